@@ -1,0 +1,143 @@
+//! Addresses and MACs, many to many, and what their pattern says about a device.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+};
+
+use arpscope_notation::Mac;
+
+/// A MAC that answers for this many addresses is standing in for others. Servers hold a handful.
+const PROXY_ADDRESSES: usize = 16;
+/// The most MACs that are remembered for one address.
+pub(crate) const MAX_HOLDERS: usize = 8;
+
+pub(crate) type Key = (Ipv4Addr, Mac);
+
+/// Something to know about a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flag {
+    /// It is this host.
+    Own,
+    /// Another machine holds the same address.
+    Conflict,
+    /// The MAC answers for many addresses.
+    Proxy,
+    /// The MAC is a router group's: VRRP, CARP or HSRP.
+    Virtual,
+    /// The MAC is locally administered.
+    Local,
+    /// The address's other MACs are the same machine's, which answers on each of its interfaces.
+    Multihomed,
+}
+
+impl Flag {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Own => "self",
+            Self::Conflict => "conflict",
+            Self::Proxy => "proxy",
+            Self::Virtual => "virtual",
+            Self::Local => "local",
+            Self::Multihomed => "multihomed",
+        }
+    }
+}
+
+/// What a table's values must tell for it to judge an address.
+pub(crate) trait Holder {
+    /// It holds the address now, for all that is known.
+    fn is_live(&self) -> bool;
+    fn is_own(&self) -> bool;
+}
+
+#[derive(Debug)]
+pub(crate) struct Bindings<T> {
+    by_address: BTreeMap<Key, T>,
+    by_mac: BTreeSet<(Mac, Ipv4Addr)>,
+}
+
+impl<T> Default for Bindings<T> {
+    fn default() -> Self {
+        Self { by_address: BTreeMap::new(), by_mac: BTreeSet::new() }
+    }
+}
+
+impl<T: Holder> Bindings<T> {
+    pub(crate) fn len(&self) -> usize {
+        self.by_address.len()
+    }
+
+    pub(crate) fn get(&self, key: Key) -> Option<&T> {
+        self.by_address.get(&key)
+    }
+
+    pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
+        self.by_address.get_mut(&key)
+    }
+
+    pub(crate) fn insert(&mut self, (ip, mac): Key, value: T) {
+        self.by_mac.insert((mac, ip));
+        self.by_address.insert((ip, mac), value);
+    }
+
+    pub(crate) fn remove(&mut self, (ip, mac): Key) -> Option<T> {
+        self.by_mac.remove(&(mac, ip));
+        self.by_address.remove(&(ip, mac))
+    }
+
+    /// In address order, from `first` on.
+    pub(crate) fn starting_at(&self, first: Ipv4Addr) -> impl Iterator<Item = (Key, &T)> {
+        self.by_address.range((first, Mac::ZERO)..).map(|(&key, value)| (key, value))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
+        self.starting_at(Ipv4Addr::UNSPECIFIED)
+    }
+
+    pub(crate) fn holders(&self, ip: Ipv4Addr) -> impl Iterator<Item = (Mac, &T)> {
+        self.starting_at(ip).map_while(move |(key, value)| (key.0 == ip).then_some((key.1, value)))
+    }
+
+    pub(crate) fn live_holders(&self, ip: Ipv4Addr) -> impl Iterator<Item = Mac> {
+        self.holders(ip).filter(|(_, holder)| holder.is_live()).map(|(mac, _)| mac)
+    }
+
+    pub(crate) fn addresses(&self, mac: Mac) -> impl Iterator<Item = Ipv4Addr> {
+        self.by_mac.range((mac, Ipv4Addr::UNSPECIFIED)..=(mac, Ipv4Addr::BROADCAST)).map(|&(_, ip)| ip)
+    }
+
+    fn is_proxy(&self, mac: Mac) -> bool {
+        self.addresses(mac).nth(PROXY_ADDRESSES - 1).is_some()
+    }
+
+    /// [`Flag::Conflict`] or [`Flag::Multihomed`], if several MACs hold the address.
+    ///
+    /// Linux answers for all of its addresses on all of its interfaces. Two machines seldom collide
+    /// on two addresses, so MACs that share a second address are taken for one machine's.
+    pub(crate) fn sharing(&self, ip: Ipv4Addr) -> Option<Flag> {
+        self.live_holders(ip).nth(1)?;
+        let macs: Vec<Mac> = self.live_holders(ip).collect();
+        let shared = |other: Ipv4Addr| other != ip && macs.iter().all(|&mac| self.get((other, mac)).is_some());
+        let one_machine = self.addresses(macs[0]).take(PROXY_ADDRESSES).any(shared)
+            && macs.iter().all(|&mac| self.is_proxy(mac) == self.is_proxy(macs[0]))
+            && !self.holders(ip).any(|(_, holder)| holder.is_own());
+        Some(if one_machine { Flag::Multihomed } else { Flag::Conflict })
+    }
+
+    /// A binding's flags, given how its address is shared.
+    pub(crate) fn flags(&self, mac: Mac, holder: &T, sharing: Option<Flag>) -> Vec<Flag> {
+        let sharing = sharing.filter(|_| holder.is_live());
+        [
+            (Flag::Own, holder.is_own()),
+            (Flag::Conflict, sharing == Some(Flag::Conflict)),
+            (Flag::Proxy, !holder.is_own() && self.is_proxy(mac)),
+            (Flag::Virtual, mac.is_virtual()),
+            (Flag::Local, mac.is_local()),
+            (Flag::Multihomed, sharing == Some(Flag::Multihomed)),
+        ]
+        .into_iter()
+        .filter_map(|(flag, set)| set.then_some(flag))
+        .collect()
+    }
+}

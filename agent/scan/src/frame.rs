@@ -1,0 +1,293 @@
+//! ARP over Ethernet: RFC 826, inside IEEE 802.1Q tags or an RFC 1042 LLC/SNAP header.
+
+use std::{fmt, net::Ipv4Addr};
+
+use arpscope_notation::Mac;
+use pnet::packet::{
+    arp::{ArpHardwareTypes, ArpOperations, ArpPacket, MutableArpPacket},
+    ethernet::{EtherType, EtherTypes, EthernetPacket, MutableEthernetPacket},
+    vlan::{MutableVlanPacket, VlanPacket},
+};
+
+const ETHERNET_LEN: usize = 14;
+const TAG_LEN: usize = 4;
+/// Ethernet's shortest frame. Not every driver pads, and some switches drop a runt.
+const PADDED_LEN: usize = 60;
+/// In the EtherType's place, a value up to this is an IEEE 802.3 length.
+pub(crate) const MAX_802_3_LENGTH: u16 = 1500;
+const SNAP: [u8; 6] = [0xaa, 0xaa, 0x03, 0, 0, 0];
+pub(crate) const TAG_TYPES: [EtherType; 3] = [EtherTypes::Vlan, EtherTypes::PBridge, EtherTypes::QinQ];
+
+/// An IEEE 802.1Q VLAN identifier. Zero is not one: it marks a frame tagged only for its priority.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Vlan(u16);
+
+impl Vlan {
+    pub fn new(id: u16) -> Option<Self> {
+        (1..=4095).contains(&id).then_some(Self(id))
+    }
+
+    pub fn id(self) -> u16 {
+        self.0
+    }
+}
+
+impl fmt::Display for Vlan {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+/// Why a frame says nothing about a device. One enum serves tests, logs and a metric's label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ignored {
+    Truncated,
+    NotArp,
+    NotEthernetIpv4,
+    UnknownOperation,
+    MulticastSender,
+    ZeroMac,
+    /// From 0.0.0.0: a device checking that an address is free, which it doesn't hold yet.
+    UnspecifiedSender,
+    OtherVlan,
+    OutsideTargets,
+    /// From one of this host's own interfaces.
+    OwnFrame,
+    /// A router's request, from its real MAC, under the address of its router group.
+    RouterGroupMember,
+    /// A newcomer that there is no room to remember or to verify.
+    InventoryFull,
+}
+
+impl Ignored {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Truncated => "truncated",
+            Self::NotArp => "not_arp",
+            Self::NotEthernetIpv4 => "not_ethernet_ipv4",
+            Self::UnknownOperation => "unknown_operation",
+            Self::MulticastSender => "multicast_sender",
+            Self::ZeroMac => "zero_mac",
+            Self::UnspecifiedSender => "unspecified_sender",
+            Self::OtherVlan => "other_vlan",
+            Self::OutsideTargets => "outside_targets",
+            Self::OwnFrame => "own_frame",
+            Self::RouterGroupMember => "router_group_member",
+            Self::InventoryFull => "inventory_full",
+        }
+    }
+}
+
+/// What one ARP frame claims: that `mac` holds `ip`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub ip: Ipv4Addr,
+    pub mac: Mac,
+    /// For a reply, the station that it answers.
+    pub reply_to: Option<Mac>,
+    /// The innermost tag among the frame's bytes.
+    pub vlan: Option<Vlan>,
+}
+
+impl Claim {
+    /// Reads an Ethernet frame.
+    pub fn parse(frame: &[u8]) -> Result<Self, Ignored> {
+        let ethernet = EthernetPacket::new(frame).ok_or(Ignored::Truncated)?;
+        Self::parse_payload(ethernet.get_ethertype(), &frame[ETHERNET_LEN..])
+    }
+
+    /// Reads a frame from a link. The kernel has taken off the tag that the link asked for, so one
+    /// that remains belongs to a VLAN stacked inside it.
+    pub fn parse_live(frame: &[u8]) -> Result<Self, Ignored> {
+        Self::parse(frame).and_then(|claim| if claim.vlan.is_some() { Err(Ignored::OtherVlan) } else { Ok(claim) })
+    }
+
+    /// Reads what follows a link-layer header.
+    pub(crate) fn parse_payload(mut kind: EtherType, mut payload: &[u8]) -> Result<Self, Ignored> {
+        let mut vlan = None;
+        while TAG_TYPES.contains(&kind) {
+            let tag = VlanPacket::new(payload).ok_or(Ignored::Truncated)?;
+            vlan = Vlan::new(tag.get_vlan_identifier()).or(vlan);
+            kind = tag.get_ethertype();
+            payload = &payload[TAG_LEN..];
+        }
+        if kind.0 <= MAX_802_3_LENGTH {
+            let (&[llc @ .., high, low], rest) = payload.split_first_chunk::<8>().ok_or(Ignored::Truncated)?;
+            if llc != SNAP {
+                return Err(Ignored::NotArp);
+            }
+            (kind, payload) = (EtherType(u16::from_be_bytes([high, low])), rest);
+        }
+        if kind != EtherTypes::Arp {
+            return Err(Ignored::NotArp);
+        }
+        let arp = ArpPacket::new(payload).ok_or(Ignored::Truncated)?;
+        // Hardware type 6, IEEE 802, is what a station that uses SNAP calls Ethernet.
+        if !matches!(arp.get_hardware_type().0, 1 | 6)
+            || arp.get_protocol_type() != EtherTypes::Ipv4
+            || (arp.get_hw_addr_len(), arp.get_proto_addr_len()) != (6, 4)
+        {
+            return Err(Ignored::NotEthernetIpv4);
+        }
+        let reply_to = match arp.get_operation() {
+            ArpOperations::Request => None,
+            ArpOperations::Reply => Some(Mac(arp.get_target_hw_addr().octets())),
+            _ => return Err(Ignored::UnknownOperation),
+        };
+        match (Mac(arp.get_sender_hw_addr().octets()), arp.get_sender_proto_addr()) {
+            (Mac::ZERO, _) => Err(Ignored::ZeroMac),
+            (mac, _) if mac.is_multicast() => Err(Ignored::MulticastSender),
+            (_, Ipv4Addr::UNSPECIFIED) => Err(Ignored::UnspecifiedSender),
+            (mac, ip) => Ok(Self { ip, mac, reply_to, vlan }),
+        }
+    }
+}
+
+/// A question to send: who has `ip`?
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Probe {
+    pub ip: Ipv4Addr,
+    /// One device, or [`Mac::BROADCAST`].
+    pub to: Mac,
+}
+
+impl Probe {
+    pub fn broadcast(ip: Ipv4Addr) -> Self {
+        Self { ip, to: Mac::BROADCAST }
+    }
+}
+
+/// The bytes of one frame to send.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    bytes: [u8; PADDED_LEN + TAG_LEN],
+    len: usize,
+}
+
+impl Frame {
+    /// Builds a well-formed ARP request.
+    pub fn request(probe: Probe, mac: Mac, source: Ipv4Addr, vlan: Option<Vlan>) -> Self {
+        const FITS: &str = "the buffer is longer than all headers together";
+        let mut bytes = [0; PADDED_LEN + TAG_LEN];
+        let tag_len = vlan.map_or(0, |_| TAG_LEN);
+
+        let mut ethernet = MutableEthernetPacket::new(&mut bytes).expect(FITS);
+        ethernet.set_destination(probe.to.0.into());
+        ethernet.set_source(mac.0.into());
+        ethernet.set_ethertype(vlan.map_or(EtherTypes::Arp, |_| EtherTypes::Vlan));
+        if let Some(vlan) = vlan {
+            let mut tag = MutableVlanPacket::new(&mut bytes[ETHERNET_LEN..]).expect(FITS);
+            tag.set_vlan_identifier(vlan.id());
+            tag.set_ethertype(EtherTypes::Arp);
+        }
+        let mut arp = MutableArpPacket::new(&mut bytes[ETHERNET_LEN + tag_len..]).expect(FITS);
+        arp.set_hardware_type(ArpHardwareTypes::Ethernet);
+        arp.set_protocol_type(EtherTypes::Ipv4);
+        arp.set_hw_addr_len(6);
+        arp.set_proto_addr_len(4);
+        arp.set_operation(ArpOperations::Request);
+        arp.set_sender_hw_addr(mac.0.into());
+        arp.set_sender_proto_addr(source);
+        arp.set_target_proto_addr(probe.ip);
+        Self { bytes, len: PADDED_LEN + tag_len }
+    }
+
+    /// Wraps bytes that were laid out elsewhere, if there are at most 64.
+    pub fn from_bytes(frame: &[u8]) -> Option<Self> {
+        let mut bytes = [0; PADDED_LEN + TAG_LEN];
+        bytes.get_mut(..frame.len())?.copy_from_slice(frame);
+        Some(Self { bytes, len: frame.len() })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const CAMERA: Mac = Mac([0x00, 0x40, 0x8c, 0, 0, 0x50]);
+    const ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 50);
+
+    /// The camera's reply, with `framing` between the Ethernet addresses and the ARP packet.
+    pub(crate) fn reply(framing: &[u8]) -> Vec<u8> {
+        let (node, arp) = ([2, 0, 0, 0, 0, 1], [0, 1, 8, 0, 6, 4, 0, 2]);
+        [&node[..], &CAMERA.0, framing, &arp, &CAMERA.0, &ADDRESS.octets(), &node, &[198, 18, 0, 1]].concat()
+    }
+
+    #[test]
+    fn every_framing_gives_the_sender() {
+        for (framing, vlan) in [
+            (&[8, 6][..], 0),
+            (&[0x81, 0, 0x20, 10, 8, 6], 10),
+            (&[0x81, 0, 0xc0, 0, 8, 6], 0),
+            (&[0x88, 0xa8, 0, 7, 0x81, 0, 0, 10, 8, 6], 10),
+            (&[0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6], 0),
+            (&[0x81, 0, 0, 100, 0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6], 100),
+        ] {
+            let claim = Claim::parse(&reply(framing)).unwrap();
+            assert_eq!((claim.ip, claim.mac, claim.vlan), (ADDRESS, CAMERA, Vlan::new(vlan)), "{framing:?}");
+        }
+    }
+
+    #[test]
+    fn anything_else_is_ignored_with_its_reason() {
+        for (offset, bytes, reason) in [
+            (12, &[8, 0][..], Ignored::NotArp),
+            (12, &[0, 38, 0x42, 0x42], Ignored::NotArp),
+            (14, &[0, 32], Ignored::NotEthernetIpv4),
+            (16, &[0x86, 0xdd], Ignored::NotEthernetIpv4),
+            (18, &[8], Ignored::NotEthernetIpv4),
+            (20, &[0, 3], Ignored::UnknownOperation),
+            (22, &[1], Ignored::MulticastSender),
+            (22, &[0; 6], Ignored::ZeroMac),
+            (28, &[0; 4], Ignored::UnspecifiedSender),
+        ] {
+            let mut frame = reply(&[8, 6]);
+            frame[offset..offset + bytes.len()].copy_from_slice(bytes);
+            assert_eq!(Claim::parse(&frame), Err(reason));
+        }
+        assert_eq!(Claim::parse_live(&reply(&[0x81, 0, 0, 10, 8, 6])), Err(Ignored::OtherVlan));
+    }
+
+    #[test]
+    fn a_frame_cut_anywhere_is_truncated() {
+        let frame = reply(&[0x81, 0, 0, 100, 0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6]);
+        for len in 0..frame.len() {
+            assert_eq!(Claim::parse(&frame[..len]), Err(Ignored::Truncated), "{len}");
+        }
+    }
+
+    #[test]
+    fn a_request_is_well_formed_and_padded() {
+        let frame = Frame::request(Probe::broadcast(Ipv4Addr::new(198, 18, 0, 9)), CAMERA, ADDRESS, None);
+        let header = [8, 6, 0, 1, 8, 0, 6, 4, 0, 1];
+        let parts: [&[u8]; 8] =
+            [&[0xff; 6], &CAMERA.0, &header, &CAMERA.0, &ADDRESS.octets(), &[0; 6], &[198, 18, 0, 9], &[0; 18]];
+        assert_eq!(frame.bytes(), parts.concat());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(826), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_request_reads_back(ip in 1..=u32::MAX, id in 0..4095u16) {
+            let frame = Frame::request(Probe::broadcast(ADDRESS), CAMERA, ip.into(), Vlan::new(id));
+            let expected = Claim { ip: ip.into(), mac: CAMERA, reply_to: None, vlan: Vlan::new(id) };
+            prop_assert_eq!(Claim::parse(frame.bytes()), Ok(expected));
+        }
+
+        #[test]
+        fn damage_never_yields_an_impossible_sender(damage in prop::collection::vec((0..54usize, any::<u8>()), 0..8)) {
+            let mut frame = reply(&[0x81, 0, 0, 100, 0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6]);
+            damage.into_iter().for_each(|(offset, byte)| frame[offset] = byte);
+            if let Ok(claim) = Claim::parse(&frame) {
+                prop_assert!(!claim.mac.is_multicast() && claim.mac != Mac::ZERO && !claim.ip.is_unspecified());
+            }
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! This host's interfaces, and which of them a name, a glob or no name at all means.
+
+use std::net::Ipv4Addr;
+
+use arpscope_notation::{AddressSet, Mac, Target, text::quoted};
+use ipnet::Ipv4Net;
+use wildmatch::WildMatch;
+
+use crate::{Frame, Probe, Vlan};
+
+/// How container runtimes, CNI plugins and hypervisors name their links.
+const CONTAINER_PREFIXES: [&str; 22] = [
+    "antrea-",
+    "azv",
+    "br-",
+    "cali",
+    "cbr",
+    "cilium_",
+    "cni",
+    "docker",
+    "flannel",
+    "genev_sys",
+    "kube-",
+    "lxc",
+    "lxdbr",
+    "nodelocaldns",
+    "ovn",
+    "ovs-",
+    "podman",
+    "tap",
+    "veth",
+    "virbr",
+    "vnet",
+    "weave",
+];
+
+/// What stands behind an interface.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    #[default]
+    Ethernet,
+    /// A VLAN or macvlan device on top of another link.
+    Stacked,
+    /// A tunnel or a dummy: Ethernet, but not to a LAN.
+    Overlay,
+    NoArp,
+}
+
+/// One network interface.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Interface {
+    pub name: String,
+    pub index: u32,
+    pub mac: Mac,
+    /// Switched on, and with a carrier.
+    pub up: bool,
+    /// Its own addresses, each with its subnet's prefix length.
+    pub addresses: Vec<Ipv4Net>,
+    pub(crate) kind: Kind,
+    /// The bridge or bond that it is a port of.
+    pub(crate) master: Option<u32>,
+    /// The link that it is stacked on.
+    pub(crate) parent: Option<u32>,
+}
+
+impl Interface {
+    /// An Ethernet interface that is up.
+    pub fn ethernet(name: &str, index: u32, mac: Mac, addresses: Vec<Ipv4Net>) -> Self {
+        Self { name: name.to_owned(), index, mac, up: true, addresses, ..Self::default() }
+    }
+
+    pub fn subnets(&self) -> Vec<Ipv4Net> {
+        let mut subnets: Vec<Ipv4Net> = self.addresses.iter().map(Ipv4Net::trunc).collect();
+        subnets.sort_unstable();
+        subnets.dedup();
+        subnets
+    }
+
+    /// The usable addresses of all its subnets.
+    pub fn neighbourhood(&self) -> AddressSet {
+        AddressSet::usable(self.subnets().into_iter().map(Target::Network))
+    }
+
+    /// Says what keeps it from being scanned. One that is only listened to needs no address.
+    pub fn check(&self, needs_address: bool) -> Result<(), Unusable> {
+        match self {
+            Self { kind: Kind::NoArp, .. } => Err(Unusable::NoArp(self.name.clone())),
+            Self { up: false, .. } => Err(Unusable::Down(self.name.clone())),
+            _ if needs_address && self.addresses.is_empty() => Err(Unusable::NoAddress(self.name.clone())),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn is_usable(&self) -> bool {
+        self.check(true).is_ok()
+    }
+}
+
+/// Why an interface can't be scanned.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unusable {
+    #[error("there is no interface named {}", quoted(.0))]
+    Missing(String),
+    #[error("{0} is down")]
+    Down(String),
+    #[error("{0} has no IPv4 address")]
+    NoAddress(String),
+    #[error("{0} is not an Ethernet interface, so it has no ARP")]
+    NoArp(String),
+}
+
+/// All interfaces of this host at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Host {
+    pub interfaces: Vec<Interface>,
+    /// The index of the default route's interface.
+    pub default_route: Option<u32>,
+}
+
+impl Host {
+    pub fn named(&self, name: &str) -> Option<&Interface> {
+        self.interfaces.iter().find(|interface| interface.name == name)
+    }
+
+    fn indexed(&self, index: u32) -> Option<&Interface> {
+        self.interfaces.iter().find(|interface| interface.index == index)
+    }
+
+    /// Follows `step` to its end. The kernel allows no more than eight links on top of each other.
+    fn follow<'a>(&'a self, start: &'a Interface, step: impl Fn(&Interface) -> Option<u32>) -> &'a Interface {
+        let next = |&interface: &&'a Interface| self.indexed(step(interface)?).filter(|next| next.kind != Kind::NoArp);
+        std::iter::successors(Some(start), next).take(8).last().unwrap_or(start)
+    }
+
+    /// eth0, or the bridge or bond that it is a port of.
+    pub fn eth0(&self) -> Option<&Interface> {
+        self.named("eth0").map(|eth0| self.follow(eth0, |interface| interface.master))
+    }
+
+    pub fn default_routes(&self) -> Option<&Interface> {
+        self.indexed(self.default_route?)
+    }
+
+    /// The interfaces that face a LAN and match a glob.
+    pub fn matching(&self, glob: &str) -> Vec<&Interface> {
+        let glob = WildMatch::new(glob);
+        let faces_a_lan = |interface: &&Interface| {
+            matches!(interface.kind, Kind::Ethernet | Kind::Stacked)
+                && self.follow(interface, |interface| interface.master).index == interface.index
+                && !CONTAINER_PREFIXES.iter().any(|prefix| interface.name.starts_with(prefix))
+        };
+        self.interfaces.iter().filter(faces_a_lan).filter(|interface| glob.matches(&interface.name)).collect()
+    }
+
+    /// Identifies the switch port that an interface's frames leave by. Those that share one share a rate.
+    pub fn port(&self, interface: &Interface) -> u32 {
+        let lowest = self.follow(interface, |interface| interface.parent);
+        self.follow(lowest, |interface| interface.master).index
+    }
+
+    /// Names what could be scanned, for an error's remedy.
+    pub fn alternatives(&self) -> String {
+        let usable = self.interfaces.iter().filter(|interface| interface.is_usable());
+        let list: Vec<String> = usable.take(16).map(|it| format!("{} ({})", it.name, it.addresses[0])).collect();
+        if list.is_empty() {
+            "no interface is up with an IPv4 address".to_owned()
+        } else {
+            format!("usable interfaces: {}", list.join(", "))
+        }
+    }
+}
+
+/// Who is asking: turns probes into frames from an interface's own MAC and address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    mac: Mac,
+    vlan: Option<Vlan>,
+    /// The address to ask from in each subnet, narrowest first.
+    sources: Vec<Ipv4Net>,
+    fallback: Ipv4Addr,
+}
+
+impl Origin {
+    /// None if there is no address to ask from: 0.0.0.0 is used only where `source` says so.
+    pub fn new(interface: &Interface, vlan: Option<Vlan>, source: Option<Ipv4Addr>) -> Option<Self> {
+        let mut sources = if source.is_some() { Vec::new() } else { interface.addresses.clone() };
+        let fallback = source.or(sources.first().map(Ipv4Net::addr))?;
+        sources.sort_by_key(|address| std::cmp::Reverse(address.prefix_len()));
+        Some(Self { mac: interface.mac, vlan, sources, fallback })
+    }
+
+    /// Asks from inside the target's subnet, since a device may answer no one else (`arp_ignore=2`).
+    pub fn frame(&self, probe: Probe) -> Frame {
+        let source = self.sources.iter().find(|subnet| subnet.contains(&probe.ip)).map_or(self.fallback, Ipv4Net::addr);
+        Frame::request(probe, self.mac, source, self.vlan)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Claim;
+
+    fn link(index: u32, name: &str) -> Interface {
+        Interface::ethernet(name, index, Mac([2, 0, 0, 0, 0, 1]), Vec::new())
+    }
+
+    fn bridged_host() -> Host {
+        let interfaces = vec![
+            Interface { master: Some(2), ..link(1, "eth0") },
+            link(2, "br0"),
+            link(3, "docker0"),
+            link(4, "cni0"),
+            link(5, "cali12ab"),
+            Interface { kind: Kind::Overlay, ..link(6, "overlay") },
+            Interface { kind: Kind::Stacked, parent: Some(1), ..link(7, "eth0.10") },
+            link(8, "eth1"),
+        ];
+        Host { interfaces, default_route: Some(8) }
+    }
+
+    #[test]
+    fn eth0_means_its_bridge() {
+        assert_eq!(bridged_host().eth0().unwrap().name, "br0");
+    }
+
+    #[test]
+    fn a_glob_skips_container_and_enslaved_links() {
+        let host = bridged_host();
+        let names: Vec<&str> = host.matching("*").iter().map(|interface| interface.name.as_str()).collect();
+        assert_eq!(names, ["br0", "eth0.10", "eth1"]);
+    }
+
+    #[test]
+    fn a_vlan_shares_its_parents_port() {
+        let host = bridged_host();
+        assert_eq!(["eth0", "br0", "eth0.10", "eth1"].map(|name| host.port(host.named(name).unwrap())), [2, 2, 2, 8]);
+    }
+
+    #[test]
+    fn each_subnet_is_asked_from_its_own_address() {
+        let addresses = ["198.18.0.11/24", "198.18.1.11/24"].map(|address| address.parse().unwrap()).to_vec();
+        let origin = Origin::new(&Interface { addresses, ..link(1, "eth0") }, None, None).unwrap();
+        for (target, source) in
+            [("198.18.1.5", "198.18.1.11"), ("198.18.0.5", "198.18.0.11"), ("198.18.9.5", "198.18.0.11")]
+        {
+            let frame = origin.frame(Probe::broadcast(target.parse().unwrap()));
+            assert_eq!(Claim::parse(frame.bytes()).unwrap().ip.to_string(), source);
+        }
+    }
+
+    #[test]
+    fn nothing_is_asked_from_no_address_unless_the_user_says_so() {
+        assert_eq!(Origin::new(&link(1, "eth0"), None, None), None);
+        assert!(Origin::new(&link(1, "eth0"), None, Some(Ipv4Addr::UNSPECIFIED)).is_some());
+    }
+}

@@ -1,0 +1,93 @@
+//! Taking in a claim: a sign of life, a newcomer, or a reason to start an inquiry.
+
+use std::time::Duration;
+
+use super::{
+    Hearing, Monitor, Now,
+    liveness::{Binding, Queue},
+};
+use crate::{
+    Claim, Ignored,
+    bindings::{Holder, Key, MAX_HOLDERS},
+};
+
+/// A reply that comes later than this after a probe is not taken for its answer.
+const ANSWER_WINDOW: Duration = Duration::from_secs(2);
+
+impl Monitor {
+    /// Learns from one ARP frame.
+    pub fn hear(&mut self, claim: &Claim, now: Now) -> Result<(), Ignored> {
+        let key = (claim.ip, claim.mac);
+        if claim.mac == self.table.policy.mac {
+            return Err(Ignored::OwnFrame);
+        }
+        if self.hearing == Hearing::Silent {
+            self.set_hearing(Hearing::Up, now);
+            self.start_sweep(now);
+        }
+        self.last_frame = now.mono;
+        if self.hearing == Hearing::Down || !self.table.policy.listen.contains(claim.ip) {
+            return Err(Ignored::OutsideTargets);
+        }
+        let replies_to_us = claim.reply_to == Some(self.table.policy.mac);
+        let rtt = if replies_to_us { self.time_since_asked(key, now) } else { None };
+        self.sweeps.hear(claim, replies_to_us);
+
+        if self.table.get(key).is_some_and(Holder::is_live) {
+            self.table.update(key, |binding| {
+                binding.note_frame(rtt, now);
+                binding.revive(now);
+            });
+            return Ok(());
+        }
+        self.apply_router_group_rule(claim)?;
+        if self.table.get(key).is_none() {
+            self.admit(key, rtt.is_some(), now)?;
+        }
+        self.table.update(key, |binding| binding.note_frame(rtt, now));
+        self.consider(key, now)
+    }
+
+    fn time_since_asked(&self, key: Key, now: Now) -> Option<Duration> {
+        let latest = self.asked.iter().rev().find(|&&(ip, _)| ip == key.0).map(|&(_, at)| at);
+        let asked = latest.or_else(|| self.table.get(key)?.asked_at())?;
+        Some(now.mono - asked).filter(|&rtt| rtt <= ANSWER_WINDOW)
+    }
+
+    /// A router in a group answers as the group, yet may ask under the group's address from its real MAC.
+    fn apply_router_group_rule(&mut self, claim: &Claim) -> Result<(), Ignored> {
+        if claim.mac.is_virtual() {
+            let members = self.table.holders(claim.ip).filter(|(mac, it)| !mac.is_virtual() && !it.confirmed);
+            for mac in members.map(|(mac, _)| mac).collect::<Vec<_>>() {
+                self.table.remove((claim.ip, mac));
+            }
+        } else if claim.reply_to.is_none() && self.table.live_holders(claim.ip).any(|mac| mac.is_virtual()) {
+            return Err(Ignored::RouterGroupMember);
+        }
+        Ok(())
+    }
+
+    /// Finds room for a new binding. Only one that answered a probe may push out another.
+    fn admit(&mut self, key: Key, answered: bool, now: Now) -> Result<(), Ignored> {
+        if self.table.holders(key.0).count() >= MAX_HOLDERS {
+            let earlier = self.table.holders(key.0).filter(|(_, holder)| !holder.is_live() && !holder.questioned);
+            let (oldest, _) = earlier.min_by_key(|(_, holder)| holder.heard).ok_or(Ignored::InventoryFull)?;
+            self.table.remove((key.0, oldest));
+        }
+        if self.table.len() >= self.table.policy.capacity && !self.make_room(answered) {
+            return Err(Ignored::InventoryFull);
+        }
+        self.table.insert(key, Binding::claimant(now));
+        Ok(())
+    }
+
+    /// Forgets the binding that is least worth keeping. A device that answers its probes never is.
+    pub(super) fn make_room(&mut self, for_a_real_device: bool) -> bool {
+        let silent = self.table.first(Queue::Forget).map(|(_, key)| key);
+        let never_real = silent.filter(|&key| self.table.get(key).is_some_and(|binding| !binding.confirmed));
+        let unproven = self.table.last(Queue::Confirm).map(|(_, key)| key);
+        let unproven = unproven.filter(|key| !self.conflicts.contains(&key.0));
+        let victim = never_real.or(unproven.or(silent).filter(|_| for_a_real_device));
+        victim.inspect(|&key| self.table.remove(key)).is_some()
+    }
+}

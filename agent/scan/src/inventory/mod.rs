@@ -1,0 +1,268 @@
+//! Watching one LAN for good: what is there, what went away, and who claims whose address.
+//!
+//! A [`Monitor`] is one state machine, split by job: `hearing` takes in claims, `inquiry` settles
+//! the ambiguous ones, `probing` spends the rate, `liveness` times each binding, and `view` reads it all out.
+
+mod change;
+mod hearing;
+mod inquiry;
+mod liveness;
+mod policy;
+mod port;
+mod probing;
+mod table;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    net::Ipv4Addr,
+    time::{Duration, Instant},
+};
+
+use arpscope_notation::Mac;
+
+pub use self::{
+    change::{Change, ChangeKind},
+    policy::{Intervals, Policy},
+    port::Port,
+    probing::Swept,
+    view::{Address, Sighting},
+};
+use self::{
+    inquiry::Inquiry,
+    liveness::{Binding, Phase, Queue},
+    probing::Sweeps,
+    table::Table,
+};
+use crate::bindings::{Holder, Key};
+
+/// So many devices don't fall silent together by chance: it is this node that is cut off.
+const SILENT_LAN_DEVICES: usize = 5;
+
+/// A moment on both clocks. Only `mono` decides anything, since a board with no RTC steps the other by years.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub mono: Instant,
+    /// Seconds since 1970, for stamping.
+    pub unix: i64,
+}
+
+/// What is known of a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Conflict,
+    Online,
+    /// Not heard, and it can't be asked.
+    Unknown,
+    Offline,
+}
+
+/// Whether the LAN can be heard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hearing {
+    Up,
+    /// The link is up, but everything on it stopped answering at once.
+    Silent,
+    Down,
+}
+
+/// The inventory of one VLAN on one interface. It starts with its link down: call [`Self::watch`].
+#[derive(Debug)]
+pub struct Monitor {
+    table: Table,
+    hearing: Hearing,
+    last_frame: Instant,
+    inquiries: Vec<Inquiry>,
+    /// Addresses with two live holders, and when that counts as a conflict.
+    suspects: BTreeMap<Ipv4Addr, Instant>,
+    conflicts: BTreeSet<Ipv4Addr>,
+    /// Bindings that the kernel believes in, to be asked for first.
+    hints: VecDeque<Key>,
+    /// The latest probes, to tell an answer from a claim that nobody asked for.
+    asked: VecDeque<(Ipv4Addr, Instant)>,
+    sweeps: Sweeps,
+    turn: usize,
+    changes: Vec<Change>,
+}
+
+impl Monitor {
+    pub fn new(now: Now, seed: u64) -> Self {
+        Self {
+            table: Table::default(),
+            hearing: Hearing::Down,
+            last_frame: now.mono,
+            inquiries: Vec::new(),
+            suspects: BTreeMap::new(),
+            conflicts: BTreeSet::new(),
+            hints: VecDeque::new(),
+            asked: VecDeque::new(),
+            sweeps: Sweeps::new(now.mono, seed),
+            turn: 0,
+            changes: Vec::new(),
+        }
+    }
+
+    /// Says that the link is up, and what to do on it. Calling it again with the same policy does nothing.
+    pub fn watch(&mut self, policy: Policy, now: Now) {
+        let was_down = self.hearing == Hearing::Down;
+        if !was_down && policy == self.table.policy {
+            return;
+        }
+        let old = std::mem::replace(&mut self.table.policy, policy);
+        let new = &self.table.policy;
+        if !new.probe.without(&old.probe).is_empty() && !old.listen.is_empty() {
+            self.sweeps.first_done = false;
+        }
+        if was_down || (&new.probe, new.rate) != (&old.probe, old.rate) {
+            self.start_sweep(now);
+        }
+        if was_down {
+            self.set_hearing(Hearing::Up, now);
+        }
+        self.apply_policy(now);
+    }
+
+    /// Says that the link is down or gone. Nothing can be known until the next [`Self::watch`].
+    pub fn lose_link(&mut self, now: Now) {
+        self.set_hearing(Hearing::Down, now);
+    }
+
+    /// Takes in an earlier inventory without announcing it. Its live bindings are asked for first.
+    /// Follow it with [`Self::watch`] or [`Self::lose_link`].
+    pub fn restore(&mut self, sightings: impl IntoIterator<Item = Sighting>, first_sweep_done: bool, now: Now) {
+        self.sweeps.first_done |= first_sweep_done;
+        for sighting in sightings {
+            let key = (sighting.ip, sighting.mac);
+            let restored = Binding::restored(&sighting, now);
+            if sighting.state == State::Conflict {
+                self.conflicts.insert(sighting.ip);
+            }
+            match self.table.get(key) {
+                None => self.table.insert(key, restored),
+                Some(known) if known.state == restored.state => self.table.update(key, |it| it.since = restored.since),
+                Some(_) => {}
+            }
+        }
+        if self.hearing != Hearing::Down {
+            self.apply_policy(now);
+        }
+    }
+
+    /// Names bindings that are likely to be there, such as the kernel's neighbours.
+    pub fn hint(&mut self, likely: impl IntoIterator<Item = (Ipv4Addr, Mac)>) {
+        self.hints = likely.into_iter().take(self.table.policy.capacity).collect();
+    }
+
+    /// Does whatever is due and needs no probe.
+    pub fn advance(&mut self, now: Now) {
+        if self.hearing == Hearing::Down {
+            return;
+        }
+        while let Some(key) = self.table.due(Queue::Verdict, now.mono) {
+            self.pronounce(key, now);
+        }
+        while let Some(key) = self.table.due(Queue::Forget, now.mono) {
+            self.table.remove(key);
+        }
+        self.settle_inquiries(now);
+        self.settle_suspects(now);
+    }
+
+    /// When [`Self::advance`] has more to do.
+    fn timer_at(&self) -> Option<Instant> {
+        let bindings = [Queue::Verdict, Queue::Forget].into_iter().filter_map(|queue| self.table.first(queue));
+        let inquiries = self.inquiries.iter().filter_map(Inquiry::verdict_at);
+        let timers = bindings.map(|(at, _)| at).chain(inquiries).chain(self.suspects.values().copied());
+        timers.min().filter(|_| self.hearing != Hearing::Down)
+    }
+
+    /// The changes since the last call, oldest first.
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        std::mem::take(&mut self.changes)
+    }
+
+    fn announce(&mut self, kind: ChangeKind, (ip, mac): Key, now: Now) {
+        self.changes.push(Change { kind, ip, mac, at: now.unix });
+    }
+
+    /// Ends a binding's silence with a verdict.
+    fn pronounce(&mut self, key: Key, now: Now) {
+        let asked = self.table.policy.probe.contains(key.0);
+        if asked && self.is_cut_off(now) {
+            self.set_hearing(Hearing::Silent, now);
+            let again = now.mono + self.table.policy.intervals.refresh;
+            return self.table.update(key, |binding| binding.phase = Phase::Unverified { ask_at: again });
+        }
+        let rivals_remain = self.table.live_holders(key.0).nth(1).is_some();
+        self.table.update(key, |binding| binding.retire(if asked { State::Offline } else { State::Unknown }, now));
+        if asked && !rivals_remain {
+            self.announce(ChangeKind::Offline, key, now);
+        }
+        self.review(key.0, now);
+    }
+
+    fn is_cut_off(&self, now: Now) -> bool {
+        let enough_went_quiet = || {
+            let mut macs = BTreeSet::new();
+            let mut waited_for = self.table.iter().filter(|(_, it)| it.is_live() && it.confirmed && !it.is_own());
+            waited_for.any(|((_, mac), _)| macs.insert(mac) && macs.len() >= SILENT_LAN_DEVICES)
+        };
+        // Any device that was still there would have answered a refresh in this time.
+        let Intervals { refresh, offline_after, .. } = self.table.policy.intervals;
+        let quiet = now.mono - self.last_frame >= offline_after.max(refresh).saturating_sub(Duration::from_secs(2));
+        self.hearing == Hearing::Silent || (quiet && enough_went_quiet())
+    }
+
+    fn set_hearing(&mut self, hearing: Hearing, now: Now) {
+        let before = std::mem::replace(&mut self.hearing, hearing);
+        if before == Hearing::Silent && hearing == Hearing::Silent {
+            return;
+        }
+        self.last_frame = now.mono;
+        self.abandon_inquiries();
+        self.suspects.clear();
+        for key in self.table.keys() {
+            self.table.update(key, |binding| match hearing {
+                _ if !binding.is_live() => {}
+                Hearing::Up if !binding.is_own() => binding.phase = Phase::Unverified { ask_at: now.mono },
+                Hearing::Silent | Hearing::Up if binding.is_own() => binding.set_state(State::Online, now),
+                _ => binding.set_state(State::Unknown, now),
+            });
+        }
+        if hearing != Hearing::Up {
+            self.sweeps.abandon(now.mono);
+        }
+    }
+
+    /// Brings every binding in line with the policy.
+    fn apply_policy(&mut self, now: Now) {
+        let own: Vec<Key> = self.table.policy.own_bindings().collect();
+        for key in self.table.keys() {
+            let asked = self.table.policy.probe.contains(key.0);
+            let was_own = self.table.get(key).is_some_and(Holder::is_own);
+            if !self.table.policy.listen.contains(key.0) || was_own != own.contains(&key) {
+                self.table.remove(key);
+                continue;
+            }
+            self.table.update(key, |binding| {
+                if asked && binding.state == Some(State::Unknown) && !binding.is_live() {
+                    binding.phase = Phase::Unverified { ask_at: now.mono };
+                }
+            });
+        }
+        for key in own {
+            if self.table.get(key).is_none() {
+                self.table.insert(key, Binding::own(now));
+            }
+        }
+        while self.table.len() > self.table.policy.capacity && self.make_room(true) {}
+        let listen = &self.table.policy.listen;
+        self.conflicts.retain(|&ip| listen.contains(ip));
+        let shared = self.table.iter().map(|((ip, _), _)| ip).filter(|&ip| self.table.sharing(ip).is_some());
+        for ip in shared.chain(self.conflicts.iter().copied()).collect::<BTreeSet<_>>() {
+            self.review(ip, now);
+        }
+    }
+}

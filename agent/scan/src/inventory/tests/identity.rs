@@ -1,0 +1,121 @@
+//! Who holds which address.
+
+use super::*;
+
+#[test]
+fn a_device_that_announces_itself_is_listed_at_once() {
+    let mut rig = Rig::settled([]);
+    rig.announce(ip(50), mac(50)).unwrap();
+    assert_eq!(rig.holders(50), [(mac(50), State::Online)]);
+    assert_eq!(rig.run(0), [ChangeKind::Discovered]);
+}
+
+#[test]
+fn a_moved_device_leaves_its_old_address_and_a_second_one_is_added() {
+    let mut rig = Rig::settled([50]);
+    rig.lan.unplug(ip(50), mac(50));
+    rig.lan.plug(ip(51), mac(50));
+    rig.announce(ip(51), mac(50)).unwrap();
+    assert_eq!(rig.run(600), [ChangeKind::AddressChanged { from: ip(50) }]);
+    assert_eq!(rig.holders(50), []);
+
+    rig.lan.plug(ip(52), mac(50));
+    assert_eq!(rig.run(600), [ChangeKind::Discovered]);
+    assert_eq!([rig.holders(51), rig.holders(52)], [[(mac(50), State::Online)]; 2]);
+}
+
+#[test]
+fn a_failover_is_no_conflict_and_neither_is_failing_back() {
+    let mut rig = Rig::settled([50]);
+    for (old, new) in [(mac(50), mac(99)), (mac(99), mac(50))] {
+        rig.lan.plug(ip(50), new);
+        rig.announce(ip(50), new).unwrap();
+        rig.run_for(Duration::from_millis(300));
+        rig.lan.unplug(ip(50), old);
+        assert_eq!(rig.run(600), [ChangeKind::MacChanged { from: old }]);
+        assert_eq!(rig.holders(50), [(new, State::Online), (old, State::Offline)]);
+    }
+}
+
+#[test]
+fn a_conflict_is_announced_once_and_resolved_once() {
+    let mut rig = Rig::settled([50]);
+    rig.lan.plug(ip(50), mac(99));
+    assert_eq!(rig.run(7200), [ChangeKind::Conflict { rival: mac(99) }]);
+    assert_eq!(rig.holders(50), [(mac(50), State::Conflict), (mac(99), State::Conflict)]);
+    rig.lan.unplug(ip(50), mac(50));
+    assert_eq!(rig.run(7200), [ChangeKind::ConflictResolved]);
+    assert_eq!(rig.holders(50), [(mac(99), State::Online), (mac(50), State::Offline)]);
+}
+
+#[test]
+fn a_passive_monitor_tells_a_conflict_from_a_takeover() {
+    let mut rig = Rig::with(Policy { probe: AddressSet::default(), ..policy(254) }, 1);
+    let mut changes = Vec::new();
+    for device in [50, 99, 50, 99, 50, 99] {
+        rig.announce(ip(50), mac(device)).unwrap();
+        changes.extend(rig.run(20));
+    }
+    let expected =
+        [ChangeKind::Discovered, ChangeKind::MacChanged { from: mac(50) }, ChangeKind::Conflict { rival: mac(99) }];
+    assert_eq!(changes, expected);
+}
+
+#[test]
+fn one_stray_claim_leaves_no_trace() {
+    let mut rig = Rig::settled([50]);
+    let revision = rig.monitor.revision();
+    rig.announce(ip(50), mac(99)).unwrap();
+    assert_eq!((rig.run(600), rig.monitor.revision()), (vec![], revision));
+}
+
+#[test]
+fn a_gateway_that_asks_from_its_real_mac_is_stable() {
+    let group = Mac([0, 0, 0x5e, 0, 1, 1]);
+    let mut rig = Rig::with(policy(254), 1);
+    rig.lan.plug(ip(1), group);
+    rig.announce(ip(1), mac(7)).unwrap();
+    assert_eq!(rig.run(100), [ChangeKind::FirstSweep { online: 2 }]);
+    for _ in 0..500 {
+        assert_eq!(rig.announce(ip(1), mac(7)), Err(Ignored::RouterGroupMember));
+        assert_eq!(rig.run(7), []);
+    }
+    assert_eq!(rig.holders(1), [(group, State::Online)]);
+    assert_eq!(rig.monitor.holders(ip(1))[0].flags, [Flag::Virtual]);
+}
+
+#[test]
+fn a_host_with_two_interfaces_is_no_conflict_whenever_it_arrives() {
+    for arrival in [0, 10, 30, 100, 310, 330] {
+        let mut rig = Rig::with(policy(254), 1);
+        rig.plug(100..140);
+        rig.run(arrival);
+        for (address, device) in [(20, 1), (20, 2), (250, 1), (250, 2)] {
+            rig.lan.plug(ip(address), mac(device));
+        }
+        rig.announce(ip(250), mac(1)).unwrap();
+        let changes = rig.run(3600);
+        assert!(!changes.iter().any(|kind| matches!(kind, ChangeKind::Conflict { .. })), "at {arrival} s: {changes:?}");
+        for address in [20, 250] {
+            assert_eq!(rig.holders(address), [(mac(1), State::Online), (mac(2), State::Online)]);
+            assert_eq!(rig.monitor.holders(ip(address))[1].flags, [Flag::Multihomed]);
+        }
+    }
+}
+
+#[test]
+fn a_claim_on_the_nodes_own_address_is_a_conflict() {
+    let mut rig = Rig::settled([50]);
+    rig.announce(ip(OWN), mac(99)).unwrap();
+    assert_eq!(rig.run(1), [ChangeKind::Conflict { rival: mac(99) }]);
+    assert_eq!(rig.holders(OWN), [(NODE, State::Conflict), (mac(99), State::Conflict)]);
+    assert_eq!(rig.run(600), [ChangeKind::ConflictResolved]);
+}
+
+#[test]
+fn a_sender_outside_the_targets_is_no_device() {
+    let mut rig = Rig::settled([]);
+    assert_eq!(rig.announce(ip(300), mac(1)), Err(Ignored::OutsideTargets));
+    assert_eq!(rig.announce(ip(30), NODE), Err(Ignored::OwnFrame));
+    assert_eq!(rig.monitor.addresses().count(), 1);
+}

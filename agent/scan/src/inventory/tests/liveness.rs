@@ -1,0 +1,145 @@
+//! When a device is there, and when it is not.
+
+use super::*;
+
+#[test]
+fn a_quiet_lan_changes_nothing_for_a_day() {
+    let mut rig = Rig::settled(20..84);
+    let revision = rig.monitor.revision();
+    assert_eq!(rig.run(86_400), []);
+    assert_eq!((rig.monitor.revision(), rig.count(State::Online)), (revision, 65));
+}
+
+#[test]
+fn known_devices_are_refreshed_by_unicast_unless_just_heard() {
+    let mut rig = Rig::settled([50, 51]);
+    rig.lan.sent.clear();
+    for _ in 0..15 {
+        rig.announce(ip(51), mac(51)).unwrap();
+        rig.run(10);
+    }
+    assert_eq!(rig.lan.sent.len(), 5);
+    assert!(rig.lan.sent.iter().all(|(_, probe)| (probe.ip, probe.to) == (ip(50), mac(50))));
+}
+
+#[test]
+fn an_unplugged_device_is_offline_on_time_then_returns_or_is_forgotten() {
+    for delay in 0..35 {
+        let mut rig = Rig::settled(20..84);
+        rig.run(190 + delay);
+        rig.lan.unplug(ip(50), mac(50));
+        assert_eq!(rig.run(117), []);
+        assert_eq!(rig.run(32), [ChangeKind::Offline], "after {delay} s");
+    }
+    let mut rig = Rig::settled([50, 51]);
+    rig.lan.stations.clear();
+    assert_eq!(rig.run(150), [ChangeKind::Offline; 2]);
+    rig.plug([50]);
+    assert_eq!(rig.run(60), [ChangeKind::Online]);
+    assert_eq!(rig.run(7 * 86_400), []);
+    assert_eq!(rig.holders(51), []);
+}
+
+#[test]
+fn sleeping_device_stays_online() {
+    for (seed, loss, nap) in [(1, 0.3, 110), (2, 0.3, 115), (3, 0.5, 90), (4, 0.0, 117)] {
+        let mut rig = Rig::with(policy(254), seed);
+        rig.plug(20..40);
+        let phone = rig.lan.plug(ip(50), mac(50));
+        (phone.loss, phone.delay) = (loss, Duration::from_millis(300));
+        phone.naps = Some((seconds(nap), seconds(nap + 187)));
+        rig.run(1800);
+        assert_eq!(rig.holders(50), [(mac(50), State::Online)]);
+        assert_eq!(rig.run(12 * 3600), [], "loss {loss}, naps of {nap} s");
+    }
+}
+
+#[test]
+fn device_that_ignores_unicast_stays_online() {
+    let mut rig = Rig::with(policy(254), 1);
+    rig.lan.plug(ip(50), mac(50)).ignores_unicast = true;
+    assert_eq!(rig.run(7200), [ChangeKind::FirstSweep { online: 2 }]);
+}
+
+#[test]
+fn a_late_probe_takes_nothing_offline() {
+    let mut rig = Rig::with(Policy { rate: Rate::at_least_one(2), ..policy(1022) }, 1);
+    rig.plug(20..1020);
+    assert_eq!(rig.run(6 * 3600), [ChangeKind::FirstSweep { online: 1001 }]);
+    assert!(rig.monitor.last_sweep().unwrap().duration > seconds(600));
+}
+
+#[test]
+fn passive_sends_nothing_and_calls_silence_unknown() {
+    let mut rig = Rig::with(Policy { probe: AddressSet::default(), ..policy(254) }, 1);
+    rig.announce(ip(50), mac(50)).unwrap();
+    assert_eq!(rig.run(600), [ChangeKind::Discovered]);
+    assert_eq!((rig.holders(50), rig.lan.sent.len()), (vec![(mac(50), State::Unknown)], 0));
+}
+
+#[test]
+fn an_excluded_address_is_never_probed() {
+    let mut rig = Rig::settled([50, 51]);
+    rig.announce(ip(50), mac(99)).unwrap();
+    rig.monitor.hint([(ip(50), mac(98))]);
+    rig.watch(Policy { probe: policy(254).probe.without(&[ip(50)].into_iter().collect()), ..policy(254) });
+    rig.lan.sent.clear();
+    rig.run(3600);
+    assert!(rig.lan.sent.len() > 1000 && rig.lan.sent.iter().all(|(_, probe)| probe.ip != ip(50)));
+    assert!(rig.holders(50).iter().all(|&(_, state)| state == State::Unknown));
+}
+
+#[test]
+fn a_dead_link_makes_devices_unknown_not_offline() {
+    let mut rig = Rig::settled(20..30);
+    rig.monitor.lose_link(rig.now());
+    rig.lan.unplug(ip(20), mac(20));
+    assert_eq!(rig.port.wake_at(&rig.monitor), None);
+    assert_eq!((rig.run(3600), rig.count(State::Unknown)), (vec![], 11));
+    rig.watch(policy(254));
+    assert_eq!((rig.run(5), rig.count(State::Online)), (vec![], 10));
+    assert_eq!(rig.run(150), [ChangeKind::Offline]);
+}
+
+#[test]
+fn a_link_that_hears_nothing_makes_devices_unknown_not_offline() {
+    let mut rig = Rig::settled(20..30);
+    rig.lan.request_loss = 1.0;
+    assert_eq!((rig.run(3600), rig.count(State::Unknown), rig.monitor.hearing()), (vec![], 10, Hearing::Silent));
+    rig.lan.request_loss = 0.0;
+    assert_eq!((rig.run(60), rig.count(State::Online), rig.monitor.hearing()), (vec![], 11, Hearing::Up));
+}
+
+#[test]
+fn a_clock_step_changes_nothing() {
+    let mut rig = Rig::settled([50, 51]);
+    rig.lan.unplug(ip(51), mac(51));
+    rig.run(200);
+    for step in [365 * 86_400, -365 * 86_400] {
+        rig.clock_error = step;
+        assert_eq!((rig.run(600), rig.count(State::Online), rig.count(State::Offline)), (vec![], 2, 1));
+    }
+}
+
+#[test]
+fn a_restart_announces_nothing_and_keeps_every_since() {
+    let mut rig = Rig::settled([50, 51, 250]);
+    rig.lan.unplug(ip(51), mac(51));
+    rig.lan.plug(ip(50), mac(99));
+    rig.run(600);
+    let summary =
+        |all: Vec<Sighting>| all.into_iter().map(|it| (it.ip, it.mac, it.state, it.since)).collect::<Vec<_>>();
+    let before = rig.everything();
+    assert_eq!((rig.count(State::Conflict), rig.count(State::Offline)), (1, 1));
+
+    rig.clock_error = 365 * 86_400;
+    rig.monitor = Monitor::new(rig.now(), 2);
+    rig.monitor.restore(before.clone(), true, rig.now());
+    rig.watch(policy(254));
+    rig.monitor.hint([(ip(240), mac(240))]);
+    rig.lan.sent.clear();
+    assert_eq!(rig.run(600), []);
+    assert_eq!(summary(rig.everything()), summary(before));
+    let first: Vec<_> = rig.lan.sent[..6].iter().map(|(_, probe)| probe.ip).collect();
+    assert!(first.contains(&ip(250)) && first.contains(&ip(240)), "{first:?}");
+}

@@ -1,0 +1,32 @@
+//! The scanning core of arpscope. It knows nothing of Kubernetes.
+//!
+//! [`Sweep`] and [`Monitor`] do no I/O and read no clock: claims and `now` go in, and probes, changes
+//! and the next wake-up come out. [`link`] and [`netlink`] are the only modules that touch the kernel.
+
+mod bindings;
+mod capture;
+mod census;
+mod frame;
+mod interface;
+mod inventory;
+pub mod link;
+pub mod netlink;
+mod pacer;
+#[cfg(test)]
+mod sim;
+mod sweep;
+mod target_file;
+mod vendor;
+
+pub use bindings::Flag;
+pub use capture::{CaptureError, read_capture};
+pub use census::{Census, Found};
+pub use frame::{Claim, Frame, Ignored, Probe, Vlan};
+pub use interface::{Host, Interface, Origin, Unusable};
+pub use inventory::{
+    Address, Change, ChangeKind, Hearing, Intervals, Monitor, Now, Policy, Port, Sighting, State, Swept,
+};
+pub use pacer::Rate;
+pub use sweep::{MAX_TARGETS, Outcome, Progress, Sweep, SweepConfig};
+pub use target_file::{TargetFileError, parse_targets};
+pub use vendor::{VendorFileError, Vendors};

@@ -1,0 +1,125 @@
+//! A simulated LAN for tests. Time jumps to whatever happens next.
+
+use std::{
+    collections::BTreeMap,
+    net::Ipv4Addr,
+    time::{Duration, Instant},
+};
+
+use arpscope_notation::Mac;
+
+use crate::{Claim, Probe};
+
+pub(crate) const NODE: Mac = Mac([0x00, 0x1b, 0x21, 0, 0, 1]);
+
+/// The address `n` places into 198.18.0.0.
+pub(crate) fn ip(n: u32) -> Ipv4Addr {
+    (u32::from(Ipv4Addr::new(198, 18, 0, 0)) + n).into()
+}
+
+pub(crate) fn mac(n: u32) -> Mac {
+    let [a, b, c, d] = n.to_be_bytes();
+    Mac([0x00, 0x40, a, b, c, d])
+}
+
+/// The most frames in any closed second.
+pub(crate) fn busiest_second(times: &[Instant]) -> usize {
+    let within =
+        |(index, &start): (usize, &Instant)| times.partition_point(|&t| t <= start + Duration::from_secs(1)) - index;
+    times.iter().enumerate().map(within).max().unwrap_or(0)
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Station {
+    pub(crate) mac: Mac,
+    pub(crate) delay: Duration,
+    /// The share of frames that it loses, in each direction.
+    pub(crate) loss: f64,
+    pub(crate) ignores_unicast: bool,
+    /// It sleeps for the first of these at the end of every period of the second.
+    pub(crate) naps: Option<(Duration, Duration)>,
+}
+
+pub(crate) struct Lan {
+    pub(crate) stations: BTreeMap<Ipv4Addr, Vec<Station>>,
+    pub(crate) request_loss: f64,
+    pub(crate) reply_loss: f64,
+    /// Frames a second that pass, after a burst of 20.
+    pub(crate) policer: Option<f64>,
+    /// Everything is lost for the first of these at the end of every period of the second.
+    pub(crate) outages: Option<(Duration, Duration)>,
+    pub(crate) sent: Vec<(Instant, Probe)>,
+    pub(crate) start: Instant,
+    tokens: f64,
+    replies: BTreeMap<(Instant, u64), Claim>,
+    random: fastrand::Rng,
+}
+
+impl Lan {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self {
+            stations: BTreeMap::new(),
+            request_loss: 0.0,
+            reply_loss: 0.0,
+            policer: None,
+            outages: None,
+            sent: Vec::new(),
+            start: Instant::now(),
+            tokens: 20.0,
+            replies: BTreeMap::new(),
+            random: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    pub(crate) fn plug(&mut self, ip: Ipv4Addr, mac: Mac) -> &mut Station {
+        self.stations.entry(ip).or_default().push_mut(Station {
+            mac,
+            delay: Duration::from_micros(200),
+            ..Station::default()
+        })
+    }
+
+    pub(crate) fn unplug(&mut self, ip: Ipv4Addr, mac: Mac) {
+        self.stations.entry(ip).or_default().retain(|station| station.mac != mac);
+    }
+
+    pub(crate) fn send(&mut self, probe: Probe, now: Instant) {
+        let idle = self.sent.last().map_or(0.0, |&(last, _)| (now - last).as_secs_f64());
+        self.sent.push((now, probe));
+        let during = |cycle: Option<(Duration, Duration)>| {
+            cycle.is_some_and(|(length, period)| {
+                (now - self.start).as_nanos() % period.as_nanos() >= (period - length).as_nanos()
+            })
+        };
+        if let Some(rate) = self.policer {
+            self.tokens = (self.tokens + idle * rate).min(20.0);
+            if self.tokens < 1.0 {
+                return;
+            }
+            self.tokens -= 1.0;
+        }
+        if during(self.outages) || self.random.f64() < self.request_loss {
+            return;
+        }
+        for station in self.stations.get(&probe.ip).into_iter().flatten() {
+            let addressed = probe.to == Mac::BROADCAST || (probe.to == station.mac && !station.ignores_unicast);
+            let lost = [station.loss, station.loss, self.reply_loss].iter().any(|&loss| self.random.f64() < loss);
+            if addressed && !lost && !during(station.naps) {
+                let claim = Claim { ip: probe.ip, mac: station.mac, reply_to: Some(NODE), vlan: None };
+                self.replies.insert((now + station.delay, self.random.u64(..)), claim);
+            }
+        }
+    }
+
+    pub(crate) fn next_reply_at(&self) -> Option<Instant> {
+        self.replies.keys().next().map(|&(at, _)| at)
+    }
+
+    pub(crate) fn take_reply(&mut self, now: Instant) -> Option<Claim> {
+        self.replies.first_entry().filter(|entry| entry.key().0 <= now).map(|entry| entry.remove())
+    }
+
+    pub(crate) fn busiest_second(&self) -> usize {
+        busiest_second(&self.sent.iter().map(|&(at, _)| at).collect::<Vec<_>>())
+    }
+}

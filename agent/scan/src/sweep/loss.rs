@@ -1,0 +1,192 @@
+//! What the loss checks mean: how likely a device is to be missed, and whether to slow down.
+//!
+//! A policer drops what exceeds its rate, so slowing down cures it. A bad radio link drops the same
+//! share at any rate, so slowing down only wastes time. One experiment tells them apart.
+
+use std::time::Instant;
+
+use super::witness::Check;
+use crate::Rate;
+
+/// The loss below which more attempts are cheaper than a lower rate.
+const WORTH_SLOWING: f64 = 0.1;
+/// Each stage is at least a sixth as fast as the last, so this reaches from any rate to any policer.
+const MAX_STAGES: usize = 10;
+/// A trial is judged on at least the first number of checks, and given up at the second.
+const TRIAL_CHECKS: (u32, u32) = (30, 200);
+
+/// Everything that was measured at one rate.
+#[derive(Debug)]
+struct Stage {
+    rate: Rate,
+    began: Instant,
+    probes: u64,
+    laps: u32,
+    checks: u32,
+    lost: u32,
+    /// The probes that the checks stand for, and those that the lost ones do. Checks come closer
+    /// together once loss is seen, so unweighted they would make little of the burst that was seen first.
+    weight: u32,
+    weight_lost: u32,
+    trial: Option<Trial>,
+}
+
+/// A rate that has yet to show that it loses less than a faster one.
+#[derive(Clone, Copy, Debug)]
+struct Trial {
+    against: usize,
+    /// The loss expected of it, if a policer is the cause.
+    hoped_for: f64,
+}
+
+impl Stage {
+    fn new(rate: Rate, began: Instant, trial: Option<Trial>) -> Self {
+        Self { rate, began, probes: 0, laps: 0, checks: 0, lost: 0, weight: 0, weight_lost: 0, trial }
+    }
+
+    /// Laplace's estimate, which stays off 0 and 1 when checks are few.
+    fn loss(&self) -> f64 {
+        f64::from(self.lost + 1) / f64::from(self.checks + 2)
+    }
+
+    fn variance(&self) -> f64 {
+        self.loss() * (1.0 - self.loss()) / f64::from(self.checks + 2)
+    }
+
+    /// Whether it loses less than `other`, by a margin that matters and that chance doesn't explain.
+    fn beats(&self, other: &Self) -> bool {
+        let gain = other.loss() - self.loss();
+        gain > 3.5 * (self.variance() + other.variance()).sqrt() && 1.0 - self.loss() > (1.0 - other.loss()) * 1.08
+    }
+
+    fn loss_at_worst(&self) -> f64 {
+        let deviations = f64::from(self.lost.min(2));
+        let weighted = f64::from(self.weight_lost) / f64::from(self.weight.max(1));
+        (self.loss() + deviations * self.variance().sqrt()).max(weighted).min(1.0)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Loss {
+    /// Fastest first.
+    stages: Vec<Stage>,
+    /// The last stage, unless that one's trial failed.
+    current: usize,
+}
+
+impl Loss {
+    pub(super) fn new(rate: Rate, now: Instant) -> Self {
+        Self { stages: vec![Stage::new(rate, now, None)], current: 0 }
+    }
+
+    pub(super) fn stage(&self) -> usize {
+        self.current
+    }
+
+    pub(super) fn rate(&self) -> Rate {
+        self.stages[self.current].rate
+    }
+
+    /// Whole laps at the current rate.
+    pub(super) fn laps(&self) -> u32 {
+        self.stages[self.current].laps
+    }
+
+    pub(super) fn count_probe(&mut self) {
+        self.stages[self.current].probes += 1;
+    }
+
+    pub(super) fn count_lap(&mut self) {
+        self.stages[self.current].laps += 1;
+    }
+
+    pub(super) fn record(&mut self, check: &Check) {
+        let (stage, lost) = (&mut self.stages[check.stage], u32::from(!check.answered));
+        stage.checks += 1;
+        stage.lost += lost;
+        stage.weight += check.weight;
+        stage.weight_lost += check.weight * lost;
+    }
+
+    /// Probes a second as they really go out, which is less than the rate where they share it.
+    pub(super) fn pace(&self, now: Instant) -> f64 {
+        let stage = &self.stages[self.current];
+        let measured = (stage.probes + 1) as f64 / (now - stage.began).as_secs_f64().max(1e-6);
+        stage.rate.per_second().map_or(measured, |rate| measured.min(rate.into()))
+    }
+
+    /// The share of all probes that was lost, going by the checks.
+    pub(super) fn ratio(&self) -> f64 {
+        let sum = |part: fn(&Stage) -> u32| self.stages.iter().map(|stage| f64::from(part(stage))).sum::<f64>();
+        sum(|stage| stage.weight_lost) / sum(|stage| stage.weight).max(1.0)
+    }
+
+    /// Whether there is loss to measure closely.
+    pub(super) fn wants_checks(&self) -> bool {
+        let stage = &self.stages[self.current];
+        stage.trial.is_some() || stage.lost * 100 > stage.checks
+    }
+
+    /// The chance that every probe so far for some address was lost.
+    pub(super) fn miss_chance(&self) -> f64 {
+        if self.ratio() == 0.0 {
+            return 0.0;
+        }
+        self.stages.iter().map(|stage| stage.loss_at_worst().powf(stage.laps.into())).product()
+    }
+
+    /// How many more laps bring [`Self::miss_chance`] down to `goal`.
+    pub(super) fn laps_to_reach(&self, goal: f64) -> u32 {
+        (goal / self.miss_chance()).log(self.stages[self.current].loss_at_worst().min(0.99)).ceil().clamp(0.0, 99.0)
+            as u32
+    }
+
+    /// Starts, ends or carries on a trial of a lower rate. Says whether the rate changed.
+    pub(super) fn reconsider_rate(&mut self, now: Instant) -> bool {
+        let before = self.current;
+        let stage = &self.stages[before];
+        let slowing_failed = before + 1 < self.stages.len();
+        // Enough to aim by, and for a cure to stand out from chance.
+        let measured = stage.lost >= 16 && stage.checks >= 120;
+        match stage.trial {
+            Some(trial) if stage.checks >= TRIAL_CHECKS.0 => self.judge(trial, now),
+            None if measured && !slowing_failed && stage.loss() >= WORTH_SLOWING => self.try_slower(before, now),
+            // A trial that was too close to call may stand out once the faster rate has more checks.
+            None => self.current += self.stages[before..].iter().position(|slower| slower.beats(stage)).unwrap_or(0),
+            Some(_) => {}
+        }
+        self.current != before
+    }
+
+    fn try_slower(&mut self, against: usize, now: Instant) {
+        // A policer passes its own rate, so aim under what gets through, by more than the estimate errs.
+        let delivered = 1.0 - self.stages[self.current].loss();
+        let factor = (delivered * 0.7).max(1.0 / 6.0);
+        let slower = Rate::at_least_one((self.pace(now) * factor) as u32);
+        if slower < self.rate() && self.stages.len() < MAX_STAGES {
+            let hoped_for = 1.0 - (delivered / factor).min(1.0);
+            self.stages.push(Stage::new(slower, now, Some(Trial { against, hoped_for })));
+            self.current += 1;
+        } else {
+            self.current = against;
+        }
+    }
+
+    fn judge(&mut self, Trial { against, hoped_for }: Trial, now: Instant) {
+        let (fast, slow) = (&self.stages[against], &self.stages[self.current]);
+        let hopeless = slow.loss() - slow.variance().sqrt() > fast.loss().midpoint(hoped_for);
+        let judged = self.current;
+        if slow.beats(fast) {
+            // It stays.
+        } else if fast.loss() > 0.75 && slow.loss() > 0.5 && against + 1 == judged {
+            // Under a strict policer the first step down hardly shows. The second does.
+            self.try_slower(against, now);
+        } else if hopeless || slow.checks >= TRIAL_CHECKS.1 {
+            // An earlier trial may have won by luck, which its later checks show.
+            self.current = self.stages[..against].iter().position(|faster| !fast.beats(faster)).unwrap_or(against);
+        } else {
+            return;
+        }
+        self.stages[judged].trial = None;
+    }
+}

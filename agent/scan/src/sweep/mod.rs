@@ -1,0 +1,259 @@
+//! One broadcast sweep: asks for every target, and again for the silent ones until few can be missing.
+
+mod loss;
+#[cfg(test)]
+mod tests;
+mod witness;
+
+use std::{
+    net::Ipv4Addr,
+    num::NonZeroU8,
+    time::{Duration, Instant},
+};
+
+use arpscope_notation::AddressSet;
+
+use self::{loss::Loss, witness::Witnesses};
+use crate::{Claim, Probe, Rate, pacer::Pacer};
+
+/// The most addresses in one sweep: a /12.
+pub const MAX_TARGETS: u64 = 1 << 20;
+const MIN_ATTEMPTS: u32 = 2;
+/// Enough for a link that loses two frames in three. On a worse one the answer is called incomplete.
+const MAX_ATTEMPTS: u32 = 20;
+/// The chance of missing a device that still counts as a complete answer.
+const ACCEPTABLE_MISS: f64 = 0.001;
+
+/// How a sweep goes about it.
+#[derive(Clone, Copy, Debug)]
+pub struct SweepConfig {
+    /// A ceiling. The sweep goes slower where that lowers the loss.
+    pub rate: Rate,
+    /// Probes for a silent address. Naming a number also keeps the rate fixed.
+    pub attempts: Option<NonZeroU8>,
+    /// The wait after the last probe.
+    pub timeout: Duration,
+    /// Places the loss checks.
+    pub seed: u64,
+}
+
+/// What a sweep did, and how far its answer can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outcome {
+    /// Frames sent, the loss checks included.
+    pub probes: u64,
+    pub loss_checks: u32,
+    /// The share of loss checks that went unanswered.
+    pub loss_ratio: f64,
+    /// The rate at the end, if the sweep found it better to slow down.
+    pub slowed_to: Option<Rate>,
+    /// It ran to its end, and the chance of having missed any one device is under 0.1%.
+    pub complete: bool,
+}
+
+/// An estimate, which grows when loss turns up.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub sent: u64,
+    pub left: u64,
+    pub time_left: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Phase {
+    /// On a lap over the targets, with this many positions to go.
+    Lap {
+        began: Instant,
+        left: u64,
+    },
+    Waiting {
+        until: Instant,
+    },
+    Done,
+}
+
+/// The state machine. Call [`Self::poll`] until it gives nothing, then sleep until [`Self::wake_at`].
+#[derive(Debug)]
+pub struct Sweep {
+    targets: AddressSet,
+    config: SweepConfig,
+    pacer: Pacer,
+    witnesses: Witnesses,
+    loss: Loss,
+    phase: Phase,
+    answered: Vec<bool>,
+    silent: u64,
+    cursor: u64,
+    stride: u64,
+    /// Every address is asked once even if it was overheard, to bring out a second claimant.
+    unasked: u64,
+    probes: u64,
+    last_sent: Instant,
+    /// This lap turned up a device, or the kernel dropped frames during it.
+    lap_found: bool,
+    lap_dropped: bool,
+    random: fastrand::Rng,
+}
+
+impl Sweep {
+    /// None if there are more than [`MAX_TARGETS`].
+    pub fn new(targets: AddressSet, config: SweepConfig, now: Instant) -> Option<Self> {
+        let len = Some(targets.len()).filter(|&len| len <= MAX_TARGETS)?;
+        Some(Self {
+            targets,
+            config,
+            pacer: Pacer::new(config.rate, now),
+            witnesses: Witnesses::new(config.timeout, config.seed),
+            loss: Loss::new(config.rate, now),
+            phase: if len == 0 { Phase::Done } else { Phase::Lap { began: now, left: len } },
+            answered: vec![false; len as usize],
+            silent: len,
+            cursor: 0,
+            stride: 1,
+            unasked: len,
+            probes: 0,
+            last_sent: now,
+            lap_found: false,
+            lap_dropped: false,
+            random: fastrand::Rng::with_seed(!config.seed),
+        })
+    }
+
+    /// The next probe, if one is due.
+    pub fn poll(&mut self, now: Instant) -> Option<Probe> {
+        self.weigh_checks(now);
+        while self.wake_at()? <= now {
+            if let Some(ip) = self.step(now) {
+                self.pacer.spend(now);
+                self.loss.count_probe();
+                self.probes += 1;
+                self.last_sent = now;
+                return Some(Probe::broadcast(ip));
+            }
+        }
+        None
+    }
+
+    /// When [`Self::poll`] has more to do. None once the sweep is over.
+    pub fn wake_at(&self) -> Option<Instant> {
+        match self.phase {
+            Phase::Lap { began, .. } => Some(began.max(self.pacer.ready_at())),
+            Phase::Waiting { until } => Some(until),
+            Phase::Done => None,
+        }
+    }
+
+    /// Notes a claim that was heard. `solicited` says that it is a reply to this host.
+    pub fn hear(&mut self, claim: &Claim, solicited: bool) {
+        let Some(position) = self.targets.position(claim.ip) else { return };
+        let first = !std::mem::replace(&mut self.answered[position as usize], true);
+        self.silent -= u64::from(first);
+        self.lap_found |= first;
+        if solicited {
+            self.witnesses.answered(claim.ip, first);
+        }
+    }
+
+    /// Notes that the kernel dropped frames, which may have been replies.
+    pub fn note_dropped(&mut self) {
+        self.lap_dropped = true;
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let trusted = self.silent == 0 || (self.loss.miss_chance() <= ACCEPTABLE_MISS && !self.lap_dropped);
+        Outcome {
+            probes: self.probes,
+            loss_checks: self.witnesses.sent(),
+            loss_ratio: self.loss.ratio(),
+            slowed_to: Some(self.loss.rate()).filter(|&rate| rate < self.config.rate),
+            complete: matches!(self.phase, Phase::Done) && trusted,
+        }
+    }
+
+    pub fn progress(&self, now: Instant) -> Progress {
+        let Phase::Lap { left, .. } = self.phase else {
+            let time_left = self.wake_at().map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
+            return Progress { sent: self.probes, left: 0, time_left };
+        };
+        let planned = match self.config.attempts {
+            Some(attempts) => attempts.get().into(),
+            None => (self.loss.laps() + self.loss.laps_to_reach(ACCEPTABLE_MISS)).clamp(MIN_ATTEMPTS, MAX_ATTEMPTS),
+        };
+        let this_lap = self.unasked.max(left * self.silent / self.targets.len());
+        let left = this_lap + u64::from(planned.saturating_sub(self.loss.laps() + 1)) * self.silent;
+        let sending = Duration::from_secs_f64(left as f64 / self.loss.pace(now).max(1.0));
+        Progress { sent: self.probes, left, time_left: sending + self.config.timeout }
+    }
+
+    /// Moves on by one probe, or to the next phase.
+    fn step(&mut self, now: Instant) -> Option<Ipv4Addr> {
+        let Phase::Lap { began, mut left } = self.phase else {
+            self.phase = if self.wants_another_lap() { self.new_lap(now) } else { Phase::Done };
+            return None;
+        };
+        while left > 0 && self.unasked == 0 && self.answered[self.cursor as usize] {
+            self.move_on(&mut left);
+        }
+        if left == 0 {
+            self.loss.count_lap();
+            // A retry that follows at once would be lost in the same burst, or cross the reply.
+            let earliest = now.max(began + self.config.timeout / 5);
+            let until = self.last_sent + self.config.timeout;
+            self.phase = if self.wants_another_lap() { self.new_lap(earliest) } else { Phase::Waiting { until } };
+            return None;
+        }
+        let ip = self.witnesses.next_check(now, self.loss.stage(), self.loss.wants_checks()).or_else(|| {
+            let ip = self.targets.nth(self.cursor);
+            self.unasked = self.unasked.saturating_sub(1);
+            self.move_on(&mut left);
+            ip
+        });
+        self.phase = Phase::Lap { began, left };
+        ip
+    }
+
+    fn move_on(&mut self, left: &mut u64) {
+        *left -= 1;
+        let next = self.cursor + self.stride;
+        self.cursor = next.checked_sub(self.answered.len() as u64).unwrap_or(next);
+    }
+
+    fn new_lap(&mut self, began: Instant) -> Phase {
+        (self.lap_found, self.lap_dropped) = (false, false);
+        if self.unasked == 0 && self.loss.ratio() > 0.0 {
+            // In a new order each time, or a recurring outage would keep hiding the same run of addresses.
+            let len = self.targets.len();
+            let visits_all = |&stride: &u64| greatest_common_divisor(stride, len) == 1;
+            self.stride = std::iter::repeat_with(|| self.random.u64(1..=len)).find(visits_all).unwrap_or(1);
+            self.cursor = self.random.u64(..len);
+        }
+        Phase::Lap { began, left: self.targets.len() }
+    }
+
+    fn wants_another_lap(&self) -> bool {
+        let laps = self.loss.laps();
+        // Loss comes in bursts more than the estimate assumes, so a lossy sweep ends on a lap that finds nothing.
+        let doubtful = self.loss.miss_chance() > ACCEPTABLE_MISS || (self.loss.ratio() > 0.0 && self.lap_found);
+        self.silent > 0
+            && match self.config.attempts {
+                Some(attempts) => laps < attempts.get().into(),
+                None => laps < MIN_ATTEMPTS || (laps < MAX_ATTEMPTS && (doubtful || self.lap_dropped)),
+            }
+    }
+
+    fn weigh_checks(&mut self, now: Instant) {
+        while let Some(check) = self.witnesses.take_verdict(now) {
+            self.loss.record(&check);
+            let adaptive = self.config.attempts.is_none() && matches!(self.phase, Phase::Lap { .. });
+            if adaptive && self.loss.reconsider_rate(now) {
+                self.pacer.set_rate(self.loss.rate());
+                // Laps count for the rate that they ran at, so the next one starts here.
+                self.phase = self.new_lap(now);
+            }
+        }
+    }
+}
+
+fn greatest_common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}

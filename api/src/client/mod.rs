@@ -1,0 +1,61 @@
+//! The one way that arpscope writes to Kubernetes.
+//!
+//! A [`Write`] is a value: deciding on one takes no I/O, and no difference makes no `Write` at all.
+//! A [`Client`] then sends it, or in a dry run only logs it.
+
+mod diff;
+mod live;
+mod write;
+
+use futures::future::BoxFuture;
+
+pub use self::{
+    diff::merge_diff,
+    live::{Live, connect, within_deadline},
+    write::{Handle, Operation, Write},
+};
+
+/// Carries out writes.
+pub trait Client: Send + Sync {
+    fn send<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<Receipt, WriteError>>;
+}
+
+/// A write that went through.
+#[derive(Clone, Debug, Default)]
+pub struct Receipt {
+    /// The object's new version. A deletion and a dry run have none.
+    pub resource_version: Option<String>,
+}
+
+/// A write that did not go through, or may not have.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {write}: {cause}")]
+pub struct WriteError {
+    write: String,
+    cause: String,
+    /// The HTTP status, if the API server answered.
+    pub code: Option<u16>,
+}
+
+impl WriteError {
+    /// The object exists already, or has changed since it was read.
+    pub fn is_conflict(&self) -> bool {
+        self.code == Some(409)
+    }
+
+    /// The API server understood and said no, so sending the same again won't help.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code, Some(400 | 403 | 404 | 413 | 422))
+    }
+}
+
+/// Logs each write and makes none.
+#[derive(Debug)]
+pub struct DryRun;
+
+impl Client for DryRun {
+    fn send<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<Receipt, WriteError>> {
+        tracing::info!(body = %write.body(), "dry run: would {write}");
+        Box::pin(async { Ok(Receipt::default()) })
+    }
+}

@@ -1,0 +1,196 @@
+//! One request that changes one object.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{Resource, api::ObjectMeta};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::merge_diff;
+use crate::ObjectKey;
+
+/// Which object, as it was last seen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Handle {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub uid: Option<String>,
+    pub resource_version: Option<String>,
+    pub(super) collection: String,
+}
+
+impl Handle {
+    pub fn of<K: Resource<DynamicType = ()>>(object: &K) -> Self {
+        Self::new::<K>(&(), object.meta())
+    }
+
+    pub fn new<K: Resource>(kind: &K::DynamicType, metadata: &ObjectMeta) -> Self {
+        Self {
+            api_version: K::api_version(kind).into_owned(),
+            kind: K::kind(kind).into_owned(),
+            namespace: metadata.namespace.clone(),
+            name: metadata.name.clone().unwrap_or_default(),
+            uid: metadata.uid.clone(),
+            resource_version: metadata.resource_version.clone(),
+            collection: K::url_path(kind, metadata.namespace.as_deref()),
+        }
+    }
+
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(self.namespace.as_deref().unwrap_or_default(), &self.name)
+    }
+
+    /// A reference that has the garbage collector delete a dependant along with this object.
+    pub fn as_owner(&self, controller: bool) -> OwnerReference {
+        OwnerReference {
+            api_version: self.api_version.clone(),
+            kind: self.kind.clone(),
+            name: self.name.clone(),
+            uid: self.uid.clone().unwrap_or_default(),
+            controller: controller.then_some(true),
+            block_owner_deletion: None,
+        }
+    }
+}
+
+impl fmt::Display for Handle {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.kind, self.key())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Create,
+    Delete,
+    Patch,
+    PatchStatus,
+    Apply,
+}
+
+/// A request, ready to send.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    operation: Operation,
+    target: Handle,
+    body: Value,
+}
+
+/// Kubernetes objects have string keys throughout, so this cannot fail.
+fn to_json(value: &impl Serialize) -> Value {
+    serde_json::to_value(value).unwrap_or_default()
+}
+
+fn without_status(object: &impl Serialize) -> Value {
+    let mut object = to_json(object);
+    object.as_object_mut().and_then(|fields| fields.remove("status"));
+    object
+}
+
+impl Write {
+    pub fn create<K: Resource<DynamicType = ()> + Serialize>(object: &K) -> Self {
+        Self { operation: Operation::Create, target: Handle::of(object), body: without_status(object) }
+    }
+
+    /// Deletes this very object, never a later one of its name, and then its dependants.
+    pub fn delete(target: Handle) -> Self {
+        let body = json!({"propagationPolicy": "Background", "preconditions": {"uid": target.uid}});
+        Self { operation: Operation::Delete, target, body }
+    }
+
+    /// The merge patch from `old`'s spec and metadata to `new`'s. It can carry no status.
+    pub fn patch<K: Resource<DynamicType = ()> + Serialize>(old: &K, new: &K) -> Option<Self> {
+        let body = merge_diff(&without_status(old), &without_status(new))?;
+        let write = Self { operation: Operation::Patch, target: Handle::of(old), body };
+        // A merge patch replaces a list whole, and others add owners too.
+        Some(if old.meta().owner_references == new.meta().owner_references { write } else { write.if_unchanged() })
+    }
+
+    /// The merge patch from one status to another, for the status subresource. It can carry no spec.
+    pub fn patch_status(target: &Handle, old: &impl Serialize, new: &impl Serialize) -> Option<Self> {
+        Self::patch_status_json(target, &to_json(old), &to_json(new))
+    }
+
+    /// As [`Self::patch_status`], without copying statuses that are JSON already.
+    pub fn patch_status_json(target: &Handle, old: &Value, new: &Value) -> Option<Self> {
+        let body = Value::from_iter([("status", merge_diff(old, new)?)]);
+        Some(Self { operation: Operation::PatchStatus, target: target.clone(), body })
+    }
+
+    /// A server-side apply of the fields that arpscope manages.
+    pub fn apply(target: Handle, object: Value) -> Self {
+        Self { operation: Operation::Apply, target, body: object }
+    }
+
+    /// Makes a patch or an apply fail with a conflict if the object has changed since it was read.
+    #[must_use]
+    pub fn if_unchanged(mut self) -> Self {
+        self.body["metadata"]["resourceVersion"] = json!(self.target.resource_version);
+        self
+    }
+
+    pub fn operation(&self) -> Operation {
+        self.operation
+    }
+
+    pub fn target(&self) -> &Handle {
+        &self.target
+    }
+
+    pub fn body(&self) -> &Value {
+        &self.body
+    }
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match self.operation {
+            Operation::Create => "create",
+            Operation::Delete => "delete",
+            Operation::Patch => "patch",
+            Operation::PatchStatus => "patch the status of",
+            Operation::Apply => "apply",
+        };
+        write!(out, "{verb} {}", self.target)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::CustomNodeConfig;
+
+    fn config(site: &str, state: &str) -> CustomNodeConfig {
+        let metadata = json!({"name": "edge-1", "resourceVersion": "7"});
+        serde_json::from_value(
+            json!({"metadata": metadata, "spec": {"site": site}, "status": {"liveness": {"state": state}}}),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn each_patch_carries_only_its_own_half() {
+        let (old, new) = (config("a", "Reporting"), config("b", "AgentDown"));
+        assert_eq!(Write::patch(&old, &new).unwrap().body, json!({"spec": {"site": "b"}}));
+        let status = Write::patch_status(&Handle::of(&old), &old.status, &new.status).unwrap();
+        assert_eq!(status.body, json!({"status": {"liveness": {"state": "AgentDown"}}}));
+        assert_eq!(status.to_string(), "patch the status of CustomNodeConfig edge-1");
+    }
+
+    #[test]
+    fn no_difference_means_no_request() {
+        let old = config("a", "Reporting");
+        assert_eq!(Write::patch(&old, &config("a", "AgentDown")), None);
+        assert_eq!(Write::patch_status(&Handle::of(&old), &old.status, &config("b", "Reporting").status), None);
+    }
+
+    #[test]
+    fn a_change_of_owners_cannot_overwrite_anothers() {
+        let (old, mut new) = (config("a", "Reporting"), config("a", "Reporting"));
+        new.metadata.owner_references = Some(vec![Handle::of(&old).as_owner(false)]);
+        assert_eq!(Write::patch(&old, &new).unwrap().body["metadata"]["resourceVersion"], "7");
+    }
+}

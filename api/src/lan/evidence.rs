@@ -1,0 +1,91 @@
+//! What silence proves. A device is Offline only if some observer could have seen it.
+
+use std::net::Ipv4Addr;
+
+use arpscope_notation::Mac;
+
+use super::{Entry, Lan, Observer, View};
+use crate::DeviceState;
+
+/// Why an observer can't vouch for an address being silent. The later ones come closer to being able to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blindness {
+    NoReportingAgent,
+    NotCovered,
+    LinkDown,
+    Passive,
+    Excluded,
+    SweepPending,
+    Truncated,
+    Unverified,
+}
+
+impl Blindness {
+    /// A condition's reason and message.
+    pub fn explain(self) -> (&'static str, &'static str) {
+        match self {
+            Self::NoReportingAgent => ("NoReportingAgent", "no agent at the Site is reporting"),
+            Self::NotCovered => ("NotCovered", "no reporting agent watches its address"),
+            Self::LinkDown => ("LinkDown", "the link of each agent that would see it is down"),
+            Self::Passive => ("Passive", "the agents that would see it only listen"),
+            Self::Excluded => ("Excluded", "its address is excluded from probing, or is not known and may be"),
+            Self::SweepPending => ("SweepPending", "the first sweep has not finished"),
+            Self::Truncated => ("Truncated", "the reports that would list it are truncated"),
+            Self::Unverified => ("Unverified", "it has not been asked for since an outage"),
+        }
+    }
+}
+
+/// Where a MAC is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding<'a> {
+    Present(&'a Entry),
+    /// With its last entry, if it ever had one.
+    Absent(Option<&'a Entry>),
+    Unknown(Blindness, Option<&'a Entry>),
+}
+
+fn blindness(observer: &Observer, view: &View, ip: Option<Ipv4Addr>) -> Option<Blindness> {
+    [
+        (ip.is_some_and(|ip| !view.watched.contains(ip)), Blindness::NotCovered),
+        (!view.link_up, Blindness::LinkDown),
+        (view.probed.is_empty(), Blindness::Passive),
+        (ip.map_or(view.probed != view.watched, |ip| !view.probed.contains(ip)), Blindness::Excluded),
+        (!view.swept, Blindness::SweepPending),
+        (observer.truncated, Blindness::Truncated),
+    ]
+    .into_iter()
+    .find_map(|(applies, blindness)| applies.then_some(blindness))
+}
+
+impl Lan {
+    /// Succeeds if a current observer, other than `except`, would list whatever answers at `ip`.
+    /// With no address, it must be able to see everything that it watches.
+    pub fn could_see(&self, ip: Option<Ipv4Addr>, except: Option<&str>) -> Result<(), Blindness> {
+        let mut closest = Blindness::NoReportingAgent;
+        for observer in self.current().filter(|observer| Some(observer.name.as_str()) != except) {
+            closest = closest.max(Blindness::NotCovered);
+            for view in &observer.views {
+                let Some(blindness) = blindness(observer, view, ip) else { return Ok(()) };
+                closest = closest.max(blindness);
+            }
+        }
+        Err(closest)
+    }
+
+    /// Looks for a MAC. `likely` holds the addresses where it is expected or was last seen, best first.
+    pub fn find(&self, mac: Mac, likely: &[Ipv4Addr]) -> Finding<'_> {
+        let preference = |entry: &&Entry| likely.iter().position(|&ip| ip == entry.ip).unwrap_or(usize::MAX);
+        if let Some(entry) = self.of(mac).filter(|entry| entry.state.is_present()).min_by_key(preference) {
+            return Finding::Present(entry);
+        }
+        let last = self.of(mac).min_by_key(|entry| (entry.state, std::cmp::Reverse(entry.since)));
+        match self.could_see(last.map(|entry| entry.ip).or(likely.first().copied()), None) {
+            Ok(()) if last.is_some_and(|it| it.state == DeviceState::Unknown && !it.listings.is_empty()) => {
+                Finding::Unknown(Blindness::Unverified, last)
+            }
+            Ok(()) => Finding::Absent(last),
+            Err(blindness) => Finding::Unknown(blindness, last),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! One site's LAN, merged from the reports of its nodes and scanners.
+//!
+//! The controller and the kubectl plugin both build it, so they can't disagree.
+
+mod evidence;
+mod observer;
+mod role;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
+
+use arpscope_notation::Mac;
+use jiff::Timestamp;
+
+pub use self::{
+    evidence::{Blindness, Finding},
+    observer::{Observer, View},
+    role::{Known, Role},
+};
+use crate::{AddressConflict, DeviceFlag, DeviceState, SiteSummary, timestamp};
+
+/// One address and MAC, however many observers list it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub ip: Ipv4Addr,
+    pub mac: Mac,
+    pub state: DeviceState,
+    pub vendor: Option<Arc<str>>,
+    since: i64,
+    flags: u8,
+    /// Each current observer that lists it, by its index.
+    listings: Vec<Listing>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Listing {
+    observer: u32,
+    vlan: u16,
+    state: DeviceState,
+}
+
+impl Entry {
+    /// The earliest time from which any observer has seen it in this state.
+    pub fn since(&self) -> Timestamp {
+        timestamp(self.since)
+    }
+
+    pub fn has(&self, flag: DeviceFlag) -> bool {
+        self.flags & (1 << flag as u8) != 0
+    }
+}
+
+/// The merged inventory.
+#[derive(Debug, Default)]
+pub struct Lan {
+    /// Each with whether its report is current. A stale one says what was there, never what is.
+    observers: Vec<(Arc<Observer>, bool)>,
+    /// In address order.
+    entries: Vec<Entry>,
+    by_mac: Vec<u32>,
+}
+
+impl Lan {
+    pub fn merge(observers: Vec<(Arc<Observer>, bool)>) -> Self {
+        let mut merged: BTreeMap<(Ipv4Addr, Mac), Entry> = BTreeMap::new();
+        for (index, (observer, current)) in (0..).zip(&observers) {
+            for seen in &observer.sightings {
+                let (ip, mac, since) = (seen.ip, seen.mac, seen.since);
+                let state = if *current { seen.state } else { DeviceState::Unknown };
+                let fresh =
+                    || Entry { ip, mac, state, vendor: seen.vendor.clone(), since, flags: 0, listings: Vec::new() };
+                let entry = merged.entry((ip, mac)).or_insert_with(fresh);
+                (entry.state, entry.since) = (entry.state, entry.since).min((state, since));
+                entry.flags |= seen.flags;
+                entry.listings.extend(current.then_some(Listing { observer: index, vlan: seen.vlan, state }));
+            }
+        }
+        let mut entries: Vec<Entry> = merged.into_values().collect();
+        entries.chunk_by_mut(|a, b| a.ip == b.ip).for_each(mark_hidden_conflicts);
+        let mut by_mac: Vec<u32> = (0..entries.len() as u32).collect();
+        by_mac.sort_by_key(|&index| entries[index as usize].mac);
+        Self { observers, entries, by_mac }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn at(&self, ip: Ipv4Addr) -> &[Entry] {
+        let rest = &self.entries[self.entries.partition_point(|entry| entry.ip < ip)..];
+        &rest[..rest.partition_point(|entry| entry.ip == ip)]
+    }
+
+    /// A MAC's entries, in address order.
+    pub fn of(&self, mac: Mac) -> impl Iterator<Item = &Entry> {
+        let entry = |&index: &u32| &self.entries[index as usize];
+        let first = self.by_mac.partition_point(|index| entry(index).mac < mac);
+        self.by_mac[first..].iter().map(entry).take_while(move |entry| entry.mac == mac)
+    }
+
+    /// Every observer, with whether its report is current.
+    pub fn observers(&self) -> impl Iterator<Item = (&Observer, bool)> {
+        self.observers.iter().map(|(observer, current)| (&**observer, *current))
+    }
+
+    /// The observers whose reports are current.
+    pub fn current(&self) -> impl Iterator<Item = &Observer> {
+        self.observers().filter_map(|(observer, current)| current.then_some(observer))
+    }
+
+    /// The names of the observers that hear any of these entries now, sorted.
+    pub fn seen_by<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Vec<String> {
+        let listings =
+            entries.into_iter().flat_map(|entry| &entry.listings).filter(|listing| listing.state.is_present());
+        let mut names: Vec<String> = listings.map(|it| self.observers[it.observer as usize].0.name.clone()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Each address, with its holders and the best of their states.
+    pub fn addresses(&self) -> impl Iterator<Item = (&[Entry], DeviceState)> {
+        let addresses = self.entries.chunk_by(|a, b| a.ip == b.ip);
+        addresses.map(|holders| (holders, holders.iter().map(|entry| entry.state).min().unwrap_or_default()))
+    }
+
+    pub fn conflicts(&self) -> impl Iterator<Item = AddressConflict> {
+        self.addresses().filter(|&(_, state)| state == DeviceState::Conflict).map(|(holders, _)| {
+            let rivals = || holders.iter().filter(|entry| entry.state == DeviceState::Conflict);
+            let macs = rivals().take(16).map(|entry| entry.mac).collect();
+            AddressConflict { ip: holders[0].ip, macs, seen_by: self.seen_by(rivals()).into_iter().take(16).collect() }
+        })
+    }
+
+    /// All counts but `missing`, which is about Devices.
+    pub fn summary(&self, known: &Known) -> SiteSummary {
+        let mut summary = SiteSummary::default();
+        self.addresses().for_each(|(_, state)| summary.addresses.count(state));
+        let (mut nodes, mut unknown) = (Vec::new(), Vec::new());
+        for entry in self.entries.iter().filter(|entry| entry.state.is_present()) {
+            match known.role(entry) {
+                Role::Node(name) => nodes.push(name),
+                Role::Unknown => unknown.push(entry.mac),
+                _ => {}
+            }
+        }
+        (summary.nodes, summary.unknown) = (count_distinct(nodes), count_distinct(unknown));
+        summary
+    }
+}
+
+fn count_distinct<T: Ord>(mut items: Vec<T>) -> u32 {
+    items.sort_unstable();
+    items.dedup();
+    items.len() as u32
+}
+
+/// Finds the conflicts that no one observer can see: each hears a different MAC for the address.
+///
+/// An observer that lists both MACs has already judged them, as a failover, say, and is believed.
+fn mark_hidden_conflicts(holders: &mut [Entry]) {
+    // Far more than any real address has, and few enough to compare in pairs.
+    const MAX_RIVALS: usize = 32;
+    let contends =
+        |entry: &Entry| entry.state.is_present() && !entry.mac.is_virtual() && !entry.has(DeviceFlag::Multihomed);
+    let rivals: Vec<usize> = (0..holders.len()).filter(|&index| contends(&holders[index])).take(MAX_RIVALS).collect();
+    for (position, &a) in rivals.iter().enumerate() {
+        for &b in &rivals[position + 1..] {
+            let pairs = || holders[a].listings.iter().flat_map(|x| holders[b].listings.iter().map(move |y| (x, y)));
+            if pairs().all(|(x, y)| x.observer != y.observer) && pairs().any(|(x, y)| x.vlan == y.vlan) {
+                (holders[a].state, holders[b].state) = (DeviceState::Conflict, DeviceState::Conflict);
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! One agent's report, cut down to what merging needs: 40 bytes a device.
+
+use std::{collections::HashSet, net::Ipv4Addr, sync::Arc, time::Duration};
+
+use arpscope_notation::{AddressSet, Mac, Target};
+use ipnet::Ipv4Net;
+
+use crate::{Coverage, DeviceState, LinkState, MAX_LISTED, Mode, Report, Written, condition};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Sighting {
+    pub(super) ip: Ipv4Addr,
+    pub(super) mac: Mac,
+    pub(super) vlan: u16,
+    pub(super) state: DeviceState,
+    pub(super) flags: u8,
+    pub(super) since: i64,
+    pub(super) vendor: Option<Arc<str>>,
+}
+
+/// One watched interface.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View {
+    pub mac: Option<Mac>,
+    pub subnets: Vec<Ipv4Net>,
+    pub watched: AddressSet,
+    /// The watched addresses that are also asked for.
+    pub probed: AddressSet,
+    pub link_up: bool,
+    pub swept: bool,
+    /// How long a device may be gone and still be listed Online.
+    pub offline_within: Duration,
+}
+
+/// A node's agent or an Arpscan's scanner.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Observer {
+    /// A node's name, or an Arpscan's as `namespace/name`.
+    pub name: String,
+    pub views: Vec<View>,
+    pub truncated: bool,
+    pub(super) sightings: Vec<Sighting>,
+}
+
+impl Observer {
+    pub fn new(name: String, report: &Report) -> Self {
+        let mut vendors: HashSet<Arc<str>> = HashSet::new();
+        let mut shared = |vendor: &str| {
+            vendors.get(vendor).cloned().unwrap_or_else(|| {
+                let vendor = Arc::<str>::from(vendor);
+                vendors.insert(vendor.clone());
+                vendor
+            })
+        };
+        let mut sightings = Vec::new();
+        for (interface, watched) in &report.interfaces {
+            let vlan = interface.rsplit_once('.').and_then(|(_, id)| id.parse().ok()).unwrap_or(0);
+            for (&ip, device) in &watched.devices {
+                // An honest agent stays under the limit by itself.
+                sightings.extend(device.holders().take(MAX_LISTED - sightings.len()).map(|(mac, holder)| Sighting {
+                    ip,
+                    mac,
+                    vlan,
+                    state: holder.state,
+                    flags: holder.flags.iter().fold(0, |bits, &flag| bits | 1 << flag as u8),
+                    since: holder.since.as_second(),
+                    vendor: holder.vendor.as_deref().map(&mut shared),
+                }));
+            }
+        }
+        sightings.shrink_to_fit();
+        let views = report.interfaces.values().map(|it| View::new(it.mac, &it.subnets, &it.coverage)).collect();
+        Self { name, views, truncated: condition(&report.conditions, "Truncated", true).is_some(), sightings }
+    }
+
+    pub fn is_node(&self) -> bool {
+        !self.name.contains('/')
+    }
+
+    /// Its own interfaces' MACs.
+    pub fn macs(&self) -> impl Iterator<Item = Mac> {
+        self.views.iter().filter_map(|view| view.mac)
+    }
+}
+
+impl View {
+    fn new(mac: Option<Mac>, subnets: &[Ipv4Net], coverage: &Coverage) -> Self {
+        let set = |list: &[Written<Target>]| AddressSet::all(list.iter().filter_map(|target| target.parse().ok()));
+        let watched = set(&coverage.targets);
+        let probed = match coverage.mode {
+            Mode::Active => watched.without(&set(&coverage.exclusions)),
+            Mode::Passive => AddressSet::default(),
+        };
+        Self {
+            mac,
+            subnets: subnets.to_vec(),
+            watched,
+            probed,
+            link_up: coverage.link == LinkState::Up,
+            swept: coverage.first_sweep_done,
+            offline_within: Duration::from_secs(coverage.offline_within_seconds.into()),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What an entry is: a node, a pod, a declared Device, or something that nobody accounted for.
+
+use std::{collections::HashMap, fmt, net::Ipv4Addr};
+
+use arpscope_notation::Mac;
+
+use super::{Entry, Lan};
+use crate::{DeviceFlag, ObjectKey, PodOnLan};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role<'a> {
+    Node(&'a str),
+    /// A StatefulSet's pod, or an Arpscan's.
+    Pod(&'a str),
+    Device(&'a str),
+    /// An address that a router answers for.
+    Proxied,
+    Unknown,
+}
+
+impl<'a> Role<'a> {
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::Node(_) => "node",
+            Self::Pod(_) => "pod",
+            Self::Device(_) => "device",
+            Self::Proxied => "proxied",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    pub fn name(self) -> Option<&'a str> {
+        match self {
+            Self::Node(name) | Self::Pod(name) | Self::Device(name) => Some(name),
+            Self::Proxied | Self::Unknown => None,
+        }
+    }
+}
+
+impl fmt::Display for Role<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.kind())?;
+        self.name().map_or(Ok(()), |name| write!(out, " {name}"))
+    }
+}
+
+/// Everything at a site that has a name.
+#[derive(Debug, Default)]
+pub struct Known {
+    nodes: HashMap<Mac, String>,
+    scanners: HashMap<Mac, String>,
+    pods: HashMap<Ipv4Addr, (Option<Mac>, String)>,
+    devices: HashMap<Mac, String>,
+}
+
+impl Known {
+    pub fn new<'a>(lan: &Lan, pods: &[PodOnLan], devices: impl IntoIterator<Item = (&'a ObjectKey, Mac)>) -> Self {
+        let mut known = Self::default();
+        for (observer, _) in lan.observers() {
+            let names = if observer.is_node() { &mut known.nodes } else { &mut known.scanners };
+            names.extend(observer.macs().map(|mac| (mac, observer.name.clone())));
+        }
+        known.pods.extend(pods.iter().map(|pod| (pod.ip, (pod.mac, format!("{}/{}", pod.namespace, pod.pod)))));
+        for (key, mac) in devices {
+            known.devices.entry(mac).or_insert_with(|| key.to_string());
+        }
+        known
+    }
+
+    pub fn role(&self, entry: &Entry) -> Role<'_> {
+        let pod =
+            self.pods.get(&entry.ip).filter(|(mac, _)| mac.is_none_or(|mac| mac == entry.mac)).map(|(_, name)| name);
+        let node = self.nodes.get(&entry.mac).map(|name| Role::Node(name));
+        node.or(pod.or(self.scanners.get(&entry.mac)).map(|name| Role::Pod(name)))
+            .or(self.devices.get(&entry.mac).map(|name| Role::Device(name)))
+            .unwrap_or(if entry.has(DeviceFlag::Proxy) { Role::Proxied } else { Role::Unknown })
+    }
+}

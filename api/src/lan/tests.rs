@@ -1,0 +1,93 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::ObjectKey;
+
+fn ip(n: u8) -> Ipv4Addr {
+    Ipv4Addr::new(198, 18, 0, n)
+}
+
+fn mac(n: u8) -> Mac {
+    Mac([0, 0x40, 0x8c, 0, 0, n])
+}
+
+/// The report of node `n`, which lists each `(address, MAC, state)`, changed by a merge patch.
+fn observer(n: u8, devices: &[(u8, u8, &str)], patch: Value) -> Arc<Observer> {
+    let mut listed = json!({});
+    for &(address, device, state) in devices {
+        let (entry, holder) =
+            (&mut listed[ip(address).to_string()], json!({"state": state, "since": timestamp(n.into())}));
+        if entry.is_null() {
+            *entry = holder;
+            entry["mac"] = json!(mac(device));
+        } else {
+            entry["others"][mac(device).to_string()] = holder;
+        }
+    }
+    let coverage =
+        json!({"link": "Up", "mode": "Active", "targets": ["198.18.0.1-198.18.0.254"], "firstSweepDone": true});
+    let mut report = json!({"interfaces": {"eth0": {"mac": mac(n), "coverage": coverage, "devices": listed}}});
+    json_patch::merge(&mut report, &patch);
+    Arc::new(Observer::new(format!("edge-{n}"), &serde_json::from_value(report).unwrap()))
+}
+
+fn lan(reports: &[&[(u8, u8, &str)]]) -> Lan {
+    Lan::merge((1..).zip(reports).map(|(n, devices)| (observer(n, devices, json!({})), true)).collect())
+}
+
+#[test]
+fn a_device_that_three_nodes_see_counts_once_and_nodes_are_nodes() {
+    let report = [(50, 50, "Online"), (51, 51, "Online"), (1, 1, "Online"), (60, 60, "Offline")];
+    let lan = lan(&[&report, &report, &report]);
+    let summary = lan.summary(&Known::new(&lan, &[], [(&ObjectKey::new("shop", "camera"), mac(51))]));
+    assert_eq!(
+        json!(summary),
+        json!({"online": 3, "offline": 1, "conflicts": 0, "nodes": 1, "missing": 0, "unknown": 1})
+    );
+    assert_eq!(lan.seen_by(lan.at(ip(50))), ["edge-1", "edge-2", "edge-3"]);
+}
+
+#[test]
+fn two_nodes_that_hear_different_macs_have_found_a_conflict() {
+    let conflicts: Vec<_> = lan(&[&[(50, 50, "Online")], &[(50, 99, "Online")]]).conflicts().collect();
+    assert_eq!(json!(conflicts), json!([{"ip": ip(50), "macs": [mac(50), mac(99)], "seenBy": ["edge-1", "edge-2"]}]));
+}
+
+#[test]
+fn a_failover_that_one_node_has_yet_to_see_is_no_conflict() {
+    assert_eq!(lan(&[&[(50, 50, "Online")], &[(50, 99, "Online"), (50, 50, "Offline")]]).conflicts().count(), 0);
+}
+
+#[test]
+fn a_stale_report_never_counts_as_current() {
+    let stale = (observer(1, &[(50, 50, "Online"), (51, 51, "Online")], json!({})), false);
+    let lan = Lan::merge(vec![stale.clone(), (observer(2, &[(50, 99, "Online")], json!({})), true)]);
+    assert_eq!(json!(lan.summary(&Known::default()).addresses), json!({"online": 1, "offline": 0, "conflicts": 0}));
+    assert!(matches!(lan.find(mac(51), &[]), Finding::Absent(_)));
+    assert!(matches!(Lan::merge(vec![stale]).find(mac(51), &[]), Finding::Unknown(Blindness::NoReportingAgent, _)));
+}
+
+#[test]
+fn offline_needs_an_agent_that_could_have_seen_it() {
+    let coverage = |coverage: Value| json!({"interfaces": {"eth0": {"coverage": coverage}}});
+    let truncated =
+        json!({"type": "Truncated", "status": "True", "reason": "", "message": "", "lastTransitionTime": timestamp(0)});
+    for (patch, expected) in [
+        (coverage(json!({"exclusions": ["198.18.0.51"]})), Finding::Absent(None)),
+        (coverage(json!({"link": "Down"})), Finding::Unknown(Blindness::LinkDown, None)),
+        (coverage(json!({"mode": "Passive"})), Finding::Unknown(Blindness::Passive, None)),
+        (coverage(json!({"firstSweepDone": false})), Finding::Unknown(Blindness::SweepPending, None)),
+        (coverage(json!({"exclusions": ["198.18.0.50"]})), Finding::Unknown(Blindness::Excluded, None)),
+        (coverage(json!({"targets": ["198.18.1.1"]})), Finding::Unknown(Blindness::NotCovered, None)),
+        (json!({"conditions": [truncated]}), Finding::Unknown(Blindness::Truncated, None)),
+    ] {
+        assert_eq!(Lan::merge(vec![(observer(1, &[], patch), true)]).find(mac(50), &[ip(50)]), expected);
+    }
+}
+
+#[test]
+fn a_garbled_report_hides_only_itself() {
+    let status = json!({"liveness": {"state": "Reporting"}, "interfaces": {"eth0": {"devices": {"garbage": {}}}}});
+    let status: crate::NodeConfigStatus = serde_json::from_value(status).unwrap();
+    assert!(status.liveness.is_some() && status.report.is_none());
+}

@@ -1,0 +1,39 @@
+//! arpscope's Kubernetes resources, the client that writes them, and the merged view of a site's LAN.
+
+#![forbid(unsafe_code)]
+
+mod client;
+mod condition;
+mod event;
+pub mod lan;
+mod resource;
+mod watch;
+
+pub use client::{
+    Client, DryRun, Handle, Live, Operation, Receipt, Write, WriteError, connect, merge_diff, within_deadline,
+};
+pub use condition::{Conditions, condition};
+pub use event::Notice;
+pub use resource::*;
+pub use watch::{Change, ObjectKey, changes, decodable_changes};
+
+/// Names the Site that a Device, an Arpscan or a StatefulSet belongs to.
+pub const SITE_LABEL: &str = "arpscope.dev/site";
+/// A new value on a CustomNodeConfig or an Arpscan starts a sweep.
+pub const RESCAN_ANNOTATION: &str = "arpscope.dev/rescan";
+
+/// A short, stable digest of a value's JSON form.
+pub fn digest(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    ring::digest::digest(&ring::digest::SHA256, &json).as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The time, to the second, as Kubernetes stores it.
+pub fn now() -> jiff::Timestamp {
+    timestamp(jiff::Timestamp::now().as_second())
+}
+
+/// From seconds since 1970.
+pub fn timestamp(unix: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(unix).unwrap_or_default()
+}

@@ -1,0 +1,97 @@
+//! Device: something that should be on a site's LAN.
+
+use std::net::Ipv4Addr;
+
+use arpscope_notation::Mac;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceState, Written};
+
+/// How to recognise the device. The label arpscope.dev/site names its Site.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "edge.arpscope.dev",
+    version = "v1alpha1",
+    kind = "Device",
+    namespaced,
+    category = "arpscope",
+    doc = "Something that should be on a site's LAN.",
+    status = "DeviceStatus",
+    derive = "PartialEq",
+    printcolumn(name = "Site", type_ = "string", json_path = ".metadata.labels.arpscope\\.dev/site"),
+    printcolumn(name = "MAC", type_ = "string", json_path = ".spec.mac"),
+    printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
+    printcolumn(name = "IP", type_ = "string", json_path = ".status.ip"),
+    printcolumn(name = "Vendor", type_ = "string", json_path = ".status.vendor"),
+    printcolumn(name = "Since", type_ = "date", json_path = ".status.since"),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason",
+        priority = "1"
+    )
+)]
+pub struct DeviceSpec {
+    /// Its MAC: with colons, hyphens, Cisco's dots or no separator, in either case.
+    pub mac: Written<Mac>,
+    /// The address that it should have. Any other sets the condition UnexpectedAddress.
+    #[serde(rename = "expectedIP", skip_serializing_if = "Option::is_none")]
+    pub expected_ip: Option<Written<Ipv4Addr>>,
+    /// With ports, a headless Service of the Device's name follows its address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub ports: Vec<DevicePort>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DevicePort {
+    /// The port's name in the Service.
+    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+    /// The port's number on the device.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: u16,
+    /// TCP, UDP or SCTP.
+    #[serde(default)]
+    pub protocol: Protocol,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Protocol {
+    #[default]
+    Tcp,
+    Udp,
+    Sctp,
+}
+
+/// What the Site's merged inventory says of the device.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeviceStatus {
+    /// Online, Offline, Conflict, or Unknown where no agent could have seen it.
+    #[serde(default)]
+    pub state: DeviceState,
+    /// Its address, or the last one that it had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ip: Option<Ipv4Addr>,
+    /// Who its MAC's prefix is registered to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vendor: Option<String>,
+    /// The nodes and scanners that hear it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seen_by: Vec<String>,
+    /// The last change of state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// The generation of the spec that this status is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready, UnexpectedAddress, DuplicateMac and, with ports, ServiceReady.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}

@@ -1,0 +1,16 @@
+//! The resources of `edge.arpscope.dev/v1alpha1`. Doc comments here become the CRDs' field descriptions.
+
+mod arpscan;
+mod crd;
+mod device;
+mod node_config;
+mod report;
+mod settings;
+mod site;
+mod written;
+
+pub use self::{arpscan::*, crd::crds, device::*, node_config::*, report::*, settings::*, site::*, written::Written};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,95 @@
+//! CustomNodeConfig: one node's settings, and what its agent sees.
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Report, ScanSettings};
+
+/// The node's settings. The controller writes every field but override.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "edge.arpscope.dev",
+    version = "v1alpha1",
+    kind = "CustomNodeConfig",
+    shortname = "cnc",
+    shortname = "lan",
+    category = "arpscope",
+    doc = "One node's view of its LAN. It is named after its Node, and owned by it.",
+    status = "NodeConfigStatus",
+    derive = "PartialEq",
+    printcolumn(name = "Site", type_ = "string", json_path = ".spec.site"),
+    printcolumn(name = "Liveness", type_ = "string", json_path = ".status.liveness.state"),
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Online", type_ = "integer", json_path = ".status.summary.online"),
+    printcolumn(name = "Offline", type_ = "integer", json_path = ".status.summary.offline"),
+    printcolumn(name = "Conflicts", type_ = "integer", json_path = ".status.summary.conflicts"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "On-LAN", type_ = "string", json_path = ".status.liveness.onLan", priority = "1"),
+    printcolumn(name = "Settings", type_ = "string", json_path = ".status.appliedHash", priority = "1"),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason",
+        priority = "1"
+    )
+)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeConfigSpec {
+    /// The Site that the node belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
+    /// The Site's settings, as far as their rollout has come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scan: Option<ScanSettings>,
+    /// A digest of scan, which the agent acknowledges in status.appliedHash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub hash: Option<String>,
+    /// This node's part of the Site's lanRate. With a share of 0 it only listens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 1_000_000))]
+    pub rate_share: Option<u32>,
+    /// Settings for this node alone, above the Site's. Only users write this.
+    #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
+    pub overrides: Option<ScanSettings>,
+}
+
+/// The controller writes liveness, and the node's agent all the rest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NodeConfigStatus {
+    /// Whether the rest of this status is current.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub liveness: Option<Liveness>,
+    // Flattened as an Option, a report that won't decode is None. So no node can hide its own spec.
+    #[serde(flatten)]
+    pub report: Option<Report>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Liveness {
+    /// Reporting, AgentDown, or Unreachable where the Node itself is.
+    pub state: LivenessState,
+    /// When the state last changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// For an unreachable node, whether its peers still get ARP replies from it: True, False or Unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_lan: Option<OnLan>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LivenessState {
+    Reporting,
+    AgentDown,
+    Unreachable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnLan {
+    True,
+    False,
+    Unknown,
+}

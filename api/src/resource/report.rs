@@ -1,0 +1,232 @@
+//! What an agent reports, into a CustomNodeConfig's status or an Arpscan's.
+
+use std::{collections::BTreeMap, net::Ipv4Addr};
+
+use arpscope_notation::{Mac, Target};
+use ipnet::Ipv4Net;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Mode, Written, is_default};
+
+/// The most bindings that a report lists.
+pub const MAX_LISTED: usize = 4096;
+/// The most interfaces and VLANs that an agent watches.
+pub const MAX_INTERFACES: usize = 64;
+
+/// The agent's fields of a status.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// Who wrote this report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentInfo>,
+    /// The spec.hash of the Site's settings that are in force.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub applied_hash: Option<String>,
+    /// The generation of the spec that the agent last read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The last generation whose settings have run for a whole sweep, or a minute of one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub swept_generation: Option<i64>,
+    /// The last sweep that the arpscope.dev/rescan annotation asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rescan: Option<Rescan>,
+    /// Ready, AddressConflict, Truncated, Incomplete, ListenOnly and RolledBack.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub conditions: Vec<Condition>,
+    /// Addresses by state. The counts are exact even when the list is truncated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+    /// The last 20 changes, oldest first. They outlast Events, which expire in an hour.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    pub recent_changes: Vec<String>,
+    /// What is watched, by interface: eth0, or eth0.10 for its VLAN 10.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = MAX_INTERFACES))]
+    pub interfaces: BTreeMap<String, InterfaceReport>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AgentInfo {
+    /// The agent's version.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: String,
+    /// Whether it runs in a pod, whose readiness then says if this report is current.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Rescan {
+    /// The annotation's value.
+    pub token: String,
+    /// Whether that sweep is over.
+    pub done: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    /// Addresses that one machine answers for.
+    #[serde(default)]
+    pub online: u32,
+    /// Addresses whose holders have stopped answering.
+    #[serde(default)]
+    pub offline: u32,
+    /// Addresses that several machines claim.
+    #[serde(default)]
+    pub conflicts: u32,
+}
+
+impl Summary {
+    pub fn count(&mut self, state: DeviceState) {
+        match state {
+            DeviceState::Online => self.online += 1,
+            DeviceState::Offline => self.offline += 1,
+            DeviceState::Conflict => self.conflicts += 1,
+            DeviceState::Unknown => {}
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InterfaceReport {
+    /// The interface's own MAC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mac: Option<Mac>,
+    /// The interface's subnets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>", length(max = 64))]
+    pub subnets: Vec<Ipv4Net>,
+    /// What is really watched.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub coverage: Coverage,
+    /// Each address's current or last holder.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    // Atomic, or managedFields would grow with it.
+    #[schemars(with = "BTreeMap<String, ListedDevice>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
+    pub devices: BTreeMap<Ipv4Addr, ListedDevice>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Coverage {
+    /// Up, Down, or Silent: up, but everything on it stopped answering at once.
+    pub link: LinkState,
+    /// Passive if nothing is probed here, whatever the reason.
+    pub mode: Mode,
+    /// The frames a second in force on this interface's port.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rate: u32,
+    /// The addresses that are watched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>", length(max = 64))]
+    pub targets: Vec<Written<Target>>,
+    /// The targets that are only listened for. Beyond 64 ranges, the last one covers all the rest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>", length(max = 64))]
+    pub exclusions: Vec<Written<Target>>,
+    /// Whether every target has been asked for.
+    pub first_sweep_done: bool,
+    /// How long a sweep really takes. It is rewritten only when it changes by half.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep_seconds: Option<u32>,
+    /// The loss that the last sweep measured. It is rewritten only when it changes by ten points.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub loss_percent: u32,
+    /// How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offline_within_seconds: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LinkState {
+    Up,
+    Silent,
+    #[default]
+    Down,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ListedDevice {
+    /// The MAC that answers for the address, or last did.
+    pub mac: Mac,
+    #[serde(flatten)]
+    pub holder: Holder,
+    /// Other MACs that are bound to this address: rivals, or earlier holders.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Holder>", extend("maxProperties" = 16))]
+    pub others: BTreeMap<Mac, Holder>,
+}
+
+impl ListedDevice {
+    /// Every MAC that is bound to the address, the current one first.
+    pub fn holders(&self) -> impl Iterator<Item = (Mac, &Holder)> {
+        std::iter::once((self.mac, &self.holder)).chain(self.others.iter().map(|(&mac, holder)| (mac, holder)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Holder {
+    /// Who the MAC's prefix is registered to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 100))]
+    pub vendor: Option<String>,
+    /// Online, Offline, Conflict, or Unknown where it is silent and can't be asked.
+    pub state: DeviceState,
+    /// The last change of state, not the last reply.
+    pub since: Timestamp,
+    /// Any of self, conflict, proxy, virtual, local and multihomed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>", length(max = 8))]
+    pub flags: Vec<DeviceFlag>,
+}
+
+// Ordered by weight as evidence: where observers disagree, the least wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum DeviceState {
+    Conflict,
+    Online,
+    Offline,
+    #[default]
+    Unknown,
+}
+
+impl DeviceState {
+    pub const ALL: [Self; 4] = [Self::Online, Self::Offline, Self::Conflict, Self::Unknown];
+
+    /// Something answers.
+    pub fn is_present(self) -> bool {
+        self <= Self::Online
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Conflict => "Conflict",
+            Self::Online => "Online",
+            Self::Offline => "Offline",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceFlag {
+    #[serde(rename = "self")]
+    Own,
+    Conflict,
+    Proxy,
+    Virtual,
+    Local,
+    Multihomed,
+    /// From a newer agent.
+    #[serde(other)]
+    Other,
+}

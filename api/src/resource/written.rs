@@ -1,0 +1,104 @@
+//! Values that users type into a spec.
+
+use std::{borrow::Cow, fmt, marker::PhantomData, net::Ipv4Addr, str::FromStr};
+
+use arpscope_notation::{Mac, Span, Target};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// Text that should parse as a `T`, kept exactly as it was typed.
+///
+/// A CRD can't check everything. Parsing on use lets one bad value become a condition that names
+/// it, where parsing on decode would hide the whole object.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Written<T> {
+    text: String,
+    #[serde(skip)]
+    kind: PhantomData<T>,
+}
+
+impl<T: FromStr> Written<T> {
+    pub fn parse(&self) -> Result<T, T::Err> {
+        self.text.parse()
+    }
+}
+
+impl<T: FromStr> FromStr for Written<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        text.parse::<T>().map(|_| Self { text: text.to_owned(), kind: PhantomData })
+    }
+}
+
+impl<T: fmt::Display> From<T> for Written<T> {
+    fn from(value: T) -> Self {
+        Self { text: value.to_string(), kind: PhantomData }
+    }
+}
+
+impl<T> fmt::Display for Written<T> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(out)
+    }
+}
+
+impl<T> fmt::Debug for Written<T> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(out)
+    }
+}
+
+/// How the API server checks a notation at apply time.
+pub trait Notation {
+    const MAX_LENGTH: usize;
+    /// CEL, and what to say when it is false.
+    const RULE: &str;
+    const MESSAGE: &str;
+}
+
+impl Notation for Span {
+    const MAX_LENGTH: usize = 24;
+    const RULE: &str = "self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')";
+    const MESSAGE: &str = "must be a duration such as 500ms, 30s, 5m, 1h30m or 7d";
+}
+
+impl Notation for Ipv4Addr {
+    const MAX_LENGTH: usize = 15;
+    const RULE: &str = "isIP(self) && !self.contains(':')";
+    const MESSAGE: &str = "must be an IPv4 address";
+}
+
+impl Notation for Target {
+    const MAX_LENGTH: usize = 31;
+    const RULE: &str = "self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))\
+        (/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')";
+    const MESSAGE: &str = "must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK";
+}
+
+impl Notation for Mac {
+    const MAX_LENGTH: usize = 17;
+    const RULE: &str =
+        "self.matches('^(?i)(([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}[.-]){2}[0-9a-f]{4}|[0-9a-f]{12})$')";
+    const MESSAGE: &str =
+        "must be a MAC address such as 00:40:8c:00:00:50, 00-40-8C-00-00-50, 0040.8c00.0050 or 00408c000050";
+}
+
+impl<T: Notation> JsonSchema for Written<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        std::any::type_name::<Self>().into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "string",
+            "maxLength": T::MAX_LENGTH,
+            "x-kubernetes-validations": [{"rule": T::RULE, "message": T::MESSAGE}],
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! What arpscope's two daemons share: logging, the metrics port, and stopping on a signal.
+
+#![forbid(unsafe_code)]
+
+mod logging;
+mod metrics;
+mod server;
+
+use std::io;
+
+pub use logging::LogArgs;
+pub use metrics::Registry;
+pub use server::{Health, Peer, routes, serve};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Starts to listen for SIGTERM and SIGINT. The future ends when one arrives.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+    })
+}

@@ -1,0 +1,81 @@
+//! The metrics and health port. On an agent it faces the untrusted LAN, so everything about it is bounded.
+
+use std::{collections::VecDeque, net::IpAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Extension, Router,
+    http::{StatusCode, header::CONTENT_TYPE},
+    routing::get,
+};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{net::TcpListener, task::JoinHandle};
+
+const MAX_CONNECTIONS: usize = 64;
+const MAX_REQUEST_BYTES: usize = 8192;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// A connection serves one request. This cuts off a caller that won't read the answer.
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// The caller's address, as a request extension.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer(pub IpAddr);
+
+/// What a daemon says of itself. An error is the reason, and must be fit for anyone to read.
+pub trait Health: Send + Sync + 'static {
+    fn metrics(&self) -> String;
+
+    /// Fails only where a restart would help.
+    fn live(&self) -> Result<(), &'static str>;
+
+    fn ready(&self) -> Result<(), &'static str>;
+}
+
+/// `/metrics`, `/healthz` and `/readyz`.
+pub fn routes(health: Arc<dyn Health>) -> Router {
+    let verdict = |result: Result<(), &str>| match result {
+        Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
+        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
+    };
+    let (metrics, live, ready) = (health.clone(), health.clone(), health);
+    Router::new()
+        .route("/metrics", get(async move || ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.metrics())))
+        .route("/healthz", get(async move || verdict(live.live())))
+        .route("/readyz", get(async move || verdict(ready.ready())))
+}
+
+/// Serves until it is dropped.
+pub async fn serve(listener: TcpListener, router: Router) {
+    let mut open: VecDeque<(IpAddr, JoinHandle<()>)> = VecDeque::new();
+    loop {
+        let Ok((stream, peer)) = listener.accept().await else {
+            // Out of descriptors, most likely. Trying again at once would spin.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let peer = peer.ip().to_canonical();
+        open.retain(|(_, task)| !task.is_finished());
+        if open.len() >= MAX_CONNECTIONS {
+            // The greediest caller loses its oldest, so that it can't lock out the kubelet or Prometheus.
+            let held = |index: &usize| open.iter().filter(|(other, _)| *other == open[*index].0).count();
+            let victim = (0..open.len()).rev().max_by_key(held);
+            victim.and_then(|index| open.remove(index)).into_iter().for_each(|(_, task)| task.abort());
+        }
+        let connection = http1::Builder::new()
+            .keep_alive(false)
+            .max_buf_size(MAX_REQUEST_BYTES)
+            .timer(TokioTimer::new())
+            .header_read_timeout(REQUEST_TIMEOUT)
+            .serve_connection(
+                TokioIo::new(stream),
+                TowerToHyperService::new(router.clone().layer(Extension(Peer(peer)))),
+            );
+        let bounded = async move { drop(tokio::time::timeout(CONNECTION_TIMEOUT, connection).await) };
+        open.push_back((peer, tokio::spawn(bounded)));
+        // Lets the new connection be served before a flood of others can displace it.
+        tokio::task::yield_now().await;
+    }
+}

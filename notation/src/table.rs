@@ -1,0 +1,65 @@
+//! Rows of text, written for a terminal or for a spreadsheet.
+
+use std::io::{self, Write};
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::text::printable;
+
+/// Lines up rows in columns, as kubectl does. Every cell is made [`printable`].
+pub fn aligned<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> Vec<String> {
+    let header = header.map(String::from);
+    let rows = || std::iter::once(&header).chain(rows);
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows().map(|row| printable(&row[column]).width()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(widths) {
+            let cell = printable(cell);
+            line.push_str(&cell);
+            line.extend(std::iter::repeat_n(' ', width - cell.width() + 3));
+        }
+        line.truncate(line.trim_end().len());
+        line
+    };
+    rows().map(line).collect()
+}
+
+/// Writes CSV (RFC 4180) in which no cell is a formula: one that starts like one gets a leading `'`.
+pub fn write_csv<const N: usize>(
+    out: impl Write,
+    header: Option<[&str; N]>,
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    for row in header.map(|header| header.map(String::from)).into_iter().chain(rows) {
+        let cells = row.iter().map(|cell| {
+            let guard = if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+            format!("{guard}{}", printable(cell))
+        });
+        // The caller tells a closed pipe by its kind, which the csv crate's own conversion hides.
+        writer.write_record(cells).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        })?;
+    }
+    writer.flush()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_by_width_on_screen() {
+        let rows = [["海康".to_owned(), "a".to_owned()], ["x".to_owned(), String::new()]];
+        assert_eq!(aligned(["V", "N"], &rows), ["V      N", "海康   a", "x"]);
+    }
+
+    #[test]
+    fn a_cell_never_becomes_a_formula() {
+        let mut out = Vec::new();
+        write_csv(&mut out, None, [["=1+1", " @A1", "a, \"b\"", "\t=2"].map(String::from)].into_iter()).unwrap();
+        assert_eq!(String::from_utf8(out).unwrap(), "'=1+1,' @A1,\"a, \"\"b\"\"\",'\\t=2\n");
+    }
+}

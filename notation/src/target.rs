@@ -1,0 +1,132 @@
+//! What a user names to be scanned or left alone (RFC 4632 for prefixes, RFC 3021 for /31).
+
+use std::{fmt, net::Ipv4Addr, ops::RangeInclusive, str::FromStr};
+
+use ipnet::Ipv4Net;
+
+use crate::text::quoted;
+
+/// An address, a CIDR, `a-b` or `net:mask`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Network(Ipv4Net),
+    Range(Ipv4Addr, Ipv4Addr),
+}
+
+/// Text that is not a target.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{} is not a target: {cause}", quoted(.text))]
+pub struct TargetError {
+    text: String,
+    cause: &'static str,
+}
+
+impl Target {
+    /// The addresses that a host can hold: a network without its own and its broadcast address.
+    pub fn usable(self) -> RangeInclusive<u32> {
+        let all = self.all();
+        match self {
+            Self::Network(network) if network.prefix_len() < 31 => all.start() + 1..=all.end() - 1,
+            _ => all,
+        }
+    }
+
+    /// Every address. An exclusion needs these: the ends of a /28 are hosts in the /24 around it.
+    pub fn all(self) -> RangeInclusive<u32> {
+        match self {
+            Self::Network(network) => network.network().into()..=network.broadcast().into(),
+            Self::Range(first, last) => first.into()..=last.into(),
+        }
+    }
+}
+
+fn address(text: &str) -> Result<Ipv4Addr, &'static str> {
+    let text = text.trim();
+    text.parse().map_err(|_| {
+        if text.split('.').any(|part| part.len() > 1 && part.starts_with('0')) {
+            "a leading zero could mean octal or decimal, so leave it out"
+        } else {
+            "write an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK"
+        }
+    })
+}
+
+fn parse(text: &str) -> Result<Target, &'static str> {
+    if text.matches(':').count() > 1 {
+        return Err("ARP finds IPv4 addresses only");
+    }
+    if let Some((first, last)) = text.split_once(['-', '–']) {
+        let (first, last) = (address(first)?, address(last)?);
+        return if first <= last { Ok(Target::Range(first, last)) } else { Err("the range ends before it starts") };
+    }
+    let Some((base, size)) = text.split_once(['/', ':']) else {
+        return address(text).map(|only| Target::Range(only, only));
+    };
+    let base = address(base)?;
+    let network = if size.contains('.') || text.contains(':') {
+        Ipv4Net::with_netmask(base, address(size)?).map_err(|_| "the mask's one bits must come first")?
+    } else {
+        let length = size.trim().parse().ok();
+        length.and_then(|length| Ipv4Net::new(base, length).ok()).ok_or("the prefix length must be 0 to 32")?
+    };
+    Ok(Target::Network(network.trunc()))
+}
+
+impl FromStr for Target {
+    type Err = TargetError;
+
+    fn from_str(text: &str) -> Result<Self, TargetError> {
+        parse(text).map_err(|cause| TargetError { text: text.to_owned(), cause })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Network(network) => network.fmt(out),
+            Self::Range(first, last) if first == last => first.fmt(out),
+            Self::Range(first, last) => write!(out, "{first}-{last}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(text: &str) -> Target {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn every_prefix_length_gets_exactly_its_usable_addresses() {
+        for length in 0..=32 {
+            let usable = target(&format!("255.255.255.255/{length}")).usable();
+            let size = 1u64 << (32 - length);
+            let expected = if length >= 31 { size } else { size - 2 };
+            assert_eq!(u64::from(usable.end() - usable.start()) + 1, expected, "/{length}");
+        }
+    }
+
+    #[test]
+    fn masks_and_host_bits_name_the_same_network() {
+        for text in ["198.18.0.77/24", "198.18.0.0:255.255.255.0", "198.18.0.0/255.255.255.0", "198.18.0.0 / 24"] {
+            assert_eq!(target(text).to_string(), "198.18.0.0/24");
+        }
+    }
+
+    #[test]
+    fn a_bad_target_is_told_why() {
+        for (text, cause) in [
+            ("198.18.0.9-198.18.0.1", "ends before"),
+            ("198.18.0.0/33", "0 to 32"),
+            ("198.18.0.0:255.0.255.0", "one bits"),
+            ("198.018.0.1", "leading zero"),
+            ("fe80::1", "IPv4 addresses only"),
+            ("printer", "write an IPv4 address"),
+        ] {
+            let error = text.parse::<Target>().unwrap_err().to_string();
+            assert!(error.contains(text) && error.contains(cause), "{error}");
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Text files as people save them, and text that stays text wherever it is written.
+
+use std::{
+    borrow::Cow,
+    io::{self, Read},
+};
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// The largest text file that is read: a million addresses, one to a line, in UTF-16.
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// Reads a whole text file through [`decode`], refusing one past [`MAX_FILE_BYTES`].
+pub fn read(source: impl Read) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+        let message = format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(decode(&bytes))
+}
+
+/// Decodes UTF-8, UTF-16 or Windows-1252. The result has `\n` line ends and no invisible marks.
+pub fn decode(bytes: &[u8]) -> String {
+    let encoding = match (Encoding::for_bom(bytes), bytes) {
+        (Some((encoding, _)), _) => encoding,
+        (None, [1..=255, 0, ..]) => UTF_16LE,
+        (None, [0, 1..=255, ..]) => UTF_16BE,
+        (None, _) if str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
+        (None, _) => WINDOWS_1252,
+    };
+    // Joined files have a byte-order mark in the middle, web pages leave zero-width spaces, and DOS ends on ^Z.
+    let invisible = ['\u{feff}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{1a}'];
+    let text = encoding.decode_with_bom_removal(bytes).0.replace(invisible, "");
+    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ")
+}
+
+/// The lines that say something, each with its number and without its `#` comment.
+pub fn statements(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
+    (1..).zip(lines).filter(|(_, line)| !line.is_empty())
+}
+
+/// Escapes whatever would steer a terminal or reorder its line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// A user's text as an error message shows it: quoted, printable and short.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", printable(&shortened(text, 60)))
+}
+
+/// Cuts text to at most `bytes`, marking the cut.
+pub fn shortened(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(bytes.saturating_sub(3))]).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_and_line_end_reads_the_same() {
+        let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+        for bytes in [
+            "a\r\nKühl\r\n".as_bytes().to_vec(),
+            "\u{feff}a\rKühl\r".as_bytes().to_vec(),
+            b"a\nK\xfchl\n".to_vec(),
+            utf16("\u{feff}a\r\nKühl\r\n", u16::to_le_bytes),
+            utf16("\u{feff}a\nKühl\n", u16::to_be_bytes),
+            utf16("a\nKühl\n", u16::to_le_bytes),
+        ] {
+            assert_eq!(decode(&bytes), "a\nKühl\n");
+        }
+    }
+
+    #[test]
+    fn an_endless_file_is_refused() {
+        assert_eq!(read(io::repeat(b'1')).unwrap_err().kind(), io::ErrorKind::FileTooLarge);
+    }
+
+    #[test]
+    fn escape_sequences_do_not_reach_a_terminal() {
+        assert_eq!(printable("a\x1b[2J\tb\u{202e}"), "a\\u{1b}[2J\\tb\\u{202e}");
+    }
+
+    #[test]
+    fn a_cut_falls_between_characters() {
+        assert_eq!(shortened("üüüüü", 8), "üü...");
+    }
+}
