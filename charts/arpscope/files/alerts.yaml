@@ -1,0 +1,100 @@
+# Runbooks are in docs/alerts.md, and tests in tests/alerts.test.yaml.
+#
+# Only the leading controller exports the site, node and device series, so in a failover they vanish
+# and come back from another pod. `max by` drops the pod's labels, and `last_over_time` bridges the
+# gap, which would otherwise resolve every alert and restart its `for`. Keep each `for` above 2m.
+groups:
+  - name: arpscope
+    rules:
+      - alert: ArpscopeAddressConflict
+        expr: max by (site) (last_over_time(arpscope_site_devices{state="Conflict"}[2m])) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Several machines claim one address at {{ $labels.site }}.
+          description: "Addresses in conflict: {{ $value }}. Traffic for them may reach the wrong machine."
+          runbook: docs/alerts.md#arpscopeaddressconflict
+
+      # A Device that nobody can observe has no series, so a dead link doesn't fire this.
+      - alert: ArpscopeDeviceMissing
+        expr: max by (site, namespace, name) (last_over_time(arpscope_device_up[2m])) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Device {{ $labels.namespace }}/{{ $labels.name }} is missing at {{ $labels.site }}.
+          description: It is declared, but does not answer ARP. Check its power and its cable.
+          runbook: docs/alerts.md#arpscopedevicemissing
+
+      # Until a Site declares a Device, everything on its LAN is unknown and none of it is news.
+      - alert: ArpscopeUnknownDevice
+        expr: |
+          max by (site) (last_over_time(arpscope_site_unknown_devices[2m])) > 0
+          and on (site) last_over_time(arpscope_device_up[2m])
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: An undeclared machine is on the LAN at {{ $labels.site }}.
+          description: "Machines that answer and are no node, pod or declared Device: {{ $value }}."
+          runbook: docs/alerts.md#arpscopeunknowndevice
+
+      # Long enough for an upgrade to pull the image over a slow uplink.
+      - alert: ArpscopeAgentDown
+        expr: max by (site, node) (last_over_time(arpscope_node_liveness{state="AgentDown"}[2m])) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The arpscope agent on {{ $labels.node }} is down.
+          description: The node is reachable, but its report of the LAN is no longer current.
+          runbook: docs/alerts.md#arpscopeagentdown
+
+      - alert: ArpscopeNodeUnreachableOnLan
+        expr: max by (site, node) (last_over_time(arpscope_node_on_lan[2m])) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Node {{ $labels.node }} is unreachable, but still on the LAN at {{ $labels.site }}.
+          description: It answers its peers' ARP, so it has power and a link. Its pods may still be running.
+          runbook: docs/alerts.md#arpscopenodeunreachableonlan
+
+      # Retries make up for most loss, so this waits for the agent to say that they didn't.
+      # 20m is four sweeps at the default interval.
+      - alert: ArpscopeLossySweep
+        expr: |
+          max by (node, interface) (last_over_time(arpscope_sweep_loss_ratio[2m]))
+          and max by (node, interface) (last_over_time(arpscope_sweep_complete[2m])) == 0
+        for: 20m
+        labels:
+          severity: warning
+        annotations:
+          summary: Sweeps of {{ $labels.interface }} on {{ $labels.node }} may be missing devices.
+          description: The last sweep was incomplete, with {{ $value | humanizePercentage }} measured loss.
+          runbook: docs/alerts.md#arpscopelossysweep
+
+      - alert: ArpscopeRolloutHalted
+        expr: max by (site) (last_over_time(arpscope_site_rollout_halted[2m])) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The rollout of scan settings at {{ $labels.site }} has halted.
+          description: A canary failed. The other nodes keep the last good settings until someone acts.
+          runbook: docs/alerts.md#arpscoperollouthalted
+
+      # A point-to-point subnet (/30 or smaller) is full by design.
+      - alert: ArpscopeSubnetNearlyFull
+        expr: |
+          max by (site, subnet) (last_over_time(arpscope_site_subnet_used_addresses[2m]))
+          / (max by (site, subnet) (last_over_time(arpscope_site_subnet_addresses[2m])) > 2)
+          > 0.9
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Subnet {{ $labels.subnet }} at {{ $labels.site }} is nearly full.
+          description: "{{ $value | humanizePercentage }} of its usable addresses are taken."
+          runbook: docs/alerts.md#arpscopesubnetnearlyfull

@@ -1,0 +1,172 @@
+# promtool test rules tests/alerts.test.yaml
+#
+# Samples are a minute apart. Each controller alert goes through a failover while it is pending:
+# pod a's series goes stale, nobody leads for that minute, and then pod b's begins.
+rule_files:
+  - ../charts/arpscope/files/alerts.yaml
+evaluation_interval: 1m
+
+tests:
+  - name: a lasting conflict fires, and a brief one does not
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_site_devices{site="store-1",state="Conflict",pod="a"}', values: 2x2 stale}
+      - {series: 'arpscope_site_devices{site="store-1",state="Conflict",pod="b"}', values: _x4 2x4 0x5}
+      - {series: 'arpscope_site_devices{site="store-2",state="Conflict",pod="b"}', values: 1x3 0x10}
+      - {series: 'arpscope_site_devices{site="store-2",state="Online",pod="b"}', values: 40x15}
+    alert_rule_test:
+      - {alertname: ArpscopeAddressConflict, eval_time: 4m, exp_alerts: []}
+      - alertname: ArpscopeAddressConflict
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, site: store-1}
+            exp_annotations:
+              summary: Several machines claim one address at store-1.
+              description: "Addresses in conflict: 2. Traffic for them may reach the wrong machine."
+              runbook: docs/alerts.md#arpscopeaddressconflict
+      - {alertname: ArpscopeAddressConflict, eval_time: 9m, exp_alerts: []}
+
+  - name: an offline Device is missing, and one that nobody can observe is not
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_device_up{site="store-1",namespace="shop",name="till",pod="a"}', values: 0x2 stale}
+      - {series: 'arpscope_device_up{site="store-1",namespace="shop",name="till",pod="b"}', values: _x4 0x4 1x5}
+      - {series: 'arpscope_device_up{site="store-1",namespace="shop",name="camera",pod="b"}', values: 1x15}
+      - {series: 'arpscope_device_up{site="store-2",namespace="shop",name="scale",pod="b"}', values: 0 stale}
+    alert_rule_test:
+      - {alertname: ArpscopeDeviceMissing, eval_time: 4m, exp_alerts: []}
+      - alertname: ArpscopeDeviceMissing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, site: store-1, namespace: shop, name: till}
+            exp_annotations:
+              summary: Device shop/till is missing at store-1.
+              description: It is declared, but does not answer ARP. Check its power and its cable.
+              runbook: docs/alerts.md#arpscopedevicemissing
+      - {alertname: ArpscopeDeviceMissing, eval_time: 9m, exp_alerts: []}
+
+  - name: unknown machines count only at a Site that declares Devices
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_site_unknown_devices{site="store-1",pod="a"}', values: 3x2 stale}
+      - {series: 'arpscope_site_unknown_devices{site="store-1",pod="b"}', values: _x4 3x12 0x5}
+      - {series: 'arpscope_device_up{site="store-1",namespace="shop",name="till",pod="a"}', values: 1x2 stale}
+      - {series: 'arpscope_device_up{site="store-1",namespace="shop",name="till",pod="b"}', values: _x4 1x20}
+      - {series: 'arpscope_site_unknown_devices{site="store-2",pod="b"}', values: 40x20}
+    alert_rule_test:
+      - {alertname: ArpscopeUnknownDevice, eval_time: 14m, exp_alerts: []}
+      - alertname: ArpscopeUnknownDevice
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: info, site: store-1}
+            exp_annotations:
+              summary: An undeclared machine is on the LAN at store-1.
+              description: "Machines that answer and are no node, pod or declared Device: 3."
+              runbook: docs/alerts.md#arpscopeunknowndevice
+      - {alertname: ArpscopeUnknownDevice, eval_time: 17m, exp_alerts: []}
+
+  - name: a dead agent fires with or without a Site, and a restart or an unreachable node does not
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_node_liveness{site="store-1",node="edge-1",state="AgentDown",pod="a"}', values: 1x2 stale}
+      - {series: 'arpscope_node_liveness{site="store-1",node="edge-1",state="AgentDown",pod="b"}', values: _x4 1x6 stale}
+      - {series: 'arpscope_node_liveness{node="edge-2",state="AgentDown",pod="b"}', values: 1x10 stale}
+      - {series: 'arpscope_node_liveness{site="store-1",node="edge-3",state="AgentDown",pod="b"}', values: 1x5 stale}
+      - {series: 'arpscope_node_liveness{site="store-1",node="edge-3",state="Reporting",pod="b"}', values: _x6 1x10}
+      - {series: 'arpscope_node_liveness{site="store-1",node="edge-4",state="Unreachable",pod="b"}', values: 1x15}
+    alert_rule_test:
+      - {alertname: ArpscopeAgentDown, eval_time: 9m, exp_alerts: []}
+      - alertname: ArpscopeAgentDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, site: store-1, node: edge-1}
+            exp_annotations:
+              summary: The arpscope agent on edge-1 is down.
+              description: The node is reachable, but its report of the LAN is no longer current.
+              runbook: docs/alerts.md#arpscopeagentdown
+          - exp_labels: {severity: warning, node: edge-2}
+            exp_annotations:
+              summary: The arpscope agent on edge-2 is down.
+              description: The node is reachable, but its report of the LAN is no longer current.
+              runbook: docs/alerts.md#arpscopeagentdown
+      - {alertname: ArpscopeAgentDown, eval_time: 13m, exp_alerts: []}
+
+  - name: an unreachable node fires only while it answers ARP
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_node_on_lan{site="store-1",node="edge-1",pod="a"}', values: 1x2 stale}
+      - {series: 'arpscope_node_on_lan{site="store-1",node="edge-1",pod="b"}', values: _x4 1x4 stale}
+      - {series: 'arpscope_node_on_lan{site="store-1",node="edge-2",pod="b"}', values: 1x2 0x12}
+    alert_rule_test:
+      - {alertname: ArpscopeNodeUnreachableOnLan, eval_time: 4m, exp_alerts: []}
+      - alertname: ArpscopeNodeUnreachableOnLan
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, site: store-1, node: edge-1}
+            exp_annotations:
+              summary: Node edge-1 is unreachable, but still on the LAN at store-1.
+              description: It answers its peers' ARP, so it has power and a link. Its pods may still be running.
+              runbook: docs/alerts.md#arpscopenodeunreachableonlan
+      - {alertname: ArpscopeNodeUnreachableOnLan, eval_time: 11m, exp_alerts: []}
+
+  - name: incomplete sweeps fire, and loss that retries made up for does not
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_sweep_loss_ratio{node="edge-1",interface="eth0"}', values: 0.85x30}
+      - {series: 'arpscope_sweep_complete{node="edge-1",interface="eth0"}', values: 0x24 1x5}
+      - {series: 'arpscope_sweep_loss_ratio{node="edge-1",interface="wlan0"}', values: 0.3x30}
+      - {series: 'arpscope_sweep_complete{node="edge-1",interface="wlan0"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: ArpscopeLossySweep, eval_time: 19m, exp_alerts: []}
+      - alertname: ArpscopeLossySweep
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: edge-1, interface: eth0}
+            exp_annotations:
+              summary: Sweeps of eth0 on edge-1 may be missing devices.
+              description: The last sweep was incomplete, with 85% measured loss.
+              runbook: docs/alerts.md#arpscopelossysweep
+      - {alertname: ArpscopeLossySweep, eval_time: 25m, exp_alerts: []}
+
+  - name: a halted rollout fires until it is reverted, through a second failover
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_site_rollout_halted{site="store-1",pod="a"}', values: 1x2 stale}
+      - {series: 'arpscope_site_rollout_halted{site="store-1",pod="b"}', values: _x4 1x2 stale}
+      - {series: 'arpscope_site_rollout_halted{site="store-1",pod="c"}', values: _x8 1x2 0x5}
+      - {series: 'arpscope_site_rollout_halted{site="store-2",pod="b"}', values: 0x15}
+    alert_rule_test:
+      - {alertname: ArpscopeRolloutHalted, eval_time: 4m, exp_alerts: []}
+      - alertname: ArpscopeRolloutHalted
+        eval_time: 5m
+        exp_alerts: &halted
+          - exp_labels: {severity: warning, site: store-1}
+            exp_annotations:
+              summary: The rollout of scan settings at store-1 has halted.
+              description: A canary failed. The other nodes keep the last good settings until someone acts.
+              runbook: docs/alerts.md#arpscoperollouthalted
+      - {alertname: ArpscopeRolloutHalted, eval_time: 7m, exp_alerts: *halted}
+      - {alertname: ArpscopeRolloutHalted, eval_time: 8m, exp_alerts: *halted}
+      - {alertname: ArpscopeRolloutHalted, eval_time: 11m, exp_alerts: []}
+
+  - name: a subnet fires above nine tenths, Site by Site, unless it is point-to-point
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_site_subnet_addresses{site="store-1",subnet="198.18.0.0/24",pod="a"}', values: 254x2 stale}
+      - {series: 'arpscope_site_subnet_used_addresses{site="store-1",subnet="198.18.0.0/24",pod="a"}', values: 240x2 stale}
+      - {series: 'arpscope_site_subnet_addresses{site="store-1",subnet="198.18.0.0/24",pod="b"}', values: _x4 254x30}
+      - {series: 'arpscope_site_subnet_used_addresses{site="store-1",subnet="198.18.0.0/24",pod="b"}', values: _x4 240x30}
+      - {series: 'arpscope_site_subnet_addresses{site="store-2",subnet="198.18.0.0/24",pod="b"}', values: 254x30}
+      - {series: 'arpscope_site_subnet_used_addresses{site="store-2",subnet="198.18.0.0/24",pod="b"}', values: 228x30}
+      - {series: 'arpscope_site_subnet_addresses{site="store-2",subnet="198.18.1.0/30",pod="b"}', values: 2x30}
+      - {series: 'arpscope_site_subnet_used_addresses{site="store-2",subnet="198.18.1.0/30",pod="b"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: ArpscopeSubnetNearlyFull, eval_time: 29m, exp_alerts: []}
+      - alertname: ArpscopeSubnetNearlyFull
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, site: store-1, subnet: 198.18.0.0/24}
+            exp_annotations:
+              summary: Subnet 198.18.0.0/24 at store-1 is nearly full.
+              description: 94.49% of its usable addresses are taken.
+              runbook: docs/alerts.md#arpscopesubnetnearlyfull
