@@ -3,9 +3,9 @@
 //! On top of kube's watcher it adds a deadline for each page of a list, jittered retries, and the
 //! removals that a relist leaves unsaid.
 
-use std::{collections::HashSet, fmt, pin::Pin, time::Duration};
+use std::{collections::HashSet, fmt, time::Duration};
 
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, stream, stream::BoxStream};
 use kube::{
     Api, Resource,
     api::ObjectMeta,
@@ -65,7 +65,7 @@ pub enum Change<K> {
 struct Watch<K> {
     api: Api<K>,
     config: watcher::Config,
-    events: Option<Pin<Box<dyn Stream<Item = watcher::Result<Event<K>>> + Send>>>,
+    events: Option<BoxStream<'static, watcher::Result<Event<K>>>>,
     known: HashSet<ObjectKey>,
     /// During a list: the known objects that it has not yet named.
     unlisted: Option<HashSet<ObjectKey>>,

@@ -5,7 +5,7 @@ use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Opts, Tex
 const PREFIX: &str = "arpscope";
 
 /// Declares and renders a daemon's metrics. Names are constants, so a bad one is a bug and panics at start.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Registry(prometheus::Registry);
 
 impl Registry {

@@ -60,6 +60,21 @@ pub enum Ignored {
 }
 
 impl Ignored {
+    pub const ALL: [Self; 12] = [
+        Self::Truncated,
+        Self::NotArp,
+        Self::NotEthernetIpv4,
+        Self::UnknownOperation,
+        Self::MulticastSender,
+        Self::ZeroMac,
+        Self::UnspecifiedSender,
+        Self::OtherVlan,
+        Self::OutsideTargets,
+        Self::OwnFrame,
+        Self::RouterGroupMember,
+        Self::InventoryFull,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Truncated => "truncated",

@@ -122,6 +122,11 @@ impl Host {
         self.interfaces.iter().find(|interface| interface.name == name)
     }
 
+    /// Whether a MAC is one of this host's. A second NIC on the same LAN is no other machine.
+    pub fn owns(&self, mac: Mac) -> bool {
+        self.interfaces.iter().any(|interface| interface.mac == mac)
+    }
+
     fn indexed(&self, index: u32) -> Option<&Interface> {
         self.interfaces.iter().find(|interface| interface.index == index)
     }

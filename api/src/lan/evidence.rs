@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_notation::Mac;
+use arpscope_notation::{AddressSet, Mac};
 
 use super::{Entry, Lan, Observer, View};
 use crate::DeviceState;
@@ -71,6 +71,15 @@ impl Lan {
             }
         }
         Err(closest)
+    }
+
+    /// Every address for which [`Self::could_see`] succeeds.
+    pub fn vouched_for(&self) -> AddressSet {
+        let views = self.current().flat_map(|observer| observer.views.iter().map(move |view| (observer, view)));
+        let sighted = views.filter(|(observer, view)| {
+            view.probed.nth(0).is_some_and(|ip| blindness(observer, view, Some(ip)).is_none())
+        });
+        sighted.fold(AddressSet::default(), |all, (_, view)| all.union(&view.probed))
     }
 
     /// Looks for a MAC. `likely` holds the addresses where it is expected or was last seen, best first.

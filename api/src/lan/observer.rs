@@ -77,6 +77,11 @@ impl Observer {
         !self.name.contains('/')
     }
 
+    /// Each address and MAC that it lists.
+    pub fn bindings(&self) -> impl Iterator<Item = (Ipv4Addr, Mac)> {
+        self.sightings.iter().map(|seen| (seen.ip, seen.mac))
+    }
+
     /// Its own interfaces' MACs.
     pub fn macs(&self) -> impl Iterator<Item = Mac> {
         self.views.iter().filter_map(|view| view.mac)

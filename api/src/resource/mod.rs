@@ -1,5 +1,8 @@
 //! The resources of `edge.arpscope.dev/v1alpha1`. Doc comments here become the CRDs' field descriptions.
 
+// Clippy takes two printer columns of one type for a repeated attribute.
+#![allow(clippy::duplicated_attributes)]
+
 mod arpscan;
 mod crd;
 mod device;

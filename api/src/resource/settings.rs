@@ -122,6 +122,16 @@ fn interval(field: &'static str, value: Option<&Written<Span>>, default: Duratio
 }
 
 impl ScanSettings {
+    /// Reads settings from a flag. No schema has checked them, and a misspelt `exclude` must not go unnoticed.
+    pub fn from_json(json: &str) -> Result<Self, String> {
+        let mut unknown = None;
+        let mut note = |path: serde_ignored::Path<'_>| unknown = Some(format!("there is no setting named {path}"));
+        let settings: Self = serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(json), &mut note)
+            .map_err(|error| error.to_string())?;
+        settings.resolve().map_err(|error| error.to_string())?;
+        unknown.map_or(Ok(settings), Err)
+    }
+
     /// These settings, with what they leave out taken from `lower`. Exclusions add up.
     #[must_use]
     pub fn over(&self, lower: &Self) -> Self {
@@ -208,6 +218,11 @@ mod tests {
         ] {
             assert!(settings(value).resolve().unwrap_err().to_string().starts_with(expected));
         }
+    }
+
+    #[test]
+    fn a_misspelt_setting_is_refused() {
+        assert_eq!(ScanSettings::from_json(r#"{"excludes": []}"#).unwrap_err(), "there is no setting named excludes");
     }
 
     #[test]

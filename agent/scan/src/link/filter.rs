@@ -12,6 +12,9 @@ use crate::{
     frame::{MAX_802_3_LENGTH, TAG_TYPES},
 };
 
+/// An operation, its operand, and for a comparison the lines to go to if it holds and if it doesn't.
+type Instruction = (u32, u32, Option<(u8, u8)>);
+
 pub(super) fn arp_only(vlan: Option<Vlan>) -> Vec<SockFilter> {
     const ACCEPT: u8 = 15;
     const DROP: u8 = 16;
@@ -43,7 +46,7 @@ pub(super) fn arp_only(vlan: Option<Vlan>) -> Vec<SockFilter> {
         /* 15 */ (BPF_RET | BPF_K, SNAP_LEN as u32, None),
         /* 16 */ (BPF_RET | BPF_K, 0, None),
     ];
-    let assemble = |(next, (code, value, jump)): (u8, (u32, u32, Option<(u8, u8)>))| {
+    let assemble = |(next, (code, value, jump)): (u8, Instruction)| {
         let (then, otherwise) = jump.unwrap_or((next, next));
         SockFilter::new(code as u16, then - next, otherwise - next, value)
     };

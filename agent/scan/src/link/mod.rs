@@ -46,6 +46,11 @@ pub trait Link: Send {
         sys::take_dropped(self.socket())
     }
 
+    /// Whether frames that it took have yet to leave the host.
+    fn has_queued(&self) -> io::Result<bool> {
+        Ok(sys::queued_bytes(self.socket())? > 0)
+    }
+
     /// Another handle on the same socket, for another thread.
     fn share(&self) -> io::Result<Box<dyn Link>> {
         Ok(Box::new(batched::Batched::new(self.socket().try_clone_to_owned()?.into())))

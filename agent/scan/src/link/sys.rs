@@ -47,6 +47,13 @@ pub(super) fn take_dropped(socket: BorrowedFd<'_>) -> io::Result<u32> {
     Ok(stats.tp_drops)
 }
 
+pub(super) fn queued_bytes(socket: BorrowedFd<'_>) -> io::Result<c_int> {
+    let mut bytes: c_int = 0;
+    // SAFETY: this request writes one `int`, into `bytes`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) })?;
+    Ok(bytes)
+}
+
 /// One message for each buffer. The messages point into `buffers`, which must stay where it is.
 fn messages(buffers: &mut [libc::iovec; BATCH]) -> [libc::mmsghdr; BATCH] {
     buffers.each_mut().map(|buffer| {

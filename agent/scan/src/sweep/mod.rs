@@ -159,6 +159,14 @@ impl Sweep {
         self.lap_dropped = true;
     }
 
+    /// Notes that probes are still queued in this host, so the wait for replies can't have begun.
+    pub fn note_queued(&mut self, now: Instant) {
+        self.last_sent = now;
+        if let Phase::Waiting { until } = &mut self.phase {
+            *until = now + self.config.timeout;
+        }
+    }
+
     pub fn outcome(&self) -> Outcome {
         let trusted = self.silent == 0 || (self.loss.miss_chance() <= ACCEPTABLE_MISS && !self.lap_dropped);
         Outcome {

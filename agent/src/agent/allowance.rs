@@ -1,0 +1,39 @@
+//! A token bucket.
+
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Debug)]
+pub(super) struct Allowance {
+    capacity: f64,
+    per_second: f64,
+    tokens: f64,
+    as_of: Instant,
+}
+
+impl Allowance {
+    /// Starts full, and regains `refill` every `period`.
+    pub(super) fn new(capacity: usize, refill: usize, period: Duration, now: Instant) -> Self {
+        let capacity = capacity as f64;
+        Self { capacity, per_second: refill as f64 / period.as_secs_f64(), tokens: capacity, as_of: now }
+    }
+
+    /// When it will hold this much, or be full.
+    pub(super) fn holds_at(&self, amount: usize) -> Instant {
+        self.as_of
+            + Duration::from_secs_f64(((amount as f64).min(self.capacity) - self.tokens).max(0.0) / self.per_second)
+    }
+
+    pub(super) fn spend(&mut self, amount: usize, now: Instant) {
+        let regained = now.saturating_duration_since(self.as_of).as_secs_f64() * self.per_second;
+        (self.tokens, self.as_of) = ((self.tokens + regained).min(self.capacity) - amount as f64, now);
+    }
+
+    /// Spends the amount if it is there.
+    pub(super) fn take(&mut self, amount: usize, now: Instant) -> bool {
+        let affordable = amount as f64 <= self.capacity && self.holds_at(amount) <= now;
+        if affordable {
+            self.spend(amount, now);
+        }
+        affordable
+    }
+}

@@ -1,0 +1,149 @@
+//! The flags of `arpscope agent`.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use arpscope_api::{DEFAULT_MAX_RATE, InterfaceSettings, Mode, ObjectKey, ScanSettings, Written};
+use arpscope_daemon::LogArgs;
+use arpscope_notation::{Span, Target};
+use arpscope_scan::link::Io;
+
+use super::{report::Subject, settings::Baseline};
+use crate::failure::Failure;
+
+const SETTINGS: &str = "Scan settings, below the Site's and the node's own";
+
+/// Watch the LAN for good, and report into this node's CustomNodeConfig
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The node whose CustomNodeConfig to report into
+    #[arg(long, value_name = "NAME", env = "NODE_NAME")]
+    node_name: Option<String>,
+
+    /// Report into this Arpscan instead
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = object_key, conflicts_with = "standalone")]
+    arpscan: Option<ObjectKey>,
+
+    /// Run with no cluster
+    #[arg(long)]
+    standalone: bool,
+
+    /// Log each write to the cluster or the state folder, and make none. Probes are still sent
+    #[arg(long)]
+    pub(super) dry_run: bool,
+
+    /// Where to serve /metrics, /healthz, /readyz and, to loopback callers, /devices
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:9711")]
+    pub(super) listen: SocketAddr,
+
+    /// If another agent holds the port, wait for it to stop, and then carry on from its report
+    #[arg(long)]
+    pub(super) take_over: bool,
+
+    /// The folder for the checkpoint of settings and inventory [default: keep none]
+    #[arg(long, value_name = "DIR")]
+    pub(super) state_dir: Option<PathBuf>,
+
+    /// Only listen while the node belongs to no Site
+    #[arg(long)]
+    require_site: bool,
+
+    /// A ceiling on the rate, whichever layer sets it
+    #[arg(long, value_name = "PPS", default_value_t = DEFAULT_MAX_RATE, value_parser = clap::value_parser!(u32).range(1..))]
+    max_rate: u32,
+
+    /// The most bindings to hold in memory, shared evenly among the interfaces
+    #[arg(long, value_name = "N", default_value_t = 65_536, value_parser = clap::value_parser!(u32).range(64..))]
+    pub(super) max_bindings: u32,
+
+    /// Export a series for each listed device. Anyone who can reach the port can then read the inventory
+    #[arg(long)]
+    pub(super) device_metrics: bool,
+
+    /// Lines of PREFIX NAME that override the built-in vendor names
+    #[arg(long, value_name = "PATH")]
+    pub(super) vendor_file: Option<PathBuf>,
+
+    /// How frames are moved: auto, pnet or batched
+    #[arg(long, value_name = "LINK", default_value = "auto")]
+    pub(super) io: Io,
+
+    #[command(flatten)]
+    pub(super) log: LogArgs,
+
+    /// An interface or a glob to watch [default: eth0, else the default route's]
+    #[arg(short = 'I', long = "interface", value_name = "NAME", help_heading = SETTINGS)]
+    interfaces: Vec<String>,
+
+    /// Never probe this
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', help_heading = SETTINGS)]
+    exclude: Vec<Written<Target>>,
+
+    /// Active, or Passive to only listen [default: Active]
+    #[arg(long, value_parser = mode, help_heading = SETTINGS)]
+    mode: Option<Mode>,
+
+    /// Frames a second on each switch port [default: 10]
+    #[arg(long, value_name = "PPS", help_heading = SETTINGS)]
+    rate: Option<u32>,
+
+    /// How often every target is asked for [default: 5m]
+    #[arg(long, value_name = "DURATION", help_heading = SETTINGS)]
+    sweep_interval: Option<Written<Span>>,
+
+    /// How long a known device may be silent before it is asked for [default: 30s]
+    #[arg(long, value_name = "DURATION", help_heading = SETTINGS)]
+    refresh_interval: Option<Written<Span>>,
+
+    /// How long a device must leave probes unanswered to be Offline [default: 2m]
+    #[arg(long, value_name = "DURATION", help_heading = SETTINGS)]
+    offline_after: Option<Written<Span>>,
+
+    /// How long an offline device stays in the inventory [default: 7d]
+    #[arg(long, value_name = "DURATION", help_heading = SETTINGS)]
+    forget_after: Option<Written<Span>>,
+
+    /// A whole block of scan settings, below the flags above. It can name VLANs, sources and targets
+    #[arg(long, value_name = "JSON", value_parser = ScanSettings::from_json, help_heading = SETTINGS)]
+    scan: Option<ScanSettings>,
+}
+
+fn object_key(text: &str) -> Result<ObjectKey, &'static str> {
+    text.split_once('/').map(|(namespace, name)| ObjectKey::new(namespace, name)).ok_or("write NAMESPACE/NAME")
+}
+
+fn mode(text: &str) -> Result<Mode, &'static str> {
+    match text.to_lowercase().as_str() {
+        "active" => Ok(Mode::Active),
+        "passive" => Ok(Mode::Passive),
+        _ => Err("write Active or Passive"),
+    }
+}
+
+impl Args {
+    /// What to report into. None is standalone.
+    pub(super) fn subject(&self) -> Result<Option<Subject>, Failure> {
+        match (&self.arpscan, self.node_name.as_deref()) {
+            _ if self.standalone => Ok(None),
+            (Some(key), _) => Ok(Some(Subject::Arpscan(key.clone()))),
+            (None, Some(name)) if !name.is_empty() => Ok(Some(Subject::Node(name.to_owned()))),
+            _ => Err(Failure::usage("the node's name is not known")
+                .help("pass --node-name, set $NODE_NAME, or use --standalone")),
+        }
+    }
+
+    pub(super) fn baseline(&self) -> Result<Baseline, Failure> {
+        let interface = |name: &String| InterfaceSettings { name: name.clone(), ..InterfaceSettings::default() };
+        let flags = ScanSettings {
+            interfaces: self.interfaces.iter().map(interface).collect(),
+            exclude: self.exclude.clone(),
+            mode: self.mode,
+            rate: self.rate,
+            sweep_interval: self.sweep_interval.clone(),
+            refresh_interval: self.refresh_interval.clone(),
+            offline_after: self.offline_after.clone(),
+            forget_after: self.forget_after.clone(),
+        };
+        let scan = flags.over(&self.scan.clone().unwrap_or_default());
+        Baseline::new(scan, self.max_rate, self.require_site && !self.standalone).map_err(Failure::usage)
+    }
+}

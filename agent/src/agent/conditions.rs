@@ -1,0 +1,71 @@
+//! The agent's conditions. Each gives the cause and the remedy.
+
+use arpscope_api::{Conditions, MAX_LISTED, condition};
+use arpscope_scan::Hearing;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::{
+    scanner::{Scanner, Segment, Trouble},
+    snapshot::Snapshot,
+};
+
+/// The first reason, with all the messages.
+fn joined(troubles: impl IntoIterator<Item = Trouble>) -> Option<Trouble> {
+    troubles.into_iter().reduce(|(reason, message), (_, more)| (reason, format!("{message}; {more}")))
+}
+
+pub(super) fn conditions(scanner: &Scanner, snapshot: &Snapshot, before: &[Condition]) -> Vec<Condition> {
+    let mut conditions = Conditions::after(before, arpscope_api::now());
+
+    let invalid = scanner
+        .settings
+        .error
+        .iter()
+        .map(|error| ("InvalidSettings", format!("{error}: the last good settings stay in force")));
+    let silent =
+        scanner.segments.iter().filter(|segment| segment.monitor.hearing() == Hearing::Silent).map(|segment| {
+            (
+                "LinkSilent",
+                format!("everything on {} stopped answering at once: check its switch port and VLAN", segment.key()),
+            )
+        });
+    let probes = scanner.segments.iter().any(|segment| !segment.monitor.policy().probe.is_empty());
+    let trouble = joined(invalid.chain(scanner.faults.iter().cloned()).chain(silent));
+    conditions.ready(trouble, if probes { "Scanning" } else { "Listening" });
+
+    let conflicts = (snapshot.summary.conflicts > 0).then(|| {
+        let first: Vec<String> = snapshot.conflicts.iter().map(ToString::to_string).collect();
+        ("DuplicateAddress", format!("several machines claim {}: give each an address of its own", first.join(", ")))
+    });
+    conditions.warn("AddressConflict", conflicts);
+
+    let truncated =
+        format!("at most {MAX_LISTED} devices are listed: the counts are exact, and the agent's /devices has them all");
+    conditions.warn("Truncated", (snapshot.unlisted > 0).then_some(("TooManyDevices", truncated)));
+
+    // The rest are rare, so they are listed only while they hold.
+    let is_lossy = |segment: &&Segment| segment.monitor.last_sweep().is_some_and(|sweep| !sweep.outcome.complete);
+    let lossy = scanner.segments.iter().filter(is_lossy).map(|segment| {
+        (
+            "LossySweep",
+            format!(
+                "the last sweep of {} lost too many frames to be sure of finding everything: check the link",
+                segment.key()
+            ),
+        )
+    });
+    let rolled_back =
+        "the link was lost soon after the settings changed, so they were dropped: lower the rate, or revert them";
+    for (kind, trouble) in [
+        ("Incomplete", joined(lossy)),
+        ("ListenOnly", joined(scanner.restraints.iter().cloned())),
+        ("RolledBack", scanner.settings.is_rolled_back().then(|| ("LinkLost", rolled_back.to_owned()))),
+    ] {
+        trouble.into_iter().for_each(|(reason, message)| conditions.set(kind, true, reason, &message));
+    }
+    conditions.finish()
+}
+
+pub(super) fn says_rolled_back(conditions: &[Condition]) -> bool {
+    condition(conditions, "RolledBack", true).is_some()
+}

@@ -1,0 +1,92 @@
+//! Putting changes into words, once for the log, `recentChanges` and the Events.
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use arpscope_api::{Notice, timestamp};
+use arpscope_notation::Mac;
+use arpscope_scan::{Change, ChangeKind, Vendors};
+
+use super::{allowance::Allowance, report::Outbox};
+
+const RECENT: usize = 20;
+
+pub(super) const REASONS: [&str; 8] = [
+    "FirstSweepDone",
+    "DeviceDiscovered",
+    "DeviceOffline",
+    "DeviceOnline",
+    "AddressChanged",
+    "MacChanged",
+    "AddressConflict",
+    "ConflictResolved",
+];
+
+pub(super) fn reason(kind: ChangeKind) -> &'static str {
+    REASONS[match kind {
+        ChangeKind::FirstSweep { .. } => 0,
+        ChangeKind::Discovered => 1,
+        ChangeKind::Offline => 2,
+        ChangeKind::Online => 3,
+        ChangeKind::AddressChanged { .. } => 4,
+        ChangeKind::MacChanged { .. } => 5,
+        ChangeKind::Conflict { .. } => 6,
+        ChangeKind::ConflictResolved => 7,
+    }]
+}
+
+fn describe(interface: &str, &Change { kind, ip, mac, .. }: &Change, vendors: &Vendors) -> String {
+    let who = |mac: Mac| vendors.lookup(mac).map_or_else(|| mac.to_string(), |vendor| format!("{mac} ({vendor})"));
+    match kind {
+        ChangeKind::FirstSweep { online } => format!("the first sweep of {interface} found {online} addresses in use"),
+        ChangeKind::Discovered => format!("{ip} on {interface} is {}", who(mac)),
+        ChangeKind::Offline => format!("{ip} on {interface}, {}, stopped answering", who(mac)),
+        ChangeKind::Online => format!("{ip} on {interface}, {}, answers again", who(mac)),
+        ChangeKind::AddressChanged { from } => format!("{} on {interface} moved from {from} to {ip}", who(mac)),
+        ChangeKind::MacChanged { from } => format!("{ip} on {interface} passed from {} to {}", who(from), who(mac)),
+        ChangeKind::Conflict { rival } => {
+            format!("{ip} on {interface} is claimed by both {} and {}", who(mac), who(rival))
+        }
+        ChangeKind::ConflictResolved => format!("{ip} on {interface} is no longer contested"),
+    }
+}
+
+pub(super) struct Journal {
+    pub(super) recent: VecDeque<String>,
+    outbox: Option<Arc<Outbox>>,
+    log_lines: Allowance,
+    unlogged: u64,
+}
+
+impl Journal {
+    pub(super) fn new(outbox: Option<Arc<Outbox>>, now: Instant) -> Self {
+        Self {
+            recent: VecDeque::new(),
+            outbox,
+            log_lines: Allowance::new(300, 1, Duration::from_secs(1), now),
+            unlogged: 0,
+        }
+    }
+
+    pub(super) fn record(&mut self, interface: &str, change: &Change, vendors: &Vendors, now: Instant) {
+        let (reason, message) = (reason(change.kind), describe(interface, change, vendors));
+        if self.log_lines.take(1, now) {
+            let skipped = Some(std::mem::take(&mut self.unlogged)).filter(|&count| count > 0);
+            let (ip, mac) = (!change.ip.is_unspecified()).then_some((change.ip, change.mac)).unzip();
+            let (ip, mac) = (ip.map(tracing::field::display), mac.map(tracing::field::display));
+            tracing::info!(reason, interface, ip, mac, skipped, "{message}");
+        } else {
+            self.unlogged += 1;
+        }
+        self.recent.push_back(format!("{} {reason}: {message}", timestamp(change.at)));
+        self.recent.drain(..self.recent.len().saturating_sub(RECENT));
+        let warning =
+            matches!(change.kind, ChangeKind::Offline | ChangeKind::Conflict { .. } | ChangeKind::MacChanged { .. });
+        self.outbox
+            .iter()
+            .for_each(|outbox| outbox.push(Notice::new(reason, message.clone(), warning, timestamp(change.at))));
+    }
+}

@@ -1,0 +1,152 @@
+//! `arpscope agent`: wires the scanner to the cluster, the disk and the metrics port.
+
+mod allowance;
+mod args;
+pub(crate) mod checkpoint;
+mod conditions;
+mod devices;
+mod journal;
+mod metrics;
+pub(crate) mod report;
+mod scanner;
+mod settings;
+mod shared;
+mod snapshot;
+mod state;
+
+use std::{io, sync::Arc, time::Duration};
+
+use arpscope_api::{Client, DryRun, Live, connect};
+use arpscope_daemon::{routes, serve, stop_signal};
+use axum::routing::get;
+use futures::FutureExt;
+use tokio::net::TcpListener;
+
+pub(crate) use self::args::Args;
+use self::{
+    checkpoint::{Checkpoint, Keeper},
+    metrics::Metrics,
+    report::{Outbox, Reporter, Subject},
+    scanner::Scanner,
+    settings::{Assignment, Settings},
+    shared::Shared,
+    state::State,
+};
+use crate::failure::{self, Doing, Failure};
+
+/// How long the start waits for the agent's object, whose status may be newer than the checkpoint.
+const FIRST_CONTACT: Duration = Duration::from_secs(3);
+
+pub(crate) fn run(args: Args) -> Result<(), Failure> {
+    args.log.init();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start")?;
+    let result = runtime.block_on(agent(args));
+    // A name look-up on a dead uplink would hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn agent(args: Args) -> Result<(), Failure> {
+    let (subject, baseline) = (args.subject()?, args.baseline()?);
+    let vendors = failure::vendors(args.vendor_file.as_deref())?;
+    let stop = stop_signal().cannot("listen for signals")?.shared();
+    let cluster = match subject {
+        Some(subject) => Some((subject, cluster().await?)),
+        None => None,
+    };
+    let listener = tokio::select! {
+        listener = listen(&args, cluster.as_ref()) => listener?,
+        () = stop.clone() => return Ok(()),
+    };
+
+    let saved = args.state_dir.as_deref().and_then(|folder| Checkpoint::load(folder, args.dry_run));
+    let mut settings = Settings::new(baseline, saved.as_ref().map(|it| it.settings.clone()).unwrap_or_default());
+    if cluster.is_none() {
+        settings.kept = Default::default();
+        settings.offer(Ok(Assignment::default()), std::time::Instant::now());
+    }
+    let is = |kind: fn(&Subject) -> bool| cluster.as_ref().is_some_and(|(subject, _)| kind(subject));
+    let (is_node, is_arpscan) = (is(|it| matches!(it, Subject::Node(_))), is(|it| matches!(it, Subject::Arpscan(_))));
+    let (metrics, outbox) = (Arc::new(Metrics::new(args.device_metrics)), Arc::new(Outbox::default()));
+    let scanner = Scanner::new(settings, args.io, args.max_bindings as usize, is_arpscan, metrics.clone());
+    let mut scanner = scanner.cannot("watch the interfaces")?;
+    scanner.default_interface = saved.as_ref().and_then(|it| it.default_interface.clone());
+    let checkpointed = saved.as_ref().map(|it| it.report.clone()).unwrap_or_default();
+    // A scanner's ServiceAccount may write its status and nothing else.
+    let state = State::new(scanner, vendors, checkpointed, outbox.clone(), is_node);
+    let shared = Arc::new(Shared::new(state, metrics.clone(), cluster.is_none()));
+
+    let (ended, scanner_ended) = tokio::sync::oneshot::channel();
+    let scanning = shared.clone();
+    std::thread::Builder::new()
+        .name("scanner".into())
+        .spawn(move || ended.send(scanning.scan()))
+        .cannot("start the scanner")?;
+
+    let wait_for_contact = if cluster.is_some() { FIRST_CONTACT } else { Duration::ZERO };
+    let start = async {
+        tokio::time::sleep(wait_for_contact).await;
+        shared.state().start();
+        shared.publish();
+        std::future::pending::<()>().await;
+    };
+    // The last changes go into the status and the checkpoint before either stops.
+    let stop = stop.map(|()| shared.publish()).shared();
+    let report = async {
+        let Some((subject, kube)) = cluster else { return stop.clone().await };
+        let client: Arc<dyn Client> =
+            if args.dry_run { Arc::new(DryRun) } else { Arc::new(Live::new(kube.clone(), "arpscope-agent")) };
+        let reporter =
+            Reporter::new(subject.clone(), kube, client, shared.reports.subscribe(), outbox, metrics.reporter.clone());
+        let on_object = |object: &report::Stored| {
+            let changed = shared.state().follow(&subject, object);
+            if changed {
+                shared.publish();
+                shared.nudge();
+            }
+        };
+        reporter.run(on_object, stop.clone()).await;
+    };
+    let keep = async {
+        let Some(folder) = args.state_dir.clone() else { return };
+        let (latest, writes) = (shared.checkpoints.subscribe(), metrics.checkpoints.clone());
+        Keeper { folder, dry_run: args.dry_run, saved, latest, writes }.run(stop.clone()).await;
+    };
+    let router = routes(shared.clone()).route("/devices", get(devices::list).with_state(shared.clone()));
+    // Its port tells a successor that this agent may still be probing, so it is held until the process ends.
+    tokio::spawn(serve(listener, router));
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %args.listen, "started");
+    tokio::select! {
+        _ = futures::future::join(report, keep) => Ok(()),
+        _ = futures::future::join(start, shared.publish_on_change()) => Ok(()),
+        ended = scanner_ended => ended.map_err(io::Error::other).flatten().map(drop).cannot("go on scanning"),
+    }
+}
+
+async fn cluster() -> Result<kube::Client, Failure> {
+    let help = |failure: Failure| failure.help("set $KUBECONFIG, run in a pod, or use --standalone");
+    connect(kube::Config::infer().await.cannot("find a cluster").map_err(help)?)
+        .cannot("set up a client for the cluster")
+}
+
+/// Binds the port, which is also what keeps two agents on one node from adding their rates.
+///
+/// In a rolling upgrade the new pod starts beside the old, whose answers pass its probes. So it
+/// proves itself here, and fails if it could not do the job, while the old one is still running.
+async fn listen(args: &Args, cluster: Option<&(Subject, kube::Client)>) -> Result<TcpListener, Failure> {
+    let mut proven = false;
+    loop {
+        match TcpListener::bind(args.listen).await {
+            Err(error) if args.take_over && error.kind() == io::ErrorKind::AddrInUse => {}
+            result => return result.cannot(format_args!("listen on {}", args.listen)),
+        }
+        if !std::mem::replace(&mut proven, true) {
+            arpscope_scan::link::check_permission().cannot("take over, for want of a raw socket")?;
+            if let Some((subject, kube)) = cluster {
+                subject.check_access(kube.clone()).await.cannot("take over, for want of the API server")?;
+            }
+            tracing::info!(listen = %args.listen, "waiting for the agent that holds the port to stop");
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}

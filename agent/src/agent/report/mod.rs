@@ -1,0 +1,282 @@
+//! Keeping one object's status equal to the latest report, over an uplink that comes and goes.
+
+mod budget;
+mod outbox;
+mod subject;
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use arpscope_api::{Change, Client, Handle, Notice, Report, Write, WriteError, changes};
+use arpscope_daemon::Registry;
+use futures::{StreamExt, stream::BoxStream};
+use kube::runtime::watcher;
+use prometheus::{Gauge, IntCounterVec};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use self::budget::Budget;
+pub(super) use self::subject::Stored;
+pub use self::{outbox::Outbox, subject::Subject};
+
+/// The fields of a status that are the controller's.
+const NOT_OURS: [&str; 5] = ["liveness", "phase", "podNames", "modules", "assigned"];
+const MAX_BACKOFF: Duration = Duration::from_secs(20);
+/// How long a stopping agent tries to get its last changes out.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+/// What the reporter counts.
+#[derive(Clone)]
+pub struct ReporterMetrics {
+    patches: IntCounterVec,
+    events: IntCounterVec,
+    pub(super) connected: Gauge,
+}
+
+impl ReporterMetrics {
+    pub fn new(registry: &Registry) -> Self {
+        let counter = |name: &str, help: &str| {
+            let counter = registry.counter(name, help, &["result"]);
+            ["success", "error"].iter().for_each(|result| drop(counter.with_label_values(&[result])));
+            counter
+        };
+        let connected = registry.gauge("api_connected", "1 while the agent can read and write its object.", &[]);
+        Self {
+            patches: counter("status_patches_total", "Patches of the status."),
+            events: counter("events_total", "Events sent."),
+            connected: connected.with_label_values::<&str>(&[]),
+        }
+    }
+}
+
+/// What the API server is believed to hold.
+struct Known {
+    handle: Handle,
+    /// As text, which is a tenth the size of a `Value`.
+    status: String,
+}
+
+/// Watches the agent's own object, and patches its status.
+pub struct Reporter {
+    subject: Subject,
+    kube: kube::Client,
+    client: Arc<dyn Client>,
+    reports: watch::Receiver<Option<Arc<Report>>>,
+    outbox: Arc<Outbox>,
+    metrics: ReporterMetrics,
+    known: Option<Known>,
+    /// The watch has listed, and not failed since.
+    synced: bool,
+    /// Since when the status may have been out of date.
+    stale_since: Option<Instant>,
+    /// The size of the status when it was last compared.
+    size: usize,
+    budget: Budget,
+    unsent: VecDeque<Notice>,
+    failures: u32,
+    not_before: Instant,
+}
+
+impl Reporter {
+    pub fn new(
+        subject: Subject,
+        kube: kube::Client,
+        client: Arc<dyn Client>,
+        reports: watch::Receiver<Option<Arc<Report>>>,
+        outbox: Arc<Outbox>,
+        metrics: ReporterMetrics,
+    ) -> Self {
+        let now = Instant::now();
+        let (known, stale_since, unsent, budget) = (None, None, VecDeque::new(), Budget::new(now));
+        Self {
+            subject,
+            kube,
+            client,
+            reports,
+            outbox,
+            metrics,
+            known,
+            synced: false,
+            stale_since,
+            size: 0,
+            budget,
+            unsent,
+            failures: 0,
+            not_before: now,
+        }
+    }
+
+    /// Runs until `stop`. `on_object` sees each version of the object before anything is written over it.
+    pub async fn run(mut self, mut on_object: impl FnMut(&Stored), stop: impl Future<Output = ()>) {
+        tokio::select! {
+            () = stop => {}
+            () = self.keep_up(&mut on_object) => {}
+        }
+        if self.synced {
+            self.stale_since = Some(Instant::now());
+            drop(tokio::time::timeout(FAREWELL, self.write(true)).await);
+        }
+    }
+
+    fn watch(&mut self) -> BoxStream<'static, Change<Stored>> {
+        (self.synced, self.known) = (false, None);
+        let only_ours = watcher::Config::default().fields(&self.subject.selector());
+        changes(self.subject.api(self.kube.clone()), only_ours).boxed()
+    }
+
+    async fn keep_up(&mut self, on_object: &mut impl FnMut(&Stored)) {
+        let mut changes = self.watch();
+        loop {
+            self.metrics.connected.set((self.synced && self.known.is_some() && self.failures < 3).into());
+            let due = self.next_write_at();
+            let timer = tokio::time::sleep_until(due.unwrap_or(self.not_before).into());
+            tokio::select! {
+                biased;
+                Some(change) = changes.next() => self.observe(change, on_object),
+                Ok(()) = self.reports.changed() => self.stale_since = self.stale_since.or(Some(Instant::now())),
+                () = timer, if due.is_some() => {
+                    let Err(error) = self.write(false).await else {
+                        self.failures = 0;
+                        continue;
+                    };
+                    self.back_off(&error);
+                    if error.code.is_none() {
+                        // The write may have landed after all, and the watch is likely dead too.
+                        self.metrics.connected.set(0.0);
+                        tokio::time::sleep_until(self.not_before.into()).await;
+                        changes = self.watch();
+                    }
+                }
+            }
+        }
+    }
+
+    fn observe(&mut self, change: Change<Stored>, on_object: &mut impl FnMut(&Stored)) {
+        match change {
+            Change::Upsert(object) => {
+                on_object(&object);
+                let handle = self.subject.handle(&object);
+                let version =
+                    |handle: &Handle| handle.resource_version.as_deref().and_then(|it| it.parse::<u64>().ok());
+                // The echo of an earlier patch can arrive after a later one has been made.
+                let outdated = self.known.as_ref().is_some_and(|known| version(&handle) < version(&known.handle));
+                if !(self.synced && outdated) {
+                    self.known = Some(Known {
+                        handle,
+                        status: object.status.map(|it| Box::<str>::from(it).into()).unwrap_or_default(),
+                    });
+                    self.compare_unless_stale();
+                }
+            }
+            Change::Remove(..) => self.known = None,
+            Change::Synced => {
+                (self.synced, self.failures) = (true, if self.stale_since.is_some() { self.failures } else { 0 });
+                match &self.known {
+                    Some(known) => tracing::info!("reporting into {}", known.handle),
+                    None => tracing::info!(name = self.subject.name(), "waiting for the object to report into"),
+                }
+            }
+            Change::Failed(cause) => {
+                // One line for an outage, however long it lasts.
+                if std::mem::take(&mut self.synced) || self.failures == 0 {
+                    tracing::warn!(cause, "cannot reach the API server; scanning goes on");
+                }
+                self.failures = self.failures.max(1);
+            }
+        }
+    }
+
+    /// Most versions are echoes, which must not make the next real change look like churn.
+    fn compare_unless_stale(&mut self) {
+        if self.stale_since.is_none() && self.status_patch().is_some() {
+            self.stale_since = Some(Instant::now());
+        }
+    }
+
+    fn next_write_at(&self) -> Option<Instant> {
+        self.known.as_ref().filter(|_| self.synced)?;
+        let status = self.stale_since.map(|since| self.budget.allows_at(self.size, since));
+        let events = if self.unsent.is_empty() { self.outbox.ready_at(Instant::now()) } else { Some(self.not_before) };
+        Some(status.into_iter().chain(events).min()?.max(self.not_before))
+    }
+
+    /// The patch that brings the status up to date, and the status that it leads to.
+    fn status_patch(&mut self) -> Option<(Write, String)> {
+        let (known, report) = (self.known.as_ref()?, self.reports.borrow().clone()?);
+        let (old, mut new): (Value, Value) = (serde_json::from_str(&known.status).unwrap_or(json!({})), json!(report));
+        for field in NOT_OURS.into_iter().filter(|field| old.get(field).is_some()) {
+            new[field] = old[field].clone();
+        }
+        let shares_conditions = matches!(self.subject, Subject::Arpscan(_));
+        if let (true, Some(theirs), Some(ours)) =
+            (shares_conditions, old["conditions"].as_array(), new["conditions"].as_array_mut())
+        {
+            let index = theirs.iter().position(|condition| condition["type"] == "Available");
+            index.into_iter().for_each(|index| ours.insert(index.min(ours.len()), theirs[index].clone()));
+        }
+        let write = Write::patch_status_json(&known.handle, &old, &new)?;
+        let status = new.to_string();
+        self.size = status.len();
+        let replaces_a_shared_list = shares_conditions && write.body()["status"].get("conditions").is_some();
+        Some((if replaces_a_shared_list { write.if_unchanged() } else { write }, status))
+    }
+
+    /// Sends what is due: the status, then the Events about it.
+    async fn write(&mut self, regardless_of_budget: bool) -> Result<(), WriteError> {
+        let now = Instant::now();
+        if let Some(since) =
+            self.stale_since.filter(|&since| regardless_of_budget || self.budget.allows_at(self.size, since) <= now)
+        {
+            match self.status_patch() {
+                // It has grown since it was last measured.
+                Some(_) if !regardless_of_budget && self.budget.allows_at(self.size, since) > now => {}
+                Some((write, status)) => self.patch(&write, status).await?,
+                None => self.stale_since = None,
+            }
+        }
+        if self.unsent.is_empty() {
+            self.unsent.extend(self.outbox.take(now));
+        }
+        while let (Some(notice), Some(known)) = (self.unsent.front(), &self.known) {
+            // A conflict means that an earlier try got through.
+            let result = self.client.send(&notice.about(&known.handle, "arpscope-agent")).await.map(drop);
+            let result = result.or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) });
+            self.metrics.events.with_label_values(&[outcome(&result)]).inc();
+            match result {
+                Err(error) if error.is_refusal() => tracing::warn!("{error}"),
+                result => result?,
+            }
+            self.unsent.pop_front();
+        }
+        Ok(())
+    }
+
+    async fn patch(&mut self, write: &Write, status: String) -> Result<(), WriteError> {
+        let result = self.client.send(write).await;
+        self.metrics.patches.with_label_values(&[outcome(&result)]).inc();
+        let receipt = result?;
+        self.budget.spend(status.len(), Instant::now());
+        self.stale_since = None;
+        if let Some(known) = &mut self.known {
+            known.status = status;
+            known.handle.resource_version = receipt.resource_version.or(known.handle.resource_version.take());
+        }
+        Ok(())
+    }
+
+    fn back_off(&mut self, error: &WriteError) {
+        self.failures = self.failures.saturating_add(1);
+        if self.failures.is_power_of_two() && !(error.is_conflict() && self.failures == 1) {
+            tracing::warn!(failures = self.failures, "{error}");
+        }
+        let ceiling = (Duration::from_millis(250) * (1 << self.failures.min(7))).min(MAX_BACKOFF);
+        self.not_before = Instant::now() + ceiling.mul_f64(0.2 + 0.8 * fastrand::f64());
+    }
+}
+
+fn outcome<T, E>(result: &Result<T, E>) -> &'static str {
+    if result.is_ok() { "success" } else { "error" }
+}

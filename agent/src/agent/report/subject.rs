@@ -1,0 +1,140 @@
+//! The one object that an agent reads its settings from and reports into.
+
+use std::{borrow::Cow, time::Duration};
+
+use arpscope_api::{
+    Arpscan, ArpscanSpec, Assigned, CustomNodeConfig, Handle, NodeConfigSpec, ObjectKey, RESCAN_ANNOTATION, Report,
+    ScanSettings,
+};
+use kube::{
+    Api, Resource,
+    api::{ApiResource, ListParams, ObjectMeta},
+    core::DynamicResourceScope,
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+use crate::agent::settings::Assignment;
+
+/// Which object.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Node(String),
+    Arpscan(ObjectKey),
+}
+
+impl Subject {
+    fn kind(&self) -> ApiResource {
+        match self {
+            Self::Node(_) => ApiResource::erase::<CustomNodeConfig>(&()),
+            Self::Arpscan(_) => ApiResource::erase::<Arpscan>(&()),
+        }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Node(name) | Self::Arpscan(ObjectKey { name, .. }) => name,
+        }
+    }
+
+    pub(super) fn api(&self, client: kube::Client) -> Api<Stored> {
+        match self {
+            Self::Node(_) => Api::all_with(client, &self.kind()),
+            Self::Arpscan(key) => Api::namespaced_with(client, &key.namespace, &self.kind()),
+        }
+    }
+
+    pub(super) fn selector(&self) -> String {
+        format!("metadata.name={}", self.name())
+    }
+
+    /// Fails unless the object could be read, soon enough to matter to a rolling upgrade.
+    pub(in crate::agent) async fn check_access(&self, client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+        let (api, only_ours) = (self.api(client), ListParams::default().fields(&self.selector()));
+        tokio::time::timeout(Duration::from_secs(8), api.list_metadata(&only_ours)).await??;
+        Ok(())
+    }
+
+    pub(super) fn handle(&self, object: &Stored) -> Handle {
+        Handle::new::<Stored>(&self.kind(), &object.metadata)
+    }
+
+    /// The settings that the object asks for. None until the controller has said what a scanner must obey.
+    pub(in crate::agent) fn assignment(&self, object: &Stored) -> Option<Result<Assignment, String>> {
+        #[derive(Default, Deserialize)]
+        struct Status {
+            assigned: Option<Assigned>,
+        }
+        Some(match self {
+            Self::Node(_) => decode(object.spec.as_deref()).map(|spec: NodeConfigSpec| Assignment {
+                scan: spec.overrides.unwrap_or_default().over(&spec.scan.unwrap_or_default()),
+                hash: spec.hash,
+                rate_share: spec.rate_share,
+                has_site: spec.site.is_some(),
+                awaits_site: false,
+            }),
+            Self::Arpscan(_) => {
+                let Assigned { exclude, awaited_site } = decode::<Status>(object.status.as_deref()).ok()?.assigned?;
+                decode(object.spec.as_deref()).map(|spec: ArpscanSpec| Assignment {
+                    hash: Some(arpscope_api::digest(&spec.scan)),
+                    scan: spec.scan.over(&ScanSettings { exclude, ..ScanSettings::default() }),
+                    rate_share: None,
+                    has_site: true,
+                    awaits_site: awaited_site.is_some(),
+                })
+            }
+        })
+    }
+}
+
+/// The object as the API server holds it. It is left as text, so it decodes whatever is in it and stays small.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Stored {
+    pub(in crate::agent) metadata: ObjectMeta,
+    spec: Option<Box<RawValue>>,
+    pub(super) status: Option<Box<RawValue>>,
+}
+
+fn decode<T: DeserializeOwned + Default>(json: Option<&RawValue>) -> Result<T, String> {
+    json.map_or_else(|| Ok(T::default()), |json| serde_json::from_str(json.get()).map_err(|error| error.to_string()))
+}
+
+impl Stored {
+    /// What an earlier agent reported, if it can be read.
+    pub(in crate::agent) fn report(&self) -> Option<Report> {
+        decode::<Report>(self.status.as_deref()).ok().filter(|report| report.agent.is_some())
+    }
+
+    pub(in crate::agent) fn rescan_token(&self) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(RESCAN_ANNOTATION).map(String::as_str)
+    }
+}
+
+impl Resource for Stored {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(kind: &ApiResource) -> Cow<'_, str> {
+        kind.kind.as_str().into()
+    }
+
+    fn group(kind: &ApiResource) -> Cow<'_, str> {
+        kind.group.as_str().into()
+    }
+
+    fn version(kind: &ApiResource) -> Cow<'_, str> {
+        kind.version.as_str().into()
+    }
+
+    fn plural(kind: &ApiResource) -> Cow<'_, str> {
+        kind.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}

@@ -1,0 +1,271 @@
+//! From settings and the host's interfaces to what is watched, and why anything is not.
+
+use std::net::Ipv4Addr;
+
+use arpscope_api::{MAX_INTERFACES, Mode, ResolvedInterface};
+use arpscope_notation::{AddressSet, Target};
+use arpscope_scan::{Host, Interface, Intervals, MAX_TARGETS, Origin, Policy, Rate, Unusable, Vlan};
+use ipnet::Ipv4Net;
+
+use crate::agent::settings::Orders;
+
+/// The IANA special-purpose ranges (RFC 6890) that a LAN can be in and the internet can't.
+const NOT_PUBLIC: [Ipv4Net; 11] = {
+    const fn net(a: u8, b: u8, c: u8, length: u8) -> Ipv4Net {
+        Ipv4Net::new_assert(Ipv4Addr::new(a, b, c, 0), length)
+    }
+    [
+        net(10, 0, 0, 8),
+        net(100, 64, 0, 10),
+        net(169, 254, 0, 16),
+        net(172, 16, 0, 12),
+        net(192, 0, 0, 24),
+        net(192, 0, 2, 24),
+        net(192, 168, 0, 16),
+        net(198, 18, 0, 15),
+        net(198, 51, 100, 24),
+        net(203, 0, 113, 24),
+        net(240, 0, 0, 4),
+    ]
+};
+
+/// A condition's reason, and a message with the cause and the remedy.
+pub(in crate::agent) type Trouble = (&'static str, String);
+
+/// What to do on one VLAN of one interface.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Plan {
+    /// `eth0`, or `eth0.10` for its VLAN 10.
+    pub(super) key: String,
+    pub(super) name: String,
+    pub(super) vlan: Option<Vlan>,
+    /// None while the interface can't be used.
+    pub(super) watch: Option<Watch>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Watch {
+    pub(super) interface: Interface,
+    pub(super) port: u32,
+    pub(super) origin: Option<Origin>,
+    pub(super) policy: Policy,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Plans {
+    pub(super) plans: Vec<Plan>,
+    /// What keeps the agent from being Ready.
+    pub(super) faults: Vec<Trouble>,
+    /// Why some targets are only listened for.
+    pub(super) restraints: Vec<Trouble>,
+}
+
+pub(super) struct Planner<'a> {
+    pub(super) orders: &'a Orders,
+    pub(super) host: &'a Host,
+    /// The interfaces that are watched already. They stay through an outage, even if only a glob or
+    /// the default chose them: a dead LAN port must not turn the agent on an LTE uplink.
+    pub(super) watched: &'a [String],
+    pub(super) previous_default: Option<&'a str>,
+    pub(super) max_bindings: usize,
+}
+
+impl Planner<'_> {
+    pub(super) fn default_name(&self) -> &str {
+        let name = |interface| Some(Option::<&Interface>::as_ref(&interface)?.name.as_str());
+        name(self.host.eth0()).or(self.previous_default).or(name(self.host.default_routes())).unwrap_or("eth0")
+    }
+
+    pub(super) fn plan(&self) -> Plans {
+        let mut out = Plans::default();
+        let default = [ResolvedInterface { name: self.default_name().to_owned(), ..ResolvedInterface::default() }];
+        let wanted = &self.orders.settings.interfaces;
+        for entry in if wanted.is_empty() { &default[..] } else { wanted } {
+            if !entry.name.contains(['*', '?']) {
+                out.faults.extend(self.add(entry, &entry.name, &mut out.plans, &mut out.restraints).err());
+                continue;
+            }
+            let usable = self.host.matching(&entry.name).into_iter().filter(|it| self.check(entry, it).is_ok());
+            let usable: Vec<&str> = usable.map(|interface| interface.name.as_str()).collect();
+            if usable.is_empty() {
+                out.faults.push(self.fault(&Unusable::Missing(entry.name.clone())));
+            }
+            let glob = wildmatch::WildMatch::new(&entry.name);
+            let away = self.watched.iter().map(String::as_str).filter(|name| glob.matches(name));
+            for name in away.filter(|name| self.host.named(name).is_none_or(|it| !it.up)).chain(usable) {
+                // A glob is satisfied by any one of its interfaces.
+                let _ = self.add(entry, name, &mut out.plans, &mut out.restraints);
+            }
+        }
+        if out.plans.len() > MAX_INTERFACES {
+            out.plans.truncate(MAX_INTERFACES);
+            out.faults
+                .push(("TooManyInterfaces", format!("only the first {MAX_INTERFACES} are watched: narrow the globs")));
+        }
+        self.share_out(&mut out.plans);
+        out.restraints.extend(self.orders.muted.map(|(reason, message)| (reason, message.to_owned())));
+        out
+    }
+
+    fn is_active(&self) -> bool {
+        self.orders.settings.mode == Mode::Active && self.orders.muted.is_none()
+    }
+
+    fn check(&self, entry: &ResolvedInterface, interface: &Interface) -> Result<(), Unusable> {
+        interface.check(entry.targets.is_none() || (self.is_active() && entry.source_ip.is_none()))
+    }
+
+    fn fault(&self, cause: &Unusable) -> Trouble {
+        let (reason, remedy) = match cause {
+            Unusable::Missing(_) | Unusable::NoArp(_) => ("InterfaceNotFound", "name another in interfaces"),
+            Unusable::Down(_) => ("LinkDown", "check its cable, and whether the switch has shut its port"),
+            Unusable::NoAddress(_) => ("NoAddress", "give it one, or set its sourceIP and targets"),
+        };
+        (reason, format!("{cause}: {remedy} ({})", self.host.alternatives()))
+    }
+
+    fn add(
+        &self,
+        entry: &ResolvedInterface,
+        name: &str,
+        plans: &mut Vec<Plan>,
+        restraints: &mut Vec<Trouble>,
+    ) -> Result<(), Trouble> {
+        let vlan = entry.vlan.and_then(Vlan::new);
+        let key = vlan.map_or_else(|| name.to_owned(), |vlan| format!("{name}.{vlan}"));
+        let index = plans.iter().position(|plan| plan.key == key).unwrap_or_else(|| {
+            plans.push(Plan { key, name: name.to_owned(), vlan, watch: None });
+            plans.len() - 1
+        });
+        let interface = self.host.named(name).ok_or_else(|| Unusable::Missing(name.to_owned()));
+        let interface =
+            interface.and_then(|it| self.check(entry, it).map(|()| it)).map_err(|cause| self.fault(&cause))?;
+        // Two entries for one interface add up.
+        let watch = plans[index].watch.get_or_insert_with(|| self.watch(entry, interface, vlan));
+        self.add_targets(entry, watch, restraints);
+        Ok(())
+    }
+
+    fn watch(&self, entry: &ResolvedInterface, interface: &Interface, vlan: Option<Vlan>) -> Watch {
+        let settings = &self.orders.settings;
+        let intervals = Intervals {
+            sweep: settings.sweep_interval,
+            refresh: settings.refresh_interval,
+            offline_after: settings.offline_after,
+            forget_after: settings.forget_after,
+        };
+        // An untagged address is not on the VLAN.
+        let own_addresses = interface.addresses.iter().map(Ipv4Net::addr).filter(|_| vlan.is_none()).collect();
+        Watch {
+            interface: interface.clone(),
+            port: self.host.port(interface),
+            origin: Origin::new(interface, vlan, entry.source_ip),
+            policy: Policy { mac: interface.mac, own_addresses, intervals, ..Policy::default() },
+        }
+    }
+
+    fn add_targets(&self, entry: &ResolvedInterface, watch: &mut Watch, restraints: &mut Vec<Trouble>) {
+        let name = &watch.interface.name;
+        let subnet = |subnet: Ipv4Net| (Some(subnet), AddressSet::usable([Target::Network(subnet)]));
+        let parts = match &entry.targets {
+            Some(targets) => vec![(None, targets.clone())],
+            None => watch.interface.subnets().into_iter().map(subnet).collect(),
+        };
+        for (subnet, addresses) in parts {
+            watch.policy.listen = watch.policy.listen.union(&addresses);
+            let probe = watch.policy.probe.union(&addresses.without(&self.orders.settings.exclude));
+            let what = subnet.map_or_else(|| "the list of targets".to_owned(), |subnet| subnet.to_string());
+            if !self.is_active() {
+                continue;
+            } else if subnet.is_some_and(|subnet| !NOT_PUBLIC.iter().any(|range| range.contains(&subnet))) {
+                restraints.push((
+                    "PublicSubnet",
+                    format!("{what} on {name} is publicly routable: name it in targets to probe it"),
+                ));
+            } else if probe.len() > MAX_TARGETS {
+                let message =
+                    format!("{what} on {name} is past the limit of {MAX_TARGETS} addresses: name narrower targets");
+                restraints.push(("TooManyTargets", message));
+            } else {
+                watch.policy.probe = probe;
+            }
+        }
+    }
+
+    /// Gives each plan its part of the memory, and each port its part of the node's share of the Site's rate.
+    fn share_out(&self, plans: &mut [Plan]) {
+        let capacity = self.max_bindings / plans.len().max(1);
+        let probing =
+            plans.iter().filter_map(|plan| plan.watch.as_ref()).filter(|watch| !watch.policy.probe.is_empty());
+        let ports = probing.map(|watch| watch.port).collect::<std::collections::BTreeSet<_>>().len().max(1) as u32;
+        let rate = self.orders.settings.rate.min(self.orders.rate_share.map_or(u32::MAX, |share| share / ports));
+        for watch in plans.iter_mut().filter_map(|plan| plan.watch.as_mut()) {
+            (watch.policy.capacity, watch.policy.rate) = (capacity, Rate::at_least_one(rate));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arpscope_api::ScanSettings;
+    use arpscope_notation::Mac;
+
+    use super::*;
+
+    fn host(interfaces: &[(&str, &[&str])]) -> Host {
+        let interface = |(index, (name, addresses)): (u32, &(&str, &[&str]))| {
+            Interface::ethernet(
+                name,
+                index,
+                Mac([2, 0, 0, 0, 0, 1]),
+                addresses.iter().map(|it| it.parse().unwrap()).collect(),
+            )
+        };
+        Host { interfaces: (1..).zip(interfaces).map(interface).collect(), default_route: Some(1) }
+    }
+
+    fn plan(host: &Host, json: &str, previous_default: Option<&str>) -> Plans {
+        let orders = Orders {
+            settings: ScanSettings::from_json(json).unwrap().resolve().unwrap(),
+            rate_share: None,
+            muted: None,
+        };
+        Planner { orders: &orders, host, watched: &[], previous_default, max_bindings: 1000 }.plan()
+    }
+
+    fn sizes(plans: &Plans) -> Vec<(&str, u64, u64)> {
+        let policies = plans.plans.iter().map(|plan| (plan.key.as_str(), &plan.watch.as_ref().unwrap().policy));
+        policies.map(|(key, policy)| (key, policy.listen.len(), policy.probe.len())).collect()
+    }
+
+    #[test]
+    fn a_public_subnet_is_probed_only_if_targets_names_it() {
+        let host = host(&[("eth0", &["198.20.0.5/24", "198.18.0.5/24"])]);
+        let plans = plan(&host, "{}", None);
+        assert_eq!((sizes(&plans), plans.restraints[0].0), (vec![("eth0", 508, 254)], "PublicSubnet"));
+        let plans = plan(&host, r#"{"interfaces": [{"name": "eth0", "targets": ["198.20.0.0/25"]}]}"#, None);
+        assert_eq!((sizes(&plans), plans.restraints.len()), (vec![("eth0", 126, 126)], 0));
+    }
+
+    #[test]
+    fn a_subnet_past_the_limit_is_only_listened_to() {
+        let plans = plan(&host(&[("eth0", &["10.0.0.5/8"])]), "{}", None);
+        assert_eq!((sizes(&plans), plans.restraints[0].0), (vec![("eth0", 16_777_214, 0)], "TooManyTargets"));
+    }
+
+    #[test]
+    fn globs_and_vlans_each_get_a_plan() {
+        let host = host(&[("en1", &["198.18.0.5/24"]), ("en2", &[]), ("cni0", &["198.19.0.1/24"])]);
+        let json = r#"{"interfaces": [{"name": "*"}, {"name": "en1", "vlan": 10}], "exclude": ["198.18.0.16/28"]}"#;
+        let plans = plan(&host, json, None);
+        assert_eq!((sizes(&plans), plans.faults.len()), (vec![("en1", 254, 238), ("en1.10", 254, 238)], 0));
+    }
+
+    #[test]
+    fn a_vanished_eth0_does_not_turn_the_agent_on_the_uplink() {
+        let host = host(&[("wwan0", &["100.64.0.9/24"])]);
+        assert_eq!(plan(&host, "{}", None).plans[0].key, "wwan0");
+        let plans = plan(&host, "{}", Some("eth0"));
+        assert_eq!((plans.plans[0].key.as_str(), plans.faults[0].0), ("eth0", "InterfaceNotFound"));
+    }
+}

@@ -1,0 +1,148 @@
+//! One watched VLAN of one interface: its monitor, its socket and its counters.
+
+use std::{io, os::fd::OwnedFd};
+
+use arpscope_scan::{
+    Claim, Frame, Hearing, Host, Ignored, Monitor, Now, Probe,
+    link::{self, BATCH, Io, Link},
+    netlink,
+};
+use rustix::event::epoll;
+
+use super::plan::Plan;
+use crate::agent::metrics::{Metrics, SegmentMetrics};
+
+/// Batches read in one turn, so that a flood can't keep the probes and the other segments waiting.
+const READS_A_TURN: usize = 8;
+
+pub(in crate::agent) struct Segment {
+    pub(super) plan: Plan,
+    pub(in crate::agent) monitor: Monitor,
+    pub(in crate::agent) metrics: SegmentMetrics,
+    link: Option<Box<dyn Link>>,
+    /// A probe that a full queue refused.
+    unsent: Option<Frame>,
+}
+
+impl AsMut<Monitor> for Segment {
+    fn as_mut(&mut self) -> &mut Monitor {
+        &mut self.monitor
+    }
+}
+
+impl Segment {
+    pub(super) fn new(plan: &Plan, metrics: &Metrics, now: Now) -> Self {
+        Self {
+            plan: Plan { watch: None, ..plan.clone() },
+            monitor: Monitor::new(now, fastrand::u64(..)),
+            metrics: metrics.segment(&plan.key),
+            link: None,
+            unsent: None,
+        }
+    }
+
+    pub(in crate::agent) fn key(&self) -> &str {
+        &self.plan.key
+    }
+
+    pub(in crate::agent) fn name(&self) -> &str {
+        &self.plan.name
+    }
+
+    pub(in crate::agent) fn vlan(&self) -> Option<arpscope_scan::Vlan> {
+        self.plan.vlan
+    }
+
+    pub(in crate::agent) fn interface(&self) -> Option<&arpscope_scan::Interface> {
+        self.plan.watch.as_ref().map(|watch| &watch.interface)
+    }
+
+    pub(super) fn port(&self) -> Option<u32> {
+        self.plan.watch.as_ref().map(|watch| watch.port)
+    }
+
+    pub(super) fn is_probing(&self) -> bool {
+        self.monitor.hearing() == Hearing::Up && !self.monitor.policy().probe.is_empty()
+    }
+
+    /// Takes on a plan, opening or closing the socket as needed. After an error it counts as down.
+    pub(super) fn follow(&mut self, plan: Plan, io: Io, events: &OwnedFd, now: Now) -> io::Result<()> {
+        let index = |plan: &Plan| plan.watch.as_ref().map(|watch| watch.interface.index);
+        if plan != self.plan {
+            // It was built under the old plan, and may be for an address that is now excluded.
+            self.unsent = None;
+        }
+        if index(&plan) != index(&self.plan) {
+            self.link = None;
+        }
+        self.plan = plan;
+        let Some(watch) = &self.plan.watch else {
+            self.close(now);
+            return Ok(());
+        };
+        let opening = self.link.is_none();
+        if opening {
+            let link = link::open(&watch.interface, self.plan.vlan, io, watch.policy.rate).and_then(|link| {
+                epoll::add(events, link.socket(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
+                Ok(link)
+            });
+            self.link = Some(link.inspect_err(|_| self.monitor.lose_link(now))?);
+        }
+        self.monitor.watch(watch.policy.clone(), now);
+        if opening {
+            self.monitor.hint(netlink::neighbours(&watch.interface).unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self, now: Now) {
+        (self.link, self.unsent) = (None, None);
+        self.monitor.lose_link(now);
+    }
+
+    /// Reads waiting frames, and says whether more remain.
+    pub(super) fn receive(&mut self, host: &Host, now: Now) -> io::Result<bool> {
+        let Self { link: Some(link), monitor, metrics, .. } = self else { return Ok(false) };
+        let mut received = 0;
+        for turn in 1..=READS_A_TURN {
+            received += link.receive(&mut |frame| {
+                let claim = Claim::parse_live(frame)
+                    .and_then(|it| if host.owns(it.mac) { Err(Ignored::OwnFrame) } else { Ok(it) });
+                if let Err(reason) = claim.and_then(|claim| monitor.hear(&claim, now)) {
+                    metrics.count_ignored(reason);
+                }
+            })?;
+            if received < turn * BATCH {
+                break;
+            }
+        }
+        metrics.received.inc_by(received as u64);
+        // Frames are dropped only from a full buffer, which holds more than a batch.
+        let dropped = if received >= BATCH { link.take_dropped()? } else { 0 };
+        if dropped > 0 {
+            metrics.dropped.inc_by(dropped.into());
+            monitor.note_dropped();
+        }
+        Ok(received == READS_A_TURN * BATCH)
+    }
+
+    pub(super) fn queue(&mut self, probe: Probe) {
+        self.unsent =
+            self.plan.watch.as_ref().and_then(|watch| watch.origin.as_ref()).map(|origin| origin.frame(probe));
+    }
+
+    pub(super) fn has_unsent(&self) -> bool {
+        self.unsent.is_some()
+    }
+
+    /// Offers the queued probe to the link, and says whether it went.
+    pub(super) fn flush(&mut self) -> io::Result<bool> {
+        let (Some(link), Some(frame)) = (&mut self.link, self.unsent) else { return Ok(false) };
+        let sent = link.send(&[frame])? == 1;
+        if sent {
+            self.unsent = None;
+            self.metrics.probes.inc();
+        }
+        Ok(sent)
+    }
+}

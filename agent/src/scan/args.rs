@@ -1,0 +1,188 @@
+//! The flags of `arpscope scan`.
+
+use std::{net::Ipv4Addr, num::NonZeroU8, path::PathBuf, time::Duration};
+
+use arpscope_notation::{AddressSet, Span, SpanError, Target};
+use arpscope_scan::{Rate, SweepConfig, Vlan, link::Io, parse_targets};
+
+use super::output::Format;
+use crate::failure::{Failure, parse_file};
+
+const ARP_SCAN: &str = "As in arp-scan";
+const DEFAULT_RATE: u32 = 500;
+/// What arp-scan counts for one probe: the shortest Ethernet frame, with its checksum.
+const FRAME_BITS: u64 = 64 * 8;
+
+/// Scan a LAN once and list what answers
+///
+/// The default of 500 probes a second is far above the 15 at which a switch with Dynamic ARP
+/// Inspection shuts a port. On such a network, pass --rate 10.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Exit status: 0 done, 1 failed or interrupted, 2 bad usage.")]
+pub(crate) struct Args {
+    /// An address, a CIDR, FIRST-LAST or NETWORK:MASK [default: every subnet on the interface]
+    #[arg(value_name = "TARGET", value_delimiter = ',')]
+    targets: Vec<Target>,
+
+    /// The interface to scan from [default: eth0, else the default route's]
+    #[arg(short = 'I', long, value_name = "NAME")]
+    pub(super) interface: Option<String>,
+
+    /// Read more targets from a file, or with - from standard input
+    #[arg(short, long, value_name = "PATH")]
+    file: Option<PathBuf>,
+
+    /// Never probe this. $ARPSCOPE_EXCLUDE adds more, separated by commas
+    #[arg(long, value_name = "TARGET", value_delimiter = ',')]
+    exclude: Vec<Target>,
+
+    /// Probes a second, or max. The default can make a switch with ARP inspection shut the port: use 10
+    /// there [default: $ARPSCOPE_RATE, else 500]
+    #[arg(long, value_name = "PPS")]
+    rate: Option<Rate>,
+
+    /// Probes for a silent address [default: 2, and more when loss is measured]
+    #[arg(short = 'r', long, visible_alias = "retry", value_name = "N")]
+    attempts: Option<NonZeroU8>,
+
+    /// The wait after the last probe. A bare number is milliseconds
+    #[arg(short, long, value_name = "DURATION", default_value = "500ms", value_parser = timeout)]
+    timeout: Duration,
+
+    /// Tag probes with this 802.1Q VLAN, and list only its devices
+    #[arg(short = 'Q', long, value_name = "ID", value_parser = vlan)]
+    pub(super) vlan: Option<Vlan>,
+
+    /// The address to ask from. 0.0.0.0 can put a restarting PLC into a duplicate-address fault
+    /// [default: the interface's own in each target's subnet]
+    #[arg(long, value_name = "IP")]
+    pub(super) source_ip: Option<Ipv4Addr>,
+
+    /// Send nothing, and list the senders of the ARP frames in a pcap or pcapng file
+    #[arg(long, value_name = "CAPTURE", conflicts_with_all = ["interface", "localnet", "source_ip"])]
+    pub(super) read: Option<PathBuf>,
+
+    /// How frames are moved: auto, pnet or batched
+    #[arg(long, value_name = "LINK", default_value = "auto")]
+    pub(super) io: Io,
+
+    /// The form of the result [default: table]
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+
+    /// Lines of PREFIX NAME that override the built-in vendor names
+    #[arg(long, value_name = "PATH")]
+    pub(super) vendor_file: Option<PathBuf>,
+
+    /// Scan the interface's subnets, as is the default
+    #[arg(short, long, help_heading = ARP_SCAN, conflicts_with_all = ["targets", "file"])]
+    localnet: bool,
+
+    /// The same as -o plain
+    #[arg(short = 'x', long, help_heading = ARP_SCAN, conflicts_with = "output")]
+    plain: bool,
+
+    /// Print only addresses and MACs
+    #[arg(short, long, help_heading = ARP_SCAN, conflicts_with = "output")]
+    quiet: bool,
+
+    /// List one MAC for each address
+    #[arg(short = 'g', long, help_heading = ARP_SCAN)]
+    pub(super) ignoredups: bool,
+
+    /// Look up no host names, as is always the case
+    #[arg(short = 'N', long, help_heading = ARP_SCAN)]
+    numeric: bool,
+
+    /// The rate in bits a second, with K or M if wanted. A probe is 512 bits
+    #[arg(short = 'B', long, value_name = "BITS", help_heading = ARP_SCAN, conflicts_with = "rate", value_parser = bandwidth)]
+    bandwidth: Option<Rate>,
+}
+
+fn timeout(text: &str) -> Result<Duration, SpanError> {
+    let millis = text.parse::<u32>().map(|millis| Duration::from_millis(millis.into()));
+    millis.or_else(|_| text.parse::<Span>().map(Duration::from))
+}
+
+fn vlan(text: &str) -> Result<Vlan, &'static str> {
+    text.parse().ok().and_then(Vlan::new).ok_or("write a VLAN from 1 to 4095")
+}
+
+fn bandwidth(text: &str) -> Result<Rate, &'static str> {
+    let (digits, unit) = match (text.strip_suffix(['k', 'K']), text.strip_suffix(['m', 'M'])) {
+        (Some(digits), _) => (digits, 1000),
+        (_, Some(digits)) => (digits, 1_000_000),
+        _ => (text, 1),
+    };
+    let frames =
+        digits.parse::<u32>().map(|count| u64::from(count) * unit / FRAME_BITS).ok().filter(|&frames| frames > 0);
+    let frames = frames.ok_or("write bits a second, from 512 up, such as 256K")?;
+    Ok(frames.try_into().map_or(Rate::Max, Rate::at_least_one))
+}
+
+/// Parses a variable that stands in for a flag. An empty one counts as unset.
+fn variable<T, E: std::fmt::Display>(name: &str, parse: fn(&str) -> Result<T, E>) -> Result<Option<T>, Failure> {
+    let value =
+        std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|it| !it.trim().is_empty());
+    value.map(|value| parse(&value).map_err(|error| Failure::usage(format!("${name}: {error}")))).transpose()
+}
+
+impl Args {
+    /// The addresses that the user named, if any.
+    pub(super) fn targets(&self) -> Result<Option<AddressSet>, Failure> {
+        let mut targets = self.targets.clone();
+        if let Some(path) = &self.file {
+            targets.extend(parse_file(path, parse_targets)?);
+            if targets.is_empty() {
+                // Falling back to the whole subnet would probe what the file was meant to leave out.
+                return Err(Failure::usage(format!("{} names no targets", path.display())));
+            }
+        }
+        Ok((!targets.is_empty()).then(|| AddressSet::usable(targets)))
+    }
+
+    /// The flag adds to the variable, so that typing one exclusion can't lift a Site's.
+    pub(super) fn exclusions(&self) -> Result<AddressSet, Failure> {
+        let inherited = variable("ARPSCOPE_EXCLUDE", parse_targets)?.unwrap_or_default();
+        Ok(AddressSet::all(inherited.into_iter().chain(self.exclude.iter().copied())))
+    }
+
+    pub(super) fn sweep_config(&self) -> Result<SweepConfig, Failure> {
+        let rate = match self.rate.or(self.bandwidth) {
+            Some(rate) => rate,
+            None => variable("ARPSCOPE_RATE", str::parse)?.unwrap_or(Rate::at_least_one(DEFAULT_RATE)),
+        };
+        Ok(SweepConfig { rate, attempts: self.attempts, timeout: self.timeout, seed: fastrand::u64(..) })
+    }
+
+    pub(super) fn format(&self) -> Format {
+        match self.output {
+            Some(format) => format,
+            None if self.quiet => Format::Quiet,
+            None if self.plain => Format::Plain,
+            None => Format::Table,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::Command;
+
+    #[test]
+    fn arp_scans_flags_keep_their_meaning() {
+        let Command::Scan(args) = Command::parse_from("arpscope scan -lxgN -r 3 -t 250 -B 256K -Q 10".split(' '))
+        else {
+            panic!("not a scan");
+        };
+        let config = args.sweep_config().unwrap();
+        assert_eq!(
+            (config.rate.per_second(), config.attempts, config.timeout.as_millis()),
+            (Some(500), NonZeroU8::new(3), 250)
+        );
+        assert_eq!((args.vlan, args.format(), args.targets().unwrap()), (Vlan::new(10), Format::Plain, None));
+    }
+}

@@ -1,0 +1,149 @@
+//! Drives a sweep over a real link, on one thread or two.
+
+use std::{
+    io,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use arpscope_notation::AddressSet;
+use arpscope_scan::{
+    Census, Claim, Frame, Host, Interface, Origin, Outcome, Probe, Sweep, Vlan,
+    link::{self, BATCH, Link},
+};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::progress::Bar;
+
+/// The longest sleep, which bounds how late a signal or a drained queue is noticed.
+const TICK: Duration = Duration::from_millis(50);
+/// The pause before a frame that a full queue refused is offered again.
+const QUEUE_FULL_PAUSE: Duration = Duration::from_micros(500);
+const STALL_LIMIT: Duration = Duration::from_secs(10);
+/// Batches read between two batches sent. More than one, so that replies never pile up.
+const READS_A_TURN: usize = 4;
+
+pub(super) struct Scan<'a> {
+    pub(super) host: &'a Host,
+    pub(super) interface: &'a Interface,
+    pub(super) vlan: Option<Vlan>,
+    pub(super) origin: Origin,
+    pub(super) targets: &'a AddressSet,
+}
+
+/// What the threads share. They hold the lock to decide, and never during a system call.
+struct State {
+    sweep: Sweep,
+    census: Census,
+    began: Instant,
+    /// For each target, the microseconds from `began` to its latest probe. Zero is never.
+    asked_at: Vec<u32>,
+    dropped: u64,
+    bar: Bar,
+}
+
+impl Scan<'_> {
+    /// Gives what was found, the frames that the kernel dropped, and whatever ended the scan early.
+    pub(super) fn run(
+        &self,
+        link: Box<dyn Link>,
+        sweep: Sweep,
+        census: Census,
+        two_threads: bool,
+    ) -> (Census, Outcome, u64, io::Result<()>) {
+        let asked_at = vec![0; self.targets.len() as usize];
+        let state = Mutex::new(State { sweep, census, began: Instant::now(), asked_at, dropped: 0, bar: Bar::new() });
+        let stop = Arc::new(AtomicBool::new(false));
+        let result = thread::scope(|scope| {
+            for signal in [SIGINT, SIGTERM] {
+                signal_hook::flag::register(signal, stop.clone())?;
+            }
+            let work = |link: Box<dyn Link>| {
+                self.work(link, &state, &stop).inspect_err(|_| stop.store(true, Ordering::Relaxed))
+            };
+            let has_two_cores = || thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+            let helper = if two_threads && has_two_cores() { Some(link.share()?) } else { None };
+            let helper = helper.map(|link| scope.spawn(move || work(link)));
+            work(link).and(helper.and_then(|helper| helper.join().ok()).unwrap_or(Ok(())))
+        });
+        let State { sweep, census, dropped, .. } = state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let interrupted = result.is_ok() && sweep.wake_at().is_some();
+        (census, sweep.outcome(), dropped, if interrupted { Err(io::Error::other("interrupted")) } else { result })
+    }
+
+    fn work(&self, mut link: Box<dyn Link>, state: &Mutex<State>, stop: &AtomicBool) -> io::Result<()> {
+        let (mut claims, mut probes) = (Vec::with_capacity(BATCH * READS_A_TURN), Vec::with_capacity(BATCH));
+        let mut unsent: Vec<Frame> = Vec::with_capacity(BATCH);
+        let (mut last_progress, mut idle) = (Instant::now(), false);
+        while !stop.load(Ordering::Relaxed) {
+            let mut backlog = true;
+            for _ in 0..READS_A_TURN {
+                backlog = backlog && link.receive(&mut |frame| claims.extend(Claim::parse_live(frame)))? == BATCH;
+            }
+            let dropped = if idle || backlog { link.take_dropped()? } else { 0 };
+            let queued = !unsent.is_empty() || (idle && link.has_queued()?);
+
+            let mut shared = state.lock().unwrap_or_else(PoisonError::into_inner);
+            let now = Instant::now();
+            claims.drain(..).for_each(|claim| self.hear(&mut shared, claim, now));
+            if dropped > 0 {
+                shared.dropped += u64::from(dropped);
+                shared.sweep.note_dropped();
+            }
+            if queued {
+                shared.sweep.note_queued(now);
+            }
+            if unsent.is_empty() {
+                self.take_probes(&mut shared, &mut probes, now);
+            }
+            let State { sweep, census, bar, .. } = &mut *shared;
+            bar.update(sweep, census, now);
+            let Some(wake) = sweep.wake_at() else { return Ok(()) };
+            drop(shared);
+
+            unsent.extend(probes.drain(..).map(|probe| self.origin.frame(probe)));
+            let sent = if unsent.is_empty() { 0 } else { link.send(&unsent)? };
+            unsent.drain(..sent);
+            if sent > 0 || !queued {
+                last_progress = now;
+            } else if now - last_progress > STALL_LIMIT {
+                return Err(io::Error::other(format!("its send queue has not moved for {STALL_LIMIT:?}")));
+            }
+            let until = if unsent.is_empty() { wake.min(now + TICK) } else { now + QUEUE_FULL_PAUSE };
+            idle = until > now;
+            if idle && !backlog {
+                link::wait([link.socket()], Some(until))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_probes(&self, state: &mut State, probes: &mut Vec<Probe>, now: Instant) {
+        let stamp = state.stamp(now);
+        for probe in std::iter::from_fn(|| state.sweep.poll(now)).take(BATCH) {
+            self.targets.position(probe.ip).into_iter().for_each(|position| state.asked_at[position as usize] = stamp);
+            probes.push(probe);
+        }
+    }
+
+    fn hear(&self, state: &mut State, claim: Claim, now: Instant) {
+        let Some(position) = self.targets.position(claim.ip).filter(|_| !self.host.owns(claim.mac)) else { return };
+        let asked_at = state.asked_at[position as usize];
+        let solicited = claim.reply_to == Some(self.interface.mac) && asked_at != 0;
+        let rtt = solicited.then(|| Duration::from_micros(state.stamp(now).wrapping_sub(asked_at).into()));
+        state.sweep.hear(&claim, solicited);
+        // The census remembers that it overflowed.
+        let _ = state.census.hear(&Claim { vlan: self.vlan, ..claim }, rtt);
+    }
+}
+
+impl State {
+    /// Wraps every 71 minutes, which no round trip notices.
+    fn stamp(&self, now: Instant) -> u32 {
+        ((now - self.began).as_micros() as u32).max(1)
+    }
+}

@@ -1,0 +1,134 @@
+//! A scan's result, for people and for programs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, BufWriter, Write},
+};
+
+use arpscope_notation::{Mac, table};
+use arpscope_scan::{Flag, Found, Outcome, Vendors};
+
+use crate::listing::Listing;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Format {
+    /// Columns for people
+    Table,
+    /// IP, MAC and vendor, separated by tabs, as arp-scan prints them
+    Plain,
+    /// The devices, and figures about the scan
+    Json,
+    /// A header, then one row for each device
+    Csv,
+    #[value(skip)]
+    Quiet,
+}
+
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Stats {
+    pub(super) targets: u64,
+    pub(super) probes: u64,
+    pub(super) replies: u64,
+    pub(super) loss_ratio: f64,
+    pub(super) complete: bool,
+    /// The probes that only measured loss.
+    pub(super) loss_checks: u32,
+    /// Frames that the kernel had no room for.
+    pub(super) dropped: u64,
+    /// The rate at the end, if the scan slowed down.
+    pub(super) slowed_to: Option<u32>,
+}
+
+impl Stats {
+    pub(super) fn of_sweep(targets: u64, replies: u64, dropped: u64, outcome: Outcome) -> Self {
+        let Outcome { probes, loss_checks, complete, .. } = outcome;
+        let loss_ratio = (outcome.loss_ratio * 1000.0).ceil() / 1000.0;
+        let slowed_to = outcome.slowed_to.and_then(|rate| rate.per_second());
+        Self { targets, probes, replies, loss_ratio, complete, loss_checks, dropped, slowed_to }
+    }
+}
+
+pub(super) fn write(
+    format: Format,
+    devices: &[Found],
+    interface: Option<&str>,
+    vendors: &Vendors,
+    stats: &Stats,
+) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut listings = devices.iter().map(|device| Listing::new(device, interface, vendors));
+    match format {
+        Format::Table => write_table(&mut out, devices, vendors, stats)?,
+        Format::Quiet => devices.iter().try_for_each(|device| writeln!(out, "{}\t{}", device.ip, device.mac))?,
+        Format::Plain => listings.try_for_each(|Listing { ip, mac, vendor, .. }| {
+            let unknown = if mac.is_local() { "(Unknown: locally administered)" } else { "(Unknown)" };
+            writeln!(out, "{ip}\t{mac}\t{}", vendor.as_deref().unwrap_or(unknown))
+        })?,
+        Format::Json => {
+            out.write_all(b"{\"devices\": [")?;
+            for (index, listing) in listings.enumerate() {
+                out.write_all(if index == 0 { b"\n  " } else { b",\n  " })?;
+                serde_json::to_writer(&mut out, &listing)?;
+            }
+            writeln!(out, "],\n \"stats\": {}}}", serde_json::to_string(stats)?)?;
+        }
+        Format::Csv => {
+            let row = |it: Listing<'_>| {
+                let (vendor, interface) = (text(it.vendor), text(it.interface));
+                [
+                    it.ip.to_string(),
+                    it.mac.to_string(),
+                    vendor,
+                    interface,
+                    text(it.vlan),
+                    text(it.rtt_micros),
+                    it.flags.join(" "),
+                ]
+            };
+            let header = ["ip", "mac", "vendor", "interface", "vlan", "rttMicros", "flags"];
+            table::write_csv(&mut out, Some(header), listings.map(row))?;
+        }
+    }
+    out.flush()
+}
+
+fn text(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn write_table(out: &mut impl Write, devices: &[Found], vendors: &Vendors, stats: &Stats) -> io::Result<()> {
+    // A proxy gets one line, except where it is in a conflict.
+    let folds = |device: &Found| device.flags.contains(&Flag::Proxy) && !device.flags.contains(&Flag::Conflict);
+    let mut proxied: BTreeMap<Mac, usize> = BTreeMap::new();
+    devices.iter().filter(|device| folds(device)).for_each(|device| *proxied.entry(device.mac).or_default() += 1);
+    let mut rows = Vec::new();
+    for device in devices {
+        let address = match folds(device).then(|| proxied.remove(&device.mac)) {
+            Some(Some(count)) => format!("{} and {} more", device.ip, count - 1),
+            Some(None) => continue,
+            None => device.ip.to_string(),
+        };
+        let Listing { mac, vendor, vlan, rtt_micros, flags, .. } = Listing::new(device, None, vendors);
+        let rtt = text(rtt_micros.map(|micros| format!("{:.1} ms", f64::from(micros) / 1000.0)));
+        let notes: Vec<String> =
+            flags.into_iter().map(String::from).chain(vlan.map(|id| format!("vlan {id}"))).collect();
+        rows.push([address, mac.to_string(), text(vendor), rtt, notes.join(", ")]);
+    }
+    if !rows.is_empty() {
+        let lines = table::aligned(["ADDRESS", "MAC", "VENDOR", "RTT", "FLAGS"], &rows);
+        lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        writeln!(out)?;
+    }
+    let conflicts =
+        devices.iter().filter(|it| it.flags.contains(&Flag::Conflict)).map(|it| it.ip).collect::<BTreeSet<_>>();
+    let parts = [
+        Some(format!("{} found", devices.len())),
+        (!conflicts.is_empty()).then(|| format!("{} contested", conflicts.len())),
+        (stats.probes > 0).then(|| format!("{} asked for with {} probes", stats.targets, stats.probes)),
+        (stats.loss_ratio > 0.0).then(|| format!("{:.1}% loss", stats.loss_ratio * 100.0)),
+        stats.slowed_to.map(|rate| format!("slowed to {rate} a second")),
+        (!stats.complete).then(|| "incomplete".to_owned()),
+    ];
+    writeln!(out, "{}.", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}
