@@ -1,0 +1,69 @@
+//! What the chart decides for the whole fleet.
+
+use arpscope_api::{DEFAULT_MAX_RATE, Resolved, ScanSettings, SettingsError};
+
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct Config {
+    /// The namespace of the agents, the Lease and each Site's objects [default: the kubeconfig's, or the pod's]
+    #[arg(long, value_name = "NS", default_value = "", hide_default_value = true)]
+    pub(crate) namespace: String,
+
+    /// The namespaces in which Devices and StatefulSets are honoured [default: --namespace]
+    #[arg(long, value_name = "NS", value_delimiter = ',')]
+    pub(crate) namespaces: Vec<String>,
+
+    /// The namespaces in which Arpscans are honoured [default: --namespace]
+    #[arg(long, value_name = "NS", value_delimiter = ',')]
+    pub(crate) scanner_namespaces: Vec<String>,
+
+    /// The image for scanners, clients and baseline Jobs
+    #[arg(long, default_value = "localhost/arpscope:dev")]
+    pub(crate) image: String,
+
+    /// Its pull policy
+    #[arg(long, value_name = "POLICY", default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
+    pub(crate) image_pull_policy: String,
+
+    /// Secrets for pulling it, which must exist in each namespace where it runs
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub(crate) image_pull_secrets: Vec<String>,
+
+    /// Other images that a Site's client may name
+    #[arg(long, value_name = "IMAGE", value_delimiter = ',')]
+    pub(crate) client_images: Vec<String>,
+
+    /// The Secrets that a Site's client may mount
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub(crate) client_secrets: Vec<String>,
+
+    /// The agents' own scan settings, which lie under each Site's
+    #[arg(long, value_name = "JSON", default_value = "{}", value_parser = ScanSettings::from_json)]
+    pub(crate) scan: ScanSettings,
+
+    /// A ceiling on every rate
+    #[arg(long, value_name = "PPS", default_value_t = DEFAULT_MAX_RATE, value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) max_rate: u32,
+
+    /// The cluster's DNS domain, for the hosts files
+    #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]
+    pub(crate) cluster_domain: String,
+}
+
+impl Config {
+    pub(crate) fn with_default_namespace(mut self, default: &str) -> Self {
+        if self.namespace.is_empty() {
+            default.clone_into(&mut self.namespace);
+        }
+        for list in [&mut self.namespaces, &mut self.scanner_namespaces] {
+            if list.is_empty() {
+                list.push(self.namespace.clone());
+            }
+        }
+        self
+    }
+
+    /// What a Site's settings come to on a node with no override.
+    pub(crate) fn effective(&self, scan: &ScanSettings) -> Result<Resolved, SettingsError> {
+        scan.over(&self.scan).resolve().map(|resolved| Resolved { rate: resolved.rate.min(self.max_rate), ..resolved })
+    }
+}

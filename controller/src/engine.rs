@@ -1,0 +1,182 @@
+//! The loop that joins watches, the queue and the API server.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use arpscope_api::{Client, Write, within_deadline};
+use arpscope_daemon::Health;
+use futures::{
+    StreamExt,
+    stream::{FuturesUnordered, select_all},
+};
+use k8s_openapi::api::core::v1::Node;
+use kube::Api;
+use tokio::sync::watch;
+
+use crate::{
+    config::Config,
+    lease::Term,
+    metrics::Metrics,
+    plan::{Plan, Step},
+    queue::Queue,
+    reconcile,
+    sources::{Input, Source, feeds},
+    world::{Key, World},
+};
+
+/// Plans carried out at once.
+const CONCURRENCY: usize = 16;
+/// Plans made before the watches and the Lease get a turn.
+const PLANS_A_TURN: usize = 200;
+/// How long a key waits for the watch to show its own writes.
+const ECHO_WAIT: Duration = Duration::from_secs(5);
+
+pub(crate) struct Engine {
+    world: Mutex<World>,
+    kube: kube::Client,
+    client: Arc<dyn Client>,
+    term: Term,
+    /// The newest resource version that each watch has delivered.
+    versions: watch::Sender<HashMap<Source, u64>>,
+    /// Every watch has listed, and none has failed since.
+    synced: AtomicBool,
+    metrics: Metrics,
+}
+
+impl Engine {
+    pub(crate) fn new(config: Config, kube: kube::Client, client: Arc<dyn Client>, term: Term) -> Self {
+        let (world, versions) = (Mutex::new(World::new(config)), watch::Sender::default());
+        Self { world, kube, client, term, versions, synced: AtomicBool::new(false), metrics: Metrics::new() }
+    }
+
+    fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn may_act(&self) -> bool {
+        self.synced.load(Ordering::Relaxed) && self.term.is_current()
+    }
+
+    /// A replica that isn't leading keeps its caches warm, and its queue for when it is.
+    pub(crate) async fn run(&self) {
+        let feeds = feeds(&self.kube, &self.world().config);
+        let mut unsynced: HashSet<Source> = feeds.iter().map(|(source, _)| source.clone()).collect();
+        self.versions.send_replace(unsynced.iter().map(|source| (source.clone(), 0)).collect());
+        let mut inputs =
+            select_all(feeds.into_iter().map(|(source, inputs)| inputs.map(move |input| (source.clone(), input))));
+        let (mut queue, mut running, mut term) = (Queue::default(), FuturesUnordered::new(), self.term.clone());
+        loop {
+            let mut planned = 0;
+            while planned < PLANS_A_TURN && running.len() < CONCURRENCY && self.may_act() {
+                let Some(key) = queue.pop(Instant::now()) else { break };
+                let (began, plan) = (Instant::now(), reconcile::plan(&self.world(), &key, arpscope_api::now()));
+                if plan.steps.is_empty() {
+                    self.finish(&mut queue, key, &plan, true, began);
+                } else {
+                    running.push(async move { (self.carry_out(&plan).await, key, plan, began) });
+                }
+                planned += 1;
+            }
+            self.metrics.queue_depth.set(queue.len() as f64);
+            let wake = queue.wake_at().filter(|_| self.may_act() && running.len() < CONCURRENCY);
+            tokio::select! {
+                Some((succeeded, key, plan, began)) = running.next() => self.finish(&mut queue, key, &plan, succeeded, began),
+                Some((source, input)) = inputs.next() => {
+                    self.take_in(source, input, &mut unsynced);
+                    self.world().take_dirty().into_iter().for_each(|key| queue.push(key));
+                }
+                () = term.changed() => {}
+                () = tokio::time::sleep_until(wake.unwrap_or_else(Instant::now).into()), if wake.is_some() => {}
+                () = tokio::task::yield_now(), if planned == PLANS_A_TURN => {}
+            }
+        }
+    }
+
+    fn take_in(&self, source: Source, input: Input, unsynced: &mut HashSet<Source>) {
+        match input {
+            Input::Apply(apply, version) => {
+                apply(&mut self.world());
+                self.versions.send_modify(|versions| {
+                    versions.entry(source).and_modify(|newest| *newest = version.unwrap_or(0).max(*newest));
+                });
+            }
+            Input::Synced => {
+                if unsynced.remove(&source) && unsynced.is_empty() {
+                    tracing::info!("caches are in sync");
+                }
+            }
+            Input::Failed(cause) => {
+                tracing::warn!(kind = source.kind, namespace = source.namespace, cause, "cannot watch");
+                unsynced.insert(source);
+            }
+        }
+        self.synced.store(unsynced.is_empty(), Ordering::Relaxed);
+    }
+
+    fn finish(&self, queue: &mut Queue, key: Key, plan: &Plan, succeeded: bool, began: Instant) {
+        self.metrics.count_reconcile(key.kind(), succeeded, began.elapsed());
+        let wait =
+            plan.again_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
+        // Times come from nodes' statuses, so a far one is cut short rather than trusted.
+        let again_at = wait.map(|wait: Duration| Instant::now() + wait.min(Duration::from_hours(1)));
+        queue.finish(key, succeeded, again_at, Instant::now());
+    }
+
+    async fn carry_out(&self, plan: &Plan) -> bool {
+        let (mut succeeded, mut echoes) = (true, Vec::new());
+        for step in &plan.steps {
+            if let Err(error) = self.take_step(step, &mut echoes).await {
+                tracing::warn!("{error:#}");
+                succeeded = false;
+            }
+        }
+        // Planning again from a cache that lacks these writes would repeat them, and their Events.
+        let arrived = |versions: &HashMap<Source, u64>| {
+            echoes.iter().all(|(source, version)| versions.get(source).is_none_or(|newest| newest >= version))
+        };
+        drop(tokio::time::timeout(ECHO_WAIT, self.versions.subscribe().wait_for(arrived)).await);
+        succeeded
+    }
+
+    async fn take_step(&self, step: &Step, echoes: &mut Vec<(Source, u64)>) -> anyhow::Result<()> {
+        if let Some(name) = &step.unless_node_exists {
+            let node = within_deadline(Api::<Node>::all(self.kube.clone()).get_metadata_opt(name)).await?;
+            anyhow::ensure!(node.is_none(), "Node {name} exists but is not yet in the cache");
+        }
+        for write in &step.writes {
+            anyhow::ensure!(self.term.is_current(), "will not {write}: no longer leading");
+            echoes.extend(self.send(write).await?);
+        }
+        Ok(())
+    }
+
+    async fn send(&self, write: &Write) -> anyhow::Result<Option<(Source, u64)>> {
+        let (result, target) = (self.client.send(write).await, write.target());
+        self.metrics.count_write(&target.kind, result.is_ok());
+        tracing::debug!(body = %write.body(), "{write}");
+        let version = result?.resource_version.and_then(|version| version.parse().ok());
+        Ok(version.map(|it| (Source { kind: target.kind.clone(), namespace: target.key().namespace }, it)))
+    }
+}
+
+impl Health for Engine {
+    fn metrics(&self) -> String {
+        let world = self.world();
+        self.metrics.render(self.term.is_current(), Some(&*world).filter(|_| self.may_act()))
+    }
+
+    /// Answering at all shows that the one thread is not stuck.
+    fn live(&self) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    fn ready(&self) -> Result<(), &'static str> {
+        if self.synced.load(Ordering::Relaxed) { Ok(()) } else { Err("the caches are not in sync") }
+    }
+}

@@ -1,0 +1,135 @@
+//! Leader election on a Lease, by client-go's rules.
+//!
+//! `kube-lease-manager` goes on calling itself leader while it can't reach the API server, and
+//! compares wall clocks across machines. Here leadership lapses by itself on the local monotonic clock.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use arpscope_api::{Client, Write};
+use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use kube::{Api, api::ObjectMeta};
+use tokio::sync::watch;
+
+/// A Lease that hasn't changed for this long is free. With [`RETRY`] it makes a takeover take 16 s at most.
+const DURATION: Duration = Duration::from_secs(12);
+/// The leader stops writing this long after its last renewal, well before another may start.
+const TERM: Duration = Duration::from_secs(8);
+const RETRY: Duration = Duration::from_secs(2);
+
+/// Until when this process may write.
+#[derive(Clone)]
+pub(crate) struct Term(watch::Receiver<Instant>);
+
+impl Term {
+    pub(crate) fn is_current(&self) -> bool {
+        Instant::now() < *self.0.borrow()
+    }
+
+    pub(crate) async fn changed(&mut self) {
+        if self.0.changed().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+}
+
+pub(crate) struct Elector {
+    api: Api<Lease>,
+    client: Arc<dyn Client>,
+    namespace: String,
+    identity: String,
+    uncontested: bool,
+    /// The version last seen, and since when.
+    seen: (Option<String>, Instant),
+    term: watch::Sender<Instant>,
+}
+
+impl Elector {
+    /// An `uncontested` elector leads without a Lease.
+    pub(crate) fn new(kube: kube::Client, client: Arc<dyn Client>, namespace: &str, uncontested: bool) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| crate::NAME.to_owned());
+        Self {
+            api: Api::namespaced(kube, namespace),
+            client,
+            namespace: namespace.to_owned(),
+            identity: format!("{host}_{:08x}", fastrand::u32(..)),
+            uncontested,
+            seen: (None, Instant::now()),
+            term: watch::Sender::new(Instant::now()),
+        }
+    }
+
+    pub(crate) fn term(&self) -> Term {
+        Term(self.term.subscribe())
+    }
+
+    pub(crate) async fn campaign(&mut self) {
+        let (mut led, mut failed) = (false, false);
+        loop {
+            let began = Instant::now();
+            let result =
+                tokio::time::timeout(TERM / 2, self.try_to_hold()).await.map_err(anyhow::Error::from).flatten();
+            match &result {
+                Ok(held) => _ = self.term.send_replace(if *held { began + TERM } else { began }),
+                Err(error) if !failed => tracing::warn!("cannot hold the Lease: {error:#}"),
+                Err(_) => {}
+            }
+            failed = result.is_err();
+            if std::mem::replace(&mut led, self.term().is_current()) != led {
+                tracing::info!(identity = self.identity, "{}", if led { "leading" } else { "no longer leading" });
+            }
+            tokio::time::sleep_until((began + RETRY).into()).await;
+        }
+    }
+
+    async fn try_to_hold(&mut self) -> anyhow::Result<bool> {
+        if self.uncontested {
+            return Ok(true);
+        }
+        let stored = self.api.get_opt(crate::NAME).await?;
+        let metadata = ObjectMeta {
+            name: Some(crate::NAME.into()),
+            namespace: Some(self.namespace.clone()),
+            ..ObjectMeta::default()
+        };
+        let mut lease = stored.clone().unwrap_or(Lease { metadata, spec: None });
+        if self.seen.0 != lease.metadata.resource_version {
+            self.seen = (lease.metadata.resource_version.clone(), Instant::now());
+        }
+        let (spec, now) = (lease.spec.get_or_insert_default(), MicroTime(jiff::Timestamp::now()));
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            let theirs =
+                spec.lease_duration_seconds.and_then(|it| it.try_into().ok()).map_or(DURATION, Duration::from_secs);
+            if spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty()) && self.seen.1.elapsed() < theirs
+            {
+                return Ok(false);
+            }
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = Some(now.clone());
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        }
+        (spec.renew_time, spec.lease_duration_seconds) = (Some(now), Some(DURATION.as_secs() as i32));
+        let write = stored
+            .map_or_else(|| Some(Write::create(&lease)), |old| Write::patch(&old, &lease).map(Write::if_unchanged));
+        match self.client.send(&write.ok_or_else(|| anyhow::anyhow!("the clock stands still"))?).await {
+            Err(error) if error.is_conflict() => Ok(false),
+            result => Ok(result.map(|_| true)?),
+        }
+    }
+
+    /// Frees the Lease, so that another replica need not wait for it to run out.
+    pub(crate) async fn resign(&self) {
+        let was_leading = self.term.send_replace(Instant::now()) > Instant::now();
+        let release = async {
+            let old = self.api.get(crate::NAME).await.ok()?;
+            let mut new = old.clone();
+            new.spec.as_mut()?.holder_identity.take_if(|holder| *holder == self.identity)?;
+            self.client.send(&Write::patch(&old, &new)?.if_unchanged()).await.ok()
+        };
+        if was_leading && !self.uncontested {
+            drop(tokio::time::timeout(RETRY, release).await);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The controller's metrics. Those about the fleet are read from the world at each scrape, so a
+//! series goes when its subject does, and only the leader has any.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use arpscope_api::{DeviceState, LivenessState, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
+use arpscope_daemon::Registry;
+use arpscope_notation::Target;
+use kube::ResourceExt;
+use prometheus::{Gauge, HistogramVec, IntCounterVec};
+
+use crate::world::World;
+
+/// Subnets come from nodes' reports, so their number is held down.
+const MAX_SUBNETS: usize = 16;
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    reconciles: IntCounterVec,
+    durations: HistogramVec,
+    writes: IntCounterVec,
+    leader: Gauge,
+    pub(crate) queue_depth: Gauge,
+}
+
+fn outcome(succeeded: bool) -> &'static str {
+    if succeeded { "success" } else { "error" }
+}
+
+impl Metrics {
+    pub(crate) fn new() -> Self {
+        let registry = Registry::new("controller");
+        let single = |name: &str, help: &str| registry.gauge(name, help, &[]).with_label_values::<&str>(&[]);
+        let buckets = [0.001, 0.01, 0.05, 0.25, 1.0, 5.0];
+        let metrics = Self {
+            reconciles: registry.counter(
+                "reconciles_total",
+                "Reconciles, by what was reconciled.",
+                &["kind", "result"],
+            ),
+            durations: registry.histogram(
+                "reconcile_duration_seconds",
+                "Time to decide and to write.",
+                &["kind"],
+                &buckets,
+            ),
+            writes: registry.counter("writes_total", "Writes to the API server, the Lease aside.", &["kind", "result"]),
+            leader: single("leader", "1 while this replica holds the Lease."),
+            queue_depth: single("queue_depth", "Objects that wait to be reconciled."),
+            registry,
+        };
+        for kind in ["Node", "Site", "Device", "Arpscan"] {
+            [true, false].into_iter().for_each(|it| drop(metrics.reconciles.with_label_values(&[kind, outcome(it)])));
+        }
+        metrics
+    }
+
+    pub(crate) fn count_reconcile(&self, kind: &str, succeeded: bool, took: Duration) {
+        self.reconciles.with_label_values(&[kind, outcome(succeeded)]).inc();
+        self.durations.with_label_values(&[kind]).observe(took.as_secs_f64());
+    }
+
+    pub(crate) fn count_write(&self, kind: &str, succeeded: bool) {
+        self.writes.with_label_values(&[kind, outcome(succeeded)]).inc();
+    }
+
+    pub(crate) fn render(&self, leading: bool, world: Option<&World>) -> String {
+        self.leader.set(leading.into());
+        let fleet = Registry::default();
+        if let Some(world) = world {
+            show_nodes(&fleet, world);
+            show_sites(&fleet, world);
+            show_subnets(&fleet, world);
+            show_devices(&fleet, world);
+        }
+        self.registry.render() + &fleet.render()
+    }
+}
+
+fn show_nodes(fleet: &Registry, world: &World) {
+    let liveness =
+        fleet.gauge("node_liveness", "Always 1, labelled with a node's status.liveness.", &["node", "site", "state"]);
+    let on_lan = fleet.gauge("node_on_lan", "1 if an unreachable node still answers ARP, 0 if not.", &["node", "site"]);
+    for (node, config) in world.configs() {
+        let (Some(stored), site) = (config.liveness(), config.object.spec.site.as_deref().unwrap_or_default()) else {
+            continue;
+        };
+        liveness.with_label_values(&[node, site, &format!("{:?}", stored.state)]).set(1.0);
+        if let Some(verdict @ (OnLan::True | OnLan::False)) = stored.on_lan {
+            on_lan.with_label_values(&[node, site]).set((verdict == OnLan::True).into());
+        }
+    }
+}
+
+fn show_sites(fleet: &Registry, world: &World) {
+    let gauge = |name: &str, help: &str| fleet.gauge(name, help, &["site"]);
+    let nodes = fleet.gauge("site_nodes", "A Site's nodes, by liveness.", &["site", "state"]);
+    let devices = fleet.gauge("site_devices", "Addresses in a Site's merged inventory.", &["site", "state"]);
+    let updated = gauge("site_updated_nodes", "Nodes that have acknowledged the Site's latest settings.");
+    let missing = gauge("site_missing_devices", "Declared Devices that are Offline.");
+    let unknown = gauge("site_unknown_devices", "Machines that answer and that nobody declared.");
+    let halted = gauge("site_rollout_halted", "1 while a rollout is halted.");
+    let unreachable = gauge("site_unreachable", "1 while all of a Site's nodes are unreachable.");
+    let labels = ["site", "namespace", "statefulset", "pod", "verdict"];
+    let verdicts =
+        fleet.gauge("workload_verdict", "Always 1, labelled with what ARP says of a pod's LAN address.", &labels);
+    for (site, status) in world.sites().filter_map(|(name, site)| Some((name, site.status.as_ref()?))) {
+        let SiteStatus { conditions, rollout, workloads, .. } = status;
+        for state in [LivenessState::Reporting, LivenessState::AgentDown, LivenessState::Unreachable] {
+            let count = world.members(site).filter(|node| world.liveness(node) == state).count();
+            nodes.with_label_values(&[site, &format!("{state:?}")]).set(count as f64);
+        }
+        let summary = status.summary.unwrap_or_default();
+        let counts = summary.addresses;
+        for (state, count) in [("Online", counts.online), ("Offline", counts.offline), ("Conflict", counts.conflicts)] {
+            devices.with_label_values(&[site, state]).set(count.into());
+        }
+        updated.with_label_values(&[site]).set(status.nodes.unwrap_or_default().updated.into());
+        missing.with_label_values(&[site]).set(summary.missing.into());
+        unknown.with_label_values(&[site]).set(summary.unknown.into());
+        halted
+            .with_label_values(&[site])
+            .set(rollout.as_ref().is_some_and(|it| it.phase == RolloutPhase::Halted).into());
+        unreachable.with_label_values(&[site]).set(condition(conditions, "SiteUnreachable", true).is_some().into());
+        for it in workloads {
+            verdicts
+                .with_label_values(&[site, &it.namespace, &it.stateful_set, &it.pod, &format!("{:?}", it.verdict)])
+                .set(1.0);
+        }
+    }
+}
+
+fn show_subnets(fleet: &Registry, world: &World) {
+    let size = fleet.gauge("site_subnet_addresses", "Usable addresses in a subnet.", &["site", "subnet"]);
+    let used = fleet.gauge("site_subnet_used_addresses", "Those that something answers for.", &["site", "subnet"]);
+    for (site, _) in world.sites() {
+        let lan = world.lan(site);
+        let subnets = lan.current().flat_map(|observer| &observer.views).flat_map(|view| &view.subnets);
+        // A virtual address's /32 would always be full.
+        for &subnet in subnets.filter(|it| it.prefix_len() < 31).collect::<BTreeSet<_>>().into_iter().take(MAX_SUBNETS)
+        {
+            let labels = [site, &subnet.to_string()];
+            let in_use =
+                lan.addresses().filter(|(holders, state)| state.is_present() && subnet.contains(&holders[0].ip));
+            let usable = Target::Network(subnet).usable();
+            size.with_label_values(&labels).set(f64::from(usable.end() - usable.start()) + 1.0);
+            used.with_label_values(&labels).set(in_use.count() as f64);
+        }
+    }
+}
+
+fn show_devices(fleet: &Registry, world: &World) {
+    let help = "1 if a declared Device answers, 0 if it is Offline. It has no series while that can't be known.";
+    let up = fleet.gauge("device_up", help, &["namespace", "name", "site"]);
+    for (key, device) in world.devices.iter() {
+        let state = device.status.as_ref().map(|status| status.state).filter(|&state| state != DeviceState::Unknown);
+        if let (Some(state), Some(site)) = (state, device.labels().get(SITE_LABEL)) {
+            up.with_label_values(&[&key.namespace, &key.name, site]).set(state.is_present().into());
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The ConfigMap `<site>-hosts`, which gives ready StatefulSet pods names that are the same at every site.
+
+use arpscope_api::{ObjectKey, SITE_LABEL, Site};
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{Context, Module};
+use crate::children::{Kind, Rendered};
+
+/// Keeps the longest possible lines under a ConfigMap's 1 MiB.
+const MAX_LINES: usize = 3000;
+
+pub(super) struct Hosts;
+
+impl Module<Site> for Hosts {
+    fn name(&self) -> &'static str {
+        "hosts"
+    }
+
+    fn render(&self, &Context { world, parent }: &Context<'_, Site>) -> Vec<Rendered> {
+        let (site, domain) = (parent.name_any(), &world.config.cluster_domain);
+        let mut lines = Vec::new();
+        for (ObjectKey { namespace, name }, set) in world.sets.group(&site) {
+            let base = name.strip_suffix(&format!("-{site}")).unwrap_or(name);
+            lines.extend(world.pods_of(set).filter(|(_, pod)| pod.ready).filter_map(|(key, pod)| {
+                let ordinal = key.name.strip_prefix(name)?;
+                Some(format!("{} {base}{ordinal}.{}.{namespace}.svc.{domain}\n", pod.ip?, set.service))
+            }));
+        }
+        lines.sort_unstable();
+        lines.truncate(MAX_LINES);
+        let body = json!({"metadata": {"labels": {SITE_LABEL: site}}, "data": {"hosts": lines.concat()}});
+        vec![Rendered::new(Kind::ConfigMap, ObjectKey::new(&world.config.namespace, &format!("{site}-hosts")), body)]
+    }
+}

@@ -1,0 +1,37 @@
+//! What a reconcile decides.
+
+use arpscope_api::{Handle, Notice, Write};
+use jiff::Timestamp;
+
+/// Writes that go in order, and stop at the first that fails.
+#[derive(Debug, Default)]
+pub(crate) struct Step {
+    /// Go ahead only if the API server itself says that there is no such Node. The cache may be behind.
+    pub(crate) unless_node_exists: Option<String>,
+    pub(crate) writes: Vec<Write>,
+}
+
+/// Steps that don't depend on each other. A settled object's plan has none.
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    pub(crate) steps: Vec<Step>,
+    /// When the decision will differ with nothing else having changed.
+    pub(crate) again_at: Option<Timestamp>,
+}
+
+impl Plan {
+    pub(crate) fn write(&mut self, write: Option<Write>) {
+        self.write_and_tell(write, []);
+    }
+
+    /// The Events follow only once the write that makes them old news has gone through.
+    pub(crate) fn write_and_tell(&mut self, write: Option<Write>, events: impl IntoIterator<Item = (Handle, Notice)>) {
+        let Some(write) = write else { return };
+        let events = events.into_iter().map(|(subject, notice)| notice.about(&subject, crate::NAME));
+        self.steps.push(Step { unless_node_exists: None, writes: std::iter::once(write).chain(events).collect() });
+    }
+
+    pub(crate) fn revisit(&mut self, at: Timestamp) {
+        self.again_at = self.again_at.into_iter().chain([at]).min();
+    }
+}

@@ -1,0 +1,173 @@
+//! A declared Device: its owner, what the inventory says of it, and its Service.
+
+use std::net::Ipv4Addr;
+
+use arpscope_api::{
+    Conditions, DeletionPolicy, Device, DeviceState, DeviceStatus, Handle, Notice, ObjectKey, SITE_LABEL, Site, Write,
+    lan::{Finding, Lan},
+};
+use arpscope_notation::Mac;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::some_of;
+use crate::{
+    children::{Kind, Rendered, Standing},
+    plan::Plan,
+    world::World,
+};
+
+type Trouble = Option<(&'static str, String)>;
+
+pub(super) fn reconcile(world: &World, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
+    let Some(device) = world.devices.get(key).filter(|device| device.metadata.deletion_timestamp.is_none()) else {
+        return;
+    };
+    let site_name = device.labels().get(SITE_LABEL).map_or("", String::as_str);
+    let site = world.site(site_name);
+    // The status waits for the next round, since this write makes the version that it would be based on stale.
+    if let Some(write) = site.and_then(|site| Write::patch(device, &owned_by(device, site))) {
+        return plan.write(Some(write));
+    }
+
+    let (before, mac) = (device.status.clone().unwrap_or_default(), device.spec.mac.parse());
+    let expected = device.spec.expected_ip.as_ref().and_then(|ip| ip.parse().ok());
+    let mut status = DeviceStatus { ip: before.ip, vendor: before.vendor.clone(), ..DeviceStatus::default() };
+    let trouble = match (site, &mac) {
+        (_, Err(error)) => Some(("InvalidMac", error.to_string())),
+        (None, _) if site_name.is_empty() => Some(("SiteNotFound", format!("it has no label {SITE_LABEL}"))),
+        (None, _) => Some(("SiteNotFound", format!("there is no Site named {site_name}"))),
+        (Some(_), &Ok(mac)) => locate(&world.lan(site_name), mac, expected, &mut status),
+    };
+    status.since = before.since.filter(|_| before.state == status.state).or(Some(now));
+    status.observed_generation = device.metadata.generation;
+
+    let mut conditions = Conditions::after(&before.conditions, now);
+    conditions.ready(trouble.clone(), "Online");
+    let elsewhere = expected.zip(status.ip).filter(|(expected, ip)| status.state.is_present() && expected != ip);
+    conditions.warn(
+        "UnexpectedAddress",
+        elsewhere.map(|(expected, ip)| ("UnexpectedAddress", format!("it has {ip}, not {expected}"))),
+    );
+    let twins = world.devices.group(site_name).filter(|&(other, it)| other != key && it.spec.mac.parse() == mac);
+    let twins =
+        some_of(twins.map(|(other, _)| other)).map(|names| ("DuplicateMac", format!("{names} has the same MAC")));
+    conditions.warn("DuplicateMac", twins);
+    keep_service(world, device, &status, &mut conditions, plan);
+    status.conditions = conditions.finish();
+
+    let handle = Handle::of(device);
+    let notices = notices(&before, &status, trouble, now).map(|notice| (handle.clone(), notice));
+    plan.write_and_tell(Write::patch_status(&handle, &device.status, &status).map(Write::if_unchanged), notices);
+}
+
+/// The Device with its Site among its owners, or under `Retain` not among them. Other owners stay.
+fn owned_by(device: &Device, site: &Site) -> Device {
+    let (mut device, reference) = (device.clone(), Handle::of(site).as_owner(false));
+    let wanted = site.spec.deletion_policy == DeletionPolicy::Delete;
+    let mut owners = device.metadata.owner_references.take().unwrap_or_default();
+    // While a Site is being deleted, its references are the garbage collector's.
+    if site.metadata.deletion_timestamp.is_none() {
+        owners.retain(|it| {
+            (&it.api_version, &it.kind, &it.name) != (&reference.api_version, &reference.kind, &reference.name)
+                || (wanted && it.uid == reference.uid)
+        });
+        if wanted && owners.iter().all(|owner| owner.uid != reference.uid) {
+            owners.push(reference);
+        }
+    }
+    device.metadata.owner_references = Some(owners).filter(|owners| !owners.is_empty());
+    device
+}
+
+/// Fills in what the inventory says, and gives the reason if that is not Online.
+fn locate(lan: &Lan, mac: Mac, expected: Option<Ipv4Addr>, status: &mut DeviceStatus) -> Trouble {
+    let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
+    let (state, entry, trouble) = match lan.find(mac, &likely) {
+        Finding::Present(entry) if entry.state == DeviceState::Conflict => {
+            let rivals = lan.at(entry.ip).iter().filter(|it| it.mac != mac && it.state.is_present()).map(|it| it.mac);
+            let message = format!("{} is also claimed by {}", entry.ip, some_of(rivals).unwrap_or_default());
+            (entry.state, Some(entry), Some(("Conflict", message)))
+        }
+        Finding::Present(entry) => (entry.state, Some(entry), None),
+        Finding::Absent(last) => (DeviceState::Offline, last, Some(("Offline", format!("nothing answers from {mac}")))),
+        Finding::Unknown(blindness, last) => {
+            let (reason, message) = blindness.explain();
+            (DeviceState::Unknown, last, Some((reason, message.to_owned())))
+        }
+    };
+    status.state = state;
+    status.seen_by = lan.seen_by(lan.of(mac)).into_iter().take(32).collect();
+    if let Some(entry) = entry {
+        (status.ip, status.vendor) = (Some(entry.ip), entry.vendor.as_deref().map(String::from));
+    }
+    trouble
+}
+
+fn notices(
+    before: &DeviceStatus,
+    after: &DeviceStatus,
+    trouble: Trouble,
+    now: Timestamp,
+) -> impl Iterator<Item = Notice> {
+    let address = after.ip.map(|ip| ip.to_string()).unwrap_or_default();
+    let message = trouble.map_or_else(|| format!("it answers at {address}"), |(_, message)| message);
+    let reason = match after.state {
+        DeviceState::Online if before.state == DeviceState::Conflict => "ConflictResolved",
+        DeviceState::Online => "DeviceOnline",
+        DeviceState::Offline => "DeviceOffline",
+        DeviceState::Conflict => "AddressConflict",
+        DeviceState::Unknown => "DeviceUnknown",
+    };
+    let changed =
+        (before.state != after.state).then(|| Notice::new(reason, message, after.state != DeviceState::Online, now));
+    let moved = before.ip.filter(|&old| after.state.is_present() && Some(old) != after.ip);
+    changed
+        .into_iter()
+        .chain(moved.map(|old| Notice::new("AddressChanged", format!("it moved from {old} to {address}"), false, now)))
+}
+
+/// With ports, keeps a headless Service and its EndpointSlice. Without, removes them.
+fn keep_service(
+    world: &World,
+    device: &Device,
+    status: &DeviceStatus,
+    conditions: &mut Conditions<'_>,
+    plan: &mut Plan,
+) {
+    let (owner, ports) = (Handle::of(device), &device.spec.ports);
+    let key = owner.key();
+    let ready = match status.state {
+        // An agent's restart must not take a camera out of DNS, nor put a dead one back.
+        DeviceState::Unknown => world
+            .child(Kind::EndpointSlice, &key)
+            .is_some_and(|live| live.object["endpoints"][0]["conditions"]["ready"] == true),
+        state => state == DeviceState::Online,
+    };
+    // The API server refuses these in an endpoint.
+    let address =
+        status.ip.filter(|ip| !(ip.is_link_local() || ip.is_loopback() || ip.is_multicast() || ip.is_unspecified()));
+    let endpoints: Vec<_> =
+        address.iter().map(|ip| json!({"addresses": [ip], "conditions": {"ready": ready}})).collect();
+    let service = Rendered::new(Kind::Service, key.clone(), json!({"spec": {"clusterIP": "None", "ports": ports}}));
+    let labels =
+        json!({"kubernetes.io/service-name": key.name, "endpointslice.kubernetes.io/managed-by": "arpscope.dev"});
+    let slice = json!({"metadata": {"labels": labels}, "addressType": "IPv4", "ports": ports, "endpoints": endpoints});
+    let slice = Rendered::new(Kind::EndpointSlice, key, slice);
+    if ports.is_empty() {
+        return [slice, service].iter().for_each(|object| object.remove(&owner, world, plan));
+    }
+    let standing = match service.ensure(&owner, world, plan) {
+        // A slice would add the device to the other owner's Service.
+        foreign @ Standing::Foreign(_) => {
+            slice.remove(&owner, world, plan);
+            foreign
+        }
+        _ => slice.ensure(&owner, world, plan),
+    };
+    match standing {
+        Standing::Foreign(message) => conditions.set("ServiceReady", false, "NameTaken", &message),
+        _ => conditions.set("ServiceReady", true, "Managed", ""),
+    }
+}

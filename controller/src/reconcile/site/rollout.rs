@@ -1,0 +1,160 @@
+//! Rolling out settings: canaries first, since a rate that is too high can make a switch shut a port.
+//!
+//! The Site's status is the rollout's only memory. Nodes' specs follow the status as stored, never
+//! a decision that has yet to be written, so a restart picks up exactly where it was.
+
+use std::time::Duration;
+
+use arpscope_api::{LivenessState, Mode, Revision, Rollout, RolloutPhase, ScanSettings, Site, digest};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::ResourceExt;
+
+use crate::{
+    config::Config,
+    plan::Plan,
+    reconcile::{node::wanted_spec, some_of},
+    world::World,
+};
+
+const DEFAULT_SOAK: Duration = Duration::from_mins(2);
+
+fn revision(scan: ScanSettings, lan_rate: Option<u32>) -> Revision {
+    Revision { hash: digest(&scan), scan, lan_rate }
+}
+
+fn soak(site: &Site) -> Result<Duration, String> {
+    let soak = site.spec.rollout.soak.as_ref().map(|soak| soak.parse()).transpose();
+    soak.map(|soak| soak.map_or(DEFAULT_SOAK, Duration::from)).map_err(|error| format!("rollout.soak: {error}"))
+}
+
+/// The settings that the spec asks for, or what is wrong with it that the CRD could not catch.
+pub(super) fn check(site: &Site, config: &Config) -> Result<Revision, String> {
+    config.effective(&site.spec.scan).map_err(|error| format!("scan.{error}"))?;
+    soak(site).map(|_| revision(site.spec.scan.clone(), site.spec.lan_rate))
+}
+
+/// The settings that one of the Site's nodes should have now.
+pub(crate) fn revision_for(site: &Site, node: &str, config: &Config) -> Revision {
+    let Some(rollout) = site.status.as_ref().and_then(|status| status.rollout.as_ref()) else {
+        // Bad first settings may have been meant to exclude something fragile.
+        let listen = || revision(ScanSettings { mode: Some(Mode::Passive), ..ScanSettings::default() }, None);
+        return check(site, config).unwrap_or_else(|_| listen());
+    };
+    rollout
+        .candidate
+        .as_ref()
+        .filter(|_| rollout.canaries.iter().any(|it| it == node))
+        .unwrap_or(&rollout.stable)
+        .clone()
+}
+
+fn is_no_riskier(new: &Revision, old: &Revision, config: &Config) -> bool {
+    let settings = config.effective(&new.scan).ok().zip(config.effective(&old.scan).ok());
+    settings.is_some_and(|(new, old)| new.is_no_riskier_than(&old))
+        && new.lan_rate.unwrap_or(u32::MAX) <= old.lan_rate.unwrap_or(u32::MAX)
+}
+
+/// The next state of the Site's rollout.
+pub(super) fn advance(world: &World, site: &Site, now: Timestamp, plan: &mut Plan) -> Option<Rollout> {
+    let (name, before) = (site.name_any(), site.status.as_ref().and_then(|status| status.rollout.clone()));
+    let Ok(wanted) = check(site, &world.config) else { return before };
+    let complete = Some(Rollout { stable: wanted.clone(), ..Rollout::default() });
+    // First settings, a rollback, and a change that can only mean fewer frames skip the gate.
+    let gated =
+        |it: &Rollout| !is_no_riskier(&wanted, &it.stable, &world.config) && world.members(&name).next().is_some();
+    let Some(mut rollout) = before.filter(gated) else { return complete };
+    let with = |phase: RolloutPhase, message: String, rollout: Rollout| Some(Rollout { phase, message, ..rollout });
+
+    if site.spec.rollout.paused {
+        return with(
+            RolloutPhase::Paused,
+            "spec.rollout.paused is set".to_owned(),
+            Rollout { soaking_since: None, ..rollout },
+        );
+    }
+    if rollout.candidate.as_ref() != Some(&wanted) || rollout.canaries.is_empty() {
+        let canaries = choose_canaries(world, site, &rollout.canaries);
+        let message = some_of(&canaries)
+            .map_or("waiting for a reporting node to try it on".to_owned(), |it| format!("waiting for {it}"));
+        return with(
+            RolloutPhase::Progressing,
+            message,
+            Rollout { candidate: Some(wanted), canaries, soaking_since: None, ..rollout },
+        );
+    }
+    // It stays halted. A port that a switch opens again after a while would otherwise be tripped in turns.
+    if rollout.phase == RolloutPhase::Halted {
+        return Some(rollout);
+    }
+    if let Some(message) =
+        rollout.canaries.iter().find_map(|node| Some(format!("canary {node} {}", fault(world, &name, node)?)))
+    {
+        return with(RolloutPhase::Halted, message, Rollout { soaking_since: None, ..rollout });
+    }
+    if let Some(nodes) = some_of(rollout.canaries.iter().filter(|node| !has_tried(world, node, &wanted))) {
+        return with(
+            RolloutPhase::Progressing,
+            format!("waiting for {nodes}"),
+            Rollout { soaking_since: None, ..rollout },
+        );
+    }
+    let since = *rollout.soaking_since.get_or_insert(now);
+    // Stored times are whole seconds, so one more makes sure that the soak was no shorter than asked.
+    let until = since.saturating_add(soak(site).ok()? + Duration::from_secs(1)).unwrap_or(since);
+    if until <= now {
+        return complete;
+    }
+    plan.revisit(
+        until
+            .round(jiff::TimestampRound::new().smallest(jiff::Unit::Second).mode(jiff::RoundMode::Ceil))
+            .unwrap_or(until),
+    );
+    with(RolloutPhase::Soaking, format!("the canaries must stay Ready until {until}"), rollout)
+}
+
+fn choose_canaries(world: &World, site: &Site, earlier: &[String]) -> Vec<String> {
+    let name = site.name_any();
+    let count = match &site.spec.rollout.canary {
+        Some(IntOrString::Int(count)) => usize::try_from(*count).unwrap_or(1),
+        Some(IntOrString::String(percent)) => (world.members(&name).count()
+            * percent.trim_end_matches('%').parse::<u8>().map_or(0, usize::from))
+        .div_ceil(100),
+        None => 1,
+    };
+    let is_fit =
+        |node: &&str| fault(world, &name, node).is_none() && world.placement(node).is_some_and(|it| !it.is_tie());
+    let mut fit: Vec<&str> = world.members(&name).filter(is_fit).collect();
+    // An override may hide the very change on trial, and a node that only listens tries nothing.
+    let masks = |node: &str| {
+        let spec = world.node_config(node).map(|config| &config.object.spec);
+        spec.map(|spec| (spec.rate_share == Some(0), spec.overrides.is_some()))
+    };
+    fit.sort_by_key(|&node| (masks(node), !earlier.iter().any(|it| it == node)));
+    fit.into_iter().take(count.max(1)).map(String::from).collect()
+}
+
+/// Why a node can't vouch for its settings.
+fn fault(world: &World, site: &str, node: &str) -> Option<String> {
+    if world.placement(node).is_none_or(|placement| placement.site.as_deref() != Some(site)) {
+        return Some("has left the Site".to_owned());
+    }
+    match world.liveness(node) {
+        LivenessState::Unreachable => Some("is unreachable: its switch port may have been shut".to_owned()),
+        LivenessState::AgentDown => Some("has no running agent".to_owned()),
+        LivenessState::Reporting => {
+            Some(format!("is not Ready: {}", world.node_config(node)?.reported.as_ref()?.trouble.as_ref()?))
+        }
+    }
+}
+
+/// Whether a canary has the candidate, has acknowledged it, and has swept with it.
+fn has_tried(world: &World, node: &str, candidate: &Revision) -> bool {
+    let Some((config, reported)) = world.node_config(node).and_then(|it| Some((&it.object, it.reported.as_ref()?)))
+    else {
+        return false;
+    };
+    config.spec == wanted_spec(world, node, &config.spec)
+        && reported.applied_hash.as_ref() == Some(&candidate.hash)
+        && [reported.observed_generation, reported.swept_generation] == [config.metadata.generation; 2]
+}

@@ -1,0 +1,119 @@
+//! Which Site each node belongs to.
+
+use std::collections::{BTreeSet, HashMap};
+
+use arpscope_api::{Labels, SiteSpec};
+use kube::core::{Selector, SelectorExt};
+
+/// A Site's claim on nodes. A selector that is missing or can't be read matches none.
+#[derive(Debug, PartialEq)]
+pub(super) struct Claim {
+    selector: Option<Selector>,
+    priority: i32,
+}
+
+impl Claim {
+    pub(super) fn new(spec: &SiteSpec) -> Self {
+        Self { selector: spec.node_selector.clone().and_then(|it| it.try_into().ok()), priority: spec.priority }
+    }
+
+    fn matches(&self, labels: &Labels) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Placement {
+    /// Every Site that selects the node.
+    matches: Vec<String>,
+    /// Those of them with the highest priority. More than one is a tie.
+    pub(crate) winners: Vec<String>,
+    /// The winner. In a tie, the Site whose settings the node has.
+    pub(crate) site: Option<String>,
+}
+
+impl Placement {
+    pub(crate) fn is_tie(&self) -> bool {
+        self.winners.len() > 1
+    }
+
+    fn sites(&self) -> impl Iterator<Item = &String> {
+        self.matches.iter().chain(&self.site)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Membership {
+    claims: HashMap<String, Claim>,
+    placements: HashMap<String, Placement>,
+    /// By Site: the nodes that it selects or holds.
+    concerned: HashMap<String, BTreeSet<String>>,
+}
+
+impl Membership {
+    pub(super) fn placement(&self, node: &str) -> Option<&Placement> {
+        self.placements.get(node)
+    }
+
+    /// The nodes that a Site selects or holds, in order.
+    pub(super) fn concerned<'a>(&'a self, site: &str) -> impl Iterator<Item = (&'a str, &'a Placement)> + use<'a> {
+        let nodes = self.concerned.get(site).into_iter().flatten();
+        nodes.filter_map(|node| Some((node.as_str(), self.placements.get(node)?)))
+    }
+
+    /// Stores a Site's claim, and gives the nodes that must be placed again.
+    pub(super) fn set_claim<'a>(
+        &mut self,
+        site: &str,
+        claim: Option<Claim>,
+        nodes: impl Iterator<Item = (&'a String, &'a Labels)>,
+    ) -> BTreeSet<String> {
+        if self.claims.get(site) == claim.as_ref() {
+            return BTreeSet::new();
+        }
+        let mut affected = self.concerned.get(site).cloned().unwrap_or_default();
+        self.claims.remove(site);
+        if let Some(claim) = claim {
+            affected.extend(nodes.filter(|(_, labels)| claim.matches(labels)).map(|(name, _)| name.clone()));
+            self.claims.insert(site.to_owned(), claim);
+        }
+        affected
+    }
+
+    /// Places a node, or with no labels removes it. Gives the Sites that this changes anything for.
+    pub(super) fn place(
+        &mut self,
+        node: &str,
+        labels: Option<&Labels>,
+        current_site: Option<&String>,
+    ) -> BTreeSet<String> {
+        let new = labels.map(|labels| {
+            let mut matches: Vec<String> =
+                self.claims.iter().filter(|(_, it)| it.matches(labels)).map(|(site, _)| site.clone()).collect();
+            matches.sort_unstable();
+            let best = matches.iter().map(|site| self.claims[site].priority).max();
+            let winners: Vec<String> =
+                matches.iter().filter(|&site| Some(self.claims[site].priority) == best).cloned().collect();
+            Placement {
+                site: if winners.len() > 1 { current_site } else { winners.first() }.cloned(),
+                matches,
+                winners,
+            }
+        });
+        if self.placements.get(node) == new.as_ref() {
+            return BTreeSet::new();
+        }
+        let old = self.placements.remove(node).unwrap_or_default();
+        for site in old.sites() {
+            if self.concerned.get_mut(site).is_some_and(|nodes| nodes.remove(node) && nodes.is_empty()) {
+                self.concerned.remove(site);
+            }
+        }
+        for site in new.iter().flat_map(Placement::sites) {
+            self.concerned.entry(site.clone()).or_default().insert(node.to_owned());
+        }
+        let changed = old.sites().chain(new.iter().flat_map(Placement::sites)).cloned().collect();
+        self.placements.extend(new.map(|placement| (node.to_owned(), placement)));
+        changed
+    }
+}
