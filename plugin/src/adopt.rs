@@ -1,0 +1,97 @@
+//! `adopt`: declare what is online now, so that whatever comes later stands out.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use anyhow::Context;
+use arpscope_api::{
+    digest,
+    lan::{Entry, Role},
+};
+use arpscope_notation::{Mac, Span};
+
+use crate::{
+    cluster::Cluster,
+    declare::{self, DeclareArgs, as_name, slug},
+    fleet::{Fleet, Following, Place},
+    output::tell,
+};
+
+/// Declare every unknown machine that is online at a Site as a Device
+///
+/// It skips nodes, pods, proxied addresses and what is declared already, so it is safe to repeat.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    declare: DeclareArgs,
+
+    /// Also adopt locally administered MACs, such as those of visitors' phones
+    #[arg(long)]
+    include_local: bool,
+
+    /// How long to wait for the Site's agents to finish their first sweeps
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    timeout: Span,
+
+    /// Also write the one-line result to this file
+    #[arg(long, value_name = "PATH")]
+    result_file: Option<PathBuf>,
+}
+
+/// What must happen before the inventory is whole enough to adopt.
+fn awaited(fleet: &Fleet, place: &Place) -> Option<String> {
+    let current = fleet.at(place).filter(|(_, reporter)| reporter.stale.is_none());
+    // An interface that is down or only listened to has no sweep to finish.
+    let views = current.flat_map(|(name, it)| it.observer.views.iter().map(move |view| (name, view)));
+    let sweeping: Vec<_> = views.filter(|(_, view)| view.link_up && !view.probed.is_empty()).collect();
+    match sweeping.iter().find(|(_, view)| !view.swept) {
+        Some((name, _)) => Some(format!("the first sweep of {name}")),
+        None => sweeping.is_empty().then(|| "an agent that reports and probes".to_owned()),
+    }
+}
+
+/// Such as `store-12-axis-000050`. It depends on nothing that can change, unless that name is taken.
+fn name(site: &str, entry: &Entry, is_taken: impl Fn(&str) -> bool) -> String {
+    let vendor = slug(entry.vendor.as_deref().unwrap_or_default());
+    let vendor = vendor.split('-').next().filter(|word| !word.is_empty()).unwrap_or("device");
+    let stem = as_name(slug(&format!("{site:.30}-{vendor:.12}")));
+    let short = format!("{stem}-{}", entry.mac.to_string()[9..].replace(':', ""));
+    if is_taken(&short) { format!("{stem}-{}", digest(&(site, entry.mac))) } else { short }
+}
+
+pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+    let (site, deadline) = (&args.declare.site, tokio::time::Instant::now() + args.timeout.into());
+    let (mut following, place, mut told) =
+        (Following::load(cluster, Some(site)).await?, Place::Site(site.clone()), None);
+    while let Some(what) = awaited(&following.fleet, &place) {
+        if told.replace(what.clone()).as_ref() != Some(&what) {
+            tell("note", &format!("waiting for {what}"));
+        }
+        tokio::time::timeout_at(deadline, following.next())
+            .await
+            .ok()
+            .with_context(|| format!("gave up waiting for {what}"))?;
+    }
+    following.fleet.doubts(&place).iter().for_each(|doubt| tell("warning", doubt));
+    let view = following.fleet.view(&place);
+    let present = view.lan.entries().iter().filter(|entry| entry.state.is_present());
+    let mut unknown: BTreeMap<Mac, &Entry> =
+        present.filter(|it| view.known.role(it) == Role::Unknown).map(|it| (it.mac, it)).collect();
+    let skipped = unknown.extract_if(.., |mac, _| mac.is_local() && !args.include_local).count();
+
+    let mut names: BTreeSet<String> = declare::existing(cluster).await?.into_keys().collect();
+    let mut devices = Vec::new();
+    for entry in unknown.into_values() {
+        let name = name(site, entry, |name| names.contains(name));
+        devices.push((None, args.declare.device(cluster, &name, entry.mac, None)));
+        names.insert(name);
+    }
+    args.declare.declare(cluster, &devices).await?;
+    let result = format!("{} adopted, {skipped} skipped as locally administered", devices.len());
+    tell("result", &result);
+    args.result_file
+        .iter()
+        .try_for_each(|path| std::fs::write(path, &result).with_context(|| format!("cannot write {}", path.display())))
+}

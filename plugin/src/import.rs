@@ -1,0 +1,98 @@
+//! `import`: turn an asset spreadsheet into Devices.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+};
+
+use anyhow::Context;
+use arpscope_api::{Device, SITE_LABEL};
+use arpscope_notation::{Mac, text};
+use kube::ResourceExt;
+
+use crate::{
+    cluster::Cluster,
+    declare::{self, DeclareArgs},
+    output::tell,
+    sheet::{self, Asset, Fault},
+};
+
+/// Declare the rows of a CSV file as Devices
+///
+/// The file needs the columns name and mac, and may have ip. Nothing is created until every row is good.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The file, or - for standard input
+    file: PathBuf,
+
+    #[command(flatten)]
+    declare: DeclareArgs,
+
+    /// Put this in front of each name, since all Sites' Devices in a namespace share their names
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    prefix: String,
+}
+
+/// The rows that clash with each other, or with what is declared already.
+fn clashes(assets: &[Asset], existing: &BTreeMap<String, Device>, site: &str) -> Vec<Fault> {
+    let is_here = |device: &Device| device.labels().get(SITE_LABEL).is_some_and(|label| label == site);
+    let declared: HashMap<Mac, &String> = existing
+        .iter()
+        .filter(|(_, it)| is_here(it))
+        .filter_map(|(name, it)| Some((it.spec.mac.parse().ok()?, name)))
+        .collect();
+    let (mut names, mut macs) = (HashMap::new(), HashMap::new());
+    let mut clash = |Asset { line, name, mac, .. }: &Asset| {
+        let (same_name, same_mac) = (*names.entry(name.clone()).or_insert(*line), *macs.entry(*mac).or_insert(*line));
+        match (existing.get(name), declared.get(mac)) {
+            _ if same_name != *line => Some(format!("line {same_name} also has the name {name}")),
+            _ if same_mac != *line => Some(format!("line {same_mac} also has the MAC {mac}")),
+            (Some(other), _) if !is_here(other) => {
+                Some(format!("another Site has a Device named {name}: use --prefix"))
+            }
+            (Some(other), _) if other.spec.mac.parse() != Ok(*mac) => {
+                Some(format!("Device {name} exists with the MAC {}", other.spec.mac))
+            }
+            (None, Some(other)) => Some(format!("{mac} is declared already, as Device {other}")),
+            _ => None,
+        }
+    };
+    assets.iter().filter_map(|asset| Some((asset.line, clash(asset)?))).collect()
+}
+
+/// Bad rows are reported even if the cluster can't be reached.
+pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Result<Cluster>>) -> anyhow::Result<()> {
+    let file = args.file.display();
+    let text = if args.file == *"-" {
+        text::read(std::io::stdin())
+    } else {
+        std::fs::File::open(&args.file).and_then(text::read)
+    };
+    let sheet = text.map_err(anyhow::Error::from).and_then(|text| sheet::read(&text, &args.prefix));
+    let (assets, mut faults) = sheet.with_context(|| format!("cannot read {file}"))?;
+    let reached = async {
+        let cluster = cluster.await?;
+        anyhow::Ok((declare::existing(&cluster).await?, cluster))
+    };
+    let reached = reached.await;
+    faults.extend(clashes(
+        &assets,
+        reached.as_ref().map_or(&BTreeMap::new(), |(existing, _)| existing),
+        &args.declare.site,
+    ));
+    faults.sort();
+    faults.iter().for_each(|(line, fault)| tell("error", &format!("{file}: line {line}: {fault}")));
+    anyhow::ensure!(faults.is_empty(), "nothing was created");
+    anyhow::ensure!(!assets.is_empty(), "{file} has no rows under its header");
+
+    let (existing, cluster) = reached?;
+    let pair = |asset: &Asset| match existing.get(&asset.name) {
+        Some(stored) => {
+            let mut device = stored.clone();
+            device.spec.expected_ip = asset.ip.map(Into::into).or(device.spec.expected_ip);
+            (Some(stored), device)
+        }
+        None => (None, args.declare.device(&cluster, &asset.name, asset.mac, asset.ip)),
+    };
+    args.declare.declare(&cluster, &assets.iter().map(pair).collect::<Vec<_>>()).await
+}

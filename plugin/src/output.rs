@@ -1,0 +1,53 @@
+//! Printing: formats, colour and warnings.
+
+use std::io::{self, IsTerminal, Write};
+
+use arpscope_api::DeviceState;
+use arpscope_notation::text::printable;
+
+/// A form for programs.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Document {
+    Json,
+    Yaml,
+}
+
+impl Document {
+    pub(crate) fn print(self, value: &impl serde::Serialize) -> anyhow::Result<()> {
+        let text = match self {
+            Self::Json => serde_json::to_string_pretty(value)?,
+            Self::Yaml => serde_saphyr::to_string(value)?,
+        };
+        Ok(say(text.trim_end())?)
+    }
+}
+
+/// Prints a line that is known to be fit for a terminal.
+pub(crate) fn say(line: impl std::fmt::Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}
+
+/// Writes a line on standard error, if anyone is still reading it.
+pub(crate) fn tell(level: &str, message: &str) {
+    let _ = writeln!(io::stderr(), "{level}: {}", printable(message));
+}
+
+/// Colours text by state, on a terminal only.
+#[derive(Clone, Copy)]
+pub(crate) struct Palette(bool);
+
+impl Palette {
+    pub(crate) fn for_stdout() -> Self {
+        Self(io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()))
+    }
+
+    pub(crate) fn paint(self, text: &str, state: DeviceState) -> String {
+        let code = match state {
+            DeviceState::Conflict if self.0 => "1;31",
+            DeviceState::Offline if self.0 => "33",
+            DeviceState::Unknown if self.0 => "2",
+            _ => return text.to_owned(),
+        };
+        format!("\x1b[{code}m{text}\x1b[0m")
+    }
+}

@@ -1,0 +1,92 @@
+//! `rescan`: sweep now, within the rate.
+
+use std::time::{Duration, Instant};
+
+use arpscope_api::{Client, Mode, RESCAN_ANNOTATION, Write};
+use arpscope_notation::{Span, roughly, text::quoted};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kube::ResourceExt;
+
+use crate::{
+    cluster::Cluster,
+    fleet::{Following, Place, Reporter},
+    output::{say, tell},
+};
+
+/// Have agents sweep now, within their rate, and wait for them
+#[derive(clap::Args)]
+#[group(id = "which", required = true, multiple = false, args = ["site", "node"])]
+pub(crate) struct Args {
+    /// Every node of this Site
+    #[arg(long, value_name = "NAME")]
+    site: Option<String>,
+
+    /// This node
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// How long to wait. The sweeps go on regardless
+    #[arg(long, value_name = "DURATION", default_value = "15m")]
+    timeout: Span,
+}
+
+/// Why a node would not sweep.
+fn excuse(reporter: &Reporter) -> Option<String> {
+    let probes = reporter.report.interfaces.values().any(|interface| interface.coverage.mode == Mode::Active);
+    reporter.stale.clone().or_else(|| (!probes).then(|| "it only listens".to_owned()))
+}
+
+pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+    let mut following = Following::load(cluster, args.site.as_deref()).await?;
+    let chosen = |name: &String, it: &Reporter| {
+        Some(name) == args.node.as_ref() || Some(&it.place) == args.site.clone().map(Place::Site).as_ref()
+    };
+    let (token, mut waiting, mut longest) = (jiff::Timestamp::now().to_string(), Vec::new(), 1);
+    for (name, reporter) in following.fleet.reporters.iter().filter(|(name, reporter)| chosen(name, reporter)) {
+        let Some(old) = &reporter.config else { continue };
+        if let Some(excuse) = excuse(reporter) {
+            tell("warning", &format!("{name} will not sweep: {excuse}"));
+            continue;
+        }
+        let mut new = old.clone();
+        new.annotations_mut().insert(RESCAN_ANNOTATION.to_owned(), token.clone());
+        if let Some(write) = Write::patch(old, &new) {
+            cluster.writer.send(&write).await?;
+        }
+        longest =
+            reporter.report.interfaces.values().filter_map(|it| it.coverage.sweep_seconds).fold(longest, u32::max);
+        waiting.push(name.clone());
+    }
+    let named = args.site.as_ref().or(args.node.as_ref()).map_or("", String::as_str);
+    anyhow::ensure!(!waiting.is_empty(), "no agent of {} can sweep: see `kubectl get cnc`", quoted(named));
+
+    // Agents write no progress, since that would cost the uplink. It is reckoned from their last sweeps.
+    let (began, expected) = (Instant::now(), Duration::from_secs(longest.into()));
+    let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {msg}")?;
+    let bar = ProgressBar::new(100).with_style(style).with_finish(ProgressFinish::AndClear);
+    while !waiting.is_empty() {
+        anyhow::ensure!(began.elapsed() < args.timeout.into(), "{} had not finished in time", waiting.join(", "));
+        bar.set_position((began.elapsed().div_duration_f64(expected) * 100.0).min(99.0) as u64);
+        bar.set_message(format!("about {} left", roughly(expected.saturating_sub(began.elapsed()))));
+        drop(tokio::time::timeout(Duration::from_millis(200), following.next()).await);
+        for name in std::mem::take(&mut waiting) {
+            let reporter = following.fleet.reporters.get(&name).filter(|reporter| reporter.stale.is_none());
+            let report = &reporter.ok_or_else(|| anyhow::anyhow!("{name} stopped reporting"))?.report;
+            let asked_again = reporter
+                .and_then(|it| it.config.as_ref()?.annotations().get(RESCAN_ANNOTATION))
+                .filter(|&it| *it > token);
+            if report.rescan.as_ref().is_some_and(|it| it.done && it.token == *asked_again.unwrap_or(&token)) {
+                let (counts, took) = (report.summary.unwrap_or_default(), roughly(began.elapsed()));
+                let (online, offline, conflicts) = (counts.online, counts.offline, counts.conflicts);
+                bar.suspend(|| {
+                    say(format_args!(
+                        "{name} swept in {took}: {online} online, {offline} offline, {conflicts} in conflict"
+                    ))
+                })?;
+            } else {
+                waiting.push(name);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! `whohas`: where something is, who sees it, and since when.
+
+use std::net::Ipv4Addr;
+
+use arpscope_api::{ObjectKey, SITE_LABEL};
+use arpscope_notation::{
+    Mac,
+    text::{printable, quoted},
+};
+use kube::ResourceExt;
+
+use crate::{
+    cluster::Cluster,
+    devices::Row,
+    fleet::{Fleet, Following},
+    output::{Document, Palette, say, tell},
+};
+
+/// Find an address, a MAC, or a node, pod or Device by name
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What to look for
+    #[arg(value_name = "ADDRESS|MAC|NAME")]
+    what: String,
+
+    /// Look only at this Site
+    #[arg(long, value_name = "NAME")]
+    site: Option<String>,
+
+    /// Print json or yaml instead of sentences
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Document>,
+}
+
+/// A namespaced name matches with or without its namespace.
+fn is_named(name: &str, wanted: &str) -> bool {
+    name == wanted || name.split_once('/').is_some_and(|(_, name)| name == wanted)
+}
+
+pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+    let (fleet, what) = (Following::load(cluster, args.site.as_deref()).await?.fleet, args.what.trim());
+    let (ip, mac) = (what.parse::<Ipv4Addr>().ok(), what.parse::<Mac>().ok());
+    let (mut rows, mut doubts) = (Vec::new(), Vec::new());
+    for place in fleet.places() {
+        let view = fleet.view(&place);
+        let named = |entry| view.known.role(entry).name().is_some_and(|name| is_named(name, what));
+        let found =
+            view.lan.entries().iter().filter(|&entry| Some(entry.ip) == ip || Some(entry.mac) == mac || named(entry));
+        let before = rows.len();
+        rows.extend(found.map(|entry| Row::new(&place, &view, entry)));
+        doubts.push((rows.len() > before, fleet.doubts(&place)));
+    }
+    // With a match, only its own Site's doubts matter. With none, any of them could be the reason.
+    let doubts = doubts.iter().filter(|(matched, _)| *matched || rows.is_empty()).flat_map(|(_, doubts)| doubts);
+    doubts.take(10).for_each(|doubt| tell("warning", doubt));
+    if rows.is_empty() {
+        anyhow::bail!("no agent lists {}{}", quoted(what), declared(&fleet, what, mac).unwrap_or_default());
+    }
+    if let Some(document) = args.output {
+        return document.print(&serde_json::json!({"devices": rows}));
+    }
+    for row in &rows {
+        let vendor = row.vendor.as_ref().map(|vendor| format!(" ({vendor})")).unwrap_or_default();
+        let site = row.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
+        let seen_by = if row.seen_by.is_empty() { "no node".to_owned() } else { row.seen_by.join(", ") };
+        let state = format!("{} since {} ({}), seen by {seen_by}", row.state.name(), row.since, row.age());
+        say(printable(&format!("{}{site} is {}{vendor}: {}", row.ip, row.mac, row.what())))?;
+        say(format_args!("  {}", Palette::for_stdout().paint(&printable(&state), row.state)))?;
+    }
+    Ok(())
+}
+
+/// What there is to add about a declared Device that no agent lists.
+fn declared(fleet: &Fleet, what: &str, mac: Option<Mac>) -> Option<String> {
+    let matches =
+        |key: &ObjectKey, declared: Option<Mac>| is_named(&key.to_string(), what) || (mac.is_some() && declared == mac);
+    let (key, device) = fleet.devices.iter().find(|(key, device)| matches(key, device.spec.mac.parse().ok()))?;
+    let state = device.status.as_ref().map(|status| status.state).unwrap_or_default().name();
+    Some(format!(": it is declared as Device {key} at {}, which is {state}", device.labels().get(SITE_LABEL)?))
+}
