@@ -1,0 +1,91 @@
+# Each target installs what it needs. Everything that sends a packet runs in network namespaces with no way out.
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+HOST_ARCH := $(if $(filter aarch64 arm64,$(shell uname -m)),arm64,amd64)
+ARCH ?= $(HOST_ARCH)
+IMAGE ?= localhost/arpscope:dev
+TOOLS ?= $(CURDIR)/target/tools
+export TOOLS
+export PATH := $(TOOLS)/bin:$(PATH):/usr/sbin:/sbin
+
+CPU := $(if $(filter arm64,$(ARCH)),aarch64,x86_64)
+TRIPLE := $(CPU)-unknown-linux-gnu
+TARGET_ENV := CARGO_TARGET_$(shell echo $(TRIPLE) | tr a-z- A-Z_)
+BIN := target/$(TRIPLE)/release
+# The tests, the demo and the benchmarks all run the very binaries that go into the image.
+LAB := ARPSCOPE_BIN=$(CURDIR)/$(BIN)
+CROSS := $(if $(filter $(HOST_ARCH),$(ARCH)),,$(TARGET_ENV)_LINKER=$(CPU)-linux-gnu-gcc)
+STATIC_CARGO := $(TARGET_ENV)_RUSTFLAGS='-C target-feature=+crt-static' $(CROSS) cargo
+RELEASE := --locked --release --target $(TRIPLE)
+DIST := arpscope-$(VERSION)-linux-$(ARCH)
+
+CLUSTER_TOOLS := ip nft unshare nsenter openssl curl etcd kube-apiserver kubectl
+FLEET_TOOLS := kube-controller-manager kube-scheduler kubelet helm containerd runc cni busybox
+TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) tc setcap setpriv script prometheus promtool dnsmasq
+
+.PHONY: build static image dist demo test lint generate bench microbench soak fuzz toolchain triple
+
+build: toolchain ## The three programs, in target/release
+	cargo build --locked --release
+
+static: toolchain ## The same, statically linked. ARCH=arm64 cross-compiles
+	$(STATIC_CARGO) build $(RELEASE) $(CARGO_FLAGS)
+
+image: static ## target/image/arpscope.tar, with no Docker engine
+	scripts/image $(BIN) target/image/arpscope.tar $(IMAGE) $(ARCH)
+
+dist: static ## A release archive and the packaged chart, in target/dist
+	scripts/tools helm
+	rm -rf target/dist/$(DIST)
+	install -D -t target/dist/$(DIST) $(BIN)/arpscope $(BIN)/arpscope-controller $(BIN)/kubectl-arpscope
+	cp -r LICENSE README.md docs packaging/arpscope.service target/dist/$(DIST)
+	ln -s kubectl-arpscope target/dist/$(DIST)/kubectl_complete-arpscope
+	tar -czf target/dist/$(DIST).tar.gz -C target/dist --owner=0 --group=0 --remove-files $(DIST)
+	helm package charts/arpscope --destination target/dist
+	cd target/dist && sha256sum *.tar.gz *.tgz >SHA256SUMS
+
+demo: image ## A closed LAN and a real cluster. KEEP=1 opens a shell in it
+	scripts/tools $(CLUSTER_TOOLS) $(if $(filter 0,$(shell id -u)),$(FLEET_TOOLS))
+	$(LAB) cargo run --locked --package arpscope-lab --bin demo -- $(if $(KEEP),--keep)
+
+test: image dist ## Every test. ONLY=text picks those whose names hold it
+	scripts/tools $(TEST_TOOLS)
+	promtool test rules tests/alerts.test.yaml
+	$(LAB) cargo test --locked --workspace --lib --tests -- $(ONLY)
+
+lint: toolchain ## rustfmt, clippy, shellcheck, helm lint and cargo deny
+	scripts/tools shellcheck helm cargo-deny
+	cargo fmt --all --check
+	rustfmt --check --edition 2024 fuzz/targets/*.rs
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	shellcheck .ci/run scripts/* tests/boot-node
+	helm lint --strict charts/arpscope
+	cargo deny check licenses bans
+
+generate: static ## The CRDs, the reference tables and the golden scrapes
+	scripts/tools $(TEST_TOOLS)
+	ARPSCOPE_UPDATE=1 $(LAB) cargo test --locked --workspace --lib --tests -- generated
+
+bench: static ## The figures in docs/performance.md. ONLY=scan, loss, agent or fleet picks a part
+	scripts/tools $(CLUSTER_TOOLS) arp-scan nmap arp-scan-rs iperf3 time
+	$(STATIC_CARGO) build $(RELEASE) --package arpscope-benches --bin bench
+	$(LAB) $(BIN)/bench $(ONLY)
+
+microbench: toolchain ## The Criterion benchmarks
+	cargo bench --locked --package arpscope-benches --bench micro
+
+soak: static ## Random changes under random faults. ROUNDS and SEED vary it
+	scripts/tools $(CLUSTER_TOOLS)
+	SOAK_ROUNDS=$(or $(ROUNDS),60) SOAK_SEED=$(or $(SEED),$$$$) $(LAB) cargo test --locked --workspace --test e2e -- soak
+
+fuzz: toolchain ## Each reader under cargo-fuzz, for SECONDS each. It needs a nightly toolchain
+	scripts/tools cargo-fuzz
+	for target in frame targets capture checkpoint; do \
+		cargo +nightly fuzz run --sanitizer none $$target -- -max_total_time=$(or $(SECONDS),60) || exit; \
+	done
+
+toolchain:
+	@scripts/tools cc cargo
+
+triple:
+	@echo $(TRIPLE)

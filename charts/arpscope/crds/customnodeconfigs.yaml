@@ -1,0 +1,603 @@
+---
+# Generated from api/src/resource by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: customnodeconfigs.edge.arpscope.dev
+spec:
+  group: edge.arpscope.dev
+  names:
+    categories:
+    - arpscope
+    kind: CustomNodeConfig
+    plural: customnodeconfigs
+    shortNames:
+    - cnc
+    - lan
+    singular: customnodeconfig
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.site
+      name: Site
+      type: string
+    - jsonPath: .status.liveness.state
+      name: Liveness
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.summary.online
+      name: Online
+      type: integer
+    - jsonPath: .status.summary.offline
+      name: Offline
+      type: integer
+    - jsonPath: .status.summary.conflicts
+      name: Conflicts
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.liveness.onLan
+      name: On-LAN
+      priority: 1
+      type: string
+    - jsonPath: .status.appliedHash
+      name: Settings
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One node's view of its LAN. It is named after its Node, and owned by it.
+        properties:
+          spec:
+            description: The node's settings. The controller writes every field but override.
+            properties:
+              hash:
+                description: A digest of scan, which the agent acknowledges in status.appliedHash.
+                maxLength: 64
+                type: string
+              override:
+                description: Settings for this node alone, above the Site's. Only users write this.
+                properties:
+                  exclude:
+                    description: >-
+                      Addresses that are never probed. Unlike other fields, this adds up over all
+                      layers.
+                    items:
+                      maxLength: 31
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
+                        rule: >-
+                          self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                    maxItems: 1024
+                    type: array
+                  forgetAfter:
+                    description: "How long an offline device stays in the inventory. Default: 7d."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
+                  interfaces:
+                    description: "The interfaces to watch. Default: eth0, else the default route's."
+                    items:
+                      description: One interface, or one VLAN on it.
+                      properties:
+                        name:
+                          description: >-
+                            A name, or a glob with * and ?. A glob never matches CNI, container or enslaved
+                            links.
+                          maxLength: 32
+                          minLength: 1
+                          pattern: ^[^\s/:]+$
+                          type: string
+                        sourceIP:
+                          description: "The address to ask from. Default: the interface's own in each target's subnet."
+                          maxLength: 15
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an IPv4 address
+                            rule: isIP(self) && !self.contains(':')
+                        targets:
+                          description: "The addresses to watch. Default: the interface's subnets, of which public ones are only listened to."
+                          items:
+                            maxLength: 31
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
+                              rule: >-
+                                self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                          maxItems: 64
+                          type: array
+                        vlan:
+                          description: Tag probes with this VLAN, and listen only to it.
+                          format: int32
+                          maximum: 4094
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                  mode:
+                    description: "Passive only listens. Default: Active."
+                    enum:
+                    - Active
+                    - Passive
+                    type: string
+                  offlineAfter:
+                    description: "How long a device must leave probes unanswered, at least three of them, to be Offline. Default: 2m."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
+                  rate:
+                    description: "Frames a second on each switch port, over all that the agent sends there. Default: 10."
+                    format: int32
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                  refreshInterval:
+                    description: "How long a known device may be silent before it is asked for by unicast. Default: 30s."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
+                  sweepInterval:
+                    description: "How often every target is asked for by broadcast. Default: 5m."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .sweepInterval
+                  message: must not be zero
+                  rule: "!has(self.sweepInterval) || self.sweepInterval.matches('[1-9]')"
+                - fieldPath: .refreshInterval
+                  message: must not be zero
+                  rule: "!has(self.refreshInterval) || self.refreshInterval.matches('[1-9]')"
+                - fieldPath: .offlineAfter
+                  message: must not be zero
+                  rule: "!has(self.offlineAfter) || self.offlineAfter.matches('[1-9]')"
+                - fieldPath: .forgetAfter
+                  message: must not be zero
+                  rule: "!has(self.forgetAfter) || self.forgetAfter.matches('[1-9]')"
+              rateShare:
+                description: This node's part of the Site's lanRate. With a share of 0 it only listens.
+                format: int32
+                maximum: 1000000
+                minimum: 0
+                type: integer
+              scan:
+                description: The Site's settings, as far as their rollout has come.
+                properties:
+                  exclude:
+                    description: >-
+                      Addresses that are never probed. Unlike other fields, this adds up over all
+                      layers.
+                    items:
+                      maxLength: 31
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
+                        rule: >-
+                          self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                    maxItems: 1024
+                    type: array
+                  forgetAfter:
+                    description: "How long an offline device stays in the inventory. Default: 7d."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
+                  interfaces:
+                    description: "The interfaces to watch. Default: eth0, else the default route's."
+                    items:
+                      description: One interface, or one VLAN on it.
+                      properties:
+                        name:
+                          description: >-
+                            A name, or a glob with * and ?. A glob never matches CNI, container or enslaved
+                            links.
+                          maxLength: 32
+                          minLength: 1
+                          pattern: ^[^\s/:]+$
+                          type: string
+                        sourceIP:
+                          description: "The address to ask from. Default: the interface's own in each target's subnet."
+                          maxLength: 15
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an IPv4 address
+                            rule: isIP(self) && !self.contains(':')
+                        targets:
+                          description: "The addresses to watch. Default: the interface's subnets, of which public ones are only listened to."
+                          items:
+                            maxLength: 31
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
+                              rule: >-
+                                self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                          maxItems: 64
+                          type: array
+                        vlan:
+                          description: Tag probes with this VLAN, and listen only to it.
+                          format: int32
+                          maximum: 4094
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                  mode:
+                    description: "Passive only listens. Default: Active."
+                    enum:
+                    - Active
+                    - Passive
+                    type: string
+                  offlineAfter:
+                    description: "How long a device must leave probes unanswered, at least three of them, to be Offline. Default: 2m."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
+                  rate:
+                    description: "Frames a second on each switch port, over all that the agent sends there. Default: 10."
+                    format: int32
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                  refreshInterval:
+                    description: "How long a known device may be silent before it is asked for by unicast. Default: 30s."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
+                  sweepInterval:
+                    description: "How often every target is asked for by broadcast. Default: 5m."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .sweepInterval
+                  message: must not be zero
+                  rule: "!has(self.sweepInterval) || self.sweepInterval.matches('[1-9]')"
+                - fieldPath: .refreshInterval
+                  message: must not be zero
+                  rule: "!has(self.refreshInterval) || self.refreshInterval.matches('[1-9]')"
+                - fieldPath: .offlineAfter
+                  message: must not be zero
+                  rule: "!has(self.offlineAfter) || self.offlineAfter.matches('[1-9]')"
+                - fieldPath: .forgetAfter
+                  message: must not be zero
+                  rule: "!has(self.forgetAfter) || self.forgetAfter.matches('[1-9]')"
+              site:
+                description: The Site that the node belongs to.
+                type: string
+            type: object
+          status:
+            description: The controller writes liveness, and the node's agent all the rest.
+            properties:
+              agent:
+                description: Who wrote this report.
+                properties:
+                  pod:
+                    description: Whether it runs in a pod, whose readiness then says if this report is current.
+                    type: boolean
+                  version:
+                    description: The agent's version.
+                    type: string
+                type: object
+              appliedHash:
+                description: The spec.hash of the Site's settings that are in force.
+                maxLength: 64
+                type: string
+              conditions:
+                description: Ready, AddressConflict, Truncated, Incomplete, ListenOnly and RolledBack.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+              interfaces:
+                additionalProperties:
+                  properties:
+                    coverage:
+                      description: What is really watched.
+                      properties:
+                        exclusions:
+                          description: >-
+                            The targets that are only listened for. Beyond 64 ranges, the last one covers
+                            all the rest.
+                          items:
+                            type: string
+                          maxItems: 64
+                          type: array
+                        firstSweepDone:
+                          description: Whether every target has been asked for.
+                          type: boolean
+                        link:
+                          description: "Up, Down, or Silent: up, but everything on it stopped answering at once."
+                          enum:
+                          - Up
+                          - Silent
+                          - Down
+                          type: string
+                        lossPercent:
+                          description: >-
+                            The loss that the last sweep measured. It is rewritten only when it changes by
+                            ten points.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        mode:
+                          description: Passive if nothing is probed here, whatever the reason.
+                          enum:
+                          - Active
+                          - Passive
+                          type: string
+                        offlineWithinSeconds:
+                          description: "How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval."
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        rate:
+                          description: The frames a second in force on this interface's port.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        sweepSeconds:
+                          description: How long a sweep really takes. It is rewritten only when it changes by half.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        targets:
+                          description: The addresses that are watched.
+                          items:
+                            type: string
+                          maxItems: 64
+                          type: array
+                      required:
+                      - firstSweepDone
+                      - link
+                      - mode
+                      type: object
+                    devices:
+                      additionalProperties:
+                        properties:
+                          flags:
+                            description: Any of self, conflict, proxy, virtual, local and multihomed.
+                            items:
+                              type: string
+                            maxItems: 8
+                            type: array
+                          mac:
+                            description: The MAC that answers for the address, or last did.
+                            pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
+                            type: string
+                          others:
+                            additionalProperties:
+                              properties:
+                                flags:
+                                  description: Any of self, conflict, proxy, virtual, local and multihomed.
+                                  items:
+                                    type: string
+                                  maxItems: 8
+                                  type: array
+                                since:
+                                  description: The last change of state, not the last reply.
+                                  format: date-time
+                                  type: string
+                                state:
+                                  description: Online, Offline, Conflict, or Unknown where it is silent and can't be asked.
+                                  enum:
+                                  - Conflict
+                                  - Online
+                                  - Offline
+                                  - Unknown
+                                  type: string
+                                vendor:
+                                  description: Who the MAC's prefix is registered to.
+                                  maxLength: 100
+                                  type: string
+                              required:
+                              - since
+                              - state
+                              type: object
+                            description: "Other MACs that are bound to this address: rivals, or earlier holders."
+                            maxProperties: 16
+                            type: object
+                          since:
+                            description: The last change of state, not the last reply.
+                            format: date-time
+                            type: string
+                          state:
+                            description: Online, Offline, Conflict, or Unknown where it is silent and can't be asked.
+                            enum:
+                            - Conflict
+                            - Online
+                            - Offline
+                            - Unknown
+                            type: string
+                          vendor:
+                            description: Who the MAC's prefix is registered to.
+                            maxLength: 100
+                            type: string
+                        required:
+                        - mac
+                        - since
+                        - state
+                        type: object
+                      description: Each address's current or last holder.
+                      maxProperties: 4096
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    mac:
+                      description: The interface's own MAC.
+                      pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
+                      type: string
+                    subnets:
+                      description: The interface's subnets.
+                      items:
+                        type: string
+                      maxItems: 64
+                      type: array
+                  type: object
+                description: "What is watched, by interface: eth0, or eth0.10 for its VLAN 10."
+                maxProperties: 64
+                type: object
+              liveness:
+                description: Whether the rest of this status is current.
+                properties:
+                  onLan:
+                    description: "For an unreachable node, whether its peers still get ARP replies from it: True, False or Unknown."
+                    enum:
+                    - "True"
+                    - "False"
+                    - Unknown
+                    type: string
+                  since:
+                    description: When the state last changed.
+                    format: date-time
+                    type: string
+                  state:
+                    description: Reporting, AgentDown, or Unreachable where the Node itself is.
+                    enum:
+                    - Reporting
+                    - AgentDown
+                    - Unreachable
+                    type: string
+                required:
+                - state
+                type: object
+              observedGeneration:
+                description: The generation of the spec that the agent last read.
+                format: int64
+                type: integer
+              recentChanges:
+                description: The last 20 changes, oldest first. They outlast Events, which expire in an hour.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+              rescan:
+                description: The last sweep that the arpscope.dev/rescan annotation asked for.
+                properties:
+                  done:
+                    description: Whether that sweep is over.
+                    type: boolean
+                  token:
+                    description: The annotation's value.
+                    type: string
+                required:
+                - done
+                - token
+                type: object
+              summary:
+                description: Addresses by state. The counts are exact even when the list is truncated.
+                properties:
+                  conflicts:
+                    default: 0
+                    description: Addresses that several machines claim.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  offline:
+                    default: 0
+                    description: Addresses whose holders have stopped answering.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  online:
+                    default: 0
+                    description: Addresses that one machine answers for.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                type: object
+              sweptGeneration:
+                description: >-
+                  The last generation whose settings have run for a whole sweep, or a minute of
+                  one.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: CustomNodeConfig
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,128 @@
+{{/* The resources are cluster-scoped, so a cluster has one release, and its objects have fixed names. */}}
+
+{{/* Takes the root context and a component's name. */}}
+{{- define "arpscope.selector" -}}
+app.kubernetes.io/name: arpscope
+app.kubernetes.io/component: {{ index . 1 }}
+{{- end }}
+
+{{- define "arpscope.labels" -}}
+{{- $root := index . 0 -}}
+{{ include "arpscope.selector" . }}
+app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
+app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+{{- end }}
+
+{{- define "arpscope.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag }}
+{{- end }}
+
+{{/* Both give names separated by commas. */}}
+{{- define "arpscope.namespaces" -}}
+{{ .Values.namespaces | default (list .Release.Namespace) | join "," }}
+{{- end }}
+
+{{- define "arpscope.scannerNamespaces" -}}
+{{ .Values.scannerNamespaces | default (list .Release.Namespace) | join "," }}
+{{- end }}
+
+{{- define "arpscope.namespaceArgs" -}}
+- --namespace={{ .Release.Namespace }}
+- --namespaces={{ include "arpscope.namespaces" . }}
+- --scanner-namespaces={{ include "arpscope.scannerNamespaces" . }}
+{{- end }}
+
+{{/* The flags that the agent and the controller must agree on. */}}
+{{- define "arpscope.sharedArgs" -}}
+- {{ printf "--scan=%s" (toJson .Values.agent.scan) | quote }}
+- --max-rate={{ int .Values.maxRate }}
+- --log-format={{ .Values.log.format }}
+- --log-level={{ .Values.log.level }}
+{{- end }}
+
+{{/* Takes the root context and the component's values. */}}
+{{- define "arpscope.pod" -}}
+{{- $values := index . 1 -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+nodeSelector: {{ toJson $values.nodeSelector }}
+tolerations: {{ toJson $values.tolerations }}
+{{- with $values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- with (index . 0).Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root context, the component's values, and the capabilities to add. */}}
+{{- define "arpscope.container" -}}
+image: {{ include "arpscope.image" (index . 0) | quote }}
+imagePullPolicy: {{ (index . 0).Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+resources: {{ toJson (index . 1).resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+    {{- with index . 2 }}
+    add: {{ toJson . }}
+    {{- end }}
+{{- end }}
+
+{{/* Takes the root context, the component's values, and its port. */}}
+{{- define "arpscope.podAnnotations" -}}
+{{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" (index . 2 | int | toString) -}}
+{{ merge (dict) (index . 1).podAnnotations (ternary $scrape (dict) (index . 0).Values.monitoring.annotations) | toJson }}
+{{- end }}
+
+{{/*
+What the controller makes in a namespace, as a list of API groups and resources. Takes the root
+context and the namespace. It matches `Kind::namespaces` in the controller.
+*/}}
+{{- define "arpscope.children" -}}
+{{- $root := index . 0 -}}
+{{- $namespace := index . 1 -}}
+{{- $own := eq $namespace $root.Release.Namespace -}}
+{{- $scanners := has $namespace (include "arpscope.scannerNamespaces" $root | splitList ",") -}}
+{{- if or $own $scanners }}
+- [apps, deployments]
+{{- end }}
+{{- if $own }}
+- [batch, jobs]
+- ["", configmaps]
+{{- end }}
+{{- if has $namespace (include "arpscope.namespaces" $root | splitList ",") }}
+- ["", services]
+- [discovery.k8s.io, endpointslices]
+{{- end }}
+{{- if $scanners }}
+- ["", serviceaccounts]
+- [rbac.authorization.k8s.io, roles]
+- [rbac.authorization.k8s.io, rolebindings]
+{{- end }}
+{{- end }}
+
+{{- define "arpscope.allNamespaces" -}}
+{{- $all := list .Release.Namespace (include "arpscope.namespaces" .) (include "arpscope.scannerNamespaces" .) -}}
+{{ $all | join "," | splitList "," | uniq | join "," }}
+{{- end }}
+
+{{/* All of a binding but its metadata. Takes the root context, a role's kind and name, and a component. */}}
+{{- define "arpscope.binding" -}}
+{{- $root := index . 0 -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ index . 1 }}Binding
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ index . 1 }}, name: {{ index . 2 }}}
+subjects:
+  - {kind: ServiceAccount, name: arpscope-{{ index . 3 }}, namespace: {{ quote $root.Release.Namespace }}}
+{{- end }}

@@ -1,0 +1,86 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: arpscope-agent
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "arpscope.labels" (list . "agent") | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "arpscope.selector" (list . "agent") | nindent 6 }}
+  # Offline nodes use up maxUnavailable, and would stall an upgrade. They don't use up maxSurge. The
+  # new agent sends nothing until the old one has stopped and let go of the port.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: {{ toJson .Values.agent.maxSurge }}
+  minReadySeconds: {{ int .Values.agent.minReadySeconds }}
+  template:
+    metadata:
+      labels: {{- include "arpscope.labels" (list . "agent") | nindent 8 }}
+      annotations: {{ include "arpscope.podAnnotations" (list . .Values.agent .Values.agent.port) }}
+    spec:
+      serviceAccountName: arpscope-agent
+      hostNetwork: true
+      terminationGracePeriodSeconds: 10
+      {{- include "arpscope.pod" (list . .Values.agent) | nindent 6 }}
+      containers:
+        # It declares no port: on the host's network that would keep a new pod from starting beside the old.
+        - name: agent
+          {{- include "arpscope.container" (list . .Values.agent (list "NET_RAW")) | nindent 10 }}
+          command: [arpscope]
+          args:
+            - agent
+            - --take-over
+            - --listen=0.0.0.0:{{ int .Values.agent.port }}
+            - --state-dir=/var/lib/arpscope
+            - --max-bindings={{ int .Values.agent.maxBindings }}
+            {{- include "arpscope.sharedArgs" . | nindent 12 }}
+            {{- if .Values.agent.requireSite }}
+            - --require-site
+            {{- end }}
+            {{- if .Values.agent.deviceMetrics }}
+            - --device-metrics
+            {{- end }}
+            {{- if .Values.agent.vendors }}
+            - --vendor-file=/etc/arpscope/vendors
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            {{- with .Values.agent.vendors }}
+            # Restarts the agents when the file changes.
+            - {name: VENDORS_DIGEST, value: {{ sha256sum . | quote }}}
+            {{- end }}
+          readinessProbe:
+            httpGet: {host: 127.0.0.1, port: {{ int .Values.agent.port }}, path: /readyz}
+            periodSeconds: 5
+            timeoutSeconds: 3
+            failureThreshold: 6
+          livenessProbe:
+            httpGet: {host: 127.0.0.1, port: {{ int .Values.agent.port }}, path: /healthz}
+            periodSeconds: 30
+            timeoutSeconds: 5
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/arpscope}
+            {{- if .Values.agent.vendors }}
+            - {name: vendors, mountPath: /etc/arpscope, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: state
+          emptyDir: {sizeLimit: 16Mi}
+        {{- if .Values.agent.vendors }}
+        - name: vendors
+          configMap: {name: arpscope-vendors}
+        {{- end }}
+{{- with .Values.agent.vendors }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: arpscope-vendors
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "arpscope.labels" (list $ "agent") | nindent 4 }}
+data:
+  vendors: {{ toJson . }}
+{{- end }}

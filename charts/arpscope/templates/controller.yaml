@@ -1,0 +1,51 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: arpscope-controller
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "arpscope.labels" (list . "controller") | nindent 4 }}
+spec:
+  replicas: {{ int .Values.controller.replicas }}
+  selector:
+    matchLabels: {{- include "arpscope.selector" (list . "controller") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "arpscope.labels" (list . "controller") | nindent 8 }}
+      annotations: {{ include "arpscope.podAnnotations" (list . .Values.controller 9712) }}
+    spec:
+      serviceAccountName: arpscope-controller
+      {{- include "arpscope.pod" (list . .Values.controller) | nindent 6 }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "arpscope.selector" (list . "controller") | nindent 20 }}
+      containers:
+        - name: controller
+          {{- include "arpscope.container" (list . .Values.controller list) | nindent 10 }}
+          command: [arpscope-controller]
+          args:
+            {{- include "arpscope.namespaceArgs" . | nindent 12 }}
+            {{- include "arpscope.sharedArgs" . | nindent 12 }}
+            - {{ printf "--image=%s" (include "arpscope.image" .) | quote }}
+            - --image-pull-policy={{ .Values.image.pullPolicy }}
+            - {{ printf "--cluster-domain=%s" .Values.clusterDomain | quote }}
+            {{- $lists := dict "image-pull-secrets" .Values.image.pullSecrets "client-images" .Values.client.allowedImages "client-secrets" .Values.client.allowedSecrets }}
+            {{- range $flag, $list := $lists }}
+            {{- with $list }}
+            - {{ printf "--%s=%s" $flag (join "," .) | quote }}
+            {{- end }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 9712}
+          readinessProbe:
+            httpGet: {port: metrics, path: /readyz}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {port: metrics, path: /healthz}
+            periodSeconds: 20
+            timeoutSeconds: 10

@@ -1,0 +1,114 @@
+{{- $group := "edge.arpscope.dev" }}
+{{- range list "agent" "controller" "client" "baseline" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: arpscope-{{ . }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "arpscope.labels" (list $ .) | nindent 4 }}
+{{- end }}
+{{- range $component, $role := dict "agent" "agent" "controller" "controller" "client" "viewer" "baseline" "viewer" }}
+---
+{{ include "arpscope.binding" (list $ "ClusterRole" (print "arpscope-" $role) $component) }}
+metadata:
+  name: arpscope-{{ $component }}
+  labels: {{- include "arpscope.labels" (list $ $component) | nindent 4 }}
+{{- end }}
+---
+# RBAC can't say "its own node's". The admission policy does.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: arpscope-agent
+  labels: {{- include "arpscope.labels" (list . "agent") | nindent 4 }}
+rules:
+  - {apiGroups: [{{ $group }}], resources: [customnodeconfigs], verbs: [list, watch]}
+  - {apiGroups: [{{ $group }}], resources: [customnodeconfigs/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: arpscope-controller
+  labels: {{- include "arpscope.labels" (list . "controller") | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [{{ $group }}], resources: [customnodeconfigs], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [{{ $group }}], resources: [sites], verbs: [list, watch, patch]}
+  - {apiGroups: [{{ $group }}], resources: [customnodeconfigs/status, sites/status], verbs: [patch]}
+---
+# Bind it to whoever may see the inventory. It is not part of the built-in `view` role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: arpscope-viewer
+  labels: {{- include "arpscope.labels" (list . "viewer") | nindent 4 }}
+rules:
+  - {apiGroups: [{{ $group }}], resources: [customnodeconfigs, sites, devices, arpscans], verbs: [get, list, watch]}
+---
+# Events about cluster-scoped objects go in `default`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: arpscope-events
+  namespace: default
+  labels: {{- include "arpscope.labels" (list . "events") | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+{{- range list "agent" "controller" }}
+---
+{{ include "arpscope.binding" (list $ "Role" "arpscope-events" .) }}
+metadata:
+  name: arpscope-{{ . }}-events
+  namespace: default
+  labels: {{- include "arpscope.labels" (list $ .) | nindent 4 }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: arpscope-baseline
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "arpscope.labels" (list . "baseline") | nindent 4 }}
+rules:
+  - {apiGroups: [{{ $group }}], resources: [devices], verbs: [create]}
+---
+{{ include "arpscope.binding" (list . "Role" "arpscope-baseline" "baseline") }}
+metadata:
+  name: arpscope-baseline
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "arpscope.labels" (list . "baseline") | nindent 4 }}
+{{- range $namespace := include "arpscope.allNamespaces" . | splitList "," }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: arpscope-controller
+  namespace: {{ quote $namespace }}
+  labels: {{- include "arpscope.labels" (list $ "controller") | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  {{- range include "arpscope.children" (list $ $namespace) | fromYamlArray }}
+  - {apiGroups: [{{ first . | quote }}], resources: [{{ last . }}], verbs: [list, watch, create, patch, delete]}
+  {{- end }}
+  {{- if eq $namespace $.Release.Namespace }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [arpscope-controller], verbs: [get, patch]}
+  {{- end }}
+  {{- if has $namespace (include "arpscope.namespaces" $ | splitList ",") }}
+  - {apiGroups: [{{ $group }}], resources: [devices], verbs: [list, watch, patch]}
+  - {apiGroups: [{{ $group }}], resources: [devices/status], verbs: [patch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
+  {{- if has $namespace (include "arpscope.scannerNamespaces" $ | splitList ",") }}
+  - {apiGroups: [{{ $group }}], resources: [arpscans], verbs: [list, watch]}
+  - {apiGroups: [{{ $group }}], resources: [arpscans/status], verbs: [patch]}
+  {{- end }}
+---
+{{ include "arpscope.binding" (list $ "Role" "arpscope-controller" "controller") }}
+metadata:
+  name: arpscope-controller
+  namespace: {{ quote $namespace }}
+  labels: {{- include "arpscope.labels" (list $ "controller") | nindent 4 }}
+{{- end }}

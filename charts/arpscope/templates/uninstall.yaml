@@ -1,0 +1,52 @@
+{{- /*
+Scanners and clients belong to users' resources, which an uninstall keeps, so the garbage collector
+would leave them running. This Job removes them once the controller can no longer put them back.
+*/}}
+{{- define "arpscope.hook" -}}
+name: arpscope-uninstall
+namespace: {{ index . 1 | quote }}
+labels: {{- include "arpscope.labels" (list (index . 0) "uninstall") | nindent 2 }}
+annotations:
+  helm.sh/hook: post-delete
+  helm.sh/hook-weight: {{ index . 2 | quote }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "arpscope.hook" (list . .Release.Namespace 0) | nindent 2 }}
+{{- range $namespace := include "arpscope.allNamespaces" . | splitList "," }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "arpscope.hook" (list $ $namespace 0) | nindent 2 }}
+rules:
+  {{- range include "arpscope.children" (list $ $namespace) | fromYamlArray }}
+  - {apiGroups: [{{ first . | quote }}], resources: [{{ last . }}], verbs: [list, delete]}
+  {{- end }}
+  {{- if eq $namespace $.Release.Namespace }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [arpscope-controller], verbs: [delete]}
+  {{- end }}
+---
+{{ include "arpscope.binding" (list $ "Role" "arpscope-uninstall" "uninstall") }}
+metadata: {{- include "arpscope.hook" (list $ $namespace 0) | nindent 2 }}
+{{- end }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {{- include "arpscope.hook" (list . .Release.Namespace 1) | nindent 2 }}
+spec:
+  backoffLimit: 3
+  activeDeadlineSeconds: 120
+  ttlSecondsAfterFinished: 3600
+  template:
+    metadata:
+      labels: {{- include "arpscope.labels" (list . "uninstall") | nindent 8 }}
+    spec:
+      serviceAccountName: arpscope-uninstall
+      restartPolicy: Never
+      {{- include "arpscope.pod" (list . .Values.controller) | nindent 6 }}
+      containers:
+        - name: uninstall
+          {{- include "arpscope.container" (list . .Values.controller list) | nindent 10 }}
+          command: [arpscope-controller, --uninstall]
+          args: {{- include "arpscope.namespaceArgs" . | nindent 12 }}

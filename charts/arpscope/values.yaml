@@ -1,0 +1,62 @@
+# Each value is described in values.schema.json, and in the table in README.md.
+
+image:
+  # No image is published. This is the name that `make image` gives.
+  repository: localhost/arpscope
+  tag: dev
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+maxRate: 1000
+namespaces: []
+scannerNamespaces: []
+clusterDomain: cluster.local
+
+log:
+  format: text
+  level: info
+
+agent:
+  scan: {}
+  requireSite: false
+  port: 9711
+  maxBindings: 65536
+  deviceMetrics: false
+  vendors: ""
+  maxSurge: 10%
+  minReadySeconds: 15
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
+  priorityClassName: ""
+  podAnnotations: {}
+  resources:
+    requests: {cpu: 5m, memory: 24Mi}
+    limits: {cpu: 500m, memory: 96Mi}
+
+controller:
+  replicas: 1
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  priorityClassName: ""
+  podAnnotations: {}
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 384Mi}
+
+client:
+  allowedImages: []
+  allowedSecrets: []
+
+monitoring:
+  annotations: true
+  labels: {}
+  podMonitors:
+    enabled: false
+    interval: 30s
+  prometheusRule:
+    enabled: false
+  dashboards:
+    enabled: false
