@@ -1,1 +1,122 @@
+//! The lab: closed LANs and a real Kubernetes cluster on one machine, with no Docker engine.
+//!
+//! Call [`seal`] first. Everything else refuses to work outside the namespaces that it makes, from
+//! which no packet can leave. A failure here is a panic, since only tests and demos use it.
 
+#![forbid(unsafe_code)]
+
+mod agent;
+mod cluster;
+mod flaky;
+mod host;
+mod kubelet;
+mod lan;
+mod process;
+mod puppets;
+mod seal;
+mod tap;
+
+use std::{
+    fmt::Debug,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+pub use agent::{Agent, FAST};
+pub use cluster::{Cluster, NAMESPACE};
+pub use flaky::FlakyProxy;
+pub use host::{Host, metric};
+pub use kubelet::{Kubelet, PAUSE_IMAGE, cni_folder};
+pub use lan::Lan;
+pub use process::{Process, Run, sh};
+pub use puppets::{Puppet, Puppets};
+pub use seal::{is_root, is_sealed, run_sealed, scratch, seal};
+pub use tap::Tap;
+
+/// How long anything may take. It is generous: a wait ends as soon as its condition holds.
+pub const PATIENCE: Duration = Duration::from_secs(40);
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the lab is in the repository").join(path)
+}
+
+/// One of the programs under test.
+pub fn program(name: &str) -> PathBuf {
+    let path = std::env::var_os("ARPSCOPE_BIN").map_or_else(|| repository("target/release"), PathBuf::from).join(name);
+    assert!(path.exists(), "{} is missing: run this through make, which builds it", path.display());
+    path
+}
+
+/// Looks until what it sees is `good`, and gives that. It panics with the last thing seen if that takes too long.
+#[track_caller]
+pub fn until<T: Debug>(mut look: impl FnMut() -> T, mut good: impl FnMut(&T) -> bool) -> T {
+    let began = Instant::now();
+    loop {
+        let seen = look();
+        if good(&seen) {
+            return seen;
+        }
+        assert!(
+            began.elapsed() < PATIENCE,
+            "still waiting after {PATIENCE:?}; last seen: {seen:.4000}",
+            seen = format!("{seen:?}")
+        );
+        std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(250)));
+    }
+}
+
+/// Waits until something is true.
+#[track_caller]
+pub fn eventually(check: impl FnMut() -> bool) {
+    until(check, |&holds| holds);
+}
+
+/// A JSON value that shows as JSON, with a few shortcuts for Kubernetes objects.
+#[derive(Clone, PartialEq)]
+pub struct Json(pub serde_json::Value);
+
+impl Json {
+    /// Null for anything that is not JSON.
+    pub fn parse(text: &str) -> Self {
+        Self(serde_json::from_str(text).unwrap_or_default())
+    }
+
+    /// The value at a path such as `status/summary/online`.
+    pub fn at(&self, path: &str) -> &serde_json::Value {
+        self.0.pointer(&format!("/{path}")).unwrap_or(&serde_json::Value::Null)
+    }
+
+    pub fn text(&self, path: &str) -> &str {
+        self.at(path).as_str().unwrap_or_default()
+    }
+
+    pub fn list(&self, path: &str) -> Vec<Self> {
+        self.at(path).as_array().into_iter().flatten().cloned().map(Self).collect()
+    }
+
+    /// A condition as `Status Reason: message`, or nothing.
+    pub fn condition(&self, kind: &str) -> String {
+        let found = self.list("status/conditions").into_iter().find(|condition| condition.text("type") == kind);
+        found
+            .map(|it| format!("{} {}: {}", it.text("status"), it.text("reason"), it.text("message")))
+            .unwrap_or_default()
+    }
+
+    /// A field of a device that is listed on eth0.
+    pub fn device(&self, ip: &str, field: &str) -> &str {
+        self.text(&format!("status/interfaces/eth0/devices/{ip}/{field}"))
+    }
+
+    pub fn exists(&self) -> bool {
+        !self.at("metadata/uid").is_null()
+    }
+}
+
+impl Debug for Json {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut shown = self.0.clone();
+        shown.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
+        write!(out, "{shown}")
+    }
+}

@@ -1,0 +1,136 @@
+//! Files that are made from the code, and must not drift from it. `make generate` rewrites them.
+
+use std::{collections::BTreeSet, fmt::Write, fs};
+
+use arpscope_lab::{Run, repository, sh};
+use serde_json::Value;
+
+pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
+    trials![crds, resource_tables, command_reference, values_table]
+}
+
+pub(crate) fn check(path: &str, expected: &str) {
+    if std::env::var_os("ARPSCOPE_UPDATE").is_some() {
+        fs::write(repository(path), expected).unwrap();
+    }
+    let stored = fs::read_to_string(repository(path)).unwrap_or_default();
+    let difference = stored.lines().zip(expected.lines()).find(|(stored, expected)| stored != expected);
+    assert!(stored == expected, "{path} is out of date, so run `make generate`: {difference:?}");
+}
+
+/// Checks the part of a page between `<!-- generated: NAME -->` and the next `<!-- end -->`.
+fn check_section(path: &str, name: &str, expected: &str) {
+    let (page, marker) = (fs::read_to_string(repository(path)).unwrap(), format!("<!-- generated: {name} -->\n"));
+    let (before, rest) = page.split_once(&marker).unwrap_or_else(|| panic!("{path} has no {marker}"));
+    check(path, &format!("{before}{marker}{expected}{}", &rest[rest.find("<!-- end -->").unwrap()..]));
+}
+
+/// A scrape must be clean by promtool's rules, and have exactly the golden file's metrics and label names.
+pub(crate) fn check_scrape(component: &str, scrape: &str) {
+    Run::shell(std::process::Command::new("env"), "promtool check metrics", scrape).ok();
+    let (mut golden, mut table) =
+        (String::new(), "| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n".to_owned());
+    let mut families: Vec<&str> = scrape.split("# HELP ").skip(1).collect();
+    families.sort_unstable();
+    for family in families {
+        let [help, kind, sample] = [0, 1, 2].map(|line| family.lines().nth(line).unwrap());
+        let ((name, help), kind) = (help.split_once(' ').unwrap(), kind.rsplit(' ').next().unwrap());
+        let labels = sample
+            .split_once('{')
+            .map_or("", |(_, labels)| labels)
+            .split("\",")
+            .filter_map(|pair| pair.split_once('='));
+        let labels = labels.map(|(label, _)| label).filter(|&label| label != "le").collect::<BTreeSet<_>>().into_iter();
+        let labels = labels.collect::<Vec<_>>().join(", ");
+        writeln!(golden, "{name} {kind} {{{labels}}}").unwrap();
+        writeln!(table, "| `{name}` | {kind} | {labels} | {help} |").unwrap();
+    }
+    check(&format!("tests/golden/{component}.metrics"), &golden);
+    check_section("docs/metrics.md", component, &table);
+}
+
+fn crds() {
+    for (plural, crd) in arpscope_api::crds() {
+        let yaml = serde_saphyr::to_string(&crd).unwrap();
+        check(
+            &format!("charts/arpscope/crds/{plural}.yaml"),
+            &format!("---\n# Generated from api/src/resource by `make generate`.\n{yaml}"),
+        );
+    }
+}
+
+/// A row for each described field under `schema`, without going into those named in `leaves`.
+fn rows(path: &str, schema: &Value, leaves: &[&str], row: &mut impl FnMut(&str, &Value)) {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let path = format!("{path}{}{name}", if path.is_empty() { "" } else { "." });
+        if field["description"].is_string() {
+            row(&path, field);
+        }
+        if !leaves.contains(&name.as_str()) {
+            rows(&path, field, leaves, row);
+            rows(&format!("{path}[]"), &field["items"], leaves, row);
+            rows(&format!("{path}.*"), &field["additionalProperties"], leaves, row);
+        }
+    }
+}
+
+fn meaning(field: &Value) -> String {
+    field["description"].as_str().unwrap().replace('\n', " ").replace('*', "\\*")
+}
+
+fn resource_tables() {
+    let table = |schema: &Value, leaves: &[&str]| {
+        let mut table = "| Field | Type | Meaning |\n|---|---|---|\n".to_owned();
+        rows("", schema, leaves, &mut |path, field| {
+            writeln!(
+                table,
+                "| `{path}` | {} | {} |",
+                field["type"].as_str().unwrap_or("integer or string"),
+                meaning(field)
+            )
+            .unwrap();
+        });
+        table
+    };
+    for (plural, crd) in arpscope_api::crds() {
+        let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        let mut leaves = vec!["scan", "override", "conditions", "nodeSelector", "others", "candidate"];
+        leaves.extend(["interfaces", "summary", "agent", "rescan", "modules"].iter().filter(|_| plural == "arpscans"));
+        check_section("docs/resources.md", plural, &table(schema, &leaves));
+        if plural == "sites" {
+            check_section(
+                "docs/resources.md",
+                "scan",
+                &table(&schema["properties"]["spec"]["properties"]["scan"], &[]),
+            );
+        }
+    }
+}
+
+fn command_reference() {
+    let plugin = ["devices", "whohas", "map", "rescan", "import", "adopt", "doctor", "completion"]
+        .map(|it| format!("kubectl arpscope {it}"));
+    let mut text = String::new();
+    for command in
+        ["arpscope scan", "arpscope agent", "arpscope-controller"].map(String::from).into_iter().chain(plugin)
+    {
+        let help = sh(&format!("NODE_NAME= COLUMNS=110 {command} -h"));
+        // Every plugin command ends on the same three.
+        let own = help.split("\nAs in kubectl:").next().unwrap();
+        let own: Vec<&str> = own.lines().filter(|line| !line.contains("Print help")).map(str::trim_end).collect();
+        write!(text, "\n### {command}\n\n```text\n{}\n```\n", own.join("\n").trim_end()).unwrap();
+    }
+    check_section("docs/commands.md", "help", &text);
+}
+
+fn values_table() {
+    let read = |file: &str| fs::read_to_string(repository("charts/arpscope").join(file)).unwrap();
+    let (schema, values): (Value, Value) =
+        (read("values.schema.json").parse().unwrap(), serde_saphyr::from_str(&read("values.yaml")).unwrap());
+    let mut table = "| Value | Default | Meaning |\n|---|---|---|\n".to_owned();
+    rows("", &schema, &["scan"], &mut |path, field| {
+        let default = values.pointer(&format!("/{}", path.replace('.', "/"))).unwrap();
+        writeln!(table, "| `{path}` | `{default}` | {} |", meaning(field)).unwrap();
+    });
+    check_section("charts/arpscope/README.md", "values", &table);
+}

@@ -1,0 +1,36 @@
+//! Tests that need a kernel and no cluster.
+
+mod agent;
+mod command_line;
+mod links;
+mod scans;
+
+use std::net::Ipv4Addr;
+
+use arpscope_lab::{Host, Json, Lan};
+
+pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
+    [scans::trials(), agent::trials(), links::trials(), command_line::trials()].into_iter().flatten().collect()
+}
+
+/// The address `n` places into 198.18.0.0.
+pub(crate) fn ip(n: u32) -> Ipv4Addr {
+    (u32::from(Ipv4Addr::new(198, 18, 0, 0)) + n).into()
+}
+
+/// A LAN with a node at 198.18.0.11.
+fn lan_and_node(prefix: u8) -> (Lan, Host) {
+    let lan = Lan::empty();
+    let node = lan.plug(&format!("198.18.0.11/{prefix}"), "00:1b:21:00:00:11");
+    (lan, node)
+}
+
+fn scan(node: &Host, flags: &str) -> Json {
+    node.run(&format!("arpscope scan -o json {flags}")).json()
+}
+
+/// Each device but the node itself, as its address, MAC and flags.
+fn others(scan: &Json) -> Vec<String> {
+    let line = |it: Json| format!("{} {} {}", it.text("ip"), it.text("mac"), it.at("flags"));
+    scan.list("devices").into_iter().filter(|device| device.text("flags/0") != "self").map(line).collect()
+}

@@ -1,0 +1,3 @@
+pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
+    vec![]
+}

@@ -1,0 +1,51 @@
+//! An agent as a plain process.
+
+use crate::{Host, Json, Process, metric, until};
+
+/// Settings under which a sweep takes a second, and going offline three.
+pub const FAST: &str = "--rate 1000 --sweep-interval 2s --refresh-interval 1s --offline-after 2s";
+
+pub struct Agent {
+    pub host: Host,
+    pub process: Process,
+}
+
+impl Agent {
+    /// Starts `arpscope agent` with these flags, and waits for its port.
+    pub fn start(host: &Host, flags: &str) -> Self {
+        let agent = Self { host: host.clone(), process: host.start(&format!("arpscope agent {flags}")) };
+        until(|| agent.host.get("127.0.0.1:9711/healthz"), |(status, _)| *status == 200);
+        agent
+    }
+
+    pub fn scrape(&self) -> String {
+        self.host.get("127.0.0.1:9711/metrics").1
+    }
+
+    /// A metric, without its prefix.
+    pub fn metric(&self, name: &str, labels: &[&str]) -> f64 {
+        metric(&self.scrape(), &format!("arpscope_{name}"), labels)
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, name: &str, labels: &[&str], at_least: f64) {
+        until(|| self.metric(name, labels), |&value| value >= at_least);
+    }
+
+    /// Waits until this many more sweeps have ended. It is how a test lets time pass.
+    #[track_caller]
+    pub fn sweeps(&self, count: u32) {
+        self.wait_for("sweeps_total", &[], self.metric("sweeps_total", &[]) + f64::from(count));
+    }
+
+    pub fn devices(&self) -> Vec<Json> {
+        Json::parse(&self.host.get("127.0.0.1:9711/devices").1).list("devices")
+    }
+
+    /// Waits until an address's holders are in exactly these states.
+    #[track_caller]
+    pub fn wait_for_states(&self, ip: &str, states: &[&str]) -> Vec<Json> {
+        let holders = || self.devices().into_iter().filter(|device| device.text("ip") == ip).collect::<Vec<_>>();
+        until(holders, |holders| holders.iter().map(|holder| holder.text("state")).eq(states.iter().copied()))
+    }
+}

@@ -1,0 +1,239 @@
+//! A real API server on a real etcd.
+
+use std::{
+    process::Command,
+    sync::{
+        Mutex,
+        atomic::{AtomicU8, Ordering},
+    },
+};
+
+use serde_json::{Value, json};
+
+use crate::{Host, Json, Process, Run, host::get, metric, repository, sh, until};
+
+/// Where arpscope is installed, and where a namespaced object is looked for.
+pub const NAMESPACE: &str = "arpscope";
+/// An unauthenticated way in, for reads that would cost a kubectl each.
+pub(crate) const PROXY: &str = "127.0.0.1:8001";
+
+const ETCD: &str = "etcd --data-dir /run/lab/etcd --quota-backend-bytes 8000000000";
+/// It listens on the address and port of the `kubernetes` Service, so pods reach it with no kube-proxy.
+const API_SERVER: &str = "kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address 192.0.2.1 --secure-port 443 \
+    --service-cluster-ip-range 198.51.100.0/24 --cert-dir /run/lab/certificates --token-auth-file /run/lab/tokens \
+    --authorization-mode RBAC --kubelet-preferred-address-types InternalIP --service-account-issuer https://kubernetes.default.svc \
+    --service-account-key-file /run/lab/accounts.key --service-account-signing-key-file /run/lab/accounts.key";
+
+pub struct Cluster {
+    /// etcd, then the API server, then whatever was added.
+    processes: Mutex<Vec<Process>>,
+    next_address: AtomicU8,
+}
+
+impl Cluster {
+    /// There is one in a lab. `$KUBECONFIG` names it.
+    pub fn start() -> Self {
+        sh("ip link add name uplinks up type bridge
+            ip address add 192.0.2.1/24 dev uplinks
+            ip address add 198.51.100.1/32 dev lo
+            cd /run/lab
+            openssl genrsa -out accounts.key 2048
+            openssl rand -hex 16 | sed 's/$/,admin,admin,system:masters/' >tokens");
+        let token = sh("cut -d, -f1 /run/lab/tokens");
+        let server =
+            json!({"server": "https://192.0.2.1", "certificate-authority": "/run/lab/certificates/apiserver.crt"});
+        write_kubeconfig("/run/lab/kubeconfig", &server, &json!({"token": token.trim()}));
+        let cluster = Self {
+            processes: Mutex::new([ETCD, API_SERVER].map(Process::start).into()),
+            next_address: AtomicU8::new(10),
+        };
+        until(|| cluster.run("kubectl get --raw /readyz"), |run| run.code == Some(0));
+        cluster.keep(Process::start("kubectl proxy --accept-hosts ."));
+        cluster.sh(&format!("kubectl create namespace {NAMESPACE}"));
+        cluster.wait_until_ready();
+        cluster
+    }
+
+    /// Adds the CRDs, as the chart would.
+    pub fn with_crds(self) -> Self {
+        let crds = repository("charts/arpscope/crds");
+        self.sh(&format!(
+            "kubectl apply --server-side -f {}; kubectl wait --for condition=Established crd --all",
+            crds.display()
+        ));
+        self
+    }
+
+    /// Adds these of Kubernetes's own controllers, or with `*` all of them.
+    pub fn with_controllers(self, controllers: &str) -> Self {
+        self.keep(Process::start(&format!(
+            "kube-controller-manager --kubeconfig $KUBECONFIG --secure-port 0 --leader-elect=false --controllers '{controllers}' \
+             --node-monitor-period 1s --node-monitor-grace-period 15s --kube-api-qps 200 --kube-api-burst 400 \
+             --service-account-private-key-file /run/lab/accounts.key --root-ca-file /run/lab/certificates/apiserver.crt"
+        )));
+        self
+    }
+
+    /// Keeps a process running for as long as the cluster.
+    pub fn keep(&self, process: Process) {
+        self.processes.lock().expect("the processes").push(process);
+    }
+
+    fn wait_until_ready(&self) {
+        until(|| get(&format!("{PROXY}/readyz")), |(status, _)| *status == 200);
+    }
+
+    /// Kills the API server, or etcd, and starts it again.
+    pub fn crash(&self, etcd: bool) {
+        let mut processes = self.processes.lock().expect("the processes");
+        let (index, line) = if etcd { (0, ETCD) } else { (1, API_SERVER) };
+        processes[index].kill();
+        processes[index] = Process::start(line);
+        self.wait_until_ready();
+    }
+
+    /// The CPU time of etcd and the API server together, in seconds.
+    pub fn cpu_seconds(&self) -> f64 {
+        self.processes.lock().expect("the processes")[..2].iter().map(Process::cpu_seconds).sum()
+    }
+
+    /// Connects a machine to the API server, and gives its address on that link.
+    pub fn connect(&self, host: &Host) -> String {
+        let (name, n) = (&host.name, self.next_address.fetch_add(1, Ordering::Relaxed));
+        sh(&format!(
+            "ip link add name {name}-up master uplinks up type veth peer name uplink netns {name}
+             ip -n {name} address add 192.0.2.{n}/24 dev uplink
+             ip -n {name} link set uplink up
+             ip -n {name} route add 198.51.100.0/24 via 192.0.2.1
+             ip route add 198.19.{n}.0/24 via 192.0.2.{n}"
+        ));
+        format!("192.0.2.{n}")
+    }
+
+    /// While it is cut, an uplink keeps its carrier and drops everything without a word.
+    pub fn set_uplink(&self, host: &Host, works: bool) {
+        sh(&format!("ip link set {}-up {}", host.name, if works { "master uplinks" } else { "nomaster" }));
+    }
+
+    /// Makes a Node with no kubelet behind it.
+    pub fn add_node(&self, name: &str, labels: &Value) {
+        self.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}}));
+    }
+
+    /// Says of such a Node what the node controller would.
+    pub fn set_reachable(&self, node: &str, reachable: bool) {
+        let (status, now) = (if reachable { "True" } else { "Unknown" }, sh("date -u +%FT%TZ"));
+        let patch =
+            json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": now.trim()}]}});
+        self.sh(&format!("kubectl patch node {node} --subresource status -p '{patch}'"));
+    }
+
+    /// Runs a line of shell, with kubectl and the programs under test on PATH.
+    pub fn run(&self, script: &str) -> Run {
+        Run::shell(Command::new("env"), script, "")
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.run(script).ok()
+    }
+
+    pub fn try_apply(&self, manifest: &Value) -> Run {
+        Run::shell(Command::new("env"), "kubectl apply -f -", &manifest.to_string())
+    }
+
+    #[track_caller]
+    pub fn apply(&self, manifest: &Value) {
+        self.try_apply(manifest).ok();
+    }
+
+    /// Merge-patches an object such as `sites/store-12`.
+    #[track_caller]
+    pub fn patch(&self, object: &str, patch: &Value) {
+        self.sh(&format!("kubectl patch {object} --type merge -p '{patch}'"));
+    }
+
+    /// An object such as `cnc/edge-1`, or a list such as `pods?labelSelector=app`.
+    pub fn get(&self, object: &str) -> Json {
+        let resource = object.split(['/', '?']).next().unwrap_or_default();
+        let path = match resource {
+            "cnc" => format!("apis/edge.arpscope.dev/v1alpha1/{}", object.replacen("cnc", "customnodeconfigs", 1)),
+            "sites" => format!("apis/edge.arpscope.dev/v1alpha1/{object}"),
+            "nodes" | "events" => format!("api/v1/{object}"),
+            "devices" | "arpscans" => format!("apis/edge.arpscope.dev/v1alpha1/namespaces/{NAMESPACE}/{object}"),
+            "deployments" | "daemonsets" | "statefulsets" => format!("apis/apps/v1/namespaces/{NAMESPACE}/{object}"),
+            "jobs" => format!("apis/batch/v1/namespaces/{NAMESPACE}/{object}"),
+            "endpointslices" => format!("apis/discovery.k8s.io/v1/namespaces/{NAMESPACE}/{object}"),
+            "leases" => format!("apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/{object}"),
+            _ => format!("api/v1/namespaces/{NAMESPACE}/{object}"),
+        };
+        Json::parse(&get(&format!("{PROXY}/{path}")).1)
+    }
+
+    /// Waits until an object is `good`, and gives it.
+    #[track_caller]
+    pub fn wait(&self, object: &str, good: impl FnMut(&Json) -> bool) -> Json {
+        until(|| self.get(object), good)
+    }
+
+    /// Waits until the value at a path in an object is this one.
+    #[track_caller]
+    pub fn wait_for(&self, object: &str, path: &str, value: impl Into<Value>) -> Json {
+        let value = value.into();
+        self.wait(object, |object| *object.at(path) == value)
+    }
+
+    #[track_caller]
+    pub fn wait_until_gone(&self, object: &str) {
+        self.wait_for(object, "reason", "NotFound");
+    }
+
+    /// The Events about objects of this name.
+    pub fn events(&self, name: &str) -> Vec<Json> {
+        self.get(&format!("events?fieldSelector=involvedObject.name%3D{name}")).list("items")
+    }
+
+    #[track_caller]
+    pub fn wait_for_event(&self, name: &str, reason: &str) -> Json {
+        let find = |events: &Vec<Json>| events.iter().find(|event| event.text("reason") == reason).cloned();
+        find(&until(|| self.events(name), |events| find(events).is_some())).expect("it was just seen")
+    }
+
+    /// The API server's own count of requests with these verbs, for whatever arpscope writes but its Lease.
+    pub fn requests(&self, verbs: &[&str]) -> f64 {
+        let scrape = get(&format!("{PROXY}/metrics")).1;
+        let kinds = [
+            "customnodeconfigs",
+            "sites",
+            "devices",
+            "arpscans",
+            "events",
+            "deployments",
+            "jobs",
+            "configmaps",
+            "services",
+            "roles",
+        ];
+        let count = |verb: &str, kind: &str| {
+            metric(&scrape, "apiserver_request_total", &[&format!("verb=\"{verb}\""), &format!(",resource=\"{kind}\"")])
+        };
+        verbs.iter().flat_map(|verb| kinds.map(|kind| count(verb, kind))).sum()
+    }
+
+    pub fn writes(&self) -> f64 {
+        self.requests(&["POST", "PUT", "PATCH", "APPLY", "DELETE"])
+    }
+}
+
+pub(crate) fn write_kubeconfig(path: &str, server: &Value, user: &Value) {
+    let config = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "lab",
+        "clusters": [{"name": "lab", "cluster": server}],
+        "users": [{"name": "lab", "user": user}],
+        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab", "namespace": NAMESPACE}}],
+    });
+    std::fs::write(path, config.to_string()).expect("a kubeconfig");
+    sh(&format!("chmod 600 {path}"));
+}

@@ -1,0 +1,87 @@
+//! A LAN, which is a bridge in a namespace of its own. Its machines' kernels do the answering.
+
+use crate::{Host, Puppets, Tap, eventually, sh};
+
+pub struct Lan {
+    switch: Host,
+}
+
+impl Lan {
+    pub fn empty() -> Self {
+        let switch = Host::bare();
+        switch.sh("ip link add name switch up type bridge mcast_snooping 0");
+        Self { switch }
+    }
+
+    /// A new machine with an eth0 on this LAN. An empty `address` or `mac` is left to the kernel.
+    pub fn plug(&self, address: &str, mac: &str) -> Host {
+        let host = Host::bare();
+        self.attach(&host, "eth0", address, mac);
+        host
+    }
+
+    /// The camera that most tests look for: 198.18.0.N, with the MAC 00:40:8c:00:00:N.
+    pub fn camera(&self, n: u8) -> Host {
+        self.plug(&format!("198.18.0.{n}/24"), &format!("00:40:8c:00:00:{n:02}"))
+    }
+
+    /// Gives a machine an interface on this LAN.
+    pub fn attach(&self, host: &Host, interface: &str, address: &str, mac: &str) {
+        let (switch, name, port) = (&self.switch.name, &host.name, port(host, interface));
+        let mac = if mac.is_empty() { String::new() } else { format!("address {mac}") };
+        let address = if address.is_empty() {
+            String::new()
+        } else {
+            format!("ip -n {name} address add {address} dev {interface}")
+        };
+        sh(&format!(
+            "ip -n {name} link add name {interface} {mac} type veth peer name {port} netns {switch}
+             ip -n {switch} link set {port} master switch up
+             {address}
+             ip -n {name} link set {interface} up"
+        ));
+        // The kernel takes up to a second to act on a new carrier.
+        eventually(|| {
+            sh(&format!("ip -n {name} link show {interface}; ip -n {switch} link show {port}"))
+                .matches("state UP")
+                .count()
+                == 2
+        });
+    }
+
+    /// Pulls a machine's cable, or plugs it back in.
+    pub fn set_cable(&self, host: &Host, plugged: bool) {
+        self.switch.sh(&format!("ip link set {} {}", port(host, "eth0"), if plugged { "up" } else { "down" }));
+    }
+
+    /// Applies an nftables rule to the ARP frames that a machine sends, such as `numgen random mod 100 < 30 drop`.
+    pub fn impair(&self, host: &Host, rule: &str) {
+        let (table, port) = (&host.name, port(host, "eth0"));
+        self.switch.sh(&format!(
+            "nft add table netdev {table}
+             nft 'add chain netdev {table} arrivals {{ type filter hook ingress device {port} priority 0; }}'
+             nft 'add rule netdev {table} arrivals ether type arp {rule}'"
+        ));
+    }
+
+    /// Keeps two machines from hearing each other, as an access point does its clients.
+    pub fn isolate(&self, hosts: [&Host; 2]) {
+        hosts
+            .iter()
+            .for_each(|host| drop(self.switch.sh(&format!("bridge link set dev {} isolated on", port(host, "eth0")))));
+    }
+
+    /// Records the ARP frames that a machine sends. With a `limit`, the switch shuts its port above that many a second.
+    pub fn tap(&self, host: &Host, limit: Option<usize>) -> Tap {
+        Tap::start(self.switch.clone(), port(host, "eth0"), limit)
+    }
+
+    /// Devices that a kernel can't play: tagged, slow, or thousands with MACs of their own.
+    pub fn puppets(&self, vlan: Option<u16>) -> Puppets {
+        Puppets::start(&self.plug("", ""), vlan)
+    }
+}
+
+fn port(host: &Host, interface: &str) -> String {
+    format!("{}-{interface}", host.name)
+}

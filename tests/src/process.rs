@@ -1,0 +1,171 @@
+//! Running programs.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::PathBuf,
+    process::{Child, Command, ExitStatus, Stdio},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+use crate::{Json, scratch, seal::assert_sealed, until};
+
+/// A program that has ended.
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command, input: &[u8]) -> Self {
+        assert_sealed();
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = child.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        let (mut stdin, input) = (child.stdin.take().expect("a pipe"), input.to_vec());
+        std::thread::spawn(move || stdin.write_all(&input));
+        let output = child.wait_with_output().expect("its output");
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+
+    /// Runs a line of shell, with the programs under test on PATH.
+    pub fn shell(mut launcher: Command, script: &str, input: &str) -> Self {
+        Self::of(on_path(launcher.args(["bash", "-o", "pipefail", "-ec", script])), input.as_bytes())
+    }
+
+    /// Its output. It must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.err, self.out);
+        self.out
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Json {
+        Json::parse(&self.ok())
+    }
+
+    /// It must have failed, and said each of these things.
+    #[track_caller]
+    pub fn fails_with(self, parts: &[&str]) -> Self {
+        assert!(
+            self.code != Some(0) && parts.iter().all(|part| self.err.contains(part)),
+            "expected {parts:?}, got {self:?}"
+        );
+        self
+    }
+}
+
+pub(crate) fn on_path(command: &mut Command) -> &mut Command {
+    let folder = crate::program("arpscope").with_file_name("");
+    command.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap_or_default()))
+}
+
+/// Runs a line of shell in the lab's own namespace. It must succeed.
+#[track_caller]
+pub fn sh(script: &str) -> String {
+    Run::shell(Command::new("env"), script, "").ok()
+}
+
+/// A running program, killed when this is dropped. A panic then shows the end of its log.
+#[derive(Debug)]
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    /// Starts a line of shell, which must be one command.
+    pub fn start(line: &str) -> Self {
+        Self::start_with(Command::new("env"), line)
+    }
+
+    pub(crate) fn start_with(mut launcher: Command, line: &str) -> Self {
+        let name = line.split(' ').next().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
+        let log = scratch(name).join("log");
+        let file = File::options().create(true).append(true).open(&log).expect("a log file");
+        launcher.args(["bash", "-c", &format!("exec {line}")]).stdin(Stdio::null());
+        let child = on_path(&mut launcher).stdout(file.try_clone().expect("a second handle")).stderr(file).spawn();
+        Self { child: child.expect("bash"), log }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) {
+        until(|| self.log(), |log| log.contains(text));
+    }
+
+    /// Sends a signal by its name, such as `SIGSTOP`.
+    pub fn signal(&self, name: &str) {
+        kill(Pid::from_raw(self.id().cast_signed()), name.parse::<Signal>().expect("a signal's name"))
+            .expect("it is running");
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().expect("its status").is_some()
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self) -> ExitStatus {
+        until(|| self.child.try_wait().expect("its status"), Option::is_some).expect("it ended")
+    }
+
+    /// Sends SIGTERM. It must end cleanly.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.signal("SIGTERM");
+        assert!(self.wait().success(), "{}", self.log());
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
+    /// A field of `/proc/PID/status` or `/proc/PID/io`, such as `VmHWM` in kB or `wchar`.
+    pub fn figure(&self, name: &str) -> u64 {
+        let text = ["status", "io"]
+            .map(|file| fs::read_to_string(format!("/proc/{}/{file}", self.id())).unwrap_or_default())
+            .concat();
+        let value = text
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok());
+        value.unwrap_or_else(|| panic!("no {name}"))
+    }
+
+    /// The time that its threads have spent on a CPU, in seconds.
+    pub fn cpu_seconds(&self) -> f64 {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.id())).expect("it is running").flatten();
+        let nanos = threads.filter_map(|it| {
+            fs::read_to_string(it.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+        });
+        nanos.sum::<f64>() / 1e9
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            eprintln!(
+                "--- the end of {}\n{}",
+                self.log.display(),
+                &log[log.ceil_char_boundary(log.len().saturating_sub(1500))..]
+            );
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Devices that are played by a thread on a raw socket. Their frames are laid out by hand, not by the code under test.
+
+use std::{
+    collections::HashMap,
+    net::Ipv4Addr,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use arpscope_notation::Mac;
+use arpscope_scan::{
+    Frame, Rate, Vlan,
+    link::{self, BATCH, Io, Link},
+    netlink,
+};
+use nix::sys::socket::{setsockopt, sockopt};
+
+use crate::Host;
+
+/// How one device answers.
+#[derive(Clone, Copy, Debug)]
+pub struct Puppet {
+    pub mac: Mac,
+    pub delay: Duration,
+    /// In an LLC/SNAP header.
+    pub snap: bool,
+}
+
+impl Puppet {
+    pub fn new(mac: &str) -> Self {
+        Self { mac: mac.parse().expect("a MAC"), delay: Duration::ZERO, snap: false }
+    }
+
+    /// One with a camera's MAC that is made from its address.
+    pub fn at(ip: Ipv4Addr) -> Self {
+        let [_, b, c, d] = ip.octets();
+        Self { mac: Mac([0x00, 0x40, 0x8c, b, c, d]), delay: Duration::ZERO, snap: false }
+    }
+}
+
+type Cast = HashMap<Ipv4Addr, Vec<Puppet>>;
+
+pub struct Puppets {
+    cast: Arc<Mutex<Cast>>,
+    link: Mutex<Box<dyn Link>>,
+    sender: Sender,
+}
+
+/// All puppets leave from one Ethernet address, so that the switch's table stays small.
+#[derive(Clone, Copy)]
+struct Sender {
+    mac: Mac,
+    vlan: Option<u16>,
+}
+
+impl Sender {
+    fn frame(self, to: &[u8], operation: u8, puppet: Puppet, ip: Ipv4Addr, target: &[u8]) -> Frame {
+        let tag = self.vlan.map(|id| [[0x81, 0], id.to_be_bytes()].concat()).unwrap_or_default();
+        let snap: &[u8] = if puppet.snap { &[0, 36, 0xaa, 0xaa, 3, 0, 0, 0] } else { &[] };
+        let header = [8, 6, 0, 1, 8, 0, 6, 4, 0, operation];
+        Frame::from_bytes(&[to, &self.mac.0, &tag, snap, &header, &puppet.mac.0, &ip.octets(), target].concat())
+            .expect("it fits")
+    }
+}
+
+pub(crate) fn open_link(host: &Host, interface: &str, vlan: Option<u16>) -> Box<dyn Link> {
+    host.inside(|| {
+        let interfaces = netlink::host().expect("the interfaces");
+        let link = link::open(
+            interfaces.named(interface).expect("the interface"),
+            vlan.and_then(Vlan::new),
+            Io::Batched,
+            Rate::Max,
+        );
+        // Room for a whole uncapped sweep, where the lab has the right to ask for it.
+        link.inspect(|link| _ = setsockopt(&link.socket(), sockopt::RcvBufForce, &(128 << 20))).expect("a raw socket")
+    })
+}
+
+fn send_all(link: &mut dyn Link, mut frames: &[Frame]) {
+    while let Some(Ok(sent)) = (!frames.is_empty()).then(|| link.send(frames)) {
+        frames = &frames[sent..];
+    }
+}
+
+impl Puppets {
+    pub(crate) fn start(host: &Host, vlan: Option<u16>) -> Self {
+        let mut link = open_link(host, "eth0", vlan);
+        let mac = host.inside(|| netlink::host().expect("the interfaces").named("eth0").expect("eth0").mac);
+        let (cast, sender) = (Arc::<Mutex<Cast>>::default(), Sender { mac, vlan });
+        let (puppets, watched) = (
+            Self { link: link.share().expect("a second handle").into(), cast: cast.clone(), sender },
+            Arc::downgrade(&cast),
+        );
+        std::thread::spawn(move || {
+            let mut replies: Vec<(Instant, Frame)> = Vec::new();
+            while let Some(cast) = watched.upgrade() {
+                let wake =
+                    replies.iter().map(|&(at, _)| at).fold(Instant::now() + Duration::from_millis(200), Instant::min);
+                link::wait([link.socket()], Some(wake)).expect("poll");
+                let (cast, now) = (cast.lock().expect("the cast"), Instant::now());
+                let _ = link.receive(&mut |request| {
+                    let (Some([8, 6, .., 1]), Some(&[a, b, c, d])) = (request.get(12..22), request.get(38..42)) else {
+                        return;
+                    };
+                    let ip = Ipv4Addr::new(a, b, c, d);
+                    for &puppet in
+                        cast.get(&ip).into_iter().flatten().filter(|it| request[0] == 0xff || request[..6] == it.mac.0)
+                    {
+                        replies
+                            .push((now + puppet.delay, sender.frame(&request[6..12], 2, puppet, ip, &request[22..32])));
+                    }
+                });
+                let due: Vec<Frame> = replies.extract_if(.., |(at, _)| *at <= now).map(|(_, frame)| frame).collect();
+                send_all(&mut *link, &due);
+            }
+        });
+        puppets
+    }
+
+    /// Sets who answers for an address.
+    pub fn set(&self, ip: Ipv4Addr, puppets: &[Puppet]) {
+        self.cast.lock().expect("the cast").insert(ip, puppets.to_vec());
+    }
+
+    /// Has each of these addresses answer from a MAC of its own.
+    pub fn crowd(&self, addresses: impl IntoIterator<Item = Ipv4Addr>) {
+        addresses.into_iter().for_each(|ip| self.set(ip, &[Puppet::at(ip)]));
+    }
+
+    /// Sends a gratuitous ARP for each claim, as fast as it can.
+    pub fn announce(&self, claims: impl IntoIterator<Item = (Ipv4Addr, Puppet)>) {
+        let frame = |(ip, puppet): (Ipv4Addr, Puppet)| {
+            self.sender.frame(&[0xff; 6], 1, puppet, ip, &[&[0; 6][..], &ip.octets()].concat())
+        };
+        let (mut frames, mut link) = (claims.into_iter().map(frame).peekable(), self.link.lock().expect("the link"));
+        while frames.peek().is_some() {
+            send_all(&mut **link, &frames.by_ref().take(BATCH).collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! A switch port's view of a machine's ARP frames, with Dynamic ARP Inspection if wanted.
+
+use std::{
+    io::IoSliceMut,
+    net::Ipv4Addr,
+    os::fd::AsRawFd,
+    sync::{Arc, Mutex, Weak},
+    time::{Duration, Instant},
+};
+
+use arpscope_scan::link::{self, Link};
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
+
+use crate::{Host, puppets::open_link};
+
+#[derive(Default)]
+struct Record {
+    /// Each frame, with the kernel's own time for it: a reader that runs late would see bursts that never were.
+    frames: Vec<(Duration, Vec<u8>)>,
+    tripped: bool,
+}
+
+pub struct Tap(Arc<Mutex<Record>>);
+
+impl Tap {
+    pub(crate) fn start(switch: Host, port: String, limit: Option<usize>) -> Self {
+        let (record, link) = (Arc::<Mutex<Record>>::default(), open_link(&switch, &port, None));
+        setsockopt(&link.socket(), sockopt::ReceiveTimestampns, &true).expect("timestamps");
+        let watched: Weak<_> = Arc::downgrade(&record);
+        std::thread::spawn(move || {
+            while let Some(record) = watched.upgrade() {
+                let Some(frame) = next_frame(&*link) else { continue };
+                let mut record = record.lock().expect("the record");
+                let in_the_last_second =
+                    record.frames.iter().rev().take_while(|(at, _)| *at + Duration::from_secs(1) > frame.0);
+                if limit.is_some_and(|limit| in_the_last_second.count() >= limit) && !record.tripped {
+                    record.tripped = true;
+                    switch.sh(&format!("ip link set {port} down"));
+                }
+                record.frames.push(frame);
+            }
+        });
+        Self(record)
+    }
+
+    pub fn frames(&self) -> Vec<Vec<u8>> {
+        self.0.lock().expect("the record").frames.iter().map(|(_, frame)| frame.clone()).collect()
+    }
+
+    /// When each frame came, as time since 1970.
+    pub fn times(&self) -> Vec<Duration> {
+        self.0.lock().expect("the record").frames.iter().map(|&(at, _)| at).collect()
+    }
+
+    /// The address that each request asks for.
+    pub fn targets(&self) -> Vec<Ipv4Addr> {
+        self.frames()
+            .iter()
+            .filter(|frame| frame[21] == 1)
+            .map(|it| Ipv4Addr::new(it[38], it[39], it[40], it[41]))
+            .collect()
+    }
+
+    pub fn tripped(&self) -> bool {
+        self.0.lock().expect("the record").tripped
+    }
+
+    /// The most frames that these ports saw together in any one second.
+    pub fn busiest_second<'a>(taps: impl IntoIterator<Item = &'a Self>) -> usize {
+        let mut times: Vec<Duration> = taps.into_iter().flat_map(Self::times).collect();
+        times.sort_unstable();
+        let within = |(index, &start): (usize, &Duration)| {
+            times.partition_point(|&at| at < start + Duration::from_secs(1)) - index
+        };
+        times.iter().enumerate().map(within).max().unwrap_or(0)
+    }
+}
+
+fn next_frame(link: &dyn Link) -> Option<(Duration, Vec<u8>)> {
+    link::wait([link.socket()], Some(Instant::now() + Duration::from_millis(200))).ok()?;
+    let (mut bytes, mut control) = (vec![0; 128], vec![0; 64]);
+    let mut buffers = [IoSliceMut::new(&mut bytes)];
+    let message = recvmsg::<()>(link.socket().as_raw_fd(), &mut buffers, Some(&mut control), MsgFlags::empty()).ok()?;
+    let ControlMessageOwned::ScmTimestampns(at) = message.cmsgs().ok()?.next()? else { return None };
+    let length = message.bytes;
+    bytes.truncate(length);
+    Some((at.into(), bytes))
+}
