@@ -148,7 +148,7 @@ fn covers(live: &Value, wanted: &Value) -> bool {
         (Value::Null, _) => is_zero(wanted),
         (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, wanted)| {
             // An apply replaces this map whole, so an added key can be put right too.
-            covers(&live[key], wanted) && (key != "nodeSelector" || covers(wanted, &live[key]))
+            covers(&live[key], wanted) && (key != "nodeSelector" || is_zero(&live[key]) || live[key] == *wanted)
         }),
         // Others may add to a list whose items have names, and an apply would not take theirs out.
         (Value::Array(live), Value::Array(wanted)) if wanted.first().is_some_and(|item| item.get("name").is_some()) => {
@@ -170,6 +170,7 @@ mod tests {
         let wanted = json!({"paused": false, "nodeSelector": {}, "containers": [{"name": "a", "args": ["x"]}]});
         let defaulted = json!({"dnsPolicy": "Default", "containers": [{"name": "a", "args": ["x"], "tty": true}]});
         assert!(covers(&defaulted, &wanted));
+        assert!(covers(&wanted, &wanted));
         for (field, edit) in [
             ("paused", json!(true)),
             ("nodeSelector", json!({"a": "b"})),

@@ -1,3 +1,135 @@
+//! Random changes on the LAN under random faults. After each round, every status must be the truth.
+
+use std::{collections::BTreeSet, process::Command};
+
+use arpscope_lab::{Agent, Cluster, FlakyProxy, Host, Json, Lan, Process, Puppet, Puppets, Run, eventually, scratch};
+use serde_json::json;
+
+use crate::{
+    cluster::{node, resource, site},
+    lan::ip,
+};
+
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    vec![]
+    trials![every_status_returns_to_the_truth]
+}
+
+/// The first few never change, so any Offline among them is false.
+const STEADY: std::ops::Range<u32> = 20..24;
+const RESTLESS: std::ops::Range<u32> = 30..42;
+const FAULTS: usize = 7;
+
+fn start_agent(host: &Host, n: usize, state: &std::path::Path) -> Agent {
+    let flags = "--rate 500 --sweep-interval 2s --refresh-interval 1s --offline-after 3s";
+    let line = format!(
+        "env KUBECONFIG={} arpscope agent --node-name soak-{n} {flags} --state-dir {}",
+        FlakyProxy::KUBECONFIG,
+        state.display()
+    );
+    Agent { host: host.clone(), process: host.start(&line) }
+}
+
+fn start_controller() -> Process {
+    Process::start(&format!("env KUBECONFIG={} arpscope-controller", FlakyProxy::KUBECONFIG))
+}
+
+fn compact_history(cluster: &Cluster) {
+    let body = json!({"revision": cluster.get("sites").at("metadata/resourceVersion"), "physical": true}).to_string();
+    Run::shell(
+        Command::new("env"),
+        "curl --silent --fail-with-body --data @- http://127.0.0.1:2379/v3/kv/compaction",
+        &body,
+    )
+    .ok();
+}
+
+fn shuffle(puppets: &Puppets, present: &mut BTreeSet<u32>, random: &mut fastrand::Rng) {
+    for n in RESTLESS.filter(|_| random.u8(..3) == 0) {
+        let arrives = present.insert(n) || !present.remove(&n);
+        puppets.set(ip(n), Some(Puppet::at(ip(n))).filter(|_| arrives).as_slice());
+    }
+}
+
+fn every_status_returns_to_the_truth() {
+    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (seed, rounds) = (setting("SOAK_SEED", 1), setting("SOAK_ROUNDS", 3));
+    let (cluster, lan, mut random) = (Cluster::start().with_crds(), Lan::empty(), fastrand::Rng::with_seed(seed));
+    let (proxy, puppets, mut present) = (FlakyProxy::start(), lan.puppets(None), STEADY.collect::<BTreeSet<_>>());
+    puppets.crowd(STEADY.map(ip));
+    cluster.apply(&site("soak", json!({})));
+    let declared = || STEADY.chain(RESTLESS).step_by(2);
+    for n in declared() {
+        cluster.apply(&resource(
+            "Device",
+            &format!("d{n}"),
+            Some("soak"),
+            json!({"mac": Puppet::at(ip(n)).mac, "expectedIP": ip(n)}),
+        ));
+    }
+    let nodes = [1, 2].map(|n| (node(&cluster, &lan, "soak", n), scratch("state")));
+    let (mut controller, mut agents) =
+        (start_controller(), [0, 1].map(|index| start_agent(&nodes[index].0, index + 1, &nodes[index].1)));
+    cluster.wait("cnc/soak-1", Json::exists);
+    cluster.patch("cnc/soak-1", &json!({"spec": {"override": {"forgetAfter": "9d"}}}));
+
+    // Dealt like cards, so that even a short run has every fault.
+    let mut deck = Vec::new();
+    for round in 0..rounds {
+        for _ in 0..3 {
+            if deck.is_empty() {
+                deck.extend(0..FAULTS);
+                random.shuffle(&mut deck);
+            }
+            let (fault, index) = (deck.pop().unwrap(), random.usize(..2));
+            println!("seed {seed}, round {round}: fault {fault}");
+            shuffle(&puppets, &mut present, &mut random);
+            match fault {
+                0 => {
+                    agents[index].process.kill();
+                    agents[index] = start_agent(&nodes[index].0, index + 1, &nodes[index].1);
+                }
+                1 => {
+                    controller.kill();
+                    controller = start_controller();
+                }
+                2 | 3 => cluster.crash(fault == 3),
+                4 => cluster.set_uplink(&nodes[index].0, false),
+                5 => compact_history(&cluster),
+                _ => proxy.refuse(50),
+            }
+            agents[1 - index].sweeps(1);
+        }
+        nodes.iter().for_each(|(host, _)| cluster.set_uplink(host, true));
+        proxy.refuse(0);
+        expect_truth(&cluster, &present, declared());
+        eventually(|| agents.iter().all(|agent| agent.metric("api_connected", &[]) == 1.0));
+    }
+    let steady =
+        |event: &Json| STEADY.into_iter().any(|n| event.text("message").contains(&Puppet::at(ip(n)).mac.to_string()));
+    let events = cluster.get("events").list("items");
+    assert_eq!(events.iter().find(|event| event.text("reason") == "DeviceOffline" && steady(event)), None);
+}
+
+fn expect_truth(cluster: &Cluster, present: &BTreeSet<u32>, declared: impl Iterator<Item = u32>) {
+    for name in ["cnc/soak-1", "cnc/soak-2"] {
+        let is_true = |config: &Json, n: u32| match config.device(&ip(n).to_string(), "state") {
+            "Online" => present.contains(&n),
+            state => !present.contains(&n) && ["", "Offline"].contains(&state),
+        };
+        cluster.wait(name, |config| STEADY.chain(RESTLESS).all(|n| is_true(config, n)));
+    }
+    let mut missing = 0;
+    for n in declared {
+        let device = cluster.wait_for(
+            &format!("devices/d{n}"),
+            "status/state",
+            if present.contains(&n) { "Online" } else { "Offline" },
+        );
+        assert_eq!(device.text("spec/expectedIP"), ip(n).to_string());
+        missing += u32::from(!present.contains(&n));
+    }
+    cluster.wait("sites/soak", |site| {
+        site.at("status/summary/online") == present.len() + 2 && site.at("status/summary/missing") == missing
+    });
+    assert_eq!(cluster.get("cnc/soak-1").text("spec/override/forgetAfter"), "9d");
 }

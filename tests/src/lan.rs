@@ -64,13 +64,6 @@ impl Lan {
         ));
     }
 
-    /// Keeps two machines from hearing each other, as an access point does its clients.
-    pub fn isolate(&self, hosts: [&Host; 2]) {
-        hosts
-            .iter()
-            .for_each(|host| drop(self.switch.sh(&format!("bridge link set dev {} isolated on", port(host, "eth0")))));
-    }
-
     /// Records the ARP frames that a machine sends. With a `limit`, the switch shuts its port above that many a second.
     pub fn tap(&self, host: &Host, limit: Option<usize>) -> Tap {
         Tap::start(self.switch.clone(), port(host, "eth0"), limit)

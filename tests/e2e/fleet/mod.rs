@@ -1,3 +1,96 @@
+//! The chart and the image on two real kubelets. The tests share one install, and run in this order.
+
+mod install;
+mod modules;
+mod monitoring;
+mod stateful_sets;
+
+use std::sync::LazyLock;
+
+use arpscope_lab::{Cluster, Host, Json, Kubelet, Lan, repository, scratch};
+use serde_json::json;
+
+use crate::cluster::{resource, site};
+
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    vec![]
+    trials![
+        install::locked_down_pods_report_the_lan,
+        install::an_agents_token_writes_only_its_own_status,
+        stateful_sets::pods_get_names_and_verdicts,
+        modules::an_arpscan_watches_a_second_lan,
+        modules::the_client_scans_and_the_baseline_adopts,
+        monitoring::prometheus_finds_everything,
+        install::an_upgrade_loses_nothing_even_with_an_uplink_cut,
+        install::a_node_joins_and_leaves,
+        install::an_uninstall_leaves_only_users_resources,
+    ]
+}
+
+struct Fleet {
+    cluster: Cluster,
+    lan: Lan,
+    nodes: [Kubelet; 2],
+    /// The packaged chart, away from the checkout.
+    chart: std::path::PathBuf,
+    _cameras: [Host; 2],
+}
+
+static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
+    let (cluster, lan, folder) = (Cluster::full(), Lan::empty(), scratch("dist"));
+    let join = |n: u8| {
+        cluster.join(
+            &format!("edge-{n}"),
+            &lan.plug(&format!("198.18.0.1{n}/24"), &format!("00:1b:21:00:00:1{n}")),
+            "site=store-12",
+        )
+    };
+    let nodes =
+        std::thread::scope(|scope| [1, 2].map(|n| scope.spawn(move || join(n))).map(|node| node.join().unwrap()));
+    let chart = folder.join("chart.tgz");
+    cluster.sh(&format!("cp {}/arpscope-*.tgz {}", repository("target/dist").display(), chart.display()));
+    let scan = json!({"rate": 300, "sweepInterval": "3s", "refreshInterval": "2s", "offlineAfter": "4s"});
+    // The controller stays on edge-1, because it is edge-2 that gets cut off.
+    let controller = json!({"replicas": 2, "nodeSelector": {"kubernetes.io/hostname": "edge-1"}});
+    let agent = json!({"scan": scan, "minReadySeconds": 2});
+    cluster
+        .helm(&chart, &json!({"agent": agent, "controller": controller, "client": {"allowedSecrets": ["plc-login"]}}));
+    cluster.apply(&site("store-12", json!({"scan": {"exclude": ["198.18.0.7"]}})));
+    cluster.apply(&resource("Device", "door", Some("store-12"), json!({"mac": "00:40:8c:00:00:50"})));
+    let fleet = Fleet { _cameras: [lan.camera(50), lan.camera(51)], cluster, lan, nodes, chart };
+    fleet.wait_until_reporting(2);
+    fleet
+});
+
+impl Fleet {
+    #[track_caller]
+    fn wait_until_reporting(&self, nodes: u32) {
+        self.cluster.wait_for(
+            "sites/store-12",
+            "status/nodes",
+            json!({"total": nodes, "reporting": nodes, "updated": nodes}),
+        );
+    }
+
+    /// The pods of one of arpscope's components.
+    fn pods(&self, component: &str) -> Vec<Json> {
+        self.cluster.get(&format!("pods?labelSelector=app.kubernetes.io/component%3D{component}")).list("items")
+    }
+
+    /// The IDs of the processes, on any node, whose command line or environment holds this text.
+    fn processes(file: &str, text: &str) -> Vec<String> {
+        let entries = std::fs::read_dir("/proc").unwrap().flatten();
+        let holds = |entry: &std::fs::DirEntry| {
+            std::fs::read(entry.path().join(file)).is_ok_and(|it| String::from_utf8_lossy(&it).contains(text))
+        };
+        entries.filter(holds).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    }
+
+    /// Runs kubectl with the token that is mounted in a running process's pod.
+    fn kubectl_as(&self, process: &str, arguments: &str) -> arpscope_lab::Run {
+        let account = format!("/proc/{process}/root/var/run/secrets/kubernetes.io/serviceaccount");
+        let login = format!(
+            "--kubeconfig /dev/null --server https://192.0.2.1 --insecure-skip-tls-verify --token $(cat {account}/token)"
+        );
+        self.cluster.run(&format!("kubectl {login} {arguments}"))
+    }
 }

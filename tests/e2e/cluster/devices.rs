@@ -1,0 +1,104 @@
+//! Declared Devices.
+
+use arpscope_lab::{Json, Lan};
+use serde_json::{Value, json};
+
+use super::{CLUSTER, agent, resource, site};
+
+pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
+    trials![
+        status_and_service_follow_the_camera,
+        a_site_owns_its_devices_unless_it_retains_them,
+        anothers_service_is_left_alone
+    ]
+}
+
+fn declare(name: &str, site: &str, spec: Value) {
+    CLUSTER.apply(&resource("Device", name, Some(site), spec));
+}
+
+fn status_and_service_follow_the_camera() {
+    let (lan, rtsp) = (Lan::empty(), json!([{"name": "rtsp", "port": 554}]));
+    let camera = lan.camera(50);
+    declare("door", "shop", json!({"mac": "0040.8C00.0050", "expectedIP": "198.18.0.50", "ports": rtsp}));
+    declare("ghost", "shop", json!({"mac": "00408C000099"}));
+    CLUSTER.wait("devices/door", |device| device.condition("Ready").starts_with("False SiteNotFound"));
+    CLUSTER.apply(&site("shop", json!({})));
+    CLUSTER.wait("devices/door", |device| device.condition("Ready").starts_with("False NoReportingAgent"));
+
+    let _agent = agent(&CLUSTER, &lan, "shop", 1);
+    let door = CLUSTER.wait_for("devices/door", "status/state", "Online");
+    assert_eq!(
+        ["ip", "vendor", "seenBy/0"].map(|it| door.text(&format!("status/{it}"))),
+        ["198.18.0.50", "Axis Communications AB", "shop-1"]
+    );
+    let endpoint = |ip: &str, ready: bool| {
+        CLUSTER.wait_for(
+            "endpointslices/door",
+            "endpoints",
+            json!([{"addresses": [ip], "conditions": {"ready": ready}}]),
+        );
+    };
+    endpoint("198.18.0.50", true);
+    assert_eq!(CLUSTER.get("services/door").text("spec/clusterIP"), "None");
+    CLUSTER.wait("sites/shop", |site| site.at("status/summary/missing") == 1 && site.at("status/summary/unknown") == 0);
+
+    camera.sh("ip address flush eth0; ip address add 198.18.0.51/24 dev eth0");
+    endpoint("198.18.0.51", true);
+    CLUSTER.wait("devices/door", |device| {
+        device.condition("UnexpectedAddress").ends_with("it has 198.18.0.51, not 198.18.0.50")
+    });
+    CLUSTER.wait_for_event("door", "AddressChanged");
+    let rival = lan.plug("198.18.0.51/24", "");
+    CLUSTER.wait_for("devices/door", "status/state", "Conflict");
+    endpoint("198.18.0.51", false);
+    [&rival, &camera].into_iter().for_each(|host| lan.set_cable(host, false));
+    CLUSTER.wait_for_event("door", "DeviceOffline");
+    endpoint("198.18.0.51", false);
+
+    CLUSTER.patch("sites/shop", &json!({"spec": {"scan": {"mode": "Passive"}}}));
+    CLUSTER.wait("devices/ghost", |it| {
+        it.text("status/state") == "Unknown" && it.condition("Ready").starts_with("False Passive")
+    });
+    CLUSTER.patch("devices/door", &json!({"spec": {"ports": null}}));
+    ["services/door", "endpointslices/door"].into_iter().for_each(|object| CLUSTER.wait_until_gone(object));
+}
+
+fn a_site_owns_its_devices_unless_it_retains_them() {
+    let owners = |device: &Json| {
+        device.list("metadata/ownerReferences").iter().map(|it| it.text("kind").to_owned()).collect::<Vec<_>>()
+    };
+    let keeper = CLUSTER.run("kubectl create configmap keeper -o json").json();
+    let mut shared = resource("Device", "twin-a", Some("owner"), json!({"mac": "00-40-8C-00-00-01"}));
+    shared["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "keeper", "uid": keeper.at("metadata/uid")}]);
+    CLUSTER.apply(&shared);
+    declare("twin-b", "owner", json!({"mac": "00:40:8c:00:00:01"}));
+    CLUSTER.apply(&site("owner", json!({})));
+    for (twin, other) in [("devices/twin-a", "twin-b"), ("devices/twin-b", "twin-a")] {
+        CLUSTER.wait(twin, |device| device.condition("DuplicateMac").contains(other));
+    }
+    CLUSTER.wait("devices/twin-a", |device| owners(device) == ["ConfigMap", "Site"]);
+
+    CLUSTER.patch("sites/owner", &json!({"spec": {"deletionPolicy": "Retain"}}));
+    CLUSTER.wait("devices/twin-b", |device| owners(device).is_empty());
+    CLUSTER.wait("devices/twin-a", |device| owners(device) == ["ConfigMap"]);
+    CLUSTER.sh("kubectl delete site owner");
+    CLUSTER.wait("devices/twin-b", |device| device.condition("Ready").contains("SiteNotFound"));
+
+    CLUSTER.apply(&site("owner", json!({})));
+    CLUSTER.wait("devices/twin-b", |device| owners(device) == ["Site"]);
+    CLUSTER.sh("kubectl delete site owner");
+    CLUSTER.wait_until_gone("devices/twin-b");
+    CLUSTER.wait("devices/twin-a", |device| device.condition("DuplicateMac").starts_with("False"));
+}
+
+fn anothers_service_is_left_alone() {
+    let theirs = CLUSTER.run("kubectl create service clusterip taken --tcp 80 -o json").json();
+    declare("taken", "nowhere", json!({"mac": "00:40:8c:00:00:02", "ports": [{"name": "web", "port": 8080}]}));
+    CLUSTER.wait("devices/taken", |device| device.condition("ServiceReady").starts_with("False NameTaken"));
+    assert_eq!(CLUSTER.get("services/taken").at("metadata/resourceVersion"), theirs.at("metadata/resourceVersion"));
+    assert!(!CLUSTER.get("endpointslices/taken").exists());
+    CLUSTER.sh("kubectl delete service taken");
+    CLUSTER.wait_for("services/taken", "spec/ports/0/port", 8080);
+}

@@ -1,0 +1,212 @@
+//! One node: its CustomNodeConfig, and its agent's reports.
+
+use arpscope_lab::{Agent, FAST, Json, Lan, Puppet, eventually, scratch, until};
+use serde_json::json;
+
+use super::{CLUSTER, agent, node};
+use crate::lan::ip;
+
+pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
+    trials![
+        an_outage_stops_nothing_and_is_caught_up_with,
+        each_node_has_one_config,
+        devices_and_their_changes_show_in_describe,
+        a_spec_applies_with_no_restart_and_a_wiped_status_returns,
+        conditions_give_the_cause_and_the_remedy,
+        a_new_process_resumes_from_its_status,
+        a_crowd_is_truncated_and_its_events_are_folded,
+        a_dry_run_writes_nothing,
+    ]
+}
+
+fn each_node_has_one_config() {
+    CLUSTER.add_node("bare", &json!({"zone": "a", "rack": "1"}));
+    let first = CLUSTER.wait_for("cnc/bare", "metadata/labels", json!({"zone": "a", "rack": "1"}));
+    assert_eq!(first.at("metadata/ownerReferences/0/uid"), CLUSTER.get("nodes/bare").at("metadata/uid"));
+    CLUSTER.sh("kubectl label node bare rack- zone=b --overwrite");
+    CLUSTER.wait_for("cnc/bare", "metadata/labels", json!({"zone": "b"}));
+    CLUSTER.sh("kubectl delete lan bare --wait=false");
+    CLUSTER.wait("cnc/bare", |config| config.exists() && config.at("metadata/uid") != first.at("metadata/uid"));
+
+    // It has no owner, so only the controller can remove it.
+    CLUSTER.apply(&super::resource("CustomNodeConfig", "orphan", None, json!({})));
+    CLUSTER.wait_until_gone("cnc/orphan");
+}
+
+fn devices_and_their_changes_show_in_describe() {
+    let lan = Lan::empty();
+    let (host, camera) = (lan.plug("198.18.0.11/24", ""), lan.camera(5));
+    CLUSTER.connect(&host);
+    let mut agent = Agent::start(&host, "--node-name seen --rate 20 --refresh-interval 1s --offline-after 2s");
+    agent.process.wait_for_log("waiting for the object");
+    assert_eq!((host.get("127.0.0.1:9711/readyz").0, agent.metric("probes_sent_total", &[])), (503, 0.0));
+
+    CLUSTER.add_node("seen", &json!({}));
+    let early = CLUSTER.wait("cnc/seen", |config| config.device("198.18.0.5", "vendor") == "Axis Communications AB");
+    assert_eq!(early.at("status/interfaces/eth0/coverage/firstSweepDone"), false, "it reports as it finds");
+    CLUSTER.patch("cnc/seen", &json!({"spec": {"override": {"rate": 1000}}}));
+    CLUSTER.wait_for_event("seen", "FirstSweepDone");
+    let others = [lan.camera(60), lan.camera(61)];
+    others.iter().for_each(arpscope_lab::Host::announce);
+    lan.set_cable(&camera, false);
+    CLUSTER.wait_for_event("seen", "DeviceOffline");
+    lan.set_cable(&camera, true);
+    camera.announce();
+    CLUSTER.wait_for_event("seen", "DeviceOnline");
+
+    let described = CLUSTER.sh("kubectl describe cnc seen");
+    let (status, events) = described.split_once("\nEvents:").unwrap();
+    assert!(
+        ["198.18.0.60:", "Axis Communications AB", "DeviceOffline: 198.18.0.5 "].iter().all(|it| status.contains(it)),
+        "{status}"
+    );
+    assert_eq!(
+        ["FirstSweepDone", "DeviceDiscovered", "DeviceOffline"].map(|reason| events.matches(reason).count()),
+        [1, 2, 1],
+        "{events}"
+    );
+    assert_eq!(host.get("127.0.0.1:9711/readyz").0, 200);
+    agent.process.stop();
+}
+
+fn a_spec_applies_with_no_restart_and_a_wiped_status_returns() {
+    let lan = Lan::empty();
+    let (agent, _camera) = (agent(&CLUSTER, &lan, "spec", 1), lan.camera(50));
+    let before = CLUSTER.wait("cnc/spec-1", |config| config.device("198.18.0.50", "state") == "Online");
+    CLUSTER.patch("cnc/spec-1", &json!({"spec": {"override": {"exclude": ["198.18.0.48/29"]}}}));
+    CLUSTER.wait_for("cnc/spec-1", "status/interfaces/eth0/coverage/exclusions", json!(["198.18.0.48-198.18.0.55"]));
+    let tap = lan.tap(&agent.host, None);
+    agent.sweeps(2);
+    assert!(tap.targets().contains(&ip(47)) && !tap.targets().contains(&ip(50)));
+
+    for garbage in [json!(null), json!({"interfaces": {"eth0": {"devices": null}, "eth9": {"subnets": ["nonsense"]}}})]
+    {
+        CLUSTER.sh(&format!(
+            "kubectl patch cnc spec-1 --subresource status --type merge -p '{}'",
+            json!({"status": garbage})
+        ));
+        let after = CLUSTER.wait("cnc/spec-1", |it| {
+            it.device("198.18.0.11", "state") == "Online" && it.at("status/interfaces/eth9").is_null()
+        });
+        assert_eq!(after.device("198.18.0.11", "since"), before.device("198.18.0.11", "since"));
+    }
+    CLUSTER.wait_for("cnc/spec-1", "status/liveness/state", "Reporting");
+}
+
+fn conditions_give_the_cause_and_the_remedy() {
+    let lan = Lan::empty();
+    let mut agent = agent(&CLUSTER, &lan, "ailing", 1);
+    lan.attach(&agent.host, "eth1", "", "");
+    lan.attach(&agent.host, "eth2", "240.0.0.1/8", "");
+    let expect = |settings: serde_json::Value, kind: &str, parts: [&str; 2]| {
+        CLUSTER.wait("cnc/ailing-1", Json::exists);
+        CLUSTER.sh(&format!(
+            "kubectl patch cnc ailing-1 --type json -p '{}'",
+            json!([{"op": "add", "path": "/spec/override", "value": settings}])
+        ));
+        CLUSTER.wait("cnc/ailing-1", |config| parts.iter().all(|part| config.condition(kind).contains(part)))
+    };
+    expect(json!({"interfaces": [{"name": "eth9"}]}), "Ready", ["False InterfaceNotFound", "usable interfaces: "]);
+    expect(json!({"interfaces": [{"name": "eth1"}]}), "Ready", ["False NoAddress", "sourceIP"]);
+    assert!(CLUSTER.run("kubectl arpscope doctor ailing-1").out.contains("eth1 has no IPv4 address"));
+    expect(json!({"interfaces": [{"name": "eth2"}]}), "ListenOnly", ["True TooManyTargets", "narrower"]);
+    expect(json!({"rate": 700}), "Ready", ["True", "Scanning"]);
+    let bad = expect(
+        json!({"rate": 900, "exclude": ["198.18.0.9-198.18.0.1"]}),
+        "Ready",
+        ["False InvalidSettings", "exclude: "],
+    );
+    assert_eq!(bad.at("status/interfaces/eth0/coverage/rate"), 700);
+
+    agent.process.stop();
+    let _powerless = agent.host.start("setpriv --bounding-set -all arpscope agent --node-name ailing-1");
+    expect(json!({}), "Ready", ["False NoNetRaw", "NET_RAW"]);
+}
+
+fn a_new_process_resumes_from_its_status() {
+    let lan = Lan::empty();
+    let ([_stays, leaves], mut agent) = ([lan.camera(50), lan.camera(51)], agent(&CLUSTER, &lan, "resumed", 1));
+    CLUSTER.wait_for_event("resumed-1", "FirstSweepDone");
+    lan.set_cable(&leaves, false);
+    CLUSTER.wait_for_event("resumed-1", "DeviceOffline");
+    let before = CLUSTER.wait("cnc/resumed-1", |config| config.device("198.18.0.51", "state") == "Offline");
+    agent.process.kill();
+
+    let agent = Agent::start(&agent.host, &format!("--node-name resumed-1 {FAST}"));
+    agent.sweeps(3);
+    assert_eq!(CLUSTER.get("cnc/resumed-1").at("status"), before.at("status"));
+    assert_eq!((agent.metric("status_patches_total", &[]), CLUSTER.events("resumed-1").len()), (0.0, 2));
+}
+
+fn an_outage_stops_nothing_and_is_caught_up_with() {
+    let (lan, state) = (Lan::empty(), scratch("state"));
+    let (host, camera) = (node(&CLUSTER, &lan, "cut", 1), lan.camera(50));
+    CLUSTER.wait("cnc/cut-1", Json::exists);
+    CLUSTER.patch("cnc/cut-1", &json!({"spec": {"override": {"exclude": ["198.18.0.7"]}}}));
+    let flags = format!("--node-name cut-1 {FAST} --state-dir {}", state.display());
+    let mut agent = Agent::start(&host, &flags);
+    CLUSTER.wait_for_event("cut-1", "FirstSweepDone");
+    CLUSTER.set_uplink(&host, false);
+    agent.process.stop();
+
+    // With no checkpoint it has never seen its settings, so it only listens.
+    let (tap, mut ignorant) = (lan.tap(&host, None), Agent::start(&host, &format!("--node-name cut-1 {FAST}")));
+    until(|| (camera.announce(), ignorant.devices()).1, |devices| devices.len() == 2);
+    ignorant.process.stop();
+    assert_eq!(tap.targets().len(), 0);
+
+    agent = Agent::start(&host, &flags);
+    agent.sweeps(1);
+    assert!(tap.targets().contains(&ip(6)) && !tap.targets().contains(&ip(7)));
+    lan.set_cable(&camera, false);
+    let went = agent.wait_for_states("198.18.0.50", &["Offline"]).remove(0);
+    agent.sweeps(1);
+    assert_eq!([host.get("127.0.0.1:9711/healthz").0, host.get("127.0.0.1:9711/readyz").0], [200, 503]);
+
+    CLUSTER.set_uplink(&host, true);
+    assert_eq!(CLUSTER.wait_for_event("cut-1", "DeviceOffline").text("firstTimestamp"), went.text("since"));
+    assert_eq!(CLUSTER.get("cnc/cut-1").device("198.18.0.50", "since"), went.text("since"));
+    assert_eq!(CLUSTER.events("cut-1").len(), 2);
+}
+
+fn a_crowd_is_truncated_and_its_events_are_folded() {
+    let lan = Lan::empty();
+    let (host, puppets) = (lan.plug("198.18.0.11/19", ""), lan.puppets(None));
+    CLUSTER.connect(&host);
+    CLUSTER.add_node("crowd", &json!({}));
+    let agent = Agent::start(&host, "--node-name crowd --rate 10000 --max-rate 10000");
+    CLUSTER.wait_for_event("crowd", "FirstSweepDone");
+    puppets.crowd((100..5100).map(ip));
+    puppets.set(ip(8000), &[Puppet::new("00:40:8c:ff:00:01"), Puppet::new("00:40:8c:ff:00:02")]);
+    CLUSTER.sh("kubectl annotate cnc crowd arpscope.dev/rescan=1");
+    agent.wait_for("devices", &["Conflict"], 1.0);
+
+    // It has far outrun its budget, but a stopping agent writes what it has.
+    assert_eq!(agent.devices().len(), 5003);
+    eventually(|| CLUSTER.events("crowd").iter().any(|event| event.at("count").as_u64() > Some(10)));
+    { agent }.process.stop();
+    let config = CLUSTER.wait_for("cnc/crowd", "status/summary", json!({"online": 5001, "offline": 0, "conflicts": 1}));
+    assert!(
+        config.condition("Truncated").starts_with("True")
+            && config.device(&ip(8000).to_string(), "state") == "Conflict"
+    );
+    assert!(
+        config.at("status/interfaces/eth0/devices").as_object().unwrap().len() <= 4096
+            && config.0.to_string().len() < 1 << 20
+    );
+    assert!(CLUSTER.events("crowd").len() < 20);
+    assert!(CLUSTER.run("kubectl arpscope devices --node crowd").err.contains("crowd is truncated"));
+}
+
+fn a_dry_run_writes_nothing() {
+    let (lan, state) = (Lan::empty(), scratch("state"));
+    let (host, _camera) = (node(&CLUSTER, &lan, "dry", 1), lan.camera(50));
+    let agent = Agent::start(&host, &format!("--node-name dry-1 {FAST} --dry-run --state-dir {}", state.display()));
+    agent.process.wait_for_log("would create Event");
+    assert!(
+        agent.process.log().contains("would patch the status of CustomNodeConfig dry-1")
+            && agent.process.log().contains("198.18.0.50")
+    );
+    assert!(CLUSTER.get("cnc/dry-1").at("status/summary").is_null() && CLUSTER.events("dry-1").is_empty());
+    assert_eq!(state.read_dir().unwrap().count(), 0);
+}

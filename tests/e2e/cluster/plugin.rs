@@ -1,0 +1,117 @@
+//! `kubectl arpscope`, run through kubectl.
+
+use std::fs;
+
+use arpscope_lab::{Json, Lan, Process, scratch};
+use serde_json::json;
+
+use super::{CLUSTER, agent, resource, site};
+
+pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
+    trials![an_operators_day, an_import_is_all_or_nothing, kubectl_completes_the_plugin]
+}
+
+fn an_operators_day() {
+    let lan = Lan::empty();
+    let _devices = [
+        lan.camera(50),
+        lan.plug("198.18.0.20/24", "00:1b:1b:00:00:20"),
+        lan.plug("198.18.0.140/24", "da:a1:19:00:01:40"),
+    ];
+    lan.plug("198.18.0.200/24", "00:00:0c:00:02:00").answer_for((201..220).map(crate::lan::ip));
+    CLUSTER.apply(&site("day", json!({"scan": {"exclude": ["198.18.0.250-198.18.0.254"]}})));
+    CLUSTER.apply(&resource("Device", "lobby", Some("day"), json!({"mac": "00:40:8c:00:00:50"})));
+    let _agents = [1, 2].map(|n| agent(&CLUSTER, &lan, "day", n));
+    let swept =
+        |n: u8| CLUSTER.wait_for(&format!("cnc/day-{n}"), "status/interfaces/eth0/coverage/firstSweepDone", true);
+    let (_, plugin) = ([1, 2].map(swept), |command: &str| CLUSTER.sh(&format!("kubectl arpscope {command}")));
+
+    let table = plugin("devices --site day");
+    assert!(table.starts_with("SITE ") && !table.contains('\x1b') && table.lines().count() == 26, "{table}");
+    assert!(["node day-2", "device arpscope/lobby", "proxied"].iter().all(|what| table.contains(what)), "{table}");
+    let ips = |flags: &str| {
+        Json::parse(&plugin(&format!("devices -o json {flags}")))
+            .list("devices")
+            .iter()
+            .map(|it| it.text("ip")[8..].to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(ips("--site day --unknown"), [".20", ".140"]);
+    assert_eq!(ips("--node day-1 --vendor AXIS --state online --context lab --kubeconfig $KUBECONFIG"), [".50"]);
+    assert!(
+        plugin("devices --site day -o csv")
+            .contains("\nday,198.18.0.50,00:40:8c:00:00:50,Axis Communications AB,Online,")
+    );
+    assert!(plugin("devices --site day -o yaml").contains("kind: device"));
+    CLUSTER.run("kubectl arpscope devices --site nonesuch").fails_with(&["no Site named \"nonesuch\""]);
+
+    for what in ["198.18.0.50 --site day", "0040.8C00.0050 --site day", "lobby"] {
+        let answer = plugin(&format!("whohas {what}"));
+        assert!(
+            answer.starts_with("198.18.0.50 at day is 00:40:8c:00:00:50") && answer.contains("seen by day-1, day-2"),
+            "{answer}"
+        );
+    }
+    let map = plugin("map --site day");
+    assert!(map.contains("  198.18.0.0        ....... ...##... ....#... ........\n"), "{map}");
+    assert!(
+        map.contains("# 25 used   o 0 offline   ? 5 unknown   . 224 free")
+            && map.contains(":\n    198.18.0.51-198.18.0.139 (89)"),
+        "{map}"
+    );
+    assert_eq!(plugin("doctor day-1"), "day-1 is reporting.\n");
+
+    let preview = plugin("adopt --site day --dry-run -o yaml");
+    assert!(
+        preview.contains("name: day-siemens-000020") && !CLUSTER.get("devices/day-siemens-000020").exists(),
+        "{preview}"
+    );
+    plugin("adopt --site day --dry-run -o yaml | kubectl apply --dry-run=server -f -");
+    assert_eq!([plugin("adopt --site day"), plugin("adopt --site day")], ["device/day-siemens-000020 created\n", ""]);
+    CLUSTER.wait_for("sites/day", "status/summary/unknown", 1);
+
+    let watch = Process::start("kubectl-arpscope devices --site day --watch -o json");
+    watch.wait_for_log("198.18.0.219");
+    let _newcomer = lan.camera(77);
+    let rescan = plugin("rescan --site day");
+    assert!(rescan.matches(" swept in ").count() == 2 && rescan.matches("26 online").count() == 2, "{rescan}");
+    watch.wait_for_log("00:40:8c:00:00:77");
+    assert_eq!(watch.log().matches("00:40:8c:00:00:50").count(), 1);
+}
+
+fn an_import_is_all_or_nothing() {
+    let file = scratch("import").join("assets.csv");
+    let import = |rows: &str| {
+        fs::write(
+            &file,
+            format!(
+                "\u{feff}Assets;;\r\n;;\r\nNAME;MAC Address;IP\r\nTill 1;00-40-8C-00-07-01;198.18.0.71\r\n\r\n{rows}"
+            ),
+        )
+        .unwrap();
+        CLUSTER.run(&format!("kubectl arpscope import {} --site imported", file.display()))
+    };
+    import("Till 2;nonsense;\r\ntill-1;00408c000703;\r\n")
+        .fails_with(&["line 6: \"nonsense\" is not a MAC", "line 7: line 4 also has the name"]);
+    assert!(!CLUSTER.get("devices/till-1").exists());
+    assert_eq!(import("Till 2;0040.8c00.0702;\r\n").ok(), "device/till-1 created\ndevice/till-2 created\n");
+    assert_eq!(
+        import("Till 2;0040.8c00.0702;198.18.0.72\r\n").ok(),
+        "device/till-1 unchanged\ndevice/till-2 configured\n"
+    );
+    assert_eq!(
+        CLUSTER.get("devices/till-2").at("spec"),
+        &json!({"mac": "00:40:8c:00:07:02", "expectedIP": "198.18.0.72"})
+    );
+}
+
+fn kubectl_completes_the_plugin() {
+    let folder = scratch("completion").display().to_string();
+    let script = format!(
+        "ln -s $(command -v kubectl-arpscope) {folder}/kubectl_complete-arpscope; PATH={folder}:$PATH kubectl __complete arpscope who"
+    );
+    assert!(CLUSTER.sh(&script).starts_with("whohas\n"));
+    assert!(
+        CLUSTER.sh("source <(kubectl arpscope completion bash); complete -p kubectl-arpscope").contains("-F _kubectl")
+    );
+}

@@ -1,0 +1,178 @@
+//! Installing, upgrading and removing the chart.
+
+use std::fs;
+
+use arpscope_lab::{Json, Tap, eventually, repository, scratch, until};
+use serde_json::json;
+
+use super::{FLEET, Fleet};
+use crate::cluster::resource;
+
+pub(super) fn locked_down_pods_report_the_lan() {
+    let cluster = &FLEET.cluster;
+    for node in ["cnc/edge-1", "cnc/edge-2"] {
+        cluster.wait(node, |config| config.device("198.18.0.50", "vendor") == "Axis Communications AB");
+    }
+    let agent = Fleet::processes("environ", "NODE_NAME=edge-1").remove(0);
+    let status = fs::read_to_string(format!("/proc/{agent}/status")).unwrap();
+    for line in [
+        "Uid:\t65532",
+        "CapPrm:\t0000000000002000",
+        "CapEff:\t0000000000000000",
+        "CapBnd:\t0000000000002000",
+        "NoNewPrivs:\t1",
+        "Seccomp:\t2",
+    ] {
+        assert!(status.contains(line), "{line} in {status}");
+    }
+    assert_eq!(
+        fs::write(format!("/proc/{agent}/root/x"), "").unwrap_err().kind(),
+        std::io::ErrorKind::ReadOnlyFilesystem
+    );
+
+    let warnings = cluster.run("kubectl label --dry-run=server --overwrite namespace arpscope pod-security.kubernetes.io/enforce=restricted").err;
+    assert!(warnings.contains("arpscope-agent") && !warnings.contains("arpscope-controller"), "{warnings}");
+    let layer = cluster
+        .sh(&format!("tar -xOf {} layer.tar | tar -tv 2>/dev/null", repository("target/image/arpscope.tar").display()));
+    let sizes: Vec<u64> = layer
+        .lines()
+        .filter(|line| line.starts_with('-'))
+        .map(|it| it.split_whitespace().nth(2).unwrap().parse().unwrap())
+        .collect();
+    assert!(sizes.len() == 4 && sizes.iter().sum::<u64>() <= 30_000_000, "{layer}");
+
+    let (dist, elsewhere) = (repository("target/dist"), scratch("unpacked"));
+    let unpacked = format!(
+        "cd {}; tar -xzf {}/arpscope-*.tar.gz; ./arpscope-*/arpscope scan -x 198.18.0.50",
+        elsewhere.display(),
+        dist.display()
+    );
+    assert!(FLEET.nodes[0].host.sh(&unpacked).contains("Axis"));
+}
+
+pub(super) fn an_agents_token_writes_only_its_own_status() {
+    let (cluster, agent) = (&FLEET.cluster, Fleet::processes("environ", "NODE_NAME=edge-1").remove(0));
+    let kubectl = |arguments: &str| FLEET.kubectl_as(&agent, arguments);
+    let patch = |path: &str, body: serde_json::Value| {
+        let token = format!("$(cat /proc/{agent}/root/var/run/secrets/kubernetes.io/serviceaccount/token)");
+        let url = format!("https://192.0.2.1/apis/edge.arpscope.dev/v1alpha1/customnodeconfigs/{path}");
+        let headers = format!("-H \"Authorization: Bearer {token}\" -H 'Content-Type: application/merge-patch+json'");
+        cluster.run(&format!("curl --silent --insecure -X PATCH {headers} --data '{body}' {url}")).json()
+    };
+    let event = |node: &str| {
+        let about = json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": "CustomNodeConfig", "name": node});
+        let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"generateName": "test-"}, "involvedObject": about, "reason": "Test"});
+        kubectl(&format!("create --validate=false -n default -f - <<<'{event}'"))
+    };
+    assert!(patch("edge-1/status", json!({"status": {"summary": {"offline": 9}}})).exists());
+    event("edge-1").ok();
+    for (path, body, refusal) in [
+        ("edge-2/status", json!({"status": {"summary": {"offline": 9}}}), "only the status of its own node"),
+        ("edge-1", json!({"spec": {"override": {"rate": 999}}}), "cannot patch resource"),
+        (
+            "edge-1/status",
+            json!({"status": {"liveness": {"state": "Unreachable"}}}),
+            "status.liveness is the controller's",
+        ),
+        ("edge-1/status", json!({"status": null}), "status.liveness is the controller's"),
+    ] {
+        let answer = patch(path, body);
+        assert!(answer.at("code") == 403 && answer.text("message").contains(refusal), "{answer:?}");
+    }
+    event("edge-2").fails_with(&["only about its own node"]);
+    kubectl("delete cnc edge-1").fails_with(&["cannot delete"]);
+    cluster.wait_for("cnc/edge-1", "status/summary/offline", 0);
+
+    cluster
+        .try_apply(&resource("Device", "stray", None, json!({"mac": "00408c000001"})))
+        .fails_with(&["needs the label"]);
+    cluster.run("kubectl label device door arpscope.dev/site=other --overwrite").fails_with(&["cannot be changed"]);
+    let may = |what: &str| {
+        cluster.run(&format!("kubectl auth can-i --as system:serviceaccount:arpscope:arpscope-controller {what}")).out
+    };
+    assert_eq!(
+        [may("create services -n arpscope"), may("create services -n default"), may("get secrets")],
+        ["yes\n", "no\n", "no\n"]
+    );
+}
+
+fn is_upgraded(pod: &Json, mark: &str) -> bool {
+    pod.text("metadata/annotations/mark") == mark && pod.condition("Ready").starts_with("True")
+}
+
+pub(super) fn an_upgrade_loses_nothing_even_with_an_uplink_cut() {
+    let cluster = &FLEET.cluster;
+    let memory = |node: &str| {
+        let config = cluster.get(&format!("cnc/{node}"));
+        (["198.18.0.50", "198.18.0.51"].map(|ip| config.device(ip, "since").to_owned()), cluster.events(node).len())
+    };
+    let upgrade = |mark: &str| {
+        cluster.sh(&format!(
+            "helm show crds {} | kubectl apply --server-side --force-conflicts -f -",
+            FLEET.chart.display()
+        ));
+        cluster.helm(&FLEET.chart, &json!({"agent": {"podAnnotations": {"mark": mark}}}));
+    };
+    FLEET
+        .nodes
+        .iter()
+        .for_each(|node| drop(cluster.wait(&format!("cnc/{}", node.name), |it| it.at("status/summary/online") == 4)));
+    let (before, tap) = (["edge-1", "edge-2"].map(memory), FLEET.lan.tap(&FLEET.nodes[0].host, None));
+    upgrade("one");
+    until(
+        || FLEET.pods("agent"),
+        |pods| {
+            assert!(
+                pods.iter().filter(|pod| pod.condition("Ready").starts_with("True")).count() >= 2,
+                "a node was left without an agent"
+            );
+            pods.len() == 2 && pods.iter().all(|pod| is_upgraded(pod, "one"))
+        },
+    );
+    eventually(|| FLEET.nodes.iter().all(|node| node.host.get("127.0.0.1:9711/metrics").1.contains("sweep_complete")));
+    assert_eq!(["edge-1", "edge-2"].map(memory), before);
+    assert!(Tap::busiest_second([&tap]) <= 302, "two agents probed at once");
+
+    cluster.set_uplink(&FLEET.nodes[1].host, false);
+    cluster.wait_for("cnc/edge-2", "status/liveness/state", "Unreachable");
+    upgrade("two");
+    until(
+        || FLEET.pods("agent"),
+        |pods| pods.iter().filter(|pod| pod.text("spec/nodeName") == "edge-1").all(|pod| is_upgraded(pod, "two")),
+    );
+    cluster.wait_for("cnc/edge-2", "status/liveness/onLan", "True");
+    cluster.set_uplink(&FLEET.nodes[1].host, true);
+    until(|| FLEET.pods("agent"), |pods| pods.len() == 2 && pods.iter().all(|pod| is_upgraded(pod, "two")));
+    FLEET.wait_until_reporting(2);
+    assert_eq!(["edge-1", "edge-2"].map(|node| memory(node).0), before.map(|(since, _)| since));
+}
+
+pub(super) fn a_node_joins_and_leaves() {
+    let cluster = &FLEET.cluster;
+    let node = cluster.join("edge-3", &FLEET.lan.plug("198.18.0.13/24", ""), "site=store-12");
+    cluster.sh("kubectl taint node edge-3 edge=true:NoExecute");
+    FLEET.wait_until_reporting(3);
+    cluster.wait("cnc/edge-3", |config| config.device("198.18.0.50", "state") == "Online");
+    drop(node);
+    cluster.sh("kubectl delete node edge-3");
+    cluster.wait_until_gone("cnc/edge-3");
+    FLEET.wait_until_reporting(2);
+}
+
+pub(super) fn an_uninstall_leaves_only_users_resources() {
+    let cluster = &FLEET.cluster;
+    cluster.apply(&resource("Arpscan", "kept", None, json!({})));
+    cluster.patch("sites/store-12", &json!({"spec": {"client": {"enabled": true}}}));
+    cluster.wait_for("arpscans/kept", "status/phase", "Running");
+    cluster.wait_for("sites/store-12", "status/client/state", "Running");
+
+    cluster.sh("kubectl delete pods --field-selector spec.nodeName=edge-3 --force; helm uninstall arpscope --namespace arpscope");
+    let leftovers = "kubectl get -o name pods,deployments,daemonsets,jobs,services,roles,rolebindings,serviceaccounts,leases,configmaps";
+    until(|| cluster.sh(leftovers), |names| names == "serviceaccount/default\nconfigmap/kube-root-ca.crt\n");
+    assert!(
+        ["sites/store-12", "devices/door", "arpscans/kept", "cnc/edge-1"]
+            .iter()
+            .all(|object| cluster.get(object).exists())
+    );
+    cluster.sh("kubectl delete arpscan kept --timeout 20s");
+}
