@@ -118,7 +118,12 @@ impl Rendered {
             Some(live) if self.once && live.owner_uid() == owner.uid.as_deref() => return Standing::Settled,
             Some(live) if self.once => Some(Write::delete(live.handle.clone())),
             Some(live) if covers(&live.object, &manifest) => return Standing::Settled,
-            Some(live) => Some(Write::apply(live.handle.clone(), manifest)),
+            Some(live) => {
+                // An apply can't remove another strategy's parameters, and is refused while they are there.
+                let strategy = |object: &Value| json!({"strategy": object["spec"]["strategy"]});
+                plan.write(Write::patch_spec_json(&live.handle, &strategy(&live.object), &strategy(&manifest)));
+                Some(Write::apply(live.handle.clone(), manifest))
+            }
             None => {
                 let metadata = ObjectMeta {
                     name: Some(self.key.name.clone()),

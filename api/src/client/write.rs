@@ -109,6 +109,12 @@ impl Write {
         Some(if old.meta().owner_references == new.meta().owner_references { write } else { write.if_unchanged() })
     }
 
+    /// The merge patch from one spec to another, for an object that is held as JSON.
+    pub fn patch_spec_json(target: &Handle, old: &Value, new: &Value) -> Option<Self> {
+        let body = Value::from_iter([("spec", merge_diff(old, new)?)]);
+        Some(Self { operation: Operation::Patch, target: target.clone(), body })
+    }
+
     /// The merge patch from one status to another, for the status subresource. It can carry no spec.
     pub fn patch_status(target: &Handle, old: &impl Serialize, new: &impl Serialize) -> Option<Self> {
         Self::patch_status_json(target, &to_json(old), &to_json(new))

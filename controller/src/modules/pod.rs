@@ -46,7 +46,7 @@ pub(super) fn deployment(replicas: u32, selector: &Value, template: Value) -> Va
             "replicas": replicas,
             "paused": false,
             "revisionHistoryLimit": 1,
-            "strategy": {"type": "Recreate", "rollingUpdate": null},
+            "strategy": {"type": "Recreate"},
             "selector": {"matchLabels": selector},
             "template": template,
         },

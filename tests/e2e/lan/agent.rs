@@ -56,12 +56,12 @@ fn a_link_that_comes_and_goes_needs_no_restart() {
         let (lan, node) = lan_and_node(24);
         let (camera, agent) = (lan.camera(50), standalone(&node, &format!("--io {io}")));
         agent.wait_for_states("198.18.0.50", &["Online"]);
-        let outages: [(&dyn Fn(), &dyn Fn()); 3] = [
-            (&|| lan.set_cable(&node, false), &|| lan.set_cable(&node, true)),
-            (&|| drop(node.sh("ip link set eth0 down")), &|| drop(node.sh("ip link set eth0 up"))),
-            (&|| drop(node.sh("ip link delete eth0")), &|| lan.attach(&node, "eth0", "198.18.0.11/24", "")),
+        let outages: [[&dyn Fn(); 2]; 3] = [
+            [&|| lan.set_cable(&node, false), &|| lan.set_cable(&node, true)],
+            [&|| drop(node.sh("ip link set eth0 down")), &|| drop(node.sh("ip link set eth0 up"))],
+            [&|| drop(node.sh("ip link delete eth0")), &|| lan.attach(&node, "eth0", "198.18.0.11/24", "")],
         ];
-        for (cut, mend) in outages {
+        for [cut, mend] in outages {
             cut();
             agent.wait_for_states("198.18.0.50", &["Unknown"]);
             let reads = agent.process.figure("syscr");

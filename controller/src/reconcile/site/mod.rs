@@ -1,6 +1,8 @@
 //! A Site's status: its nodes, its merged inventory, its rollout and its modules.
 
 pub(crate) mod rollout;
+#[cfg(test)]
+mod tests;
 mod workloads;
 
 use arpscope_api::{

@@ -1,0 +1,210 @@
+//! What an agent costs, and how soon it tells. Each measurement has a node and a LAN of its own.
+
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use arpscope_lab::{
+    Agent, Cluster, FlakyProxy, Host, Json, Lan, Process, Puppet, Puppets, eventually, metric, scratch,
+};
+use serde_json::json;
+
+use crate::{ip, percentile};
+
+struct Rig<'a> {
+    cluster: &'a Cluster,
+    name: &'static str,
+    puppets: Puppets,
+    agent: Agent,
+}
+
+impl<'a> Rig<'a> {
+    /// An agent at the defaults, after a first sweep that was hurried along.
+    fn new(cluster: &'a Cluster, name: &'static str, prefix: u8, devices: u32, launcher: &str) -> Self {
+        let lan = Lan::empty();
+        let (host, puppets) = (lan.plug(&format!("198.18.0.1/{prefix}"), ""), lan.puppets(None));
+        puppets.crowd((2..2 + devices).map(ip));
+        cluster.connect(&host);
+        cluster.add_node(name, &json!({}));
+        let object = format!("cnc/{name}");
+        cluster.wait(&object, Json::exists);
+        cluster.patch(&object, &json!({"spec": {"override": {"rate": 1000}}}));
+        let process = host.start(&format!(
+            "env {launcher} arpscope agent --node-name {name} --state-dir {}",
+            scratch("state").display()
+        ));
+        cluster.wait_for(&object, "status/summary/online", devices + 1);
+        if prefix > 16 {
+            cluster.wait_for_event(name, "FirstSweepDone");
+        }
+        cluster.patch(&object, &json!({"spec": {"override": null}}));
+        cluster.wait_for(&object, "status/interfaces/eth0/coverage/rate", 10);
+        Self { cluster, name, puppets, agent: Agent { host, process } }
+    }
+
+    /// The seconds until the status gives an address this state.
+    fn time_until(&self, n: u32, state: &str) -> f64 {
+        let began = Instant::now();
+        while self.cluster.get(&format!("cnc/{}", self.name)).device(&ip(n).to_string(), "state") != state {
+            assert!(began.elapsed() < Duration::from_mins(10));
+            sleep(if state == "Online" { Duration::from_millis(10) } else { Duration::from_millis(200) });
+        }
+        began.elapsed().as_secs_f64()
+    }
+}
+
+fn row(measure: &str, figure: String) {
+    println!("| {measure} | {figure} |");
+}
+
+fn megabytes(process: &Process) -> f64 {
+    process.figure("VmHWM") as f64 * 1.024 / 1000.0
+}
+
+fn uplink_bytes(host: &Host) -> u64 {
+    let link = Json::parse(&host.sh("ip -json -stats link show uplink"));
+    ["rx", "tx"].iter().filter_map(|way| link.at(&format!("0/stats64/{way}/bytes")).as_u64()).sum()
+}
+
+pub(crate) fn run() {
+    let (cluster, proxy) = (Cluster::start().with_crds(), FlakyProxy::start());
+    cluster.keep(Process::start("arpscope-controller"));
+    println!("\n| Measure | Figure |\n|---|---|");
+    let cluster = &cluster;
+    std::thread::scope(|scope| {
+        scope.spawn(|| unplugged(cluster));
+        scope.spawn(|| idle(cluster));
+        scope.spawn(|| thousand(cluster));
+        scope.spawn(|| (announced(cluster, &proxy), quiet(cluster)));
+    });
+    flooded(cluster);
+    throughput();
+}
+
+fn unplugged(cluster: &Cluster) {
+    let rig = Rig::new(cluster, "unplugged", 24, 64, "");
+    // The worst case: it goes just after it was last heard.
+    rig.puppets.announce([(ip(9), Puppet::at(ip(9)))]);
+    rig.puppets.set(ip(9), &[]);
+    row(
+        "A device is unplugged, until it is Offline in the status (limit 150 s)",
+        format!("{:.1} s", rig.time_until(9, "Offline")),
+    );
+}
+
+fn announced(cluster: &Cluster, proxy: &FlakyProxy) {
+    let rig = Rig::new(cluster, "announced", 22, 1000, &format!("KUBECONFIG={}", FlakyProxy::KUBECONFIG));
+    let (mut times, mut largest) = (Vec::new(), 0);
+    for n in 1005..1010 {
+        sleep(Duration::from_secs(20));
+        let before = proxy.patch_sizes().len();
+        rig.puppets.crowd([ip(n)]);
+        rig.puppets.announce([(ip(n), Puppet::at(ip(n)))]);
+        times.push(rig.time_until(n, "Online"));
+        largest = largest.max(proxy.patch_sizes()[before]);
+    }
+    row(
+        "A device announces itself among 1,000, until it is in the status (worst of 5)",
+        format!("{:.2} s", percentile(times, 1.0)),
+    );
+    row("The patch for it (largest of 5)", format!("{largest} bytes"));
+}
+
+fn quiet(cluster: &Cluster) {
+    let rig = Rig::new(cluster, "quiet", 24, 64, "");
+    cluster.patch("cnc/quiet", &json!({"spec": {"override": {"rate": 1000, "sweepInterval": "7s"}}}));
+    // The checkpoint of that change is up to a minute behind it.
+    rig.agent.sweeps(10);
+    let writes =
+        || ["status_patches_total", "events_total", "checkpoint_writes_total"].map(|name| rig.agent.metric(name, &[]));
+    let before = writes();
+    rig.agent.sweeps(10);
+    let [patches, events, disk] = std::array::from_fn(|index| writes()[index] - before[index]);
+    row(
+        "Writes over ten sweeps of an unchanged LAN",
+        format!("{} to the API server, {disk} to disk", patches + events),
+    );
+}
+
+fn idle(cluster: &Cluster) {
+    let rig = Rig::new(cluster, "idle", 24, 64, "");
+    rig.agent.sweeps(1);
+    sleep(Duration::from_secs(5));
+    // Two whole cycles of renewing the watch.
+    let (before, span) = (uplink_bytes(&rig.agent.host), Duration::from_mins(4));
+    sleep(span);
+    let a_day = (uplink_bytes(&rig.agent.host) - before) as f64 * 86_400.0 / span.as_secs_f64();
+    row("Uplink traffic of an idle agent, with all headers (from 4 minutes)", format!("{:.1} MB a day", a_day / 1e6));
+}
+
+fn thousand(cluster: &Cluster) {
+    let rig = Rig::new(cluster, "thousand", 22, 1000, "");
+    let (before, span) = (rig.agent.process.cpu_seconds(), Duration::from_mins(4));
+    sleep(span);
+    let cpu = (rig.agent.process.cpu_seconds() - before) / span.as_secs_f64() * 100.0;
+    row(
+        "An agent with 1,000 devices at the defaults",
+        format!("{:.1} MB at its peak, {cpu:.2}% of a core", megabytes(&rig.agent.process)),
+    );
+}
+
+/// A million distinct senders over a minute, on a /16.
+fn flooded(cluster: &Cluster) {
+    let rig = Rig::new(cluster, "flooded", 16, 100, "");
+    let patches = |scrape: &str| metric(scrape, "arpscope_status_patches_total", &["success"]);
+    let (mut stored, mut slowest, mut seen, began) =
+        (0.0, Duration::ZERO, patches(&rig.agent.scrape()), Instant::now());
+    for burst in 0..1000u32 {
+        rig.puppets.announce(
+            (burst * 1000..(burst + 1) * 1000)
+                .map(|n| (ip(1 + n.wrapping_mul(40_503) % 65_534), Puppet::at(ip(0x10_0000 + n)))),
+        );
+        let asked = Instant::now();
+        let count = patches(&rig.agent.scrape());
+        slowest = slowest.max(asked.elapsed());
+        if count > seen {
+            stored += (count - seen) * cluster.get("cnc/flooded").0.to_string().len() as f64;
+            seen = count;
+        }
+        sleep((began + Duration::from_millis(60) * (burst + 1)).saturating_duration_since(Instant::now()));
+    }
+    let held = rig.agent.devices();
+    let kept =
+        held.iter().filter(|it| it.text("mac").starts_with("00:40:8c:12:00") && it.text("state") == "Online").count();
+    let heard = rig.agent.metric("frames_received_total", &[]);
+    row(
+        "An agent that hears a million distinct senders in a minute",
+        format!(
+            "{:.1} MB at its peak, {} bindings from {heard} frames, {kept} of 100 real devices kept, slowest scrape {slowest:.0?}, {:.2} MB stored",
+            megabytes(&rig.agent.process),
+            held.len(),
+            stored / 1e6
+        ),
+    );
+}
+
+fn throughput() {
+    let lan = Lan::empty();
+    let (node, peer) = (lan.plug("198.18.0.1/24", ""), lan.plug("198.18.0.2/24", ""));
+    let _server = peer.start("iperf3 --server");
+    eventually(|| node.run("iperf3 --client 198.18.0.2 --bytes 1K").code == Some(0));
+    for (way, flag) in [("sending", ""), ("receiving", "--reverse")] {
+        let measure = || {
+            let result = node.run(&format!("iperf3 --client 198.18.0.2 --time 1 --json {flag}")).json();
+            result.at("end/sum_received/bits_per_second").as_f64().expect("a rate") / 1e9
+        };
+        let with_agent = || {
+            let agent = Agent::start(&node, "--standalone");
+            agent.wait_for("probes_sent_total", &[], 1.0);
+            measure()
+        };
+        let pairs: Vec<(f64, f64)> = (0..15).map(|_| (measure(), with_agent())).collect();
+        let (without, change) =
+            (percentile(pairs.iter().map(|it| it.0), 0.5), percentile(pairs.iter().map(|it| it.1 / it.0 - 1.0), 0.5));
+        row(
+            &format!("The node's TCP throughput with the agent, {way} (median of 15 pairs)"),
+            format!("{:+.1}% of {without:.0} Gbit/s", change * 100.0),
+        );
+    }
+}

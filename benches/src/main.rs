@@ -1,0 +1,48 @@
+//! `make bench`: the real binaries, in the closed lab. It prints Markdown tables.
+
+#![forbid(unsafe_code)]
+
+mod agent;
+mod fleet;
+mod floor;
+mod scan;
+
+use std::net::Ipv4Addr;
+
+const PARTS: [(&str, fn()); 5] = [
+    ("scan", scan::speed),
+    ("loss", scan::loss),
+    ("agent", agent::run),
+    ("fleet-500", || fleet::run(500)),
+    ("fleet-5000", || fleet::run(5000)),
+];
+
+fn main() {
+    let argument = std::env::args().nth(1).unwrap_or_default();
+    if !arpscope_lab::is_sealed() {
+        let wanted = PARTS
+            .iter()
+            .filter(|(name, _)| *name == argument || name.split('-').next() == Some(&argument) || argument.is_empty());
+        let statuses: Vec<i32> = wanted.map(|(name, _)| arpscope_lab::run_sealed(&[("ARPSCOPE_PART", name)])).collect();
+        assert!(!statuses.is_empty(), "the parts are scan, loss, agent, fleet-500 and fleet-5000");
+        std::process::exit(statuses.into_iter().max().unwrap_or(0));
+    }
+    if argument == "floor" {
+        return floor::run();
+    }
+    arpscope_lab::seal();
+    let part = std::env::var("ARPSCOPE_PART").unwrap_or_default();
+    PARTS.iter().filter(|(name, _)| *name == part).for_each(|(_, run)| run());
+}
+
+/// The address `n` places into 198.18.0.0.
+fn ip(n: u32) -> Ipv4Addr {
+    (u32::from(Ipv4Addr::new(198, 18, 0, 0)) + n).into()
+}
+
+/// The value below which this share of them lies.
+fn percentile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[((values.len() as f64 * share).ceil() as usize).max(1) - 1]
+}

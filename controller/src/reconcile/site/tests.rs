@@ -1,0 +1,88 @@
+//! Rollouts in simulated time.
+
+use arpscope_api::{NodeConfigSpec, Rollout, RolloutPhase, timestamp};
+use serde_json::{Value, json};
+
+use super::rollout::advance;
+use crate::{
+    plan::Plan,
+    reconcile::node::wanted_spec,
+    testing::{set_node, set_site, world},
+    world::World,
+};
+
+/// A Site of eight nodes, whose agents take on and sweep with whatever they are given.
+struct Rig(World, Option<Rollout>);
+
+impl Rig {
+    fn new() -> Self {
+        let mut rig = Self(world(), None);
+        (0..8).for_each(|n| set_node(&mut rig.0, &format!("n{n}"), "s", json!({}), json!({})));
+        assert_eq!(rig.step(0, json!({"scan": {"rate": 10}})), (RolloutPhase::Complete, vec![10; 8]));
+        rig
+    }
+
+    /// Reconciles at this second, and gives the phase and each node's rate.
+    fn step(&mut self, second: i64, spec: Value) -> (RolloutPhase, Vec<u32>) {
+        set_site(&mut self.0, "s", spec.clone(), json!({"rollout": self.1}));
+        self.1 = advance(&self.0, self.0.site("s").unwrap(), timestamp(second), &mut Plan::default());
+        set_site(&mut self.0, "s", spec, json!({"rollout": self.1}));
+        let nodes: Vec<String> = self.0.members("s").map(String::from).collect();
+        let rates = nodes.iter().map(|node| {
+            let spec = wanted_spec(&self.0, node, &NodeConfigSpec::default());
+            set_node(
+                &mut self.0,
+                node,
+                "s",
+                json!(spec),
+                json!({"appliedHash": spec.hash, "observedGeneration": 1, "sweptGeneration": 1}),
+            );
+            spec.scan.unwrap().rate.unwrap().min(spec.rate_share.unwrap_or(u32::MAX))
+        });
+        let rates = rates.collect();
+        (self.1.as_ref().unwrap().phase, rates)
+    }
+}
+
+#[test]
+fn the_rest_follow_only_after_the_whole_soak() {
+    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}, "rollout": {"canary": "20%"}}));
+    let on_canaries = vec![50, 50, 10, 10, 10, 10, 10, 10];
+    assert_eq!(rig.step(1, spec.clone()), (RolloutPhase::Progressing, on_canaries.clone()));
+    assert_eq!(rig.step(10, spec.clone()), (RolloutPhase::Soaking, on_canaries.clone()));
+    assert_eq!(rig.step(130, spec.clone()), (RolloutPhase::Soaking, on_canaries));
+    assert_eq!(rig.step(131, spec), (RolloutPhase::Complete, vec![50; 8]));
+}
+
+#[test]
+fn an_acknowledgement_without_a_sweep_starts_no_soak() {
+    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
+    rig.step(1, spec.clone());
+    let given = rig.0.node_config("n0").unwrap().object.spec.clone();
+    set_node(&mut rig.0, "n0", "s", json!(given), json!({"appliedHash": given.hash, "observedGeneration": 1}));
+    assert_eq!(rig.step(9999, spec).0, RolloutPhase::Progressing);
+}
+
+#[test]
+fn a_dead_canary_is_never_replaced_and_a_revert_rolls_back() {
+    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
+    rig.step(1, spec.clone());
+    rig.0.set_node("n0", None);
+    for second in [2, 9999] {
+        assert_eq!(rig.step(second, spec.clone()), (RolloutPhase::Halted, vec![10; 7]));
+    }
+    assert_eq!(rig.step(10_000, json!({"scan": {"rate": 10}})), (RolloutPhase::Complete, vec![10; 7]));
+}
+
+#[test]
+fn a_lan_rate_is_lowered_at_once_and_raised_through_the_gate() {
+    let mut rig = Rig::new();
+    assert_eq!(
+        rig.step(1, json!({"scan": {"rate": 10}, "lanRate": 3})),
+        (RolloutPhase::Complete, vec![1, 1, 1, 0, 0, 0, 0, 0])
+    );
+    assert_eq!(
+        rig.step(2, json!({"scan": {"rate": 10}, "lanRate": 40})),
+        (RolloutPhase::Progressing, vec![5, 1, 1, 0, 0, 0, 0, 0])
+    );
+}
