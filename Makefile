@@ -16,7 +16,8 @@ BIN := target/$(TRIPLE)/release
 LAB := ARPSCOPE_BIN=$(CURDIR)/$(BIN)
 CROSS := $(if $(filter $(HOST_ARCH),$(ARCH)),,$(TARGET_ENV)_LINKER=$(CPU)-linux-gnu-gcc)
 STATIC_CARGO := $(TARGET_ENV)_RUSTFLAGS='-C target-feature=+crt-static' $(CROSS) cargo
-RELEASE := --locked --release --target $(TRIPLE)
+# With the whole workspace named, the benchmarks reuse these builds of the dependencies.
+RELEASE := --locked --workspace --release --target $(TRIPLE)
 DIST := arpscope-$(VERSION)-linux-$(ARCH)
 
 CLUSTER_TOOLS := ip nft unshare nsenter openssl curl etcd kube-apiserver kubectl
@@ -29,7 +30,7 @@ build: toolchain ## The three programs, in target/release
 	cargo build --locked --release
 
 static: toolchain ## The same, statically linked. ARCH=arm64 cross-compiles
-	$(STATIC_CARGO) build $(RELEASE) $(CARGO_FLAGS)
+	$(STATIC_CARGO) build $(RELEASE) --bin arpscope --bin arpscope-controller --bin kubectl-arpscope
 
 image: static ## target/image/arpscope.tar, with no Docker engine
 	scripts/image $(BIN) target/image/arpscope.tar $(IMAGE) $(ARCH)
@@ -68,7 +69,7 @@ generate: static ## The CRDs, the reference tables and the golden scrapes
 
 bench: static ## The figures in docs/performance.md. ONLY=scan, loss, agent, fleet-500 or fleet-5000 picks a part
 	scripts/tools $(CLUSTER_TOOLS) arp-scan nmap arp-scan-rs iperf3 time
-	$(STATIC_CARGO) build $(RELEASE) --package arpscope-benches --bin bench
+	$(STATIC_CARGO) build $(RELEASE) --bin bench
 	$(LAB) $(BIN)/bench $(ONLY)
 
 microbench: toolchain ## The Criterion benchmarks

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use arpscope_scan::{
-    Frame, Origin, Probe, Rate,
-    link::{self, BATCH, Io},
+    Frame, Origin, Probe,
+    link::{self, BATCH},
     netlink,
 };
 
@@ -13,13 +13,10 @@ pub(crate) fn run() {
     let threads: usize = std::env::args().nth(2).and_then(|it| it.parse().ok()).expect("a number of threads");
     let host = netlink::host().expect("the interfaces");
     let eth0 = host.named("eth0").expect("eth0");
-    let (origin, link) = (
-        Origin::new(eth0, None, None).expect("an address"),
-        link::open(eth0, None, Io::Batched, Rate::Max).expect("a socket"),
-    );
+    let origin = Origin::new(eth0, None, None).expect("an address");
     std::thread::scope(|scope| {
         for thread in 0..threads {
-            let (mut link, origin) = (link.share().expect("a second handle"), &origin);
+            let (mut link, origin) = (link::open_sender(eth0).expect("a socket"), &origin);
             scope.spawn(move || {
                 let targets = (1..65_535).chain((1..65_535).filter(|n| n % 10 != 1)).skip(thread).step_by(threads);
                 let mut frames = targets.map(|n| origin.frame(Probe::broadcast(crate::ip(n)))).peekable();

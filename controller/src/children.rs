@@ -7,7 +7,11 @@ use k8s_openapi::api::{apps, batch, core, discovery, rbac};
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
-use crate::{config::Config, plan::Plan, world::World};
+use crate::{
+    config::Config,
+    plan::Plan,
+    world::{Child, World},
+};
 
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// A digest of the object as it was rendered. It shows a field that is no longer wanted.
@@ -119,9 +123,7 @@ impl Rendered {
             Some(live) if self.once => Some(Write::delete(live.handle.clone())),
             Some(live) if covers(&live.object, &manifest) => return Standing::Settled,
             Some(live) => {
-                // An apply can't remove another strategy's parameters, and is refused while they are there.
-                let strategy = |object: &Value| json!({"strategy": object["spec"]["strategy"]});
-                plan.write(Write::patch_spec_json(&live.handle, &strategy(&live.object), &strategy(&manifest)));
+                plan.write(clear_the_way(live, &manifest));
                 Some(Write::apply(live.handle.clone(), manifest))
             }
             None => {
@@ -142,6 +144,18 @@ impl Rendered {
         let live = world.child(self.kind, &self.key).filter(|live| live.is_owned_by(owner) && !live.deleting);
         plan.write(live.map(|live| Write::delete(live.handle.clone())));
     }
+}
+
+/// An apply can't take out what someone else put in, and is refused while another strategy's
+/// parameters, or a second port of one name, are there. A merge patch replaces those first.
+fn clear_the_way(live: &Child, manifest: &Value) -> Option<Write> {
+    let containers = |object: &Value| object["spec"]["template"]["spec"]["containers"].clone();
+    let ports_differ = containers(&live.object)[0]["ports"] != containers(manifest)[0]["ports"];
+    let obstacles = |object: &Value| {
+        let template = ports_differ.then(|| json!({"spec": {"containers": containers(object)}}));
+        json!({"strategy": object["spec"]["strategy"], "ports": object["spec"]["ports"], "template": template})
+    };
+    Write::patch_spec_json(&live.handle, &obstacles(&live.object), &obstacles(manifest))
 }
 
 /// Whether a live object has every rendered field. The server adds defaults and drops zero values,

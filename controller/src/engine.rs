@@ -113,7 +113,13 @@ impl Engine {
             }
             Input::Failed(cause) => {
                 tracing::warn!(kind = source.kind, namespace = source.namespace, cause, "cannot watch");
-                unsynced.insert(source);
+                // A listed namespace that was deleted has taken its Role along. That must not stop the fleet.
+                let is_optional = ![String::new(), self.world().config.namespace.clone()].contains(&source.namespace);
+                if is_optional && cause.contains("forbidden") {
+                    unsynced.remove(&source);
+                } else {
+                    unsynced.insert(source);
+                }
             }
         }
         self.synced.store(unsynced.is_empty(), Ordering::Relaxed);

@@ -61,7 +61,8 @@ fn name(site: &str, entry: &Entry, is_taken: impl Fn(&str) -> bool) -> String {
     if is_taken(&short) { format!("{stem}-{}", digest(&(site, entry.mac))) } else { short }
 }
 
-pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+pub(crate) async fn run(args: &Args, cluster: Cluster) -> anyhow::Result<()> {
+    let cluster = &cluster.for_devices_of(&args.declare.site).await?;
     let (site, deadline) = (&args.declare.site, tokio::time::Instant::now() + args.timeout.into());
     let (mut following, place, mut told) =
         (Following::load(cluster, Some(site)).await?, Place::Site(site.clone()), None);

@@ -3,8 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use arpscope_api::{Live, connect};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use arpscope_api::{Live, Site, connect, within_deadline};
+use kube::{
+    Api,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+
+use crate::output::tell;
 
 const HEADING: &str = "As in kubectl";
 
@@ -18,7 +23,7 @@ pub(crate) struct ClusterArgs {
     #[arg(long, global = true, value_name = "NAME", help_heading = HEADING)]
     context: Option<String>,
 
-    /// The namespace for new Devices [default: the context's]
+    /// The namespace for new Devices [default: the context's, if Devices are honoured there]
     #[arg(short, long, global = true, value_name = "NS", help_heading = HEADING)]
     namespace: Option<String>,
 }
@@ -27,6 +32,7 @@ pub(crate) struct Cluster {
     pub(crate) kube: kube::Client,
     pub(crate) writer: Live,
     pub(crate) namespace: String,
+    namespace_was_named: bool,
 }
 
 impl Cluster {
@@ -39,6 +45,32 @@ impl Cluster {
         };
         let namespace = args.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let kube = connect(config).context("cannot set up a client for the cluster")?;
-        Ok(Self { writer: Live::new(kube.clone(), "kubectl-arpscope"), kube, namespace })
+        Ok(Self {
+            writer: Live::new(kube.clone(), "kubectl-arpscope"),
+            kube,
+            namespace,
+            namespace_was_named: args.namespace.is_some(),
+        })
+    }
+
+    /// Settles on a namespace in which the controller honours this Site's Devices.
+    pub(crate) async fn for_devices_of(mut self, site: &str) -> anyhow::Result<Self> {
+        let found =
+            within_deadline(Api::<Site>::all(self.kube.clone()).get_opt(site)).await.context("cannot read the Site")?;
+        let honoured = found.and_then(|site| site.status).map(|status| status.namespaces).unwrap_or_default();
+        match honoured.as_slice() {
+            [] => tell(
+                "warning",
+                &format!("{site} is not yet a Site, so check that the chart's namespaces holds {}", self.namespace),
+            ),
+            _ if honoured.contains(&self.namespace) => {}
+            [only] if !self.namespace_was_named => self.namespace.clone_from(only),
+            _ => anyhow::bail!(
+                "Devices in {} would be ignored: pass -n with one of {}",
+                self.namespace,
+                honoured.join(", ")
+            ),
+        }
+        Ok(self)
     }
 }

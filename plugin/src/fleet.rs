@@ -103,9 +103,10 @@ impl Fleet {
     }
 
     pub(crate) fn devices_of<'a>(&'a self, site: &'a str) -> impl Iterator<Item = (&'a ObjectKey, &'a Device)> {
-        self.devices
-            .iter()
-            .filter(move |(_, device)| device.labels().get(SITE_LABEL).is_some_and(|label| label == site))
+        let honoured = self.sites.get(site).and_then(|site| site.status.as_ref()).map(|status| &status.namespaces);
+        let devices =
+            self.devices.iter().filter(move |(key, _)| honoured.is_none_or(|list| list.contains(&key.namespace)));
+        devices.filter(move |(_, device)| device.labels().get(SITE_LABEL).is_some_and(|label| label == site))
     }
 
     /// Merges with the same code as the controller.

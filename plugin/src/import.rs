@@ -71,7 +71,7 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     let sheet = text.map_err(anyhow::Error::from).and_then(|text| sheet::read(&text, &args.prefix));
     let (assets, mut faults) = sheet.with_context(|| format!("cannot read {file}"))?;
     let reached = async {
-        let cluster = cluster.await?;
+        let cluster = cluster.await?.for_devices_of(&args.declare.site).await?;
         anyhow::Ok((declare::existing(&cluster).await?, cluster))
     };
     let reached = reached.await;

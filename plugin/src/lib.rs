@@ -74,7 +74,7 @@ fn run(Args { cluster, command }: Args) -> anyhow::Result<()> {
             Command::Map(args) => map::run(&args, &cluster.await?).await,
             Command::Rescan(args) => rescan::run(&args, &cluster.await?).await,
             Command::Import(args) => import::run(&args, cluster).await,
-            Command::Adopt(args) => adopt::run(&args, &cluster.await?).await,
+            Command::Adopt(args) => adopt::run(&args, cluster.await?).await,
             Command::Doctor(args) => doctor::run(&args, &cluster.await?).await,
             Command::Completion(args) => completion::run(&args, Args::command()),
         }

@@ -86,12 +86,10 @@ fn send_all(link: &mut dyn Link, mut frames: &[Frame]) {
 impl Puppets {
     pub(crate) fn start(host: &Host, vlan: Option<u16>) -> Self {
         let mut link = open_link(host, "eth0", vlan);
-        let mac = host.inside(|| netlink::host().expect("the interfaces").named("eth0").expect("eth0").mac);
+        let eth0 = host.inside(|| netlink::host().expect("the interfaces").named("eth0").expect("eth0").clone());
+        let (mac, announcer) = (eth0.mac, host.inside(|| link::open_sender(&eth0).expect("a raw socket")));
         let (cast, sender) = (Arc::<Mutex<Cast>>::default(), Sender { mac, vlan });
-        let (puppets, watched) = (
-            Self { link: link.share().expect("a second handle").into(), cast: cast.clone(), sender },
-            Arc::downgrade(&cast),
-        );
+        let (puppets, watched) = (Self { link: announcer.into(), cast: cast.clone(), sender }, Arc::downgrade(&cast));
         std::thread::spawn(move || {
             let mut replies: Vec<(Instant, Frame)> = Vec::new();
             while let Some(cast) = watched.upgrade() {

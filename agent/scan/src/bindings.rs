@@ -49,6 +49,11 @@ pub(crate) trait Holder {
     /// It holds the address now, for all that is known.
     fn is_live(&self) -> bool;
     fn is_own(&self) -> bool;
+
+    /// It held the address once, and has stopped answering for it.
+    fn is_gone(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug)]
@@ -118,7 +123,9 @@ impl<T: Holder> Bindings<T> {
     pub(crate) fn sharing(&self, ip: Ipv4Addr) -> Option<Flag> {
         self.live_holders(ip).nth(1)?;
         let macs: Vec<Mac> = self.live_holders(ip).collect();
-        let shared = |other: Ipv4Addr| other != ip && macs.iter().all(|&mac| self.get((other, mac)).is_some());
+        let shared = |other: Ipv4Addr| {
+            other != ip && macs.iter().all(|&mac| self.get((other, mac)).is_some_and(|it| !it.is_gone()))
+        };
         let one_machine = self.addresses(macs[0]).take(PROXY_ADDRESSES).any(shared)
             && macs.iter().all(|&mac| self.is_proxy(mac) == self.is_proxy(macs[0]))
             && !self.holders(ip).any(|(_, holder)| holder.is_own());

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use arpscope_api::{Resolved, ScanSettings, SettingsError};
+use arpscope_notation::AddressSet;
 use serde::{Deserialize, Serialize};
 
 /// A link that is lost within this time of a change is blamed on the change. It covers the two and
@@ -27,6 +28,12 @@ impl Baseline {
         let resolved = assignment.scan.over(&self.scan).resolve()?;
         Ok(Resolved { rate: resolved.rate.min(self.max_rate), ..resolved })
     }
+
+    /// What an assignment puts on the wire: its settings, at no more than its share of the rate.
+    fn load(&self, assignment: &Assignment) -> Option<Resolved> {
+        let resolved = self.resolve(assignment).ok()?;
+        Some(Resolved { rate: resolved.rate.min(assignment.rate_share.unwrap_or(u32::MAX)), ..resolved })
+    }
 }
 
 /// What the cluster asks of this agent.
@@ -40,6 +47,15 @@ pub(super) struct Assignment {
     pub(super) has_site: bool,
     /// An Arpscan's Site has yet to say what must not be probed.
     pub(super) awaits_site: bool,
+}
+
+impl Assignment {
+    /// Takes on the part of another that can only protect the LAN: its exclusions and a smaller share.
+    fn tighten(&mut self, other: &Self) {
+        let targets = self.scan.exclude.iter().chain(&other.scan.exclude).filter_map(|target| target.parse().ok());
+        self.scan.exclude = AddressSet::all(targets).targets().map(Into::into).collect();
+        self.rate_share = self.rate_share.into_iter().chain(other.rate_share).min();
+    }
 }
 
 /// What the scanner is to do.
@@ -75,30 +91,27 @@ impl Settings {
         Self { baseline, kept, probation: None, error: None }
     }
 
-    /// Takes a spec. A bad one leaves the last good settings in force.
+    /// Takes a spec. A bad one leaves the last good settings in force, and so does one that has cost the link.
     pub(super) fn offer(&mut self, offered: Result<Assignment, String>, now: Instant) {
-        let resolve =
-            |it: Assignment| self.baseline.resolve(&it).map(|resolved| (it, resolved)).map_err(|e| e.to_string());
-        let checked = offered.and_then(resolve);
-        self.error = checked.as_ref().err().cloned();
-        let Ok((new, resolved)) = checked else { return };
-        if self.kept.rejected.as_ref() == Some(&new.scan) {
-            // A smaller share still applies.
-            self.kept.in_force.iter_mut().for_each(|it| it.rate_share = smaller(it.rate_share, new.rate_share));
-            return;
+        self.error = offered
+            .as_ref()
+            .map_or_else(|error| Some(error.clone()), |it| self.baseline.resolve(it).err().map(|it| it.to_string()));
+        let Ok(new) = offered else { return };
+        let before = self.kept.in_force.as_ref().and_then(|old| self.baseline.load(old));
+        let after = self.baseline.load(&new);
+        let is_safe =
+            before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| after.is_no_riskier_than(before));
+        let bare = |scan: &ScanSettings| ScanSettings { exclude: Vec::new(), ..scan.clone() };
+        if after.is_none() || (!is_safe && self.kept.rejected.as_ref().is_some_and(|it| bare(it) == bare(&new.scan))) {
+            return self.kept.in_force.iter_mut().for_each(|old| old.tighten(&new));
         }
         self.kept.rejected = None;
-        let Some(old) = self.kept.in_force.replace(new) else { return };
-        match self.baseline.resolve(&old) {
-            Ok(before) if resolved == before => {}
-            Ok(before) if !resolved.is_no_riskier_than(&before) => {
-                // Of two changes in quick succession, neither has proved itself.
-                let proven = self.probation.take().filter(|&(_, until)| now < until).map_or(old, |(proven, _)| proven);
-                self.probation =
-                    Some((proven, now + PROBATION)).filter(|(proven, _)| Some(proven) != self.kept.in_force.as_ref());
-            }
-            _ => self.probation = None,
-        }
+        let Some(old) = self.kept.in_force.replace(new).filter(|_| before != after) else { return };
+        // Of two changes in quick succession, neither has proved itself.
+        let proven = self.probation.take().filter(|&(_, until)| now < until).map_or(old, |(proven, _)| proven);
+        let is_risky =
+            self.baseline.load(&proven).zip(after).is_some_and(|(proven, after)| !after.is_no_riskier_than(&proven));
+        self.probation = is_risky.then_some((proven, now + PROBATION));
     }
 
     /// Carries on an earlier pod's refusal of the settings just offered. What it went back to is not known.
@@ -112,9 +125,10 @@ impl Settings {
     pub(super) fn lose_link(&mut self, now: Instant) -> bool {
         let Some((mut previous, _)) = self.probation.take().filter(|&(_, until)| now < until) else { return false };
         let Some(failed) = self.kept.in_force.take() else { return false };
-        // Going back must not probe anything that has been excluded since.
-        previous.scan.exclude.extend(failed.scan.exclude.iter().cloned());
-        previous.rate_share = smaller(previous.rate_share, failed.rate_share);
+        // Going back must never send more, or probe anything that has been excluded since.
+        previous.tighten(&failed);
+        previous.scan.rate =
+            [&previous, &failed].into_iter().filter_map(|it| Some(self.baseline.resolve(it).ok()?.rate)).min();
         self.kept = Kept { in_force: Some(previous), rejected: Some(failed.scan) };
         true
     }
@@ -142,11 +156,6 @@ impl Settings {
     }
 }
 
-/// The smaller of two limits, where None is no limit.
-fn smaller(a: Option<u32>, b: Option<u32>) -> Option<u32> {
-    a.into_iter().chain(b).min()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -171,8 +180,8 @@ mod tests {
     fn bad_settings_leave_the_last_good_ones_in_force() {
         let mut settings = settings();
         settings.offer(spec(r#"{"rate": 5}"#), Instant::now());
-        settings.offer(spec(r#"{"rate": 9, "exclude": ["198.18.0.9-198.18.0.1"]}"#), Instant::now());
-        assert_eq!(settings.orders().settings.rate, 5);
+        settings.offer(spec(r#"{"rate": 9, "exclude": ["198.18.0.9-198.18.0.1", "198.18.0.7"]}"#), Instant::now());
+        assert_eq!((settings.orders().settings.rate, settings.orders().settings.exclude.len()), (5, 1));
         assert!(settings.error.unwrap().starts_with("exclude: "));
     }
 
@@ -189,6 +198,20 @@ mod tests {
         assert_eq!((rate, exclude.len(), settings.is_rolled_back()), (10, 1, true));
         settings.offer(spec(r#"{"rate": 12}"#), now);
         assert_eq!((settings.orders().settings.rate, settings.is_rolled_back()), (12, false));
+    }
+
+    #[test]
+    fn a_raised_share_is_undone_too_and_going_back_never_raises_the_rate() {
+        let with_share = |json: &str, share: u32| spec(json).map(|it| Assignment { rate_share: Some(share), ..it });
+        for (after, expected) in
+            [(with_share(r#"{"rate": 50}"#, 40), 50), (with_share(r#"{"rate": 5, "sweepInterval": "1m"}"#, 10), 5)]
+        {
+            let (mut settings, now) = (settings(), Instant::now());
+            settings.offer(with_share(r#"{"rate": 50}"#, 10), now);
+            settings.offer(after, now);
+            assert!(settings.lose_link(now));
+            assert_eq!((settings.orders().settings.rate, settings.orders().rate_share), (expected, Some(10)));
+        }
     }
 
     #[test]

@@ -136,8 +136,7 @@ fn describe(segment: &Segment, before: Option<&InterfaceReport>) -> InterfaceRep
     let (policy, sweep) = (monitor.policy(), monitor.last_sweep());
     let active = !policy.probe.is_empty();
     let seconds = sweep.map(|sweep| sweep.duration.as_secs_f64().ceil() as u32);
-    let seconds =
-        seconds.filter(|&now| was.sweep_seconds.is_none_or(|was| now.abs_diff(was) > (now.min(was) / 2).max(5)));
+    let seconds = seconds.filter(|&now| was.sweep_seconds.is_none_or(|was| now.abs_diff(was) > now.min(was).max(5)));
     let loss = sweep.map(|sweep| (sweep.outcome.loss_ratio * 100.0).round() as u32);
     let targets = ranges(&policy.listen);
     // Against the ranges as written, so that a gap which they paper over counts as excluded.
@@ -150,7 +149,7 @@ fn describe(segment: &Segment, before: Option<&InterfaceReport>) -> InterfaceRep
         exclusions: if active { ranges(&unprobed) } else { Vec::new() },
         first_sweep_done: monitor.first_sweep_done(),
         sweep_seconds: seconds.or(was.sweep_seconds),
-        loss_percent: loss.filter(|&now| now.abs_diff(was.loss_percent) >= 10 || now == 0).unwrap_or(was.loss_percent),
+        loss_percent: loss.filter(|&now| now.abs_diff(was.loss_percent) >= 20).unwrap_or(was.loss_percent),
         offline_within_seconds: (policy.intervals.offline_after + policy.intervals.refresh).as_secs_f64().ceil() as u32,
     };
     let subnets = interface.subnets().into_iter().filter(|_| segment.vlan().is_none()).take(MAX_RANGES).collect();
@@ -159,6 +158,8 @@ fn describe(segment: &Segment, before: Option<&InterfaceReport>) -> InterfaceRep
 
 /// The inventories in a report, for monitors to resume from.
 pub(super) fn remembered(report: &Report) -> BTreeMap<String, Remembered> {
+    // What a truncated report left out must be found again, and that is no news.
+    let is_whole = arpscope_api::condition(&report.conditions, "Truncated", true).is_none();
     let inventory = |watched: &InterfaceReport| {
         let holders = watched.devices.iter().flat_map(|(&ip, device)| device.holders().map(move |holder| (ip, holder)));
         let sightings = holders.take(MAX_LISTED).map(|(ip, (mac, holder))| Sighting {
@@ -170,7 +171,7 @@ pub(super) fn remembered(report: &Report) -> BTreeMap<String, Remembered> {
             rtt_micros: None,
             flags: holder.flags.contains(&DeviceFlag::Own).then_some(Flag::Own).into_iter().collect(),
         });
-        Remembered { sightings: sightings.collect(), first_sweep_done: watched.coverage.first_sweep_done }
+        Remembered { sightings: sightings.collect(), first_sweep_done: watched.coverage.first_sweep_done && is_whole }
     };
     report.interfaces.iter().map(|(key, watched)| (key.clone(), inventory(watched))).collect()
 }

@@ -93,10 +93,11 @@ impl State {
         let (first_contact, respecified) = (self.basis.is_none(), !self.basis.as_ref().is_some_and(same));
         let now = now();
         if respecified {
+            let only_listened = self.started && self.scanner.settings.kept.in_force.is_none();
             assignment.clone().into_iter().for_each(|assignment| self.scanner.settings.offer(assignment, now.mono));
             self.basis = Some(Basis { uid, generation, assignment, since: now.mono });
             if first_contact {
-                self.meet(object);
+                self.meet(object, only_listened);
             } else {
                 self.scanner.replan(BTreeMap::new(), now);
                 self.scanner.start_sweeps(now);
@@ -112,7 +113,7 @@ impl State {
     }
 
     /// Resumes from the status or from the checkpoint, whichever is newer.
-    fn meet(&mut self, object: &Stored) {
+    fn meet(&mut self, object: &Stored, only_listened: bool) {
         let stored = object.report();
         if stored
             .as_ref()
@@ -121,7 +122,6 @@ impl State {
             self.scanner.settings.inherit_rollback();
         }
         // What it overheard while it had no settings is new to this process, not to the cluster.
-        let only_listened = self.started && self.last.interfaces.values().all(|it| !it.coverage.first_sweep_done);
         if only_listened {
             self.outbox.discard(journal::reason(arpscope_scan::ChangeKind::Discovered));
         }

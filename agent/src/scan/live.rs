@@ -23,6 +23,7 @@ use super::progress::Bar;
 const TICK: Duration = Duration::from_millis(50);
 /// The pause before a frame that a full queue refused is offered again.
 const QUEUE_FULL_PAUSE: Duration = Duration::from_micros(500);
+const HELPER_PATIENCE: Duration = Duration::from_millis(25);
 const STALL_LIMIT: Duration = Duration::from_secs(10);
 /// Batches read between two batches sent. More than one, so that replies never pile up.
 const READS_A_TURN: usize = 4;
@@ -33,6 +34,13 @@ pub(super) struct Scan<'a> {
     pub(super) vlan: Option<Vlan>,
     pub(super) origin: Origin,
     pub(super) targets: &'a AddressSet,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Main,
+    /// Only sends, and only while there is more to send than one thread manages.
+    Helper,
 }
 
 /// What the threads share. They hold the lock to decide, and never during a system call.
@@ -50,7 +58,7 @@ impl Scan<'_> {
     /// Gives what was found, the frames that the kernel dropped, and whatever ended the scan early.
     pub(super) fn run(
         &self,
-        link: Box<dyn Link>,
+        mut link: Box<dyn Link>,
         sweep: Sweep,
         census: Census,
         two_threads: bool,
@@ -62,25 +70,27 @@ impl Scan<'_> {
             for signal in [SIGINT, SIGTERM] {
                 signal_hook::flag::register(signal, stop.clone())?;
             }
-            let work = |link: Box<dyn Link>| {
-                self.work(link, &state, &stop).inspect_err(|_| stop.store(true, Ordering::Relaxed))
+            let work = |link: &mut dyn Link, role: Role| {
+                self.work(link, role, &state, &stop).inspect_err(|_| stop.store(true, Ordering::Relaxed))
             };
             let has_two_cores = || thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
-            let helper = if two_threads && has_two_cores() { Some(link.share()?) } else { None };
-            let helper = helper.map(|link| scope.spawn(move || work(link)));
-            work(link).and(helper.and_then(|helper| helper.join().ok()).unwrap_or(Ok(())))
+            let help = move || work(&mut *link::open_sender(self.interface)?, Role::Helper);
+            let helper = (two_threads && has_two_cores()).then(|| scope.spawn(help));
+            work(&mut *link, Role::Main).and(helper.and_then(|helper| helper.join().ok()).unwrap_or(Ok(())))
         });
+        // Closing a packet socket waits out an RCU grace period, which is as long as printing the result takes.
+        drop(thread::Builder::new().spawn(move || drop(link)));
         let State { sweep, census, dropped, .. } = state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let interrupted = result.is_ok() && sweep.wake_at().is_some();
         (census, sweep.outcome(), dropped, if interrupted { Err(io::Error::other("interrupted")) } else { result })
     }
 
-    fn work(&self, mut link: Box<dyn Link>, state: &Mutex<State>, stop: &AtomicBool) -> io::Result<()> {
+    fn work(&self, link: &mut dyn Link, role: Role, state: &Mutex<State>, stop: &AtomicBool) -> io::Result<()> {
         let (mut claims, mut probes) = (Vec::with_capacity(BATCH * READS_A_TURN), Vec::with_capacity(BATCH));
         let mut unsent: Vec<Frame> = Vec::with_capacity(BATCH);
         let (mut last_progress, mut idle) = (Instant::now(), false);
         while !stop.load(Ordering::Relaxed) {
-            let mut backlog = true;
+            let mut backlog = role == Role::Main;
             for _ in 0..READS_A_TURN {
                 backlog = backlog && link.receive(&mut |frame| claims.extend(Claim::parse_live(frame)))? == BATCH;
             }
@@ -115,6 +125,14 @@ impl Scan<'_> {
             }
             let until = if unsent.is_empty() { wake.min(now + TICK) } else { now + QUEUE_FULL_PAUSE };
             idle = until > now;
+            if role == Role::Helper
+                && !queued
+                && unsent.is_empty()
+                && until > now + HELPER_PATIENCE
+                && !link.has_queued()?
+            {
+                break;
+            }
             if idle && !backlog {
                 link::wait([link.socket()], Some(until))?;
             }

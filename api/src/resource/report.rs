@@ -134,10 +134,10 @@ pub struct Coverage {
     pub exclusions: Vec<Written<Target>>,
     /// Whether every target has been asked for.
     pub first_sweep_done: bool,
-    /// How long a sweep really takes. It is rewritten only when it changes by half.
+    /// How long a sweep really takes. It is rewritten only when it doubles or halves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep_seconds: Option<u32>,
-    /// The loss that the last sweep measured. It is rewritten only when it changes by ten points.
+    /// The loss that the last sweep measured. It is rewritten only when it changes by twenty points.
     #[serde(default, skip_serializing_if = "is_default")]
     pub loss_percent: u32,
     /// How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval.

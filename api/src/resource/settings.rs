@@ -11,6 +11,7 @@ use super::Written;
 /// Switches with Dynamic ARP Inspection shut a port at 15 frames a second.
 pub const DEFAULT_RATE: u32 = 10;
 pub const DEFAULT_MAX_RATE: u32 = 1000;
+pub const MAX_EXCLUSIONS: usize = 1024;
 /// Below this an interval measures the network's jitter, not its devices.
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -30,7 +31,7 @@ pub struct ScanSettings {
     pub interfaces: Vec<InterfaceSettings>,
     /// Addresses that are never probed. Unlike other fields, this adds up over all layers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 1024))]
+    #[schemars(length(max = MAX_EXCLUSIONS))]
     pub exclude: Vec<Written<Target>>,
     /// Passive only listens. Default: Active.
     #[serde(skip_serializing_if = "Option::is_none")]

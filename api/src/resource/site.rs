@@ -157,6 +157,9 @@ pub struct SiteStatus {
     /// The Site's modules in order, each with what it waits for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<ModuleStatus>,
+    /// The namespaces in which the Site's Devices and StatefulSets are honoured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
     /// The client's Deployment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<WorkloadState>,

@@ -50,7 +50,11 @@ pub(super) fn reconcile(world: &World, key: &ObjectKey, now: Timestamp, plan: &m
         "UnexpectedAddress",
         elsewhere.map(|(expected, ip)| ("UnexpectedAddress", format!("it has {ip}, not {expected}"))),
     );
-    let twins = world.devices.group(site_name).filter(|&(other, it)| other != key && it.spec.mac.parse() == mac);
+    let twins = mac
+        .into_iter()
+        .flat_map(|mac| world.declared.group(&(site_name.to_owned(), mac)))
+        .filter(|&(other, ())| other != key)
+        .take(5);
     let twins =
         some_of(twins.map(|(other, _)| other)).map(|names| ("DuplicateMac", format!("{names} has the same MAC")));
     conditions.warn("DuplicateMac", twins);
@@ -93,6 +97,8 @@ fn locate(lan: &Lan, mac: Mac, expected: Option<Ipv4Addr>, status: &mut DeviceSt
         Finding::Present(entry) => (entry.state, Some(entry), None),
         Finding::Absent(last) => (DeviceState::Offline, last, Some(("Offline", format!("nothing answers from {mac}")))),
         Finding::Unknown(blindness, last) => {
+            // With nothing known, the address that it last had is a better guess than any older one.
+            let last = last.filter(|_| status.ip.is_none());
             let (reason, message) = blindness.explain();
             (DeviceState::Unknown, last, Some((reason, message.to_owned())))
         }
@@ -158,16 +164,16 @@ fn keep_service(
     if ports.is_empty() {
         return [slice, service].iter().for_each(|object| object.remove(&owner, world, plan));
     }
-    let standing = match service.ensure(&owner, world, plan) {
+    let standing = service.ensure(&owner, world, plan);
+    if let Standing::Foreign(_) = standing {
         // A slice would add the device to the other owner's Service.
-        foreign @ Standing::Foreign(_) => {
-            slice.remove(&owner, world, plan);
-            foreign
-        }
-        _ => slice.ensure(&owner, world, plan),
-    };
+        slice.remove(&owner, world, plan);
+    } else if let Standing::Foreign(message) = slice.ensure(&owner, world, plan) {
+        return conditions.set("ServiceReady", false, "NameTaken", &message);
+    }
     match standing {
         Standing::Foreign(message) => conditions.set("ServiceReady", false, "NameTaken", &message),
-        _ => conditions.set("ServiceReady", true, "Managed", ""),
+        Standing::Changing(message) => conditions.set("ServiceReady", false, "Pending", &message),
+        Standing::Settled => conditions.set("ServiceReady", true, "Managed", ""),
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn reconcile(world: &World, name: &str, now: Timestamp, plan: &mut Pl
         owners.push(node.as_owner.clone());
     }
     match stored {
-        _ if node.deleting => {}
+        None if node.deleting => {}
         // With its settings from the start, so that the agent never runs without its exclusions.
         None => plan.write(Some(Write::create(&wanted))),
         Some(stored) => {

@@ -16,10 +16,11 @@ use std::{
 };
 
 use arpscope_api::{Arpscan, CustomNodeConfig, Device, LivenessState, ObjectKey, SITE_LABEL, Site, lan::Lan};
+use arpscope_notation::Mac;
 use kube::ResourceExt;
 
 pub(crate) use self::{
-    digests::{ArpscanInfo, Child, ConfigInfo, NodeInfo, OwnPod, Purpose, SetInfo, SetPod},
+    digests::{ArpscanInfo, Child, ConfigInfo, NodeInfo, OwnPod, Purpose, Reported, SetInfo, SetPod},
     membership::Placement,
 };
 use self::{
@@ -58,6 +59,8 @@ pub(crate) struct World {
     pub(crate) devices: Grouped<String, Device>,
     pub(crate) arpscans: Grouped<String, ArpscanInfo>,
     pub(crate) sets: Grouped<String, SetInfo>,
+    /// Devices again, by Site and MAC.
+    pub(crate) declared: Grouped<(String, Mac), ()>,
     /// By the StatefulSet that each names as its controller.
     set_pods: Grouped<ObjectKey, SetPod>,
     pub(crate) own_pods: Grouped<Purpose, OwnPod>,
@@ -71,7 +74,7 @@ pub(crate) struct World {
 impl World {
     pub(crate) fn new(config: Config) -> Self {
         let (nodes, configs, sites, membership, children, lans, dirty) = Default::default();
-        let (devices, arpscans, sets, set_pods, own_pods) = Default::default();
+        let (devices, declared, arpscans, sets, set_pods, own_pods) = Default::default();
         Self {
             config,
             nodes,
@@ -79,6 +82,7 @@ impl World {
             sites,
             membership,
             devices,
+            declared,
             arpscans,
             sets,
             set_pods,
@@ -219,17 +223,15 @@ impl World {
     }
 
     pub(crate) fn set_device(&mut self, key: ObjectKey, device: Option<Device>) {
-        let mac = |device: &Device| device.spec.mac.parse().ok();
-        let declared_anew = self.devices.get(&key).map(mac) != device.as_ref().map(mac);
-        self.dirty.insert(Key::Device(key.clone()));
-        let sites = self.devices.set(key, device.map(|device| (device.labels().get(SITE_LABEL).cloned(), device)));
-        for site in &sites {
-            // Another Device with the same MAC has to hear of it. Of a new status, only the Site does.
-            if declared_anew || sites.len() > 1 {
-                self.dirty.extend(self.devices.group(site).map(|(key, _)| Key::Device(key.clone())));
-            }
-            self.dirty.insert(Key::Site(site.clone()));
+        let site = device.as_ref().and_then(|device| device.labels().get(SITE_LABEL).cloned());
+        let identity = device.as_ref().map(|device| (site.clone().zip(device.spec.mac.parse().ok()), ()));
+        for identity in self.declared.set(key.clone(), identity) {
+            // A few are enough for each to name a twin, and more would make a thousand copies cost a million.
+            self.dirty.extend(self.declared.group(&identity).take(16).map(|(twin, ())| Key::Device(twin.clone())));
         }
+        self.dirty.insert(Key::Device(key.clone()));
+        let sites = self.devices.set(key, device.map(|device| (site, device)));
+        self.dirty.extend(sites.into_iter().map(Key::Site));
     }
 
     pub(crate) fn set_arpscan(&mut self, key: ObjectKey, arpscan: Option<Arpscan>) {

@@ -61,6 +61,9 @@ fn an_operators_day() {
     );
     assert_eq!(plugin("doctor day-1"), "day-1 is reporting.\n");
 
+    CLUSTER
+        .run("kubectl arpscope adopt --site day -n default")
+        .fails_with(&["would be ignored: pass -n with one of arpscope"]);
     let preview = plugin("adopt --site day --dry-run -o yaml");
     assert!(
         preview.contains("name: day-siemens-000020") && !CLUSTER.get("devices/day-siemens-000020").exists(),

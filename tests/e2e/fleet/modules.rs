@@ -46,6 +46,13 @@ pub(super) fn an_arpscan_watches_a_second_lan() {
     cluster.patch("deployments/plant", &json!({"spec": {"paused": true, "strategy": {"type": "RollingUpdate"}}}));
     cluster
         .wait("deployments/plant", |it| it.at("spec/paused").is_null() && it.text("spec/strategy/type") == "Recreate");
+    let port = "spec/template/spec/containers/0/ports";
+    cluster.sh(&format!(r#"kubectl patch deployment plant --type json -p '[{{"op": "add", "path": "/{port}/0/containerPort", "value": 2000}}]'"#));
+    cluster.wait_for(
+        "deployments/plant",
+        port,
+        json!([{"name": "arpscan", "containerPort": 11211, "protocol": "TCP"}]),
+    );
     cluster.patch("arpscans/plant", &json!({"spec": {"suspend": true}}));
     assert!(cluster.wait_for("arpscans/plant", "status/phase", "Suspended").at("status/podNames").is_null());
     let first = cluster.get("deployments/plant");

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Hearing, Monitor, Now,
+    Hearing, Monitor, Now, State,
     liveness::{Binding, Queue},
 };
 use crate::{
@@ -33,11 +33,14 @@ impl Monitor {
         let rtt = if replies_to_us { self.time_since_asked(key, now) } else { None };
         self.sweeps.hear(claim, replies_to_us);
 
-        if self.table.get(key).is_some_and(Holder::is_live) {
+        if let Some(before) = self.table.get(key).filter(|binding| binding.is_live()).map(|binding| binding.state) {
             self.table.update(key, |binding| {
                 binding.note_frame(rtt, now);
                 binding.revive(now);
             });
+            if before == Some(State::Unknown) {
+                self.review(claim.ip, now);
+            }
             return Ok(());
         }
         self.apply_router_group_rule(claim)?;
@@ -84,7 +87,7 @@ impl Monitor {
     /// Forgets the binding that is least worth keeping. A device that answers its probes never is.
     pub(super) fn make_room(&mut self, for_a_real_device: bool) -> bool {
         let silent = self.table.first(Queue::Forget).map(|(_, key)| key);
-        let never_real = silent.filter(|&key| self.table.get(key).is_some_and(|binding| !binding.confirmed));
+        let never_real = self.table.first(Queue::Discard).map(|(_, key)| key);
         let unproven = self.table.last(Queue::Confirm).map(|(_, key)| key);
         let unproven = unproven.filter(|key| !self.conflicts.contains(&key.0));
         let victim = never_real.or(unproven.or(silent).filter(|_| for_a_real_device));

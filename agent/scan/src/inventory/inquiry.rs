@@ -188,6 +188,11 @@ impl Monitor {
     pub(super) fn review(&mut self, ip: Ipv4Addr, now: Now) {
         let holders: Vec<Mac> = self.table.live_holders(ip).collect();
         let kind = match (self.table.sharing(ip) == Some(Flag::Conflict), self.conflicts.contains(&ip)) {
+            // One that is only remembered is no rival until it is heard.
+            (true, false) if self.table.holders(ip).filter(|(_, it)| it.state == Some(State::Online)).count() < 2 => {
+                self.suspects.remove(&ip);
+                return;
+            }
             (true, false) if self.suspicion_ends(ip, now) > now.mono => return,
             (true, false) => {
                 self.conflicts.insert(ip);

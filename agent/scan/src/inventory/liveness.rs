@@ -22,6 +22,8 @@ pub(super) enum Queue {
     Confirm,
     Verdict,
     Forget,
+    /// To be forgotten too, but it never answered a probe, so it is the first to make room.
+    Discard,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +73,10 @@ impl Holder for Binding {
 
     fn is_own(&self) -> bool {
         matches!(self.phase, Phase::Own)
+    }
+
+    fn is_gone(&self) -> bool {
+        matches!(self.phase, Phase::Gone { .. }) && !self.questioned
     }
 }
 
@@ -185,7 +191,7 @@ impl Binding {
                 if may_ask && rechecks < RECHECKS && recheck < intervals.forget_after {
                     (Queue::Refresh, at + recheck)
                 } else {
-                    (Queue::Forget, at + intervals.forget_after)
+                    (if self.confirmed { Queue::Forget } else { Queue::Discard }, at + intervals.forget_after)
                 }
             }
             _ if !may_ask => (Queue::Verdict, self.heard + intervals.offline_after),

@@ -18,7 +18,7 @@ mod view;
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     net::Ipv4Addr,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use arpscope_notation::Mac;
@@ -163,7 +163,7 @@ impl Monitor {
         while let Some(key) = self.table.due(Queue::Verdict, now.mono) {
             self.pronounce(key, now);
         }
-        while let Some(key) = self.table.due(Queue::Forget, now.mono) {
+        while let Some(key) = self.table.due(Queue::Forget, now.mono).or(self.table.due(Queue::Discard, now.mono)) {
             self.table.remove(key);
         }
         self.settle_inquiries(now);
@@ -172,7 +172,8 @@ impl Monitor {
 
     /// When [`Self::advance`] has more to do.
     fn timer_at(&self) -> Option<Instant> {
-        let bindings = [Queue::Verdict, Queue::Forget].into_iter().filter_map(|queue| self.table.first(queue));
+        let bindings =
+            [Queue::Verdict, Queue::Forget, Queue::Discard].into_iter().filter_map(|queue| self.table.first(queue));
         let inquiries = self.inquiries.iter().filter_map(Inquiry::verdict_at);
         let timers = bindings.map(|(at, _)| at).chain(inquiries).chain(self.suspects.values().copied());
         timers.min().filter(|_| self.hearing != Hearing::Down)
@@ -211,7 +212,7 @@ impl Monitor {
         };
         // Any device that was still there would have answered a refresh in this time.
         let Intervals { refresh, offline_after, .. } = self.table.policy.intervals;
-        let quiet = now.mono - self.last_frame >= offline_after.max(refresh).saturating_sub(Duration::from_secs(2));
+        let quiet = now.mono - self.last_frame >= (offline_after * 3 / 4).max(refresh);
         self.hearing == Hearing::Silent || (quiet && enough_went_quiet())
     }
 

@@ -32,6 +32,10 @@ impl Holder for Scheduled {
     fn is_own(&self) -> bool {
         self.binding.is_own()
     }
+
+    fn is_gone(&self) -> bool {
+        self.binding.is_gone()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -41,7 +45,7 @@ pub(super) struct Table {
     /// Grows whenever something changes that a report would show.
     pub(super) revision: u64,
     bindings: Bindings<Scheduled>,
-    queues: [BTreeSet<(Instant, Key)>; 5],
+    queues: [BTreeSet<(Instant, Key)>; 6],
 }
 
 impl Deref for Table {

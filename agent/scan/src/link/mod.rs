@@ -50,11 +50,6 @@ pub trait Link: Send {
     fn has_queued(&self) -> io::Result<bool> {
         Ok(sys::queued_bytes(self.socket())? > 0)
     }
-
-    /// Another handle on the same socket, for another thread.
-    fn share(&self) -> io::Result<Box<dyn Link>> {
-        Ok(Box::new(batched::Batched::new(self.socket().try_clone_to_owned()?.into())))
-    }
 }
 
 /// Which link to use.
@@ -94,7 +89,8 @@ pub fn open(interface: &Interface, vlan: Option<Vlan>, io: Io, rate: Rate) -> io
     // Spares the kernel a copy of each frame that the host sends. Before Linux 4.20 the filter does the job.
     let _ = sys::ignore_outgoing(socket.as_fd());
     if io.is_batched(rate) {
-        sys::bind(socket.as_fd(), interface.index)?;
+        // To every protocol: SNAP frames and VLAN tags don't reach a socket that is bound to ARP.
+        sys::bind(socket.as_fd(), interface.index, libc::ETH_P_ALL as u16)?;
         Ok(Box::new(batched::Batched::new(socket)))
     } else {
         if rate.per_second().is_some() {
@@ -103,6 +99,13 @@ pub fn open(interface: &Interface, vlan: Option<Vlan>, io: Io, rate: Rate) -> io
         }
         Ok(Box::new(pnet::Pnet::new(socket, interface)?))
     }
+}
+
+/// Opens a batched link that hears nothing, for a second thread. Two that share a socket contend for it.
+pub fn open_sender(interface: &Interface) -> io::Result<Box<dyn Link>> {
+    let socket = raw_socket()?;
+    sys::bind(socket.as_fd(), interface.index, 0)?;
+    Ok(Box::new(batched::Batched::new(socket)))
 }
 
 /// Fails if this process could not open a link.

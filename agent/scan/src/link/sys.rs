@@ -14,11 +14,10 @@ fn checked(result: c_int) -> io::Result<usize> {
     usize::try_from(result).map_err(|_| io::Error::last_os_error())
 }
 
-/// Binds to every protocol: SNAP frames and VLAN tags don't reach a socket that is bound to ARP.
-pub(super) fn bind(socket: BorrowedFd<'_>, interface_index: u32) -> io::Result<()> {
+pub(super) fn bind(socket: BorrowedFd<'_>, interface_index: u32, protocol: u16) -> io::Result<()> {
     let address = libc::sockaddr_ll {
         sll_family: libc::AF_PACKET as u16,
-        sll_protocol: (libc::ETH_P_ALL as u16).to_be(),
+        sll_protocol: protocol.to_be(),
         sll_ifindex: interface_index.cast_signed(),
         sll_hatype: 0,
         sll_pkttype: 0,

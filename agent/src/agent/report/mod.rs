@@ -233,10 +233,18 @@ impl Reporter {
             match self.status_patch() {
                 // It has grown since it was last measured.
                 Some(_) if !regardless_of_budget && self.budget.allows_at(self.size, since) > now => {}
-                Some((write, status)) => self.patch(&write, status).await?,
+                Some((write, status)) => match self.patch(&write, status).await {
+                    // The Events may be all that can still get through.
+                    Err(error) if error.is_refusal() => return self.send_events(now).await.and(Err(error)),
+                    result => result?,
+                },
                 None => self.stale_since = None,
             }
         }
+        self.send_events(now).await
+    }
+
+    async fn send_events(&mut self, now: Instant) -> Result<(), WriteError> {
         if self.unsent.is_empty() {
             self.unsent.extend(self.outbox.take(now));
         }
@@ -257,8 +265,9 @@ impl Reporter {
     async fn patch(&mut self, write: &Write, status: String) -> Result<(), WriteError> {
         let result = self.client.send(write).await;
         self.metrics.patches.with_label_values(&[outcome(&result)]).inc();
-        let receipt = result?;
+        // One that is refused has cost the uplink, and one that timed out may have been stored.
         self.budget.spend(status.len(), Instant::now());
+        let receipt = result?;
         self.stale_since = None;
         if let Some(known) = &mut self.known {
             known.status = status;

@@ -142,6 +142,12 @@ impl Planner<'_> {
             interface.and_then(|it| self.check(entry, it).map(|()| it)).map_err(|cause| self.fault(&cause))?;
         // Two entries for one interface add up.
         let watch = plans[index].watch.get_or_insert_with(|| self.watch(entry, interface, vlan));
+        if watch.origin != Origin::new(interface, vlan, entry.source_ip) {
+            return Err((
+                "InvalidSettings",
+                format!("two entries of interfaces give {name} different sourceIPs: keep one"),
+            ));
+        }
         self.add_targets(entry, watch, restraints);
         Ok(())
     }

@@ -41,6 +41,7 @@ pub(super) fn reconcile(world: &World, name: &str, now: Timestamp, plan: &mut Pl
         conflicts: lan.conflicts().take(MAX_CONFLICTS).collect(),
         rollout: rollout::advance(world, site, now, plan),
         workloads,
+        namespaces: world.config.namespaces.clone(),
         ..SiteStatus::default()
     };
     status.modules = modules::run(modules::FOR_SITE, &Context { world, parent: site }, &mut status, plan);

@@ -1,11 +1,11 @@
 //! Rolling out settings: canaries first, since a rate that is too high can make a switch shut a port.
 //!
-//! The Site's status is the rollout's only memory. Nodes' specs follow the status as stored, never
-//! a decision that has yet to be written, so a restart picks up exactly where it was.
+//! The Site's status is the rollout's only memory. A risky change reaches a node only as the stored
+//! status says, never by a decision that has yet to be written, so a restart picks up exactly where it was.
 
 use std::time::Duration;
 
-use arpscope_api::{LivenessState, Mode, Revision, Rollout, RolloutPhase, ScanSettings, Site, digest};
+use arpscope_api::{LivenessState, MAX_EXCLUSIONS, Mode, Revision, Rollout, RolloutPhase, ScanSettings, Site, digest};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
@@ -14,7 +14,7 @@ use crate::{
     config::Config,
     plan::Plan,
     reconcile::{node::wanted_spec, some_of},
-    world::World,
+    world::{ConfigInfo, Reported, World},
 };
 
 const DEFAULT_SOAK: Duration = Duration::from_mins(2);
@@ -36,17 +36,30 @@ pub(super) fn check(site: &Site, config: &Config) -> Result<Revision, String> {
 
 /// The settings that one of the Site's nodes should have now.
 pub(crate) fn revision_for(site: &Site, node: &str, config: &Config) -> Revision {
+    let wanted = check(site, config);
     let Some(rollout) = site.status.as_ref().and_then(|status| status.rollout.as_ref()) else {
         // Bad first settings may have been meant to exclude something fragile.
         let listen = || revision(ScanSettings { mode: Some(Mode::Passive), ..ScanSettings::default() }, None);
-        return check(site, config).unwrap_or_else(|_| listen());
+        return wanted.unwrap_or_else(|_| listen());
     };
-    rollout
-        .candidate
-        .as_ref()
-        .filter(|_| rollout.canaries.iter().any(|it| it == node))
-        .unwrap_or(&rollout.stable)
-        .clone()
+    // Settings that skip the gate need not be recorded first.
+    if let Some(wanted) = wanted.ok().filter(|wanted| is_no_riskier(wanted, &rollout.stable, config)) {
+        return wanted;
+    }
+    let given =
+        rollout.candidate.as_ref().filter(|_| rollout.canaries.iter().any(|it| it == node)).unwrap_or(&rollout.stable);
+    tightened(given, site, config).unwrap_or_else(|| given.clone())
+}
+
+/// Older settings with the safe part of the spec: its new exclusions and lower rates never wait for a rollout.
+fn tightened(given: &Revision, site: &Site, config: &Config) -> Option<Revision> {
+    let (old, new) = (config.effective(&given.scan).ok()?, config.effective(&site.spec.scan).ok()?);
+    let mut scan = given.scan.clone();
+    let room = MAX_EXCLUSIONS.saturating_sub(scan.exclude.len());
+    scan.exclude.extend(new.exclude.without(&old.exclude).targets().take(room).map(Into::into));
+    scan.rate = if new.rate < old.rate { Some(new.rate) } else { scan.rate };
+    scan.mode = if new.mode == Mode::Passive && old.mode != Mode::Passive { Some(new.mode) } else { scan.mode };
+    Some(revision(scan, given.lan_rate.into_iter().chain(site.spec.lan_rate).min()))
 }
 
 fn is_no_riskier(new: &Revision, old: &Revision, config: &Config) -> bool {
@@ -61,8 +74,9 @@ pub(super) fn advance(world: &World, site: &Site, now: Timestamp, plan: &mut Pla
     let Ok(wanted) = check(site, &world.config) else { return before };
     let complete = Some(Rollout { stable: wanted.clone(), ..Rollout::default() });
     // First settings, a rollback, and a change that can only mean fewer frames skip the gate.
-    let gated =
-        |it: &Rollout| !is_no_riskier(&wanted, &it.stable, &world.config) && world.members(&name).next().is_some();
+    // So does a change to a Site with no nodes, unless they left it in the middle of a rollout.
+    let has_stakes = |it: &Rollout| it.phase != RolloutPhase::Complete || world.members(&name).next().is_some();
+    let gated = |it: &Rollout| !is_no_riskier(&wanted, &it.stable, &world.config) && has_stakes(it);
     let Some(mut rollout) = before.filter(gated) else { return complete };
     let with = |phase: RolloutPhase, message: String, rollout: Rollout| Some(Rollout { phase, message, ..rollout });
 
@@ -74,7 +88,9 @@ pub(super) fn advance(world: &World, site: &Site, now: Timestamp, plan: &mut Pla
         );
     }
     if rollout.candidate.as_ref() != Some(&wanted) || rollout.canaries.is_empty() {
-        let canaries = choose_canaries(world, site, &rollout.canaries);
+        // An edit keeps them, or each edit of a halted rollout would cost another node its port.
+        let canaries =
+            if rollout.canaries.is_empty() { choose_canaries(world, site) } else { rollout.canaries.clone() };
         let message = some_of(&canaries)
             .map_or("waiting for a reporting node to try it on".to_owned(), |it| format!("waiting for {it}"));
         return with(
@@ -113,7 +129,7 @@ pub(super) fn advance(world: &World, site: &Site, now: Timestamp, plan: &mut Pla
     with(RolloutPhase::Soaking, format!("the canaries must stay Ready until {until}"), rollout)
 }
 
-fn choose_canaries(world: &World, site: &Site, earlier: &[String]) -> Vec<String> {
+fn choose_canaries(world: &World, site: &Site) -> Vec<String> {
     let name = site.name_any();
     let count = match &site.spec.rollout.canary {
         Some(IntOrString::Int(count)) => usize::try_from(*count).unwrap_or(1),
@@ -130,7 +146,7 @@ fn choose_canaries(world: &World, site: &Site, earlier: &[String]) -> Vec<String
         let spec = world.node_config(node).map(|config| &config.object.spec);
         spec.map(|spec| (spec.rate_share == Some(0), spec.overrides.is_some()))
     };
-    fit.sort_by_key(|&node| (masks(node), !earlier.iter().any(|it| it == node)));
+    fit.sort_by_key(|&node| masks(node));
     fit.into_iter().take(count.max(1)).map(String::from).collect()
 }
 
@@ -142,19 +158,20 @@ fn fault(world: &World, site: &str, node: &str) -> Option<String> {
     match world.liveness(node) {
         LivenessState::Unreachable => Some("is unreachable: its switch port may have been shut".to_owned()),
         LivenessState::AgentDown => Some("has no running agent".to_owned()),
-        LivenessState::Reporting => {
-            Some(format!("is not Ready: {}", world.node_config(node)?.reported.as_ref()?.trouble.as_ref()?))
-        }
+        LivenessState::Reporting => Some(format!("is not Ready: {}", current_report(world, node)?.trouble.as_ref()?)),
     }
+}
+
+/// A node's report, if it is about the spec that the node should have now.
+fn current_report<'a>(world: &'a World, node: &str) -> Option<&'a Reported> {
+    let ConfigInfo { object, reported } = world.node_config(node)?;
+    let is_wanted = object.spec == wanted_spec(world, node, &object.spec);
+    reported.as_ref().filter(|reported| is_wanted && reported.observed_generation == object.metadata.generation)
 }
 
 /// Whether a canary has the candidate, has acknowledged it, and has swept with it.
 fn has_tried(world: &World, node: &str, candidate: &Revision) -> bool {
-    let Some((config, reported)) = world.node_config(node).and_then(|it| Some((&it.object, it.reported.as_ref()?)))
-    else {
-        return false;
-    };
-    config.spec == wanted_spec(world, node, &config.spec)
-        && reported.applied_hash.as_ref() == Some(&candidate.hash)
-        && [reported.observed_generation, reported.swept_generation] == [config.metadata.generation; 2]
+    current_report(world, node).is_some_and(|it| {
+        it.applied_hash.as_ref() == Some(&candidate.hash) && it.swept_generation == it.observed_generation
+    })
 }

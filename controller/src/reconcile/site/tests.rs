@@ -86,3 +86,25 @@ fn a_lan_rate_is_lowered_at_once_and_raised_through_the_gate() {
         (RolloutPhase::Progressing, vec![5, 1, 1, 0, 0, 0, 0, 0])
     );
 }
+
+#[test]
+fn editing_a_halted_rollout_finds_no_new_victim_but_its_exclusions_reach_everyone() {
+    let mut rig = Rig::new();
+    rig.step(1, json!({"scan": {"rate": 50}}));
+    rig.0.set_node("n0", None);
+    let edited = json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}});
+    rig.step(2, edited.clone());
+    assert_eq!(rig.step(3, edited), (RolloutPhase::Halted, vec![10; 7]));
+    assert_eq!(
+        json!(rig.0.node_config("n5").unwrap().object.spec.scan),
+        json!({"rate": 10, "exclude": ["198.18.0.7"]})
+    );
+}
+
+#[test]
+fn a_site_that_loses_its_nodes_does_not_promote_what_was_on_trial() {
+    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
+    rig.step(1, spec.clone());
+    (0..8).for_each(|n| rig.0.set_node(&format!("n{n}"), None));
+    assert_eq!(rig.step(2, spec).0, RolloutPhase::Halted);
+}

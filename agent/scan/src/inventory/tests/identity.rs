@@ -119,3 +119,27 @@ fn a_sender_outside_the_targets_is_no_device() {
     assert_eq!(rig.announce(ip(30), NODE), Err(Ignored::OwnFrame));
     assert_eq!(rig.monitor.addresses().count(), 1);
 }
+
+#[test]
+fn a_holder_that_is_only_remembered_is_no_rival() {
+    let mut rig = Rig::with(Policy { probe: AddressSet::default(), ..policy(254) }, 1);
+    for device in [99, 50] {
+        rig.announce(ip(50), mac(device)).unwrap();
+        rig.run(20);
+    }
+    rig.plug([50]);
+    rig.watch(policy(254));
+    assert_eq!(rig.run(600), [ChangeKind::FirstSweep { online: 2 }]);
+}
+
+#[test]
+fn an_old_failover_does_not_excuse_a_new_conflict() {
+    let mut rig = Rig::settled([50]);
+    rig.lan.unplug(ip(50), mac(50));
+    rig.lan.plug(ip(50), mac(99));
+    rig.lan.plug(ip(60), mac(50));
+    rig.lan.plug(ip(61), mac(50));
+    rig.run(600);
+    rig.lan.plug(ip(60), mac(99));
+    assert_eq!(rig.run(600), [ChangeKind::Conflict { rival: mac(99) }]);
+}

@@ -4,6 +4,8 @@ mod identity;
 mod limits;
 mod liveness;
 
+use std::time::Duration;
+
 use arpscope_notation::AddressSet;
 
 use super::*;
