@@ -34,7 +34,7 @@ pub use seal::{is_root, is_sealed, run_sealed, scratch, seal};
 pub use tap::Tap;
 
 /// How long anything may take. It is generous: a wait ends as soon as its condition holds.
-pub const PATIENCE: Duration = Duration::from_secs(50);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {

@@ -154,8 +154,12 @@ impl Scan<'_> {
         let solicited = claim.reply_to == Some(self.interface.mac) && asked_at != 0;
         let rtt = solicited.then(|| Duration::from_micros(state.stamp(now).wrapping_sub(asked_at).into()));
         state.sweep.hear(&claim, solicited);
+        let known = state.census.heard();
         // The census remembers that it overflowed.
         let _ = state.census.hear(&Claim { vlan: self.vlan, ..claim }, rtt);
+        if solicited && state.census.heard() > known {
+            state.sweep.note_newcomer(now);
+        }
     }
 }
 

@@ -390,7 +390,7 @@ spec:
                         lossPercent:
                           description: >-
                             The loss that the last sweep measured. It is rewritten only when it changes by
-                            ten points.
+                            twenty points.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -414,7 +414,7 @@ spec:
                           minimum: 0
                           type: integer
                         sweepSeconds:
-                          description: How long a sweep really takes. It is rewritten only when it changes by half.
+                          description: How long a sweep really takes. It is rewritten only when it doubles or halves.
                           format: int32
                           maximum: 2147483647
                           minimum: 0

@@ -424,6 +424,11 @@ spec:
                   - state
                   type: object
                 type: array
+              namespaces:
+                description: The namespaces in which the Site's Devices and StatefulSets are honoured.
+                items:
+                  type: string
+                type: array
               nodes:
                 description: Counts of the Site's nodes.
                 properties:

@@ -167,6 +167,13 @@ impl Sweep {
         }
     }
 
+    /// Notes that a new device has just answered. Where a busy responder's replies still stream in, the wait goes on.
+    pub fn note_newcomer(&mut self, now: Instant) {
+        if let Phase::Waiting { until } = &mut self.phase {
+            *until = (*until).max(now + self.config.timeout / 2);
+        }
+    }
+
     pub fn outcome(&self) -> Outcome {
         let trusted = self.silent == 0 || (self.loss.miss_chance() <= ACCEPTABLE_MISS && !self.lap_dropped);
         Outcome {

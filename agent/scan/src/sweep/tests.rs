@@ -33,7 +33,9 @@ fn run(lan: &mut Lan, size: u32, config: SweepConfig) -> Run {
         now = now.max(lan.next_reply_at().map_or(wake, |reply| reply.min(wake)));
         while let Some(claim) = lan.take_reply(now) {
             sweep.hear(&claim, true);
-            found.insert(claim.ip);
+            if found.insert(claim.ip) {
+                sweep.note_newcomer(now);
+            }
         }
         while let Some(probe) = sweep.poll(now) {
             lan.send(probe, now);
@@ -135,4 +137,13 @@ fn too_few_attempts_for_the_loss_is_incomplete() {
 fn more_than_the_limit_is_refused() {
     let targets = AddressSet::usable(["198.0.0.0/11".parse().unwrap()]);
     assert!(Sweep::new(targets, DEFAULTS, Instant::now()).is_none());
+}
+
+#[test]
+fn the_wait_goes_on_while_replies_stream_in() {
+    let mut lan = Lan::new(1);
+    for n in 1..=20 {
+        lan.plug(ip(n), mac(n)).delay = Duration::from_millis(100) * n;
+    }
+    assert_eq!(run(&mut lan, 20, DEFAULTS).found, 20);
 }
