@@ -161,6 +161,7 @@ pub(super) fn a_node_joins_and_leaves() {
 
 pub(super) fn an_uninstall_leaves_only_users_resources() {
     let cluster = &FLEET.cluster;
+    cluster.sh("kubectl delete statefulsets --all");
     cluster.apply(&resource("Arpscan", "kept", None, json!({})));
     cluster.patch("sites/store-12", &json!({"spec": {"client": {"enabled": true}}}));
     cluster.wait_for("arpscans/kept", "status/phase", "Running");
