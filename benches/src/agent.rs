@@ -79,7 +79,6 @@ pub(crate) fn run() {
         scope.spawn(|| (announced(cluster, &proxy), quiet(cluster)));
     });
     flooded(cluster);
-    throughput();
 }
 
 fn unplugged(cluster: &Cluster) {
@@ -184,14 +183,15 @@ fn flooded(cluster: &Cluster) {
     );
 }
 
-fn throughput() {
+pub(crate) fn throughput() {
+    println!("\n| Measure | Figure |\n|---|---|");
     let lan = Lan::empty();
     let (node, peer) = (lan.plug("198.18.0.1/24", ""), lan.plug("198.18.0.2/24", ""));
     let _server = peer.start("iperf3 --server");
     eventually(|| node.run("iperf3 --client 198.18.0.2 --bytes 1K").code == Some(0));
     for (way, flag) in [("sending", ""), ("receiving", "--reverse")] {
         let measure = || {
-            let result = node.run(&format!("iperf3 --client 198.18.0.2 --time 1 --json {flag}")).json();
+            let result = node.run(&format!("iperf3 --client 198.18.0.2 --time 1 --affinity 0,1 --json {flag}")).json();
             result.at("end/sum_received/bits_per_second").as_f64().expect("a rate") / 1e9
         };
         let with_agent = || {
@@ -199,11 +199,11 @@ fn throughput() {
             agent.wait_for("probes_sent_total", &[], 1.0);
             measure()
         };
-        let pairs: Vec<(f64, f64)> = (0..15).map(|_| (measure(), with_agent())).collect();
+        let pairs: Vec<(f64, f64)> = (0..31).map(|_| (measure(), with_agent())).collect();
         let (without, change) =
             (percentile(pairs.iter().map(|it| it.0), 0.5), percentile(pairs.iter().map(|it| it.1 / it.0 - 1.0), 0.5));
         row(
-            &format!("The node's TCP throughput with the agent, {way} (median of 15 pairs)"),
+            &format!("The node's TCP throughput with the agent, {way} (median of 31 pairs)"),
             format!("{:+.1}% of {without:.0} Gbit/s", change * 100.0),
         );
     }

@@ -9,10 +9,11 @@ mod scan;
 
 use std::net::Ipv4Addr;
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 6] = [
     ("scan", scan::speed),
     ("loss", scan::loss),
     ("agent", agent::run),
+    ("throughput", agent::throughput),
     ("fleet-500", || fleet::run(500)),
     ("fleet-5000", || fleet::run(5000)),
 ];
@@ -24,7 +25,7 @@ fn main() {
             .iter()
             .filter(|(name, _)| *name == argument || name.split('-').next() == Some(&argument) || argument.is_empty());
         let statuses: Vec<i32> = wanted.map(|(name, _)| arpscope_lab::run_sealed(&[("ARPSCOPE_PART", name)])).collect();
-        assert!(!statuses.is_empty(), "the parts are scan, loss, agent, fleet-500 and fleet-5000");
+        assert!(!statuses.is_empty(), "the parts are scan, loss, agent, throughput, fleet-500 and fleet-5000");
         std::process::exit(statuses.into_iter().max().unwrap_or(0));
     }
     if argument == "floor" {

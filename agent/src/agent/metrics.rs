@@ -114,7 +114,7 @@ impl SegmentMetrics {
     }
 
     pub(super) fn count_change(&self, reason: &str) {
-        self.families.changes.with_label_values(&[&self.key, reason]).inc();
+        self.families.changes.with_label_values(&[self.key.as_str(), reason]).inc();
     }
 
     pub(super) fn count_sweep(&mut self, monitor: &Monitor) {
@@ -130,7 +130,7 @@ impl SegmentMetrics {
     pub(super) fn show(&self, monitor: &Monitor, counts: &BTreeMap<DeviceState, u32>) {
         for state in DeviceState::ALL {
             let count = counts.get(&state).copied().unwrap_or(0);
-            self.families.devices.with_label_values(&[&self.key, state.name()]).set(count.into());
+            self.families.devices.with_label_values(&[self.key.as_str(), state.name()]).set(count.into());
         }
         self.families.link_up.with_label_values(&[&self.key]).set((monitor.hearing() == Hearing::Up).into());
         self.families.targets.with_label_values(&[&self.key]).set(monitor.policy().listen.len() as f64);

@@ -43,7 +43,9 @@ pub trait Link: Send {
 
     /// How many frames the kernel dropped, for want of room, since the last call.
     fn take_dropped(&self) -> io::Result<u32> {
+        // An emulator such as qemu-user has no such counter. The loss checks still notice what is dropped.
         sys::take_dropped(self.socket())
+            .or_else(|error| if error.kind() == io::ErrorKind::Unsupported { Ok(0) } else { Err(error) })
     }
 
     /// Whether frames that it took have yet to leave the host.
