@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use arpscope_api::{DeviceState, LivenessState, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
-use arpscope_daemon::Registry;
+use arpscope_daemon::{Registry, outcome};
 use arpscope_notation::Target;
 use kube::ResourceExt;
 use prometheus::{Gauge, HistogramVec, IntCounterVec};
@@ -21,10 +21,6 @@ pub(crate) struct Metrics {
     writes: IntCounterVec,
     leader: Gauge,
     pub(crate) queue_depth: Gauge,
-}
-
-fn outcome(succeeded: bool) -> &'static str {
-    if succeeded { "success" } else { "error" }
 }
 
 impl Metrics {

@@ -9,7 +9,7 @@ mod server;
 use std::io;
 
 pub use logging::LogArgs;
-pub use metrics::Registry;
+pub use metrics::{Registry, outcome};
 pub use server::{Health, Peer, routes, serve};
 use tokio::signal::unix::{SignalKind, signal};
 

@@ -40,3 +40,8 @@ impl Registry {
         TextEncoder::new().encode_to_string(&self.0.gather()).unwrap_or_default()
     }
 }
+
+/// The value of a `result` label.
+pub fn outcome(succeeded: bool) -> &'static str {
+    if succeeded { "success" } else { "error" }
+}

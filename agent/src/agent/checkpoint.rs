@@ -9,6 +9,7 @@ use std::{
 };
 
 use arpscope_api::Report;
+use arpscope_daemon::outcome;
 use prometheus::IntCounterVec;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -120,7 +121,7 @@ impl Keeper {
         let folder = self.folder.clone();
         let result = tokio::task::spawn_blocking(move || checkpoint.save(&folder).map(|()| checkpoint)).await;
         let result = result.map_err(io::Error::other).flatten();
-        self.writes.with_label_values(&[if result.is_ok() { "success" } else { "error" }]).inc();
+        self.writes.with_label_values(&[outcome(result.is_ok())]).inc();
         match result {
             Ok(checkpoint) => self.saved = Some(checkpoint),
             Err(error) => {

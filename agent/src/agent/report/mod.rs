@@ -11,7 +11,7 @@ use std::{
 };
 
 use arpscope_api::{Change, Client, Handle, Notice, Report, Write, WriteError, changes};
-use arpscope_daemon::Registry;
+use arpscope_daemon::{Registry, outcome};
 use futures::{StreamExt, stream::BoxStream};
 use kube::runtime::watcher;
 use prometheus::{Gauge, IntCounterVec};
@@ -40,7 +40,7 @@ impl ReporterMetrics {
     pub fn new(registry: &Registry) -> Self {
         let counter = |name: &str, help: &str| {
             let counter = registry.counter(name, help, &["result"]);
-            ["success", "error"].iter().for_each(|result| drop(counter.with_label_values(&[result])));
+            [true, false].map(outcome).iter().for_each(|result| drop(counter.with_label_values(&[result])));
             counter
         };
         let connected = registry.gauge("api_connected", "1 while the agent can read and write its object.", &[]);
@@ -252,7 +252,7 @@ impl Reporter {
             // A conflict means that an earlier try got through.
             let result = self.client.send(&notice.about(&known.handle, "arpscope-agent")).await.map(drop);
             let result = result.or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) });
-            self.metrics.events.with_label_values(&[outcome(&result)]).inc();
+            self.metrics.events.with_label_values(&[outcome(result.is_ok())]).inc();
             match result {
                 Err(error) if error.is_refusal() => tracing::warn!("{error}"),
                 result => result?,
@@ -264,7 +264,7 @@ impl Reporter {
 
     async fn patch(&mut self, write: &Write, status: String) -> Result<(), WriteError> {
         let result = self.client.send(write).await;
-        self.metrics.patches.with_label_values(&[outcome(&result)]).inc();
+        self.metrics.patches.with_label_values(&[outcome(result.is_ok())]).inc();
         // One that is refused has cost the uplink, and one that timed out may have been stored.
         self.budget.spend(status.len(), Instant::now());
         let receipt = result?;
@@ -284,8 +284,4 @@ impl Reporter {
         let ceiling = (Duration::from_millis(250) * (1 << self.failures.min(7))).min(MAX_BACKOFF);
         self.not_before = Instant::now() + ceiling.mul_f64(0.2 + 0.8 * fastrand::f64());
     }
-}
-
-fn outcome<T, E>(result: &Result<T, E>) -> &'static str {
-    if result.is_ok() { "success" } else { "error" }
 }
