@@ -8,7 +8,7 @@ use std::{
 use arpscope_notation::Mac;
 
 /// A MAC that answers for this many addresses is standing in for others. Servers hold a handful.
-const PROXY_ADDRESSES: usize = 16;
+pub(crate) const PROXY_ADDRESSES: usize = 16;
 /// The most MACs that are remembered for one address.
 pub(crate) const MAX_HOLDERS: usize = 8;
 
@@ -118,16 +118,20 @@ impl<T: Holder> Bindings<T> {
 
     /// [`Flag::Conflict`] or [`Flag::Multihomed`], if several MACs hold the address.
     ///
-    /// Linux answers for all of its addresses on all of its interfaces. Two machines seldom collide
-    /// on two addresses, so MACs that share a second address are taken for one machine's.
+    /// Linux answers for all of its addresses on all of its interfaces. Two machines seldom collide on two
+    /// addresses, so MACs that share a second one are taken for one machine's. The exception is a split cluster
+    /// whose halves both hold its virtual addresses, and there each MAC also has an address to itself.
     pub(crate) fn sharing(&self, ip: Ipv4Addr) -> Option<Flag> {
         self.live_holders(ip).nth(1)?;
         let macs: Vec<Mac> = self.live_holders(ip).collect();
-        let shared = |other: Ipv4Addr| {
-            other != ip && macs.iter().all(|&mac| self.get((other, mac)).is_some_and(|it| !it.is_gone()))
-        };
-        let one_machine = self.addresses(macs[0]).take(PROXY_ADDRESSES).any(shared)
+        let others = |mac: Mac| self.addresses(mac).take(PROXY_ADDRESSES).filter(|&other| other != ip);
+        let is_shared =
+            |other: Ipv4Addr| macs.iter().all(|&mac| self.get((other, mac)).is_some_and(|it| !it.is_gone()));
+        let has_one_to_itself =
+            |&mac: &Mac| others(mac).any(|other| self.get((other, mac)).is_some_and(T::is_live) && !is_shared(other));
+        let one_machine = others(macs[0]).any(is_shared)
             && macs.iter().all(|&mac| self.is_proxy(mac) == self.is_proxy(macs[0]))
+            && (self.is_proxy(macs[0]) || !macs.iter().all(has_one_to_itself))
             && !self.holders(ip).any(|(_, holder)| holder.is_own());
         Some(if one_machine { Flag::Multihomed } else { Flag::Conflict })
     }

@@ -151,6 +151,12 @@ mod tests {
     }
 
     #[test]
+    fn two_hosts_that_both_hold_two_virtual_addresses_conflict() {
+        let flags = flags([reply(12, 1), reply(13, 2), reply(100, 1), reply(100, 2), reply(101, 1), reply(101, 2)]);
+        assert_eq!(flags[2..], [[Flag::Conflict]; 4]);
+    }
+
+    #[test]
     fn a_router_that_answers_for_many_is_a_proxy() {
         assert_eq!(flags((1..=100).map(|address| reply(address, 1))), [[Flag::Proxy]; 100]);
     }

@@ -18,13 +18,13 @@ pub(crate) const MAX_802_3_LENGTH: u16 = 1500;
 const SNAP: [u8; 6] = [0xaa, 0xaa, 0x03, 0, 0, 0];
 pub(crate) const TAG_TYPES: [EtherType; 3] = [EtherTypes::Vlan, EtherTypes::PBridge, EtherTypes::QinQ];
 
-/// An IEEE 802.1Q VLAN identifier. Zero is not one: it marks a frame tagged only for its priority.
+/// An IEEE 802.1Q VLAN identifier. Zero is not one: it marks a frame tagged only for its priority. 4095 is reserved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Vlan(u16);
 
 impl Vlan {
     pub fn new(id: u16) -> Option<Self> {
-        (1..=4095).contains(&id).then_some(Self(id))
+        (1..=4094).contains(&id).then_some(Self(id))
     }
 
     pub fn id(self) -> u16 {

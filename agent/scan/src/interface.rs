@@ -194,9 +194,11 @@ impl Origin {
         Some(Self { mac: interface.mac, vlan, sources, fallback })
     }
 
-    /// Asks from inside the target's subnet, since a device may answer no one else (`arp_ignore=2`).
+    /// Asks from inside the target's subnet, since a device may answer no one else (`arp_ignore=2`). For one of
+    /// its own addresses it prefers another, since a Linux rival ignores a request from an address that it holds.
     pub fn frame(&self, probe: Probe) -> Frame {
-        let source = self.sources.iter().find(|subnet| subnet.contains(&probe.ip)).map_or(self.fallback, Ipv4Net::addr);
+        let sources = self.sources.iter().filter(|subnet| subnet.contains(&probe.ip)).map(Ipv4Net::addr);
+        let source = sources.min_by_key(|&source| source == probe.ip).unwrap_or(self.fallback);
         Frame::request(probe, self.mac, source, self.vlan)
     }
 }
@@ -244,11 +246,15 @@ mod tests {
 
     #[test]
     fn each_subnet_is_asked_from_its_own_address() {
-        let addresses = ["198.18.0.11/24", "198.18.1.11/24"].map(|address| address.parse().unwrap()).to_vec();
+        let addresses =
+            ["198.18.0.11/24", "198.18.1.11/24", "198.18.1.100/32"].map(|address| address.parse().unwrap()).to_vec();
         let origin = Origin::new(&Interface { addresses, ..link(1, "eth0") }, None, None).unwrap();
-        for (target, source) in
-            [("198.18.1.5", "198.18.1.11"), ("198.18.0.5", "198.18.0.11"), ("198.18.9.5", "198.18.0.11")]
-        {
+        for (target, source) in [
+            ("198.18.1.5", "198.18.1.11"),
+            ("198.18.0.5", "198.18.0.11"),
+            ("198.18.9.5", "198.18.0.11"),
+            ("198.18.1.100", "198.18.1.11"),
+        ] {
             let frame = origin.frame(Probe::broadcast(target.parse().unwrap()));
             assert_eq!(Claim::parse(frame.bytes()).unwrap().ip.to_string(), source);
         }

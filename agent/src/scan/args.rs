@@ -105,7 +105,7 @@ fn timeout(text: &str) -> Result<Duration, SpanError> {
 }
 
 fn vlan(text: &str) -> Result<Vlan, &'static str> {
-    text.parse().ok().and_then(Vlan::new).ok_or("write a VLAN from 1 to 4095")
+    text.parse().ok().and_then(Vlan::new).ok_or("write a VLAN from 1 to 4094")
 }
 
 fn bandwidth(text: &str) -> Result<Rate, &'static str> {

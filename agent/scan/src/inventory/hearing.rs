@@ -21,15 +21,16 @@ impl Monitor {
         if claim.mac == self.table.policy.mac {
             return Err(Ignored::OwnFrame);
         }
-        if self.hearing == Hearing::Silent {
-            self.set_hearing(Hearing::Up, now);
-            self.start_sweep(now);
+        let replies_to_us = claim.reply_to == Some(self.table.policy.mac);
+        if replies_to_us {
+            self.note_answer(now);
         }
-        self.last_frame = now.mono;
         if self.hearing == Hearing::Down || !self.table.policy.listen.contains(claim.ip) {
             return Err(Ignored::OutsideTargets);
         }
-        let replies_to_us = claim.reply_to == Some(self.table.policy.mac);
+        if !self.table.policy.probe.contains(claim.ip) {
+            self.table.update(key, |binding| binding.confirm_if_heard_before(now));
+        }
         let rtt = if replies_to_us { self.time_since_asked(key, now) } else { None };
         self.sweeps.hear(claim, replies_to_us);
 

@@ -12,7 +12,7 @@ use arpscope_notation::Mac;
 
 use super::{ChangeKind, Monitor, Now, State};
 use crate::{
-    Flag, Ignored, Probe,
+    Ignored, Probe,
     bindings::{Holder, Key},
 };
 
@@ -25,8 +25,6 @@ const ROUND_GAP: Duration = Duration::from_millis(500);
 const LAST_WAIT: Duration = Duration::from_secs(1);
 /// In a failover both holders may speak for a moment.
 const HANDOVER: Duration = Duration::from_millis(750);
-/// The longest that a conflict is held back while a sweep looks for signs of a multihomed host.
-const MAX_SUSPICION: Duration = Duration::from_secs(45);
 
 #[derive(Debug)]
 pub(super) struct Inquiry {
@@ -67,8 +65,15 @@ impl Monitor {
         // This host holds its address for certain. And with no way to ask, a displaced holder's return is the proof.
         let certain = policy.own_addresses.contains(&ip) || (before.is_some() && !policy.probe.contains(ip));
         if contested && certain {
-            self.table.update(key, |binding| binding.revive(now));
-            self.suspects.insert(ip, now.mono);
+            let is_ours = policy.own_addresses.contains(&ip);
+            self.table.update(key, |binding| {
+                if is_ours {
+                    binding.allow_for_muteness(now);
+                }
+                binding.revive(now);
+            });
+            // A virtual address's new holder may speak before netlink says that this host has let go.
+            self.suspects.entry(ip).or_insert(if is_ours { now.mono + HANDOVER } else { now.mono });
             self.review(ip, now);
             return Ok(());
         }
@@ -87,13 +92,17 @@ impl Monitor {
                 return Ok(());
             }
         }
+        self.inquire(key, contested, former, now);
+        Ok(())
+    }
+
+    pub(super) fn inquire(&mut self, key @ (ip, _): Key, contested: bool, former: Vec<Ipv4Addr>, now: Now) {
         let round =
             former.iter().copied().chain(Some(ip).filter(|&ip| contested && self.table.policy.probe.contains(ip)));
         let to_ask = round.collect::<Vec<_>>().repeat(ROUNDS);
         let due = if to_ask.is_empty() { now.mono + ROUND_GAP * ROUNDS as u32 } else { now.mono };
         self.inquiries.push(Inquiry { key, contested, former, to_ask, began: now.mono, due });
         self.table.update(key, |binding| binding.questioned = true);
-        Ok(())
     }
 
     /// The MAC's other addresses, if it holds few enough to be something that moves.
@@ -103,23 +112,34 @@ impl Monitor {
         if others.len() > MAX_FORMER_ADDRESSES { Vec::new() } else { others }
     }
 
+    /// An address that the MAC has stopped answering for, and is not about to take up again.
+    fn left_addresses(&self, key @ (_, mac): Key) -> impl Iterator<Item = Ipv4Addr> {
+        let is_left = move |&other: &Ipv4Addr| {
+            self.table.get((other, mac)).is_some_and(|it| it.state == Some(State::Offline) && !it.questioned)
+        };
+        self.other_addresses(key).into_iter().filter(is_left)
+    }
+
+    fn announce_move(&mut self, key @ (_, mac): Key, from: Ipv4Addr, now: Now) {
+        self.table.remove((from, mac));
+        self.announce(ChangeKind::AddressChanged { from }, key, now);
+    }
+
     /// Says what an uncontested binding's arrival was, now that its MAC's other addresses are settled.
     fn announce_arrival(&mut self, key @ (ip, mac): Key, before: Option<State>, now: Now) {
-        let is_offline = |key: Key| self.table.get(key).is_some_and(|binding| binding.state == Some(State::Offline));
-        let left = self.other_addresses(key).into_iter().find(|&other| is_offline((other, mac)));
+        let (ours, left) = (self.take_released(ip, now), self.left_addresses(key).next());
         let earlier = self.table.holders(ip).filter(|&(other, holder)| other != mac && holder.state.is_some());
-        let kind = match (before, left, earlier.max_by_key(|(_, holder)| holder.heard)) {
-            (Some(State::Offline), ..) => ChangeKind::Online,
-            (Some(_), ..) => return,
-            (None, Some(from), _) => {
-                self.table.remove((from, mac));
-                ChangeKind::AddressChanged { from }
+        let earlier = earlier.max_by_key(|(_, holder)| holder.heard).filter(|(_, holder)| !holder.is_live());
+        match (ours, before, left, earlier.map(|(from, _)| from)) {
+            (Some(from), ..) | (None, None, None, Some(from)) => {
+                self.announce(ChangeKind::MacChanged { from }, key, now)
             }
-            (None, None, Some((from, holder))) if !holder.is_live() => ChangeKind::MacChanged { from },
-            _ if self.sweeps.is_first() => return,
-            _ => ChangeKind::Discovered,
-        };
-        self.announce(kind, key, now);
+            (_, Some(State::Offline), ..) => self.announce(ChangeKind::Online, key, now),
+            (_, None, Some(from), _) => self.announce_move(key, from, now),
+            (_, None, ..) if !self.sweeps.is_first() => self.announce(ChangeKind::Discovered, key, now),
+            _ => {}
+        }
+        self.review_addresses_of(mac, now);
     }
 
     /// Drops a claim that came to nothing.
@@ -152,9 +172,9 @@ impl Monitor {
 
     fn conclude(&mut self, inquiry: &Inquiry, now: Now) {
         let key @ (ip, mac) = inquiry.key;
-        let settled = inquiry.began + HANDOVER;
-        let could_ask = self.table.policy.probe.contains(ip);
-        if self.table.get(key).is_none() || (inquiry.contested && could_ask && !self.heard_after(key, settled)) {
+        let Some(binding) = self.table.get(key) else { return };
+        let could_ask = self.table.policy.probe.contains(ip) && !binding.is_own();
+        if inquiry.contested && could_ask && !self.heard_after(key, inquiry.began + HANDOVER) {
             return self.dismiss(key);
         }
         self.table.update(key, |binding| binding.questioned = false);
@@ -165,75 +185,36 @@ impl Monitor {
             }
         }
         if inquiry.contested {
-            let rivals: Vec<Mac> = self.table.live_holders(ip).filter(|&rival| rival != mac).collect();
-            self.table.update(key, |binding| binding.revive(now));
-            if rivals.iter().any(|&rival| self.heard_after((ip, rival), settled)) {
-                // A second shared address also clears the first.
-                return inquiry.former.iter().chain([&ip]).for_each(|&ip| self.review(ip, now));
-            }
-            let state = if could_ask { State::Offline } else { State::Unknown };
-            for rival in rivals {
-                self.table.update((ip, rival), |binding| {
-                    if !binding.is_own() {
-                        binding.retire(state, now);
-                    }
-                });
-            }
-            self.review(ip, now);
+            self.decide_contest(key, inquiry.began + HANDOVER, now);
+        } else {
+            self.announce_arrival(key, None, now);
         }
-        self.announce_arrival(key, None, now);
     }
 
-    /// Compares an address's holders with whether it is known to be in conflict.
-    pub(super) fn review(&mut self, ip: Ipv4Addr, now: Now) {
-        let holders: Vec<Mac> = self.table.live_holders(ip).collect();
-        let kind = match (self.table.sharing(ip) == Some(Flag::Conflict), self.conflicts.contains(&ip)) {
-            // One that is only remembered is no rival until it is heard.
-            (true, false) if self.table.holders(ip).filter(|(_, it)| it.state == Some(State::Online)).count() < 2 => {
-                self.suspects.remove(&ip);
-                return;
+    /// The claimant is real. It shares the address with any holder that spoke after `settled`, or else has taken it over.
+    fn decide_contest(&mut self, key @ (ip, mac): Key, settled: Instant, now: Now) {
+        let is_new = self.table.get(key).is_some_and(|binding| binding.state.is_none());
+        let rivals: Vec<Mac> = self.table.live_holders(ip).filter(|&rival| rival != mac).collect();
+        self.table.update(key, |binding| binding.revive(now));
+        let stays = |&rival: &Mac| self.heard_after((ip, rival), settled) || rival == self.table.policy.mac;
+        match rivals.first() {
+            None => return self.announce_arrival(key, None, now),
+            Some(_) if rivals.iter().any(stays) => {
+                // This host is no interface of another's, so there is nothing to wait for.
+                self.suspects.extend(self.table.policy.own_addresses.contains(&ip).then_some((ip, now.mono)));
             }
-            (true, false) if self.suspicion_ends(ip, now) > now.mono => return,
-            (true, false) => {
-                self.conflicts.insert(ip);
-                ChangeKind::Conflict { rival: holders[1] }
+            Some(&from) => {
+                let state = if self.table.policy.probe.contains(ip) { State::Offline } else { State::Unknown };
+                for &rival in &rivals {
+                    self.table.update((ip, rival), |binding| binding.retire(state, now));
+                }
+                // Virtual addresses go back and forth, and neither of two is the other's successor.
+                let left = self.left_addresses(key).find(|&left| is_new && self.table.live_holders(left).count() == 0);
+                left.into_iter().for_each(|from| self.announce_move(key, from, now));
+                self.announce(ChangeKind::MacChanged { from }, key, now);
             }
-            (false, true) => {
-                self.conflicts.remove(&ip);
-                ChangeKind::ConflictResolved
-            }
-            _ => {
-                self.suspects.remove(&ip);
-                return;
-            }
-        };
-        self.suspects.remove(&ip);
-        self.table.revision += 1;
-        for &mac in &holders {
-            self.table.update((ip, mac), |binding| binding.since = now.unix);
         }
-        self.announce(kind, (ip, holders.first().copied().unwrap_or_default()), now);
-    }
-
-    /// Two MACs are one machine's if they share a second address, and it takes a sweep to find that.
-    fn suspicion_ends(&mut self, ip: Ipv4Addr, now: Now) -> Instant {
-        if let Some(&ends) = self.suspects.get(&ip) {
-            return ends;
-        }
-        if self.suspects.len() >= MAX_INQUIRIES {
-            return now.mono;
-        }
-        let policy = &self.table.policy;
-        let lap = policy.rate.per_second().map_or(0.0, |rate| policy.probe.len() as f64 / f64::from(rate));
-        let ends = now.mono + Duration::from_secs_f64(1.0 + lap * 1.3).min(MAX_SUSPICION);
-        self.suspects.insert(ip, ends);
-        self.sweeps.hasten(now.mono);
-        ends
-    }
-
-    pub(super) fn settle_suspects(&mut self, now: Now) {
-        while let Some(ip) = self.suspects.iter().find(|&(_, &ends)| ends <= now.mono).map(|(&ip, _)| ip) {
-            self.review(ip, now);
-        }
+        self.review(ip, now);
+        self.review_addresses_of(mac, now);
     }
 }

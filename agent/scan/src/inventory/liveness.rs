@@ -11,6 +11,12 @@ const MIN_PROBES: u8 = 3;
 const RECHECKS: u8 = 4;
 /// For how many clean answers a device that needed retries is still watched closely.
 const SHAKY_ANSWERS: u8 = 32;
+/// Where a device can't be asked, being heard over this many seconds sets it apart from a forged frame.
+const ESTABLISHED_AFTER: i64 = 60;
+/// The longest extra silence that is allowed to a rival that can't be asked.
+const MAX_GRACE_MINUTES: u8 = 240;
+/// A remembered age beyond this many seconds is put down to the clock having been set.
+const MAX_BELIEVED_AGE: i64 = 180 * 86_400;
 
 /// The line that a binding waits in. The first three take turns at the rate, so none can starve another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,11 +65,13 @@ pub(super) struct Binding {
     pub(super) last_seen: i64,
     pub(super) heard: Instant,
     pub(super) rtt_micros: Option<u32>,
-    /// It has answered a probe.
+    /// It has answered a probe or, where none may be sent, has been heard on separate occasions.
     pub(super) confirmed: bool,
     /// An inquiry into it is under way.
     pub(super) questioned: bool,
     shaky: u8,
+    /// How much longer than `offline_after` it may be silent.
+    grace_minutes: u8,
 }
 
 impl Holder for Binding {
@@ -82,7 +90,7 @@ impl Holder for Binding {
 
 impl Intervals {
     /// How long a reply may take. A dozing Wi-Fi station needs about a third of a second.
-    fn reply_wait(&self) -> Duration {
+    pub(super) fn reply_wait(&self) -> Duration {
         (self.refresh / 4).min(Duration::from_secs(1))
     }
 
@@ -108,6 +116,7 @@ impl Binding {
             confirmed: false,
             questioned: false,
             shaky: 0,
+            grace_minutes: 0,
         }
     }
 
@@ -116,8 +125,8 @@ impl Binding {
     }
 
     pub(super) fn restored(sighting: &Sighting, now: Now) -> Self {
-        // The wall clock may have been set since. An age counts for a day at most, so none is forgotten for that.
-        let age = Duration::from_secs(now.unix.saturating_sub(sighting.since).clamp(0, 86_400).cast_unsigned());
+        let age = Some(now.unix.saturating_sub(sighting.since)).filter(|age| (0..MAX_BELIEVED_AGE).contains(age));
+        let age = Duration::from_secs(age.unwrap_or(0).cast_unsigned());
         let phase = match sighting.state {
             _ if sighting.flags.contains(&Flag::Own) => Phase::Own,
             State::Offline => Phase::Gone { at: now.mono.checked_sub(age).unwrap_or(now.mono), rechecks: RECHECKS },
@@ -140,6 +149,20 @@ impl Binding {
         self.rtt_micros = rtt.and_then(|rtt| rtt.as_micros().try_into().ok()).or(self.rtt_micros);
     }
 
+    /// Call it before [`Self::note_frame`], for an address that is only listened to.
+    pub(super) fn confirm_if_heard_before(&mut self, now: Now) {
+        self.confirmed |= self.is_gone() || now.unix.saturating_sub(self.since) >= ESTABLISHED_AFTER;
+    }
+
+    /// A Linux rival for this host's only address ignores every probe, as coming from itself. Once it
+    /// has returned from Offline, it is given twice that long, so that its conflict doesn't come and go.
+    pub(super) fn allow_for_muteness(&mut self, now: Now) {
+        if let (Phase::Gone { at, .. }, false) = (self.phase, self.confirmed) {
+            let minutes = (now.mono - at).as_secs().div_ceil(60) + u64::from(self.grace_minutes) + 2;
+            self.grace_minutes = u8::try_from(minutes * 2).unwrap_or(u8::MAX).min(MAX_GRACE_MINUTES);
+        }
+    }
+
     /// When its unanswered probe went out.
     pub(super) fn asked_at(&self) -> Option<Instant> {
         match self.phase {
@@ -150,6 +173,7 @@ impl Binding {
 
     pub(super) fn revive(&mut self, now: Now) {
         self.shaky = match self.phase {
+            Phase::Own => return,
             // Answering the first broadcast is what a healthy device does that ignores unicast.
             Phase::Doubted { probes: 1 | MIN_PROBES, .. } => self.shaky.saturating_sub(1),
             Phase::Doubted { .. } | Phase::LastCall { .. } => SHAKY_ANSWERS,
@@ -172,7 +196,7 @@ impl Binding {
                 return *rechecks % 2 == 0;
             }
             Phase::Doubted { probes, deadline, .. } => (probes.checked_add(1).unwrap_or(u8::MAX - 1), *deadline),
-            _ => (1, intervals.deadline(self.heard, now)),
+            _ => (1, intervals.deadline(self.heard, now) + Duration::from_mins(self.grace_minutes.into())),
         };
         let last = probes >= MIN_PROBES && now + intervals.reply_wait() >= deadline;
         self.phase =

@@ -1,15 +1,28 @@
 //! Watching one LAN for good: what is there, what went away, and who claims whose address.
 //!
-//! A [`Monitor`] is one state machine, split by job: `hearing` takes in claims, `inquiry` settles
-//! the ambiguous ones, `probing` spends the rate, `liveness` times each binding, and `view` reads it all out.
+//! A [`Monitor`] is one state machine, split by job:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `hearing` | Takes in claims |
+//! | `inquiry` | Settles the ambiguous ones by asking |
+//! | `conflict` | Judges an address that has several holders |
+//! | `own` | Follows this host's own addresses |
+//! | `probing` | Spends the rate |
+//! | `liveness` | Times each binding |
+//! | `reach` | Tells a dead link from dead devices |
+//! | `view` | Reads it all out |
 
 mod change;
+mod conflict;
 mod hearing;
 mod inquiry;
 mod liveness;
+mod own;
 mod policy;
 mod port;
 mod probing;
+mod reach;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -34,12 +47,10 @@ use self::{
     inquiry::Inquiry,
     liveness::{Binding, Phase, Queue},
     probing::Sweeps,
+    reach::{Reach, RollCall},
     table::Table,
 };
 use crate::bindings::{Holder, Key};
-
-/// So many devices don't fall silent together by chance: it is this node that is cut off.
-const SILENT_LAN_DEVICES: usize = 5;
 
 /// A moment on both clocks. Only `mono` decides anything, since a board with no RTC steps the other by years.
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +74,7 @@ pub enum State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hearing {
     Up,
-    /// The link is up, but everything on it stopped answering at once.
+    /// The link is up, but probes don't get through: everything stopped answering at once.
     Silent,
     Down,
 }
@@ -73,11 +84,14 @@ pub enum Hearing {
 pub struct Monitor {
     table: Table,
     hearing: Hearing,
-    last_frame: Instant,
+    last_answer: Option<Instant>,
+    roll_call: Option<RollCall>,
     inquiries: Vec<Inquiry>,
     /// Addresses with two live holders, and when that counts as a conflict.
     suspects: BTreeMap<Ipv4Addr, Instant>,
     conflicts: BTreeSet<Ipv4Addr>,
+    /// Addresses that this host has let go of, with its MAC and the time.
+    released: BTreeMap<Ipv4Addr, (Mac, Instant)>,
     /// Bindings that the kernel believes in, to be asked for first.
     hints: VecDeque<Key>,
     /// The latest probes, to tell an answer from a claim that nobody asked for.
@@ -92,10 +106,12 @@ impl Monitor {
         Self {
             table: Table::default(),
             hearing: Hearing::Down,
-            last_frame: now.mono,
+            last_answer: None,
+            roll_call: None,
             inquiries: Vec::new(),
             suspects: BTreeMap::new(),
             conflicts: BTreeSet::new(),
+            released: BTreeMap::new(),
             hints: VecDeque::new(),
             asked: VecDeque::new(),
             sweeps: Sweeps::new(now.mono, seed),
@@ -115,10 +131,14 @@ impl Monitor {
         if !new.probe.without(&old.probe).is_empty() && !old.listen.is_empty() {
             self.sweeps.first_done = false;
         }
+        let only_listens = new.probe.is_empty();
         if was_down || (&new.probe, new.rate) != (&old.probe, old.rate) {
             self.start_sweep(now);
         }
-        if was_down {
+        if only_listens {
+            self.sweeps.last = None;
+        }
+        if was_down || (only_listens && self.hearing == Hearing::Silent) {
             self.set_hearing(Hearing::Up, now);
         }
         self.apply_policy(now);
@@ -130,7 +150,7 @@ impl Monitor {
     }
 
     /// Takes in an earlier inventory without announcing it. Its live bindings are asked for first.
-    /// Follow it with [`Self::watch`] or [`Self::lose_link`].
+    /// Set the policy before this, or the last one would drop what it didn't cover.
     pub fn restore(&mut self, sightings: impl IntoIterator<Item = Sighting>, first_sweep_done: bool, now: Now) {
         self.sweeps.first_done |= first_sweep_done;
         for sighting in sightings {
@@ -145,7 +165,9 @@ impl Monitor {
                 Some(_) => {}
             }
         }
-        if self.hearing != Hearing::Down {
+        if self.hearing == Hearing::Down {
+            self.lose_link(now);
+        } else {
             self.apply_policy(now);
         }
     }
@@ -191,10 +213,17 @@ impl Monitor {
     /// Ends a binding's silence with a verdict.
     fn pronounce(&mut self, key: Key, now: Now) {
         let asked = self.table.policy.probe.contains(key.0);
-        if asked && self.is_cut_off(now) {
-            self.set_hearing(Hearing::Silent, now);
-            let again = now.mono + self.table.policy.intervals.refresh;
-            return self.table.update(key, |binding| binding.phase = Phase::Unverified { ask_at: again });
+        match if asked { self.check_reach(now) } else { Reach::Shown } {
+            Reach::Shown => {}
+            Reach::Pending => return self.table.update(key, |it| it.phase = Phase::LastCall { asked: now.mono }),
+            Reach::Lost => {
+                self.lose_reach(now);
+                let ask_at = now.mono + self.table.policy.intervals.refresh;
+                return self.table.update(key, |binding| {
+                    binding.phase = Phase::Unverified { ask_at };
+                    binding.set_state(State::Unknown, now);
+                });
+            }
         }
         let rivals_remain = self.table.live_holders(key.0).nth(1).is_some();
         self.table.update(key, |binding| binding.retire(if asked { State::Offline } else { State::Unknown }, now));
@@ -202,26 +231,11 @@ impl Monitor {
             self.announce(ChangeKind::Offline, key, now);
         }
         self.review(key.0, now);
-    }
-
-    fn is_cut_off(&self, now: Now) -> bool {
-        let enough_went_quiet = || {
-            let mut macs = BTreeSet::new();
-            let mut waited_for = self.table.iter().filter(|(_, it)| it.is_live() && it.confirmed && !it.is_own());
-            waited_for.any(|((_, mac), _)| macs.insert(mac) && macs.len() >= SILENT_LAN_DEVICES)
-        };
-        // Any device that was still there would have answered a refresh in this time.
-        let Intervals { refresh, offline_after, .. } = self.table.policy.intervals;
-        let quiet = now.mono - self.last_frame >= (offline_after * 3 / 4).max(refresh);
-        self.hearing == Hearing::Silent || (quiet && enough_went_quiet())
+        self.review_addresses_of(key.1, now);
     }
 
     fn set_hearing(&mut self, hearing: Hearing, now: Now) {
-        let before = std::mem::replace(&mut self.hearing, hearing);
-        if before == Hearing::Silent && hearing == Hearing::Silent {
-            return;
-        }
-        self.last_frame = now.mono;
+        (self.hearing, self.roll_call) = (hearing, None);
         self.abandon_inquiries();
         self.suspects.clear();
         for key in self.table.keys() {
@@ -239,11 +253,9 @@ impl Monitor {
 
     /// Brings every binding in line with the policy.
     fn apply_policy(&mut self, now: Now) {
-        let own: Vec<Key> = self.table.policy.own_bindings().collect();
         for key in self.table.keys() {
             let asked = self.table.policy.probe.contains(key.0);
-            let was_own = self.table.get(key).is_some_and(Holder::is_own);
-            if !self.table.policy.listen.contains(key.0) || was_own != own.contains(&key) {
+            if !self.table.policy.listen.contains(key.0) {
                 self.table.remove(key);
                 continue;
             }
@@ -253,11 +265,7 @@ impl Monitor {
                 }
             });
         }
-        for key in own {
-            if self.table.get(key).is_none() {
-                self.table.insert(key, Binding::own(now));
-            }
-        }
+        self.follow_own_addresses(now);
         while self.table.len() > self.table.policy.capacity && self.make_room(true) {}
         let listen = &self.table.policy.listen;
         self.conflicts.retain(|&ip| listen.contains(ip));

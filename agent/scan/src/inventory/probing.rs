@@ -4,7 +4,11 @@ use std::time::{Duration, Instant};
 
 use arpscope_notation::Mac;
 
-use super::{ChangeKind, Hearing, Monitor, Now, State, inquiry::Inquiry, liveness::Queue};
+use super::{
+    ChangeKind, Hearing, Monitor, Now, State,
+    inquiry::Inquiry,
+    liveness::{Phase, Queue},
+};
 use crate::{Claim, Outcome, Probe, Sweep, SweepConfig};
 
 /// How many probes are remembered to match replies with: two seconds' worth at any modest rate.
@@ -63,13 +67,15 @@ impl Sweeps {
 #[derive(Clone, Copy)]
 enum Line {
     Inquiries,
+    RollCall,
     Bindings(Queue),
     Sweep,
 }
 
-const LINES: [Line; 5] = [
+const LINES: [Line; 6] = [
     Line::Bindings(Queue::Retry),
     Line::Inquiries,
+    Line::RollCall,
     Line::Bindings(Queue::Refresh),
     Line::Bindings(Queue::Confirm),
     Line::Sweep,
@@ -97,6 +103,7 @@ impl Monitor {
     fn line_due_at(&self, line: Line) -> Option<Instant> {
         match line {
             Line::Inquiries => self.inquiries.iter().filter_map(Inquiry::probe_at).min(),
+            Line::RollCall => self.roll_call.as_ref()?.probe_at(),
             Line::Bindings(queue) => self.table.first(queue).map(|(at, _)| at),
             Line::Sweep if !self.hints.is_empty() => Some(self.sweeps.began),
             Line::Sweep => match &self.sweeps.running {
@@ -133,10 +140,15 @@ impl Monitor {
                 let asking = self.inquiries.iter_mut().filter(|inquiry| inquiry.probe_at().is_some());
                 asking.min_by_key(|inquiry| inquiry.probe_at())?.next_probe(now.mono)
             }
+            Line::RollCall => self.roll_call.as_mut()?.next_probe(self.table.policy.intervals.reply_wait(), now.mono),
             Line::Bindings(queue) => {
                 let key @ (ip, mac) = self.table.due(queue, now.mono)?;
                 let (intervals, mut broadcast) = (self.table.policy.intervals, false);
                 self.table.update(key, |binding| broadcast = binding.ask(&intervals, now.mono));
+                if self.table.get(key).is_some_and(|binding| matches!(binding.phase, Phase::LastCall { .. })) {
+                    // Any roll call is then over by the time of the verdict.
+                    self.check_reach(now);
+                }
                 Some(Probe { ip, to: if broadcast { Mac::BROADCAST } else { mac } })
             }
             Line::Sweep => self.next_hint().or_else(|| self.continue_sweep(now)),

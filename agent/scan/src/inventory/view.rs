@@ -13,7 +13,7 @@ pub struct Address {
     pub ip: Ipv4Addr,
     /// The best of its holders' states.
     pub state: State,
-    /// One of its holders has answered a probe, so it is more than a forged frame.
+    /// One of its holders has answered a probe or been heard repeatedly, so it is more than a forged frame.
     pub confirmed: bool,
 }
 

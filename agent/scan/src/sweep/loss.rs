@@ -12,8 +12,10 @@ use crate::Rate;
 const WORTH_SLOWING: f64 = 0.1;
 /// Each stage is at least a sixth as fast as the last, so this reaches from any rate to any policer.
 const MAX_STAGES: usize = 10;
-/// A trial is judged on at least the first number of checks, and given up at the second.
-const TRIAL_CHECKS: (u32, u32) = (30, 200);
+/// Fewer checks than this say little about a loss rate.
+const FEWEST_CHECKS: u32 = 30;
+/// A trial that is still too close to call after this many checks is given up.
+const MOST_TRIAL_CHECKS: u32 = 200;
 
 /// Everything that was measured at one rate.
 #[derive(Debug)]
@@ -72,11 +74,13 @@ pub(super) struct Loss {
     stages: Vec<Stage>,
     /// The last stage, unless that one's trial failed.
     current: usize,
+    /// A device answered only its retry. That shows loss, but only lost probes get noticed so, and it can't say how much.
+    suspected: bool,
 }
 
 impl Loss {
     pub(super) fn new(rate: Rate, now: Instant) -> Self {
-        Self { stages: vec![Stage::new(rate, now, None)], current: 0 }
+        Self { stages: vec![Stage::new(rate, now, None)], current: 0, suspected: false }
     }
 
     pub(super) fn stage(&self) -> usize {
@@ -101,7 +105,8 @@ impl Loss {
     }
 
     pub(super) fn record(&mut self, check: &Check) {
-        let (stage, lost) = (&mut self.stages[check.stage], u32::from(!check.answered));
+        let Some(stage) = check.stage else { return self.suspected |= !check.answered };
+        let (stage, lost) = (&mut self.stages[stage], u32::from(!check.answered));
         stage.checks += 1;
         stage.lost += lost;
         stage.weight += check.weight;
@@ -121,15 +126,19 @@ impl Loss {
         sum(|stage| stage.weight_lost) / sum(|stage| stage.weight).max(1.0)
     }
 
+    pub(super) fn is_seen(&self) -> bool {
+        self.suspected || self.ratio() > 0.0
+    }
+
     /// Whether there is loss to measure closely.
     pub(super) fn wants_checks(&self) -> bool {
         let stage = &self.stages[self.current];
-        stage.trial.is_some() || stage.lost * 100 > stage.checks
+        stage.trial.is_some() || stage.lost * 100 > stage.checks || (self.suspected && stage.checks < FEWEST_CHECKS)
     }
 
     /// The chance that every probe so far for some address was lost.
     pub(super) fn miss_chance(&self) -> f64 {
-        if self.ratio() == 0.0 {
+        if !self.is_seen() {
             return 0.0;
         }
         self.stages.iter().map(|stage| stage.loss_at_worst().powf(stage.laps.into())).product()
@@ -149,7 +158,7 @@ impl Loss {
         // Enough to aim by, and for a cure to stand out from chance.
         let measured = stage.lost >= 16 && stage.checks >= 120;
         match stage.trial {
-            Some(trial) if stage.checks >= TRIAL_CHECKS.0 => self.judge(trial, now),
+            Some(trial) if stage.checks >= FEWEST_CHECKS => self.judge(trial, now),
             None if measured && !slowing_failed && stage.loss() >= WORTH_SLOWING => self.try_slower(before, now),
             // A trial that was too close to call may stand out once the faster rate has more checks.
             None => self.current += self.stages[before..].iter().position(|slower| slower.beats(stage)).unwrap_or(0),
@@ -181,7 +190,7 @@ impl Loss {
         } else if fast.loss() > 0.75 && slow.loss() > 0.5 && against + 1 == judged {
             // Under a strict policer the first step down hardly shows. The second does.
             self.try_slower(against, now);
-        } else if hopeless || slow.checks >= TRIAL_CHECKS.1 {
+        } else if hopeless || slow.checks >= MOST_TRIAL_CHECKS {
             // An earlier trial may have won by luck, which its later checks show.
             self.current = self.stages[..against].iter().position(|faster| !fast.beats(faster)).unwrap_or(against);
         } else {

@@ -72,6 +72,15 @@ enum Phase {
     Done,
 }
 
+/// Where one address stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mark {
+    Unasked,
+    Asked,
+    Retried,
+    Answered,
+}
+
 /// The state machine. Call [`Self::poll`] until it gives nothing, then sleep until [`Self::wake_at`].
 #[derive(Debug)]
 pub struct Sweep {
@@ -81,7 +90,7 @@ pub struct Sweep {
     witnesses: Witnesses,
     loss: Loss,
     phase: Phase,
-    answered: Vec<bool>,
+    marks: Vec<Mark>,
     silent: u64,
     cursor: u64,
     stride: u64,
@@ -106,7 +115,7 @@ impl Sweep {
             witnesses: Witnesses::new(config.timeout, config.seed),
             loss: Loss::new(config.rate, now),
             phase: if len == 0 { Phase::Done } else { Phase::Lap { began: now, left: len } },
-            answered: vec![false; len as usize],
+            marks: vec![Mark::Unasked; len as usize],
             silent: len,
             cursor: 0,
             stride: 1,
@@ -146,11 +155,14 @@ impl Sweep {
     /// Notes a claim that was heard. `solicited` says that it is a reply to this host.
     pub fn hear(&mut self, claim: &Claim, solicited: bool) {
         let Some(position) = self.targets.position(claim.ip) else { return };
-        let first = !std::mem::replace(&mut self.answered[position as usize], true);
-        self.silent -= u64::from(first);
-        self.lap_found |= first;
-        if solicited {
-            self.witnesses.answered(claim.ip, first);
+        let before = std::mem::replace(&mut self.marks[position as usize], Mark::Answered);
+        self.silent -= u64::from(before != Mark::Answered);
+        self.lap_found |= before != Mark::Answered;
+        match before {
+            _ if !solicited => {}
+            Mark::Unasked | Mark::Asked => self.witnesses.enlist(claim.ip),
+            Mark::Retried => self.witnesses.await_second_reply(claim.ip, self.last_sent),
+            Mark::Answered => self.witnesses.answered(claim.ip),
         }
     }
 
@@ -206,7 +218,7 @@ impl Sweep {
             self.phase = if self.wants_another_lap() { self.new_lap(now) } else { Phase::Done };
             return None;
         };
-        while left > 0 && self.unasked == 0 && self.answered[self.cursor as usize] {
+        while left > 0 && self.unasked == 0 && self.marks[self.cursor as usize] == Mark::Answered {
             self.move_on(&mut left);
         }
         if left == 0 {
@@ -219,6 +231,12 @@ impl Sweep {
         }
         let ip = self.witnesses.next_check(now, self.loss.stage(), self.loss.wants_checks()).or_else(|| {
             let ip = self.targets.nth(self.cursor);
+            let mark = &mut self.marks[self.cursor as usize];
+            *mark = match *mark {
+                Mark::Unasked => Mark::Asked,
+                Mark::Asked | Mark::Retried => Mark::Retried,
+                Mark::Answered => Mark::Answered,
+            };
             self.unasked = self.unasked.saturating_sub(1);
             self.move_on(&mut left);
             ip
@@ -230,12 +248,12 @@ impl Sweep {
     fn move_on(&mut self, left: &mut u64) {
         *left -= 1;
         let next = self.cursor + self.stride;
-        self.cursor = next.checked_sub(self.answered.len() as u64).unwrap_or(next);
+        self.cursor = next.checked_sub(self.marks.len() as u64).unwrap_or(next);
     }
 
     fn new_lap(&mut self, began: Instant) -> Phase {
         (self.lap_found, self.lap_dropped) = (false, false);
-        if self.unasked == 0 && self.loss.ratio() > 0.0 {
+        if self.unasked == 0 && self.loss.is_seen() {
             // In a new order each time, or a recurring outage would keep hiding the same run of addresses.
             let len = self.targets.len();
             let visits_all = |&stride: &u64| greatest_common_divisor(stride, len) == 1;
@@ -248,7 +266,7 @@ impl Sweep {
     fn wants_another_lap(&self) -> bool {
         let laps = self.loss.laps();
         // Loss comes in bursts more than the estimate assumes, so a lossy sweep ends on a lap that finds nothing.
-        let doubtful = self.loss.miss_chance() > ACCEPTABLE_MISS || (self.loss.ratio() > 0.0 && self.lap_found);
+        let doubtful = self.loss.miss_chance() > ACCEPTABLE_MISS || (self.loss.is_seen() && self.lap_found);
         self.silent > 0
             && match self.config.attempts {
                 Some(attempts) => laps < attempts.get().into(),

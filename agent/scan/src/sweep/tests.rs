@@ -147,3 +147,23 @@ fn the_wait_goes_on_while_replies_stream_in() {
     }
     assert_eq!(run(&mut lan, 20, DEFAULTS).found, 20);
 }
+
+#[test]
+fn a_sweep_too_short_for_checks_takes_a_late_find_for_loss() {
+    let wrongly_complete = (0..400).filter(|&seed| {
+        let mut lan = lan(seed, 14, 10);
+        lan.request_loss = 0.3;
+        let run = run(&mut lan, 14, SweepConfig { seed, ..DEFAULTS });
+        run.found < 10 && run.outcome.complete
+    });
+    // In 6.6% of runs every retry is lost too, and nothing sets such a LAN apart from a clean one with fewer devices.
+    assert!(wrongly_complete.count() < 40);
+}
+
+#[test]
+fn a_slow_device_that_crosses_its_retry_costs_a_short_sweep_nothing() {
+    let mut lan = lan(1, 14, 10);
+    lan.plug(ip(14), mac(14)).delay = Duration::from_millis(400);
+    let Run { found, outcome, .. } = run(&mut lan, 14, DEFAULTS);
+    assert_eq!((found, outcome.probes, outcome.complete), (11, 14 + 4, true));
+}

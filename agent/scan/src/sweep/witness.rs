@@ -20,7 +20,8 @@ const ENOUGH_CHECKS: u32 = 200;
 pub(super) struct Check {
     ip: Ipv4Addr,
     sent: Instant,
-    pub(super) stage: usize,
+    /// None where nothing was sent for it, and it only tells a lost probe from a slow device.
+    pub(super) stage: Option<usize>,
     /// How many probes it stands for.
     pub(super) weight: u32,
     pub(super) answered: bool,
@@ -59,12 +60,30 @@ impl Witnesses {
         self.sent
     }
 
-    /// Notes a reply. An address's `first` makes it a witness.
-    pub(super) fn answered(&mut self, ip: Ipv4Addr, first: bool) {
-        if !first {
-            self.pending.iter_mut().rev().find(|check| check.ip == ip).into_iter().for_each(|it| it.answered = true);
-        } else if self.fresh.len() + self.resting.len() + self.pending.len() < MAX_WITNESSES {
+    fn has_room(&self) -> bool {
+        self.fresh.len() + self.resting.len() + self.pending.len() < MAX_WITNESSES
+    }
+
+    /// Notes an address's first reply.
+    pub(super) fn enlist(&mut self, ip: Ipv4Addr) {
+        if self.has_room() {
             self.fresh.push(ip);
+        }
+    }
+
+    /// Notes a first reply that came only after a retry. A device that is merely slow will answer that too.
+    ///
+    /// It is the only sign of loss in a sweep that is too short for checks, and it costs no probe.
+    pub(super) fn await_second_reply(&mut self, ip: Ipv4Addr, sent: Instant) {
+        if self.has_room() {
+            self.pending.push_back(Check { ip, sent, stage: None, weight: 0, answered: false });
+        }
+    }
+
+    /// Notes any later reply.
+    pub(super) fn answered(&mut self, ip: Ipv4Addr) {
+        if let Some(check) = self.pending.iter_mut().rev().find(|check| check.ip == ip) {
+            check.answered = true;
         }
     }
 
@@ -78,7 +97,7 @@ impl Witnesses {
         let ip = self.fresh.pop().or_else(|| Some(self.resting.pop_front_if(|(_, asked)| *asked + REST <= now)?.0))?;
         // Capped, or one check after a long wait for a witness would outweigh all others.
         let weight = std::mem::take(&mut self.since_last).min(30);
-        self.pending.push_back(Check { ip, sent: now, stage, weight, answered: false });
+        self.pending.push_back(Check { ip, sent: now, stage: Some(stage), weight, answered: false });
         self.sent += 1;
         // Random, or a policer that passes every fifth frame could pass every check. Over 20 keeps it under 5%.
         self.countdown = self.random.u32(match self.sent {

@@ -143,3 +143,86 @@ fn an_old_failover_does_not_excuse_a_new_conflict() {
     rig.lan.plug(ip(60), mac(99));
     assert_eq!(rig.run(600), [ChangeKind::Conflict { rival: mac(99) }]);
 }
+
+fn holding(extra: &[u32]) -> Policy {
+    Policy { own_addresses: [OWN].iter().chain(extra).copied().map(ip).collect(), ..policy(254) }
+}
+
+#[test]
+fn a_virtual_address_that_comes_to_this_host_and_leaves_it_is_no_conflict() {
+    for netlink_is_first in [true, false] {
+        let mut rig = Rig::settled([100]);
+        rig.lan.unplug(ip(100), mac(100));
+        rig.watch(holding(&[100]));
+        assert_eq!(rig.run(600), [ChangeKind::MacChanged { from: mac(100) }]);
+
+        rig.plug([100]);
+        if netlink_is_first {
+            rig.watch(holding(&[]));
+        }
+        rig.announce(ip(100), mac(100)).unwrap();
+        let mut changes = rig.run_for(Duration::from_millis(60));
+        rig.watch(holding(&[]));
+        changes.extend(rig.run(600));
+        assert_eq!(
+            (changes, rig.holders(100)),
+            (vec![ChangeKind::MacChanged { from: NODE }], vec![(mac(100), State::Online)])
+        );
+    }
+}
+
+#[test]
+fn taking_an_address_that_another_still_answers_for_is_a_conflict() {
+    let mut rig = Rig::settled([100]);
+    rig.watch(holding(&[100]));
+    assert_eq!(rig.run(5), [ChangeKind::Conflict { rival: mac(100) }]);
+    assert_eq!(rig.run(600), []);
+}
+
+#[test]
+fn a_rival_for_the_nodes_address_that_ignores_probes_stops_coming_and_going() {
+    let mut rig = Rig::settled([50]);
+    let spell = |_| {
+        rig.announce(ip(OWN), mac(99)).unwrap();
+        rig.run(900)
+    };
+    let conflict = ChangeKind::Conflict { rival: mac(99) };
+    assert_eq!((0..50).flat_map(spell).collect::<Vec<_>>(), [conflict, ChangeKind::ConflictResolved, conflict]);
+    assert_eq!(rig.run(3600), [ChangeKind::ConflictResolved]);
+}
+
+#[test]
+fn two_virtual_addresses_fail_over_and_back_with_neither_having_moved() {
+    for gap in [0, 60] {
+        let mut rig = Rig::settled([12, 13]);
+        for address in [100, 101] {
+            rig.lan.plug(ip(address), mac(12));
+        }
+        rig.run(600);
+        for (old, new) in [(mac(12), mac(13)), (mac(13), mac(12))] {
+            let mut changes = Vec::new();
+            for address in [100, 101] {
+                rig.lan.unplug(ip(address), old);
+                rig.lan.plug(ip(address), new);
+                rig.announce(ip(address), new).unwrap();
+                changes.extend(rig.run(gap));
+            }
+            changes.extend(rig.run(600));
+            assert_eq!(changes, [ChangeKind::MacChanged { from: old }; 2]);
+        }
+    }
+}
+
+#[test]
+fn a_split_cluster_is_a_conflict_on_each_of_its_virtual_addresses() {
+    // Its hosts' own addresses are found before the virtual ones, and after.
+    for (a, b) in [(12, 13), (212, 213)] {
+        let mut rig = Rig::with(policy(254), 1);
+        rig.plug([a, b]);
+        for (address, device) in [(100, a), (100, b), (101, a), (101, b)] {
+            rig.lan.plug(ip(address), mac(device));
+        }
+        let conflicts = rig.run(3600).into_iter().filter(|&kind| kind == ChangeKind::Conflict { rival: mac(b) });
+        assert_eq!((conflicts.count(), rig.count(State::Conflict)), (2, 2));
+    }
+}

@@ -96,3 +96,17 @@ fn any_history_ends_in_the_truth() {
         assert_eq!(rig.run(1200), [], "seed {seed}");
     }
 }
+
+#[test]
+fn a_flood_pushes_out_no_established_device_where_none_can_be_asked() {
+    let mut rig = Rig::with(Policy { probe: AddressSet::default(), capacity: 100, ..policy(4094) }, 1);
+    for _ in 0..2 {
+        rig.announce(ip(50), mac(50)).unwrap();
+        rig.run(600);
+    }
+    for sender in 100..4000 {
+        let _ = rig.announce(ip(sender), mac(sender));
+        rig.run(1);
+    }
+    assert_eq!(rig.holders(50), [(mac(50), State::Unknown)]);
+}

@@ -134,12 +134,77 @@ fn a_restart_announces_nothing_and_keeps_every_since() {
 
     rig.clock_error = 365 * 86_400;
     rig.monitor = Monitor::new(rig.now(), 2);
-    rig.monitor.restore(before.clone(), true, rig.now());
     rig.watch(policy(254));
+    rig.monitor.restore(before.clone(), true, rig.now());
     rig.monitor.hint([(ip(240), mac(240))]);
     rig.lan.sent.clear();
     assert_eq!(rig.run(600), []);
     assert_eq!(summary(rig.everything()), summary(before));
     let first: Vec<_> = rig.lan.sent[..6].iter().map(|(_, probe)| probe.ip).collect();
     assert!(first.contains(&ip(250)) && first.contains(&ip(240)), "{first:?}");
+}
+
+#[test]
+fn a_port_that_hears_others_but_gets_no_probe_through_takes_nothing_offline() {
+    // On the wrong VLAN, and behind a filter.
+    for talker in [300, 20] {
+        let mut rig = Rig::settled(20..30);
+        rig.lan.request_loss = 1.0;
+        for _ in 0..400 {
+            let _ = rig.announce(ip(talker), mac(talker));
+            assert_eq!(rig.run(2), []);
+        }
+        assert_eq!((rig.monitor.hearing(), rig.holders(21)), (Hearing::Silent, vec![(mac(21), State::Unknown)]));
+    }
+}
+
+#[test]
+fn a_dead_link_is_told_from_a_dead_device_however_seldom_devices_are_refreshed() {
+    for delay in (0..600).step_by(50) {
+        let intervals = Intervals { refresh: seconds(600), sweep: seconds(86_400), ..policy(254).intervals };
+        let mut rig = Rig::with(Policy { intervals, ..policy(254) }, 1);
+        rig.plug((20..250).step_by(40));
+        rig.run(100 + delay);
+        rig.lan.unplug(ip(20), mac(20));
+        assert_eq!(rig.run(720), [ChangeKind::Offline], "after {delay} s");
+        rig.lan.request_loss = 1.0;
+        assert_eq!((rig.run(3600), rig.monitor.hearing()), (vec![], Hearing::Silent), "after {delay} s");
+    }
+}
+
+#[test]
+fn a_device_goes_offline_on_time_among_others_that_never_need_asking() {
+    let intervals = Intervals { sweep: seconds(86_400), ..policy(254).intervals };
+    let mut rig = Rig::with(Policy { intervals, ..policy(254) }, 1);
+    rig.plug(20..30);
+    rig.run(100);
+    rig.announce(ip(20), mac(20)).unwrap();
+    rig.lan.unplug(ip(20), mac(20));
+    let second = |_| {
+        (21..30).for_each(|n| rig.announce(ip(n), mac(n)).unwrap());
+        rig.run(1)
+    };
+    assert_eq!((0..149).flat_map(second).collect::<Vec<_>>(), [ChangeKind::Offline]);
+}
+
+#[test]
+fn an_offline_device_is_forgotten_on_a_node_that_is_switched_off_each_night() {
+    let mut rig = Rig::settled([50]);
+    rig.lan.unplug(ip(50), mac(50));
+    for day in 0..8 {
+        rig.run(3600);
+        assert_eq!(rig.holders(50).len(), usize::from(day < 7), "on day {day}");
+        let before = rig.everything();
+        rig.mono += seconds(23 * 3600);
+        rig.monitor = Monitor::new(rig.now(), 2);
+        rig.watch(policy(254));
+        rig.monitor.restore(before, true, rig.now());
+    }
+}
+
+#[test]
+fn a_lossy_sweep_is_no_longer_reported_once_probing_stops() {
+    let mut rig = Rig::settled([50]);
+    rig.watch(Policy { probe: AddressSet::default(), ..policy(254) });
+    assert_eq!(rig.monitor.last_sweep(), None);
 }
