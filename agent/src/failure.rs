@@ -1,14 +1,8 @@
 //! How the program ends badly: what failed, on what, and what to do.
 
-use std::{
-    fmt::Display,
-    fs::File,
-    io::{self, Write},
-    path::Path,
-    process::ExitCode,
-};
+use std::{fmt::Display, fs::File, io, path::Path, process::ExitCode};
 
-use arpscope_notation::text::{self, printable};
+use arpscope_notation::text::{self, tell};
 use arpscope_scan::Vendors;
 
 #[derive(Debug)]
@@ -37,11 +31,6 @@ impl Failure {
         self.help.iter().for_each(|help| tell("help", help));
         self.status.into()
     }
-}
-
-/// Writes a line on standard error, if anyone is still reading it.
-pub(crate) fn tell(level: &str, message: &str) {
-    let _ = writeln!(io::stderr(), "{level}: {}", printable(message));
 }
 
 /// Puts what was being done in front of an error.

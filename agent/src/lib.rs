@@ -43,7 +43,7 @@ pub fn main() -> ExitCode {
 }
 
 fn idle() -> Result<(), Failure> {
-    failure::tell("idle", "waiting to be stopped; see `arpscope --help` for what else it can do");
+    arpscope_notation::text::tell("idle", "waiting to be stopped; see `arpscope --help` for what else it can do");
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().cannot("start")?;
     runtime.block_on(async {
         arpscope_daemon::stop_signal().cannot("listen for signals")?.await;

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod backoff;
 mod client;
 mod condition;
 mod event;
@@ -9,13 +10,14 @@ pub mod lan;
 mod resource;
 mod watch;
 
+pub use backoff::Backoff;
 pub use client::{
     Client, DryRun, Handle, Live, Operation, Receipt, Write, WriteError, connect, merge_diff, within_deadline,
 };
 pub use condition::{Conditions, condition};
 pub use event::Notice;
 pub use resource::*;
-pub use watch::{Change, ObjectKey, changes, decodable_changes};
+pub use watch::{Change, Guarded, ObjectKey, changes};
 
 /// Names the Site that a Device, an Arpscan or a StatefulSet belongs to.
 pub const SITE_LABEL: &str = "arpscope.dev/site";

@@ -10,7 +10,7 @@ use std::io;
 
 pub use logging::LogArgs;
 pub use metrics::{Registry, outcome};
-pub use server::{Health, Peer, routes, serve};
+pub use server::{Health, Peer, listen, routes, serve};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Starts to listen for SIGTERM and SIGINT. The future ends when one arrives.

@@ -1,6 +1,12 @@
 //! The metrics and health port. On an agent it faces the untrusted LAN, so everything about it is bounded.
 
-use std::{collections::VecDeque, net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
     Extension, Router,
@@ -45,6 +51,16 @@ pub fn routes(health: Arc<dyn Health>) -> Router {
         .route("/metrics", get(async move || ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.metrics())))
         .route("/healthz", get(async move || verdict(live.live())))
         .route("/readyz", get(async move || verdict(ready.ready())))
+}
+
+/// Binds the port. On a kernel without IPv6, `[::]` falls back to every IPv4 address.
+pub async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    match TcpListener::bind(address).await {
+        Err(error) if address.ip() == Ipv6Addr::UNSPECIFIED && error.kind() != io::ErrorKind::AddrInUse => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+        }
+        result => result,
+    }
 }
 
 /// Serves until it is dropped.

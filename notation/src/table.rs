@@ -33,10 +33,8 @@ pub fn write_csv<const N: usize>(
 ) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     for row in header.map(|header| header.map(String::from)).into_iter().chain(rows) {
-        let cells = row.iter().map(|cell| {
-            let guard = if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-            format!("{guard}{}", printable(cell))
-        });
+        // Where the list separator is a semicolon, a spreadsheet starts a new cell at each.
+        let cells = row.iter().map(|cell| cell.split(';').map(guarded).collect::<Vec<_>>().join(";"));
         // The caller tells a closed pipe by its kind, which the csv crate's own conversion hides.
         writer.write_record(cells).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
@@ -44,6 +42,12 @@ pub fn write_csv<const N: usize>(
         })?;
     }
     writer.flush()
+}
+
+fn guarded(cell: &str) -> String {
+    let starts_a_formula =
+        cell.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(['=', '+', '-', '@']);
+    format!("{}{}", if starts_a_formula { "'" } else { "" }, printable(cell))
 }
 
 #[cfg(test)]
@@ -59,7 +63,8 @@ mod tests {
     #[test]
     fn a_cell_never_becomes_a_formula() {
         let mut out = Vec::new();
-        write_csv(&mut out, None, [["=1+1", " @A1", "a, \"b\"", "\t=2"].map(String::from)].into_iter()).unwrap();
-        assert_eq!(String::from_utf8(out).unwrap(), "'=1+1,' @A1,\"a, \"\"b\"\"\",'\\t=2\n");
+        write_csv(&mut out, None, [["=1+1", " @A1", "a, \"b\"", "\t=2", "x;=3"].map(String::from)].into_iter())
+            .unwrap();
+        assert_eq!(String::from_utf8(out).unwrap(), "'=1+1,' @A1,\"a, \"\"b\"\"\",'\\t=2,x;'=3\n");
     }
 }

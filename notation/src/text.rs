@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    io::{self, Read},
+    io::{self, Read, Write},
 };
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
@@ -41,13 +41,28 @@ pub fn statements(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(lines).filter(|(_, line)| !line.is_empty())
 }
 
+fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Escapes whatever would steer a terminal or reorder its line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return text.into();
     }
     text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// The same JSON, with escapes for the characters that steer a terminal and that JSON itself lets through.
+pub fn printable_json(json: &str) -> String {
+    json.chars()
+        .map(|c| if steers(c) && c > ' ' { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() })
+        .collect()
+}
+
+/// Writes a line such as `warning: ...` on standard error, if anyone is still reading it.
+pub fn tell(level: &str, message: &str) {
+    let _ = writeln!(io::stderr(), "{level}: {}", printable(message));
 }
 
 /// A user's text as an error message shows it: quoted, printable and short.
@@ -90,6 +105,7 @@ mod tests {
     #[test]
     fn escape_sequences_do_not_reach_a_terminal() {
         assert_eq!(printable("a\x1b[2J\tb\u{202e}"), "a\\u{1b}[2J\\tb\\u{202e}");
+        assert_eq!(printable_json("[\n\"ü\u{9b}2J\"]"), "[\n\"ü\\u009b2J\"]");
     }
 
     #[test]

@@ -14,6 +14,15 @@ fn joined(troubles: impl IntoIterator<Item = Trouble>) -> Option<Trouble> {
     troubles.into_iter().reduce(|(reason, message), (_, more)| (reason, format!("{message}; {more}")))
 }
 
+fn silence(segment: &Segment) -> Trouble {
+    let key = segment.key();
+    if segment.is_stalled() {
+        ("SendStalled", format!("the send queue of {key} takes no frames: check its driver, qdisc and flow control"))
+    } else {
+        ("LinkSilent", format!("everything on {key} stopped answering at once: check its switch port and VLAN"))
+    }
+}
+
 pub(super) fn conditions(scanner: &Scanner, snapshot: &Snapshot, before: &[Condition]) -> Vec<Condition> {
     let mut conditions = Conditions::after(before, arpscope_api::now());
 
@@ -22,13 +31,7 @@ pub(super) fn conditions(scanner: &Scanner, snapshot: &Snapshot, before: &[Condi
         .error
         .iter()
         .map(|error| ("InvalidSettings", format!("{error}: the last good settings stay in force")));
-    let silent =
-        scanner.segments.iter().filter(|segment| segment.monitor.hearing() == Hearing::Silent).map(|segment| {
-            (
-                "LinkSilent",
-                format!("everything on {} stopped answering at once: check its switch port and VLAN", segment.key()),
-            )
-        });
+    let silent = scanner.segments.iter().filter(|segment| segment.monitor.hearing() == Hearing::Silent).map(silence);
     let probes = scanner.segments.iter().any(|segment| !segment.monitor.policy().probe.is_empty());
     let trouble = joined(invalid.chain(scanner.faults.iter().cloned()).chain(silent));
     conditions.ready(trouble, if probes { "Scanning" } else { "Listening" });

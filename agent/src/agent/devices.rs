@@ -86,7 +86,7 @@ fn stats(shared: &Shared) -> serde_json::Value {
     json!({
         "targets": segments().map(|segment| segment.monitor.policy().listen.len()).sum::<u64>(),
         "probes": segments().map(|segment| segment.metrics.probes.get()).sum::<u64>(),
-        "replies": segments().map(|segment| segment.metrics.received.get()).sum::<u64>(),
+        "replies": segments().map(|segment| segment.replies).sum::<u64>(),
         "lossRatio": outcomes().flatten().map(|outcome| outcome.loss_ratio).fold(0.0, f64::max),
         "complete": outcomes().all(|outcome| outcome.is_some_and(|outcome| outcome.complete)),
     })

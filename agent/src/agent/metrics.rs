@@ -118,9 +118,15 @@ impl SegmentMetrics {
     }
 
     pub(super) fn count_sweep(&mut self, monitor: &Monitor) {
-        let Some(sweep) = monitor.last_sweep().filter(|sweep| self.counted_sweep != Some(sweep.began)) else { return };
-        self.counted_sweep = Some(sweep.began);
+        let began = monitor.last_sweep().map(|sweep| sweep.began);
+        if std::mem::replace(&mut self.counted_sweep, began) == began {
+            return;
+        }
         let (families, key) = (&self.families, &[&self.key]);
+        let Some(sweep) = monitor.last_sweep() else {
+            let gauges = [&families.sweep_duration, &families.sweep_loss, &families.sweep_complete];
+            return gauges.into_iter().for_each(|gauge| drop(gauge.remove_label_values(key)));
+        };
         families.sweeps.with_label_values(key).inc();
         families.sweep_duration.with_label_values(key).set(sweep.duration.as_secs_f64());
         families.sweep_loss.with_label_values(key).set(sweep.outcome.loss_ratio);

@@ -13,6 +13,7 @@ mod settings;
 mod shared;
 mod snapshot;
 mod state;
+mod trial;
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -102,7 +103,6 @@ async fn agent(args: Args) -> Result<(), Failure> {
             let changed = shared.state().follow(&subject, object);
             if changed {
                 shared.publish();
-                shared.nudge();
             }
         };
         reporter.run(on_object, stop.clone()).await;
@@ -136,7 +136,7 @@ async fn cluster() -> Result<kube::Client, Failure> {
 async fn listen(args: &Args, cluster: Option<&(Subject, kube::Client)>) -> Result<TcpListener, Failure> {
     let mut proven = false;
     loop {
-        match TcpListener::bind(args.listen).await {
+        match arpscope_daemon::listen(args.listen).await {
             Err(error) if args.take_over && error.kind() == io::ErrorKind::AddrInUse => {}
             result => return result.cannot(format_args!("listen on {}", args.listen)),
         }

@@ -6,9 +6,13 @@ use arpscope_api::{Resolved, ScanSettings, SettingsError};
 use arpscope_notation::AddressSet;
 use serde::{Deserialize, Serialize};
 
-/// A link that is lost within this time of a change is blamed on the change. It covers the two and
-/// a half minutes that it takes, at the defaults, to notice a port that drops everything.
+/// A link that is lost within this time of a change is blamed on the change.
 const PROBATION: Duration = Duration::from_mins(3);
+
+/// Longer where it takes longer to notice a port that keeps its carrier and drops everything.
+fn probation(settings: &Resolved) -> Duration {
+    PROBATION.max(settings.offline_after + settings.refresh_interval + Duration::from_secs(30))
+}
 
 /// The lowest layer: the agent's flags.
 #[derive(Clone, Debug)]
@@ -25,8 +29,7 @@ impl Baseline {
     }
 
     fn resolve(&self, assignment: &Assignment) -> Result<Resolved, SettingsError> {
-        let resolved = assignment.scan.over(&self.scan).resolve()?;
-        Ok(Resolved { rate: resolved.rate.min(self.max_rate), ..resolved })
+        assignment.scan.resolve_over(&self.scan, self.max_rate)
     }
 
     /// What an assignment puts on the wire: its settings, at no more than its share of the rate.
@@ -109,9 +112,8 @@ impl Settings {
         let Some(old) = self.kept.in_force.replace(new).filter(|_| before != after) else { return };
         // Of two changes in quick succession, neither has proved itself.
         let proven = self.probation.take().filter(|&(_, until)| now < until).map_or(old, |(proven, _)| proven);
-        let is_risky =
-            self.baseline.load(&proven).zip(after).is_some_and(|(proven, after)| !after.is_no_riskier_than(&proven));
-        self.probation = is_risky.then_some((proven, now + PROBATION));
+        let risky = self.baseline.load(&proven).zip(after).filter(|(proven, after)| !after.is_no_riskier_than(proven));
+        self.probation = risky.map(|(_, after)| (proven, now + probation(&after)));
     }
 
     /// Carries on an earlier pod's refusal of the settings just offered. What it went back to is not known.
@@ -222,5 +224,14 @@ mod tests {
             settings.offer(spec(json), now);
             assert!(!settings.lose_link(now + later));
         }
+    }
+
+    #[test]
+    fn settings_that_are_slow_to_notice_a_silent_port_stay_on_probation_until_they_would() {
+        let (mut settings, now) = (settings(), Instant::now());
+        for json in ["{}", r#"{"rate": 200, "offlineAfter": "10m"}"#] {
+            settings.offer(spec(json), now);
+        }
+        assert!(settings.lose_link(now + Duration::from_secs(640)));
     }
 }

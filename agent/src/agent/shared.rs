@@ -66,21 +66,12 @@ impl Shared {
 
     pub(super) async fn publish_on_change(&self) {
         loop {
-            let trial_ends = self.state().trial_ends();
-            tokio::select! {
-                () = self.changed.notified() => {}
-                () = tokio::time::sleep_until(trial_ends.unwrap_or_else(Instant::now).into()), if trial_ends.is_some() => {}
-            }
+            self.changed.notified().await;
             let began = Instant::now();
             self.publish();
             // A huge inventory takes a while to go through. It never gets more than a twentieth of the time.
             tokio::time::sleep(COALESCE.max(began.elapsed() * 20)).await;
         }
-    }
-
-    /// Has [`Self::publish_on_change`] look again.
-    pub(super) fn nudge(&self) {
-        self.changed.notify_one();
     }
 }
 

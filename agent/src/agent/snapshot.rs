@@ -1,13 +1,13 @@
 //! From the monitors to a report of bounded size, and back.
 
-use std::{collections::BTreeMap, net::Ipv4Addr};
+use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
 use arpscope_api::{
     Coverage, DeviceFlag, DeviceState, Holder, InterfaceReport, LinkState, ListedDevice, MAX_LISTED, Mode, Report,
     Summary, Written, timestamp,
 };
 use arpscope_notation::{AddressSet, Target};
-use arpscope_scan::{Address, Flag, Hearing, Monitor, Sighting, State, Vendors};
+use arpscope_scan::{Address, Flag, Hearing, Monitor, Policy, Sighting, State, Vendors};
 
 use super::scanner::{Remembered, Segment};
 
@@ -63,9 +63,11 @@ impl Snapshot {
                 snapshot.unlisted += 1;
             }
             segment.metrics.show(&segment.monitor, &counts);
-            snapshot
-                .interfaces
-                .insert(segment.key().to_owned(), describe(segment, before.interfaces.get(segment.key())));
+            let live = counts.iter().filter(|(state, _)| state.is_present()).map(|(_, count)| count).sum();
+            let sharers = segments.iter().filter(|other| other.is_probing() && other.port() == segment.port()).count();
+            let lag = offline_within(segment.monitor.policy(), live, sharers as u32);
+            let described = describe(segment, lag, before.interfaces.get(segment.key()));
+            snapshot.interfaces.insert(segment.key().to_owned(), described);
         }
         snapshot.list_devices(segments.iter().map(|segment| (segment.key(), &segment.monitor)), vendors);
         snapshot
@@ -121,7 +123,15 @@ fn ranges(set: &AddressSet) -> Vec<Written<Target>> {
     ranges.into_iter().map(Written::from).collect()
 }
 
-fn describe(segment: &Segment, before: Option<&InterfaceReport>) -> InterfaceReport {
+/// How long a device may be gone and still be Online, with this many to refresh and this many segments on the port.
+fn offline_within(policy: &Policy, devices: u32, sharers: u32) -> Duration {
+    let (refresh, rate) = (policy.intervals.refresh, policy.rate.per_second().unwrap_or(u32::MAX));
+    // A sweep takes every other turn. Whole intervals keep the figure from changing with each device.
+    let lap = f64::from(devices) * f64::from(2 * sharers) / f64::from(rate);
+    policy.intervals.offline_after + refresh.mul_f64((lap / refresh.as_secs_f64().max(0.1)).ceil().max(1.0))
+}
+
+fn describe(segment: &Segment, offline_within: Duration, before: Option<&InterfaceReport>) -> InterfaceReport {
     let (monitor, was) = (&segment.monitor, before.map(|it| it.coverage.clone()).unwrap_or_default());
     let Some(interface) = segment.interface().filter(|_| monitor.hearing() != Hearing::Down) else {
         // What it was last known as still tells peers which MAC to look for.
@@ -150,7 +160,7 @@ fn describe(segment: &Segment, before: Option<&InterfaceReport>) -> InterfaceRep
         first_sweep_done: monitor.first_sweep_done(),
         sweep_seconds: seconds.or(was.sweep_seconds),
         loss_percent: loss.filter(|&now| now.abs_diff(was.loss_percent) >= 20).unwrap_or(was.loss_percent),
-        offline_within_seconds: (policy.intervals.offline_after + policy.intervals.refresh).as_secs_f64().ceil() as u32,
+        offline_within_seconds: offline_within.as_secs_f64().ceil() as u32,
     };
     let subnets = interface.subnets().into_iter().filter(|_| segment.vlan().is_none()).take(MAX_RANGES).collect();
     InterfaceReport { mac: Some(interface.mac), subnets, coverage, devices: BTreeMap::new() }
@@ -195,6 +205,8 @@ mod tests {
             flags: Vec::new(),
         };
         let mut monitor = Monitor::new(now, 1);
+        let listen = AddressSet::all(["198.18.0.0/16".parse().unwrap()]);
+        monitor.watch(Policy { listen, capacity: 65_536, ..Policy::default() }, now);
         monitor.restore((0..10_000).map(sighting), true, now);
         let mut snapshot = Snapshot { unlisted: 9999, ..Snapshot::default() };
         snapshot.list_devices([("eth0", &monitor)].into_iter(), vendors);
@@ -219,5 +231,15 @@ mod tests {
     fn many_ranges_are_covered_by_few() {
         let ranges = ranges(&(0..100).map(|n| Ipv4Addr::new(198, 18, 0, n * 2)).collect());
         assert_eq!((ranges.len(), ranges[63].to_string()), (64, "198.18.0.126-198.18.0.198".to_owned()));
+    }
+
+    #[test]
+    fn a_rate_that_stretches_the_refreshes_stretches_the_time_to_offline() {
+        let (refresh, offline_after) = (Duration::from_secs(30), Duration::from_mins(2));
+        let intervals = arpscope_scan::Intervals { refresh, offline_after, ..Default::default() };
+        let policy = Policy { rate: arpscope_scan::Rate::at_least_one(10), intervals, ..Policy::default() };
+        let seconds = [(150, 1), (1000, 1), (150, 2), (1000, 0)]
+            .map(|(n, on_port)| offline_within(&policy, n, on_port).as_secs());
+        assert_eq!(seconds, [150, 330, 180, 150]);
     }
 }

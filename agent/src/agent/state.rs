@@ -1,14 +1,10 @@
 //! The agent's state: specs and memories go into the scanner, and reports come out of it.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use arpscope_api::{AgentInfo, Report, Rescan};
 use arpscope_notation::text::shortened;
-use arpscope_scan::{Hearing, Vendors};
+use arpscope_scan::Vendors;
 
 use super::{
     checkpoint::Checkpoint,
@@ -18,10 +14,8 @@ use super::{
     scanner::{Pause, Scanner, now},
     settings::Assignment,
     snapshot::{Snapshot, remembered},
+    trial::Trial,
 };
-
-/// On a subnet too large to sweep in this time, this much of a sweep counts as trying the settings out.
-const TRIAL: Duration = Duration::from_mins(1);
 
 pub(super) struct State {
     pub(super) scanner: Scanner,
@@ -31,7 +25,7 @@ pub(super) struct State {
     /// The last report, or before the first the one to resume from.
     last: Arc<Report>,
     started: bool,
-    /// The object that the settings came from, and the moment that its latest spec was taken on.
+    /// The object that the settings came from, and how far its latest spec has been tried.
     basis: Option<Basis>,
     /// The latest rescan, and when it began.
     rescan: Option<(String, Instant)>,
@@ -42,7 +36,7 @@ struct Basis {
     uid: Option<String>,
     generation: Option<i64>,
     assignment: Option<Result<Assignment, String>>,
-    since: Instant,
+    trial: Trial,
 }
 
 /// The time of a report's latest change of state.
@@ -95,13 +89,13 @@ impl State {
         if respecified {
             let only_listened = self.started && self.scanner.settings.kept.in_force.is_none();
             assignment.clone().into_iter().for_each(|assignment| self.scanner.settings.offer(assignment, now.mono));
-            self.basis = Some(Basis { uid, generation, assignment, since: now.mono });
             if first_contact {
                 self.meet(object, only_listened);
             } else {
                 self.scanner.replan(BTreeMap::new(), now);
                 self.scanner.start_sweeps(now);
             }
+            self.basis = Some(Basis { uid, generation, assignment, trial: Trial::begin(&self.scanner, now) });
         }
         let token = object.rescan_token().map(|token| shortened(token, 256).into_owned());
         let token = token.filter(|token| self.rescan.as_ref().is_none_or(|(last, _)| last != token));
@@ -135,10 +129,18 @@ impl State {
 
     /// One turn of the scanner's thread. Says whether a report may now differ.
     pub(super) fn turn(&mut self) -> (Pause, bool) {
-        let before = self.scanner.stamp();
-        let pause = self.scanner.turn();
+        let before = (self.scanner.stamp(), self.is_tried());
+        let mut pause = self.scanner.turn();
+        if let Some(Basis { trial, .. }) = &mut self.basis {
+            trial.advance(&mut self.scanner, now());
+            pause.until = pause.until.into_iter().chain(trial.wake_at()).min();
+        }
         let changed = self.record_changes();
-        (pause, changed || self.scanner.stamp() != before)
+        (pause, changed || (self.scanner.stamp(), self.is_tried()) != before)
+    }
+
+    fn is_tried(&self) -> bool {
+        self.basis.as_ref().is_some_and(|basis| basis.trial.has_passed())
     }
 
     fn record_changes(&mut self) -> bool {
@@ -154,24 +156,6 @@ impl State {
         any
     }
 
-    /// Whether every segment that can has finished a sweep that began at or after `moment`.
-    fn has_swept_since(&self, moment: Instant) -> bool {
-        let mut monitors = self.scanner.segments.iter().map(|segment| &segment.monitor);
-        monitors.all(|it| {
-            it.hearing() == Hearing::Down
-                || it.policy().probe.is_empty()
-                || it.last_sweep().is_some_and(|sweep| sweep.began >= moment)
-        })
-    }
-
-    /// When the report will change with nothing else happening.
-    pub(super) fn trial_ends(&self) -> Option<Instant> {
-        self.basis
-            .as_ref()
-            .filter(|basis| basis.generation != self.last.swept_generation)
-            .map(|basis| basis.since + TRIAL)
-    }
-
     /// The report as things stand, with what else a checkpoint holds. None before the start.
     pub(super) fn checkpoint(&mut self) -> Option<Checkpoint> {
         if !self.started {
@@ -180,17 +164,16 @@ impl State {
         self.record_changes();
         let snapshot = Snapshot::take(&self.scanner.segments, &self.vendors, &self.last);
         let generation = self.basis.as_ref().map_or(self.last.observed_generation, |basis| basis.generation);
-        let tried = self.basis.as_ref().is_some_and(|it| self.has_swept_since(it.since) || it.since.elapsed() >= TRIAL);
         let rescan = self.rescan.as_ref().map(|(token, began)| {
             let done_before = self.last.rescan.as_ref().is_some_and(|last| last.token == *token && last.done);
-            Rescan { token: token.clone(), done: done_before || self.has_swept_since(*began) }
+            Rescan { token: token.clone(), done: done_before || self.scanner.has_swept_since(*began) }
         });
         let settings = self.scanner.settings.kept.clone();
         let report = Report {
             agent: Some(AgentInfo { version: env!("CARGO_PKG_VERSION").to_owned(), pod: self.in_pod }),
             applied_hash: settings.in_force.as_ref().and_then(|assignment| assignment.hash.clone()),
             observed_generation: generation,
-            swept_generation: if tried { generation } else { self.last.swept_generation },
+            swept_generation: if self.is_tried() { generation } else { self.last.swept_generation },
             rescan: rescan.or_else(|| self.last.rescan.clone()),
             conditions: conditions(&self.scanner, &snapshot, &self.last.conditions),
             summary: Some(snapshot.summary),

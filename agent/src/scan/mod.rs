@@ -7,14 +7,14 @@ mod progress;
 
 use std::{io, path::Path, time::Duration, time::Instant};
 
-use arpscope_notation::{AddressSet, roughly};
+use arpscope_notation::{AddressSet, roughly, text::tell};
 use arpscope_scan::{
     CaptureError, Census, Host, Interface, MAX_TARGETS, Origin, Sweep, Unusable, link, netlink, read_capture,
 };
 
 pub(crate) use self::args::Args;
 use self::output::Stats;
-use crate::failure::{self, Doing, Failure, tell};
+use crate::failure::{self, Doing, Failure};
 
 /// What a scan has to show, even one that ended badly.
 struct Results {
@@ -108,7 +108,10 @@ fn sweep(args: &Args, targets: Option<AddressSet>, exclusions: &AddressSet) -> R
         result => result.cannot(format_args!("finish the scan of {}", interface.name)).err(),
     };
     if failure.is_none() && !outcome.complete {
-        let loss = format!("{:.0}% of probes were lost and {dropped} frames dropped", outcome.loss_ratio * 100.0);
+        let loss = match (outcome.loss_ratio * 100.0, dropped) {
+            (0.0, 0) => "some devices answered only a retry".to_owned(),
+            (percent, _) => format!("{percent:.0}% of probes were lost and {dropped} frames dropped"),
+        };
         tell("warning", &format!("{loss}, so devices may be missing: try a lower --rate, or more --attempts"));
     }
     let stats = Stats { complete: outcome.complete && failure.is_none(), ..stats };

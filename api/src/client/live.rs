@@ -7,7 +7,6 @@ use http::{
     Method, Request,
     header::{ACCEPT, CONTENT_TYPE},
 };
-use kube::api::ObjectMeta;
 
 use super::{Client, Operation, Receipt, Write, WriteError};
 
@@ -43,7 +42,13 @@ pub struct Live {
 #[derive(serde::Deserialize)]
 struct Answer {
     #[serde(default)]
-    metadata: ObjectMeta,
+    metadata: Version,
+}
+
+#[derive(Default, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    resource_version: Option<String>,
 }
 
 impl Live {

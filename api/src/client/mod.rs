@@ -38,6 +38,11 @@ pub struct WriteError {
 }
 
 impl WriteError {
+    /// What went wrong, without what was being done.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     /// The object exists already, or has changed since it was read.
     pub fn is_conflict(&self) -> bool {
         self.code == Some(409)

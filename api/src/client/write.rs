@@ -109,9 +109,10 @@ impl Write {
         Some(if old.meta().owner_references == new.meta().owner_references { write } else { write.if_unchanged() })
     }
 
-    /// The merge patch from one spec to another, for an object that is held as JSON.
-    pub fn patch_spec_json(target: &Handle, old: &Value, new: &Value) -> Option<Self> {
-        let body = Value::from_iter([("spec", merge_diff(old, new)?)]);
+    /// As [`Self::patch`], for parts of an object that is held as JSON. It never touches a later one of the same name.
+    pub fn patch_json(target: &Handle, old: &Value, new: &Value) -> Option<Self> {
+        let mut body = merge_diff(&without_status(old), &without_status(new))?;
+        body["metadata"]["uid"] = json!(target.uid);
         Some(Self { operation: Operation::Patch, target: target.clone(), body })
     }
 
@@ -126,12 +127,18 @@ impl Write {
         Some(Self { operation: Operation::PatchStatus, target: target.clone(), body })
     }
 
-    /// A server-side apply of the fields that arpscope manages.
-    pub fn apply(target: Handle, object: Value) -> Self {
+    /// A server-side apply of the fields that arpscope manages. It changes only the very object that was
+    /// read. With no UID it can only create, so it never takes over one that a cache has yet to show.
+    pub fn apply(target: Handle, mut object: Value) -> Self {
+        match &target.uid {
+            Some(uid) => object["metadata"]["uid"] = json!(uid),
+            // No stored object has this version, and a create ignores it.
+            None => object["metadata"]["resourceVersion"] = json!("1"),
+        }
         Self { operation: Operation::Apply, target, body: object }
     }
 
-    /// Makes a patch or an apply fail with a conflict if the object has changed since it was read.
+    /// Makes a patch fail with a conflict if the object has changed since it was read.
     #[must_use]
     pub fn if_unchanged(mut self) -> Self {
         self.body["metadata"]["resourceVersion"] = json!(self.target.resource_version);

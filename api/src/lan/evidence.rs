@@ -1,6 +1,6 @@
 //! What silence proves. A device is Offline only if some observer could have seen it.
 
-use std::net::Ipv4Addr;
+use std::{net::Ipv4Addr, time::Duration};
 
 use arpscope_notation::{AddressSet, Mac};
 
@@ -17,6 +17,7 @@ pub enum Blindness {
     Excluded,
     SweepPending,
     Truncated,
+    Lossy,
     Unverified,
 }
 
@@ -31,6 +32,7 @@ impl Blindness {
             Self::Excluded => ("Excluded", "its address is excluded from probing, or is not known and may be"),
             Self::SweepPending => ("SweepPending", "the first sweep has not finished"),
             Self::Truncated => ("Truncated", "the reports that would list it are truncated"),
+            Self::Lossy => ("LossySweep", "the sweeps that would find it lose too many frames"),
             Self::Unverified => ("Unverified", "it has not been asked for since an outage"),
         }
     }
@@ -45,14 +47,15 @@ pub enum Finding<'a> {
     Unknown(Blindness, Option<&'a Entry>),
 }
 
-fn blindness(observer: &Observer, view: &View, ip: Option<Ipv4Addr>) -> Option<Blindness> {
+fn blindness(observer: &Observer, view: &View, ip: Ipv4Addr) -> Option<Blindness> {
     [
-        (ip.is_some_and(|ip| !view.watched.contains(ip)), Blindness::NotCovered),
+        (!view.watched.contains(ip), Blindness::NotCovered),
         (!view.link_up, Blindness::LinkDown),
         (view.probed.is_empty(), Blindness::Passive),
-        (ip.map_or(view.probed != view.watched, |ip| !view.probed.contains(ip)), Blindness::Excluded),
+        (!view.probed.contains(ip), Blindness::Excluded),
         (!view.swept, Blindness::SweepPending),
         (observer.truncated, Blindness::Truncated),
+        (observer.lossy, Blindness::Lossy),
     ]
     .into_iter()
     .find_map(|(applies, blindness)| applies.then_some(blindness))
@@ -60,8 +63,7 @@ fn blindness(observer: &Observer, view: &View, ip: Option<Ipv4Addr>) -> Option<B
 
 impl Lan {
     /// Succeeds if a current observer, other than `except`, would list whatever answers at `ip`.
-    /// With no address, it must be able to see everything that it watches.
-    pub fn could_see(&self, ip: Option<Ipv4Addr>, except: Option<&str>) -> Result<(), Blindness> {
+    pub fn could_see(&self, ip: Ipv4Addr, except: Option<&str>) -> Result<(), Blindness> {
         let mut closest = Blindness::NoReportingAgent;
         for observer in self.current().filter(|observer| Some(observer.name.as_str()) != except) {
             closest = closest.max(Blindness::NotCovered);
@@ -73,13 +75,25 @@ impl Lan {
         Err(closest)
     }
 
+    /// How long something may be gone and still be listed as Online.
+    pub fn offline_within(&self) -> Duration {
+        self.current().flat_map(|observer| &observer.views).map(|view| view.offline_within).max().unwrap_or_default()
+    }
+
     /// Every address for which [`Self::could_see`] succeeds.
     pub fn vouched_for(&self) -> AddressSet {
         let views = self.current().flat_map(|observer| observer.views.iter().map(move |view| (observer, view)));
-        let sighted = views.filter(|(observer, view)| {
-            view.probed.nth(0).is_some_and(|ip| blindness(observer, view, Some(ip)).is_none())
-        });
+        let sighted = views
+            .filter(|(observer, view)| view.probed.nth(0).is_some_and(|ip| blindness(observer, view, ip).is_none()));
         sighted.fold(AddressSet::default(), |all, (_, view)| all.union(&view.probed))
+    }
+
+    /// Succeeds if a device would be listed wherever it is, on any network that an observer watches or last did.
+    fn could_see_everywhere(&self) -> Result<(), Blindness> {
+        let views = self.observers().flat_map(|(observer, _)| &observer.views);
+        let watched = views.fold(AddressSet::default(), |all, view| all.union(&view.watched));
+        let hardest = watched.without(&self.vouched_for()).nth(0).or(watched.nth(0));
+        self.could_see(hardest.unwrap_or(Ipv4Addr::UNSPECIFIED), None)
     }
 
     /// Looks for a MAC. `likely` holds the addresses where it is expected or was last seen, best first.
@@ -89,7 +103,10 @@ impl Lan {
             return Finding::Present(entry);
         }
         let last = self.of(mac).min_by_key(|entry| (entry.state, std::cmp::Reverse(entry.since)));
-        match self.could_see(last.map(|entry| entry.ip).or(likely.first().copied()), None) {
+        let ip = last.map(|entry| entry.ip).or(likely.first().copied());
+        match ip.map_or_else(|| self.could_see_everywhere(), |ip| self.could_see(ip, None)) {
+            // Loss can hide a device from a sweep, but hardly from all the probes that come before Offline.
+            Err(Blindness::Lossy) if last.is_some_and(|it| it.state == DeviceState::Offline) => Finding::Absent(last),
             Ok(()) if last.is_some_and(|it| it.state == DeviceState::Unknown && !it.listings.is_empty()) => {
                 Finding::Unknown(Blindness::Unverified, last)
             }

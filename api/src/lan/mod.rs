@@ -8,7 +8,11 @@ mod role;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+    sync::Arc,
+};
 
 use arpscope_notation::Mac;
 use jiff::Timestamp;
@@ -38,6 +42,9 @@ struct Listing {
     observer: u32,
     vlan: u16,
     state: DeviceState,
+    /// The address is that of a pod on the observer's own node. It can't hear the pod, so it may
+    /// still list whoever had the address before.
+    half_deaf: bool,
 }
 
 impl Entry {
@@ -62,7 +69,8 @@ pub struct Lan {
 }
 
 impl Lan {
-    pub fn merge(observers: Vec<(Arc<Observer>, bool)>) -> Self {
+    /// `pods` holds the addresses that pods have on the LAN, each with the pod's node.
+    pub fn merge(observers: Vec<(Arc<Observer>, bool)>, pods: &BTreeSet<(Ipv4Addr, &str)>) -> Self {
         let mut merged: BTreeMap<(Ipv4Addr, Mac), Entry> = BTreeMap::new();
         for (index, (observer, current)) in (0..).zip(&observers) {
             for seen in &observer.sightings {
@@ -73,7 +81,13 @@ impl Lan {
                 let entry = merged.entry((ip, mac)).or_insert_with(fresh);
                 (entry.state, entry.since) = (entry.state, entry.since).min((state, since));
                 entry.flags |= seen.flags;
-                entry.listings.extend(current.then_some(Listing { observer: index, vlan: seen.vlan, state }));
+                let half_deaf = pods.contains(&(ip, &observer.name)) && !entry.has(DeviceFlag::Own);
+                entry.listings.extend(current.then_some(Listing {
+                    observer: index,
+                    vlan: seen.vlan,
+                    state,
+                    half_deaf,
+                }));
             }
         }
         let mut entries: Vec<Entry> = merged.into_values().collect();
@@ -168,7 +182,9 @@ fn mark_hidden_conflicts(holders: &mut [Entry]) {
     for (position, &a) in rivals.iter().enumerate() {
         for &b in &rivals[position + 1..] {
             let pairs = || holders[a].listings.iter().flat_map(|x| holders[b].listings.iter().map(move |y| (x, y)));
-            if pairs().all(|(x, y)| x.observer != y.observer) && pairs().any(|(x, y)| x.vlan == y.vlan) {
+            if pairs().all(|(x, y)| x.observer != y.observer)
+                && pairs().any(|(x, y)| x.vlan == y.vlan && !x.half_deaf && !y.half_deaf)
+            {
                 (holders[a].state, holders[b].state) = (DeviceState::Conflict, DeviceState::Conflict);
             }
         }

@@ -39,6 +39,8 @@ pub struct Observer {
     pub name: String,
     pub views: Vec<View>,
     pub truncated: bool,
+    /// A sweep lost too much to be sure of having found everything.
+    pub lossy: bool,
     pub(super) sightings: Vec<Sighting>,
 }
 
@@ -70,7 +72,8 @@ impl Observer {
         }
         sightings.shrink_to_fit();
         let views = report.interfaces.values().map(|it| View::new(it.mac, &it.subnets, &it.coverage)).collect();
-        Self { name, views, truncated: condition(&report.conditions, "Truncated", true).is_some(), sightings }
+        let holds = |kind: &str| condition(&report.conditions, kind, true).is_some();
+        Self { name, views, truncated: holds("Truncated"), lossy: holds("Incomplete"), sightings }
     }
 
     pub fn is_node(&self) -> bool {

@@ -1,11 +1,15 @@
 //! What an entry is: a node, a pod, a declared Device, or something that nobody accounted for.
 
-use std::{collections::HashMap, fmt, net::Ipv4Addr};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    net::Ipv4Addr,
+};
 
 use arpscope_notation::Mac;
 
 use super::{Entry, Lan};
-use crate::{DeviceFlag, ObjectKey, PodOnLan};
+use crate::{DeviceFlag, ObjectKey, SiteStatus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role<'a> {
@@ -48,19 +52,23 @@ impl fmt::Display for Role<'_> {
 #[derive(Debug, Default)]
 pub struct Known {
     nodes: HashMap<Mac, String>,
+    /// For nodes whose MACs are not known.
+    node_addresses: BTreeMap<Ipv4Addr, String>,
     scanners: HashMap<Mac, String>,
     pods: HashMap<Ipv4Addr, (Option<Mac>, String)>,
     devices: HashMap<Mac, String>,
 }
 
 impl Known {
-    pub fn new<'a>(lan: &Lan, pods: &[PodOnLan], devices: impl IntoIterator<Item = (&'a ObjectKey, Mac)>) -> Self {
-        let mut known = Self::default();
+    pub fn new<'a>(lan: &Lan, site: &SiteStatus, devices: impl IntoIterator<Item = (&'a ObjectKey, Mac)>) -> Self {
+        let mut known = Self { node_addresses: site.node_addresses.clone(), ..Self::default() };
         for (observer, _) in lan.observers() {
             let names = if observer.is_node() { &mut known.nodes } else { &mut known.scanners };
             names.extend(observer.macs().map(|mac| (mac, observer.name.clone())));
         }
-        known.pods.extend(pods.iter().map(|pod| (pod.ip, (pod.mac, format!("{}/{}", pod.namespace, pod.pod)))));
+        known
+            .pods
+            .extend(site.workloads.iter().map(|pod| (pod.ip, (pod.mac, format!("{}/{}", pod.namespace, pod.pod)))));
         for (key, mac) in devices {
             known.devices.entry(mac).or_insert_with(|| key.to_string());
         }
@@ -70,7 +78,7 @@ impl Known {
     pub fn role(&self, entry: &Entry) -> Role<'_> {
         let pod =
             self.pods.get(&entry.ip).filter(|(mac, _)| mac.is_none_or(|mac| mac == entry.mac)).map(|(_, name)| name);
-        let node = self.nodes.get(&entry.mac).map(|name| Role::Node(name));
+        let node = self.nodes.get(&entry.mac).or(self.node_addresses.get(&entry.ip)).map(|name| Role::Node(name));
         node.or(pod.or(self.scanners.get(&entry.mac)).map(|name| Role::Pod(name)))
             .or(self.devices.get(&entry.mac).map(|name| Role::Device(name)))
             .unwrap_or(if entry.has(DeviceFlag::Proxy) { Role::Proxied } else { Role::Unknown })

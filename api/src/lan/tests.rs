@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::ObjectKey;
+use crate::{ObjectKey, SiteStatus};
 
 fn ip(n: u8) -> Ipv4Addr {
     Ipv4Addr::new(198, 18, 0, n)
@@ -31,15 +31,24 @@ fn observer(n: u8, devices: &[(u8, u8, &str)], patch: Value) -> Arc<Observer> {
     Arc::new(Observer::new(format!("edge-{n}"), &serde_json::from_value(report).unwrap()))
 }
 
+fn merge(observers: Vec<(Arc<Observer>, bool)>) -> Lan {
+    Lan::merge(observers, &BTreeSet::new())
+}
+
+fn condition(kind: &str) -> Value {
+    json!({"conditions": [{"type": kind, "status": "True", "reason": "", "message": "", "lastTransitionTime": timestamp(0)}]})
+}
+
 fn lan(reports: &[&[(u8, u8, &str)]]) -> Lan {
-    Lan::merge((1..).zip(reports).map(|(n, devices)| (observer(n, devices, json!({})), true)).collect())
+    merge((1..).zip(reports).map(|(n, devices)| (observer(n, devices, json!({})), true)).collect())
 }
 
 #[test]
 fn a_device_that_three_nodes_see_counts_once_and_nodes_are_nodes() {
     let report = [(50, 50, "Online"), (51, 51, "Online"), (1, 1, "Online"), (60, 60, "Offline")];
     let lan = lan(&[&report, &report, &report]);
-    let summary = lan.summary(&Known::new(&lan, &[], [(&ObjectKey::new("shop", "camera"), mac(51))]));
+    let summary =
+        lan.summary(&Known::new(&lan, &SiteStatus::default(), [(&ObjectKey::new("shop", "camera"), mac(51))]));
     assert_eq!(
         json!(summary),
         json!({"online": 3, "offline": 1, "conflicts": 0, "nodes": 1, "missing": 0, "unknown": 1})
@@ -61,17 +70,15 @@ fn a_failover_that_one_node_has_yet_to_see_is_no_conflict() {
 #[test]
 fn a_stale_report_never_counts_as_current() {
     let stale = (observer(1, &[(50, 50, "Online"), (51, 51, "Online")], json!({})), false);
-    let lan = Lan::merge(vec![stale.clone(), (observer(2, &[(50, 99, "Online")], json!({})), true)]);
+    let lan = merge(vec![stale.clone(), (observer(2, &[(50, 99, "Online")], json!({})), true)]);
     assert_eq!(json!(lan.summary(&Known::default()).addresses), json!({"online": 1, "offline": 0, "conflicts": 0}));
     assert!(matches!(lan.find(mac(51), &[]), Finding::Absent(_)));
-    assert!(matches!(Lan::merge(vec![stale]).find(mac(51), &[]), Finding::Unknown(Blindness::NoReportingAgent, _)));
+    assert!(matches!(merge(vec![stale]).find(mac(51), &[]), Finding::Unknown(Blindness::NoReportingAgent, _)));
 }
 
 #[test]
 fn offline_needs_an_agent_that_could_have_seen_it() {
     let coverage = |coverage: Value| json!({"interfaces": {"eth0": {"coverage": coverage}}});
-    let truncated =
-        json!({"type": "Truncated", "status": "True", "reason": "", "message": "", "lastTransitionTime": timestamp(0)});
     for (patch, expected) in [
         (coverage(json!({"exclusions": ["198.18.0.51"]})), Finding::Absent(None)),
         (coverage(json!({"link": "Down"})), Finding::Unknown(Blindness::LinkDown, None)),
@@ -79,9 +86,10 @@ fn offline_needs_an_agent_that_could_have_seen_it() {
         (coverage(json!({"firstSweepDone": false})), Finding::Unknown(Blindness::SweepPending, None)),
         (coverage(json!({"exclusions": ["198.18.0.50"]})), Finding::Unknown(Blindness::Excluded, None)),
         (coverage(json!({"targets": ["198.18.1.1"]})), Finding::Unknown(Blindness::NotCovered, None)),
-        (json!({"conditions": [truncated]}), Finding::Unknown(Blindness::Truncated, None)),
+        (condition("Truncated"), Finding::Unknown(Blindness::Truncated, None)),
+        (condition("Incomplete"), Finding::Unknown(Blindness::Lossy, None)),
     ] {
-        assert_eq!(Lan::merge(vec![(observer(1, &[], patch), true)]).find(mac(50), &[ip(50)]), expected);
+        assert_eq!(merge(vec![(observer(1, &[], patch), true)]).find(mac(50), &[ip(50)]), expected);
     }
 }
 
@@ -90,4 +98,32 @@ fn a_garbled_report_hides_only_itself() {
     let status = json!({"liveness": {"state": "Reporting"}, "interfaces": {"eth0": {"devices": {"garbage": {}}}}});
     let status: crate::NodeConfigStatus = serde_json::from_value(status).unwrap();
     assert!(status.liveness.is_some() && status.report.is_none());
+}
+
+#[test]
+fn a_device_with_no_known_address_could_be_on_any_watched_network() {
+    for (link, expected) in [("Up", Finding::Absent(None)), ("Down", Finding::Unknown(Blindness::LinkDown, None))] {
+        let coverage = json!({"link": link, "mode": "Active", "targets": ["198.18.1.1"], "firstSweepDone": true});
+        let lan = merge(vec![(observer(1, &[], json!({"interfaces": {"eth1": {"coverage": coverage}}})), true)]);
+        assert_eq!(lan.find(mac(50), &[]), expected);
+    }
+}
+
+#[test]
+fn a_lossy_observer_calls_no_address_free_but_its_verdicts_stand() {
+    let lan = merge(vec![(observer(1, &[(50, 50, "Offline")], condition("Incomplete")), true)]);
+    assert!(lan.vouched_for().is_empty() && matches!(lan.find(mac(50), &[]), Finding::Absent(Some(_))));
+}
+
+#[test]
+fn a_pod_that_has_moved_is_no_conflict_with_its_former_self() {
+    let observers = [(1, 99), (2, 50)].map(|(n, device)| (observer(n, &[(80, device, "Online")], json!({})), true));
+    assert_eq!(Lan::merge(observers.into(), &[(ip(80), "edge-2")].into()).conflicts().count(), 0);
+}
+
+#[test]
+fn a_node_that_has_never_reported_is_known_by_its_address() {
+    let (lan, node_addresses) = (lan(&[&[(12, 12, "Online")]]), [(ip(12), "edge-2".to_owned())].into());
+    let known = Known::new(&lan, &SiteStatus { node_addresses, ..SiteStatus::default() }, []);
+    assert_eq!(known.role(&lan.entries()[0]), Role::Node("edge-2"));
 }

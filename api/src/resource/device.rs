@@ -44,6 +44,10 @@ pub struct DeviceSpec {
     /// With ports, a headless Service of the Device's name follows its address.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "self.all(a, self.exists_one(b, a.port == b.port && a.protocol == b.protocol))",
+        "message": "must not name one port and protocol twice",
+    }]))]
     pub ports: Vec<DevicePort>,
 }
 

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Report, ScanSettings};
+use super::{Report, ScanSettings, is_default};
 
 /// The node's settings. The controller writes every field but override.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +78,9 @@ pub struct Liveness {
     /// For an unreachable node, whether its peers still get ARP replies from it: True, False or Unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_lan: Option<OnLan>,
+    /// The chart's agent.nodeSelector leaves the node out, so having no agent is no fault.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left_out: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

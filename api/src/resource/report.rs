@@ -117,7 +117,7 @@ pub struct InterfaceReport {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Coverage {
-    /// Up, Down, or Silent: up, but everything on it stopped answering at once.
+    /// Up, Down, or Silent: up, but no probe gets through.
     pub link: LinkState,
     /// Passive if nothing is probed here, whatever the reason.
     pub mode: Mode,
@@ -140,7 +140,7 @@ pub struct Coverage {
     /// The loss that the last sweep measured. It is rewritten only when it changes by twenty points.
     #[serde(default, skip_serializing_if = "is_default")]
     pub loss_percent: u32,
-    /// How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval.
+    /// How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval, as the rate stretches it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub offline_within_seconds: u32,
 }

@@ -15,15 +15,20 @@ pub const MAX_EXCLUSIONS: usize = 1024;
 /// Below this an interval measures the network's jitter, not its devices.
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
+/// The API server's check of [`MIN_INTERVAL`]. CEL's durations have no days, and a day is long enough unless it is zero.
+fn long_enough(field: &str) -> serde_json::Value {
+    let value = format!("self.{field}");
+    let rule = format!(
+        "!has({value}) || ({value}.matches('^([0-9]{{1,6}}([.][0-9]+)?(ms|s|m|h))+$') \
+         ? duration({value}) >= duration('100ms') : {value}.matches('[1-9]'))"
+    );
+    serde_json::json!({"rule": rule, "fieldPath": format!(".{field}"), "message": "must be at least 100ms"})
+}
+
 /// What to scan, and how. A field that is left out comes from the layer below.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "!has(self.sweepInterval) || self.sweepInterval.matches('[1-9]')", "fieldPath": ".sweepInterval", "message": "must not be zero"},
-    {"rule": "!has(self.refreshInterval) || self.refreshInterval.matches('[1-9]')", "fieldPath": ".refreshInterval", "message": "must not be zero"},
-    {"rule": "!has(self.offlineAfter) || self.offlineAfter.matches('[1-9]')", "fieldPath": ".offlineAfter", "message": "must not be zero"},
-    {"rule": "!has(self.forgetAfter) || self.forgetAfter.matches('[1-9]')", "fieldPath": ".forgetAfter", "message": "must not be zero"},
-]))]
+#[schemars(extend("x-kubernetes-validations" = ["sweepInterval", "refreshInterval", "offlineAfter", "forgetAfter"].map(long_enough)))]
 pub struct ScanSettings {
     /// The interfaces to watch. Default: eth0, else the default route's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -147,6 +152,11 @@ impl ScanSettings {
             offline_after: pick(|it| &it.offline_after),
             forget_after: pick(|it| &it.forget_after),
         }
+    }
+
+    /// What these settings come to [`Self::over`] an agent's flags, and under its ceiling on the rate.
+    pub fn resolve_over(&self, flags: &Self, max_rate: u32) -> Result<Resolved, SettingsError> {
+        self.over(flags).resolve().map(|resolved| Resolved { rate: resolved.rate.min(max_rate), ..resolved })
     }
 
     pub fn resolve(&self) -> Result<Resolved, SettingsError> {

@@ -9,8 +9,9 @@ use k8s_openapi::apimachinery::pkg::{
     util::intstr::IntOrString,
 };
 use kube::CustomResource;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{ScanSettings, Summary, Written, is_default};
 
@@ -45,6 +46,7 @@ use super::{ScanSettings, Summary, Written, is_default};
 pub struct SiteSpec {
     /// Selects the Site's nodes by label. An empty selector matches all, and none at all matches none.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "label_selector", default)]
     pub node_selector: Option<LabelSelector>,
     /// A node that several Sites select belongs to the one with the highest priority.
     #[serde(default)]
@@ -68,6 +70,21 @@ pub struct SiteSpec {
     /// A Job that declares everything online as a Device, once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: BaselineSpec,
+}
+
+/// A selector that can't be read matches no node, so one typo would take the Site's exclusions off them all.
+fn label_selector(generator: &mut SchemaGenerator) -> Schema {
+    let mut schema = LabelSelector::json_schema(generator);
+    if let Some(expressions) = schema.pointer_mut("/properties/matchExpressions") {
+        expressions["maxItems"] = json!(64);
+        expressions["items"]["properties"]["operator"]["enum"] = json!(["In", "NotIn", "Exists", "DoesNotExist"]);
+        expressions["items"]["x-kubernetes-validations"] = json!([{
+            "rule": "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+            "fieldPath": ".values",
+            "message": "must be set for In and NotIn, and only for those",
+        }]);
+    }
+    schema
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -145,6 +162,10 @@ pub struct SiteStatus {
     /// Counts of the Site's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodeCounts>,
+    /// The first 256 addresses of nodes that have never reported their MACs, so that they are known as nodes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub node_addresses: BTreeMap<Ipv4Addr, String>,
     /// Counts over the merged inventory, in which a device that several nodes see counts once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<SiteSummary>,

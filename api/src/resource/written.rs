@@ -5,6 +5,7 @@ use std::{borrow::Cow, fmt, marker::PhantomData, net::Ipv4Addr, str::FromStr};
 use arpscope_notation::{Mac, Span, Target};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 /// Text that should parse as a `T`, kept exactly as it was typed.
 ///
@@ -53,36 +54,50 @@ impl<T> fmt::Debug for Written<T> {
 /// How the API server checks a notation at apply time.
 pub trait Notation {
     const MAX_LENGTH: usize;
-    /// CEL, and what to say when it is false.
-    const RULE: &str;
-    const MESSAGE: &str;
+    /// CEL, each with what to say when it is false.
+    const RULES: &[(&str, &str)];
 }
 
 impl Notation for Span {
     const MAX_LENGTH: usize = 24;
-    const RULE: &str = "self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')";
-    const MESSAGE: &str = "must be a duration such as 500ms, 30s, 5m, 1h30m or 7d";
+    const RULES: &[(&str, &str)] = &[(
+        "self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')",
+        "must be a duration such as 500ms, 30s, 5m, 1h30m or 7d",
+    )];
 }
 
 impl Notation for Ipv4Addr {
     const MAX_LENGTH: usize = 15;
-    const RULE: &str = "isIP(self) && !self.contains(':')";
-    const MESSAGE: &str = "must be an IPv4 address";
+    const RULES: &[(&str, &str)] = &[("isIP(self) && !self.contains(':')", "must be an IPv4 address")];
 }
 
 impl Notation for Target {
     const MAX_LENGTH: usize = 31;
-    const RULE: &str = "self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))\
-        (/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')";
-    const MESSAGE: &str = "must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK";
+    const RULES: &[(&str, &str)] = &[
+        (
+            "self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))\
+             (/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')",
+            "must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK",
+        ),
+        (
+            "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, \
+             ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 \
+             + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)",
+            "the range ends before it starts",
+        ),
+        (
+            "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')",
+            "the mask's one bits must come first",
+        ),
+    ];
 }
 
 impl Notation for Mac {
     const MAX_LENGTH: usize = 17;
-    const RULE: &str =
-        "self.matches('^(?i)(([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}[.-]){2}[0-9a-f]{4}|[0-9a-f]{12})$')";
-    const MESSAGE: &str =
-        "must be a MAC address such as 00:40:8c:00:00:50, 00-40-8C-00-00-50, 0040.8c00.0050 or 00408c000050";
+    const RULES: &[(&str, &str)] = &[(
+        "self.matches('^(?i)(([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}[.-]){2}[0-9a-f]{4}|[0-9a-f]{12})$')",
+        "must be a MAC address such as 00:40:8c:00:00:50, 00-40-8C-00-00-50, 0040.8c00.0050 or 00408c000050",
+    )];
 }
 
 impl<T: Notation> JsonSchema for Written<T> {
@@ -95,10 +110,7 @@ impl<T: Notation> JsonSchema for Written<T> {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "type": "string",
-            "maxLength": T::MAX_LENGTH,
-            "x-kubernetes-validations": [{"rule": T::RULE, "message": T::MESSAGE}],
-        })
+        let rules: Vec<_> = T::RULES.iter().map(|(rule, message)| json!({"rule": rule, "message": message})).collect();
+        json_schema!({"type": "string", "maxLength": T::MAX_LENGTH, "x-kubernetes-validations": rules})
     }
 }

@@ -1,18 +1,35 @@
 //! When the status may be written.
 //!
 //! A patch of any size has etcd store the whole object and send it to its watchers, so the cost of
-//! a write is the size of the status. Steady churn may spend only part of the allowance. The rest
-//! is kept for a change that comes out of the blue, which therefore goes at once.
+//! a write is the size of the status. Churn may spend only part of the allowance. More of it is open
+//! to a change that comes out of the blue, and the last of it only to one that can't wait.
 
 use std::time::{Duration, Instant};
+
+use arpscope_api::{Report, digest};
 
 use crate::agent::allowance::Allowance;
 
 const KB: usize = 1000;
+const HOURLY: usize = 6000 * KB;
 /// A change is rare if nothing has needed writing for this long.
 const CALM: Duration = Duration::from_secs(3);
 /// Changes that follow each other closely go out together.
 const MIN_GAP: Duration = Duration::from_millis(500);
+
+/// Stands for the parts of a report that pages and rollouts hang on. A change to it is urgent.
+pub(super) fn gist(report: &Report) -> String {
+    let conflicts = report.summary.map(|summary| summary.conflicts);
+    digest(&(&report.conditions, conflicts, report.observed_generation, report.swept_generation, &report.rescan))
+}
+
+/// How the status is out of date.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Staleness {
+    pub(super) since: Instant,
+    /// Its [`gist`] is.
+    pub(super) urgent: bool,
+}
 
 #[derive(Debug)]
 pub(super) struct Budget {
@@ -32,19 +49,27 @@ impl Budget {
     pub(super) fn new(now: Instant) -> Self {
         Self {
             minute: Allowance::new(1400 * KB, 500 * KB, Duration::from_mins(1), now),
-            hour: Allowance::new(16_000 * KB, 6000 * KB, Duration::from_hours(1), now),
+            hour: Allowance::new(16_000 * KB, HOURLY, Duration::from_hours(1), now),
             last_write: None,
         }
     }
 
-    /// When a status of this size may go, if it has been out of date since `changed`.
-    pub(super) fn allows_at(&self, size: usize, changed: Instant) -> Instant {
-        let Some(last) = self.last_write else { return changed };
-        let reserve = if changed >= last + CALM { 0 } else { 2 };
+    /// When a status of this size may go.
+    pub(super) fn allows_at(&self, size: usize, stale: Staleness) -> Instant {
+        let Some(last) = self.last_write else { return stale.since };
         let (minute, hour) = charges(size);
-        (last + MIN_GAP)
-            .max(self.minute.holds_at(minute * (1 + reserve)))
-            .max(self.hour.holds_at(hour * (1 + 2 * reserve)))
+        let holds = |of_minute: usize, of_hour: usize| {
+            (last + MIN_GAP).max(self.minute.holds_at(minute * of_minute)).max(self.hour.holds_at(hour * of_hour))
+        };
+        if stale.urgent {
+            holds(1, 1)
+        } else if stale.since >= last + CALM {
+            holds(1, 3)
+        } else {
+            // Where rare changes have used up its part, churn still goes, at a pace that lets that refill.
+            let paced = last + Duration::from_mins(90).mul_f64(hour as f64 / HOURLY as f64);
+            holds(3, 5).min(holds(3, 3).max(paced))
+        }
     }
 
     pub(super) fn spend(&mut self, size: usize, now: Instant) {
@@ -60,12 +85,12 @@ mod tests {
     use super::*;
 
     /// The times of the writes that a day of changes, each `pause` after the last write, brings.
-    fn churn(size: usize, pause: Duration) -> (Budget, Vec<Instant>) {
+    fn churn(size: usize, pause: Duration, urgent: bool) -> (Budget, Vec<Instant>) {
         let start = Instant::now();
         let (mut budget, mut writes) = (Budget::new(start), vec![start]);
         while let Some(&last) = writes.last().filter(|&&last| last < start + Duration::from_hours(24)) {
             budget.spend(size, last);
-            writes.push(budget.allows_at(size, last + pause).max(last + pause));
+            writes.push(budget.allows_at(size, Staleness { since: last + pause, urgent }).max(last + pause));
         }
         writes.pop();
         (budget, writes)
@@ -74,8 +99,8 @@ mod tests {
     #[test]
     fn no_lan_can_fill_etcd_or_the_uplink() {
         for size in [2 * KB, 130 * KB, 550 * KB, 950 * KB] {
-            for pause in [Duration::ZERO, CALM] {
-                let (_, writes) = churn(size, pause);
+            for (pause, urgent) in [(Duration::ZERO, false), (CALM, false), (Duration::ZERO, true)] {
+                let (_, writes) = churn(size, pause, urgent);
                 let in_a_minute = |(index, &at): (usize, &Instant)| {
                     writes.partition_point(|&it| it <= at + Duration::from_mins(1)) - index
                 };
@@ -87,8 +112,16 @@ mod tests {
 
     #[test]
     fn a_rare_change_goes_at_once_even_after_a_day_of_churn() {
-        let (budget, writes) = churn(130 * KB, Duration::ZERO);
-        let changed = writes[writes.len() - 1] + CALM;
-        assert!(budget.allows_at(130 * KB, changed) <= changed);
+        let (budget, writes) = churn(130 * KB, Duration::ZERO, false);
+        let since = writes[writes.len() - 1] + CALM;
+        assert!(budget.allows_at(130 * KB, Staleness { since, urgent: false }) <= since);
+    }
+
+    #[test]
+    fn a_day_of_rare_changes_delays_no_conflict_and_starves_no_other_change() {
+        let (budget, writes) = churn(130 * KB, Duration::from_mins(1), false);
+        let since = writes[writes.len() - 1] + Duration::from_secs(1);
+        assert!(budget.allows_at(130 * KB, Staleness { since, urgent: true }) <= since);
+        assert!(budget.allows_at(130 * KB, Staleness { since, urgent: false }) < since + Duration::from_mins(2));
     }
 }

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{Change, Client, Handle, Notice, Report, Write, WriteError, changes};
+use arpscope_api::{Backoff, Change, Client, Handle, Notice, Report, Write, WriteError, changes};
 use arpscope_daemon::{Registry, outcome};
 use futures::{StreamExt, stream::BoxStream};
 use kube::runtime::watcher;
@@ -18,15 +18,15 @@ use prometheus::{Gauge, IntCounterVec};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use self::budget::Budget;
+use self::budget::{Budget, Staleness, gist};
 pub(super) use self::subject::Stored;
 pub use self::{outbox::Outbox, subject::Subject};
 
 /// The fields of a status that are the controller's.
 const NOT_OURS: [&str; 5] = ["liveness", "phase", "podNames", "modules", "assigned"];
-const MAX_BACKOFF: Duration = Duration::from_secs(20);
+const RETRIES: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(20) };
 /// How long a stopping agent tries to get its last changes out.
-const FAREWELL: Duration = Duration::from_secs(2);
+const FAREWELL: Duration = Duration::from_secs(4);
 
 /// What the reporter counts.
 #[derive(Clone)]
@@ -72,6 +72,8 @@ pub struct Reporter {
     synced: bool,
     /// Since when the status may have been out of date.
     stale_since: Option<Instant>,
+    /// The gist of the last report that the status was known to equal.
+    told: String,
     /// The size of the status when it was last compared.
     size: usize,
     budget: Budget,
@@ -101,6 +103,7 @@ impl Reporter {
             known,
             synced: false,
             stale_since,
+            told: String::new(),
             size: 0,
             budget,
             unsent,
@@ -196,11 +199,19 @@ impl Reporter {
         }
     }
 
+    /// When the budget lets the status be written, if it may be out of date.
+    fn status_due_at(&self) -> Option<Instant> {
+        Some(self.budget.allows_at(self.size, Staleness { since: self.stale_since?, urgent: self.gist() != self.told }))
+    }
+
+    fn gist(&self) -> String {
+        self.reports.borrow().as_deref().map(gist).unwrap_or_default()
+    }
+
     fn next_write_at(&self) -> Option<Instant> {
         self.known.as_ref().filter(|_| self.synced)?;
-        let status = self.stale_since.map(|since| self.budget.allows_at(self.size, since));
         let events = if self.unsent.is_empty() { self.outbox.ready_at(Instant::now()) } else { Some(self.not_before) };
-        Some(status.into_iter().chain(events).min()?.max(self.not_before))
+        Some(self.status_due_at().into_iter().chain(events).min()?.max(self.not_before))
     }
 
     /// The patch that brings the status up to date, and the status that it leads to.
@@ -227,19 +238,20 @@ impl Reporter {
     /// Sends what is due: the status, then the Events about it.
     async fn write(&mut self, regardless_of_budget: bool) -> Result<(), WriteError> {
         let now = Instant::now();
-        if let Some(since) =
-            self.stale_since.filter(|&since| regardless_of_budget || self.budget.allows_at(self.size, since) <= now)
-        {
+        let is_due = |this: &Self| this.status_due_at().is_some_and(|at| regardless_of_budget || at <= now);
+        if is_due(self) {
+            let gist = self.gist();
             match self.status_patch() {
                 // It has grown since it was last measured.
-                Some(_) if !regardless_of_budget && self.budget.allows_at(self.size, since) > now => {}
+                Some(_) if !is_due(self) => return self.send_events(now).await,
                 Some((write, status)) => match self.patch(&write, status).await {
                     // The Events may be all that can still get through.
                     Err(error) if error.is_refusal() => return self.send_events(now).await.and(Err(error)),
                     result => result?,
                 },
-                None => self.stale_since = None,
+                None => {}
             }
+            (self.stale_since, self.told) = (None, gist);
         }
         self.send_events(now).await
     }
@@ -268,7 +280,6 @@ impl Reporter {
         // One that is refused has cost the uplink, and one that timed out may have been stored.
         self.budget.spend(status.len(), Instant::now());
         let receipt = result?;
-        self.stale_since = None;
         if let Some(known) = &mut self.known {
             known.status = status;
             known.handle.resource_version = receipt.resource_version.or(known.handle.resource_version.take());
@@ -281,7 +292,6 @@ impl Reporter {
         if self.failures.is_power_of_two() && !(error.is_conflict() && self.failures == 1) {
             tracing::warn!(failures = self.failures, "{error}");
         }
-        let ceiling = (Duration::from_millis(250) * (1 << self.failures.min(7))).min(MAX_BACKOFF);
-        self.not_before = Instant::now() + ceiling.mul_f64(0.2 + 0.8 * fastrand::f64());
+        self.not_before = Instant::now() + RETRIES.after(self.failures);
     }
 }

@@ -3,8 +3,8 @@
 use std::{borrow::Cow, time::Duration};
 
 use arpscope_api::{
-    Arpscan, ArpscanSpec, Assigned, CustomNodeConfig, Handle, NodeConfigSpec, ObjectKey, RESCAN_ANNOTATION, Report,
-    ScanSettings,
+    Arpscan, ArpscanSpec, Assigned, CustomNodeConfig, Guarded, Handle, NodeConfigSpec, ObjectKey, RESCAN_ANNOTATION,
+    Report, ScanSettings,
 };
 use kube::{
     Api, Resource,
@@ -37,7 +37,7 @@ impl Subject {
         }
     }
 
-    pub(super) fn api(&self, client: kube::Client) -> Api<Stored> {
+    pub(super) fn api(&self, client: kube::Client) -> Api<Guarded<Stored>> {
         match self {
             Self::Node(_) => Api::all_with(client, &self.kind()),
             Self::Arpscan(key) => Api::namespaced_with(client, &key.namespace, &self.kind()),

@@ -12,6 +12,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
+use arpscope_api::Resolved;
 use arpscope_notation::AddressSet;
 use arpscope_scan::{Hearing, Host, Now, Port, Sighting, link::Io, netlink};
 use rustix::event::{EventfdFlags, epoll, eventfd};
@@ -27,7 +28,6 @@ use super::{metrics::Metrics, settings::Settings};
 const SETTLE: Duration = Duration::from_millis(50);
 /// How often whatever netlink won't announce is tried again: a socket, or a port that another holds.
 const RETRY: Duration = Duration::from_secs(2);
-const QUEUE_FULL_PAUSE: Duration = Duration::from_millis(5);
 
 pub(super) fn now() -> Now {
     let unix = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs().cast_signed());
@@ -121,6 +121,20 @@ impl Scanner {
         self.ring();
     }
 
+    /// Whether every segment that can has finished a sweep that began at or after `moment`.
+    pub(super) fn has_swept_since(&self, moment: Instant) -> bool {
+        self.segments.iter().map(|segment| &segment.monitor).all(|it| {
+            it.hearing() == Hearing::Down
+                || it.policy().probe.is_empty()
+                || it.last_sweep().is_some_and(|sweep| sweep.began >= moment)
+        })
+    }
+
+    pub(super) fn call_roll(&mut self, now: Now) {
+        self.segments.iter_mut().for_each(|segment| segment.monitor.call_roll(now));
+        self.ring();
+    }
+
     /// Has the thread take another turn, since its wake-up time may have changed.
     fn ring(&self) {
         let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
@@ -133,14 +147,14 @@ impl Scanner {
             Ok(host) => self.host = host,
             Err(error) => {
                 tracing::warn!(%error, "cannot list the interfaces");
-                self.replan_at = Some(now.mono + RETRY);
+                self.replan_soon(now.mono + RETRY);
             }
         }
         let is_gone = |segment: &Segment| self.host.named(segment.name()).is_none_or(|interface| !interface.up);
         if self.segments.iter().any(|segment| segment.is_probing() && is_gone(segment)) {
             self.blame_settings(now);
         }
-        let Plans { mut plans, mut faults, restraints } = self.make_plans(now);
+        let Plans { mut plans, mut faults, restraints } = self.make_plans(&remembered, now);
         plans.sort_by_key(|plan| plan.watch.as_ref().map(|watch| watch.port));
         let mut before = std::mem::take(&mut self.segments);
         before.retain(|segment| plans.iter().any(|plan| plan.key == segment.key()));
@@ -148,16 +162,17 @@ impl Scanner {
             let existing = before.iter().position(|segment| segment.key() == plan.key);
             let mut segment =
                 existing.map_or_else(|| Segment::new(&plan, &self.metrics, now), |at| before.swap_remove(at));
-            if let Some(Remembered { sightings, first_sweep_done }) = remembered.remove(&plan.key) {
-                segment.monitor.restore(sightings, first_sweep_done, now);
-            }
+            let remembered = remembered.remove(&plan.key);
             if let Some(watch) = &plan.watch {
                 let rate = watch.policy.rate;
                 self.ports.entry(watch.port).or_insert_with(|| Port::new(rate, now.mono)).set_rate(rate);
             }
             if let Err(error) = segment.follow(plan, self.io, &self.events, now) {
                 faults.push(socket_fault(segment.name(), &error));
-                self.replan_at = Some(now.mono + RETRY);
+                self.replan_soon(now.mono + RETRY);
+            }
+            if let Some(Remembered { sightings, first_sweep_done }) = remembered {
+                segment.monitor.restore(sightings, first_sweep_done, now);
             }
             self.segments.push(segment);
         }
@@ -169,9 +184,28 @@ impl Scanner {
         self.ring();
     }
 
-    fn make_plans(&mut self, now: Now) -> Plans {
+    /// The interfaces that a glob should go on choosing even while they can't be used.
+    ///
+    /// One that no longer exists is waited for as long as a device is before it goes Offline, and any other
+    /// as long as a device is remembered. But while nothing else is watched, there is no reason to give up.
+    fn watched(&mut self, settings: &Resolved, now: Now) -> Vec<String> {
+        let all_away = self.segments.iter().all(|segment| segment.away_since.is_some());
+        let ends = |segment: &Segment| {
+            let exists = self.host.named(segment.name()).is_some();
+            let patience = if exists { settings.forget_after } else { settings.offline_after };
+            (segment.away_since.unwrap_or(now.mono) + patience, segment.name().to_owned())
+        };
+        let kept: Vec<_> = self.segments.iter().map(ends).filter(|&(ends, _)| all_away || now.mono < ends).collect();
+        let is_away = |name: &str| self.host.named(name).is_none_or(|interface| interface.check(true).is_err());
+        let next = kept.iter().filter(|(ends, name)| *ends > now.mono && is_away(name)).map(|&(ends, _)| ends).min();
+        next.into_iter().for_each(|at| self.replan_soon(at));
+        kept.into_iter().map(|(_, name)| name).collect()
+    }
+
+    fn make_plans(&mut self, remembered: &BTreeMap<String, Remembered>, now: Now) -> Plans {
         let orders = self.settings.orders();
-        let watched: Vec<String> = self.segments.iter().map(|segment| segment.name().to_owned()).collect();
+        let mut watched = self.watched(&orders.settings, now);
+        watched.extend(remembered.keys().filter(|key| self.host.named(key).is_some()).cloned());
         let previous_default = self.default_interface.take();
         let (host, max_bindings) = (&self.host, self.max_bindings);
         let planner = Planner {
@@ -192,7 +226,7 @@ impl Scanner {
             let cause =
                 "the node's agent or another scanner probes it, and their rates would add up on its switch port";
             plans.restraints.push(("PortShared", format!("{} is only listened to: {cause}", watch.interface.name)));
-            self.replan_at = Some(now.mono + RETRY);
+            self.replan_soon(now.mono + RETRY);
         }
         plans
     }
@@ -264,8 +298,8 @@ impl Scanner {
                 })
             });
             let Some(index) = next else { break };
-            if !segments[index].flush().map_err(|error| (index, error))? {
-                return Ok(Some(now.mono + QUEUE_FULL_PAUSE));
+            if let Some(again) = segments[index].flush(now).map_err(|error| (index, error))? {
+                return Ok(Some(again));
             }
             port.sent(Instant::now());
         }

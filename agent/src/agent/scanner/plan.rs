@@ -81,20 +81,10 @@ impl Planner<'_> {
         let default = [ResolvedInterface { name: self.default_name().to_owned(), ..ResolvedInterface::default() }];
         let wanted = &self.orders.settings.interfaces;
         for entry in if wanted.is_empty() { &default[..] } else { wanted } {
-            if !entry.name.contains(['*', '?']) {
+            if entry.name.contains(['*', '?']) {
+                self.add_matches(entry, &mut out);
+            } else {
                 out.faults.extend(self.add(entry, &entry.name, &mut out.plans, &mut out.restraints).err());
-                continue;
-            }
-            let usable = self.host.matching(&entry.name).into_iter().filter(|it| self.check(entry, it).is_ok());
-            let usable: Vec<&str> = usable.map(|interface| interface.name.as_str()).collect();
-            if usable.is_empty() {
-                out.faults.push(self.fault(&Unusable::Missing(entry.name.clone())));
-            }
-            let glob = wildmatch::WildMatch::new(&entry.name);
-            let away = self.watched.iter().map(String::as_str).filter(|name| glob.matches(name));
-            for name in away.filter(|name| self.host.named(name).is_none_or(|it| !it.up)).chain(usable) {
-                // A glob is satisfied by any one of its interfaces.
-                let _ = self.add(entry, name, &mut out.plans, &mut out.restraints);
             }
         }
         if out.plans.len() > MAX_INTERFACES {
@@ -105,6 +95,23 @@ impl Planner<'_> {
         self.share_out(&mut out.plans);
         out.restraints.extend(self.orders.muted.map(|(reason, message)| (reason, message.to_owned())));
         out
+    }
+
+    /// A glob is satisfied by any one of its interfaces.
+    fn add_matches(&self, entry: &ResolvedInterface, out: &mut Plans) {
+        let (matching, glob) = (self.host.matching(&entry.name), wildmatch::WildMatch::new(&entry.name));
+        let usable = matching.iter().filter(|it| self.check(entry, it).is_ok()).map(|it| it.name.as_str());
+        let could_return = |name: &&str| match self.host.named(name) {
+            Some(interface) => matching.contains(&interface) && self.check(entry, interface).is_err(),
+            None => glob.matches(name),
+        };
+        let names = usable.chain(self.watched.iter().map(String::as_str).filter(could_return));
+        let results: Vec<_> = names.map(|name| self.add(entry, name, &mut out.plans, &mut out.restraints)).collect();
+        if results.iter().all(Result::is_err) {
+            let never_usable = matching.iter().find_map(|it| self.check(entry, it).err());
+            let never_usable = || self.fault(&never_usable.unwrap_or_else(|| Unusable::Missing(entry.name.clone())));
+            out.faults.push(results.into_iter().find_map(Result::err).unwrap_or_else(never_usable));
+        }
     }
 
     fn is_active(&self) -> bool {
@@ -273,5 +280,16 @@ mod tests {
         assert_eq!(plan(&host, "{}", None).plans[0].key, "wwan0");
         let plans = plan(&host, "{}", Some("eth0"));
         assert_eq!((plans.plans[0].key.as_str(), plans.faults[0].0), ("eth0", "InterfaceNotFound"));
+    }
+
+    #[test]
+    fn an_interface_that_a_glob_chose_is_kept_while_it_waits_for_a_lease() {
+        let settings = ScanSettings::from_json(r#"{"interfaces": [{"name": "eth*"}]}"#).unwrap().resolve().unwrap();
+        let (orders, watched) = (Orders { settings, rate_share: None, muted: None }, ["eth1".to_owned()]);
+        let host = host(&[("eth0", &[]), ("eth1", &[])]);
+        let plans =
+            Planner { orders: &orders, host: &host, watched: &watched, previous_default: None, max_bindings: 1 }.plan();
+        assert_eq!(plans.plans, [Plan { key: "eth1".into(), name: "eth1".into(), vlan: None, watch: None }]);
+        assert!(plans.faults[0].1.starts_with("eth1 has no IPv4 address"));
     }
 }

@@ -1,6 +1,10 @@
 //! One watched VLAN of one interface: its monitor, its socket and its counters.
 
-use std::{io, os::fd::OwnedFd};
+use std::{
+    io,
+    os::fd::OwnedFd,
+    time::{Duration, Instant},
+};
 
 use arpscope_scan::{
     Claim, Frame, Hearing, Host, Ignored, Monitor, Now, Probe,
@@ -14,6 +18,8 @@ use crate::agent::metrics::{Metrics, SegmentMetrics};
 
 /// Batches read in one turn, so that a flood can't keep the probes and the other segments waiting.
 const READS_A_TURN: usize = 8;
+/// A send queue that refuses a probe for this long is stuck, and not just busy.
+const STALL: Duration = Duration::from_secs(5);
 
 pub(in crate::agent) struct Segment {
     pub(super) plan: Plan,
@@ -22,6 +28,12 @@ pub(in crate::agent) struct Segment {
     link: Option<Box<dyn Link>>,
     /// A probe that a full queue refused.
     unsent: Option<Frame>,
+    refused_since: Option<Instant>,
+    stalled: bool,
+    /// Since when its interface could not be used.
+    pub(super) away_since: Option<Instant>,
+    /// Replies to this host, so far.
+    pub(in crate::agent) replies: u64,
 }
 
 impl AsMut<Monitor> for Segment {
@@ -38,6 +50,10 @@ impl Segment {
             metrics: metrics.segment(&plan.key),
             link: None,
             unsent: None,
+            refused_since: None,
+            stalled: false,
+            away_since: None,
+            replies: 0,
         }
     }
 
@@ -57,11 +73,11 @@ impl Segment {
         self.plan.watch.as_ref().map(|watch| &watch.interface)
     }
 
-    pub(super) fn port(&self) -> Option<u32> {
+    pub(in crate::agent) fn port(&self) -> Option<u32> {
         self.plan.watch.as_ref().map(|watch| watch.port)
     }
 
-    pub(super) fn is_probing(&self) -> bool {
+    pub(in crate::agent) fn is_probing(&self) -> bool {
         self.monitor.hearing() == Hearing::Up && !self.monitor.policy().probe.is_empty()
     }
 
@@ -70,11 +86,12 @@ impl Segment {
         let index = |plan: &Plan| plan.watch.as_ref().map(|watch| watch.interface.index);
         if plan != self.plan {
             // It was built under the old plan, and may be for an address that is now excluded.
-            self.unsent = None;
+            (self.unsent, self.refused_since) = (None, None);
         }
         if index(&plan) != index(&self.plan) {
             self.link = None;
         }
+        self.away_since = plan.watch.is_none().then(|| self.away_since.unwrap_or(now.mono));
         self.plan = plan;
         let Some(watch) = &self.plan.watch else {
             self.close(now);
@@ -96,18 +113,19 @@ impl Segment {
     }
 
     pub(super) fn close(&mut self, now: Now) {
-        (self.link, self.unsent) = (None, None);
+        (self.link, self.unsent, self.refused_since, self.stalled) = (None, None, None, false);
         self.monitor.lose_link(now);
     }
 
     /// Reads waiting frames, and says whether more remain.
     pub(super) fn receive(&mut self, host: &Host, now: Now) -> io::Result<bool> {
-        let Self { link: Some(link), monitor, metrics, .. } = self else { return Ok(false) };
+        let Self { link: Some(link), monitor, metrics, replies, .. } = self else { return Ok(false) };
         let mut received = 0;
         for turn in 1..=READS_A_TURN {
             received += link.receive(&mut |frame| {
                 let claim = Claim::parse_live(frame)
                     .and_then(|it| if host.owns(it.mac) { Err(Ignored::OwnFrame) } else { Ok(it) });
+                *replies += u64::from(claim.is_ok_and(|claim| claim.reply_to == Some(monitor.policy().mac)));
                 if let Err(reason) = claim.and_then(|claim| monitor.hear(&claim, now)) {
                     metrics.count_ignored(reason);
                 }
@@ -135,14 +153,29 @@ impl Segment {
         self.unsent.is_some()
     }
 
-    /// Offers the queued probe to the link, and says whether it went.
-    pub(super) fn flush(&mut self) -> io::Result<bool> {
-        let (Some(link), Some(frame)) = (&mut self.link, self.unsent) else { return Ok(false) };
-        let sent = link.send(&[frame])? == 1;
-        if sent {
-            self.unsent = None;
+    /// Whether its send queue has stopped taking frames.
+    pub(in crate::agent) fn is_stalled(&self) -> bool {
+        self.stalled
+    }
+
+    /// Offers the queued probe to the link. If that is full, it says when to offer it again.
+    pub(super) fn flush(&mut self, now: Now) -> io::Result<Option<Instant>> {
+        let (Some(link), Some(frame)) = (&mut self.link, self.unsent) else { return Ok(Some(now.mono + STALL)) };
+        if link.send(&[frame])? == 1 {
+            (self.unsent, self.refused_since) = (None, None);
             self.metrics.probes.inc();
+            if std::mem::take(&mut self.stalled) {
+                self.monitor.regain_reach(now);
+            }
+            return Ok(None);
         }
-        Ok(sent)
+        let waited = now.mono - *self.refused_since.get_or_insert(now.mono);
+        if waited >= STALL {
+            if !std::mem::replace(&mut self.stalled, true) {
+                tracing::warn!(interface = self.key(), "the send queue takes no frames");
+            }
+            self.monitor.lose_reach(now);
+        }
+        Ok(Some(now.mono + (waited / 4).clamp(Duration::from_millis(5), Duration::from_millis(500))))
     }
 }

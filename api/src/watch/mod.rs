@@ -1,7 +1,9 @@
 //! A watch that can be relied on over a bad uplink.
 //!
-//! On top of kube's watcher it adds a deadline for each page of a list, jittered retries, and the
-//! removals that a relist leaves unsaid.
+//! On top of kube's watcher it adds a deadline for each page of a list, jittered retries, the removals
+//! that a relist leaves unsaid, and a guard against objects that won't decode.
+
+mod guard;
 
 use std::{collections::HashSet, fmt, time::Duration};
 
@@ -9,16 +11,18 @@ use futures::{Stream, StreamExt, stream, stream::BoxStream};
 use kube::{
     Api, Resource,
     api::ObjectMeta,
-    core::DeserializeGuard,
     runtime::watcher::{self, Event},
 };
 use serde::de::DeserializeOwned;
 
-const PAGE_DEADLINE: Duration = Duration::from_secs(30);
+pub use self::guard::Guarded;
+use crate::Backoff;
+
+/// It doubles each time that it passes, up to the second figure: a large status takes minutes on a slow uplink.
+const PAGE_DEADLINE: (Duration, Duration) = (Duration::from_secs(30), Duration::from_mins(4));
 /// How soon a silently dead connection is noticed. Each renewal costs about 2 KB of uplink.
 const WATCH_SECONDS: u32 = 120;
-/// Retries are spread over up to this long, so that a fleet doesn't come back all at once.
-const MAX_BACKOFF: Duration = Duration::from_secs(20);
+const RETRIES: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(20) };
 
 /// An object's namespace, empty if it has none, and name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,44 +67,48 @@ pub enum Change<K> {
 }
 
 struct Watch<K> {
-    api: Api<K>,
+    api: Api<Guarded<K>>,
     config: watcher::Config,
-    events: Option<BoxStream<'static, watcher::Result<Event<K>>>>,
+    events: Option<BoxStream<'static, watcher::Result<Event<Guarded<K>>>>>,
     known: HashSet<ObjectKey>,
     /// During a list: the known objects that it has not yet named.
     unlisted: Option<HashSet<ObjectKey>>,
     synced_at: Option<tokio::time::Instant>,
     failures: u32,
+    page_deadline: Duration,
 }
 
 impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Watch<K> {
     async fn next(&mut self) -> Vec<Change<K>> {
         if self.events.is_none() && self.failures > 0 {
-            let ceiling = (Duration::from_millis(500) * (1 << self.failures.min(6))).min(MAX_BACKOFF);
-            tokio::time::sleep(ceiling.mul_f64(0.1 + 0.9 * fastrand::f64())).await;
+            tokio::time::sleep(RETRIES.after(self.failures)).await;
         }
         let events =
             self.events.get_or_insert_with(|| Box::pin(watcher::watcher(self.api.clone(), self.config.clone())));
         let event = match self.unlisted {
-            Some(_) => tokio::time::timeout(PAGE_DEADLINE, events.next()).await.ok().flatten(),
+            Some(_) => tokio::time::timeout(self.page_deadline, events.next()).await.ok().flatten(),
             None => events.next().await,
         };
         match event {
             Some(Ok(event)) => self.translate(event),
             Some(Err(error)) => self.fail(error.to_string()),
-            None => self.fail(format!("no answer within {PAGE_DEADLINE:?}")),
+            None => {
+                let missed = self.page_deadline;
+                self.page_deadline = (missed * 2).min(PAGE_DEADLINE.1);
+                self.fail(format!("no answer within {missed:?}"))
+            }
         }
     }
 
     fn fail(&mut self, cause: String) -> Vec<Change<K>> {
         // A list that works followed by a watch that doesn't is still a failure to back off from.
-        let was_healthy = self.synced_at.take().is_some_and(|at| at.elapsed() > MAX_BACKOFF);
+        let was_healthy = self.synced_at.take().is_some_and(|at| at.elapsed() > RETRIES.longest);
         self.failures = if was_healthy { 1 } else { self.failures.saturating_add(1) };
         self.events = None;
         vec![Change::Failed(cause)]
     }
 
-    fn translate(&mut self, event: Event<K>) -> Vec<Change<K>> {
+    fn translate(&mut self, event: Event<Guarded<K>>) -> Vec<Change<K>> {
         match event {
             Event::Init => {
                 self.unlisted = Some(self.known.clone());
@@ -109,9 +117,10 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Watch
             Event::Apply(mut object) | Event::InitApply(mut object) => {
                 let key = ObjectKey::of(object.meta());
                 self.unlisted.iter_mut().for_each(|unlisted| _ = unlisted.remove(&key));
-                self.known.insert(key);
                 object.meta_mut().managed_fields = None;
-                vec![Change::Upsert(object)]
+                let object = object.0.inspect_err(|bad| tracing::warn!(%key, bad.cause, "cannot decode an object"));
+                self.known.insert(key);
+                object.into_iter().map(Change::Upsert).collect()
             }
             Event::Delete(object) => {
                 let key = ObjectKey::of(object.meta());
@@ -121,40 +130,27 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Watch
             Event::InitDone => {
                 let vanished = self.unlisted.take().unwrap_or_default();
                 self.known.retain(|key| !vanished.contains(key));
-                self.synced_at = Some(tokio::time::Instant::now());
+                (self.synced_at, self.page_deadline) = (Some(tokio::time::Instant::now()), PAGE_DEADLINE.0);
                 vanished.into_iter().map(|key| Change::Remove(key, None)).chain([Change::Synced]).collect()
             }
         }
     }
 }
 
-/// Lists, then follows, for ever. `K` must decode whatever the server may hold.
-pub fn changes<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = Change<K>> + Send
+/// Lists, then follows, for ever. An object that won't decode is logged and passed over.
+pub fn changes<K>(api: Api<Guarded<K>>, config: watcher::Config) -> impl Stream<Item = Change<K>> + Send
 where
     K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static,
 {
-    let config = config.timeout(WATCH_SECONDS);
-    let watch =
-        Watch { api, config, events: None, known: HashSet::new(), unlisted: None, synced_at: None, failures: 0 };
+    let watch = Watch {
+        api,
+        config: config.timeout(WATCH_SECONDS),
+        events: None,
+        known: HashSet::new(),
+        unlisted: None,
+        synced_at: None,
+        failures: 0,
+        page_deadline: PAGE_DEADLINE.0,
+    };
     stream::unfold(watch, async |mut watch| Some((stream::iter(watch.next().await), watch))).flatten()
-}
-
-/// As [`changes`], but an object that won't decode is logged and passed over instead of stalling the rest.
-pub fn decodable_changes<K>(
-    api: Api<DeserializeGuard<K>>,
-    config: watcher::Config,
-) -> impl Stream<Item = Change<K>> + Send
-where
-    K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static,
-{
-    changes(api, config).filter_map(async |change| match change {
-        Change::Upsert(DeserializeGuard(Ok(object))) => Some(Change::Upsert(object)),
-        Change::Upsert(DeserializeGuard(Err(invalid))) => {
-            tracing::warn!(object = %ObjectKey::of(&invalid.metadata), error = invalid.error, "cannot decode an object");
-            None
-        }
-        Change::Remove(key, version) => Some(Change::Remove(key, version)),
-        Change::Synced => Some(Change::Synced),
-        Change::Failed(cause) => Some(Change::Failed(cause)),
-    })
 }
