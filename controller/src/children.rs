@@ -16,6 +16,10 @@ use crate::{
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// A digest of the object as it was rendered. It shows a field that is no longer wanted.
 const RENDERED: &str = "arpscope.dev/rendered";
+/// A Deployment's UID, and the generation at which its spec was made exactly as rendered.
+const CHECKED: &str = "arpscope.dev/checked";
+/// What `kubectl rollout restart` puts on a pod template. It asks for new pods, not for other ones.
+const RESTARTED: &str = "kubectl.kubernetes.io/restartedAt";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
@@ -88,6 +92,8 @@ pub(crate) enum Standing {
     Changing(String),
     /// Someone else's object has its name. The text says so.
     Foreign(String),
+    /// The API server won't have it. The text says why.
+    Refused(String),
 }
 
 impl Rendered {
@@ -113,49 +119,80 @@ impl Rendered {
     /// Plans whatever makes the object as rendered, unless it is someone else's.
     pub(crate) fn ensure(&self, owner: &Handle, world: &World, plan: &mut Plan) -> Standing {
         let (manifest, name) = (self.manifest(owner), format!("{:?} {}", self.kind, self.key));
-        let apply = match world.child(self.kind, &self.key) {
+        let claim = (self.kind, self.key.clone());
+        let refusal = world.claims.refusal(&claim);
+        plan.claims.push(claim);
+        let writes = match world.child(self.kind, &self.key) {
             Some(live) if !live.is_owned_by(owner) => {
                 return Standing::Foreign(format!("{name} exists and belongs to someone else: delete or rename it"));
             }
-            Some(live) if live.deleting => None,
-            // One that was an earlier namesake's is adopted, or the garbage collector would take it.
-            Some(live) if self.once && live.owner_uid() == owner.uid.as_deref() => return Standing::Settled,
-            Some(live) if self.once => Some(Write::delete(live.handle.clone())),
-            Some(live) if covers(&live.object, &manifest) => return Standing::Settled,
-            Some(live) => {
-                plan.write(clear_the_way(live, &manifest));
-                Some(Write::apply(live.handle.clone(), manifest))
-            }
+            Some(live) if live.deleting => Vec::new(),
+            Some(live) => match self.corrections(live, manifest, owner) {
+                writes if writes.is_empty() => return Standing::Settled,
+                writes => writes,
+            },
             None => {
                 let metadata = ObjectMeta {
                     name: Some(self.key.name.clone()),
                     namespace: Some(self.key.namespace.clone()),
                     ..ObjectMeta::default()
                 };
-                Some(Write::apply(self.kind.handle(&metadata), manifest))
+                vec![Write::apply(self.kind.handle(&metadata), manifest)]
             }
         };
-        plan.write(apply);
-        Standing::Changing(format!("{name} is being written"))
+        writes.into_iter().for_each(|write| plan.write(Some(write)));
+        match refusal {
+            Some(cause) => Standing::Refused(format!("Refused: {cause}")),
+            None => Standing::Changing(format!("{name} is being written")),
+        }
+    }
+
+    /// What makes one of the owner's objects as rendered. One that was an earlier namesake's is adopted.
+    fn corrections(&self, live: &Child, manifest: Value, owner: &Handle) -> Vec<Write> {
+        if self.once {
+            let is_ours = live.owner_uid() == owner.uid.as_deref();
+            return if is_ours { Vec::new() } else { vec![Write::delete(live.handle.clone())] };
+        }
+        if self.kind == Kind::Deployment {
+            let is_current = covers(&live.object["metadata"], &manifest["metadata"]);
+            let apply = || (!is_current).then(|| Write::apply(live.handle.clone(), manifest.clone()));
+            return undo_edits(live, &manifest).or_else(apply).into_iter().collect();
+        }
+        if covers(&live.object, &manifest) {
+            return Vec::new();
+        }
+        // An apply can't take out a port that someone else put in, and is refused while two have one name.
+        let ports = |object: &Value| json!({"spec": {"ports": object["spec"]["ports"]}});
+        let ports_differ = !covers(&ports(&live.object), &ports(&manifest));
+        let patch = Write::patch_json(&live.handle, &ports(&live.object), &ports(&manifest)).filter(|_| ports_differ);
+        patch.into_iter().chain([Write::apply(live.handle.clone(), manifest)]).collect()
     }
 
     /// Plans the object's deletion, if it exists and is the owner's.
     pub(crate) fn remove(&self, owner: &Handle, world: &World, plan: &mut Plan) {
         let live = world.child(self.kind, &self.key).filter(|live| live.is_owned_by(owner) && !live.deleting);
+        plan.claims.extend(live.map(|_| (self.kind, self.key.clone())));
         plan.write(live.map(|live| Write::delete(live.handle.clone())));
     }
 }
 
-/// An apply can't take out what someone else put in, and is refused while another strategy's
-/// parameters, or a second port of one name, are there. A merge patch replaces those first.
-fn clear_the_way(live: &Child, manifest: &Value) -> Option<Write> {
-    let containers = |object: &Value| object["spec"]["template"]["spec"]["containers"].clone();
-    let ports_differ = containers(&live.object)[0]["ports"] != containers(manifest)[0]["ports"];
-    let obstacles = |object: &Value| {
-        let template = ports_differ.then(|| json!({"spec": {"containers": containers(object)}}));
-        json!({"strategy": object["spec"]["strategy"], "ports": object["spec"]["ports"], "template": template})
-    };
-    Write::patch_spec_json(&live.handle, &obstacles(&live.object), &obstacles(manifest))
+/// Once a Deployment's generation has moved, the merge patch that makes its spec exactly as rendered.
+///
+/// An apply would leave a container or a variable that someone added. And no comparison can tell those
+/// from what the server's defaults and admission add, which come back after this patch.
+fn undo_edits(live: &Child, manifest: &Value) -> Option<Write> {
+    let (metadata, mut spec) = (&live.object["metadata"], manifest["spec"].clone());
+    let (uid, generation) = (live.handle.uid.as_deref()?, metadata["generation"].as_i64()?);
+    if metadata["annotations"][CHECKED] == format!("{uid}/{generation}") {
+        return None;
+    }
+    if let Some(time) = live.object["spec"]["template"]["metadata"]["annotations"].get(RESTARTED) {
+        spec["template"]["metadata"]["annotations"][RESTARTED] = time.clone();
+    }
+    // A Deployment's annotations count towards its generation, so this patch always raises it by one.
+    let annotations = json!({CHECKED: format!("{uid}/{}", generation + 1)});
+    let new = json!({"metadata": {"annotations": annotations}, "spec": spec});
+    Write::patch_json(&live.handle, &json!({"spec": live.object["spec"]}), &new)
 }
 
 /// Whether a live object has every rendered field. The server adds defaults and drops zero values,
@@ -165,14 +202,10 @@ fn covers(live: &Value, wanted: &Value) -> bool {
         |value: &Value| [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(value);
     match (live, wanted) {
         (Value::Null, _) => is_zero(wanted),
-        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, wanted)| {
-            // An apply replaces this map whole, so an added key can be put right too.
-            covers(&live[key], wanted) && (key != "nodeSelector" || is_zero(&live[key]) || live[key] == *wanted)
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, wanted)| match &live[key] {
+            Value::Array(owners) if key == "ownerReferences" => owners.iter().any(|owner| covers(owner, &wanted[0])),
+            live => covers(live, wanted),
         }),
-        // Others may add to a list whose items have names, and an apply would not take theirs out.
-        (Value::Array(live), Value::Array(wanted)) if wanted.first().is_some_and(|item| item.get("name").is_some()) => {
-            wanted.iter().all(|wanted| live.iter().any(|live| covers(live, wanted)))
-        }
         (Value::Array(live), Value::Array(wanted)) => {
             live.len() == wanted.len() && live.iter().zip(wanted).all(|(live, wanted)| covers(live, wanted))
         }
@@ -185,15 +218,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn defaults_are_no_drift_but_edits_are() {
-        let wanted = json!({"paused": false, "nodeSelector": {}, "containers": [{"name": "a", "args": ["x"]}]});
-        let defaulted = json!({"dnsPolicy": "Default", "containers": [{"name": "a", "args": ["x"], "tty": true}]});
+    fn defaults_and_other_owners_are_no_drift_but_edits_are() {
+        let wanted = json!({"ownerReferences": [{"uid": "a"}], "endpoints": [], "ports": [{"name": "a", "port": 1}]});
+        let defaulted = json!({"ownerReferences": [{"uid": "b"}, {"uid": "a"}], "ports": [{"name": "a", "port": 1, "targetPort": 1}]});
         assert!(covers(&defaulted, &wanted));
-        assert!(covers(&wanted, &wanted));
         for (field, edit) in [
-            ("paused", json!(true)),
-            ("nodeSelector", json!({"a": "b"})),
-            ("containers", json!([{"name": "a", "args": ["x", "y"]}])),
+            ("ownerReferences", json!([{"uid": "b"}])),
+            ("endpoints", json!([{}])),
+            ("ports", json!([{"name": "a", "port": 2}])),
+            ("ports", json!([{"name": "a", "port": 1}, {"name": "b", "port": 2}])),
         ] {
             let mut live = defaulted.clone();
             live[field] = edit;

@@ -1,6 +1,6 @@
 //! What the chart decides for the whole fleet.
 
-use arpscope_api::{DEFAULT_MAX_RATE, Resolved, ScanSettings, SettingsError};
+use arpscope_api::{DEFAULT_MAX_RATE, Labels, Resolved, ScanSettings, SettingsError};
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Config {
@@ -40,6 +40,10 @@ pub(crate) struct Config {
     #[arg(long, value_name = "JSON", default_value = "{}", value_parser = ScanSettings::from_json)]
     pub(crate) scan: ScanSettings,
 
+    /// The labels of the nodes that should have an agent
+    #[arg(long, value_name = "JSON", default_value = "{}", value_parser = |json: &str| serde_json::from_str::<Labels>(json))]
+    pub(crate) agent_node_selector: Labels,
+
     /// A ceiling on every rate
     #[arg(long, value_name = "PPS", default_value_t = DEFAULT_MAX_RATE, value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) max_rate: u32,
@@ -64,6 +68,6 @@ impl Config {
 
     /// What a Site's settings come to on a node with no override.
     pub(crate) fn effective(&self, scan: &ScanSettings) -> Result<Resolved, SettingsError> {
-        scan.over(&self.scan).resolve().map(|resolved| Resolved { rate: resolved.rate.min(self.max_rate), ..resolved })
+        scan.resolve_over(&self.scan, self.max_rate)
     }
 }

@@ -1,7 +1,7 @@
 //! The loop that joins watches, the queue and the API server.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -20,6 +20,7 @@ use kube::Api;
 use tokio::sync::watch;
 
 use crate::{
+    caches::Caches,
     config::Config,
     lease::Term,
     metrics::Metrics,
@@ -44,7 +45,7 @@ pub(crate) struct Engine {
     term: Term,
     /// The newest resource version that each watch has delivered.
     versions: watch::Sender<HashMap<Source, u64>>,
-    /// Every watch has listed, and none has failed since.
+    /// What [`Caches::are_synced`] last said.
     synced: AtomicBool,
     metrics: Metrics,
 }
@@ -66,8 +67,9 @@ impl Engine {
     /// A replica that isn't leading keeps its caches warm, and its queue for when it is.
     pub(crate) async fn run(&self) {
         let feeds = feeds(&self.kube, &self.world().config);
-        let mut unsynced: HashSet<Source> = feeds.iter().map(|(source, _)| source.clone()).collect();
-        self.versions.send_replace(unsynced.iter().map(|source| (source.clone(), 0)).collect());
+        let sources = || feeds.iter().map(|(source, _)| source.clone());
+        let mut caches = Caches::new(sources(), self.world().config.namespace.clone());
+        self.versions.send_replace(sources().map(|source| (source, 0)).collect());
         let mut inputs =
             select_all(feeds.into_iter().map(|(source, inputs)| inputs.map(move |input| (source.clone(), input))));
         let (mut queue, mut running, mut term) = (Queue::default(), FuturesUnordered::new(), self.term.clone());
@@ -75,7 +77,11 @@ impl Engine {
             let mut planned = 0;
             while planned < PLANS_A_TURN && running.len() < CONCURRENCY && self.may_act() {
                 let Some(key) = queue.pop(Instant::now()) else { break };
-                let (began, plan) = (Instant::now(), reconcile::plan(&self.world(), &key, arpscope_api::now()));
+                if caches.holds(&key) {
+                    queue.finish(key, true, None, Instant::now());
+                    continue;
+                }
+                let (began, plan) = (Instant::now(), self.plan(&key));
                 if plan.steps.is_empty() {
                     self.finish(&mut queue, key, &plan, true, began);
                 } else {
@@ -88,7 +94,7 @@ impl Engine {
             tokio::select! {
                 Some((succeeded, key, plan, began)) = running.next() => self.finish(&mut queue, key, &plan, succeeded, began),
                 Some((source, input)) = inputs.next() => {
-                    self.take_in(source, input, &mut unsynced);
+                    self.take_in(source, input, &mut caches, &mut queue);
                     self.world().take_dirty().into_iter().for_each(|key| queue.push(key));
                 }
                 () = term.changed() => {}
@@ -98,7 +104,14 @@ impl Engine {
         }
     }
 
-    fn take_in(&self, source: Source, input: Input, unsynced: &mut HashSet<Source>) {
+    fn plan(&self, key: &Key) -> Plan {
+        let mut world = self.world();
+        let mut plan = reconcile::plan(&world, key, arpscope_api::now());
+        world.claims.set(key, std::mem::take(&mut plan.claims));
+        plan
+    }
+
+    fn take_in(&self, source: Source, input: Input, caches: &mut Caches, queue: &mut Queue) {
         match input {
             Input::Apply(apply, version) => {
                 apply(&mut self.world());
@@ -106,23 +119,13 @@ impl Engine {
                     versions.entry(source).and_modify(|newest| *newest = version.unwrap_or(0).max(*newest));
                 });
             }
-            Input::Synced => {
-                if unsynced.remove(&source) && unsynced.is_empty() {
-                    tracing::info!("caches are in sync");
-                }
-            }
+            Input::Synced => caches.sync(&source).into_iter().for_each(|key| queue.push(key)),
             Input::Failed(cause) => {
                 tracing::warn!(kind = source.kind, namespace = source.namespace, cause, "cannot watch");
-                // A listed namespace that was deleted has taken its Role along. That must not stop the fleet.
-                let is_optional = ![String::new(), self.world().config.namespace.clone()].contains(&source.namespace);
-                if is_optional && cause.contains("forbidden") {
-                    unsynced.remove(&source);
-                } else {
-                    unsynced.insert(source);
-                }
+                caches.fail(source, cause.contains("forbidden"));
             }
         }
-        self.synced.store(unsynced.is_empty(), Ordering::Relaxed);
+        self.synced.store(caches.are_synced(), Ordering::Relaxed);
     }
 
     fn finish(&self, queue: &mut Queue, key: Key, plan: &Plan, succeeded: bool, began: Instant) {
@@ -165,6 +168,12 @@ impl Engine {
     async fn send(&self, write: &Write) -> anyhow::Result<Option<(Source, u64)>> {
         let (result, target) = (self.client.send(write).await, write.target());
         self.metrics.count_write(&target.kind, result.is_ok());
+        if let Err(error) = &result
+            && error.is_refusal()
+            && error.code != Some(404)
+        {
+            self.world().claims.note_refusal(target, error.cause());
+        }
         tracing::debug!(body = %write.body(), "{write}");
         let version = result?.resource_version.and_then(|version| version.parse().ok());
         Ok(version.map(|it| (Source { kind: target.kind.clone(), namespace: target.key().namespace }, it)))

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod caches;
 mod children;
 mod config;
 mod engine;
@@ -24,9 +25,8 @@ use std::{net::SocketAddr, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use arpscope_api::{Client, DryRun, Live, connect};
-use arpscope_daemon::{LogArgs, routes, serve, stop_signal};
+use arpscope_daemon::{LogArgs, listen, routes, serve, stop_signal};
 use clap::Parser;
-use tokio::net::TcpListener;
 
 use crate::{config::Config, engine::Engine, lease::Elector};
 
@@ -71,14 +71,16 @@ pub fn main() -> ExitCode {
 
 async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_signal().context("cannot listen for signals")?;
-    let cluster = kube::Config::infer().await.context("cannot find a cluster: set $KUBECONFIG, or run in a pod")?;
+    let mut cluster = kube::Config::infer().await.context("cannot find a cluster: set $KUBECONFIG, or run in a pod")?;
+    // It runs near the API server, whose CPU is scarcer than that link.
+    cluster.disable_compression = true;
     let config = args.config.with_default_namespace(&cluster.default_namespace);
     let kube = connect(cluster).context("cannot set up a client for the cluster")?;
     let client: Arc<dyn Client> = if args.dry_run { Arc::new(DryRun) } else { Arc::new(Live::new(kube.clone(), NAME)) };
     if args.uninstall {
         return uninstall::run(&kube, &*client, &config).await;
     }
-    let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let listener = listen(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = config.namespace, "started");
 
     let mut elector = Elector::new(kube.clone(), client.clone(), &config.namespace, args.dry_run);

@@ -81,7 +81,9 @@ fn show_nodes(fleet: &Registry, world: &World) {
         let (Some(stored), site) = (config.liveness(), config.object.spec.site.as_deref().unwrap_or_default()) else {
             continue;
         };
-        liveness.with_label_values(&[node, site, &format!("{:?}", stored.state)]).set(1.0);
+        if !(stored.left_out && stored.state == LivenessState::AgentDown) {
+            liveness.with_label_values(&[node, site, &format!("{:?}", stored.state)]).set(1.0);
+        }
         if let Some(verdict @ (OnLan::True | OnLan::False)) = stored.on_lan {
             on_lan.with_label_values(&[node, site]).set((verdict == OnLan::True).into());
         }

@@ -3,6 +3,8 @@
 use arpscope_api::{Handle, Notice, Write};
 use jiff::Timestamp;
 
+use crate::world::ChildKey;
+
 /// Writes that go in order, and stop at the first that fails.
 #[derive(Debug, Default)]
 pub(crate) struct Step {
@@ -15,6 +17,8 @@ pub(crate) struct Step {
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) steps: Vec<Step>,
+    /// The objects that it was decided from, and that would be the reconciled object's.
+    pub(crate) claims: Vec<ChildKey>,
     /// When the decision will differ with nothing else having changed.
     pub(crate) again_at: Option<Timestamp>,
 }

@@ -5,9 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use arpscope_api::Backoff;
+
 use crate::world::Key;
 
-const MAX_BACKOFF: Duration = Duration::from_secs(30);
+const RETRIES: Backoff = Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
 
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
@@ -48,9 +50,7 @@ impl Queue {
         let failures = self.failures.remove(&key).unwrap_or(0).saturating_add(1);
         let retry_at = (!succeeded).then(|| {
             self.failures.insert(key.clone(), failures);
-            now + (Duration::from_millis(100) * (1 << failures.min(9)))
-                .min(MAX_BACKOFF)
-                .mul_f64(0.5 + fastrand::f64() / 2.0)
+            now + RETRIES.after(failures)
         });
         if self.wanted.contains(&key) {
             self.order.push_back(key);
@@ -94,6 +94,6 @@ mod tests {
             queue.finish(key, false, None, now);
             now = queue.wake_at().unwrap();
         }
-        assert!((Duration::from_mins(1)..Duration::from_mins(4)).contains(&(now - start)));
+        assert!((Duration::from_secs(30)..Duration::from_mins(3)).contains(&(now - start)));
     }
 }

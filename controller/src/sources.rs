@@ -2,9 +2,7 @@
 
 use std::fmt::Debug;
 
-use arpscope_api::{
-    Arpscan, Change, CustomNodeConfig, Device, ObjectKey, SITE_LABEL, Site, changes, decodable_changes,
-};
+use arpscope_api::{Arpscan, Change, CustomNodeConfig, Device, Guarded, ObjectKey, SITE_LABEL, Site, changes};
 use futures::{Stream, StreamExt, stream::BoxStream};
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
@@ -63,7 +61,7 @@ fn distinct<'a>(namespaces: impl IntoIterator<Item = &'a String>) -> impl Iterat
 }
 
 pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
-    fn inside<K>(kube: &kube::Client, namespace: &str) -> Api<K>
+    fn inside<K>(kube: &kube::Client, namespace: &str) -> Api<Guarded<K>>
     where
         K: Resource<DynamicType = (), Scope = kube::core::NamespaceResourceScope> + Debug,
     {
@@ -71,25 +69,20 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
     }
     let all = || watcher::Config::default().page_size(PAGE_SIZE);
     let mut feeds = vec![
-        feed("Node", "", changes(Api::<Node>::all(kube.clone()), all()), |world, key, node| {
+        feed("Node", "", changes(Api::<Guarded<Node>>::all(kube.clone()), all()), |world, key, node| {
             world.set_node(&key.name, node.map(NodeInfo::new));
         }),
-        feed::<CustomNodeConfig>(
-            "CustomNodeConfig",
-            "",
-            decodable_changes(Api::all(kube.clone()), all()),
-            |world, key, it| {
-                world.set_config(&key.name, it);
-            },
-        ),
-        feed::<Site>("Site", "", decodable_changes(Api::all(kube.clone()), all()), |world, key, it| {
+        feed::<CustomNodeConfig>("CustomNodeConfig", "", changes(Api::all(kube.clone()), all()), |world, key, it| {
+            world.set_config(&key.name, it);
+        }),
+        feed::<Site>("Site", "", changes(Api::all(kube.clone()), all()), |world, key, it| {
             world.set_site(&key.name, it)
         }),
     ];
     for namespace in distinct(&config.namespaces) {
         let (sets, pods) = (all().labels(SITE_LABEL), all().labels("statefulset.kubernetes.io/pod-name"));
         feeds.extend([
-            feed::<Device>("Device", namespace, decodable_changes(inside(kube, namespace), all()), World::set_device),
+            feed::<Device>("Device", namespace, changes(inside(kube, namespace), all()), World::set_device),
             feed("StatefulSet", namespace, changes(inside::<StatefulSet>(kube, namespace), sets), |world, key, set| {
                 world.set_stateful_set(key, set.and_then(SetInfo::new));
             }),
@@ -99,12 +92,7 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
         ]);
     }
     for namespace in distinct(&config.scanner_namespaces) {
-        feeds.push(feed::<Arpscan>(
-            "Arpscan",
-            namespace,
-            decodable_changes(inside(kube, namespace), all()),
-            World::set_arpscan,
-        ));
+        feeds.push(feed::<Arpscan>("Arpscan", namespace, changes(inside(kube, namespace), all()), World::set_arpscan));
     }
     for namespace in distinct(config.scanner_namespaces.iter().chain([&config.namespace])) {
         let ours = all().labels("app.kubernetes.io/name=arpscope");
@@ -115,7 +103,7 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
     // Unfiltered, so that an object of someone else's that has the wanted name is seen, and seen to go.
     for kind in Kind::ALL {
         for namespace in kind.namespaces(config) {
-            let api = Api::<DynamicObject>::namespaced_with(kube.clone(), namespace, &kind.resource());
+            let api = Api::<Guarded<DynamicObject>>::namespaced_with(kube.clone(), namespace, &kind.resource());
             feeds.push(feed(&kind.resource().kind, namespace, changes(api, all()), move |world, key, object| {
                 world.set_child(kind, key, object.map(|object| Child::new(kind, object)));
             }));

@@ -92,6 +92,10 @@ spec:
                       - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
                         rule: >-
                           self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                      - message: the range ends before it starts
+                        rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
+                      - message: the mask's one bits must come first
+                        rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
                     maxItems: 1024
                     type: array
                   forgetAfter:
@@ -130,6 +134,10 @@ spec:
                             - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
                               rule: >-
                                 self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                            - message: the range ends before it starts
+                              rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
+                            - message: the mask's one bits must come first
+                              rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
                           maxItems: 64
                           type: array
                         vlan:
@@ -179,17 +187,17 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .sweepInterval
-                  message: must not be zero
-                  rule: "!has(self.sweepInterval) || self.sweepInterval.matches('[1-9]')"
+                  message: must be at least 100ms
+                  rule: "!has(self.sweepInterval) || (self.sweepInterval.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.sweepInterval) >= duration('100ms') : self.sweepInterval.matches('[1-9]'))"
                 - fieldPath: .refreshInterval
-                  message: must not be zero
-                  rule: "!has(self.refreshInterval) || self.refreshInterval.matches('[1-9]')"
+                  message: must be at least 100ms
+                  rule: "!has(self.refreshInterval) || (self.refreshInterval.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.refreshInterval) >= duration('100ms') : self.refreshInterval.matches('[1-9]'))"
                 - fieldPath: .offlineAfter
-                  message: must not be zero
-                  rule: "!has(self.offlineAfter) || self.offlineAfter.matches('[1-9]')"
+                  message: must be at least 100ms
+                  rule: "!has(self.offlineAfter) || (self.offlineAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.offlineAfter) >= duration('100ms') : self.offlineAfter.matches('[1-9]'))"
                 - fieldPath: .forgetAfter
-                  message: must not be zero
-                  rule: "!has(self.forgetAfter) || self.forgetAfter.matches('[1-9]')"
+                  message: must be at least 100ms
+                  rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
               suspend:
                 default: false
                 description: Scale the scanner to zero.
@@ -299,7 +307,7 @@ spec:
                           description: Whether every target has been asked for.
                           type: boolean
                         link:
-                          description: "Up, Down, or Silent: up, but everything on it stopped answering at once."
+                          description: "Up, Down, or Silent: up, but no probe gets through."
                           enum:
                           - Up
                           - Silent
@@ -320,7 +328,7 @@ spec:
                           - Passive
                           type: string
                         offlineWithinSeconds:
-                          description: "How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval."
+                          description: "How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval, as the rate stretches it."
                           format: int32
                           maximum: 2147483647
                           minimum: 0

@@ -94,6 +94,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: must not name one port and protocol twice
+                  rule: self.all(a, self.exists_one(b, a.port == b.port && a.protocol == b.protocol))
             required:
             - mac
             type: object

@@ -140,6 +140,11 @@ spec:
                           description: >-
                             operator represents a key's relationship to a set of values. Valid operators
                             are In, NotIn, Exists and DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
                           type: string
                         values:
                           description: >-
@@ -153,6 +158,13 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: must be set for In and NotIn, and only for those
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 64
                     type: array
                   matchLabels:
                     additionalProperties:
@@ -204,6 +216,10 @@ spec:
                       - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
                         rule: >-
                           self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                      - message: the range ends before it starts
+                        rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
+                      - message: the mask's one bits must come first
+                        rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
                     maxItems: 1024
                     type: array
                   forgetAfter:
@@ -242,6 +258,10 @@ spec:
                             - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
                               rule: >-
                                 self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                            - message: the range ends before it starts
+                              rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
+                            - message: the mask's one bits must come first
+                              rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
                           maxItems: 64
                           type: array
                         vlan:
@@ -291,17 +311,17 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .sweepInterval
-                  message: must not be zero
-                  rule: "!has(self.sweepInterval) || self.sweepInterval.matches('[1-9]')"
+                  message: must be at least 100ms
+                  rule: "!has(self.sweepInterval) || (self.sweepInterval.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.sweepInterval) >= duration('100ms') : self.sweepInterval.matches('[1-9]'))"
                 - fieldPath: .refreshInterval
-                  message: must not be zero
-                  rule: "!has(self.refreshInterval) || self.refreshInterval.matches('[1-9]')"
+                  message: must be at least 100ms
+                  rule: "!has(self.refreshInterval) || (self.refreshInterval.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.refreshInterval) >= duration('100ms') : self.refreshInterval.matches('[1-9]'))"
                 - fieldPath: .offlineAfter
-                  message: must not be zero
-                  rule: "!has(self.offlineAfter) || self.offlineAfter.matches('[1-9]')"
+                  message: must be at least 100ms
+                  rule: "!has(self.offlineAfter) || (self.offlineAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.offlineAfter) >= duration('100ms') : self.offlineAfter.matches('[1-9]'))"
                 - fieldPath: .forgetAfter
-                  message: must not be zero
-                  rule: "!has(self.forgetAfter) || self.forgetAfter.matches('[1-9]')"
+                  message: must be at least 100ms
+                  rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
             type: object
           status:
             description: What the controller makes of the Site's nodes and their reports.
@@ -429,6 +449,13 @@ spec:
                 items:
                   type: string
                 type: array
+              nodeAddresses:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The first 256 addresses of nodes that have never reported their MACs, so that
+                  they are known as nodes.
+                type: object
               nodes:
                 description: Counts of the Site's nodes.
                 properties:
@@ -515,6 +542,10 @@ spec:
                               - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
                                 rule: >-
                                   self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                              - message: the range ends before it starts
+                                rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
+                              - message: the mask's one bits must come first
+                                rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
                             maxItems: 1024
                             type: array
                           forgetAfter:
@@ -553,6 +584,10 @@ spec:
                                     - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
                                       rule: >-
                                         self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                                    - message: the range ends before it starts
+                                      rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
+                                    - message: the mask's one bits must come first
+                                      rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
                                   maxItems: 64
                                   type: array
                                 vlan:
@@ -602,17 +637,17 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - fieldPath: .sweepInterval
-                          message: must not be zero
-                          rule: "!has(self.sweepInterval) || self.sweepInterval.matches('[1-9]')"
+                          message: must be at least 100ms
+                          rule: "!has(self.sweepInterval) || (self.sweepInterval.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.sweepInterval) >= duration('100ms') : self.sweepInterval.matches('[1-9]'))"
                         - fieldPath: .refreshInterval
-                          message: must not be zero
-                          rule: "!has(self.refreshInterval) || self.refreshInterval.matches('[1-9]')"
+                          message: must be at least 100ms
+                          rule: "!has(self.refreshInterval) || (self.refreshInterval.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.refreshInterval) >= duration('100ms') : self.refreshInterval.matches('[1-9]'))"
                         - fieldPath: .offlineAfter
-                          message: must not be zero
-                          rule: "!has(self.offlineAfter) || self.offlineAfter.matches('[1-9]')"
+                          message: must be at least 100ms
+                          rule: "!has(self.offlineAfter) || (self.offlineAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.offlineAfter) >= duration('100ms') : self.offlineAfter.matches('[1-9]'))"
                         - fieldPath: .forgetAfter
-                          message: must not be zero
-                          rule: "!has(self.forgetAfter) || self.forgetAfter.matches('[1-9]')"
+                          message: must be at least 100ms
+                          rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
                     required:
                     - hash
                     type: object
@@ -658,6 +693,10 @@ spec:
                               - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
                                 rule: >-
                                   self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                              - message: the range ends before it starts
+                                rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
+                              - message: the mask's one bits must come first
+                                rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
                             maxItems: 1024
                             type: array
                           forgetAfter:
@@ -696,6 +735,10 @@ spec:
                                     - message: must be an IPv4 address, a CIDR, FIRST-LAST or NETWORK:MASK
                                       rule: >-
                                         self.matches('^(((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))(/(3[0-2]|[12]?[0-9])|[-:]((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9]))?$')
+                                    - message: the range ends before it starts
+                                      rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
+                                    - message: the mask's one bits must come first
+                                      rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
                                   maxItems: 64
                                   type: array
                                 vlan:
@@ -745,17 +788,17 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - fieldPath: .sweepInterval
-                          message: must not be zero
-                          rule: "!has(self.sweepInterval) || self.sweepInterval.matches('[1-9]')"
+                          message: must be at least 100ms
+                          rule: "!has(self.sweepInterval) || (self.sweepInterval.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.sweepInterval) >= duration('100ms') : self.sweepInterval.matches('[1-9]'))"
                         - fieldPath: .refreshInterval
-                          message: must not be zero
-                          rule: "!has(self.refreshInterval) || self.refreshInterval.matches('[1-9]')"
+                          message: must be at least 100ms
+                          rule: "!has(self.refreshInterval) || (self.refreshInterval.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.refreshInterval) >= duration('100ms') : self.refreshInterval.matches('[1-9]'))"
                         - fieldPath: .offlineAfter
-                          message: must not be zero
-                          rule: "!has(self.offlineAfter) || self.offlineAfter.matches('[1-9]')"
+                          message: must be at least 100ms
+                          rule: "!has(self.offlineAfter) || (self.offlineAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.offlineAfter) >= duration('100ms') : self.offlineAfter.matches('[1-9]'))"
                         - fieldPath: .forgetAfter
-                          message: must not be zero
-                          rule: "!has(self.forgetAfter) || self.forgetAfter.matches('[1-9]')"
+                          message: must be at least 100ms
+                          rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
                     required:
                     - hash
                     type: object

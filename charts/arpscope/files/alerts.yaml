@@ -6,13 +6,19 @@
 groups:
   - name: arpscope
     rules:
+      # An agent speaks for itself where no Site does.
       - alert: ArpscopeAddressConflict
-        expr: max by (site) (last_over_time(arpscope_site_devices{state="Conflict"}[2m])) > 0
+        expr: |
+          max by (site) (last_over_time(arpscope_site_devices{state="Conflict"}[2m])) > 0
+          or (
+            max by (node, instance) (last_over_time(arpscope_devices{state="Conflict"}[2m])) > 0
+            unless on (node) last_over_time(arpscope_node_liveness{site!=""}[2m])
+          )
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: Several machines claim one address at {{ $labels.site }}.
+          summary: Several machines claim one address at {{ or $labels.site $labels.node $labels.instance }}.
           description: "Addresses in conflict: {{ $value }}. Traffic for them may reach the wrong machine."
           runbook: docs/alerts.md#arpscopeaddressconflict
 
@@ -65,13 +71,13 @@ groups:
       # 20m is four sweeps at the default interval.
       - alert: ArpscopeLossySweep
         expr: |
-          max by (node, interface) (last_over_time(arpscope_sweep_loss_ratio[2m]))
-          and max by (node, interface) (last_over_time(arpscope_sweep_complete[2m])) == 0
+          max by (node, instance, interface) (last_over_time(arpscope_sweep_loss_ratio[2m]))
+          and max by (node, instance, interface) (last_over_time(arpscope_sweep_complete[2m])) == 0
         for: 20m
         labels:
           severity: warning
         annotations:
-          summary: Sweeps of {{ $labels.interface }} on {{ $labels.node }} may be missing devices.
+          summary: Sweeps of {{ $labels.interface }} on {{ or $labels.node $labels.instance }} may be missing devices.
           description: The last sweep was incomplete, with {{ $value | humanizePercentage }} measured loss.
           runbook: docs/alerts.md#arpscopelossysweep
 

@@ -30,6 +30,8 @@ spec:
           args:
             {{- include "arpscope.namespaceArgs" . | nindent 12 }}
             {{- include "arpscope.sharedArgs" . | nindent 12 }}
+            - --listen=[::]:9712
+            - {{ printf "--agent-node-selector=%s" (toJson (.Values.agent.nodeSelector | default dict)) | quote }}
             - {{ printf "--image=%s" (include "arpscope.image" .) | quote }}
             - --image-pull-policy={{ .Values.image.pullPolicy }}
             - {{ printf "--cluster-domain=%s" .Values.clusterDomain | quote }}

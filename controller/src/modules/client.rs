@@ -92,7 +92,7 @@ impl Module<Site> for Client {
         spec["hostNetwork"] = json!(true);
         spec["terminationGracePeriodSeconds"] = json!(1);
         spec["affinity"] = placement(world, site);
-        spec["tolerations"] = pod::edge_tolerations();
+        spec["tolerations"] = pod::tolerations(world.members(&name).filter_map(|node| world.node(node)));
         spec["volumes"] =
             secrets().map(|(name, secret)| json!({"name": name, "secret": {"secretName": secret.name}})).collect();
         let mut labels = pod::labels("client", &name);

@@ -114,14 +114,14 @@ pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
     statuses
 }
 
-/// Stops at an object that is someone else's, since the later ones would refer to it.
+/// Stops at an object that is someone else's or is refused, since the later ones would refer to it.
 fn ensure(objects: &[Rendered], owner: &Handle, world: &World, plan: &mut Plan) -> Option<Unready> {
     let mut held = None;
     for object in objects {
         match object.ensure(owner, world, plan) {
             Standing::Settled => {}
             Standing::Changing(message) => held = held.or(Some(Unready::Waiting(message))),
-            Standing::Foreign(message) => return Some(Unready::Failed(message)),
+            Standing::Foreign(message) | Standing::Refused(message) => return Some(Unready::Failed(message)),
         }
     }
     held

@@ -1,5 +1,7 @@
 //! What the pods that the controller runs have in common: how they are locked down, and how they fail.
 
+use std::collections::BTreeSet;
+
 use arpscope_api::{ObjectKey, Phase, WorkloadState};
 use serde_json::{Value, json};
 
@@ -7,7 +9,7 @@ use super::Unready;
 use crate::{
     children::Kind,
     config::Config,
-    world::{Purpose, World},
+    world::{NodeInfo, Purpose, World},
 };
 
 pub(super) fn labels(component: &str, instance: &str) -> Value {
@@ -91,7 +93,9 @@ pub(super) fn state(key: &ObjectKey, readiness: &Result<(), Unready>) -> Workloa
     WorkloadState { name: key.name.clone(), state, message: message.to_owned() }
 }
 
-/// Edge nodes are often tainted to keep ordinary workloads off. This matches those taints, and also a cordon.
-pub(super) fn edge_tolerations() -> Value {
-    json!([{"operator": "Exists", "effect": "NoSchedule"}])
+/// Edge nodes are often tainted to keep ordinary workloads off. Tolerating every taint would also
+/// let the scheduler pick a node that is dead.
+pub(super) fn tolerations<'a>(nodes: impl Iterator<Item = &'a NodeInfo>) -> Value {
+    let keys: BTreeSet<&String> = nodes.flat_map(|node| &node.taints).collect();
+    keys.into_iter().take(64).map(|key| json!({"key": key, "operator": "Exists", "effect": "NoSchedule"})).collect()
 }

@@ -30,7 +30,8 @@ impl Module<Arpscan> for Scanner {
         let mut args = vec![
             "agent".to_owned(),
             format!("--arpscan={key}"),
-            format!("--listen=0.0.0.0:{}", arpscan.port),
+            // A pod's own address, which its probes go to, may be IPv6.
+            format!("--listen={}:{}", if arpscan.host_network { "0.0.0.0" } else { "[::]" }, arpscan.port),
             format!("--max-rate={}", config.max_rate),
             "--state-dir=/var/lib/arpscope".to_owned(),
         ];
@@ -51,7 +52,9 @@ impl Module<Arpscan> for Scanner {
         let mut spec = pod::spec(config, &account(cx.parent), true, container);
         spec["hostNetwork"] = json!(arpscan.host_network);
         spec["nodeSelector"] = json!(arpscan.node_selector);
-        spec["tolerations"] = if arpscan.node_selector.is_empty() { json!([]) } else { pod::edge_tolerations() };
+        if !arpscan.node_selector.is_empty() {
+            spec["tolerations"] = pod::tolerations(cx.world.nodes_labelled(&arpscan.node_selector));
+        }
         spec["terminationGracePeriodSeconds"] = json!(10);
         spec["volumes"] = json!([{"name": "state", "emptyDir": {"sizeLimit": "16Mi"}}]);
         // As in Kubedge's arpscan operator, so that selectors written for it keep working.

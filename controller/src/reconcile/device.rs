@@ -164,15 +164,20 @@ fn keep_service(
     if ports.is_empty() {
         return [slice, service].iter().for_each(|object| object.remove(&owner, world, plan));
     }
-    let standing = service.ensure(&owner, world, plan);
-    if let Standing::Foreign(_) = standing {
+    let standing = match service.ensure(&owner, world, plan) {
         // A slice would add the device to the other owner's Service.
-        slice.remove(&owner, world, plan);
-    } else if let Standing::Foreign(message) = slice.ensure(&owner, world, plan) {
-        return conditions.set("ServiceReady", false, "NameTaken", &message);
-    }
+        foreign @ Standing::Foreign(_) => {
+            slice.remove(&owner, world, plan);
+            foreign
+        }
+        standing => match slice.ensure(&owner, world, plan) {
+            trouble @ (Standing::Foreign(_) | Standing::Refused(_)) => trouble,
+            Standing::Settled | Standing::Changing(_) => standing,
+        },
+    };
     match standing {
         Standing::Foreign(message) => conditions.set("ServiceReady", false, "NameTaken", &message),
+        Standing::Refused(message) => conditions.set("ServiceReady", false, "Refused", &message),
         Standing::Changing(message) => conditions.set("ServiceReady", false, "Pending", &message),
         Standing::Settled => conditions.set("ServiceReady", true, "Managed", ""),
     }

@@ -52,17 +52,22 @@ pub(crate) fn wanted_spec(world: &World, node: &str, current: &NodeConfigSpec) -
         return unplaced;
     };
     let revision = rollout::revision_for(site, node, &world.config);
-    let rate_share = revision.lan_rate.map(|lan_rate| match lan_rate / world.members(name).count().max(1) as u32 {
-        // More nodes than frames: the first few probe, and the rest listen.
-        0 => world.members(name).take(lan_rate as usize).any(|member| member == node).into(),
-        share => share,
-    });
+    let rate_share = revision.lan_rate.map(|lan_rate| share(world, name, node, lan_rate));
     NodeConfigSpec {
         site: Some(name.to_owned()),
         scan: Some(revision.scan),
         hash: Some(revision.hash),
         rate_share,
         ..unplaced
+    }
+}
+
+/// A node's part of a Site's `lanRate`.
+pub(super) fn share(world: &World, site: &str, node: &str, lan_rate: u32) -> u32 {
+    match lan_rate / world.members(site).count().max(1) as u32 {
+        // More nodes than frames: the first few probe, and the rest listen.
+        0 => world.members(site).take(lan_rate as usize).any(|member| member == node).into(),
+        share => share,
     }
 }
 
@@ -83,7 +88,7 @@ fn update_liveness(world: &World, name: &str, stored: &ConfigInfo, now: Timestam
     let write = Write::patch_status(
         &handle,
         &json!({"liveness": before}),
-        &json!({"liveness": Liveness { state, since, on_lan }}),
+        &json!({"liveness": Liveness { state, since, on_lan, left_out: world.is_left_out(name) }}),
     );
     plan.write_and_tell(
         write,
@@ -103,8 +108,7 @@ fn peers_evidence(world: &World, name: &str, stored: &ConfigInfo, now: Timestamp
     let findings: Vec<Finding<'_>> = reported.observer.macs().map(|mac| lan.find(mac, &[])).collect();
     if findings.iter().any(|finding| matches!(finding, Finding::Present(_))) {
         // A pulled plug stays Online for a while. Only once that has passed does Online mean "heard since".
-        let lag = lan.current().flat_map(|peer| &peer.views).map(|view| view.offline_within).max().unwrap_or_default();
-        let proven_at = lost_at.saturating_add(lag).unwrap_or(lost_at);
+        let proven_at = lost_at.saturating_add(lan.offline_within()).unwrap_or(lost_at);
         if proven_at <= now {
             return OnLan::True;
         }

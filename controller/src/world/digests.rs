@@ -17,7 +17,6 @@ use k8s_openapi::{
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 
-use super::Key;
 use crate::children::{Kind, MANAGED_BY};
 
 #[derive(Debug, PartialEq)]
@@ -27,19 +26,31 @@ pub(crate) struct NodeInfo {
     /// Since when the kubelet has not been heard from.
     pub(crate) unreachable_since: Option<Timestamp>,
     pub(crate) deleting: bool,
+    pub(crate) addresses: Vec<Ipv4Addr>,
+    /// The keys of the NoSchedule taints that an operator has put on it. Kubernetes's own say that it can't run pods.
+    pub(crate) taints: Vec<String>,
 }
 
 impl NodeInfo {
     pub(crate) fn new(node: Node) -> Self {
         let conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
         let unknown = conditions.into_iter().find(|it| it.type_ == "Ready" && it.status == "Unknown");
+        let addresses = node.status.iter().flat_map(|status| status.addresses.iter().flatten());
+        let taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+        let taints = taints.filter(|it| it.effect == "NoSchedule" && !it.key.starts_with("node.kubernetes.io/"));
         Self {
+            addresses: addresses.filter_map(|it| it.address.parse().ok()).take(8).collect(),
+            taints: taints.map(|it| it.key.clone()).take(16).collect(),
             as_owner: Handle::of(&node).as_owner(true),
             unreachable_since: unknown
                 .map(|it| it.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default()),
             deleting: node.metadata.deletion_timestamp.is_some(),
             labels: node.metadata.labels.unwrap_or_default(),
         }
+    }
+
+    pub(super) fn has_labels(&self, labels: &Labels) -> bool {
+        labels.iter().all(|(key, value)| self.labels.get(key) == Some(value))
     }
 }
 
@@ -172,7 +183,11 @@ pub(crate) struct SetInfo {
 
 impl SetInfo {
     pub(crate) fn new(set: StatefulSet) -> Option<Self> {
-        let service = set.spec.as_ref()?.service_name.clone().filter(|name| !name.is_empty())?;
+        // It goes into a hosts file, and older API servers take any text for it.
+        let is_label = |name: &String| {
+            (1..=63).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        };
+        let service = set.spec.as_ref()?.service_name.clone().filter(is_label)?;
         let site = set.labels().get(SITE_LABEL).filter(|_| set.metadata.deletion_timestamp.is_none())?.clone();
         Some(Self { handle: Handle::of(&set), site, service })
     }
@@ -264,19 +279,4 @@ impl Child {
     pub(crate) fn owner_uid(&self) -> Option<&str> {
         self.controller.as_ref().map(|owner| owner.uid.as_str())
     }
-}
-
-/// The resources that might want an object of this kind and name, whoever has it now.
-pub(super) fn claimants(kind: Kind, key: &ObjectKey) -> Vec<Key> {
-    let site = |suffix: &str| key.name.strip_suffix(suffix).map(|name| Key::Site(name.to_owned()));
-    let keys = match kind {
-        Kind::Deployment => [site("-client"), Some(Key::Arpscan(key.clone()))],
-        Kind::Job => [site("-install-post"), None],
-        Kind::ConfigMap => [site("-hosts"), None],
-        Kind::Service | Kind::EndpointSlice => [Some(Key::Device(key.clone())), None],
-        Kind::ServiceAccount | Kind::Role | Kind::RoleBinding => {
-            [key.name.strip_prefix("arpscan-").map(|name| Key::Arpscan(ObjectKey::new(&key.namespace, name))), None]
-        }
-    };
-    keys.into_iter().flatten().collect()
 }

@@ -1,8 +1,9 @@
 //! Everything that the controller knows, as a plain index that tests drive with no cluster.
 //!
-//! A change marks the keys that it concerns. Only a Node's labels and a Site's selector are ever
+//! A change marks the keys that it concerns. Only a Node's labels and the selectors of Sites and Arpscans are ever
 //! compared with the whole fleet: any other change costs as much as its own Site is large.
 
+mod claims;
 mod digests;
 mod grouped;
 mod membership;
@@ -15,15 +16,17 @@ use std::{
     sync::Arc,
 };
 
-use arpscope_api::{Arpscan, CustomNodeConfig, Device, LivenessState, ObjectKey, SITE_LABEL, Site, lan::Lan};
+use arpscope_api::{Arpscan, CustomNodeConfig, Device, Labels, LivenessState, ObjectKey, SITE_LABEL, Site, lan::Lan};
 use arpscope_notation::Mac;
 use kube::ResourceExt;
 
 pub(crate) use self::{
+    claims::ChildKey,
     digests::{ArpscanInfo, Child, ConfigInfo, NodeInfo, OwnPod, Purpose, Reported, SetInfo, SetPod},
     membership::Placement,
 };
 use self::{
+    claims::Claims,
     grouped::Grouped,
     membership::{Claim, Membership},
 };
@@ -65,7 +68,8 @@ pub(crate) struct World {
     set_pods: Grouped<ObjectKey, SetPod>,
     pub(crate) own_pods: Grouped<Purpose, OwnPod>,
     agent_pods: usize,
-    children: HashMap<(Kind, ObjectKey), Child>,
+    children: HashMap<ChildKey, Child>,
+    pub(crate) claims: Claims,
     /// Merged on first use, and dropped when a report or a liveness behind it changes.
     lans: RefCell<HashMap<String, Arc<Lan>>>,
     dirty: BTreeSet<Key>,
@@ -89,6 +93,7 @@ impl World {
             own_pods,
             agent_pods: 0,
             children,
+            claims: Claims::default(),
             lans,
             dirty,
         }
@@ -101,6 +106,17 @@ impl World {
 
     pub(crate) fn node(&self, name: &str) -> Option<&NodeInfo> {
         self.nodes.get(name)
+    }
+
+    /// The nodes that have all of these labels.
+    pub(crate) fn nodes_labelled<'a>(&'a self, labels: &'a Labels) -> impl Iterator<Item = &'a NodeInfo> {
+        self.nodes.values().filter(|node| node.has_labels(labels))
+    }
+
+    /// Whether the node has no agent because the chart gives it none.
+    pub(crate) fn is_left_out(&self, node: &str) -> bool {
+        self.node(node).is_some_and(|it| !it.has_labels(&self.config.agent_node_selector))
+            && self.liveness(node) != LivenessState::Reporting
     }
 
     pub(crate) fn node_config(&self, name: &str) -> Option<&ConfigInfo> {
@@ -169,7 +185,10 @@ impl World {
                 let ready = self.own_pods.group(&Purpose::Scanner(key.clone())).any(|(_, pod)| pod.ready);
                 Some((arpscan.reported.as_ref()?.observer.clone(), ready))
             });
-            Arc::new(Lan::merge(nodes.chain(scanners).collect()))
+            let pods = self.sets.group(site).flat_map(|(_, set)| self.pods_of(set));
+            let pods = pods
+                .flat_map(|(_, pod)| pod.attachments.iter().filter_map(|&(ip, _)| Some((ip, pod.node.as_deref()?))));
+            Arc::new(Lan::merge(nodes.chain(scanners).collect(), &pods.collect()))
         };
         self.lans.borrow_mut().entry(site.to_owned()).or_insert_with(merge).clone()
     }
@@ -198,7 +217,15 @@ impl World {
 
     pub(crate) fn set_node(&mut self, name: &str, node: Option<NodeInfo>) {
         // Most updates are the kubelet's heartbeats.
-        if self.nodes.get(name) != node.as_ref() {
+        let old = self.nodes.get(name);
+        if old != node.as_ref() {
+            // A scanner tolerates the taints of the nodes that it may run on.
+            let tainted = |node: Option<&NodeInfo>| {
+                node.filter(|it| !it.taints.is_empty()).map(|it| (it.labels.clone(), it.taints.clone()))
+            };
+            if tainted(old) != tainted(node.as_ref()) {
+                self.dirty.extend(self.arpscans.iter().map(|(key, _)| Key::Arpscan(key.clone())));
+            }
             store(&mut self.nodes, name.to_owned(), node);
             self.place(name);
             self.touch_node(name);
@@ -242,7 +269,7 @@ impl World {
 
     pub(crate) fn set_stateful_set(&mut self, key: ObjectKey, set: Option<SetInfo>) {
         let sites = self.sets.set(key, set.map(|set| (Some(set.site.clone()), set)));
-        self.dirty.extend(sites.into_iter().map(Key::Site));
+        sites.iter().for_each(|site| self.touch_site(site));
     }
 
     pub(crate) fn set_stateful_pod(&mut self, key: ObjectKey, pod: Option<SetPod>) {
@@ -253,9 +280,12 @@ impl World {
         let set_key = |pod: &SetPod| ObjectKey::new(&key.namespace, &pod.set);
         let owner =
             |pod: &SetPod| self.sets.get(&set_key(pod)).filter(|set| set.handle.uid.as_ref() == Some(&pod.set_uid));
-        let sites: Vec<Key> =
-            old.into_iter().chain(&pod).filter_map(owner).map(|set| Key::Site(set.site.clone())).collect();
-        self.dirty.extend(sites);
+        let sites: Vec<String> = old.into_iter().chain(&pod).filter_map(owner).map(|set| set.site.clone()).collect();
+        // Only an address of a pod's own goes into the merged inventory.
+        if old.into_iter().chain(&pod).any(|pod| !pod.attachments.is_empty()) {
+            sites.iter().for_each(|site| self.touch_site(site));
+        }
+        self.dirty.extend(sites.into_iter().map(Key::Site));
         let item = pod.map(|pod| (Some(set_key(&pod)), pod));
         self.set_pods.set(key, item);
     }
@@ -289,8 +319,9 @@ impl World {
     }
 
     pub(crate) fn set_child(&mut self, kind: Kind, key: ObjectKey, child: Option<Child>) {
-        self.dirty.extend(digests::claimants(kind, &key));
-        store(&mut self.children, (kind, key), child);
+        let key = (kind, key);
+        self.dirty.extend(self.claims.touch(&key));
+        store(&mut self.children, key, child);
     }
 }
 

@@ -67,8 +67,10 @@ fn a_recreated_set_inherits_no_pods_and_one_with_no_service_takes_no_part() {
     deliver(&mut world, pod("1", "a", "a1"));
     set_set(&mut world, "a", "a2", json!("a"));
     assert_eq!(pods_of(&world, "a"), 0);
-    set_set(&mut world, "a", "a2", json!(""));
-    assert!(world.sets.get(&key("a")).is_none());
+    for service in ["", "a\n198.18.0.9 bank"] {
+        set_set(&mut world, "a", "a2", json!(service));
+        assert!(world.sets.get(&key("a")).is_none());
+    }
 }
 
 #[test]

@@ -1,49 +1,49 @@
 //! A Site's status: its nodes, its merged inventory, its rollout and its modules.
 
+mod canary;
 pub(crate) mod rollout;
 #[cfg(test)]
 mod tests;
 mod workloads;
 
+use std::{collections::BTreeMap, net::Ipv4Addr};
+
 use arpscope_api::{
-    Conditions, DeviceState, Handle, LivenessState, NodeCounts, Notice, RolloutPhase, Site, SiteStatus, Write, Written,
-    condition, digest, lan::Known,
+    Conditions, DeviceState, Handle, LivenessState, NodeCounts, Notice, RolloutPhase, Site, SiteStatus, SiteSummary,
+    Write, Written, condition, digest,
+    lan::{Known, Lan},
 };
 use arpscope_notation::{AddressSet, Target};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::some_of;
+use super::{node::share, some_of};
 use crate::{
     config::Config,
     modules::{self, Context},
     plan::Plan,
-    world::World,
+    world::{ConfigInfo, World},
 };
 
 const MAX_CONFLICTS: usize = 20;
 const MAX_WORKLOADS: usize = 256;
+const MAX_NODE_ADDRESSES: usize = 256;
 
 pub(super) fn reconcile(world: &World, name: &str, now: Timestamp, plan: &mut Plan) {
     let Some(site) = world.site(name).filter(|site| site.metadata.deletion_timestamp.is_none()) else { return };
     let (before, lan) = (site.status.clone().unwrap_or_default(), world.lan(name));
-    let mut workloads = workloads::judge(world, name, &lan, now, plan);
-    let declared = world.devices.group(name).filter_map(|(key, device)| Some((key, device.spec.mac.parse().ok()?)));
-    let mut summary = lan.summary(&Known::new(&lan, &workloads, declared));
-    let states = world.devices.group(name).filter_map(|(_, device)| Some(device.status.as_ref()?.state));
-    summary.missing = states.filter(|&state| state == DeviceState::Offline).count() as u32;
-    workloads.truncate(MAX_WORKLOADS);
-
     let mut status = SiteStatus {
         observed_generation: site.metadata.generation,
         nodes: Some(count_nodes(world, name, site)),
-        summary: Some(summary),
+        node_addresses: unreported_addresses(world, name),
         conflicts: lan.conflicts().take(MAX_CONFLICTS).collect(),
         rollout: rollout::advance(world, site, now, plan),
-        workloads,
+        workloads: workloads::judge(world, name, &lan, now, plan),
         namespaces: world.config.namespaces.clone(),
         ..SiteStatus::default()
     };
+    status.summary = Some(summary(world, name, &lan, &status));
+    status.workloads.truncate(MAX_WORKLOADS);
     status.modules = modules::run(modules::FOR_SITE, &Context { world, parent: site }, &mut status, plan);
     status.conditions = conditions(world, name, site, &status, Conditions::after(&before.conditions, now));
 
@@ -62,13 +62,34 @@ pub(crate) fn exclusions(site: Option<&Site>, config: &Config) -> Vec<Written<Ta
     AddressSet::all(targets).targets().map(Written::from).collect()
 }
 
+fn summary(world: &World, name: &str, lan: &Lan, status: &SiteStatus) -> SiteSummary {
+    let declared = world.devices.group(name).filter_map(|(key, device)| Some((key, device.spec.mac.parse().ok()?)));
+    let states = world.devices.group(name).filter_map(|(_, device)| Some(device.status.as_ref()?.state));
+    let missing = states.filter(|&state| state == DeviceState::Offline).count() as u32;
+    SiteSummary { missing, ..lan.summary(&Known::new(lan, status, declared)) }
+}
+
+fn unreported_addresses(world: &World, name: &str) -> BTreeMap<Ipv4Addr, String> {
+    let unreported = world.members(name).filter(|node| world.node_config(node).is_none_or(|it| it.reported.is_none()));
+    let addresses =
+        unreported.filter_map(|node| Some(world.node(node)?.addresses.iter().map(|&ip| (ip, node.to_owned()))));
+    addresses.flatten().take(MAX_NODE_ADDRESSES).collect()
+}
+
 fn count_nodes(world: &World, name: &str, site: &Site) -> NodeCounts {
     let (mut counts, hash) = (NodeCounts::default(), digest(&site.spec.scan));
     for node in world.members(name) {
-        let applied = world.node_config(node).and_then(|config| config.reported.as_ref()?.applied_hash.as_ref());
+        let wanted_share = site.spec.lan_rate.map(|lan_rate| share(world, name, node, lan_rate));
+        let is_updated = world.node_config(node).is_some_and(|ConfigInfo { object, reported }| {
+            reported.as_ref().is_some_and(|it| {
+                it.applied_hash.as_ref() == Some(&hash)
+                    && it.observed_generation == object.metadata.generation
+                    && object.spec.rate_share == wanted_share
+            })
+        });
         counts.total += 1;
         counts.reporting += u32::from(world.liveness(node) == LivenessState::Reporting);
-        counts.updated += u32::from(applied == Some(&hash));
+        counts.updated += u32::from(is_updated);
     }
     counts
 }
@@ -81,8 +102,7 @@ fn conditions(
     mut conditions: Conditions<'_>,
 ) -> Vec<Condition> {
     let nodes = status.nodes.unwrap_or_default();
-    let selector = site.spec.node_selector.clone().and_then(|it| kube::core::Selector::try_from(it).err());
-    let invalid = selector.map(|error| format!("nodeSelector: {error}")).or(rollout::check(site, &world.config).err());
+    let invalid = rollout::check(site, &world.config).err();
     let all_gone =
         nodes.total > 0 && world.members(name).all(|node| world.liveness(node) == LivenessState::Unreachable);
     let unreachable = all_gone
@@ -92,7 +112,9 @@ fn conditions(
         .as_ref()
         .filter(|it| it.phase == RolloutPhase::Halted)
         .map(|it| ("RolloutHalted", it.message.clone()));
-    let silent = some_of(world.members(name).filter(|node| world.liveness(node) != LivenessState::Reporting));
+    let silent = some_of(
+        world.members(name).filter(|node| world.liveness(node) != LivenessState::Reporting && !world.is_left_out(node)),
+    );
     let trouble = [
         invalid.map(|message| ("InvalidSettings", message)),
         (nodes.total == 0)

@@ -5,17 +5,13 @@
 
 use std::time::Duration;
 
-use arpscope_api::{LivenessState, MAX_EXCLUSIONS, Mode, Revision, Rollout, RolloutPhase, ScanSettings, Site, digest};
+use arpscope_api::{DEFAULT_RATE, MAX_EXCLUSIONS, Mode, Revision, Rollout, RolloutPhase, ScanSettings, Site, digest};
+use arpscope_notation::AddressSet;
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::ResourceExt;
+use kube::{ResourceExt, core::Selector};
 
-use crate::{
-    config::Config,
-    plan::Plan,
-    reconcile::{node::wanted_spec, some_of},
-    world::{ConfigInfo, Reported, World},
-};
+use super::canary::{self, fault, has_tried};
+use crate::{config::Config, plan::Plan, reconcile::some_of, world::World};
 
 const DEFAULT_SOAK: Duration = Duration::from_mins(2);
 
@@ -30,6 +26,8 @@ fn soak(site: &Site) -> Result<Duration, String> {
 
 /// The settings that the spec asks for, or what is wrong with it that the CRD could not catch.
 pub(super) fn check(site: &Site, config: &Config) -> Result<Revision, String> {
+    let selector = site.spec.node_selector.clone().map(Selector::try_from);
+    selector.transpose().map_err(|error| format!("nodeSelector: {error}"))?;
     config.effective(&site.spec.scan).map_err(|error| format!("scan.{error}"))?;
     soak(site).map(|_| revision(site.spec.scan.clone(), site.spec.lan_rate))
 }
@@ -48,18 +46,23 @@ pub(crate) fn revision_for(site: &Site, node: &str, config: &Config) -> Revision
     }
     let given =
         rollout.candidate.as_ref().filter(|_| rollout.canaries.iter().any(|it| it == node)).unwrap_or(&rollout.stable);
-    tightened(given, site, config).unwrap_or_else(|| given.clone())
+    let given =
+        rollout.candidate.iter().fold(given.clone(), |given, it| tightened(given, &it.scan, it.lan_rate, config));
+    tightened(given, &site.spec.scan, site.spec.lan_rate, config)
 }
 
-/// Older settings with the safe part of the spec: its new exclusions and lower rates never wait for a rollout.
-fn tightened(given: &Revision, site: &Site, config: &Config) -> Option<Revision> {
-    let (old, new) = (config.effective(&given.scan).ok()?, config.effective(&site.spec.scan).ok()?);
-    let mut scan = given.scan.clone();
+/// Older settings with the safe part of newer ones: new exclusions and lower rates never wait for a rollout.
+/// It goes field by field, so that one bad value takes nothing else back.
+fn tightened(given: Revision, newer: &ScanSettings, lan_rate: Option<u32>, config: &Config) -> Revision {
+    let (old, new) = (given.scan.over(&config.scan), newer.over(&config.scan));
+    let excluded = |scan: &ScanSettings| AddressSet::all(scan.exclude.iter().filter_map(|target| target.parse().ok()));
+    let rate = |scan: &ScanSettings| scan.rate.unwrap_or(DEFAULT_RATE).min(config.max_rate);
+    let mut scan = given.scan;
     let room = MAX_EXCLUSIONS.saturating_sub(scan.exclude.len());
-    scan.exclude.extend(new.exclude.without(&old.exclude).targets().take(room).map(Into::into));
-    scan.rate = if new.rate < old.rate { Some(new.rate) } else { scan.rate };
-    scan.mode = if new.mode == Mode::Passive && old.mode != Mode::Passive { Some(new.mode) } else { scan.mode };
-    Some(revision(scan, given.lan_rate.into_iter().chain(site.spec.lan_rate).min()))
+    scan.exclude.extend(excluded(&new).without(&excluded(&old)).targets().take(room).map(Into::into));
+    scan.rate = if rate(&new) < rate(&old) { Some(rate(&new)) } else { scan.rate };
+    scan.mode = if new.mode == Some(Mode::Passive) && old.mode != new.mode { new.mode } else { scan.mode };
+    revision(scan, given.lan_rate.into_iter().chain(lan_rate).min())
 }
 
 fn is_no_riskier(new: &Revision, old: &Revision, config: &Config) -> bool {
@@ -89,10 +92,15 @@ pub(super) fn advance(world: &World, site: &Site, now: Timestamp, plan: &mut Pla
     }
     if rollout.candidate.as_ref() != Some(&wanted) || rollout.canaries.is_empty() {
         // An edit keeps them, or each edit of a halted rollout would cost another node its port.
-        let canaries =
-            if rollout.canaries.is_empty() { choose_canaries(world, site) } else { rollout.canaries.clone() };
+        let canaries = if rollout.canaries.is_empty() {
+            canary::choose(world, site, &rollout.stable, &wanted)
+        } else {
+            rollout.canaries.clone()
+        };
         let message = some_of(&canaries)
-            .map_or("waiting for a reporting node to try it on".to_owned(), |it| format!("waiting for {it}"));
+            .map_or("waiting for a reporting node whose override doesn't hide the change".to_owned(), |it| {
+                format!("waiting for {it}")
+            });
         return with(
             RolloutPhase::Progressing,
             message,
@@ -127,51 +135,4 @@ pub(super) fn advance(world: &World, site: &Site, now: Timestamp, plan: &mut Pla
             .unwrap_or(until),
     );
     with(RolloutPhase::Soaking, format!("the canaries must stay Ready until {until}"), rollout)
-}
-
-fn choose_canaries(world: &World, site: &Site) -> Vec<String> {
-    let name = site.name_any();
-    let count = match &site.spec.rollout.canary {
-        Some(IntOrString::Int(count)) => usize::try_from(*count).unwrap_or(1),
-        Some(IntOrString::String(percent)) => (world.members(&name).count()
-            * percent.trim_end_matches('%').parse::<u8>().map_or(0, usize::from))
-        .div_ceil(100),
-        None => 1,
-    };
-    let is_fit =
-        |node: &&str| fault(world, &name, node).is_none() && world.placement(node).is_some_and(|it| !it.is_tie());
-    let mut fit: Vec<&str> = world.members(&name).filter(is_fit).collect();
-    // An override may hide the very change on trial, and a node that only listens tries nothing.
-    let masks = |node: &str| {
-        let spec = world.node_config(node).map(|config| &config.object.spec);
-        spec.map(|spec| (spec.rate_share == Some(0), spec.overrides.is_some()))
-    };
-    fit.sort_by_key(|&node| masks(node));
-    fit.into_iter().take(count.max(1)).map(String::from).collect()
-}
-
-/// Why a node can't vouch for its settings.
-fn fault(world: &World, site: &str, node: &str) -> Option<String> {
-    if world.placement(node).is_none_or(|placement| placement.site.as_deref() != Some(site)) {
-        return Some("has left the Site".to_owned());
-    }
-    match world.liveness(node) {
-        LivenessState::Unreachable => Some("is unreachable: its switch port may have been shut".to_owned()),
-        LivenessState::AgentDown => Some("has no running agent".to_owned()),
-        LivenessState::Reporting => Some(format!("is not Ready: {}", current_report(world, node)?.trouble.as_ref()?)),
-    }
-}
-
-/// A node's report, if it is about the spec that the node should have now.
-fn current_report<'a>(world: &'a World, node: &str) -> Option<&'a Reported> {
-    let ConfigInfo { object, reported } = world.node_config(node)?;
-    let is_wanted = object.spec == wanted_spec(world, node, &object.spec);
-    reported.as_ref().filter(|reported| is_wanted && reported.observed_generation == object.metadata.generation)
-}
-
-/// Whether a canary has the candidate, has acknowledged it, and has swept with it.
-fn has_tried(world: &World, node: &str, candidate: &Revision) -> bool {
-    current_report(world, node).is_some_and(|it| {
-        it.applied_hash.as_ref() == Some(&candidate.hash) && it.swept_generation == it.observed_generation
-    })
 }

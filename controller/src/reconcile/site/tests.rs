@@ -108,3 +108,49 @@ fn a_site_that_loses_its_nodes_does_not_promote_what_was_on_trial() {
     (0..8).for_each(|n| rig.0.set_node(&format!("n{n}"), None));
     assert_eq!(rig.step(2, spec).0, RolloutPhase::Halted);
 }
+
+#[test]
+fn a_bad_edit_during_a_rollout_takes_back_no_exclusion() {
+    let mut rig = Rig::new();
+    rig.step(1, json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}}));
+    rig.step(2, json!({"scan": {"rate": 50, "exclude": ["198.18.0.8"], "forgetAfter": "99999d"}}));
+    let given = json!(rig.0.node_config("n5").unwrap().object.spec.scan);
+    assert_eq!(given, json!({"rate": 10, "exclude": ["198.18.0.7", "198.18.0.8"]}));
+}
+
+/// The canaries for a raised rate and a new exclusion, where the first nodes have these overrides and Ready statuses.
+fn canaries(nodes: &[(Value, bool)]) -> Vec<String> {
+    let mut rig = Rig::new();
+    for (n, (overrides, ready)) in nodes.iter().enumerate() {
+        let (status, time) = (if *ready { "True" } else { "False" }, timestamp(0));
+        let ready = json!({"type": "Ready", "status": status, "reason": "", "message": "", "lastTransitionTime": time});
+        set_node(&mut rig.0, &format!("n{n}"), "s", json!({"override": overrides}), json!({"conditions": [ready]}));
+    }
+    // The others are in the Site, but have no agent.
+    (nodes.len()..8).for_each(|n| rig.0.set_config(&format!("n{n}"), None));
+    rig.step(1, json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}}));
+    rig.1.unwrap().canaries
+}
+
+#[test]
+fn a_canary_must_really_try_the_change() {
+    let masked = [(json!({"rate": 5}), true), (json!({"mode": "Passive"}), true)];
+    assert_eq!(canaries(&masked), [""; 0]);
+    assert_eq!(canaries(&[&masked[..], &[(json!({"exclude": ["198.18.0.9"]}), true)]].concat()), ["n2"]);
+    assert_eq!(canaries(&vec![masked[0].clone(); 8]), ["n0"]);
+}
+
+#[test]
+fn a_canary_is_ready_unless_none_is() {
+    assert_eq!(canaries(&[(Value::Null, false), (Value::Null, true)]), ["n1"]);
+    assert_eq!(canaries(&[(Value::Null, false), (Value::Null, false)]), ["n0"]);
+}
+
+#[test]
+fn a_new_lan_rate_counts_as_updated_only_where_it_has_arrived() {
+    let mut rig = Rig::new();
+    for (second, lan_rate, updated) in [(1, 16, 8), (2, 80, 1)] {
+        rig.step(second, json!({"scan": {"rate": 10}, "lanRate": lan_rate}));
+        assert_eq!(super::count_nodes(&rig.0, "s", rig.0.site("s").unwrap()).updated, updated);
+    }
+}

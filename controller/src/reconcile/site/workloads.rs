@@ -2,7 +2,10 @@
 
 use std::{net::IpAddr, net::Ipv4Addr, time::Duration};
 
-use arpscope_api::{DeviceFlag, Handle, Notice, ObjectKey, PodOnLan, Verdict, lan::Lan};
+use arpscope_api::{
+    DeviceFlag, DeviceState, Handle, Notice, ObjectKey, PodOnLan, Verdict,
+    lan::{Entry, Lan},
+};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 
@@ -21,13 +24,9 @@ pub(super) fn judge(world: &World, site: &str, lan: &Lan, now: Timestamp, plan: 
         for (key, pod) in world.pods_of(set) {
             let Some(node) = &pod.node else { continue };
             for (ip, mac) in addresses_on(lan, node, pod) {
-                let (mut verdict, mut message) =
-                    verdict(lan, ip, mac, Some(node.as_str()).filter(|_| !pod.host_network));
-                let settled_at = pod.running_since.and_then(|since| since.checked_add(SETTLING).ok());
-                if is_bad(verdict) && settled_at.is_none_or(|at| now < at) {
-                    (verdict, message) = (Verdict::Unobserved, "the pod has only just started".to_owned());
-                    settled_at.into_iter().for_each(|at| plan.revisit(at));
-                }
+                let blind = Some(node.as_str()).filter(|_| !pod.host_network);
+                let mut clock = Clock { started: pod.running_since, now, plan };
+                let (verdict, message) = verdict(lan, ip, mac, blind, &mut clock);
                 let (namespace, stateful_set) = (key.namespace.clone(), set_key.name.clone());
                 judged.push(PodOnLan {
                     namespace,
@@ -65,22 +64,49 @@ fn addresses_on(lan: &Lan, node: &str, pod: &SetPod) -> Vec<(Ipv4Addr, Option<Ma
     }
 }
 
-/// `blind` is the node that can't hear this address, because it is one of its own macvlan children's.
-fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, blind: Option<&str>) -> (Verdict, String) {
-    let answering = || lan.at(ip).iter().filter(|entry| entry.state.is_present());
-    let others =
-        answering().filter(|entry| mac.is_some_and(|mac| entry.mac != mac) && !entry.has(DeviceFlag::Multihomed));
-    if let Some(others) = some_of(others.map(|entry| entry.mac)) {
-        return (Verdict::WrongMac, format!("{others} answers for {ip}"));
+/// How long a pod has run.
+struct Clock<'a> {
+    started: Option<Timestamp>,
+    now: Timestamp,
+    plan: &'a mut Plan,
+}
+
+impl Clock<'_> {
+    /// If it has not, the verdict is taken again once it has.
+    fn has_run_for(&mut self, time: Duration) -> bool {
+        let Some(at) = self.started.and_then(|started| started.checked_add(time).ok()) else { return false };
+        if self.now < at {
+            self.plan.revisit(at);
+        }
+        at <= self.now
     }
-    match lan.could_see(Some(ip), blind) {
-        _ if answering().next().is_some() => (Verdict::Confirmed, String::new()),
-        Ok(()) => (Verdict::Silent, format!("nothing answers for {ip}")),
-        Err(_) if lan.could_see(Some(ip), None).is_ok() => {
+}
+
+/// `blind` is the node that can't hear this address, because it is one of its own macvlan children's.
+fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, blind: Option<&str>, clock: &mut Clock<'_>) -> (Verdict, String) {
+    let is_right = |entry: &&Entry| mac.is_none_or(|mac| entry.mac == mac) || entry.has(DeviceFlag::Multihomed);
+    let (right, others): (Vec<&Entry>, Vec<&Entry>) =
+        lan.at(ip).iter().filter(|entry| entry.state.is_present()).partition(is_right);
+    // The address's last holder, such as this pod before it moved, is listed for a while after it has gone.
+    let is_proven = |entry: &&&Entry| {
+        entry.state == DeviceState::Conflict
+            || clock.started.is_some_and(|started| entry.since() > started)
+            || clock.has_run_for(lan.offline_within())
+    };
+    let verdict = match (some_of(others.iter().filter(is_proven).map(|entry| entry.mac)), lan.could_see(ip, blind)) {
+        (Some(others), _) => (Verdict::WrongMac, format!("{others} answers for {ip}")),
+        _ if !right.is_empty() => (Verdict::Confirmed, String::new()),
+        _ if !others.is_empty() => (Verdict::Unobserved, format!("the last holder of {ip} may not have gone")),
+        (_, Ok(())) => (Verdict::Silent, format!("nothing answers for {ip}")),
+        _ if lan.could_see(ip, None).is_ok() => {
             (Verdict::Unobserved, "only its own node could tell, and a node can't hear its macvlan children".to_owned())
         }
-        Err(blindness) => (Verdict::Unobserved, blindness.explain().1.to_owned()),
+        (_, Err(blindness)) => (Verdict::Unobserved, blindness.explain().1.to_owned()),
+    };
+    if is_bad(verdict.0) && !clock.has_run_for(SETTLING) {
+        return (Verdict::Unobserved, "the pod has only just started".to_owned());
     }
+    verdict
 }
 
 /// An Event on the StatefulSet for each verdict that has turned bad.
@@ -97,4 +123,41 @@ pub(super) fn notices(world: &World, before: &[PodOnLan], after: &[PodOnLan], no
         ))
     };
     news.filter_map(notice).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arpscope_api::{lan::Observer, timestamp};
+    use serde_json::json;
+
+    use super::*;
+
+    const ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 80);
+    const BEFORE: Mac = Mac([2, 0, 0, 0, 0, 1]);
+    const AFTER: Mac = Mac([2, 0, 0, 0, 0, 2]);
+
+    /// The verdicts at some seconds on a pod that started on edge-2 at 1,000, given what each node lists and since when.
+    fn verdicts(listings: &[(&str, Mac, i64)]) -> [Verdict; 3] {
+        let observer = |&(node, mac, since): &(&str, Mac, i64)| {
+            let coverage = json!({"link": "Up", "mode": "Active", "targets": [ADDRESS], "firstSweepDone": true, "offlineWithinSeconds": 150});
+            let devices = json!({ADDRESS.to_string(): {"mac": mac, "state": "Online", "since": timestamp(since)}});
+            let report = json!({"interfaces": {"eth0": {"coverage": coverage, "devices": devices}}});
+            (Arc::new(Observer::new(node.to_owned(), &serde_json::from_value(report).unwrap())), true)
+        };
+        let lan = Lan::merge(listings.iter().map(observer).collect(), &[(ADDRESS, "edge-2")].into());
+        [1005, 1020, 1150].map(|now| {
+            let mut clock = Clock { started: Some(timestamp(1000)), now: timestamp(now), plan: &mut Plan::default() };
+            verdict(&lan, ADDRESS, Some(AFTER), Some("edge-2"), &mut clock).0
+        })
+    }
+
+    #[test]
+    fn a_moved_pods_former_mac_is_wrong_only_once_it_would_have_gone_offline() {
+        use Verdict::*;
+        assert_eq!(verdicts(&[("edge-1", AFTER, 1001), ("edge-2", BEFORE, 0)]), [Confirmed, Confirmed, WrongMac]);
+        assert_eq!(verdicts(&[("edge-2", BEFORE, 0)]), [Unobserved, Unobserved, WrongMac]);
+        assert_eq!(verdicts(&[("edge-2", BEFORE, 1002)]), [Unobserved, WrongMac, WrongMac]);
+    }
 }
