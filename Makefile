@@ -39,7 +39,7 @@ dist: static ## A release archive and the packaged chart, in target/dist
 	scripts/tools helm
 	rm -rf target/dist/$(DIST)
 	install -D -t target/dist/$(DIST) $(BIN)/arpscope $(BIN)/arpscope-controller $(BIN)/kubectl-arpscope
-	cp -r LICENSE README.md docs packaging/arpscope.service target/dist/$(DIST)
+	cp -r LICENSE README.md docs charts packaging target/dist/$(DIST)
 	ln -s kubectl-arpscope target/dist/$(DIST)/kubectl_complete-arpscope
 	tar -czf target/dist/$(DIST).tar.gz -C target/dist --owner=0 --group=0 --remove-files $(DIST)
 	helm package charts/arpscope --destination target/dist

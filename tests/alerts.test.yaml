@@ -26,6 +26,29 @@ tests:
               runbook: docs/alerts.md#arpscopeaddressconflict
       - {alertname: ArpscopeAddressConflict, eval_time: 9m, exp_alerts: []}
 
+  - name: an agent's own conflict fires only where it has no Site
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_devices{node="edge-1",instance="a:9711",state="Conflict"}', values: 1x9}
+      - {series: 'arpscope_node_liveness{node="edge-1",site="store-1",state="Reporting"}', values: 1x9}
+      - {series: 'arpscope_devices{node="edge-2",instance="b:9711",state="Conflict"}', values: 1x9}
+      - {series: 'arpscope_node_liveness{node="edge-2",state="Reporting"}', values: 1x9}
+      - {series: 'arpscope_devices{instance="standalone:9711",state="Conflict"}', values: 1x9}
+    alert_rule_test:
+      - alertname: ArpscopeAddressConflict
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: edge-2, instance: "b:9711"}
+            exp_annotations:
+              summary: Several machines claim one address at edge-2.
+              description: "Addresses in conflict: 1. Traffic for them may reach the wrong machine."
+              runbook: docs/alerts.md#arpscopeaddressconflict
+          - exp_labels: {severity: critical, instance: "standalone:9711"}
+            exp_annotations:
+              summary: Several machines claim one address at standalone:9711.
+              description: "Addresses in conflict: 1. Traffic for them may reach the wrong machine."
+              runbook: docs/alerts.md#arpscopeaddressconflict
+
   - name: an offline Device is missing, and one that nobody can observe is not
     interval: 1m
     input_series:
@@ -127,6 +150,23 @@ tests:
               description: The last sweep was incomplete, with 85% measured loss.
               runbook: docs/alerts.md#arpscopelossysweep
       - {alertname: ArpscopeLossySweep, eval_time: 25m, exp_alerts: []}
+
+  - name: a healthy scanner does not hide a lossy one
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_sweep_loss_ratio{instance="a:11211",interface="eth0"}', values: 0.85x30}
+      - {series: 'arpscope_sweep_complete{instance="a:11211",interface="eth0"}', values: 0x30}
+      - {series: 'arpscope_sweep_loss_ratio{instance="b:11211",interface="eth0"}', values: 0x30}
+      - {series: 'arpscope_sweep_complete{instance="b:11211",interface="eth0"}', values: 1x30}
+    alert_rule_test:
+      - alertname: ArpscopeLossySweep
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "a:11211", interface: eth0}
+            exp_annotations:
+              summary: Sweeps of eth0 on a:11211 may be missing devices.
+              description: The last sweep was incomplete, with 85% measured loss.
+              runbook: docs/alerts.md#arpscopelossysweep
 
   - name: a halted rollout fires until it is reverted, through a second failover
     interval: 1m

@@ -7,7 +7,7 @@ mod fleet;
 mod floor;
 mod scan;
 
-use std::net::Ipv4Addr;
+use arpscope_lab::ip;
 
 const PARTS: [(&str, fn()); 6] = [
     ("scan", scan::speed),
@@ -34,11 +34,6 @@ fn main() {
     arpscope_lab::seal();
     let part = std::env::var("ARPSCOPE_PART").unwrap_or_default();
     PARTS.iter().filter(|(name, _)| *name == part).for_each(|(_, run)| run());
-}
-
-/// The address `n` places into 198.18.0.0.
-fn ip(n: u32) -> Ipv4Addr {
-    (u32::from(Ipv4Addr::new(198, 18, 0, 0)) + n).into()
 }
 
 /// The value below which this share of them lies.

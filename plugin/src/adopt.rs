@@ -1,9 +1,6 @@
 //! `adopt`: declare what is online now, so that whatever comes later stands out.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Context;
 use arpscope_api::{
@@ -62,10 +59,10 @@ fn name(site: &str, entry: &Entry, is_taken: impl Fn(&str) -> bool) -> String {
 }
 
 pub(crate) async fn run(args: &Args, cluster: Cluster) -> anyhow::Result<()> {
-    let cluster = &cluster.for_devices_of(&args.declare.site).await?;
     let (site, deadline) = (&args.declare.site, tokio::time::Instant::now() + args.timeout.into());
     let (mut following, place, mut told) =
-        (Following::load(cluster, Some(site)).await?, Place::Site(site.clone()), None);
+        (Following::load(&cluster, Some(site)).await?, Place::Site(site.clone()), None);
+    let cluster = &cluster.for_devices_of(site).await?;
     while let Some(what) = awaited(&following.fleet, &place) {
         if told.replace(what.clone()).as_ref() != Some(&what) {
             tell("note", &format!("waiting for {what}"));
@@ -82,7 +79,7 @@ pub(crate) async fn run(args: &Args, cluster: Cluster) -> anyhow::Result<()> {
         present.filter(|it| view.known.role(it) == Role::Unknown).map(|it| (it.mac, it)).collect();
     let skipped = unknown.extract_if(.., |mac, _| mac.is_local() && !args.include_local).count();
 
-    let mut names: BTreeSet<String> = declare::existing(cluster).await?.into_keys().collect();
+    let mut names = declare::taken_names(cluster).await?;
     let mut devices = Vec::new();
     for entry in unknown.into_values() {
         let name = name(site, entry, |name| names.contains(name));

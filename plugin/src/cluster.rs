@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use arpscope_api::{Live, Site, connect, within_deadline};
+use arpscope_api::{Live, SITE_LABEL, Site, connect, within_deadline};
 use kube::{
     Api,
+    api::ListParams,
     config::{KubeConfigOptions, Kubeconfig},
 };
 
@@ -55,14 +56,19 @@ impl Cluster {
 
     /// Settles on a namespace in which the controller honours this Site's Devices.
     pub(crate) async fn for_devices_of(mut self, site: &str) -> anyhow::Result<Self> {
-        let found =
-            within_deadline(Api::<Site>::all(self.kube.clone()).get_opt(site)).await.context("cannot read the Site")?;
+        let api = Api::<Site>::all(self.kube.clone());
+        let mut found = within_deadline(api.get_opt(site)).await.context("cannot read the Site")?;
+        if found.is_none() {
+            let undo = format!("kubectl delete devices -A -l {SITE_LABEL}={site}");
+            tell("warning", &format!("{site} is not yet a Site; if that is a typo, undo it with: {undo}"));
+            // Every Site names the same namespaces.
+            let others =
+                within_deadline(api.list(&ListParams::default().limit(1))).await.context("cannot list Sites")?;
+            found = others.items.into_iter().next();
+        }
         let honoured = found.and_then(|site| site.status).map(|status| status.namespaces).unwrap_or_default();
         match honoured.as_slice() {
-            [] => tell(
-                "warning",
-                &format!("{site} is not yet a Site, so check that the chart's namespaces holds {}", self.namespace),
-            ),
+            [] => tell("warning", &format!("check that the chart's namespaces holds {}", self.namespace)),
             _ if honoured.contains(&self.namespace) => {}
             [only] if !self.namespace_was_named => self.namespace.clone_from(only),
             _ => anyhow::bail!(

@@ -15,8 +15,10 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, mut command: clap::Command) -> anyhow::Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut command, "kubectl-arpscope", &mut script);
-    Ok(say(String::from_utf8_lossy(&script))?)
+    // For bash, the generator spells a name with a hyphen in two ways, and then never matches a subcommand.
+    let name = if args.shell == Shell::Bash { "kubectl_arpscope" } else { "kubectl-arpscope" };
+    clap_complete::generate(args.shell, &mut command, name, &mut script);
+    Ok(say(String::from_utf8_lossy(&script).replace("-o default kubectl_arpscope", "-o default kubectl-arpscope"))?)
 }
 
 pub(crate) fn is_asked_by_kubectl() -> bool {

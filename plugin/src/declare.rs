@@ -1,11 +1,17 @@
 //! Making Devices, for `import` and `adopt`.
 
-use std::{collections::BTreeMap, net::Ipv4Addr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+};
 
 use anyhow::Context;
 use arpscope_api::{Client, Device, DeviceSpec, SITE_LABEL, Write, within_deadline};
 use arpscope_notation::Mac;
-use kube::{Api, ResourceExt, api::ListParams};
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, ObjectList},
+};
 
 use crate::{
     cluster::Cluster,
@@ -21,12 +27,19 @@ pub(crate) struct DeclareArgs {
     pub(crate) site: String,
 
     /// Create nothing. With -o yaml, this gives manifests to keep in Git
-    #[arg(long)]
-    dry_run: bool,
+    #[arg(long, value_name = "client", num_args = 0..=1, require_equals = true, default_missing_value = "client", default_value = "none")]
+    #[arg(hide_default_value = true, hide_possible_values = true)]
+    dry_run: DryRun,
 
     /// Print the new Devices as json or yaml
     #[arg(short, long, value_name = "FORMAT")]
     pub(crate) output: Option<Document>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum DryRun {
+    None,
+    Client,
 }
 
 fn site_name(text: &str) -> Result<String, &'static str> {
@@ -45,21 +58,35 @@ pub(crate) fn as_name(slug: String) -> String {
     if slug.starts_with(|c: char| c.is_ascii_digit()) { format!("device-{slug}") } else { slug }
 }
 
-/// The namespace's Devices by name, whichever Site they belong to.
-pub(crate) async fn existing(cluster: &Cluster) -> anyhow::Result<BTreeMap<String, Device>> {
-    let (api, mut page) =
-        (Api::<Device>::namespaced(cluster.kube.clone(), &cluster.namespace), ListParams::default().limit(500));
-    let mut devices = BTreeMap::new();
+/// Reads a list page by page, keeping only what `keep` makes of each item.
+async fn gather<K: Clone, T, C: Default + Extend<T>>(
+    mut page: ListParams,
+    list: impl AsyncFn(&ListParams) -> kube::Result<ObjectList<K>>,
+    keep: fn(K) -> T,
+) -> anyhow::Result<C> {
+    let mut kept = C::default();
+    page.limit = Some(500);
     loop {
-        let list = within_deadline(api.list(&page))
-            .await
-            .with_context(|| format!("cannot list Devices in {}", cluster.namespace))?;
-        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
-        devices.extend(list.items.into_iter().map(|device| (device.name_any(), device)));
+        let ObjectList { items, metadata, .. } = within_deadline(list(&page)).await.context("cannot list Devices")?;
+        kept.extend(items.into_iter().map(keep));
+        page.continue_token = metadata.continue_.filter(|token| !token.is_empty());
         if page.continue_token.is_none() {
-            return Ok(devices);
+            return Ok(kept);
         }
     }
+}
+
+/// The names of the namespace's Devices, whichever Site they belong to.
+pub(crate) async fn taken_names(cluster: &Cluster) -> anyhow::Result<BTreeSet<String>> {
+    let api = Api::<Device>::namespaced(cluster.kube.clone(), &cluster.namespace);
+    gather(ListParams::default(), async |page| api.list_metadata(page).await, |device| device.name_any()).await
+}
+
+/// One Site's Devices in the namespace, by name.
+pub(crate) async fn existing(cluster: &Cluster, site: &str) -> anyhow::Result<BTreeMap<String, Device>> {
+    let api = Api::<Device>::namespaced(cluster.kube.clone(), &cluster.namespace);
+    let of_site = ListParams::default().labels(&format!("{SITE_LABEL}={site}"));
+    gather(of_site, async |page| api.list(page).await, |device| (device.name_any(), device)).await
 }
 
 impl DeclareArgs {
@@ -75,6 +102,7 @@ impl DeclareArgs {
 
     /// Creates each Device, or where it is paired with a stored one, updates that.
     pub(crate) async fn declare(&self, cluster: &Cluster, devices: &[(Option<&Device>, Device)]) -> anyhow::Result<()> {
+        let dry_run = self.dry_run == DryRun::Client;
         for (stored, device) in devices {
             let write = stored.map_or_else(|| Some(Write::create(device)), |stored| Write::patch(stored, device));
             let done = match (stored, &write) {
@@ -82,7 +110,7 @@ impl DeclareArgs {
                 (_, Some(_)) => "configured",
                 (_, None) => "unchanged",
             };
-            if let Some(write) = write.filter(|_| !self.dry_run) {
+            if let Some(write) = write.filter(|_| !dry_run) {
                 cluster.writer.send(&write).await?;
             }
             if self.output.is_none() {
@@ -90,7 +118,7 @@ impl DeclareArgs {
                 drop(say(format_args!(
                     "device/{} {done}{}",
                     device.name_any(),
-                    if self.dry_run { " (dry run)" } else { "" }
+                    if dry_run { " (dry run)" } else { "" }
                 )));
             }
         }

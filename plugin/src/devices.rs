@@ -10,7 +10,10 @@ use arpscope_api::{
     DeviceState,
     lan::{Entry, Role},
 };
-use arpscope_notation::{Mac, roughly, table, text::quoted};
+use arpscope_notation::{
+    Mac, roughly, table,
+    text::{printable_json, quoted},
+};
 use jiff::Timestamp;
 
 use crate::{
@@ -137,7 +140,9 @@ impl Args {
     fn print(&self, rows: &[Row], doubts: &BTreeSet<String>, first: bool) -> anyhow::Result<()> {
         let list = || BTreeMap::from([("devices", serde_json::json!(rows)), ("warnings", serde_json::json!(doubts))]);
         match self.output {
-            Format::Json if self.watch => rows.iter().try_for_each(|row| Ok(say(serde_json::to_string(row)?)?)),
+            Format::Json if self.watch => {
+                rows.iter().try_for_each(|row| Ok(say(printable_json(&serde_json::to_string(row)?))?))
+            }
             Format::Yaml if self.watch => {
                 rows.iter().try_for_each(|row| say("---").map_err(Into::into).and(Document::Yaml.print(row)))
             }

@@ -37,7 +37,12 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     names.first().with_context(|| {
         format!("there is no node{}", only.map(|it| format!(" named {}", quoted(it))).unwrap_or_default())
     })?;
-    let mut ailing = 0;
+    let is_left_out =
+        |name: &mut String| only.is_none() && fleet.reporters.get(name).is_some_and(Reporter::is_left_out);
+    let (left_out, mut ailing) = (names.extract_if(.., is_left_out).count(), 0);
+    if left_out > 0 {
+        say(format_args!("The chart's agent.nodeSelector leaves out {left_out} of the nodes."))?;
+    }
     for name in &names {
         if let Some(diagnosis) = diagnose(cluster, name, fleet.reporters.get(name)).await {
             say(printable(&format!("{name}: {diagnosis}")))?;
@@ -51,12 +56,13 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
 
 /// The first thing that is wrong along the path from the LAN to the status.
 async fn diagnose(cluster: &Cluster, name: &str, reporter: Option<&Reporter>) -> Option<String> {
-    let liveness = reporter.and_then(|it| it.config.as_ref()?.status.as_ref()?.liveness.as_ref());
+    let liveness = reporter.and_then(Reporter::liveness);
     let (Some(reporter), Some(liveness)) = (reporter, liveness) else {
         let look = "kubectl get pods -A -l app.kubernetes.io/name=arpscope,app.kubernetes.io/component=controller";
         return Some(format!("the controller has not set it up: check that the controller is running, with `{look}`"));
     };
     match (liveness.state, liveness.on_lan) {
+        _ if liveness.left_out => Some("it has no agent: label it to match the chart's agent.nodeSelector".to_owned()),
         (LivenessState::Reporting, _) => report_fault(reporter),
         (LivenessState::AgentDown, _) => Some(agent_fault(cluster, name).await),
         (_, Some(OnLan::True)) => {
@@ -71,22 +77,45 @@ async fn diagnose(cluster: &Cluster, name: &str, reporter: Option<&Reporter>) ->
     }
 }
 
-async fn agent_fault(cluster: &Cluster, node: &str) -> String {
-    let agents = ListParams::default().labels("app.kubernetes.io/name=arpscope,app.kubernetes.io/component=agent");
-    let pods =
-        within_deadline(Api::<Pod>::all(cluster.kube.clone()).list(&agents.fields(&format!("spec.nodeName={node}"))))
-            .await;
-    let pod = match pods.map(|pods| pods.items.into_iter().next()) {
-        Ok(Some(pod)) => pod,
-        Ok(None) => {
-            return "no agent runs on it: check the chart's agent.nodeSelector and agent.tolerations, and that the namespace has \
-                the label pod-security.kubernetes.io/enforce=privileged"
-                .to_owned();
-        }
-        Err(_) => return "its agent is not ready: ask someone who can read pods to look at it".to_owned(),
+/// The node's agent. Until it is scheduled, only its affinity names the node.
+async fn agent_pod(cluster: &Cluster, node: &str) -> kube::Result<Option<Pod>> {
+    let on = async |node: &str| {
+        let agents = ListParams::default().labels("app.kubernetes.io/name=arpscope,app.kubernetes.io/component=agent");
+        let api = Api::<Pod>::all(cluster.kube.clone());
+        within_deadline(api.list(&agents.fields(&format!("spec.nodeName={node}")))).await.map(|list| list.items)
     };
+    let is_meant_for_it = |pod: &Pod| {
+        let affinity = serde_json::json!(pod.spec.as_ref().and_then(|spec| spec.affinity.as_ref()));
+        let terms = &affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+        terms[0]["matchFields"][0]["values"][0] == node
+    };
+    Ok(match on(node).await?.into_iter().next() {
+        Some(pod) => Some(pod),
+        None => on("").await?.into_iter().find(is_meant_for_it),
+    })
+}
+
+async fn agent_fault(cluster: &Cluster, node: &str) -> String {
+    match agent_pod(cluster, node).await {
+        Ok(Some(pod)) => pod_fault(pod),
+        Ok(None) => "no agent runs on it: check the chart's agent.tolerations, and that the namespace has the label \
+            pod-security.kubernetes.io/enforce=privileged"
+            .to_owned(),
+        Err(_) => "its agent is not ready: ask someone who can read pods to look at it".to_owned(),
+    }
+}
+
+fn pod_fault(pod: Pod) -> String {
     let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
-    let state = pod.status.and_then(|status| status.container_statuses?.into_iter().next()?.state);
+    let status = pod.status.unwrap_or_default();
+    let mut conditions = status.conditions.into_iter().flatten();
+    if let Some(unscheduled) = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False") {
+        let cause = unscheduled.message.unwrap_or_default();
+        return format!(
+            "its agent can't be scheduled: make room, or set the chart's agent.priorityClassName ({cause})"
+        );
+    }
+    let state = status.container_statuses.into_iter().flatten().next().and_then(|container| container.state);
     match state.and_then(|state| state.waiting?.reason) {
         Some(reason) if reason.contains("Image") => {
             format!(

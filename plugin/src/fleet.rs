@@ -1,14 +1,14 @@
 //! The fleet as the plugin reads it: page by page, keeping only a digest of each report.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 use anyhow::{Context, bail};
 use arpscope_api::{
-    Arpscan, Change, CustomNodeConfig, Device, LivenessState, ObjectKey, Phase, Report, SITE_LABEL, Site,
-    decodable_changes,
+    Arpscan, Change, CustomNodeConfig, Device, Liveness, LivenessState, ObjectKey, Phase, Report, SITE_LABEL, Site,
+    SiteStatus, changes,
     lan::{Known, Lan, Observer},
     within_deadline,
 };
@@ -54,6 +54,15 @@ impl Reporter {
         Self { place: site.map_or(Place::Alone(name), Place::Site), observer, stale, report, config: None }
     }
 
+    pub(crate) fn liveness(&self) -> Option<&Liveness> {
+        self.config.as_ref()?.status.as_ref()?.liveness.as_ref()
+    }
+
+    /// Whether it is a node that the chart gives no agent.
+    pub(crate) fn is_left_out(&self) -> bool {
+        self.liveness().is_some_and(|liveness| liveness.left_out)
+    }
+
     fn of_node(mut config: CustomNodeConfig) -> Self {
         let status = config.status.get_or_insert_default();
         let stale = match status.liveness.as_ref().map(|liveness| liveness.state) {
@@ -84,7 +93,9 @@ pub(crate) struct View {
 pub(crate) struct Fleet {
     pub(crate) reporters: BTreeMap<String, Reporter>,
     pub(crate) sites: BTreeMap<String, Site>,
-    pub(crate) devices: BTreeMap<ObjectKey, Device>,
+    /// By the Site that each names.
+    pub(crate) devices: BTreeMap<String, BTreeMap<ObjectKey, Device>>,
+    site_of_device: HashMap<ObjectKey, String>,
     /// The one Site that was asked about.
     only: Option<String>,
 }
@@ -102,30 +113,37 @@ impl Fleet {
         self.reporters.iter().filter(move |(_, reporter)| reporter.place == *place)
     }
 
-    pub(crate) fn devices_of<'a>(&'a self, site: &'a str) -> impl Iterator<Item = (&'a ObjectKey, &'a Device)> {
-        let honoured = self.sites.get(site).and_then(|site| site.status.as_ref()).map(|status| &status.namespaces);
-        let devices =
-            self.devices.iter().filter(move |(key, _)| honoured.is_none_or(|list| list.contains(&key.namespace)));
-        devices.filter(move |(_, device)| device.labels().get(SITE_LABEL).is_some_and(|label| label == site))
+    pub(crate) fn status(&self, site: &str) -> Option<&SiteStatus> {
+        self.sites.get(site)?.status.as_ref()
+    }
+
+    pub(crate) fn devices_of<'a>(&'a self, site: &str) -> impl Iterator<Item = (&'a ObjectKey, &'a Device)> + use<'a> {
+        let (honoured, devices) = (self.status(site).map(|status| &status.namespaces), self.devices.get(site));
+        devices.into_iter().flatten().filter(move |(key, _)| honoured.is_none_or(|list| list.contains(&key.namespace)))
     }
 
     /// Merges with the same code as the controller.
     pub(crate) fn view(&self, place: &Place) -> View {
-        let lan = Lan::merge(self.at(place).map(|(_, it)| (it.observer.clone(), it.stale.is_none())).collect());
-        let status = place.site().and_then(|site| self.sites.get(site)?.status.as_ref());
+        let blank = SiteStatus::default();
+        let status = place.site().and_then(|site| self.status(site)).unwrap_or(&blank);
+        let observers = self.at(place).map(|(_, it)| (it.observer.clone(), it.stale.is_none())).collect();
+        let lan = Lan::merge(observers, &status.workloads.iter().map(|pod| (pod.ip, pod.node.as_str())).collect());
         let declared = place.site().into_iter().flat_map(|site| self.devices_of(site));
         let declared = declared.filter_map(|(key, device)| Some((key, device.spec.mac.parse().ok()?)));
-        View { known: Known::new(&lan, status.map_or(&[], |status| &status.workloads), declared), lan }
+        View { known: Known::new(&lan, status, declared), lan }
     }
 
     /// Why a place's inventory may not be the whole truth.
     pub(crate) fn doubts(&self, place: &Place) -> Vec<String> {
-        let doubt = |(name, reporter): (&String, &Reporter)| match &reporter.stale {
-            Some(why) => Some(format!("the report of {name} is stale ({why}), so what only it lists is Unknown")),
-            None => reporter
-                .observer
-                .truncated
-                .then(|| format!("the report of {name} is truncated, so devices are missing here")),
+        let doubt = |(name, reporter): (&String, &Reporter)| {
+            let doubt = match &reporter.stale {
+                Some(_) if reporter.is_left_out() && reporter.report.summary.is_none() => return None,
+                Some(why) => format!("stale ({why}), so what only it lists is Unknown"),
+                None if reporter.observer.truncated => "truncated, so devices are missing here".to_owned(),
+                None if reporter.observer.lossy => "from a lossy sweep, so devices may be missing here".to_owned(),
+                None => return None,
+            };
+            Some(format!("the report of {name} is {doubt}"))
         };
         self.at(place).filter_map(doubt).collect()
     }
@@ -143,11 +161,14 @@ impl Fleet {
     }
 
     fn set_device(&mut self, key: ObjectKey, device: Option<Device>) -> Vec<Place> {
-        let old = self.devices.remove(&key);
-        let places =
-            old.iter().chain(&device).filter_map(|it| it.labels().get(SITE_LABEL).cloned()).map(Place::Site).collect();
-        self.devices.extend(device.map(|device| (key, device)));
-        places
+        let (old, new) =
+            (self.site_of_device.remove(&key), device.as_ref().and_then(|it| it.labels().get(SITE_LABEL).cloned()));
+        old.as_ref().and_then(|site| self.devices.get_mut(site)?.remove(&key));
+        if let Some((site, device)) = new.clone().zip(device) {
+            self.devices.entry(site.clone()).or_default().insert(key.clone(), device);
+            self.site_of_device.insert(key, site);
+        }
+        old.into_iter().chain(new).map(Place::Site).collect()
     }
 }
 
@@ -199,14 +220,14 @@ impl Following {
             (sites, labelled) =
                 (sites.fields(&format!("metadata.name={name}")), labelled.labels(&format!("{SITE_LABEL}={name}")));
         }
-        let configs = feed(decodable_changes(Api::all(kube.clone()), nodes), |fleet, key, config| {
+        let configs = feed(changes(Api::all(kube.clone()), nodes), |fleet, key, config| {
             fleet.set_reporter(key.name, config.map(Reporter::of_node))
         });
-        let scanners = feed(decodable_changes(Api::all(kube.clone()), labelled.clone()), |fleet, key, arpscan| {
+        let scanners = feed(changes(Api::all(kube.clone()), labelled.clone()), |fleet, key, arpscan| {
             fleet.set_reporter(key.to_string(), arpscan.map(|arpscan| Reporter::of_scanner(&key, arpscan)))
         });
-        let sites = feed(decodable_changes(Api::all(kube.clone()), sites), Fleet::set_site);
-        let devices = feed(decodable_changes(Api::all(kube.clone()), labelled), Fleet::set_device);
+        let sites = feed(changes(Api::all(kube.clone()), sites), Fleet::set_site);
+        let devices = feed(changes(Api::all(kube.clone()), labelled), Fleet::set_device);
 
         let mut fleet = Fleet { only: site.map(String::from), ..Fleet::default() };
         let mut feeds =

@@ -1,20 +1,19 @@
 //! `import`: turn an asset spreadsheet into Devices.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::PathBuf,
 };
 
 use anyhow::Context;
-use arpscope_api::{Device, SITE_LABEL};
+use arpscope_api::Device;
 use arpscope_notation::{Mac, text};
-use kube::ResourceExt;
 
 use crate::{
     cluster::Cluster,
     declare::{self, DeclareArgs},
     output::tell,
-    sheet::{self, Asset, Fault},
+    sheet::{self, Address, Asset, Fault, Sheet},
 };
 
 /// Declare the rows of a CSV file as Devices
@@ -33,21 +32,24 @@ pub(crate) struct Args {
     prefix: String,
 }
 
+/// What the namespace holds already.
+#[derive(Default)]
+struct Existing {
+    at_site: BTreeMap<String, Device>,
+    all_names: BTreeSet<String>,
+}
+
 /// The rows that clash with each other, or with what is declared already.
-fn clashes(assets: &[Asset], existing: &BTreeMap<String, Device>, site: &str) -> Vec<Fault> {
-    let is_here = |device: &Device| device.labels().get(SITE_LABEL).is_some_and(|label| label == site);
-    let declared: HashMap<Mac, &String> = existing
-        .iter()
-        .filter(|(_, it)| is_here(it))
-        .filter_map(|(name, it)| Some((it.spec.mac.parse().ok()?, name)))
-        .collect();
+fn clashes(assets: &[Asset], existing: &Existing) -> Vec<Fault> {
+    let declared: HashMap<Mac, &String> =
+        existing.at_site.iter().filter_map(|(name, it)| Some((it.spec.mac.parse().ok()?, name))).collect();
     let (mut names, mut macs) = (HashMap::new(), HashMap::new());
     let mut clash = |Asset { line, name, mac, .. }: &Asset| {
         let (same_name, same_mac) = (*names.entry(name.clone()).or_insert(*line), *macs.entry(*mac).or_insert(*line));
-        match (existing.get(name), declared.get(mac)) {
+        match (existing.at_site.get(name), declared.get(mac)) {
             _ if same_name != *line => Some(format!("line {same_name} also has the name {name}")),
             _ if same_mac != *line => Some(format!("line {same_mac} also has the MAC {mac}")),
-            (Some(other), _) if !is_here(other) => {
+            (None, _) if existing.all_names.contains(name) => {
                 Some(format!("another Site has a Device named {name}: use --prefix"))
             }
             (Some(other), _) if other.spec.mac.parse() != Ok(*mac) => {
@@ -69,30 +71,30 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
         std::fs::File::open(&args.file).and_then(text::read)
     };
     let sheet = text.map_err(anyhow::Error::from).and_then(|text| sheet::read(&text, &args.prefix));
-    let (assets, mut faults) = sheet.with_context(|| format!("cannot read {file}"))?;
+    let Sheet { assets, mut faults, remarks } = sheet.with_context(|| format!("cannot read {file}"))?;
+    remarks.iter().for_each(|(level, remark)| tell(level, remark));
     let reached = async {
         let cluster = cluster.await?.for_devices_of(&args.declare.site).await?;
-        anyhow::Ok((declare::existing(&cluster).await?, cluster))
+        let at_site = declare::existing(&cluster, &args.declare.site).await?;
+        anyhow::Ok((Existing { at_site, all_names: declare::taken_names(&cluster).await? }, cluster))
     };
     let reached = reached.await;
-    faults.extend(clashes(
-        &assets,
-        reached.as_ref().map_or(&BTreeMap::new(), |(existing, _)| existing),
-        &args.declare.site,
-    ));
+    faults.extend(clashes(&assets, reached.as_ref().map_or(&Existing::default(), |(existing, _)| existing)));
     faults.sort();
     faults.iter().for_each(|(line, fault)| tell("error", &format!("{file}: line {line}: {fault}")));
     anyhow::ensure!(faults.is_empty(), "nothing was created");
     anyhow::ensure!(!assets.is_empty(), "{file} has no rows under its header");
 
     let (existing, cluster) = reached?;
-    let pair = |asset: &Asset| match existing.get(&asset.name) {
+    let pair = |asset: &Asset| match existing.at_site.get(&asset.name) {
         Some(stored) => {
             let mut device = stored.clone();
-            device.spec.expected_ip = asset.ip.map(Into::into).or(device.spec.expected_ip);
+            if asset.address != Address::Unstated {
+                device.spec.expected_ip = asset.address.fixed().map(Into::into);
+            }
             (Some(stored), device)
         }
-        None => (None, args.declare.device(&cluster, &asset.name, asset.mac, asset.ip)),
+        None => (None, args.declare.device(&cluster, &asset.name, asset.mac, asset.address.fixed())),
     };
     args.declare.declare(&cluster, &assets.iter().map(pair).collect::<Vec<_>>()).await
 }

@@ -33,16 +33,17 @@ pub(crate) struct Args {
 struct Map {
     subnet: Ipv4Net,
     conflict: AddressSet,
+    /// Answered for, or held by a pod or a node that may not be heard.
     used: AddressSet,
     /// Last held by something that may come back, or expected by a declared Device.
     offline: AddressSet,
-    /// Not probed by any current agent. It is never called free.
+    /// No current agent would be sure to find it. It is never called free.
     unknown: AddressSet,
     free: AddressSet,
 }
 
 impl Map {
-    fn new(subnet: Ipv4Net, lan: &Lan, expected: &AddressSet) -> Self {
+    fn new(subnet: Ipv4Net, lan: &Lan, held: &AddressSet, expected: &AddressSet) -> Self {
         let mut rest = AddressSet::usable([Target::Network(subnet)]);
         let mut take = |set: &AddressSet| {
             let taken = rest.intersection(set);
@@ -52,7 +53,8 @@ impl Map {
         let in_state = |wanted: DeviceState| {
             lan.addresses().filter(|&(_, it)| it == wanted).map(|(holders, _)| holders[0].ip).collect()
         };
-        let (conflict, used) = (take(&in_state(DeviceState::Conflict)), take(&in_state(DeviceState::Online)));
+        let (conflict, used) =
+            (take(&in_state(DeviceState::Conflict)), take(&held.union(&in_state(DeviceState::Online))));
         let offline = take(&expected.union(&in_state(DeviceState::Offline)));
         let free = take(&lan.vouched_for().without(&in_state(DeviceState::Unknown)));
         Self { subnet, conflict, used, offline, unknown: rest, free }
@@ -136,7 +138,10 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let lan = fleet.view(&place).lan;
     let expected =
         fleet.devices_of(&args.site).filter_map(|(_, device)| device.spec.expected_ip.as_ref()?.parse().ok()).collect();
-    let maps: Vec<Map> = subnets(&lan).into_iter().map(|subnet| Map::new(subnet, &lan, &expected)).collect();
+    let status = fleet.status(&args.site).into_iter();
+    let held =
+        status.flat_map(|it| it.workloads.iter().map(|pod| pod.ip).chain(it.node_addresses.keys().copied())).collect();
+    let maps: Vec<Map> = subnets(&lan).into_iter().map(|subnet| Map::new(subnet, &lan, &held, &expected)).collect();
     anyhow::ensure!(!maps.is_empty(), "no agent at {} has reported a subnet: see `kubectl arpscope doctor`", args.site);
     if let Some(document) = args.output {
         return document.print(&serde_json::json!({"subnets": maps.iter().map(Map::to_json).collect::<Vec<_>>()}));

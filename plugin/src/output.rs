@@ -3,7 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use arpscope_api::DeviceState;
-use arpscope_notation::text::printable;
+use arpscope_notation::text::printable_json;
+pub(crate) use arpscope_notation::text::tell;
 
 /// A form for programs.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -15,7 +16,7 @@ pub(crate) enum Document {
 impl Document {
     pub(crate) fn print(self, value: &impl serde::Serialize) -> anyhow::Result<()> {
         let text = match self {
-            Self::Json => serde_json::to_string_pretty(value)?,
+            Self::Json => printable_json(&serde_json::to_string_pretty(value)?),
             Self::Yaml => serde_saphyr::to_string(value)?,
         };
         Ok(say(text.trim_end())?)
@@ -25,11 +26,6 @@ impl Document {
 /// Prints a line that is known to be fit for a terminal.
 pub(crate) fn say(line: impl std::fmt::Display) -> io::Result<()> {
     writeln!(io::stdout(), "{line}")
-}
-
-/// Writes a line on standard error, if anyone is still reading it.
-pub(crate) fn tell(level: &str, message: &str) {
-    let _ = writeln!(io::stderr(), "{level}: {}", printable(message));
 }
 
 /// Colours text by state, on a terminal only.

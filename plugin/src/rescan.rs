@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use arpscope_api::{Client, Mode, RESCAN_ANNOTATION, Write};
+use anyhow::Context;
+use arpscope_api::{Client, LinkState, Mode, RESCAN_ANNOTATION, Write};
 use arpscope_notation::{Span, roughly, text::quoted};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kube::ResourceExt;
@@ -15,8 +16,18 @@ use crate::{
 
 /// Have agents sweep now, within their rate, and wait for them
 #[derive(clap::Args)]
-#[group(id = "which", required = true, multiple = false, args = ["site", "node"])]
 pub(crate) struct Args {
+    #[command(flatten)]
+    which: Which,
+
+    /// How long to wait. The sweeps go on regardless
+    #[arg(long, value_name = "DURATION", default_value = "15m")]
+    timeout: Span,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Which {
     /// Every node of this Site
     #[arg(long, value_name = "NAME")]
     site: Option<String>,
@@ -24,26 +35,27 @@ pub(crate) struct Args {
     /// This node
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
-
-    /// How long to wait. The sweeps go on regardless
-    #[arg(long, value_name = "DURATION", default_value = "15m")]
-    timeout: Span,
 }
 
 /// Why a node would not sweep.
 fn excuse(reporter: &Reporter) -> Option<String> {
-    let probes = reporter.report.interfaces.values().any(|interface| interface.coverage.mode == Mode::Active);
-    reporter.stale.clone().or_else(|| (!probes).then(|| "it only listens".to_owned()))
+    let coverages = || reporter.report.interfaces.values().map(|interface| &interface.coverage);
+    match &reporter.stale {
+        Some(why) => Some(why.clone()),
+        None if coverages().any(|it| it.mode == Mode::Active && it.link == LinkState::Up) => None,
+        None if coverages().any(|it| it.link != LinkState::Up) => Some("its link is down".to_owned()),
+        None => Some("it only listens".to_owned()),
+    }
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let mut following = Following::load(cluster, args.site.as_deref()).await?;
+    let mut following = Following::load(cluster, args.which.site.as_deref()).await?;
     let chosen = |name: &String, it: &Reporter| {
-        Some(name) == args.node.as_ref() || Some(&it.place) == args.site.clone().map(Place::Site).as_ref()
+        Some(name) == args.which.node.as_ref() || Some(&it.place) == args.which.site.clone().map(Place::Site).as_ref()
     };
     let (token, mut waiting, mut longest) = (jiff::Timestamp::now().to_string(), Vec::new(), 1);
     for (name, reporter) in following.fleet.reporters.iter().filter(|(name, reporter)| chosen(name, reporter)) {
-        let Some(old) = &reporter.config else { continue };
+        let Some(old) = reporter.config.as_ref().filter(|_| !reporter.is_left_out()) else { continue };
         if let Some(excuse) = excuse(reporter) {
             tell("warning", &format!("{name} will not sweep: {excuse}"));
             continue;
@@ -57,7 +69,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             reporter.report.interfaces.values().filter_map(|it| it.coverage.sweep_seconds).fold(longest, u32::max);
         waiting.push(name.clone());
     }
-    let named = args.site.as_ref().or(args.node.as_ref()).map_or("", String::as_str);
+    let named = args.which.site.as_ref().or(args.which.node.as_ref()).map_or("", String::as_str);
     anyhow::ensure!(!waiting.is_empty(), "no agent of {} can sweep: see `kubectl get cnc`", quoted(named));
 
     // Agents write no progress, since that would cost the uplink. It is reckoned from their last sweeps.
@@ -70,11 +82,12 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         bar.set_message(format!("about {} left", roughly(expected.saturating_sub(began.elapsed()))));
         drop(tokio::time::timeout(Duration::from_millis(200), following.next()).await);
         for name in std::mem::take(&mut waiting) {
-            let reporter = following.fleet.reporters.get(&name).filter(|reporter| reporter.stale.is_none());
-            let report = &reporter.ok_or_else(|| anyhow::anyhow!("{name} stopped reporting"))?.report;
-            let asked_again = reporter
-                .and_then(|it| it.config.as_ref()?.annotations().get(RESCAN_ANNOTATION))
-                .filter(|&it| *it > token);
+            let reporter = following.fleet.reporters.get(&name).with_context(|| format!("{name} is gone"))?;
+            if let Some(excuse) = excuse(reporter) {
+                anyhow::bail!("{name} did not finish: {excuse}");
+            }
+            let annotation = reporter.config.as_ref().and_then(|it| it.annotations().get(RESCAN_ANNOTATION));
+            let (report, asked_again) = (&reporter.report, annotation.filter(|&it| *it > token));
             if report.rescan.as_ref().is_some_and(|it| it.done && it.token == *asked_again.unwrap_or(&token)) {
                 let (counts, took) = (report.summary.unwrap_or_default(), roughly(began.elapsed()));
                 let (online, offline, conflicts) = (counts.online, counts.offline, counts.conflicts);

@@ -74,7 +74,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
 fn declared(fleet: &Fleet, what: &str, mac: Option<Mac>) -> Option<String> {
     let matches =
         |key: &ObjectKey, declared: Option<Mac>| is_named(&key.to_string(), what) || (mac.is_some() && declared == mac);
-    let (key, device) = fleet.devices.iter().find(|(key, device)| matches(key, device.spec.mac.parse().ok()))?;
+    let (key, device) =
+        fleet.devices.values().flatten().find(|(key, device)| matches(key, device.spec.mac.parse().ok()))?;
     let state = device.status.as_ref().map(|status| status.state).unwrap_or_default().name();
     Some(format!(": it is declared as Device {key} at {}, which is {state}", device.labels().get(SITE_LABEL)?))
 }

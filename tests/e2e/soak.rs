@@ -2,13 +2,12 @@
 
 use std::{collections::BTreeSet, process::Command};
 
-use arpscope_lab::{Agent, Cluster, FlakyProxy, Host, Json, Lan, Process, Puppet, Puppets, Run, eventually, scratch};
+use arpscope_lab::{
+    Agent, Cluster, FlakyProxy, Host, Json, Lan, Process, Puppet, Puppets, Run, eventually, ip, scratch,
+};
 use serde_json::json;
 
-use crate::{
-    cluster::{node, resource, site},
-    lan::ip,
-};
+use crate::cluster::{node, resource, site};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![every_status_returns_to_the_truth]

@@ -102,7 +102,7 @@ impl Cluster {
     pub fn helm(&self, chart: &Path, values: &serde_json::Value) {
         self.sh(&format!(
             "kubectl label --overwrite namespace {NAMESPACE} pod-security.kubernetes.io/enforce=privileged
-             echo '{values}' | helm upgrade --install arpscope {} --namespace {NAMESPACE} --reuse-values --values -",
+             echo '{values}' | helm upgrade --install arpscope {} --namespace {NAMESPACE} --reset-then-reuse-values --values -",
             chart.display()
         ));
     }

@@ -64,6 +64,11 @@ impl Lan {
         ));
     }
 
+    /// Undoes [`Self::impair`].
+    pub fn repair(&self, host: &Host) {
+        self.switch.sh(&format!("nft delete table netdev {}", host.name));
+    }
+
     /// Records the ARP frames that a machine sends. With a `limit`, the switch shuts its port above that many a second.
     pub fn tap(&self, host: &Host, limit: Option<usize>) -> Tap {
         Tap::start(self.switch.clone(), port(host, "eth0"), limit)

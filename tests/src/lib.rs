@@ -18,6 +18,7 @@ mod tap;
 
 use std::{
     fmt::Debug,
+    net::Ipv4Addr,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -35,6 +36,11 @@ pub use tap::Tap;
 
 /// How long anything may take. It is generous: a wait ends as soon as its condition holds.
 pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// The address `n` places into 198.18.0.0.
+pub fn ip(n: u32) -> Ipv4Addr {
+    (u32::from(Ipv4Addr::new(198, 18, 0, 0)) + n).into()
+}
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {

@@ -1,18 +1,28 @@
 //! An asset spreadsheet, saved as CSV in any of the ways that spreadsheets do.
 
-use std::net::Ipv4Addr;
+mod columns;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    net::Ipv4Addr,
+};
 
 use arpscope_notation::{Mac, text::quoted};
 
+use self::columns::{Columns, is_header};
 use crate::declare::{MAX_NAME, as_name, slug};
 
 /// How far down the header may be, under titles and notes.
 const HEADER_WITHIN: usize = 30;
 const MAX_ROWS: usize = 10_000;
-/// Each column's headings, best first, with everything but letters and digits left out.
-const NAME: &[&str] = &["name", "devicename", "assetname", "hostname", "device", "asset", "host"];
-const MAC: &[&str] = &["mac", "macaddress", "macaddr", "macadresse", "hardwareaddress", "physicaladdress"];
-const ADDRESS: &[&str] = &["expectedip", "ip", "ipaddress", "ipaddr", "ipadresse", "ipv4", "ipv4address", "address"];
+
+#[derive(Debug, Default)]
+pub(crate) struct Sheet {
+    pub(crate) assets: Vec<Asset>,
+    pub(crate) faults: Vec<Fault>,
+    /// Notes and warnings on how it was read.
+    pub(crate) remarks: Vec<(&'static str, String)>,
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Asset {
@@ -20,7 +30,21 @@ pub(crate) struct Asset {
     /// Fit to be a Device's name.
     pub(crate) name: String,
     pub(crate) mac: Mac,
-    pub(crate) ip: Option<Ipv4Addr>,
+    pub(crate) address: Address,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Address {
+    Unstated,
+    /// The cell says that there is no fixed one.
+    Dynamic,
+    Fixed(Ipv4Addr),
+}
+
+impl Address {
+    pub(crate) fn fixed(self) -> Option<Ipv4Addr> {
+        if let Self::Fixed(ip) = self { Some(ip) } else { None }
+    }
 }
 
 /// A line, and what is wrong with it.
@@ -46,43 +70,72 @@ fn plain(cell: &str) -> String {
     quoted.unwrap_or(cell).trim_start_matches('\'').trim().to_owned()
 }
 
-fn column(header: &[String], headings: &[&str]) -> Option<usize> {
-    // A heading such as "IP address (optional)" is known by what comes before the bracket.
-    let letters = |cell: &String| slug(cell.split(['(', '[']).next().unwrap_or_default()).replace('-', "");
-    headings.iter().find_map(|&heading| header.iter().position(|cell| letters(cell) == heading))
+fn cell(cells: &[String], index: usize) -> &str {
+    cells.get(index).map_or("", String::as_str)
 }
 
 /// Reads every row. `prefix` goes in front of each name.
-pub(crate) fn read(text: &str, prefix: &str) -> anyhow::Result<(Vec<Asset>, Vec<Fault>)> {
+pub(crate) fn read(text: &str, prefix: &str) -> anyhow::Result<Sheet> {
     let header = [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
-        let mut top = rows(text, delimiter).take(HEADER_WITHIN);
-        top.find_map(|(line, cells)| Some((delimiter, line, column(&cells, NAME)?, column(&cells, MAC)?, cells)))
+        rows(text, delimiter).take(HEADER_WITHIN).find(|(_, cells)| is_header(cells)).map(|row| (delimiter, row))
     });
-    let Some((delimiter, header_line, name, mac, header)) = header else {
+    let Some((delimiter, (header_line, header))) = header else {
         anyhow::bail!("it has no header row with the columns name and mac; if it is a workbook, save it as CSV");
     };
-    let (ip, mut assets, mut faults) = (column(&header, ADDRESS), Vec::new(), Vec::new());
     // Sheets that were joined repeat their header.
     let is_data = |(line, cells): &(usize, Vec<String>)| {
         *line > header_line && *cells != header && cells.iter().any(|it| !it.is_empty())
     };
-    for (line, cells) in rows(text, delimiter).filter(is_data) {
-        anyhow::ensure!(assets.len() + faults.len() < MAX_ROWS, "it has more than the limit of {MAX_ROWS} rows");
-        let cell = |index: usize| cells.get(index).map_or("", String::as_str);
-        match (device_name(prefix, cell(name)), hardware_address(cell(mac)), address(ip.map_or("", cell))) {
-            _ if cells.iter().any(|cell| {
-                cell.lines().skip(1).any(|line| line.split(delimiter as char).any(|it| it.parse::<Mac>().is_ok()))
-            }) =>
-            {
-                faults.push((line, "a quote that is not closed has swallowed the rows below".to_owned()));
-            }
-            (Ok(name), Ok(mac), Ok(ip)) => assets.push(Asset { line, name, mac, ip }),
-            (name, mac, ip) => {
-                faults.extend([name.err(), mac.err(), ip.err()].into_iter().flatten().map(|fault| (line, fault)))
+    let data: Vec<_> = rows(text, delimiter).filter(is_data).take(MAX_ROWS + 1).collect();
+    anyhow::ensure!(data.len() <= MAX_ROWS, "it has more than the limit of {MAX_ROWS} rows");
+    let with_addresses: BTreeSet<usize> = data
+        .iter()
+        .flat_map(|(_, cells)| {
+            (0..cells.len()).filter(|&index| matches!(address(&cells[index]), Ok(Address::Fixed(_))))
+        })
+        .collect();
+    let columns = Columns::find(&header, |index| with_addresses.contains(&index))?;
+
+    let mut sheet = Sheet::default();
+    let used = [columns.name, columns.mac].into_iter().chain(columns.address).map(|index| quoted(&header[index]));
+    sheet.remarks.push(("note", format!("reading the columns {}", used.collect::<Vec<_>>().join(", "))));
+    if let Some(&unused) = with_addresses.first().filter(|_| columns.address.is_none()) {
+        let heading = quoted(cell(&header, unused));
+        sheet
+            .remarks
+            .push(("warning", format!("{heading} holds IP addresses: to import them, give it the heading ip")));
+    }
+    data.iter().for_each(|(line, cells)| sheet.add_row(*line, cells, &columns, delimiter, prefix));
+    sheet.warn_of_shared_addresses();
+    Ok(sheet)
+}
+
+impl Sheet {
+    fn add_row(&mut self, line: usize, cells: &[String], columns: &Columns, delimiter: u8, prefix: &str) {
+        let is_a_row =
+            |text: &str| text.split(delimiter as char).nth(columns.mac).is_some_and(|it| it.parse::<Mac>().is_ok());
+        if cells.iter().any(|cell| cell.lines().skip(1).any(|text| text.contains(delimiter as char) && is_a_row(text)))
+        {
+            return self.faults.push((line, "a quote that is not closed has swallowed the rows below".to_owned()));
+        }
+        let (name, mac) = (device_name(prefix, cell(cells, columns.name)), hardware_address(cell(cells, columns.mac)));
+        match (name, mac, address(columns.address.map_or("", |index| cell(cells, index)))) {
+            (Ok(name), Ok(mac), Ok(address)) => self.assets.push(Asset { line, name, mac, address }),
+            (name, mac, address) => {
+                self.faults.extend([name.err(), mac.err(), address.err()].into_iter().flatten().map(|it| (line, it)));
             }
         }
     }
-    Ok((assets, faults))
+
+    /// It is no fault, since a spare may wait with the address of the one that it would replace.
+    fn warn_of_shared_addresses(&mut self) {
+        let mut first = HashMap::new();
+        for (ip, line) in self.assets.iter().filter_map(|asset| Some((asset.address.fixed()?, asset.line))) {
+            let first = *first.entry(ip).or_insert(line);
+            self.remarks
+                .extend((first != line).then(|| ("warning", format!("lines {first} and {line} both have {ip}"))));
+        }
+    }
 }
 
 fn device_name(prefix: &str, cell: &str) -> Result<String, String> {
@@ -107,12 +160,19 @@ fn hardware_address(cell: &str) -> Result<Mac, String> {
     }
 }
 
-fn address(cell: &str) -> Result<Option<Ipv4Addr>, String> {
-    if ["", "dhcp", "n-a", "na", "none", "null"].contains(&slug(cell).as_str()) {
-        return Ok(None);
+fn address(cell: &str) -> Result<Address, String> {
+    match slug(cell).as_str() {
+        "" => return Ok(Address::Unstated),
+        "dhcp" | "dynamic" | "n-a" | "na" | "none" | "null" | "0-0-0-0" => return Ok(Address::Dynamic),
+        _ => {}
     }
-    let host = cell.parse::<ipnet::Ipv4Net>().map(|with_prefix| with_prefix.addr()).or_else(|_| cell.parse());
-    host.map(Some).map_err(|_| format!("{} is not an IPv4 address", quoted(cell)))
+    match cell.parse::<ipnet::Ipv4Net>().map(|with_prefix| with_prefix.addr()).or_else(|_| cell.parse()) {
+        Ok(ip) if ip.is_broadcast() || ip.is_multicast() || ip.is_loopback() => {
+            Err(format!("no device can have the address {ip}"))
+        }
+        Ok(ip) => Ok(Address::Fixed(ip)),
+        Err(_) => Err(format!("{} is not an IPv4 address", quoted(cell))),
+    }
 }
 
 #[cfg(test)]
@@ -120,9 +180,12 @@ mod tests {
     use super::*;
 
     fn assets(text: &str) -> Vec<(String, String, Option<String>)> {
-        let (assets, faults) = read(text, "").unwrap();
+        let Sheet { assets, faults, .. } = read(text, "").unwrap();
         assert_eq!(faults, []);
-        assets.into_iter().map(|it| (it.name, it.mac.to_string(), it.ip.map(|ip| ip.to_string()))).collect()
+        assets
+            .into_iter()
+            .map(|it| (it.name, it.mac.to_string(), it.address.fixed().map(|ip| ip.to_string())))
+            .collect()
     }
 
     #[test]
@@ -133,6 +196,7 @@ mod tests {
         for text in [
             "sep=;\nAssets, store 12;;\n;;\nIP Address (optional);MAC-Address;Device Name\n198.18.0.50/24;0040.8C00.0050;\"Kühlraum\n#1\"\n;;\n\nDHCP;=\"00408C000051\";2nd till\n",
             "Name\tNotes\tMAC\tAddress\n Kühlraum 1 \tx, y\t00-40-8C-00-00-50\t198.18.0.50\n2nd_till\t\t'00408c000051\n",
+            "Hostname,Name (owner),MAC,Address,Static IP,Notes\nKühlraum 1,Bob,00408c000050,1 High St,198.18.0.50,\"Serial:\n123456789012\"\n2nd till,,00408c000051\n",
         ] {
             assert_eq!(assets(text), clean);
         }
@@ -140,7 +204,7 @@ mod tests {
 
     #[test]
     fn every_bad_row_is_reported_by_its_line() {
-        let (assets, faults) = read(
+        let Sheet { assets, faults, .. } = read(
             "name,mac,ip\n\n\na,4.08E+09,\nb,00408c000050,\n\n,00408c000051,x\n\"c,00408c000052\nd,00408c000053",
             "",
         )
@@ -152,5 +216,22 @@ mod tests {
     #[test]
     fn a_sheet_with_no_header_is_not_guessed_at() {
         assert!(read("camera,00:40:8c:00:00:50\n", "").unwrap_err().to_string().contains("no header row"));
+    }
+
+    #[test]
+    fn a_column_is_never_guessed_at_or_dropped_without_a_word() {
+        let twins = read("name,MAC (Wi-Fi),MAC (LAN)\n", "").unwrap_err().to_string();
+        assert!(twins.starts_with(r#"both "MAC (Wi-Fi)" and "MAC (LAN)""#), "{twins}");
+        let Sheet { remarks, faults, .. } =
+            read("name,mac,address,Mgmt\na,00408c000050,1 High St,198.18.0.50\n", "").unwrap();
+        assert!(faults.is_empty() && remarks[1].1.starts_with(r#""Mgmt" holds IP addresses"#), "{remarks:?}");
+    }
+
+    #[test]
+    fn an_impossible_address_is_a_fault_and_a_repeated_one_a_warning() {
+        let text =
+            "name,mac,ip\na,00408c000050,198.18.0.5\nb,00408c000051,198.18.0.5\nc,00408c000052,255.255.255.255\n";
+        let Sheet { remarks, faults, .. } = read(text, "").unwrap();
+        assert_eq!((faults.len(), faults[0].0, remarks[1].1.as_str()), (1, 4, "lines 2 and 3 both have 198.18.0.5"));
     }
 }

@@ -1,6 +1,6 @@
 //! Tests that start and stop the controller, or count the whole cluster's writes. They run one at a time.
 
-use std::{sync::LazyLock, time::Instant};
+use std::sync::LazyLock;
 
 use arpscope_lab::{Agent, Cluster, FAST, Host, Json, Lan, Process, eventually, metric, until};
 use serde_json::json;
@@ -12,6 +12,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         a_settled_fleet_causes_no_writes_even_over_a_restart,
         a_rollout_resumes_with_the_same_canary,
         one_of_two_leads_and_the_other_takes_over,
+        a_node_that_the_chart_leaves_out_is_no_fault,
         a_delete_missed_by_the_watch_is_noticed,
     ]
 }
@@ -100,14 +101,13 @@ fn a_rollout_resumes_with_the_same_canary() {
 }
 
 fn one_of_two_leads_and_the_other_takes_over() {
-    let first = Controller::start("");
+    let mut first = Controller::start("");
     eventually(|| first.metric("leader") == 1.0);
     let mut second = Controller::start("");
     assert_eq!(second.metric("leader"), 0.0);
 
     // Cut off from the API server, it can't be told that it has lost. It must stop by itself, and first.
     CLUSTER.set_uplink(&first.host, false);
-    let cut = Instant::now();
     until(
         || [second.metric("leader"), first.metric("leader")],
         |&[second, first]| {
@@ -115,14 +115,27 @@ fn one_of_two_leads_and_the_other_takes_over() {
             second == 1.0
         },
     );
-    println!("the standby took over after {:.1?}", cut.elapsed());
     let writes = first.metric("writes_total");
     CLUSTER.set_uplink(&first.host, true);
     CLUSTER.add_node("joiner", &json!({}));
     CLUSTER.wait_for("cnc/joiner", "status/liveness/state", "AgentDown");
     assert_eq!(first.metric("writes_total"), writes);
-    drop(first);
-    second.process.stop();
+
+    eventually(|| first.host.get("127.0.0.1:9712/readyz").0 == 200);
+    second.process.kill();
+    eventually(|| first.metric("leader") == 1.0);
+    first.process.stop();
+}
+
+fn a_node_that_the_chart_leaves_out_is_no_fault() {
+    let mut controller = Controller::start(r#"--agent-node-selector '{"tier": "edge"}'"#);
+    CLUSTER.add_node("cloud", &json!({}));
+    CLUSTER.wait_for("cnc/cloud", "status/liveness/leftOut", true);
+    let is_down = || controller.host.get("127.0.0.1:9712/metrics").1.contains(r#"node="cloud""#);
+    assert!(!is_down() && !CLUSTER.run("kubectl arpscope doctor").out.contains("cloud"));
+    CLUSTER.sh("kubectl label node cloud tier=edge");
+    eventually(is_down);
+    controller.process.stop();
 }
 
 fn a_delete_missed_by_the_watch_is_noticed() {

@@ -1,5 +1,6 @@
 //! Tests against a real API server, with arpscope as plain processes and Nodes that have no kubelet.
 
+mod children;
 pub(crate) mod controller;
 mod devices;
 mod nodes;
@@ -13,7 +14,7 @@ use arpscope_lab::{Agent, Cluster, FAST, Host, Lan, Process};
 use serde_json::{Value, json};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [sites::trials(), nodes::trials(), devices::trials(), plugin::trials(), schema::trials()]
+    [sites::trials(), nodes::trials(), devices::trials(), children::trials(), plugin::trials(), schema::trials()]
         .into_iter()
         .flatten()
         .collect()

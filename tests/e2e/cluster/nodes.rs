@@ -1,15 +1,16 @@
 //! One node: its CustomNodeConfig, and its agent's reports.
 
-use arpscope_lab::{Agent, FAST, Json, Lan, Puppet, eventually, scratch, until};
+use arpscope_lab::{Agent, FAST, Json, Lan, Puppet, eventually, ip, scratch, until};
 use serde_json::json;
 
 use super::{CLUSTER, agent, node};
-use crate::lan::ip;
 
 pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![
         an_outage_stops_nothing_and_is_caught_up_with,
+        a_new_process_that_is_slow_to_make_contact_resumes_too,
         each_node_has_one_config,
+        a_time_that_wont_decode_holds_nothing_up,
         devices_and_their_changes_show_in_describe,
         a_spec_applies_with_no_restart_and_a_wiped_status_returns,
         conditions_give_the_cause_and_the_remedy,
@@ -31,6 +32,16 @@ fn each_node_has_one_config() {
     // It has no owner, so only the controller can remove it.
     CLUSTER.apply(&super::resource("CustomNodeConfig", "orphan", None, json!({})));
     CLUSTER.wait_until_gone("cnc/orphan");
+}
+
+fn a_time_that_wont_decode_holds_nothing_up() {
+    CLUSTER.add_node("doomsday", &json!({}));
+    let ready = json!({"type": "Ready", "status": "Unknown", "lastHeartbeatTime": "9999-12-31T23:59:59Z"});
+    CLUSTER.sh(&format!(
+        "kubectl patch node doomsday --subresource status -p '{}'",
+        json!({"status": {"conditions": [ready]}})
+    ));
+    CLUSTER.wait_for("cnc/doomsday", "status/liveness/state", "Unreachable");
 }
 
 fn devices_and_their_changes_show_in_describe() {
@@ -109,13 +120,11 @@ fn conditions_give_the_cause_and_the_remedy() {
     expect(json!({"interfaces": [{"name": "eth9"}]}), "Ready", ["False InterfaceNotFound", "usable interfaces: "]);
     expect(json!({"interfaces": [{"name": "eth1"}]}), "Ready", ["False NoAddress", "sourceIP"]);
     assert!(CLUSTER.run("kubectl arpscope doctor ailing-1").out.contains("eth1 has no IPv4 address"));
+    CLUSTER.run("kubectl arpscope rescan --node ailing-1").fails_with(&["its link is down"]);
     expect(json!({"interfaces": [{"name": "eth2"}]}), "ListenOnly", ["True TooManyTargets", "narrower"]);
     expect(json!({"rate": 700}), "Ready", ["True", "Scanning"]);
-    let bad = expect(
-        json!({"rate": 900, "exclude": ["198.18.0.9-198.18.0.1"]}),
-        "Ready",
-        ["False InvalidSettings", "exclude: "],
-    );
+    let bad =
+        expect(json!({"rate": 900, "forgetAfter": "99999d"}), "Ready", ["False InvalidSettings", "forgetAfter: "]);
     assert_eq!(bad.at("status/interfaces/eth0/coverage/rate"), 700);
 
     agent.process.stop();
@@ -136,6 +145,28 @@ fn a_new_process_resumes_from_its_status() {
     agent.sweeps(3);
     assert_eq!(CLUSTER.get("cnc/resumed-1").at("status"), before.at("status"));
     assert_eq!((agent.metric("status_patches_total", &[]), CLUSTER.events("resumed-1").len()), (0.0, 2));
+}
+
+fn a_new_process_that_is_slow_to_make_contact_resumes_too() {
+    let lan = Lan::empty();
+    let (mut agent, _elsewhere) = (agent(&CLUSTER, &lan, "slow", 1), lan.plug("198.18.1.50/16", ""));
+    CLUSTER.wait_for_event("slow-1", "FirstSweepDone");
+    let interfaces = json!([{"name": "eth0", "targets": ["198.18.1.48/29"]}]);
+    CLUSTER.patch("cnc/slow-1", &json!({"spec": {"override": {"interfaces": interfaces}}}));
+    let before = CLUSTER.wait("cnc/slow-1", |it| {
+        it.at("status/sweptGeneration") == it.at("metadata/generation") && it.at("metadata/generation") == 2
+    });
+    agent.process.stop();
+
+    let events = CLUSTER.events("slow-1").len();
+    CLUSTER.set_uplink(&agent.host, false);
+    let agent = Agent::start(&agent.host, &format!("--node-name slow-1 {FAST}"));
+    agent.process.wait_for_log("SettingsUnknown");
+    CLUSTER.set_uplink(&agent.host, true);
+    agent.sweeps(3);
+    let (after, since) = (CLUSTER.get("cnc/slow-1"), |config: &Json| config.device("198.18.1.50", "since").to_owned());
+    assert!(!since(&before).is_empty());
+    assert_eq!((since(&after), CLUSTER.events("slow-1").len()), (since(&before), events));
 }
 
 fn an_outage_stops_nothing_and_is_caught_up_with() {

@@ -5,10 +5,16 @@ use std::fs;
 use arpscope_lab::{Json, Lan, Process, scratch};
 use serde_json::json;
 
-use super::{CLUSTER, agent, resource, site};
+use super::{CLUSTER, agent, node, resource, site};
 
 pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![an_operators_day, an_import_is_all_or_nothing, kubectl_completes_the_plugin]
+    trials![
+        an_operators_day,
+        an_import_is_all_or_nothing,
+        kubectl_completes_the_plugin,
+        a_node_with_no_agent_is_still_a_node,
+        proxies_are_used_as_kubectl_would
+    ]
 }
 
 fn an_operators_day() {
@@ -18,7 +24,7 @@ fn an_operators_day() {
         lan.plug("198.18.0.20/24", "00:1b:1b:00:00:20"),
         lan.plug("198.18.0.140/24", "da:a1:19:00:01:40"),
     ];
-    lan.plug("198.18.0.200/24", "00:00:0c:00:02:00").answer_for((201..220).map(crate::lan::ip));
+    lan.plug("198.18.0.200/24", "00:00:0c:00:02:00").answer_for((201..220).map(arpscope_lab::ip));
     CLUSTER.apply(&site("day", json!({"scan": {"exclude": ["198.18.0.250-198.18.0.254"]}})));
     CLUSTER.apply(&resource("Device", "lobby", Some("day"), json!({"mac": "00:40:8c:00:00:50"})));
     let _agents = [1, 2].map(|n| agent(&CLUSTER, &lan, "day", n));
@@ -69,14 +75,14 @@ fn an_operators_day() {
         preview.contains("name: day-siemens-000020") && !CLUSTER.get("devices/day-siemens-000020").exists(),
         "{preview}"
     );
-    plugin("adopt --site day --dry-run -o yaml | kubectl apply --dry-run=server -f -");
+    plugin("adopt --site day --dry-run=client -o yaml | kubectl apply --dry-run=server -f -");
     assert_eq!([plugin("adopt --site day"), plugin("adopt --site day")], ["device/day-siemens-000020 created\n", ""]);
     CLUSTER.wait_for("sites/day", "status/summary/unknown", 1);
 
     let watch = Process::start("kubectl-arpscope devices --site day --watch -o json");
     watch.wait_for_log("198.18.0.219");
     let _newcomer = lan.camera(77);
-    let rescan = plugin("rescan --site day");
+    let rescan = plugin("rescan --site day --timeout 1h");
     assert!(rescan.matches(" swept in ").count() == 2 && rescan.matches("26 online").count() == 2, "{rescan}");
     watch.wait_for_log("00:40:8c:00:00:77");
     assert_eq!(watch.log().matches("00:40:8c:00:00:50").count(), 1);
@@ -106,6 +112,8 @@ fn an_import_is_all_or_nothing() {
         CLUSTER.get("devices/till-2").at("spec"),
         &json!({"mac": "00:40:8c:00:07:02", "expectedIP": "198.18.0.72"})
     );
+    assert!(import("Till 2;0040.8c00.0702;DHCP\r\n").err.contains("imported is not yet a Site"));
+    assert_eq!(CLUSTER.get("devices/till-2").at("spec"), &json!({"mac": "00:40:8c:00:07:02"}));
 }
 
 fn kubectl_completes_the_plugin() {
@@ -114,7 +122,46 @@ fn kubectl_completes_the_plugin() {
         "ln -s $(command -v kubectl-arpscope) {folder}/kubectl_complete-arpscope; PATH={folder}:$PATH kubectl __complete arpscope who"
     );
     assert!(CLUSTER.sh(&script).starts_with("whohas\n"));
-    assert!(
-        CLUSTER.sh("source <(kubectl arpscope completion bash); complete -p kubectl-arpscope").contains("-F _kubectl")
+    let tab = r#"set +e; source <(kubectl arpscope completion bash); COMP_WORDS=(kubectl-arpscope devices --un) COMP_CWORD=2
+        $(complete -p kubectl-arpscope | grep -o ' _[a-z_]*') kubectl-arpscope --un devices; echo "${COMPREPLY[@]}""#;
+    assert_eq!(CLUSTER.sh(tab), "--unknown\n");
+}
+
+fn a_node_with_no_agent_is_still_a_node() {
+    let lan = Lan::empty();
+    CLUSTER.apply(&site("half", json!({})));
+    let (_agent, _bare) = (agent(&CLUSTER, &lan, "half", 1), node(&CLUSTER, &lan, "half", 2));
+    // The second is on a network that no agent hears it on.
+    let addresses = ["198.18.0.12", "198.18.0.99"].map(|ip| json!({"type": "InternalIP", "address": ip}));
+    CLUSTER.sh(&format!(
+        "kubectl patch node half-2 --subresource status --type merge -p '{}'",
+        json!({"status": {"addresses": addresses}})
+    ));
+    CLUSTER.wait_for("sites/half", "status/summary/nodes", 2);
+    assert_eq!(CLUSTER.sh("kubectl arpscope adopt --site half"), "");
+    assert!(CLUSTER.sh("kubectl arpscope map --site half").contains("# 3 used"));
+    assert!(CLUSTER.run("kubectl arpscope doctor half-2").out.contains("no agent runs on it"));
+
+    let field = json!({"key": "metadata.name", "operator": "In", "values": ["half-2"]});
+    let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchFields": [field]}]}}});
+    let labels = json!({"app.kubernetes.io/name": "arpscope", "app.kubernetes.io/component": "agent"});
+    let spec = json!({"affinity": affinity, "serviceAccountName": "half", "containers": [{"name": "agent", "image": "arpscope"}]});
+    CLUSTER.sh("kubectl create serviceaccount half");
+    CLUSTER.apply(
+        &json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "half", "labels": labels}, "spec": spec}),
     );
+    let unscheduled = json!({"type": "PodScheduled", "status": "False", "message": "Insufficient memory"});
+    CLUSTER.sh(&format!(
+        "kubectl patch pod half --subresource status -p '{}'",
+        json!({"status": {"conditions": [unscheduled]}})
+    ));
+    assert!(CLUSTER.run("kubectl arpscope doctor half-2").out.contains("can't be scheduled"));
+}
+
+fn proxies_are_used_as_kubectl_would() {
+    let proxied = |exempt: &str| {
+        CLUSTER.run(&format!("HTTPS_PROXY=http://127.0.0.1:1 NO_PROXY={exempt} kubectl arpscope devices"))
+    };
+    proxied("192.0.2.0/24").ok();
+    proxied("").fails_with(&["cannot list CustomNodeConfigs"]);
 }

@@ -17,7 +17,16 @@ pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
 
 fn bad_specs_are_refused_by_field() {
     let scan = |scan| site("refused", json!({"scan": scan}));
+    let selecting = |expression| site("refused", json!({"nodeSelector": {"matchExpressions": [expression]}}));
+    let twice = json!([{"name": "a", "port": 554}, {"name": "b", "port": 554, "protocol": "TCP"}]);
     for (manifest, field) in [
+        (scan(json!({"exclude": ["198.18.1.9-198.18.0.10"]})), "ends before it starts"),
+        (scan(json!({"exclude": ["198.18.0.0:255.0.255.0"]})), "one bits must come first"),
+        (scan(json!({"refreshInterval": "50ms"})), "spec.scan.refreshInterval"),
+        (scan(json!({"forgetAfter": "0d"})), "spec.scan.forgetAfter"),
+        (selecting(json!({"key": "site", "operator": "in", "values": ["a"]})), "matchExpressions[0].operator"),
+        (selecting(json!({"key": "site", "operator": "In"})), "matchExpressions[0].values"),
+        (resource("Device", "refused", Some("x"), json!({"mac": "00408c000050", "ports": twice})), "spec.ports"),
         (scan(json!({"rate": 0})), "spec.scan.rate"),
         (scan(json!({"mode": "Loud"})), "spec.scan.mode"),
         (scan(json!({"exclude": ["198.18.0.256"]})), "spec.scan.exclude[0]"),
@@ -37,6 +46,12 @@ fn bad_specs_are_refused_by_field() {
     ] {
         CLUSTER.try_apply(&manifest).fails_with(&[field]);
     }
+    let exclude =
+        ["198.18.0.200-198.18.1.9", "198.18.0.9-198.18.0.9", "198.18.0.0:255.255.240.0", "198.18.0.1:255.255.255.255"];
+    CLUSTER.apply(&site(
+        "accepted",
+        json!({"scan": {"exclude": exclude, "refreshInterval": "0.1s", "forgetAfter": "1d12h"}}),
+    ));
 }
 
 fn a_clients_image_is_fixed_while_it_is_enabled() {

@@ -8,6 +8,7 @@ use super::{CLUSTER, agent, node, site};
 pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![
         a_bad_rate_trips_only_the_canary,
+        a_canary_whose_port_goes_silent_vouches_for_nothing,
         peers_tell_a_hung_kubelet_from_a_pulled_plug,
         a_good_change_reaches_the_rest_after_the_soak,
         three_agents_stay_under_the_lan_rate,
@@ -31,7 +32,7 @@ fn rates(name: &str) -> [u64; 3] {
 fn the_highest_priority_wins_and_a_tie_changes_nothing() {
     CLUSTER.add_node("torn", &json!({"site": "first"}));
     CLUSTER.apply(&site("first", json!({"scan": {"rate": 5}})));
-    CLUSTER.apply(&site("broken", json!({"scan": {"exclude": ["198.18.0.9-198.18.0.1"]}})));
+    CLUSTER.apply(&site("broken", json!({"scan": {"forgetAfter": "99999d"}})));
     CLUSTER.wait_for("cnc/torn", "spec/site", "first");
     CLUSTER.patch("cnc/torn", &json!({"spec": {"override": {"rate": 2}}}));
 
@@ -48,7 +49,7 @@ fn the_highest_priority_wins_and_a_tie_changes_nothing() {
 
     CLUSTER.sh("kubectl label node torn site=broken --overwrite");
     CLUSTER.wait_for("cnc/torn", "spec/scan", json!({"mode": "Passive"}));
-    CLUSTER.wait("sites/broken", |site| site.condition("Ready").starts_with("False InvalidSettings: scan.exclude"));
+    CLUSTER.wait("sites/broken", |site| site.condition("Ready").starts_with("False InvalidSettings: scan.forgetAfter"));
     CLUSTER.sh("kubectl label node torn site-");
     CLUSTER.wait_for("cnc/torn", "spec", json!({"override": {"rate": 2}}));
 }
@@ -66,7 +67,7 @@ fn three_agents_stay_under_the_lan_rate() {
     CLUSTER.apply(&site("shared", json!({"lanRate": 12})));
     // Everything behind the access point answers through its one port.
     let access_point = lan.plug("198.18.0.1/24", "");
-    access_point.answer_for((2..255).filter(|n| !(11..14).contains(n)).map(crate::lan::ip));
+    access_point.answer_for((2..255).filter(|n| !(11..14).contains(n)).map(arpscope_lab::ip));
     let agents = plain_agents(&lan, "shared");
     for n in 1..=3 {
         CLUSTER.wait_for(&format!("cnc/shared-{n}"), "status/interfaces/eth0/coverage/rate", 4);
@@ -126,6 +127,25 @@ fn a_bad_rate_trips_only_the_canary() {
     CLUSTER.wait("cnc/trip-1", |config| config.at("spec/scan/rate") == 10 && config.condition("RolledBack").is_empty());
     CLUSTER
         .wait("sites/trip", |site| site.condition("Ready").starts_with("True") && site.at("status/nodes/updated") == 3);
+}
+
+fn a_canary_whose_port_goes_silent_vouches_for_nothing() {
+    let lan = Lan::empty();
+    CLUSTER.apply(&site("mute", json!({"scan": {"rate": 500, "sweepInterval": "1s"}, "rollout": {"soak": "1s"}})));
+    let agents = plain_agents(&lan, "mute");
+    CLUSTER.wait_for("cnc/mute-1", "status/summary/online", 3);
+    agents[0].sweeps(1);
+    // It keeps its carrier, and the LAN is too small to be called silent.
+    lan.impair(&agents[0].host, "drop");
+    CLUSTER.patch("sites/mute", &json!({"spec": {"scan": {"rate": 900}}}));
+    CLUSTER.wait_for("sites/mute", "status/nodes/updated", 1);
+    agents[0].sweeps(5);
+    assert_eq!(
+        (rates("mute"), CLUSTER.get("sites/mute").text("status/rollout/phase")),
+        ([900, 500, 500], "Progressing")
+    );
+    lan.repair(&agents[0].host);
+    CLUSTER.wait_for("sites/mute", "status/nodes/updated", 3);
 }
 
 fn the_merged_view_finds_what_no_one_node_can() {

@@ -53,12 +53,7 @@ pub(super) fn locked_down_pods_report_the_lan() {
 pub(super) fn an_agents_token_writes_only_its_own_status() {
     let (cluster, agent) = (&FLEET.cluster, Fleet::processes("environ", "NODE_NAME=edge-1").remove(0));
     let kubectl = |arguments: &str| FLEET.kubectl_as(&agent, arguments);
-    let patch = |path: &str, body: serde_json::Value| {
-        let token = format!("$(cat /proc/{agent}/root/var/run/secrets/kubernetes.io/serviceaccount/token)");
-        let url = format!("https://192.0.2.1/apis/edge.arpscope.dev/v1alpha1/customnodeconfigs/{path}");
-        let headers = format!("-H \"Authorization: Bearer {token}\" -H 'Content-Type: application/merge-patch+json'");
-        cluster.run(&format!("curl --silent --insecure -X PATCH {headers} --data '{body}' {url}")).json()
-    };
+    let patch = |path: &str, body| FLEET.patch_as(&agent, &format!("customnodeconfigs/{path}"), &body);
     let event = |node: &str| {
         let about = json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": "CustomNodeConfig", "name": node});
         let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"generateName": "test-"}, "involvedObject": about, "reason": "Test"});

@@ -85,6 +85,14 @@ impl Fleet {
         entries.filter(holds).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
     }
 
+    /// Sends a merge patch with the token that is mounted in a running process's pod, which may not `get`.
+    fn patch_as(&self, process: &str, path: &str, body: &serde_json::Value) -> Json {
+        let token = format!("$(cat /proc/{process}/root/var/run/secrets/kubernetes.io/serviceaccount/token)");
+        let headers = format!("-H \"Authorization: Bearer {token}\" -H 'Content-Type: application/merge-patch+json'");
+        let url = format!("https://192.0.2.1/apis/edge.arpscope.dev/v1alpha1/{path}");
+        self.cluster.run(&format!("curl --silent --insecure -X PATCH {headers} --data '{body}' {url}")).json()
+    }
+
     /// Runs kubectl with the token that is mounted in a running process's pod.
     fn kubectl_as(&self, process: &str, arguments: &str) -> arpscope_lab::Run {
         let account = format!("/proc/{process}/root/var/run/secrets/kubernetes.io/serviceaccount");

@@ -1,6 +1,6 @@
 //! What the controller runs, through the chart's own RBAC.
 
-use arpscope_lab::{Json, Lan, eventually, until};
+use arpscope_lab::{Json, Lan, eventually, metric, until};
 use serde_json::json;
 
 use super::{FLEET, Fleet};
@@ -31,6 +31,9 @@ pub(super) fn an_arpscan_watches_a_second_lan() {
     let may = |what: &str| FLEET.kubectl_as(&scanner, &format!("auth can-i -n arpscope {what}")).out == "yes\n";
     assert!(may("patch arpscans/plant --subresource status") && !may("patch arpscans/other --subresource status"));
     assert!(!may("patch arpscans/plant") && !may("list cnc") && !may("create events"));
+    let forged =
+        FLEET.patch_as(&scanner, "namespaces/arpscope/arpscans/plant/status", &json!({"status": {"assigned": null}}));
+    assert!(forged.text("message").contains("status.assigned is the controller's"), "{forged:?}");
 
     // New settings need no restart, and on the agent's own port it only listens.
     cluster.patch("sites/store-12", &json!({"spec": {"scan": {"exclude": ["198.18.0.7", "198.18.1.7"]}}}));
@@ -42,6 +45,12 @@ pub(super) fn an_arpscan_watches_a_second_lan() {
         (listening.at("status/podNames"), listening.text("status/interfaces/eth0/coverage/mode")),
         (running.at("status/podNames"), "Passive")
     );
+
+    cluster.patch("arpscans/plant", &json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "edge-1"}}}));
+    eventually(|| {
+        assert!(Fleet::processes("cmdline", "--arpscan=arpscope/plant").len() <= 1, "two scanners at once");
+        FLEET.nodes[0].host.get("127.0.0.1:11211/readyz").0 == 200
+    });
 
     cluster.patch("deployments/plant", &json!({"spec": {"paused": true, "strategy": {"type": "RollingUpdate"}}}));
     cluster
@@ -71,6 +80,9 @@ pub(super) fn an_arpscan_watches_a_second_lan() {
 
 pub(super) fn the_client_scans_and_the_baseline_adopts() {
     let cluster = &FLEET.cluster;
+    // Without this right the Job fails, while the client is tried out.
+    let verbs = |verb: &str| json!({"rules": [{"apiGroups": ["edge.arpscope.dev"], "resources": ["devices"], "verbs": [verb]}]});
+    cluster.patch("role/arpscope-baseline", &verbs("get"));
     let secret = |name: &str| json!({"enabled": true, "secrets": [{"name": name, "mountPath": "/etc/login"}]});
     cluster.patch("sites/store-12", &json!({"spec": {"client": secret("admin-token"), "baseline": {"enabled": true}}}));
     cluster.wait("sites/store-12", |site| site.text("status/client/message").contains("client.allowedSecrets"));
@@ -87,12 +99,28 @@ pub(super) fn the_client_scans_and_the_baseline_adopts() {
     assert!(inside("kubectl-arpscope whohas door").ok().contains("198.18.0.50"));
     inside("kubectl-arpscope rescan --site store-12").fails_with(&["forbidden"]);
 
+    let failed = cluster.wait_for("sites/store-12", "status/postInstall/state", "Failed");
+    let message = failed.text("status/postInstall/message");
+    assert!(
+        message.contains("forbidden") && message.contains("delete Job arpscope/store-12-install-post"),
+        "{message}"
+    );
+    cluster.patch("role/arpscope-baseline", &verbs("create"));
+    cluster.sh("kubectl delete job store-12-install-post");
     let done = cluster.wait_for("sites/store-12", "status/postInstall/state", "Succeeded");
     assert!(done.text("status/postInstall/message").starts_with("1 adopted"), "{done:?}");
     let names = || {
         cluster.get("devices").list("items").iter().map(|it| it.text("metadata/name").to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(names(), ["door", "store-12-axis-000051"]);
+
+    cluster.wait_for("sites/store-12", "status/summary/unknown", 0);
+    let sweeps = || metric(&FLEET.nodes[0].host.get("127.0.0.1:9711/metrics").1, "arpscope_sweeps_total", &[]);
+    let two_more = |from: f64| eventually(|| sweeps() >= from + 2.0);
+    two_more(sweeps());
+    let writes = cluster.writes();
+    two_more(sweeps());
+    assert_eq!(cluster.writes(), writes, "a running client and a finished Job are settled");
 
     // A restore from a backup brings the annotation, and no status.
     let mut restored = site("restored", json!({"baseline": {"enabled": true}}));

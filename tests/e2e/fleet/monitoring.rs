@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use arpscope_lab::{Json, Process, Run, repository, scratch, until};
+use arpscope_lab::{Json, Process, Run, metric, repository, scratch, until};
 use serde_json::{Value, json};
 
 use super::FLEET;
@@ -55,8 +55,11 @@ pub(super) fn prometheus_finds_everything() {
         cluster.sh(&format!("curl --silent http://{}:{port}/metrics", pod.text("status/podIP")))
     };
     check_scrape("agent", &scrape(&FLEET.pods("agent")[0], 9711));
-    let leader =
-        FLEET.pods("controller").into_iter().find(|pod| scrape(pod, 9712).contains("arpscope_leader 1")).unwrap();
+    let leader = FLEET
+        .pods("controller")
+        .into_iter()
+        .find(|pod| metric(&scrape(pod, 9712), "arpscope_leader", &[]) == 1.0)
+        .unwrap();
     // Only an unreachable node has this series, so one that has no kubelet stands in.
     let stand_in = FLEET.lan.plug("198.18.0.14/24", "00:1b:21:00:00:14");
     cluster.add_node("hung", &json!({"site": "store-12"}));

@@ -46,6 +46,12 @@ fn attach(node: usize) {
     FLEET.cluster.sh(&format!("kubectl annotate pod db-store-12-0 k8s.v1.cni.cncf.io/network-status='{status}'"));
 }
 
+fn move_to(node: &str) {
+    FLEET
+        .cluster
+        .patch(SET, &json!({"spec": {"template": {"spec": {"nodeSelector": {"kubernetes.io/hostname": node}}}}}));
+}
+
 fn set_controllers(replicas: usize) {
     FLEET.cluster.sh(&format!("kubectl scale deployment arpscope-controller --replicas {replicas}"));
     until(|| FLEET.pods("controller"), |pods| pods.len() == replicas);
@@ -57,16 +63,7 @@ pub(super) fn pods_get_names_and_verdicts() {
     let steps: [(&dyn Fn(), usize, &str); 4] = [
         (&|| scale(2), 2, "edge-1"),
         (&|| scale(1), 1, "edge-1"),
-        (
-            &|| {
-                cluster.patch(
-                    SET,
-                    &json!({"spec": {"template": {"spec": {"nodeSelector": {"kubernetes.io/hostname": "edge-2"}}}}}),
-                )
-            },
-            1,
-            "edge-2",
-        ),
+        (&|| move_to("edge-2"), 1, "edge-2"),
         (&|| (cluster.sh("kubectl delete statefulset db-store-12"), create_set(1)).1, 1, "edge-1"),
     ];
     create_set(1);
@@ -86,6 +83,7 @@ pub(super) fn pods_get_names_and_verdicts() {
     let verdict = |verdict: &str| cluster.wait_for("sites/store-12", "status/workloads/0/verdict", verdict);
     attach(0);
     assert_eq!(verdict("Confirmed").at("status/summary/unknown"), 1, "only the undeclared camera");
+    a_move_with_a_fixed_address_is_no_fault();
     let squatter = FLEET.lan.plug("198.18.0.80/24", "");
     verdict("WrongMac");
     cluster.wait_for_event("db-store-12", "WrongMac");
@@ -101,6 +99,23 @@ pub(super) fn pods_get_names_and_verdicts() {
 
     cluster.patch(SET, &json!({"spec": {"template": {"spec": {"hostNetwork": true}}}}));
     assert_eq!(verdict("Confirmed").text("status/workloads/0/ip"), "198.18.0.11");
+}
+
+/// The pod goes to edge-2 and back, with a new MAC each time, and with the controller running and stopped.
+fn a_move_with_a_fixed_address_is_no_fault() {
+    let cluster = &FLEET.cluster;
+    for (node, name, controllers) in [(1, "edge-2", 2), (0, "edge-1", 0)] {
+        set_controllers(controllers);
+        move_to(name);
+        settle(1, name);
+        attach(node);
+        set_controllers(2);
+        cluster.wait("sites/store-12", |site| {
+            (site.text("status/workloads/0/node"), site.text("status/workloads/0/verdict")) == (name, "Confirmed")
+        });
+    }
+    let events = [cluster.events("db-store-12"), cluster.events("store-12")].concat();
+    assert_eq!(events.iter().find(|it| ["WrongMac", "AddressConflict"].contains(&it.text("reason"))), None);
 }
 
 fn a_resolver_answers_from_the_hosts_file() {

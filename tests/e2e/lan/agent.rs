@@ -15,7 +15,9 @@ pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
         the_defaults_never_trip_arp_inspection,
         a_link_that_comes_and_goes_needs_no_restart,
         moves_failovers_and_conflicts_are_told_apart,
+        a_virtual_address_comes_and_goes_but_a_split_cluster_conflicts,
         a_host_with_two_interfaces_is_no_conflict,
+        a_stuck_send_queue_makes_devices_unknown,
         vlans_and_new_interfaces_share_nothing_but_the_rate,
         a_flood_is_bounded_and_bad_senders_are_counted,
         the_port_gives_nothing_away_and_cannot_be_held_up,
@@ -105,6 +107,39 @@ fn moves_failovers_and_conflicts_are_told_apart() {
     assert_eq!(counts, [1.0, 1.0, 2.0, 1.0, 0.0], "{}", agent.process.log());
 }
 
+fn a_virtual_address_comes_and_goes_but_a_split_cluster_conflicts() {
+    let (lan, node) = lan_and_node(24);
+    let (peer, agent) = (lan.camera(50), standalone(&node, ""));
+    let address = |host: &arpscope_lab::Host, verb: &str| {
+        host.sh(&format!("ip address {verb} 198.18.0.100/32 dev eth0"));
+        host.announce();
+    };
+    address(&peer, "add");
+    agent.wait_for("sweeps_total", &[], 2.0);
+    for (count, from, to) in [(1.0, &peer, &node), (2.0, &node, &peer)] {
+        address(from, "delete");
+        address(to, "add");
+        agent.wait_for("changes_total", &["MacChanged"], count);
+    }
+    assert_eq!(changes(&agent, "AddressConflict"), 0.0, "{}", agent.process.log());
+
+    address(&node, "add");
+    agent.wait_for_states("198.18.0.100", &["Conflict", "Conflict"]);
+    agent.sweeps(3);
+    assert_eq!(["MacChanged", "AddressConflict", "ConflictResolved"].map(|it| changes(&agent, it)), [2.0, 1.0, 0.0]);
+}
+
+fn a_stuck_send_queue_makes_devices_unknown() {
+    let (lan, node) = lan_and_node(24);
+    let (_camera, agent) = (lan.camera(50), standalone(&node, ""));
+    agent.wait_for_states("198.18.0.50", &["Online"]);
+    node.sh("tc qdisc add dev eth0 root tbf rate 8bit burst 64 limit 1");
+    agent.wait_for_states("198.18.0.50", &["Unknown"]);
+    node.sh("tc qdisc delete dev eth0 root");
+    agent.wait_for_states("198.18.0.50", &["Online"]);
+    assert!(changes(&agent, "DeviceOffline") == 0.0 && agent.process.log().contains("the send queue takes no frames"));
+}
+
 fn a_host_with_two_interfaces_is_no_conflict() {
     let (lan, node) = lan_and_node(24);
     lan.attach(&lan.camera(50), "eth1", "198.18.0.250/24", "00:40:8c:00:02:50");
@@ -130,7 +165,10 @@ fn vlans_and_new_interfaces_share_nothing_but_the_rate() {
     let _plc = second.plug("198.18.1.20/24", "");
     second.attach(&node, "eth1", "198.18.1.11/24", "");
     assert_eq!(agent.wait_for_states("198.18.1.20", &["Online"])[0].text("interface"), "eth1");
+    // As while it waits for a new lease.
     node.sh("ip address flush eth1");
+    agent.wait_for_states("198.18.1.20", &["Unknown"]);
+    node.sh("ip link delete eth1");
     until(|| agent.scrape(), |scrape| !scrape.contains("eth1"));
 }
 

@@ -5,17 +5,10 @@ mod command_line;
 mod links;
 mod scans;
 
-use std::net::Ipv4Addr;
-
-use arpscope_lab::{Host, Json, Lan};
+use arpscope_lab::{Host, Json, Lan, ip};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     [scans::trials(), agent::trials(), links::trials(), command_line::trials()].into_iter().flatten().collect()
-}
-
-/// The address `n` places into 198.18.0.0.
-pub(crate) fn ip(n: u32) -> Ipv4Addr {
-    (u32::from(Ipv4Addr::new(198, 18, 0, 0)) + n).into()
 }
 
 /// A LAN with a node at 198.18.0.11.
