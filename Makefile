@@ -67,7 +67,7 @@ generate: static ## The CRDs, the reference tables and the golden scrapes
 	scripts/tools $(TEST_TOOLS)
 	ARPSCOPE_UPDATE=1 $(LAB) cargo test --locked --workspace --lib --tests -- generated
 
-bench: static ## The figures in docs/performance.md. ONLY=scan, loss, agent, throughput, fleet-500 or fleet-5000 picks a part
+bench: static ## The figures in docs/performance.md. ONLY=scan, loss, agent, throughput, controller, fleet-500 or fleet-5000 picks a part
 	scripts/tools $(CLUSTER_TOOLS) arp-scan nmap arp-scan-rs iperf3 time
 	$(STATIC_CARGO) build $(RELEASE) --bin bench
 	$(LAB) $(BIN)/bench $(ONLY)

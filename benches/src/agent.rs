@@ -5,12 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_lab::{
-    Agent, Cluster, FlakyProxy, Host, Json, Lan, Process, Puppet, Puppets, eventually, metric, scratch,
-};
+use arpscope_lab::{Agent, Cluster, FlakyProxy, Host, Json, Lan, Process, Puppet, Puppets, metric, scratch};
 use serde_json::json;
 
-use crate::{ip, percentile};
+use crate::{ip, percentile, row, table};
 
 struct Rig<'a> {
     cluster: &'a Cluster,
@@ -54,10 +52,6 @@ impl<'a> Rig<'a> {
     }
 }
 
-fn row(measure: &str, figure: String) {
-    println!("| {measure} | {figure} |");
-}
-
 fn megabytes(process: &Process) -> f64 {
     process.figure("VmHWM") as f64 * 1.024 / 1000.0
 }
@@ -70,7 +64,7 @@ fn uplink_bytes(host: &Host) -> u64 {
 pub(crate) fn run() {
     let (cluster, proxy) = (Cluster::start().with_crds(), FlakyProxy::start());
     cluster.keep(Process::start("arpscope-controller"));
-    println!("\n| Measure | Figure |\n|---|---|");
+    table("Measure");
     let cluster = &cluster;
     std::thread::scope(|scope| {
         scope.spawn(|| unplugged(cluster));
@@ -181,30 +175,4 @@ fn flooded(cluster: &Cluster) {
             stored / 1e6
         ),
     );
-}
-
-pub(crate) fn throughput() {
-    println!("\n| Measure | Figure |\n|---|---|");
-    let lan = Lan::empty();
-    let (node, peer) = (lan.plug("198.18.0.1/24", ""), lan.plug("198.18.0.2/24", ""));
-    let _server = peer.start("iperf3 --server");
-    eventually(|| node.run("iperf3 --client 198.18.0.2 --bytes 1K").code == Some(0));
-    for (way, flag) in [("sending", ""), ("receiving", "--reverse")] {
-        let measure = || {
-            let result = node.run(&format!("iperf3 --client 198.18.0.2 --time 1 --affinity 0,1 --json {flag}")).json();
-            result.at("end/sum_received/bits_per_second").as_f64().expect("a rate") / 1e9
-        };
-        let with_agent = || {
-            let agent = Agent::start(&node, "--standalone");
-            agent.wait_for("probes_sent_total", &[], 1.0);
-            measure()
-        };
-        let pairs: Vec<(f64, f64)> = (0..31).map(|_| (measure(), with_agent())).collect();
-        let (without, change) =
-            (percentile(pairs.iter().map(|it| it.0), 0.5), percentile(pairs.iter().map(|it| it.1 / it.0 - 1.0), 0.5));
-        row(
-            &format!("The node's TCP throughput with the agent, {way} (median of 31 pairs)"),
-            format!("{:+.1}% of {without:.0} Gbit/s", change * 100.0),
-        );
-    }
 }

@@ -13,7 +13,7 @@ use k8s_openapi::api::core::v1::Node;
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::sleep};
 
-use crate::{ip, percentile};
+use crate::{ip, percentile, row, table};
 
 const DEVICES: u32 = 100;
 const CHANGES: usize = 200;
@@ -80,8 +80,8 @@ async fn create_fleet(client: &dyn Client, nodes: usize) {
 async fn measure(bench: Bench) {
     let kube = connect(kube::Config::infer().await.expect("the kubeconfig")).expect("a client");
     let (client, nodes) = (Arc::new(Live::new(kube.clone(), "bench")), bench.nodes);
-    let (sites, row) = (nodes.div_ceil(3), |measure: &str, figure: String| println!("| {measure} | {figure} |"));
-    println!("\n| At {nodes} nodes | Figure |\n|---|---|");
+    let sites = nodes.div_ceil(3);
+    table(&format!("At {nodes} nodes"));
     create_fleet(&*client, nodes).await;
     let (began, mut controller) = (Instant::now(), bench.host.start("arpscope-controller"));
 
@@ -129,10 +129,10 @@ async fn measure(bench: Bench) {
     let idle = (controller.cpu_seconds() - cpu) / span.as_secs_f64() * 100.0;
     row("Idle", format!("{idle:.2}% of a core, {} writes", bench.cluster.writes() - writes));
     tasks.iter().for_each(tokio::task::JoinHandle::abort);
-    relist_and_restart(&bench, &mut controller, online, row).await;
+    relist_and_restart(&bench, &mut controller, online).await;
 }
 
-async fn relist_and_restart(bench: &Bench, controller: &mut Process, online: usize, row: impl Fn(&str, String)) {
+async fn relist_and_restart(bench: &Bench, controller: &mut Process, online: usize) {
     let syncs = |controller: &Process| controller.log().matches("caches are in sync").count();
     let before = syncs(controller);
     bench.cluster.crash(false);

@@ -3,17 +3,20 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod controller;
 mod fleet;
 mod floor;
 mod scan;
+mod throughput;
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("scan", scan::speed),
     ("loss", scan::loss),
     ("agent", agent::run),
-    ("throughput", agent::throughput),
+    ("throughput", throughput::run),
+    ("controller", controller::run),
     ("fleet-500", || fleet::run(500)),
     ("fleet-5000", || fleet::run(5000)),
 ];
@@ -25,7 +28,7 @@ fn main() {
             .iter()
             .filter(|(name, _)| *name == argument || name.split('-').next() == Some(&argument) || argument.is_empty());
         let statuses: Vec<i32> = wanted.map(|(name, _)| arpscope_lab::run_sealed(&[("ARPSCOPE_PART", name)])).collect();
-        assert!(!statuses.is_empty(), "the parts are scan, loss, agent, throughput, fleet-500 and fleet-5000");
+        assert!(!statuses.is_empty(), "the parts are {}", PARTS.map(|(name, _)| name).join(", "));
         std::process::exit(statuses.into_iter().max().unwrap_or(0));
     }
     if argument == "floor" {
@@ -34,6 +37,14 @@ fn main() {
     arpscope_lab::seal();
     let part = std::env::var("ARPSCOPE_PART").unwrap_or_default();
     PARTS.iter().filter(|(name, _)| *name == part).for_each(|(_, run)| run());
+}
+
+fn table(heading: &str) {
+    println!("\n| {heading} | Figure |\n|---|---|");
+}
+
+fn row(measure: &str, figure: String) {
+    println!("| {measure} | {figure} |");
 }
 
 /// The value below which this share of them lies.

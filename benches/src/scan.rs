@@ -69,7 +69,7 @@ pub(crate) fn speed() {
     let devices = (1..65_535).step_by(10).map(ip).collect();
     let (_lan, node) = kernel_lan("198.18.0.2/16", "198.18.0.1/16", &devices);
     let pnet = format!("{OURS} --io pnet");
-    compare("A /16, uncapped", &node, &devices, 11, &[ARP_SCAN, OURS, &pnet, "sendmmsg-loop 1", "sendmmsg-loop 2"]);
+    compare("A /16, uncapped", &node, &devices, 21, &[ARP_SCAN, OURS, &pnet, "sendmmsg-loop 1", "sendmmsg-loop 2"]);
     let nmap = "nmap -sn -PR -n -T5 --min-rate 1000000 --max-retries 1 --max-rtt-timeout 100ms SUBNET";
     compare(
         "The same, with the other peers",

@@ -34,8 +34,10 @@ pub use puppets::{Puppet, Puppets};
 pub use seal::{is_root, is_sealed, run_sealed, scratch, seal};
 pub use tap::Tap;
 
-/// How long anything may take. It is generous: a wait ends as soon as its condition holds.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+/// How long anything may take: 90 s, or `$LAB_PATIENCE` seconds. A wait ends as soon as its condition holds.
+pub fn patience() -> Duration {
+    Duration::from_secs(std::env::var("LAB_PATIENCE").map_or(90, |it| it.parse().expect("$LAB_PATIENCE is seconds")))
+}
 
 /// The address `n` places into 198.18.0.0.
 pub fn ip(n: u32) -> Ipv4Addr {
@@ -64,8 +66,9 @@ pub fn until<T: Debug>(mut look: impl FnMut() -> T, mut good: impl FnMut(&T) -> 
             return seen;
         }
         assert!(
-            began.elapsed() < PATIENCE,
-            "still waiting after {PATIENCE:?}; last seen: {seen:.4000}",
+            began.elapsed() < patience(),
+            "still waiting after {:.0?}; last seen: {seen:.4000}",
+            began.elapsed(),
             seen = format!("{seen:?}")
         );
         std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(250)));

@@ -31,9 +31,14 @@ fn settle(replicas: usize, node: &str) -> String {
     lines.concat()
 }
 
+/// An earlier pod of its name may run on for a moment after it was deleted.
+fn first_pods_process() -> String {
+    until(|| Fleet::processes("environ", "HOSTNAME=db-store-12-0"), |processes| processes.len() == 1).remove(0)
+}
+
 /// Does for the first pod what Multus would: runs the plugin, and reports the result in an annotation.
 fn attach(node: usize) {
-    let process = Fleet::processes("environ", "HOSTNAME=db-store-12-0").remove(0);
+    let process = first_pods_process();
     let ipam = json!({"type": "static", "addresses": [{"address": "198.18.0.80/24"}]});
     let config = json!({"cniVersion": "0.4.0", "name": "lan", "type": "macvlan", "master": "eth0", "ipam": ipam});
     let variables = format!(
@@ -88,10 +93,7 @@ pub(super) fn pods_get_names_and_verdicts() {
     verdict("WrongMac");
     cluster.wait_for_event("db-store-12", "WrongMac");
     FLEET.lan.set_cable(&squatter, false);
-    cluster.sh(&format!(
-        "nsenter --net=/proc/{}/ns/net ip link set net1 down",
-        Fleet::processes("environ", "HOSTNAME=db-store-12-0")[0]
-    ));
+    cluster.sh(&format!("nsenter --net=/proc/{}/ns/net ip link set net1 down", first_pods_process()));
     verdict("Silent");
     cluster.patch("cnc/edge-2", &json!({"spec": {"override": {"mode": "Passive"}}}));
     assert!(verdict("Unobserved").text("status/workloads/0/message").contains("macvlan"));

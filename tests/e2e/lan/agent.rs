@@ -210,7 +210,7 @@ fn the_port_gives_nothing_away_and_cannot_be_held_up() {
     let slow: Vec<TcpStream> = camera.inside(|| (0..300).map(|_| connect()).collect());
     agent.sweeps(1);
     for mut stream in slow {
-        stream.set_read_timeout(Some(arpscope_lab::PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(arpscope_lab::patience())).unwrap();
         assert!(
             stream
                 .read_to_end(&mut Vec::new())

@@ -1,0 +1,84 @@
+//! How soon the controller reacts.
+
+use std::time::Instant;
+
+use arpscope_lab::{Agent, Cluster, Host, Json, Lan, Process, Puppet, eventually, ip, metric};
+use serde_json::{Value, json};
+
+use crate::{percentile, row, table};
+
+const RUNS: u32 = 5;
+
+fn resource(kind: &str, name: &str, spec: Value) -> Value {
+    let metadata = json!({"name": name, "labels": {"arpscope.dev/site": "bench"}});
+    json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+/// Prints the longest that `effect` took to follow `cause`.
+fn worst(measure: &str, mut cause: impl FnMut(u32), mut effect: impl FnMut(u32)) {
+    let time = |run: u32| {
+        cause(run);
+        let began = Instant::now();
+        effect(run);
+        began.elapsed().as_secs_f64()
+    };
+    row(&format!("{measure} (worst of {RUNS})"), format!("{:.2} s", percentile((0..RUNS).map(time), 1.0)));
+}
+
+pub(crate) fn run() {
+    let cluster = Cluster::start().with_crds();
+    let mut controller = Process::start("arpscope-controller");
+    table("Measure");
+    devices(&cluster);
+    deployments(&cluster);
+    controller.stop();
+    takeover(&cluster);
+}
+
+fn devices(cluster: &Cluster) {
+    let lan = Lan::empty();
+    let (host, puppets) = (lan.plug("198.18.0.1/24", ""), lan.puppets(None));
+    cluster.connect(&host);
+    cluster.add_node("edge", &json!({}));
+    cluster.apply(&resource("Site", "bench", json!({"nodeSelector": {}, "scan": {"rate": 500}})));
+    let _agent = Agent::start(&host, "--node-name edge");
+    let announce = |run: u32| {
+        let address = ip(50 + run);
+        cluster.apply(&resource("Device", &format!("d{run}"), json!({"mac": Puppet::at(address).mac})));
+        cluster.wait_for(&format!("devices/d{run}"), "status/state", "Offline");
+        puppets.announce([(address, Puppet::at(address))]);
+    };
+    worst("A declared Device announces itself, until it is Online", announce, |run| {
+        cluster.wait_for(&format!("devices/d{run}"), "status/state", "Online");
+    });
+}
+
+fn deployments(cluster: &Cluster) {
+    cluster.apply(&resource("Arpscan", "bench", json!({})));
+    let spec = cluster.wait("deployments/bench", Json::exists).at("spec").clone();
+    for (what, command) in
+        [("edited", "set env deployment bench A=b"), ("deleted", "delete deployment bench --wait=false")]
+    {
+        worst(
+            &format!("A scanner's Deployment is {what}, until it is put right"),
+            |_| drop(cluster.sh(&format!("kubectl {command}"))),
+            |_| drop(cluster.wait_for("deployments/bench", "spec", spec.clone())),
+        );
+    }
+}
+
+fn takeover(cluster: &Cluster) {
+    let hosts = [Host::bare(), Host::bare()];
+    hosts.iter().for_each(|host| drop(cluster.connect(host)));
+    let host = |run: u32| &hosts[run as usize % 2];
+    let leads =
+        |run: u32| eventually(|| metric(&host(run).get("127.0.0.1:9712/metrics").1, "arpscope_leader", &[]) == 1.0);
+    let mut leader = host(0).start("arpscope-controller");
+    leads(0);
+    let kill = |run: u32| {
+        let standby = host(run + 1).start("arpscope-controller");
+        standby.wait_for_log("caches are in sync");
+        std::mem::replace(&mut leader, standby).kill();
+    };
+    worst("The leader is killed, until the standby leads", kill, |run| leads(run + 1));
+}
