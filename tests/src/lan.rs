@@ -71,7 +71,12 @@ impl Lan {
 
     /// Records the ARP frames that a machine sends. With a `limit`, the switch shuts its port above that many a second.
     pub fn tap(&self, host: &Host, limit: Option<usize>) -> Tap {
-        Tap::start(self.switch.clone(), port(host, "eth0"), limit)
+        Tap::start(self.switch.clone(), port(host, "eth0"), None, limit)
+    }
+
+    /// Records those that it sends on one VLAN.
+    pub fn tap_vlan(&self, host: &Host, vlan: Option<u16>) -> Tap {
+        Tap::start(self.switch.clone(), port(host, "eth0"), vlan, None)
     }
 
     /// Devices that a kernel can't play: tagged, slow, or thousands with MACs of their own.

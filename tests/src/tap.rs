@@ -23,8 +23,8 @@ struct Record {
 pub struct Tap(Arc<Mutex<Record>>);
 
 impl Tap {
-    pub(crate) fn start(switch: Host, port: String, limit: Option<usize>) -> Self {
-        let (record, link) = (Arc::<Mutex<Record>>::default(), open_link(&switch, &port, None));
+    pub(crate) fn start(switch: Host, port: String, vlan: Option<u16>, limit: Option<usize>) -> Self {
+        let (record, link) = (Arc::<Mutex<Record>>::default(), open_link(&switch, &port, vlan));
         setsockopt(&link.socket(), sockopt::ReceiveTimestampns, &true).expect("timestamps");
         let watched: Weak<_> = Arc::downgrade(&record);
         std::thread::spawn(move || {

@@ -123,8 +123,9 @@ impl Host {
     }
 
     /// Whether a MAC is one of this host's. A second NIC on the same LAN is no other machine.
+    /// A router group's is every member's, and this host may be only a standby.
     pub fn owns(&self, mac: Mac) -> bool {
-        self.interfaces.iter().any(|interface| interface.mac == mac)
+        !mac.is_virtual() && self.interfaces.iter().any(|interface| interface.mac == mac)
     }
 
     fn indexed(&self, index: u32) -> Option<&Interface> {

@@ -9,11 +9,6 @@ use serde::{Deserialize, Serialize};
 /// A link that is lost within this time of a change is blamed on the change.
 const PROBATION: Duration = Duration::from_mins(3);
 
-/// Longer where it takes longer to notice a port that keeps its carrier and drops everything.
-fn probation(settings: &Resolved) -> Duration {
-    PROBATION.max(settings.offline_after + settings.refresh_interval + Duration::from_secs(30))
-}
-
 /// The lowest layer: the agent's flags.
 #[derive(Clone, Debug)]
 pub(super) struct Baseline {
@@ -112,8 +107,9 @@ impl Settings {
         let Some(old) = self.kept.in_force.replace(new).filter(|_| before != after) else { return };
         // Of two changes in quick succession, neither has proved itself.
         let proven = self.probation.take().filter(|&(_, until)| now < until).map_or(old, |(proven, _)| proven);
-        let risky = self.baseline.load(&proven).zip(after).filter(|(proven, after)| !after.is_no_riskier_than(proven));
-        self.probation = risky.map(|(_, after)| (proven, now + probation(&after)));
+        let is_risky =
+            self.baseline.load(&proven).zip(after).is_some_and(|(proven, after)| !after.is_no_riskier_than(&proven));
+        self.probation = is_risky.then_some((proven, now + PROBATION));
     }
 
     /// Carries on an earlier pod's refusal of the settings just offered. What it went back to is not known.
@@ -124,8 +120,8 @@ impl Settings {
     }
 
     /// Goes back to the previous settings if the link was lost soon after a change, and says whether it did.
-    pub(super) fn lose_link(&mut self, now: Instant) -> bool {
-        let Some((mut previous, _)) = self.probation.take().filter(|&(_, until)| now < until) else { return false };
+    pub(super) fn lose_link(&mut self, at: Instant) -> bool {
+        let Some((mut previous, _)) = self.probation.take().filter(|&(_, until)| at < until) else { return false };
         let Some(failed) = self.kept.in_force.take() else { return false };
         // Going back must never send more, or probe anything that has been excluded since.
         previous.tighten(&failed);
@@ -224,14 +220,5 @@ mod tests {
             settings.offer(spec(json), now);
             assert!(!settings.lose_link(now + later));
         }
-    }
-
-    #[test]
-    fn settings_that_are_slow_to_notice_a_silent_port_stay_on_probation_until_they_would() {
-        let (mut settings, now) = (settings(), Instant::now());
-        for json in ["{}", r#"{"rate": 200, "offlineAfter": "10m"}"#] {
-            settings.offer(spec(json), now);
-        }
-        assert!(settings.lose_link(now + Duration::from_secs(640)));
     }
 }

@@ -160,6 +160,7 @@ fn describe(segment: &Segment, offline_within: Duration, before: Option<&Interfa
         first_sweep_done: monitor.first_sweep_done(),
         sweep_seconds: seconds.or(was.sweep_seconds),
         loss_percent: loss.filter(|&now| now.abs_diff(was.loss_percent) >= 20).unwrap_or(was.loss_percent),
+        lossy: sweep.is_some_and(|sweep| !sweep.outcome.complete),
         offline_within_seconds: offline_within.as_secs_f64().ceil() as u32,
     };
     let subnets = interface.subnets().into_iter().filter(|_| segment.vlan().is_none()).take(MAX_RANGES).collect();

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use arpscope_scan::Now;
+use arpscope_scan::{Hearing, Now};
 
 use super::scanner::{Scanner, Segment};
 
@@ -50,6 +50,7 @@ impl Trial {
         if let Phase::Calling { since } = self.phase {
             let is_awaited = |segment: &Segment| {
                 self.peopled.iter().any(|key| key == segment.key())
+                    && segment.monitor.hearing() != Hearing::Down
                     && !segment.monitor.policy().probe.is_empty()
                     && segment.monitor.last_answer().is_none_or(|at| at <= since)
             };

@@ -7,6 +7,7 @@ use std::{
 };
 
 use arpscope_lab::{Agent, FAST, Json, Puppet, Tap, eventually, repository, scratch, until};
+use serde_json::json;
 
 use super::{ip, lan_and_node};
 
@@ -17,7 +18,7 @@ pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
         moves_failovers_and_conflicts_are_told_apart,
         a_virtual_address_comes_and_goes_but_a_split_cluster_conflicts,
         a_host_with_two_interfaces_is_no_conflict,
-        a_stuck_send_queue_makes_devices_unknown,
+        a_stuck_send_queue_makes_devices_unknown_and_ends_in_no_burst,
         vlans_and_new_interfaces_share_nothing_but_the_rate,
         a_flood_is_bounded_and_bad_senders_are_counted,
         the_port_gives_nothing_away_and_cannot_be_held_up,
@@ -129,15 +130,26 @@ fn a_virtual_address_comes_and_goes_but_a_split_cluster_conflicts() {
     assert_eq!(["MacChanged", "AddressConflict", "ConflictResolved"].map(|it| changes(&agent, it)), [2.0, 1.0, 0.0]);
 }
 
-fn a_stuck_send_queue_makes_devices_unknown() {
-    let (lan, node) = lan_and_node(24);
-    let (_camera, agent) = (lan.camera(50), standalone(&node, ""));
-    agent.wait_for_states("198.18.0.50", &["Online"]);
-    node.sh("tc qdisc add dev eth0 root tbf rate 8bit burst 64 limit 1");
-    agent.wait_for_states("198.18.0.50", &["Unknown"]);
-    node.sh("tc qdisc delete dev eth0 root");
-    agent.wait_for_states("198.18.0.50", &["Online"]);
-    assert!(changes(&agent, "DeviceOffline") == 0.0 && agent.process.log().contains("the send queue takes no frames"));
+fn a_stuck_send_queue_makes_devices_unknown_and_ends_in_no_burst() {
+    // A short queue refuses frames, and a long one holds them. Each VLAN has a socket's worth to pile up.
+    for (limit, vlans) in [(1, 0), (100_000, 4)] {
+        let (lan, node) = lan_and_node(28);
+        let tagged = (1..=vlans).map(|id| json!({"name": "eth0", "vlan": id}));
+        let settings = json!({"interfaces": tagged.chain([json!({"name": "eth0"})]).collect::<Vec<_>>()});
+        let flags = format!("--standalone --sweep-interval 1s --scan '{settings}'");
+        let (_camera, agent) = (lan.camera(1), Agent::start(&node, &flags));
+        agent.wait_for_states("198.18.0.1", &["Online"]);
+        node.sh(&format!("tc qdisc add dev eth0 root tbf rate 8bit burst 64 limit {limit}"));
+        agent.wait_for_states("198.18.0.1", &["Unknown"]);
+        assert!(agent.process.log().contains("the send queue takes no frames"));
+
+        // The queue moves only once something else is sent, for which the kernel asks once a second.
+        let taps = [None, Some(1), Some(2), Some(3), Some(4)].map(|vlan| lan.tap_vlan(&node, vlan));
+        node.sh("tc qdisc change dev eth0 root tbf rate 1gbit burst 100000 limit 100000; echo >/dev/udp/198.18.0.14/9");
+        agent.wait_for_states("198.18.0.1", &["Online"]);
+        eventually(|| taps.iter().map(|tap| tap.frames().len()).sum::<usize>() > 30);
+        assert!(Tap::busiest_second(&taps) <= 12, "{}", Tap::busiest_second(&taps));
+    }
 }
 
 fn a_host_with_two_interfaces_is_no_conflict() {

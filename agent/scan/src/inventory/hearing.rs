@@ -13,6 +13,7 @@ use crate::{
 
 /// A reply that comes later than this after a probe is not taken for its answer.
 const ANSWER_WINDOW: Duration = Duration::from_secs(2);
+const LONG_QUIET: Duration = Duration::from_hours(24);
 
 impl Monitor {
     /// Learns from one ARP frame.
@@ -23,7 +24,7 @@ impl Monitor {
         }
         let replies_to_us = claim.reply_to == Some(self.table.policy.mac);
         if replies_to_us {
-            self.note_answer(now);
+            self.note_answer(claim.ip, now);
         }
         if self.hearing == Hearing::Down || !self.table.policy.listen.contains(claim.ip) {
             return Err(Ignored::OutsideTargets);
@@ -71,14 +72,21 @@ impl Monitor {
         Ok(())
     }
 
-    /// Finds room for a new binding. Only one that answered a probe may push out another.
+    /// Finds room for a new binding. Only one that answered a probe may push out any that was real.
     fn admit(&mut self, key: Key, answered: bool, now: Now) -> Result<(), Ignored> {
         if self.table.holders(key.0).count() >= MAX_HOLDERS {
             let earlier = self.table.holders(key.0).filter(|(_, holder)| !holder.is_live() && !holder.questioned);
             let (oldest, _) = earlier.min_by_key(|(_, holder)| holder.heard).ok_or(Ignored::InventoryFull)?;
             self.table.remove((key.0, oldest));
         }
-        if self.table.len() >= self.table.policy.capacity && !self.make_room(answered) {
+        // Where none can answer, what has been quiet for long makes way, or a flood that repeats itself would lock out all.
+        let has_a_right = || {
+            let longest_quiet = self.table.first(Queue::Forget).and_then(|(_, key)| self.table.get(key));
+            answered
+                || (!self.table.policy.probe.contains(key.0)
+                    && longest_quiet.is_some_and(|binding| now.mono >= binding.heard + LONG_QUIET))
+        };
+        if self.table.len() >= self.table.policy.capacity && !self.make_room(has_a_right()) {
             return Err(Ignored::InventoryFull);
         }
         self.table.insert(key, Binding::claimant(now));

@@ -145,7 +145,9 @@ impl Binding {
     /// Notes a frame from it, without changing where it stands.
     pub(super) fn note_frame(&mut self, rtt: Option<Duration>, now: Now) {
         (self.heard, self.last_seen) = (now.mono, now.unix);
-        self.confirmed |= rtt.is_some();
+        if rtt.is_some() {
+            (self.confirmed, self.grace_minutes) = (true, 0);
+        }
         self.rtt_micros = rtt.and_then(|rtt| rtt.as_micros().try_into().ok()).or(self.rtt_micros);
     }
 
@@ -186,6 +188,15 @@ impl Binding {
     pub(super) fn retire(&mut self, state: State, now: Now) {
         self.phase = Phase::Gone { at: now.mono, rechecks: if self.confirmed { 0 } else { RECHECKS } };
         self.set_state(state, now);
+    }
+
+    /// Takes back its last call, or with `afresh` all of its unanswered probes.
+    pub(super) fn ask_again(&mut self, afresh: bool, now: Instant) {
+        self.phase = match self.phase {
+            Phase::Doubted { .. } | Phase::LastCall { .. } if afresh => Phase::Unverified { ask_at: now },
+            Phase::LastCall { asked } => Phase::Doubted { probes: MIN_PROBES, asked, deadline: now },
+            phase => phase,
+        };
     }
 
     /// Notes that it is being asked for, and says whether by broadcast.

@@ -85,6 +85,8 @@ pub struct Monitor {
     table: Table,
     hearing: Hearing,
     last_answer: Option<Instant>,
+    /// A silent link was shown to work by a station that is no target, and no target has answered since.
+    only_others_answer: bool,
     roll_call: Option<RollCall>,
     inquiries: Vec<Inquiry>,
     /// Addresses with two live holders, and when that counts as a conflict.
@@ -107,6 +109,7 @@ impl Monitor {
             table: Table::default(),
             hearing: Hearing::Down,
             last_answer: None,
+            only_others_answer: false,
             roll_call: None,
             inquiries: Vec::new(),
             suspects: BTreeMap::new(),
@@ -146,6 +149,7 @@ impl Monitor {
 
     /// Says that the link is down or gone. Nothing can be known until the next [`Self::watch`].
     pub fn lose_link(&mut self, now: Now) {
+        self.only_others_answer = false;
         self.set_hearing(Hearing::Down, now);
     }
 

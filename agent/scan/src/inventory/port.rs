@@ -35,7 +35,7 @@ impl Port {
         })
     }
 
-    /// Notes when a probe really left, which is what the switch counts.
+    /// Notes when a probe really left, which is what the switch counts. A time to come holds back the next.
     pub fn sent(&mut self, now: Instant) {
         self.pacer.spend(now);
     }

@@ -37,6 +37,7 @@ pub(super) struct RollCall {
     to_ask: Vec<Ipv4Addr>,
     /// When the next probe may go, or the wait after the last is over.
     due: Instant,
+    sent: usize,
 }
 
 impl RollCall {
@@ -46,6 +47,7 @@ impl RollCall {
 
     pub(super) fn next_probe(&mut self, wait: Duration, now: Instant) -> Option<Probe> {
         let ip = self.to_ask.pop()?;
+        self.sent += 1;
         self.due = now + if self.to_ask.is_empty() { wait } else { wait / CALLED as u32 };
         Some(Probe::broadcast(ip))
     }
@@ -73,7 +75,7 @@ impl Monitor {
         let mut witnesses: Vec<(Key, Instant)> = self.witnesses().collect();
         witnesses.sort_unstable_by_key(|&(_, heard)| Reverse(heard));
         let round: Vec<Ipv4Addr> = witnesses.iter().take(CALLED).rev().map(|&((ip, _), _)| ip).collect();
-        self.roll_call = Some(RollCall { to_ask: round.repeat(CALLED), due: now.mono });
+        self.roll_call = Some(RollCall { to_ask: round.repeat(CALLED), due: now.mono, sent: 0 });
     }
 
     /// Says that no probe can leave the host. Devices are Unknown until [`Self::regain_reach`], or a reply.
@@ -90,9 +92,19 @@ impl Monitor {
         }
     }
 
-    pub(super) fn note_answer(&mut self, now: Now) {
-        (self.last_answer, self.roll_call) = (Some(now.mono), None);
-        self.regain_reach(now);
+    /// Notes a reply to this host, which need not be to a probe: the kernel asks too.
+    pub(super) fn note_answer(&mut self, from: Ipv4Addr, now: Now) {
+        self.last_answer = Some(now.mono);
+        self.only_others_answer =
+            !self.table.policy.probe.contains(from) && (self.only_others_answer || self.hearing == Hearing::Silent);
+        if self.hearing == Hearing::Silent {
+            self.regain_reach(now);
+        } else if let Some(call) = self.roll_call.take() {
+            // The port may only just have come back, and then the probes before this went nowhere.
+            for key in self.table.keys() {
+                self.table.update(key, |binding| binding.ask_again(call.sent > 1, now.mono));
+            }
+        }
     }
 
     /// Whether a verdict of Offline could be trusted now. Where that is in doubt, it starts a roll call.
@@ -105,8 +117,9 @@ impl Monitor {
         };
         match &self.roll_call {
             _ if self.hearing == Hearing::Silent => Reach::Lost,
+            _ if self.only_others_answer => Reach::Shown,
             _ if self.last_answer.is_some_and(|at| now.mono < at + recent) || !has_enough_witnesses() => Reach::Shown,
-            Some(RollCall { to_ask, due }) if to_ask.is_empty() && *due <= now.mono => Reach::Lost,
+            Some(RollCall { to_ask, due, .. }) if to_ask.is_empty() && *due <= now.mono => Reach::Lost,
             Some(_) => Reach::Pending,
             None => {
                 self.call_roll(now);

@@ -1,5 +1,6 @@
 //! The scanner: every socket and monitor, driven by a thread of its own so that nothing delays a probe.
 
+mod outlet;
 mod plan;
 mod segment;
 mod turn;
@@ -14,14 +15,15 @@ use std::{
 
 use arpscope_api::Resolved;
 use arpscope_notation::AddressSet;
-use arpscope_scan::{Hearing, Host, Now, Port, Sighting, link::Io, netlink};
+use arpscope_scan::{Hearing, Host, Now, Sighting, link::Io, netlink};
 use rustix::event::{EventfdFlags, epoll, eventfd};
 
-pub(super) use self::{plan::Trouble, segment::Segment};
 use self::{
+    outlet::Outlet,
     plan::{Planner, Plans},
     turn::Turns,
 };
+pub(super) use self::{plan::Trouble, segment::Segment};
 use super::{metrics::Metrics, settings::Settings};
 
 /// Lets a burst of netlink notices, as from a pod starting, end in one look at the interfaces.
@@ -56,7 +58,7 @@ pub(super) struct Scanner {
     /// The interface that "eth0, else the default route's" came to.
     pub(super) default_interface: Option<String>,
     host: Host,
-    ports: BTreeMap<u32, Port>,
+    ports: BTreeMap<u32, Outlet>,
     turns: Turns,
     netlink: netlink::Changes,
     /// Readable when any socket, netlink or `bell` is.
@@ -152,7 +154,7 @@ impl Scanner {
         }
         let is_gone = |segment: &Segment| self.host.named(segment.name()).is_none_or(|interface| !interface.up);
         if self.segments.iter().any(|segment| segment.is_probing() && is_gone(segment)) {
-            self.blame_settings(now);
+            self.blame_settings(now.mono);
         }
         let Plans { mut plans, mut faults, restraints } = self.make_plans(&remembered, now);
         plans.sort_by_key(|plan| plan.watch.as_ref().map(|watch| watch.port));
@@ -165,7 +167,7 @@ impl Scanner {
             let remembered = remembered.remove(&plan.key);
             if let Some(watch) = &plan.watch {
                 let rate = watch.policy.rate;
-                self.ports.entry(watch.port).or_insert_with(|| Port::new(rate, now.mono)).set_rate(rate);
+                self.ports.entry(watch.port).or_insert_with(|| Outlet::new(rate, now.mono)).set_rate(rate);
             }
             if let Err(error) = segment.follow(plan, self.io, &self.events, now) {
                 faults.push(socket_fault(segment.name(), &error));
@@ -231,10 +233,10 @@ impl Scanner {
         plans
     }
 
-    fn blame_settings(&mut self, now: Now) {
-        if self.settings.lose_link(now.mono) {
+    fn blame_settings(&mut self, lost_at: Instant) {
+        if self.settings.lose_link(lost_at) {
             tracing::warn!("the link was lost soon after a change of settings, so the previous ones are back in force");
-            self.replan_at = Some(now.mono);
+            self.replan_at = Some(lost_at);
         }
     }
 
@@ -255,7 +257,9 @@ impl Scanner {
             let received = segment.receive(&self.host, now);
             segment.monitor.advance(now);
             if was_probing && segment.monitor.hearing() == Hearing::Silent {
-                self.blame_settings(now);
+                // It may have taken far longer to notice.
+                let lost_at = segment.monitor.last_answer().unwrap_or(now.mono);
+                self.blame_settings(lost_at);
             }
             flooded |= received.unwrap_or_else(|error| self.fail(index, &error, now));
         }
@@ -290,27 +294,14 @@ impl Scanner {
             self.replan_at = Some(now.mono);
             return Ok(None);
         }
-        loop {
-            let next = segments.iter().position(Segment::has_unsent).or_else(|| {
-                port.next_probe(segments, now).map(|(index, probe)| {
-                    segments[index].queue(probe);
-                    index
-                })
-            });
-            let Some(index) = next else { break };
-            if let Some(again) = segments[index].flush(now).map_err(|error| (index, error))? {
-                return Ok(Some(again));
-            }
-            port.sent(Instant::now());
-        }
-        Ok(segments.iter().filter_map(|segment| port.wake_at(&segment.monitor)).min())
+        port.send(segments, now)
     }
 
     /// Closes a socket that failed. Opening it again waits, so that a lasting fault can't spin.
     fn fail(&mut self, index: usize, error: &io::Error, now: Now) -> bool {
         tracing::info!(interface = self.segments[index].key(), %error, "the link failed");
         if self.segments[index].is_probing() {
-            self.blame_settings(now);
+            self.blame_settings(now.mono);
         }
         self.segments[index].close(now);
         self.replan_soon(now.mono + RETRY);

@@ -1,10 +1,6 @@
 //! One watched VLAN of one interface: its monitor, its socket and its counters.
 
-use std::{
-    io,
-    os::fd::OwnedFd,
-    time::{Duration, Instant},
-};
+use std::{io, os::fd::OwnedFd, time::Instant};
 
 use arpscope_scan::{
     Claim, Frame, Hearing, Host, Ignored, Monitor, Now, Probe,
@@ -18,8 +14,6 @@ use crate::agent::metrics::{Metrics, SegmentMetrics};
 
 /// Batches read in one turn, so that a flood can't keep the probes and the other segments waiting.
 const READS_A_TURN: usize = 8;
-/// A send queue that refuses a probe for this long is stuck, and not just busy.
-const STALL: Duration = Duration::from_secs(5);
 
 pub(in crate::agent) struct Segment {
     pub(super) plan: Plan,
@@ -28,7 +22,6 @@ pub(in crate::agent) struct Segment {
     link: Option<Box<dyn Link>>,
     /// A probe that a full queue refused.
     unsent: Option<Frame>,
-    refused_since: Option<Instant>,
     stalled: bool,
     /// Since when its interface could not be used.
     pub(super) away_since: Option<Instant>,
@@ -50,7 +43,6 @@ impl Segment {
             metrics: metrics.segment(&plan.key),
             link: None,
             unsent: None,
-            refused_since: None,
             stalled: false,
             away_since: None,
             replies: 0,
@@ -86,7 +78,7 @@ impl Segment {
         let index = |plan: &Plan| plan.watch.as_ref().map(|watch| watch.interface.index);
         if plan != self.plan {
             // It was built under the old plan, and may be for an address that is now excluded.
-            (self.unsent, self.refused_since) = (None, None);
+            self.unsent = None;
         }
         if index(&plan) != index(&self.plan) {
             self.link = None;
@@ -113,7 +105,7 @@ impl Segment {
     }
 
     pub(super) fn close(&mut self, now: Now) {
-        (self.link, self.unsent, self.refused_since, self.stalled) = (None, None, None, false);
+        (self.link, self.unsent, self.stalled) = (None, None, false);
         self.monitor.lose_link(now);
     }
 
@@ -153,29 +145,35 @@ impl Segment {
         self.unsent.is_some()
     }
 
-    /// Whether its send queue has stopped taking frames.
+    /// Whether frames that its socket took have yet to leave the host.
+    pub(super) fn has_queued(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.has_queued().unwrap_or(false))
+    }
+
+    /// Offers the queued probe to the link, and says whether it went.
+    pub(super) fn flush(&mut self) -> io::Result<bool> {
+        let (Some(link), Some(frame)) = (&mut self.link, self.unsent) else { return Ok(false) };
+        let sent = link.send(&[frame])? == 1;
+        if sent {
+            self.unsent = None;
+            self.metrics.probes.inc();
+        }
+        Ok(sent)
+    }
+
+    /// Whether its port's send queue has stopped taking frames.
     pub(in crate::agent) fn is_stalled(&self) -> bool {
         self.stalled
     }
 
-    /// Offers the queued probe to the link. If that is full, it says when to offer it again.
-    pub(super) fn flush(&mut self, now: Now) -> io::Result<Option<Instant>> {
-        let (Some(link), Some(frame)) = (&mut self.link, self.unsent) else { return Ok(Some(now.mono + STALL)) };
-        if link.send(&[frame])? == 1 {
-            (self.unsent, self.refused_since) = (None, None);
-            self.metrics.probes.inc();
-            if std::mem::take(&mut self.stalled) {
-                self.monitor.regain_reach(now);
-            }
-            return Ok(None);
-        }
-        let waited = now.mono - *self.refused_since.get_or_insert(now.mono);
-        if waited >= STALL {
+    pub(super) fn set_stalled(&mut self, stalled: bool, now: Now) {
+        if stalled && self.is_probing() {
             if !std::mem::replace(&mut self.stalled, true) {
                 tracing::warn!(interface = self.key(), "the send queue takes no frames");
             }
             self.monitor.lose_reach(now);
+        } else if !stalled && std::mem::take(&mut self.stalled) {
+            self.monitor.regain_reach(now);
         }
-        Ok(Some(now.mono + (waited / 4).clamp(Duration::from_millis(5), Duration::from_millis(500))))
     }
 }

@@ -189,6 +189,12 @@ fn a_rival_for_the_nodes_address_that_ignores_probes_stops_coming_and_going() {
     let conflict = ChangeKind::Conflict { rival: mac(99) };
     assert_eq!((0..50).flat_map(spell).collect::<Vec<_>>(), [conflict, ChangeKind::ConflictResolved, conflict]);
     assert_eq!(rig.run(3600), [ChangeKind::ConflictResolved]);
+
+    // Once it answers, it is timed like any other.
+    rig.lan.plug(ip(OWN), mac(99));
+    assert_eq!(rig.run(600), [conflict]);
+    rig.lan.unplug(ip(OWN), mac(99));
+    assert_eq!(rig.run(150), [ChangeKind::ConflictResolved]);
 }
 
 #[test]

@@ -110,3 +110,15 @@ fn a_flood_pushes_out_no_established_device_where_none_can_be_asked() {
     }
     assert_eq!(rig.holders(50), [(mac(50), State::Unknown)]);
 }
+
+#[test]
+fn a_flood_that_repeats_itself_locks_newcomers_out_for_a_day_at_most() {
+    let mut rig = Rig::with(Policy { probe: AddressSet::default(), capacity: 100, ..policy(254) }, 1);
+    for _ in 0..2 {
+        (100..199).for_each(|sender| rig.announce(ip(sender), mac(sender)).unwrap());
+        rig.run(600);
+    }
+    assert_eq!(rig.announce(ip(50), mac(50)), Err(Ignored::InventoryFull));
+    rig.run(86_400);
+    assert_eq!(rig.announce(ip(50), mac(50)), Ok(()));
+}

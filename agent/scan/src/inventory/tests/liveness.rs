@@ -208,3 +208,28 @@ fn a_lossy_sweep_is_no_longer_reported_once_probing_stops() {
     rig.watch(Policy { probe: AddressSet::default(), ..policy(254) });
     assert_eq!(rig.monitor.last_sweep(), None);
 }
+
+#[test]
+fn an_outage_of_any_length_takes_nothing_offline() {
+    for tenths in (1000..1700).step_by(3) {
+        let mut rig = Rig::settled(20..28);
+        rig.lan.request_loss = 1.0;
+        let during = rig.run_for(Duration::from_millis(tenths * 100));
+        rig.lan.request_loss = 0.0;
+        assert_eq!(
+            (during, rig.run(300), rig.count(State::Online)),
+            (vec![], vec![], 9),
+            "{tenths} tenths of a second"
+        );
+    }
+}
+
+#[test]
+fn devices_that_all_die_are_offline_once_something_else_has_answered() {
+    let mut rig = Rig::settled(20..26);
+    rig.lan.stations.clear();
+    assert_eq!((rig.run(600), rig.monitor.hearing()), (vec![], Hearing::Silent));
+    let gateway = Claim { ip: ip(300), mac: mac(300), reply_to: Some(NODE), vlan: None };
+    let _ = rig.monitor.hear(&gateway, rig.now());
+    assert_eq!((rig.run(600), rig.monitor.hearing()), (vec![ChangeKind::Offline; 6], Hearing::Up));
+}
