@@ -132,7 +132,7 @@ fn show_subnets(fleet: &Registry, world: &World) {
     let size = fleet.gauge("site_subnet_addresses", "Usable addresses in a subnet.", &["site", "subnet"]);
     let used = fleet.gauge("site_subnet_used_addresses", "Those that something answers for.", &["site", "subnet"]);
     for (site, _) in world.sites() {
-        let lan = world.lan(site);
+        let lan = world.lan(site, arpscope_api::now());
         let subnets = lan.current().flat_map(|observer| &observer.views).flat_map(|view| &view.subnets);
         // A virtual address's /32 would always be full.
         for &subnet in subnets.filter(|it| it.prefix_len() < 31).collect::<BTreeSet<_>>().into_iter().take(MAX_SUBNETS)

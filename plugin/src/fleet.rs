@@ -127,7 +127,7 @@ impl Fleet {
         let blank = SiteStatus::default();
         let status = place.site().and_then(|site| self.status(site)).unwrap_or(&blank);
         let observers = self.at(place).map(|(_, it)| (it.observer.clone(), it.stale.is_none())).collect();
-        let lan = Lan::merge(observers, &status.workloads.iter().map(|pod| (pod.ip, pod.node.as_str())).collect());
+        let lan = Lan::merge(observers, arpscope_api::now());
         let declared = place.site().into_iter().flat_map(|site| self.devices_of(site));
         let declared = declared.filter_map(|(key, device)| Some((key, device.spec.mac.parse().ok()?)));
         View { known: Known::new(&lan, status, declared), lan }
@@ -140,7 +140,9 @@ impl Fleet {
                 Some(_) if reporter.is_left_out() && reporter.report.summary.is_none() => return None,
                 Some(why) => format!("stale ({why}), so what only it lists is Unknown"),
                 None if reporter.observer.truncated => "truncated, so devices are missing here".to_owned(),
-                None if reporter.observer.lossy => "from a lossy sweep, so devices may be missing here".to_owned(),
+                None if reporter.observer.views.iter().any(|view| view.lossy) => {
+                    "from a lossy sweep, so devices may be missing here".to_owned()
+                }
                 None => return None,
             };
             Some(format!("the report of {name} is {doubt}"))

@@ -201,23 +201,17 @@ impl Cluster {
 
     /// The API server's own count of requests with these verbs, for whatever arpscope writes but its Lease.
     pub fn requests(&self, verbs: &[&str]) -> f64 {
+        let kinds = "customnodeconfigs sites devices arpscans events deployments jobs configmaps services \
+                     endpointslices serviceaccounts roles rolebindings";
+        self.requests_for(verbs, &kinds.split(' ').collect::<Vec<_>>())
+    }
+
+    pub fn requests_for(&self, verbs: &[&str], kinds: &[&str]) -> f64 {
         let scrape = get(&format!("{PROXY}/metrics")).1;
-        let kinds = [
-            "customnodeconfigs",
-            "sites",
-            "devices",
-            "arpscans",
-            "events",
-            "deployments",
-            "jobs",
-            "configmaps",
-            "services",
-            "roles",
-        ];
         let count = |verb: &str, kind: &str| {
             metric(&scrape, "apiserver_request_total", &[&format!("verb=\"{verb}\""), &format!(",resource=\"{kind}\"")])
         };
-        verbs.iter().flat_map(|verb| kinds.map(|kind| count(verb, kind))).sum()
+        verbs.iter().flat_map(|verb| kinds.iter().map(|kind| count(verb, kind))).sum()
     }
 
     pub fn writes(&self) -> f64 {

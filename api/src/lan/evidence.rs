@@ -55,7 +55,7 @@ fn blindness(observer: &Observer, view: &View, ip: Ipv4Addr) -> Option<Blindness
         (!view.probed.contains(ip), Blindness::Excluded),
         (!view.swept, Blindness::SweepPending),
         (observer.truncated, Blindness::Truncated),
-        (observer.lossy, Blindness::Lossy),
+        (view.lossy, Blindness::Lossy),
     ]
     .into_iter()
     .find_map(|(applies, blindness)| applies.then_some(blindness))
@@ -72,7 +72,9 @@ impl Lan {
                 closest = closest.max(blindness);
             }
         }
-        Err(closest)
+        // Loss can hide a device from a sweep, but hardly from all the probes that come before Offline.
+        let has_gone = || self.at(ip).iter().any(|entry| entry.state == DeviceState::Offline);
+        if closest == Blindness::Lossy && has_gone() { Ok(()) } else { Err(closest) }
     }
 
     /// How long something may be gone and still be listed as Online.
@@ -80,7 +82,7 @@ impl Lan {
         self.current().flat_map(|observer| &observer.views).map(|view| view.offline_within).max().unwrap_or_default()
     }
 
-    /// Every address for which [`Self::could_see`] succeeds.
+    /// Every address at which a current observer would find a newcomer.
     pub fn vouched_for(&self) -> AddressSet {
         let views = self.current().flat_map(|observer| observer.views.iter().map(move |view| (observer, view)));
         let sighted = views
@@ -105,8 +107,6 @@ impl Lan {
         let last = self.of(mac).min_by_key(|entry| (entry.state, std::cmp::Reverse(entry.since)));
         let ip = last.map(|entry| entry.ip).or(likely.first().copied());
         match ip.map_or_else(|| self.could_see_everywhere(), |ip| self.could_see(ip, None)) {
-            // Loss can hide a device from a sweep, but hardly from all the probes that come before Offline.
-            Err(Blindness::Lossy) if last.is_some_and(|it| it.state == DeviceState::Offline) => Finding::Absent(last),
             Ok(()) if last.is_some_and(|it| it.state == DeviceState::Unknown && !it.listings.is_empty()) => {
                 Finding::Unknown(Blindness::Unverified, last)
             }

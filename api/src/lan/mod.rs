@@ -8,11 +8,7 @@ mod role;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    net::Ipv4Addr,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
 
 use arpscope_notation::Mac;
 use jiff::Timestamp;
@@ -23,6 +19,9 @@ pub use self::{
     role::{Known, Role},
 };
 use crate::{AddressConflict, DeviceFlag, DeviceState, SiteSummary, timestamp};
+
+/// Seconds for a report to arrive, and for clocks to differ.
+const GRACE: i64 = 5;
 
 /// One address and MAC, however many observers list it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,9 +41,6 @@ struct Listing {
     observer: u32,
     vlan: u16,
     state: DeviceState,
-    /// The address is that of a pod on the observer's own node. It can't hear the pod, so it may
-    /// still list whoever had the address before.
-    half_deaf: bool,
 }
 
 impl Entry {
@@ -66,11 +62,12 @@ pub struct Lan {
     /// In address order.
     entries: Vec<Entry>,
     by_mac: Vec<u32>,
+    changes_at: Option<Timestamp>,
 }
 
 impl Lan {
-    /// `pods` holds the addresses that pods have on the LAN, each with the pod's node.
-    pub fn merge(observers: Vec<(Arc<Observer>, bool)>, pods: &BTreeSet<(Ipv4Addr, &str)>) -> Self {
+    /// Each observer comes with whether its report is current.
+    pub fn merge(observers: Vec<(Arc<Observer>, bool)>, now: Timestamp) -> Self {
         let mut merged: BTreeMap<(Ipv4Addr, Mac), Entry> = BTreeMap::new();
         for (index, (observer, current)) in (0..).zip(&observers) {
             for seen in &observer.sightings {
@@ -81,20 +78,23 @@ impl Lan {
                 let entry = merged.entry((ip, mac)).or_insert_with(fresh);
                 (entry.state, entry.since) = (entry.state, entry.since).min((state, since));
                 entry.flags |= seen.flags;
-                let half_deaf = pods.contains(&(ip, &observer.name)) && !entry.has(DeviceFlag::Own);
-                entry.listings.extend(current.then_some(Listing {
-                    observer: index,
-                    vlan: seen.vlan,
-                    state,
-                    half_deaf,
-                }));
+                entry.listings.extend(current.then_some(Listing { observer: index, vlan: seen.vlan, state }));
             }
         }
-        let mut entries: Vec<Entry> = merged.into_values().collect();
-        entries.chunk_by_mut(|a, b| a.ip == b.ip).for_each(mark_hidden_conflicts);
+        let entries: Vec<Entry> = merged.into_values().collect();
         let mut by_mac: Vec<u32> = (0..entries.len() as u32).collect();
         by_mac.sort_by_key(|&index| entries[index as usize].mac);
-        Self { observers, entries, by_mac }
+        let mut lan = Self { observers, entries, by_mac, changes_at: None };
+        let wait = lan.offline_within().as_secs().cast_signed() + GRACE;
+        let addresses = lan.entries.chunk_by_mut(|a, b| a.ip == b.ip);
+        lan.changes_at =
+            addresses.filter_map(|holders| mark_hidden_conflicts(holders, wait, now.as_second())).min().map(timestamp);
+        lan
+    }
+
+    /// When merging the same reports will give something else.
+    pub fn changes_at(&self) -> Option<Timestamp> {
+        self.changes_at
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -173,20 +173,26 @@ fn count_distinct<T: Ord>(mut items: Vec<T>) -> u32 {
 /// Finds the conflicts that no one observer can see: each hears a different MAC for the address.
 ///
 /// An observer that lists both MACs has already judged them, as a failover, say, and is believed.
-fn mark_hidden_conflicts(holders: &mut [Entry]) {
+/// One that has not heard the newcomer lists the last holder for a while after it has gone, so
+/// both must outlast `wait` seconds. It gives the time at which to look again, if one has yet to.
+fn mark_hidden_conflicts(holders: &mut [Entry], wait: i64, now: i64) -> Option<i64> {
     // Far more than any real address has, and few enough to compare in pairs.
     const MAX_RIVALS: usize = 32;
     let contends =
         |entry: &Entry| entry.state.is_present() && !entry.mac.is_virtual() && !entry.has(DeviceFlag::Multihomed);
     let rivals: Vec<usize> = (0..holders.len()).filter(|&index| contends(&holders[index])).take(MAX_RIVALS).collect();
+    let mut again = None;
     for (position, &a) in rivals.iter().enumerate() {
         for &b in &rivals[position + 1..] {
             let pairs = || holders[a].listings.iter().flat_map(|x| holders[b].listings.iter().map(move |y| (x, y)));
-            if pairs().all(|(x, y)| x.observer != y.observer)
-                && pairs().any(|(x, y)| x.vlan == y.vlan && !x.half_deaf && !y.half_deaf)
-            {
-                (holders[a].state, holders[b].state) = (DeviceState::Conflict, DeviceState::Conflict);
+            let is_hidden = pairs().all(|(x, y)| x.observer != y.observer) && pairs().any(|(x, y)| x.vlan == y.vlan);
+            match holders[a].since.max(holders[b].since) + wait {
+                _ if !is_hidden => {}
+                // A node whose clock is further ahead can't put it off.
+                due if now < due && due <= now + wait + GRACE => again = again.into_iter().chain([due]).min(),
+                _ => (holders[a].state, holders[b].state) = (DeviceState::Conflict, DeviceState::Conflict),
             }
         }
     }
+    again
 }

@@ -28,6 +28,8 @@ pub struct View {
     pub probed: AddressSet,
     pub link_up: bool,
     pub swept: bool,
+    /// The last sweep lost too much to be sure of having found everything.
+    pub lossy: bool,
     /// How long a device may be gone and still be listed Online.
     pub offline_within: Duration,
 }
@@ -39,8 +41,6 @@ pub struct Observer {
     pub name: String,
     pub views: Vec<View>,
     pub truncated: bool,
-    /// A sweep lost too much to be sure of having found everything.
-    pub lossy: bool,
     pub(super) sightings: Vec<Sighting>,
 }
 
@@ -72,8 +72,7 @@ impl Observer {
         }
         sightings.shrink_to_fit();
         let views = report.interfaces.values().map(|it| View::new(it.mac, &it.subnets, &it.coverage)).collect();
-        let holds = |kind: &str| condition(&report.conditions, kind, true).is_some();
-        Self { name, views, truncated: holds("Truncated"), lossy: holds("Incomplete"), sightings }
+        Self { name, views, truncated: condition(&report.conditions, "Truncated", true).is_some(), sightings }
     }
 
     pub fn is_node(&self) -> bool {
@@ -106,6 +105,7 @@ impl View {
             probed,
             link_up: coverage.link == LinkState::Up,
             swept: coverage.first_sweep_done,
+            lossy: coverage.lossy,
             offline_within: Duration::from_secs(coverage.offline_within_seconds.into()),
         }
     }

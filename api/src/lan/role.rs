@@ -78,9 +78,10 @@ impl Known {
     pub fn role(&self, entry: &Entry) -> Role<'_> {
         let pod =
             self.pods.get(&entry.ip).filter(|(mac, _)| mac.is_none_or(|mac| mac == entry.mac)).map(|(_, name)| name);
-        let node = self.nodes.get(&entry.mac).or(self.node_addresses.get(&entry.ip)).map(|name| Role::Node(name));
+        let node = self.nodes.get(&entry.mac).map(|name| Role::Node(name));
         node.or(pod.or(self.scanners.get(&entry.mac)).map(|name| Role::Pod(name)))
             .or(self.devices.get(&entry.mac).map(|name| Role::Device(name)))
+            .or(self.node_addresses.get(&entry.ip).map(|name| Role::Node(name)))
             .unwrap_or(if entry.has(DeviceFlag::Proxy) { Role::Proxied } else { Role::Unknown })
     }
 }

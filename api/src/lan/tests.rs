@@ -32,7 +32,7 @@ fn observer(n: u8, devices: &[(u8, u8, &str)], patch: Value) -> Arc<Observer> {
 }
 
 fn merge(observers: Vec<(Arc<Observer>, bool)>) -> Lan {
-    Lan::merge(observers, &BTreeSet::new())
+    Lan::merge(observers, timestamp(1000))
 }
 
 fn condition(kind: &str) -> Value {
@@ -87,7 +87,7 @@ fn offline_needs_an_agent_that_could_have_seen_it() {
         (coverage(json!({"exclusions": ["198.18.0.50"]})), Finding::Unknown(Blindness::Excluded, None)),
         (coverage(json!({"targets": ["198.18.1.1"]})), Finding::Unknown(Blindness::NotCovered, None)),
         (condition("Truncated"), Finding::Unknown(Blindness::Truncated, None)),
-        (condition("Incomplete"), Finding::Unknown(Blindness::Lossy, None)),
+        (coverage(json!({"lossy": true})), Finding::Unknown(Blindness::Lossy, None)),
     ] {
         assert_eq!(merge(vec![(observer(1, &[], patch), true)]).find(mac(50), &[ip(50)]), expected);
     }
@@ -111,19 +111,25 @@ fn a_device_with_no_known_address_could_be_on_any_watched_network() {
 
 #[test]
 fn a_lossy_observer_calls_no_address_free_but_its_verdicts_stand() {
-    let lan = merge(vec![(observer(1, &[(50, 50, "Offline")], condition("Incomplete")), true)]);
-    assert!(lan.vouched_for().is_empty() && matches!(lan.find(mac(50), &[]), Finding::Absent(Some(_))));
+    let clean = json!({"link": "Up", "mode": "Active", "targets": ["198.18.1.1"], "firstSweepDone": true});
+    let patch = json!({"interfaces": {"eth0": {"coverage": {"lossy": true}}, "eth1": {"coverage": clean}}});
+    let lan = merge(vec![(observer(1, &[(50, 50, "Offline")], patch), true)]);
+    assert_eq!(lan.vouched_for().len(), 1, "only the other interface's");
+    assert!(matches!(lan.find(mac(50), &[]), Finding::Absent(Some(_))) && lan.could_see(ip(50), None).is_ok());
 }
 
 #[test]
-fn a_pod_that_has_moved_is_no_conflict_with_its_former_self() {
-    let observers = [(1, 99), (2, 50)].map(|(n, device)| (observer(n, &[(80, device, "Online")], json!({})), true));
-    assert_eq!(Lan::merge(observers.into(), &[(ip(80), "edge-2")].into()).conflicts().count(), 0);
+fn an_addresses_last_holder_gets_its_time_to_go_offline_before_it_is_a_conflict() {
+    let patch = json!({"interfaces": {"eth0": {"coverage": {"offlineWithinSeconds": 150}}}});
+    let observers = [(1, 99), (2, 50)].map(|(n, device)| (observer(n, &[(80, device, "Online")], patch.clone()), true));
+    let lans = [156, 157].map(|now| Lan::merge(observers.to_vec(), timestamp(now)));
+    assert_eq!(lans.map(|lan| (lan.conflicts().count(), lan.changes_at())), [(0, Some(timestamp(157))), (1, None)]);
 }
 
 #[test]
 fn a_node_that_has_never_reported_is_known_by_its_address() {
     let (lan, node_addresses) = (lan(&[&[(12, 12, "Online")]]), [(ip(12), "edge-2".to_owned())].into());
-    let known = Known::new(&lan, &SiteStatus { node_addresses, ..SiteStatus::default() }, []);
-    assert_eq!(known.role(&lan.entries()[0]), Role::Node("edge-2"));
+    let (site, camera) = (SiteStatus { node_addresses, ..SiteStatus::default() }, ObjectKey::new("shop", "camera"));
+    assert_eq!(Known::new(&lan, &site, []).role(&lan.entries()[0]), Role::Node("edge-2"));
+    assert_eq!(Known::new(&lan, &site, [(&camera, mac(12))]).role(&lan.entries()[0]), Role::Device("shop/camera"));
 }

@@ -140,6 +140,9 @@ pub struct Coverage {
     /// The loss that the last sweep measured. It is rewritten only when it changes by twenty points.
     #[serde(default, skip_serializing_if = "is_default")]
     pub loss_percent: u32,
+    /// Whether the last sweep lost too much to be sure of having found everything.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lossy: bool,
     /// How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval, as the rate stretches it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub offline_within_seconds: u32,

@@ -321,6 +321,9 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        lossy:
+                          description: Whether the last sweep lost too much to be sure of having found everything.
+                          type: boolean
                         mode:
                           description: Passive if nothing is probed here, whatever the reason.
                           enum:

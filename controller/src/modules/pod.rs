@@ -1,7 +1,5 @@
 //! What the pods that the controller runs have in common: how they are locked down, and how they fail.
 
-use std::collections::BTreeSet;
-
 use arpscope_api::{ObjectKey, Phase, WorkloadState};
 use serde_json::{Value, json};
 
@@ -93,9 +91,10 @@ pub(super) fn state(key: &ObjectKey, readiness: &Result<(), Unready>) -> Workloa
     WorkloadState { name: key.name.clone(), state, message: message.to_owned() }
 }
 
-/// Edge nodes are often tainted to keep ordinary workloads off. Tolerating every taint would also
-/// let the scheduler pick a node that is dead.
+/// Edge nodes are often tainted to keep ordinary workloads off. It takes just enough for the least tainted of the
+/// live ones, so that a taint which comes and goes on another restarts nothing.
 pub(super) fn tolerations<'a>(nodes: impl Iterator<Item = &'a NodeInfo>) -> Value {
-    let keys: BTreeSet<&String> = nodes.flat_map(|node| &node.taints).collect();
-    keys.into_iter().take(64).map(|key| json!({"key": key, "operator": "Exists", "effect": "NoSchedule"})).collect()
+    let least = nodes.min_by_key(|node| (node.unreachable_since.is_some(), node.taints.len(), &node.taints));
+    let keys = least.into_iter().flat_map(|node| &node.taints);
+    keys.map(|key| json!({"key": key, "operator": "Exists", "effect": "NoSchedule"})).collect()
 }

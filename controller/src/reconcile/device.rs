@@ -38,7 +38,7 @@ pub(super) fn reconcile(world: &World, key: &ObjectKey, now: Timestamp, plan: &m
         (_, Err(error)) => Some(("InvalidMac", error.to_string())),
         (None, _) if site_name.is_empty() => Some(("SiteNotFound", format!("it has no label {SITE_LABEL}"))),
         (None, _) => Some(("SiteNotFound", format!("there is no Site named {site_name}"))),
-        (Some(_), &Ok(mac)) => locate(&world.lan(site_name), mac, expected, &mut status),
+        (Some(_), &Ok(mac)) => locate(&super::lan(world, site_name, now, plan), mac, expected, &mut status),
     };
     status.since = before.since.filter(|_| before.state == status.state).or(Some(now));
     status.observed_generation = device.metadata.generation;

@@ -5,6 +5,9 @@ mod device;
 pub(crate) mod node;
 pub(crate) mod site;
 
+use std::sync::Arc;
+
+use arpscope_api::lan::Lan;
 use jiff::Timestamp;
 
 use crate::{
@@ -21,6 +24,13 @@ pub(crate) fn plan(world: &World, key: &Key, now: Timestamp) -> Plan {
         Key::Arpscan(key) => arpscan::reconcile(world, key, now, &mut plan),
     }
     plan
+}
+
+/// A Site's merged inventory, for a plan that must be made again if time alone changes that.
+fn lan(world: &World, site: &str, now: Timestamp, plan: &mut Plan) -> Arc<Lan> {
+    let lan = world.lan(site, now);
+    lan.changes_at().into_iter().for_each(|at| plan.revisit(at));
+    lan
 }
 
 /// The first few of many names, for a message.

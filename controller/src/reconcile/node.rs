@@ -104,7 +104,7 @@ fn peers_evidence(world: &World, name: &str, stored: &ConfigInfo, now: Timestamp
     else {
         return OnLan::Unknown;
     };
-    let lan = world.lan(site);
+    let lan = world.lan(site, now);
     let findings: Vec<Finding<'_>> = reported.observer.macs().map(|mac| lan.find(mac, &[])).collect();
     if findings.iter().any(|finding| matches!(finding, Finding::Present(_))) {
         // A pulled plug stays Online for a while. Only once that has passed does Online mean "heard since".

@@ -1,6 +1,6 @@
 //! What is kept of each watched object: only the fields that a decision needs.
 
-use std::{net::Ipv4Addr, sync::Arc};
+use std::{collections::BTreeSet, net::Ipv4Addr, sync::Arc};
 
 use arpscope_api::{
     Arpscan, CustomNodeConfig, Handle, Labels, Liveness, ObjectKey, Report, SITE_LABEL, condition, lan::Observer,
@@ -28,7 +28,7 @@ pub(crate) struct NodeInfo {
     pub(crate) deleting: bool,
     pub(crate) addresses: Vec<Ipv4Addr>,
     /// The keys of the NoSchedule taints that an operator has put on it. Kubernetes's own say that it can't run pods.
-    pub(crate) taints: Vec<String>,
+    pub(crate) taints: BTreeSet<String>,
 }
 
 impl NodeInfo {

@@ -18,6 +18,7 @@ use std::{
 
 use arpscope_api::{Arpscan, CustomNodeConfig, Device, Labels, LivenessState, ObjectKey, SITE_LABEL, Site, lan::Lan};
 use arpscope_notation::Mac;
+use jiff::Timestamp;
 use kube::ResourceExt;
 
 pub(crate) use self::{
@@ -173,7 +174,7 @@ impl World {
     }
 
     /// A Site's merged inventory.
-    pub(crate) fn lan(&self, site: &str) -> Arc<Lan> {
+    pub(crate) fn lan(&self, site: &str, now: Timestamp) -> Arc<Lan> {
         let merge = || {
             let nodes = self.members(site).filter_map(|node| {
                 Some((
@@ -185,12 +186,11 @@ impl World {
                 let ready = self.own_pods.group(&Purpose::Scanner(key.clone())).any(|(_, pod)| pod.ready);
                 Some((arpscan.reported.as_ref()?.observer.clone(), ready))
             });
-            let pods = self.sets.group(site).flat_map(|(_, set)| self.pods_of(set));
-            let pods = pods
-                .flat_map(|(_, pod)| pod.attachments.iter().filter_map(|&(ip, _)| Some((ip, pod.node.as_deref()?))));
-            Arc::new(Lan::merge(nodes.chain(scanners).collect(), &pods.collect()))
+            Arc::new(Lan::merge(nodes.chain(scanners).collect(), now))
         };
-        self.lans.borrow_mut().entry(site.to_owned()).or_insert_with(merge).clone()
+        let mut lans = self.lans.borrow_mut();
+        let cached = lans.get(site).filter(|lan| lan.changes_at().is_none_or(|at| now < at)).cloned();
+        cached.unwrap_or_else(|| lans.entry(site.to_owned()).insert_entry(merge()).get().clone())
     }
 
     /// Marks a Site, and everything that is decided from it or from its inventory.
@@ -219,13 +219,12 @@ impl World {
         // Most updates are the kubelet's heartbeats.
         let old = self.nodes.get(name);
         if old != node.as_ref() {
-            // A scanner tolerates the taints of the nodes that it may run on.
-            let tainted = |node: Option<&NodeInfo>| {
-                node.filter(|it| !it.taints.is_empty()).map(|it| (it.labels.clone(), it.taints.clone()))
-            };
-            if tainted(old) != tainted(node.as_ref()) {
-                self.dirty.extend(self.arpscans.iter().map(|(key, _)| Key::Arpscan(key.clone())));
-            }
+            // A scanner's tolerations come from the nodes that it may run on.
+            let selecting = self.arpscans.iter().filter(|(_, arpscan)| {
+                let selector = &arpscan.object.spec.node_selector;
+                !selector.is_empty() && old.into_iter().chain(&node).any(|it| it.has_labels(selector))
+            });
+            self.dirty.extend(selecting.map(|(key, _)| Key::Arpscan(key.clone())));
             store(&mut self.nodes, name.to_owned(), node);
             self.place(name);
             self.touch_node(name);

@@ -7,10 +7,24 @@ use crate::declare::slug;
 /// Each column's headings, best first, with everything but letters and digits left out.
 const NAME: &[&str] = &["name", "devicename", "assetname", "hostname", "device", "asset", "host"];
 const MAC: &[&str] = &["mac", "macaddress", "macaddr", "macadresse", "hardwareaddress", "physicaladdress"];
-const ADDRESS: &[&str] = &["expectedip", "ip", "ipaddress", "ipaddr", "ipadresse", "ipv4", "ipv4address"];
-/// These count only over a column that has an IP address in it. "Address" may be the street's.
-const MAYBE_ADDRESS: &[&str] =
-    &["staticip", "staticipaddress", "fixedip", "fixedipaddress", "reservedip", "lanip", "deviceip", "address"];
+const ADDRESS: &[&str] = &[
+    "expectedip",
+    "ip",
+    "ipaddress",
+    "ipaddr",
+    "ipadresse",
+    "ipv4",
+    "ipv4address",
+    "staticip",
+    "staticipaddress",
+    "fixedip",
+    "fixedipaddress",
+    "reservedip",
+    "lanip",
+    "deviceip",
+];
+/// It counts only over a column with something like an IP address in it, since it may be the street's.
+const MAYBE_ADDRESS: &[&str] = &["address"];
 
 pub(super) struct Columns {
     pub(super) name: usize,
@@ -23,7 +37,8 @@ fn best(header: &[String], headings: &[&str]) -> Vec<usize> {
     let rank = |cell: &String| {
         let stem = cell.split(['(', '[']).next().unwrap_or_default();
         let letters = slug(stem).replace('-', "");
-        Some((stem.len() < cell.len(), headings.iter().position(|&heading| heading == letters)?))
+        let is_qualified = !matches!(slug(&cell[stem.len()..]).as_str(), "" | "required" | "mandatory" | "optional");
+        Some((is_qualified, headings.iter().position(|&heading| heading == letters)?))
     };
     let best = header.iter().filter_map(rank).min();
     (0..header.len()).filter(|&index| best.is_some() && rank(&header[index]) == best).collect()

@@ -90,9 +90,7 @@ pub(crate) fn read(text: &str, prefix: &str) -> anyhow::Result<Sheet> {
     anyhow::ensure!(data.len() <= MAX_ROWS, "it has more than the limit of {MAX_ROWS} rows");
     let with_addresses: BTreeSet<usize> = data
         .iter()
-        .flat_map(|(_, cells)| {
-            (0..cells.len()).filter(|&index| matches!(address(&cells[index]), Ok(Address::Fixed(_))))
-        })
+        .flat_map(|(_, cells)| (0..cells.len()).filter(|&index| is_like_an_address(&cells[index])))
         .collect();
     let columns = Columns::find(&header, |index| with_addresses.contains(&index))?;
 
@@ -160,6 +158,13 @@ fn hardware_address(cell: &str) -> Result<Mac, String> {
     }
 }
 
+/// Also a mistyped one, which must be a fault and no reason to skip its column.
+fn is_like_an_address(cell: &str) -> bool {
+    let is_number = |part: &&str| (1..=4).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
+    cell.eq_ignore_ascii_case("dhcp")
+        || (cell.matches('.').count() >= 3 && cell.split('.').filter(is_number).count() >= 3)
+}
+
 fn address(cell: &str) -> Result<Address, String> {
     match slug(cell).as_str() {
         "" => return Ok(Address::Unstated),
@@ -225,6 +230,9 @@ mod tests {
         let Sheet { remarks, faults, .. } =
             read("name,mac,address,Mgmt\na,00408c000050,1 High St,198.18.0.50\n", "").unwrap();
         assert!(faults.is_empty() && remarks[1].1.starts_with(r#""Mgmt" holds IP addresses"#), "{remarks:?}");
+        assert_eq!(read("name,mac,address\na,00408c000050,198.018.000.050\n", "").unwrap().faults.len(), 1);
+        let sheet = read("Asset,Name (required),MAC,Static IP\n17,till,00408c000050,DHCP\n", "").unwrap();
+        assert_eq!((sheet.assets[0].name.as_str(), sheet.assets[0].address), ("till", Address::Dynamic));
     }
 
     #[test]

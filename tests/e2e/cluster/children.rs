@@ -90,6 +90,8 @@ fn a_pod_tolerates_its_nodes_taints_but_not_their_death() {
     CLUSTER.apply(&site("tainted", json!({"client": {"enabled": true}})));
     CLUSTER.apply(&resource("Arpscan", "tainted", None, json!({"nodeSelector": {"site": "tainted"}})));
     settled("tainted");
+    CLUSTER.add_node("tainted-more", &json!({"site": "tainted"}));
+    CLUSTER.sh("kubectl taint node tainted-more edge=true:NoSchedule maintenance:NoSchedule");
     CLUSTER.sh("kubectl taint node tainted edge=true:NoSchedule node.kubernetes.io/unreachable:NoSchedule");
     for deployment in ["deployments/tainted", "deployments/tainted-client"] {
         let expected = json!([{"key": "edge", "operator": "Exists", "effect": "NoSchedule"}]);

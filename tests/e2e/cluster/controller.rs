@@ -132,7 +132,8 @@ fn a_node_that_the_chart_leaves_out_is_no_fault() {
     CLUSTER.add_node("cloud", &json!({}));
     CLUSTER.wait_for("cnc/cloud", "status/liveness/leftOut", true);
     let is_down = || controller.host.get("127.0.0.1:9712/metrics").1.contains(r#"node="cloud""#);
-    assert!(!is_down() && !CLUSTER.run("kubectl arpscope doctor").out.contains("cloud"));
+    let doctor = CLUSTER.run("kubectl arpscope doctor").out;
+    assert!(!is_down() && doctor.contains("leaves out") && !doctor.contains("cloud"), "{doctor}");
     CLUSTER.sh("kubectl label node cloud tier=edge");
     eventually(is_down);
     controller.process.stop();

@@ -126,7 +126,8 @@ pub(super) fn an_upgrade_loses_nothing_even_with_an_uplink_cut() {
     );
     eventually(|| FLEET.nodes.iter().all(|node| node.host.get("127.0.0.1:9711/metrics").1.contains("sweep_complete")));
     assert_eq!(["edge-1", "edge-2"].map(memory), before);
-    assert!(Tap::busiest_second([&tap]) <= 302, "two agents probed at once");
+    // The tap also counts the kernel's replies to the other node. Two agents would send 600.
+    assert!(Tap::busiest_second([&tap]) <= 320, "two agents probed at once");
 
     cluster.set_uplink(&FLEET.nodes[1].host, false);
     cluster.wait_for("cnc/edge-2", "status/liveness/state", "Unreachable");

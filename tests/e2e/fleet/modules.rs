@@ -118,9 +118,12 @@ pub(super) fn the_client_scans_and_the_baseline_adopts() {
     let sweeps = || metric(&FLEET.nodes[0].host.get("127.0.0.1:9711/metrics").1, "arpscope_sweeps_total", &[]);
     let two_more = |from: f64| eventually(|| sweeps() >= from + 2.0);
     two_more(sweeps());
-    let writes = cluster.writes();
+    // The kubelets write Events of their own, and ask for tokens.
+    let kinds = ["customnodeconfigs", "sites", "devices", "arpscans", "deployments", "jobs", "configmaps", "roles"];
+    let writes = || cluster.requests_for(&["POST", "PUT", "PATCH", "APPLY", "DELETE"], &kinds);
+    let settled = writes();
     two_more(sweeps());
-    assert_eq!(cluster.writes(), writes, "a running client and a finished Job are settled");
+    assert_eq!(writes(), settled, "a running client and a finished Job are settled");
 
     // A restore from a backup brings the annotation, and no status.
     let mut restored = site("restored", json!({"baseline": {"enabled": true}}));

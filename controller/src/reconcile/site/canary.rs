@@ -1,6 +1,6 @@
 //! Which nodes try a change first, and what they make of it.
 
-use arpscope_api::{LivenessState, Mode, Revision, Site};
+use arpscope_api::{LivenessState, Mode, Revision, ScanSettings, Site};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use serde_json::json;
@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// None while no node is fit to try it.
-pub(super) fn choose(world: &World, site: &Site, stable: &Revision, candidate: &Revision) -> Vec<String> {
+fn choose(world: &World, site: &Site, stable: &Revision, candidate: &Revision) -> Vec<String> {
     let name = site.name_any();
     let mut nodes: Vec<&str> = world.members(&name).filter(|node| !world.is_left_out(node)).collect();
     let count = match &site.spec.rollout.canary {
@@ -21,34 +21,61 @@ pub(super) fn choose(world: &World, site: &Site, stable: &Revision, candidate: &
         }
         None => 1,
     };
-    // Where every node masks the change, it can harm none.
-    prefer(&mut nodes, |node| !masks(world, &name, node, stable, candidate));
+    let masking = |node: &str| masking(world, &name, node, stable, candidate);
+    let least = nodes.iter().map(|node| masking(node)).min();
+    nodes.retain(|node| Some(masking(node)) == least);
+    nodes.sort_by_key(|node| overrides(world, node).rate.is_some());
     nodes.retain(|node| {
         world.liveness(node) == LivenessState::Reporting && world.placement(node).is_some_and(|it| !it.is_tie())
     });
     // Where none is Ready, the change may be the remedy.
-    prefer(&mut nodes, |node| {
+    let is_ready = |node: &&str| {
         world.node_config(node).and_then(|config| config.reported.as_ref()).is_some_and(|it| it.trouble.is_none())
-    });
+    };
+    if nodes.iter().any(is_ready) {
+        nodes.retain(is_ready);
+    }
     nodes.into_iter().take(count.max(1)).map(String::from).collect()
 }
 
-/// Keeps only the nodes that are `good`, unless none is.
-fn prefer(nodes: &mut Vec<&str>, good: impl Fn(&str) -> bool) {
-    if nodes.iter().any(|node| good(node)) {
-        nodes.retain(|node| good(node));
-    }
+/// The canaries for a new or edited candidate. Those of the last one stay, or each edit of a halted rollout would cost another node
+/// its port. More join them only where they are well, but would not try the edit.
+pub(super) fn renew(world: &World, site: &Site, kept: &[String], stable: &Revision, edited: &Revision) -> Vec<String> {
+    let name = site.name_any();
+    let masking = |node: &String| masking(world, &name, node, stable, edited);
+    let is_needed =
+        |new: &String| kept.iter().all(|old| masking(new) < masking(old) && fault(world, &name, old).is_none());
+    kept.iter().cloned().chain(choose(world, site, stable, edited).into_iter().filter(is_needed)).collect()
 }
 
-/// Whether a node would not really try the change, because it only listens or overrides a part of it.
-fn masks(world: &World, site: &str, node: &str, stable: &Revision, candidate: &Revision) -> bool {
-    let overrides = world.node_config(node).and_then(|it| it.object.spec.overrides.clone()).unwrap_or_default();
+fn overrides(world: &World, node: &str) -> ScanSettings {
+    world.node_config(node).and_then(|it| it.object.spec.overrides.clone()).unwrap_or_default()
+}
+
+/// How much of a change a node would not really try.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Masking {
+    Nothing,
+    Part,
+    /// The part that can shut a port.
+    Rate,
+    Everything,
+}
+
+fn masking(world: &World, site: &str, node: &str, stable: &Revision, candidate: &Revision) -> Masking {
+    let overrides = overrides(world, node);
     let (own, old, new) = (json!(overrides), json!(stable.scan), json!(candidate.scan));
-    let mut overridden = own.as_object().into_iter().flat_map(|fields| fields.keys());
-    overridden.any(|field| field != "exclude" && old[field] != new[field])
-        || overrides.mode == Some(Mode::Passive)
-        || (overrides.rate.is_some() && stable.lan_rate != candidate.lan_rate)
-        || candidate.lan_rate.is_some_and(|lan_rate| share(world, site, node, lan_rate) == 0)
+    let changes = |field: &str| field != "exclude" && old[field] != new[field];
+    if overrides.mode == Some(Mode::Passive) || candidate.lan_rate.is_some_and(|it| share(world, site, node, it) == 0) {
+        Masking::Everything
+    } else if overrides.rate.is_some() && (changes("rate") || changes("mode") || stable.lan_rate != candidate.lan_rate)
+    {
+        Masking::Rate
+    } else if own.as_object().is_some_and(|fields| fields.keys().any(|field| changes(field))) {
+        Masking::Part
+    } else {
+        Masking::Nothing
+    }
 }
 
 /// Why a node can't vouch for its settings.

@@ -31,7 +31,7 @@ const MAX_NODE_ADDRESSES: usize = 256;
 
 pub(super) fn reconcile(world: &World, name: &str, now: Timestamp, plan: &mut Plan) {
     let Some(site) = world.site(name).filter(|site| site.metadata.deletion_timestamp.is_none()) else { return };
-    let (before, lan) = (site.status.clone().unwrap_or_default(), world.lan(name));
+    let (before, lan) = (site.status.clone().unwrap_or_default(), super::lan(world, name, now, plan));
     let mut status = SiteStatus {
         observed_generation: site.metadata.generation,
         nodes: Some(count_nodes(world, name, site)),
@@ -71,8 +71,10 @@ fn summary(world: &World, name: &str, lan: &Lan, status: &SiteStatus) -> SiteSum
 
 fn unreported_addresses(world: &World, name: &str) -> BTreeMap<Ipv4Addr, String> {
     let unreported = world.members(name).filter(|node| world.node_config(node).is_none_or(|it| it.reported.is_none()));
+    // The lease of one that is switched off may have gone to a stranger.
+    let running = unreported.filter(|node| world.liveness(node) != LivenessState::Unreachable);
     let addresses =
-        unreported.filter_map(|node| Some(world.node(node)?.addresses.iter().map(|&ip| (ip, node.to_owned()))));
+        running.filter_map(|node| Some(world.node(node)?.addresses.iter().map(|&ip| (ip, node.to_owned()))));
     addresses.flatten().take(MAX_NODE_ADDRESSES).collect()
 }
 

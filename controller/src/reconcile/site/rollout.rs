@@ -91,12 +91,7 @@ pub(super) fn advance(world: &World, site: &Site, now: Timestamp, plan: &mut Pla
         );
     }
     if rollout.candidate.as_ref() != Some(&wanted) || rollout.canaries.is_empty() {
-        // An edit keeps them, or each edit of a halted rollout would cost another node its port.
-        let canaries = if rollout.canaries.is_empty() {
-            canary::choose(world, site, &rollout.stable, &wanted)
-        } else {
-            rollout.canaries.clone()
-        };
+        let canaries = canary::renew(world, site, &rollout.canaries, &rollout.stable, &wanted);
         let message = some_of(&canaries)
             .map_or("waiting for a reporting node whose override doesn't hide the change".to_owned(), |it| {
                 format!("waiting for {it}")
@@ -119,7 +114,7 @@ pub(super) fn advance(world: &World, site: &Site, now: Timestamp, plan: &mut Pla
     if let Some(nodes) = some_of(rollout.canaries.iter().filter(|node| !has_tried(world, node, &wanted))) {
         return with(
             RolloutPhase::Progressing,
-            format!("waiting for {nodes}"),
+            format!("waiting for {nodes} to sweep with the change, and then get an answer from the LAN"),
             Rollout { soaking_since: None, ..rollout },
         );
     }

@@ -141,6 +141,26 @@ fn a_canary_must_really_try_the_change() {
 }
 
 #[test]
+fn no_rate_gets_past_the_gate_behind_a_canarys_override() {
+    let last_canaries = |overrides: &[Value], scans: &[Value]| {
+        let mut rig = Rig::new();
+        for scan in scans {
+            for (n, overrides) in overrides.iter().cycle().take(8).enumerate() {
+                set_node(&mut rig.0, &format!("n{n}"), "s", json!({"override": overrides}), json!({}));
+            }
+            rig.step(1, json!({"scan": scan}));
+        }
+        rig.1.unwrap().canaries
+    };
+    let (slow, own_interval) = (json!({"rate": 5}), json!({"sweepInterval": "9m"}));
+    let woken = [json!({"mode": "Passive", "rate": 200}), json!({"mode": "Active", "rate": 200})];
+    assert_eq!(last_canaries(&[slow.clone(), Value::Null], &woken), ["n1"]);
+    let edits = [json!({"rate": 10, "sweepInterval": "1m"}), json!({"rate": 200, "sweepInterval": "1m"})];
+    assert_eq!(last_canaries(&[slow.clone(), own_interval.clone()], &edits[1..]), ["n1"]);
+    assert_eq!(last_canaries(&[slow, own_interval], &edits), ["n0", "n1"]);
+}
+
+#[test]
 fn a_canary_is_ready_unless_none_is() {
     assert_eq!(canaries(&[(Value::Null, false), (Value::Null, true)]), ["n1"]);
     assert_eq!(canaries(&[(Value::Null, false), (Value::Null, false)]), ["n0"]);

@@ -4,7 +4,7 @@ use std::{net::IpAddr, net::Ipv4Addr, time::Duration};
 
 use arpscope_api::{
     DeviceFlag, DeviceState, Handle, Notice, ObjectKey, PodOnLan, Verdict,
-    lan::{Entry, Lan},
+    lan::{Blindness, Entry, Lan},
 };
 use arpscope_notation::Mac;
 use jiff::Timestamp;
@@ -98,7 +98,7 @@ fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, blind: Option<&str>, clock
         _ if !right.is_empty() => (Verdict::Confirmed, String::new()),
         _ if !others.is_empty() => (Verdict::Unobserved, format!("the last holder of {ip} may not have gone")),
         (_, Ok(())) => (Verdict::Silent, format!("nothing answers for {ip}")),
-        _ if lan.could_see(ip, None).is_ok() => {
+        (_, Err(blindness)) if blindness != Blindness::Lossy && lan.could_see(ip, None).is_ok() => {
             (Verdict::Unobserved, "only its own node could tell, and a node can't hear its macvlan children".to_owned())
         }
         (_, Err(blindness)) => (Verdict::Unobserved, blindness.explain().1.to_owned()),
@@ -146,8 +146,8 @@ mod tests {
             let report = json!({"interfaces": {"eth0": {"coverage": coverage, "devices": devices}}});
             (Arc::new(Observer::new(node.to_owned(), &serde_json::from_value(report).unwrap())), true)
         };
-        let lan = Lan::merge(listings.iter().map(observer).collect(), &[(ADDRESS, "edge-2")].into());
         [1005, 1020, 1150].map(|now| {
+            let lan = Lan::merge(listings.iter().map(observer).collect(), timestamp(now));
             let mut clock = Clock { started: Some(timestamp(1000)), now: timestamp(now), plan: &mut Plan::default() };
             verdict(&lan, ADDRESS, Some(AFTER), Some("edge-2"), &mut clock).0
         })
