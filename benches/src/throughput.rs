@@ -14,10 +14,13 @@ pub(crate) fn run() {
     let _server = peer.start("iperf3 --server");
     eventually(|| node.run("iperf3 --client 198.18.0.2 --bytes 1K").code == Some(0));
     for (way, flag) in [("sending", ""), ("receiving", "--reverse")] {
+        let transfer = |size: &str| {
+            node.run(&format!("iperf3 --client 198.18.0.2 --bytes {size} --affinity 0,1 --json {flag}")).json()
+        };
         let without = || {
-            let result =
-                node.run(&format!("iperf3 --client 198.18.0.2 --bytes 1G --affinity 0,1 --json {flag}")).json();
-            result.at("end/sum_received/bits_per_second").as_f64().expect("a rate") / 1e9
+            // The cores idle while an agent starts, and not otherwise. Both kinds of run must find them equally warm.
+            transfer("300M");
+            transfer("1G").at("end/sum_received/bits_per_second").as_f64().expect("a rate") / 1e9
         };
         let with = || {
             let agent = Agent::start(&node, "--standalone");
