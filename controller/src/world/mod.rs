@@ -268,7 +268,7 @@ impl World {
 
     pub(crate) fn set_stateful_set(&mut self, key: ObjectKey, set: Option<SetInfo>) {
         let sites = self.sets.set(key, set.map(|set| (Some(set.site.clone()), set)));
-        sites.iter().for_each(|site| self.touch_site(site));
+        self.dirty.extend(sites.into_iter().map(Key::Site));
     }
 
     pub(crate) fn set_stateful_pod(&mut self, key: ObjectKey, pod: Option<SetPod>) {
@@ -279,12 +279,9 @@ impl World {
         let set_key = |pod: &SetPod| ObjectKey::new(&key.namespace, &pod.set);
         let owner =
             |pod: &SetPod| self.sets.get(&set_key(pod)).filter(|set| set.handle.uid.as_ref() == Some(&pod.set_uid));
-        let sites: Vec<String> = old.into_iter().chain(&pod).filter_map(owner).map(|set| set.site.clone()).collect();
-        // Only an address of a pod's own goes into the merged inventory.
-        if old.into_iter().chain(&pod).any(|pod| !pod.attachments.is_empty()) {
-            sites.iter().for_each(|site| self.touch_site(site));
-        }
-        self.dirty.extend(sites.into_iter().map(Key::Site));
+        let sites: Vec<Key> =
+            old.into_iter().chain(&pod).filter_map(owner).map(|set| Key::Site(set.site.clone())).collect();
+        self.dirty.extend(sites);
         let item = pod.map(|pod| (Some(set_key(&pod)), pod));
         self.set_pods.set(key, item);
     }

@@ -119,7 +119,8 @@ pub(super) fn the_client_scans_and_the_baseline_adopts() {
     let two_more = |from: f64| eventually(|| sweeps() >= from + 2.0);
     two_more(sweeps());
     // The kubelets write Events of their own, and ask for tokens.
-    let kinds = ["customnodeconfigs", "sites", "devices", "arpscans", "deployments", "jobs", "configmaps", "roles"];
+    let kinds =
+        ["customnodeconfigs", "sites", "devices", "arpscans", "deployments", "jobs", "configmaps", "services", "roles"];
     let writes = || cluster.requests_for(&["POST", "PUT", "PATCH", "APPLY", "DELETE"], &kinds);
     let settled = writes();
     two_more(sweeps());
