@@ -55,9 +55,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// The same JSON, with escapes for the characters that steer a terminal and that JSON itself lets through.
 pub fn printable_json(json: &str) -> String {
-    json.chars()
-        .map(|c| if steers(c) && c > ' ' { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() })
-        .collect()
+    let mut out = String::with_capacity(json.len());
+    for c in json.chars() {
+        if steers(c) && c > ' ' {
+            out.extend(format!("\\u{:04x}", u32::from(c)).chars());
+        } else {
+            out.push(c);
+        }
+    }
+    out
 }
 
 /// Writes a line such as `warning: ...` on standard error, if anyone is still reading it.
