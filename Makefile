@@ -24,7 +24,7 @@ CLUSTER_TOOLS := ip nft unshare nsenter openssl curl etcd kube-apiserver kubectl
 FLEET_TOOLS := kube-controller-manager kube-scheduler kubelet helm containerd runc cni busybox
 TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) tc setcap setpriv script prometheus promtool dnsmasq
 
-.PHONY: build static image dist demo test lint generate bench microbench soak fuzz toolchain triple
+.PHONY: build static image dist demo test lint generate record-release bench microbench soak fuzz toolchain triple
 
 build: toolchain ## The three programs, in target/release
 	cargo build --locked --release
@@ -66,6 +66,10 @@ lint: toolchain ## rustfmt, clippy, shellcheck, helm lint and cargo deny
 generate: static ## The CRDs, the reference tables and the golden scrapes
 	scripts/tools $(TEST_TOOLS)
 	ARPSCOPE_UPDATE=1 $(LAB) cargo test --locked --workspace --lib --tests -- generated
+
+record-release: static ## Pins HEAD as a release, in tests/released
+	scripts/tools $(CLUSTER_TOOLS)
+	ARPSCOPE_RECORD=$$(git rev-parse --short=7 HEAD) $(LAB) cargo test --locked --workspace --test e2e -- released::
 
 bench: static ## The figures in docs/performance.md. ONLY=scan, loss, agent, throughput, controller, fleet-500 or fleet-5000 picks a part
 	scripts/tools $(CLUSTER_TOOLS) arp-scan nmap arp-scan-rs iperf3 time

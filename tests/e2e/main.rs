@@ -20,6 +20,7 @@ mod cluster;
 mod fleet;
 mod generated;
 mod lan;
+mod released;
 mod soak;
 
 struct Tier {
@@ -29,11 +30,12 @@ struct Tier {
     trials: fn() -> Vec<Trial>,
 }
 
-const TIERS: [Tier; 6] = [
+const TIERS: [Tier; 7] = [
     Tier { name: "files", threads: 2, trials: generated::trials },
     Tier { name: "lan", threads: 6, trials: lan::trials },
     Tier { name: "cluster", threads: 5, trials: cluster::trials },
     Tier { name: "controller", threads: 1, trials: cluster::controller::trials },
+    Tier { name: "released", threads: 1, trials: released::trials },
     Tier { name: "soak", threads: 1, trials: soak::trials },
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
 ];

@@ -1,0 +1,106 @@
+//! `make record-release`: runs a small site, and keeps what the programs print and store.
+
+use std::fs;
+
+use arpscope_lab::{Agent, Host, Json, Lan, Process, Puppet, Puppets, ip, repository, scratch};
+use serde_json::json;
+
+use super::{CLUSTER, interface};
+use crate::cluster::{node, resource, site};
+
+/// Names the release to record.
+pub(super) const RELEASE: &str = "ARPSCOPE_RECORD";
+
+const SCANS: [&str; 7] = ["", "-x", "-q", "-o csv", "-o json", "-x -g", "-x -Q 10"];
+const PLUGIN: [&str; 14] = [
+    "devices",
+    "devices -o wide",
+    "devices -o csv",
+    "devices -o json",
+    "devices -o yaml --site store --unknown",
+    "devices --node store-2 --state Offline,Conflict",
+    "whohas door",
+    "whohas 198.18.0.20",
+    "whohas 00:40:8c:00:00:51 -o json",
+    "map --site store",
+    "map --site store -o json",
+    "doctor store-1",
+    "adopt --site store --dry-run",
+    "adopt --site store --dry-run -o yaml",
+];
+
+/// What stays on the LAN: a camera, two rivals, a phone, and a camera on VLAN 10.
+pub(super) fn devices(lan: &Lan) -> ([Host; 4], Puppets) {
+    let tagged = lan.puppets(Some(10));
+    tagged.set(ip(0x105), &[Puppet::new("00:40:8c:00:10:05")]);
+    let (rival, phone) =
+        (lan.plug("198.18.0.20/24", "00:40:8c:00:00:99"), lan.plug("198.18.0.140/24", "da:a1:19:00:01:40"));
+    ([lan.camera(50), lan.camera(20), rival, phone], tagged)
+}
+
+fn transcript(program: &str, arguments: &[&str], run: impl Fn(&str) -> String) -> String {
+    let commands = arguments.iter().map(|arguments| format!("{program} {arguments}").trim_end().to_owned());
+    commands.map(|command| format!("\n$ {command}\n{}", run(&command))).collect()
+}
+
+pub(super) fn a_release() {
+    let folder = repository("tests/released").join(std::env::var(RELEASE).unwrap());
+    fs::create_dir_all(&folder).unwrap();
+    let keep = |file: &str, text: String| fs::write(folder.join(file), text).unwrap();
+    keep("flags.txt", interface::flags().join("\n") + "\n");
+    keep("metrics.txt", interface::metrics().join("\n") + "\n");
+    keep("chart-values.txt", interface::chart_values().join("\n") + "\n");
+    keep("resource-fields.txt", interface::resource_fields().join("\n") + "\n");
+    keep("scan.txt", transcript("arpscope scan --read lan.pcap", &SCANS, interface::beside_a_capture));
+
+    let (lan, state) = (Lan::empty(), scratch("state"));
+    let (_devices, leaver) = (devices(&lan), lan.camera(51));
+    let vlan = json!({"name": "eth0", "vlan": 10, "sourceIP": "198.18.1.20", "targets": ["198.18.1.0/28"]});
+    let scan = json!({
+        "interfaces": [{"name": "eth0"}, vlan], "exclude": ["198.18.0.7"], "rate": 500,
+        "sweepInterval": "2s", "refreshInterval": "1s", "offlineAfter": "3s", "forgetAfter": "3650d",
+    });
+    let spec = json!({"scan": scan, "lanRate": 1000, "rollout": {"soak": "1h"}, "client": {"enabled": true}, "baseline": {"enabled": true}});
+    CLUSTER.apply(&site("store", spec));
+    let door = json!({"mac": "0040.8C00.0050", "expectedIP": "198.18.0.50", "ports": [{"name": "rtsp", "port": 554}]});
+    CLUSTER.apply(&resource("Device", "door", Some("store"), door));
+    CLUSTER.apply(&resource("Device", "yard", Some("store"), json!({"mac": "00:40:8c:00:00:51"})));
+    CLUSTER.apply(&resource("Arpscan", "plant", Some("store"), json!({"scan": {"mode": "Passive"}})));
+    let hosts = [1, 2].map(|n| node(&CLUSTER, &lan, "store", n));
+    let mut controller = Process::start("arpscope-controller");
+    CLUSTER.wait("cnc/store-1", Json::exists);
+    CLUSTER.patch("cnc/store-1", &json!({"spec": {"override": {"exclude": ["198.18.0.8"]}}}));
+    let mut agent = Agent::start(&hosts[0], &format!("--node-name store-1 --state-dir {}", state.display()));
+    let _peer = Agent::start(&hosts[1], "--node-name store-2");
+    let pod = Lan::empty().plug("198.18.2.2/24", "00:1b:21:00:02:02");
+    CLUSTER.connect(&pod);
+    let _scanner = Agent::start(&pod, "--arpscan arpscope/plant");
+    CLUSTER.wait_for("arpscans/plant", "status/summary/online", 1);
+    for name in ["cnc/store-1", "cnc/store-2"] {
+        CLUSTER.wait_for(name, "status/summary", json!({"online": 6, "offline": 0, "conflicts": 1}));
+    }
+    lan.set_cable(&leaver, false);
+    CLUSTER.wait_for("devices/yard", "status/state", "Offline");
+    CLUSTER.patch("sites/store", &json!({"spec": {"scan": {"sweepInterval": "3s"}}}));
+    CLUSTER.wait_for("sites/store", "status/rollout/phase", "Soaking");
+
+    keep("devices.json", hosts[0].get("127.0.0.1:9711/devices").1);
+    agent.process.stop();
+    controller.stop();
+    keep("checkpoint.json", fs::read_to_string(state.join("checkpoint.json")).unwrap());
+    keep("plugin.txt", transcript("kubectl arpscope", &PLUGIN, |command| CLUSTER.sh(command)));
+    let portable = |object: Json| {
+        let mut metadata = object.at("metadata").clone();
+        metadata.as_object_mut().unwrap().retain(|field, _| ["name", "labels"].contains(&field.as_str()));
+        let [version, kind, spec, status] = ["apiVersion", "kind", "spec", "status"].map(|field| object.at(field));
+        json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec, "status": status})
+    };
+    let objects: Vec<_> = CLUSTER
+        .run("kubectl get cnc,sites,devices,arpscans -o json")
+        .json()
+        .list("items")
+        .into_iter()
+        .map(portable)
+        .collect();
+    keep("resources.json", format!("{:#}\n", json!({"items": objects})));
+}
