@@ -4,19 +4,19 @@ use std::{hint::black_box, net::Ipv4Addr, time::Instant};
 
 use arpscope_api::{CustomNodeConfig, Handle, Write};
 use arpscope_notation::{AddressSet, Mac};
-use arpscope_scan::{Claim, Frame, Monitor, Now, Policy, Probe, Vendors};
+use arpscope_scan::{Frame, Monitor, Now, Observation, Policy, Probe, Vendors};
 use criterion::{Criterion, criterion_group, criterion_main};
 use serde_json::json;
 
-fn claim(n: u32) -> Claim {
+fn observation(n: u32) -> Observation {
     let [.., c, d] = n.to_be_bytes();
-    Claim { ip: Ipv4Addr::new(198, 18, c, d), mac: Mac([0x00, 0x40, 0x8c, 0, c, d]), reply_to: None, vlan: None }
+    Observation { ip: Ipv4Addr::new(198, 18, c, d), mac: Mac([0x00, 0x40, 0x8c, 0, c, d]), reply_to: None, vlan: None }
 }
 
 fn frames(criterion: &mut Criterion) {
-    let Claim { ip, mac, .. } = claim(50);
+    let Observation { ip, mac, .. } = observation(50);
     let frame = Frame::request(Probe::broadcast(ip), mac, ip, None);
-    criterion.bench_function("parse a frame", |it| it.iter(|| Claim::parse(black_box(frame.bytes()))));
+    criterion.bench_function("parse a frame", |it| it.iter(|| Observation::parse(black_box(frame.bytes()))));
     criterion.bench_function("build a frame", |it| {
         it.iter(|| Frame::request(Probe::broadcast(black_box(ip)), mac, ip, None))
     });
@@ -24,12 +24,12 @@ fn frames(criterion: &mut Criterion) {
 
 fn inventory(criterion: &mut Criterion) {
     let (now, listen) =
-        (Now { mono: Instant::now(), unix: 0 }, (0..65_536).map(|n| claim(n).ip).collect::<AddressSet>());
+        (Now { mono: Instant::now(), unix: 0 }, (0..65_536).map(|n| observation(n).ip).collect::<AddressSet>());
     let mut monitor = Monitor::new(now, 1);
     monitor.watch(Policy { listen, capacity: 65_536, ..Policy::default() }, now);
-    let mut claims = (0..65_536).map(|n| claim(n * 40_503)).cycle();
+    let mut observations = (0..65_536).map(|n| observation(n * 40_503)).cycle();
     criterion.bench_function("hear one of 65,536 devices", |it| {
-        it.iter(|| claims.next().map(|claim| monitor.hear(&claim, now)))
+        it.iter(|| observations.next().map(|observation| monitor.hear(&observation, now)))
     });
 }
 
@@ -40,9 +40,10 @@ fn vendors(criterion: &mut Criterion) {
 
 fn patches(criterion: &mut Criterion) {
     let status = |count: u32| {
-        let device =
-            |it: Claim| (it.ip.to_string(), json!({"mac": it.mac, "state": "Online", "since": "2026-01-05T09:30:00Z"}));
-        json!({"interfaces": {"eth0": {"devices": (0..count).map(claim).map(device).collect::<serde_json::Value>()}}})
+        let device = |it: Observation| {
+            (it.ip.to_string(), json!({"mac": it.mac, "state": "Online", "since": "2026-01-05T09:30:00Z"}))
+        };
+        json!({"interfaces": {"eth0": {"devices": (0..count).map(observation).map(device).collect::<serde_json::Value>()}}})
     };
     let (old, new, target) =
         (status(1000), status(1001), Handle::of(&CustomNodeConfig::new("edge-1", Default::default())));

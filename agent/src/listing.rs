@@ -2,8 +2,9 @@
 
 use std::{borrow::Cow, net::Ipv4Addr};
 
+use arpscope_model::Vlan;
 use arpscope_notation::Mac;
-use arpscope_scan::{Found, Vendors, Vlan};
+use arpscope_scan::{Found, Vendors};
 
 #[derive(Debug, serde::Serialize)]
 #[serde(rename_all = "camelCase")]

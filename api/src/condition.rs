@@ -73,8 +73,9 @@ impl<'a> Conditions<'a> {
 
 #[cfg(test)]
 mod tests {
+    use arpscope_model::timestamp;
+
     use super::*;
-    use crate::timestamp;
 
     #[test]
     fn the_time_moves_only_with_the_status() {

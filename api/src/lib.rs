@@ -4,6 +4,7 @@
 
 mod backoff;
 mod client;
+mod compat;
 mod condition;
 mod event;
 pub mod lan;
@@ -14,6 +15,7 @@ pub use backoff::Backoff;
 pub use client::{
     Client, DryRun, Handle, Live, Operation, Receipt, Write, WriteError, connect, merge_diff, within_deadline,
 };
+pub use compat::*;
 pub use condition::{Conditions, condition};
 pub use event::Notice;
 pub use resource::*;
@@ -32,10 +34,5 @@ pub fn digest(value: &impl serde::Serialize) -> String {
 
 /// The time, to the second, as Kubernetes stores it.
 pub fn now() -> jiff::Timestamp {
-    timestamp(jiff::Timestamp::now().as_second())
-}
-
-/// From seconds since 1970.
-pub fn timestamp(unix: i64) -> jiff::Timestamp {
-    jiff::Timestamp::from_second(unix).unwrap_or_default()
+    arpscope_model::timestamp(jiff::Timestamp::now().as_second())
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_lab::{Agent, Cluster, FlakyProxy, Host, Json, Lan, Process, Puppet, Puppets, metric, scratch};
+use arpscope_lab::{Agent, Cluster, FakeDevice, FakeDevices, FlakyProxy, Host, Json, Lan, Process, metric, scratch};
 use serde_json::json;
 
 use crate::{ip, percentile, row, table};
@@ -13,7 +13,7 @@ use crate::{ip, percentile, row, table};
 struct Rig<'a> {
     cluster: &'a Cluster,
     name: &'static str,
-    puppets: Puppets,
+    fakes: FakeDevices,
     agent: Agent,
 }
 
@@ -21,8 +21,8 @@ impl<'a> Rig<'a> {
     /// An agent at the defaults, after a first sweep that was hurried along.
     fn new(cluster: &'a Cluster, name: &'static str, prefix: u8, devices: u32, launcher: &str) -> Self {
         let lan = Lan::empty();
-        let (host, puppets) = (lan.plug(&format!("198.18.0.1/{prefix}"), ""), lan.puppets(None));
-        puppets.crowd((2..2 + devices).map(ip));
+        let (host, fakes) = (lan.plug(&format!("198.18.0.1/{prefix}"), ""), lan.fake_devices(None));
+        fakes.crowd((2..2 + devices).map(ip));
         cluster.connect(&host);
         cluster.add_node(name, &json!({}));
         let object = format!("cnc/{name}");
@@ -38,7 +38,7 @@ impl<'a> Rig<'a> {
         }
         cluster.patch(&object, &json!({"spec": {"override": null}}));
         cluster.wait_for(&object, "status/interfaces/eth0/coverage/rate", 10);
-        Self { cluster, name, puppets, agent: Agent { host, process } }
+        Self { cluster, name, fakes, agent: Agent { host, process } }
     }
 
     /// The seconds until the status gives an address this state.
@@ -78,8 +78,8 @@ pub(crate) fn run() {
 fn unplugged(cluster: &Cluster) {
     let rig = Rig::new(cluster, "unplugged", 24, 64, "");
     // The worst case: it goes just after it was last heard.
-    rig.puppets.announce([(ip(9), Puppet::at(ip(9)))]);
-    rig.puppets.set(ip(9), &[]);
+    rig.fakes.announce([(ip(9), FakeDevice::at(ip(9)))]);
+    rig.fakes.set(ip(9), &[]);
     row(
         "A device is unplugged, until it is Offline in the status (limit 150 s)",
         format!("{:.1} s", rig.time_until(9, "Offline")),
@@ -92,8 +92,8 @@ fn announced(cluster: &Cluster, proxy: &FlakyProxy) {
     for n in 1005..1010 {
         sleep(Duration::from_secs(20));
         let before = proxy.patch_sizes().len();
-        rig.puppets.crowd([ip(n)]);
-        rig.puppets.announce([(ip(n), Puppet::at(ip(n)))]);
+        rig.fakes.crowd([ip(n)]);
+        rig.fakes.announce([(ip(n), FakeDevice::at(ip(n)))]);
         times.push(rig.time_until(n, "Online"));
         largest = largest.max(proxy.patch_sizes()[before]);
     }
@@ -149,9 +149,9 @@ fn flooded(cluster: &Cluster) {
     let (mut stored, mut slowest, mut seen, began) =
         (0.0, Duration::ZERO, patches(&rig.agent.scrape()), Instant::now());
     for burst in 0..1000u32 {
-        rig.puppets.announce(
+        rig.fakes.announce(
             (burst * 1000..(burst + 1) * 1000)
-                .map(|n| (ip(1 + n.wrapping_mul(40_503) % 65_534), Puppet::at(ip(0x10_0000 + n)))),
+                .map(|n| (ip(1 + n.wrapping_mul(40_503) % 65_534), FakeDevice::at(ip(0x10_0000 + n)))),
         );
         let asked = Instant::now();
         let count = patches(&rig.agent.scrape());

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use arpscope_lab::{Agent, Cluster, Host, Json, Lan, Process, Puppet, eventually, ip, metric};
+use arpscope_lab::{Agent, Cluster, FakeDevice, Host, Json, Lan, Process, eventually, ip, metric};
 use serde_json::{Value, json};
 
 use crate::{percentile, row, table};
@@ -37,16 +37,16 @@ pub(crate) fn run() {
 
 fn devices(cluster: &Cluster) {
     let lan = Lan::empty();
-    let (host, puppets) = (lan.plug("198.18.0.1/24", ""), lan.puppets(None));
+    let (host, fakes) = (lan.plug("198.18.0.1/24", ""), lan.fake_devices(None));
     cluster.connect(&host);
     cluster.add_node("edge", &json!({}));
     cluster.apply(&resource("Site", "bench", json!({"nodeSelector": {}, "scan": {"rate": 500}})));
     let _agent = Agent::start(&host, "--node-name edge");
     let announce = |run: u32| {
         let address = ip(50 + run);
-        cluster.apply(&resource("Device", &format!("d{run}"), json!({"mac": Puppet::at(address).mac})));
+        cluster.apply(&resource("Device", &format!("d{run}"), json!({"mac": FakeDevice::at(address).mac})));
         cluster.wait_for(&format!("devices/d{run}"), "status/state", "Offline");
-        puppets.announce([(address, Puppet::at(address))]);
+        fakes.announce([(address, FakeDevice::at(address))]);
     };
     worst("A declared Device announces itself, until it is Online", announce, |run| {
         cluster.wait_for(&format!("devices/d{run}"), "status/state", "Online");

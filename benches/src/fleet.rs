@@ -7,7 +7,7 @@ use std::{
 
 use arpscope::internals::{Outbox, Reporter, ReporterMetrics, Subject};
 use arpscope_api::{Client, Live, Report, Site, Write, connect};
-use arpscope_lab::{Cluster, Host, Process, Puppet, metric};
+use arpscope_lab::{Cluster, FakeDevice, Host, Process, metric};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Node;
 use serde_json::{Value, json};
@@ -20,12 +20,12 @@ const CHANGES: usize = 200;
 
 fn report(node: usize, devices: u32) -> Option<Arc<Report>> {
     let device = |n: u32| {
-        let listed = json!({"mac": Puppet::at(ip(n)).mac, "vendor": "Axis Communications AB", "state": "Online", "since": "2026-01-05T09:30:00Z"});
+        let listed = json!({"mac": FakeDevice::at(ip(n)).mac, "vendor": "Axis Communications AB", "state": "Online", "since": "2026-01-05T09:30:00Z"});
         (ip(n).to_string(), listed)
     };
     let coverage =
         json!({"link": "Up", "mode": "Active", "targets": ["198.18.0.1-198.18.0.254"], "firstSweepDone": true});
-    let (mac, listed) = (Puppet::at(ip(1000 + node as u32)).mac, (1..=devices).map(device).collect::<Value>());
+    let (mac, listed) = (FakeDevice::at(ip(1000 + node as u32)).mac, (1..=devices).map(device).collect::<Value>());
     let eth0 = json!({"mac": mac, "subnets": ["198.18.0.0/24"], "coverage": coverage, "devices": listed});
     serde_json::from_value(json!({"summary": {"online": devices}, "interfaces": {"eth0": eth0}})).ok().map(Arc::new)
 }

@@ -80,8 +80,8 @@ pub(crate) fn speed() {
     );
 
     let (lan, devices) = (Lan::empty(), (3..65_535).map(ip).collect::<BTreeSet<_>>());
-    let (node, puppets) = (lan.plug("198.18.0.2/16", ""), lan.puppets(None));
-    puppets.crowd(devices.iter().copied());
+    let (node, fakes) = (lan.plug("198.18.0.2/16", ""), lan.fake_devices(None));
+    fakes.crowd(devices.iter().copied());
     compare("A /16 where every address has a MAC of its own", &node, &devices, 3, &[ARP_SCAN, OURS, &pnet]);
 
     let devices = (1..1_048_575).step_by(10).map(|n| Ipv4Addr::from(0xf000_0000u32 + n)).collect();

@@ -3,8 +3,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use arpscope_api::{DeviceState, LivenessState, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
+use arpscope_api::{LivenessState, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
 use arpscope_daemon::{Registry, outcome};
+use arpscope_model::State;
 use arpscope_notation::Target;
 use kube::ResourceExt;
 use prometheus::{Gauge, HistogramVec, IntCounterVec};
@@ -151,7 +152,7 @@ fn show_devices(fleet: &Registry, world: &World) {
     let help = "1 if a declared Device answers, 0 if it is Offline. It has no series while that can't be known.";
     let up = fleet.gauge("device_up", help, &["namespace", "name", "site"]);
     for (key, device) in world.devices.iter() {
-        let state = device.status.as_ref().map(|status| status.state).filter(|&state| state != DeviceState::Unknown);
+        let state = device.status.as_ref().map(|status| status.state).filter(|&state| state != State::Unknown);
         if let (Some(state), Some(site)) = (state, device.labels().get(SITE_LABEL)) {
             up.with_label_values(&[&key.namespace, &key.name, site]).set(state.is_present().into());
         }

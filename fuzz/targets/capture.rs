@@ -8,7 +8,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let pcapng = words(&[0x0a0d_0d0a, 28, 0x1a2b_3c4d, 1, u32::MAX, u32::MAX, 28, 1, 20, 1, 0, 20]);
     for start in [&[][..], &pcap, &pcapng] {
         let mut census = arpscope_scan::Census::default();
-        let _ = arpscope_scan::read_capture(std::io::Read::chain(start, bytes), |claim| _ = census.hear(&claim, None));
+        let _ = arpscope_scan::read_capture(std::io::Read::chain(start, bytes), |observation| {
+            _ = census.hear(&observation, None)
+        });
         assert_eq!(census.devices().len() as u64, census.heard());
     }
 });

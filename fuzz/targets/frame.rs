@@ -2,7 +2,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|frame: &[u8]| {
-    if let Ok(claim) = arpscope_scan::Claim::parse(frame) {
-        assert!(!claim.mac.is_multicast() && !claim.ip.is_unspecified());
+    if let Ok(observation) = arpscope_scan::Observation::parse(frame) {
+        assert!(!observation.mac.is_multicast() && !observation.ip.is_unspecified());
     }
 });

@@ -6,10 +6,8 @@ use std::{
     net::Ipv4Addr,
 };
 
-use arpscope_api::{
-    DeviceState,
-    lan::{Entry, Role},
-};
+use arpscope_api::lan::{Entry, Role};
+use arpscope_model::State;
 use arpscope_notation::{
     Mac, roughly, table,
     text::{printable_json, quoted},
@@ -35,7 +33,7 @@ pub(crate) struct Args {
 
     /// Only those in this state: Online, Offline, Conflict or Unknown
     #[arg(long, value_delimiter = ',', value_parser = state)]
-    state: Vec<DeviceState>,
+    state: Vec<State>,
 
     /// Only those whose vendor contains this, in any case
     #[arg(long, value_name = "TEXT")]
@@ -64,9 +62,9 @@ enum Format {
     Csv,
 }
 
-fn state(text: &str) -> Result<DeviceState, &'static str> {
-    let named = |state: &DeviceState| state.name().eq_ignore_ascii_case(text);
-    DeviceState::ALL.into_iter().find(named).ok_or("write Online, Offline, Conflict or Unknown")
+fn state(text: &str) -> Result<State, &'static str> {
+    let named = |state: &State| state.name().eq_ignore_ascii_case(text);
+    State::ALL.into_iter().find(named).ok_or("write Online, Offline, Conflict or Unknown")
 }
 
 /// One device, as every format has it.
@@ -77,7 +75,7 @@ pub(crate) struct Row {
     pub(crate) ip: Ipv4Addr,
     pub(crate) mac: Mac,
     pub(crate) vendor: Option<String>,
-    pub(crate) state: DeviceState,
+    pub(crate) state: State,
     pub(crate) since: Timestamp,
     /// node, pod, device, proxied or unknown.
     kind: &'static str,
@@ -176,7 +174,7 @@ fn print_table(rows: &[Row], wide: bool, with_header: bool) -> io::Result<()> {
     };
     let header = ["SITE", "ADDRESS", "MAC", "VENDOR", "STATE", "AGE", "WHAT", if wide { "SEEN-BY" } else { "" }];
     let lines = table::aligned(header, &rows.iter().map(cells).collect::<Vec<_>>());
-    let states = std::iter::once(DeviceState::Online).chain(rows.iter().map(|row| row.state));
+    let states = std::iter::once(State::Online).chain(rows.iter().map(|row| row.state));
     let (mut out, palette) = (BufWriter::new(io::stdout().lock()), Palette::for_stdout());
     lines
         .iter()

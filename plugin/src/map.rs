@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr};
 
-use arpscope_api::{DeviceState, lan::Lan};
+use arpscope_api::lan::Lan;
+use arpscope_model::State;
 use arpscope_notation::{AddressSet, Target};
 use ipnet::Ipv4Net;
 
@@ -50,24 +51,22 @@ impl Map {
             rest = rest.without(set);
             taken
         };
-        let in_state = |wanted: DeviceState| {
-            lan.addresses().filter(|&(_, it)| it == wanted).map(|(holders, _)| holders[0].ip).collect()
-        };
-        let (conflict, used) =
-            (take(&in_state(DeviceState::Conflict)), take(&held.union(&in_state(DeviceState::Online))));
-        let offline = take(&expected.union(&in_state(DeviceState::Offline)));
-        let free = take(&lan.vouched_for().without(&in_state(DeviceState::Unknown)));
+        let in_state =
+            |wanted: State| lan.addresses().filter(|&(_, it)| it == wanted).map(|(holders, _)| holders[0].ip).collect();
+        let (conflict, used) = (take(&in_state(State::Conflict)), take(&held.union(&in_state(State::Online))));
+        let offline = take(&expected.union(&in_state(State::Offline)));
+        let free = take(&lan.vouched_for().without(&in_state(State::Unknown)));
         Self { subnet, conflict, used, offline, unknown: rest, free }
     }
 
     /// In the order in which they win a cell.
-    fn legend(&self) -> [(&'static str, &'static str, DeviceState, &AddressSet); 5] {
+    fn legend(&self) -> [(&'static str, &'static str, State, &AddressSet); 5] {
         [
-            ("!", "conflict", DeviceState::Conflict, &self.conflict),
-            ("#", "used", DeviceState::Online, &self.used),
-            ("o", "offline", DeviceState::Offline, &self.offline),
-            ("?", "unknown", DeviceState::Unknown, &self.unknown),
-            (".", "free", DeviceState::Online, &self.free),
+            ("!", "conflict", State::Conflict, &self.conflict),
+            ("#", "used", State::Online, &self.used),
+            ("o", "offline", State::Offline, &self.offline),
+            ("?", "unknown", State::Unknown, &self.unknown),
+            (".", "free", State::Online, &self.free),
         ]
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use arpscope_api::DeviceState;
+use arpscope_model::State;
 use arpscope_notation::text::printable_json;
 pub(crate) use arpscope_notation::text::tell;
 
@@ -37,11 +37,11 @@ impl Palette {
         Self(io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()))
     }
 
-    pub(crate) fn paint(self, text: &str, state: DeviceState) -> String {
+    pub(crate) fn paint(self, text: &str, state: State) -> String {
         let code = match state {
-            DeviceState::Conflict if self.0 => "1;31",
-            DeviceState::Offline if self.0 => "33",
-            DeviceState::Unknown if self.0 => "2",
+            State::Conflict if self.0 => "1;31",
+            State::Offline if self.0 => "33",
+            State::Unknown if self.0 => "2",
             _ => return text.to_owned(),
         };
         format!("\x1b[{code}m{text}\x1b[0m")

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use arpscope_api::{Client, LinkState, Mode, RESCAN_ANNOTATION, Write};
+use arpscope_api::{Client, Mode, RESCAN_ANNOTATION, Write};
+use arpscope_model::LinkState;
 use arpscope_notation::{Span, roughly, text::quoted};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kube::ResourceExt;

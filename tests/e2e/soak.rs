@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, process::Command};
 
 use arpscope_lab::{
-    Agent, Cluster, FlakyProxy, Host, Json, Lan, Process, Puppet, Puppets, Run, eventually, ip, scratch,
+    Agent, Cluster, FakeDevice, FakeDevices, FlakyProxy, Host, Json, Lan, Process, Run, eventually, ip, scratch,
 };
 use serde_json::json;
 
@@ -42,10 +42,10 @@ fn compact_history(cluster: &Cluster) {
     .ok();
 }
 
-fn shuffle(puppets: &Puppets, present: &mut BTreeSet<u32>, random: &mut fastrand::Rng) {
+fn shuffle(fakes: &FakeDevices, present: &mut BTreeSet<u32>, random: &mut fastrand::Rng) {
     for n in RESTLESS.filter(|_| random.u8(..3) == 0) {
         let arrives = present.insert(n) || !present.remove(&n);
-        puppets.set(ip(n), Some(Puppet::at(ip(n))).filter(|_| arrives).as_slice());
+        fakes.set(ip(n), Some(FakeDevice::at(ip(n))).filter(|_| arrives).as_slice());
     }
 }
 
@@ -53,8 +53,8 @@ fn every_status_returns_to_the_truth() {
     let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (seed, rounds) = (setting("SOAK_SEED", 1), setting("SOAK_ROUNDS", 3));
     let (cluster, lan, mut random) = (Cluster::start().with_crds(), Lan::empty(), fastrand::Rng::with_seed(seed));
-    let (proxy, puppets, mut present) = (FlakyProxy::start(), lan.puppets(None), STEADY.collect::<BTreeSet<_>>());
-    puppets.crowd(STEADY.map(ip));
+    let (proxy, fakes, mut present) = (FlakyProxy::start(), lan.fake_devices(None), STEADY.collect::<BTreeSet<_>>());
+    fakes.crowd(STEADY.map(ip));
     cluster.apply(&site("soak", json!({})));
     let declared = || STEADY.chain(RESTLESS).step_by(2);
     for n in declared() {
@@ -62,7 +62,7 @@ fn every_status_returns_to_the_truth() {
             "Device",
             &format!("d{n}"),
             Some("soak"),
-            json!({"mac": Puppet::at(ip(n)).mac, "expectedIP": ip(n)}),
+            json!({"mac": FakeDevice::at(ip(n)).mac, "expectedIP": ip(n)}),
         ));
     }
     let nodes = [1, 2].map(|n| (node(&cluster, &lan, "soak", n), scratch("state")));
@@ -81,7 +81,7 @@ fn every_status_returns_to_the_truth() {
             }
             let (fault, index) = (deck.pop().unwrap(), random.usize(..2));
             println!("seed {seed}, round {round}: fault {fault}");
-            shuffle(&puppets, &mut present, &mut random);
+            shuffle(&fakes, &mut present, &mut random);
             match fault {
                 0 => {
                     agents[index].process.kill();
@@ -103,8 +103,9 @@ fn every_status_returns_to_the_truth() {
         expect_truth(&cluster, &present, declared());
         eventually(|| agents.iter().all(|agent| agent.metric("api_connected", &[]) == 1.0));
     }
-    let steady =
-        |event: &Json| STEADY.into_iter().any(|n| event.text("message").contains(&Puppet::at(ip(n)).mac.to_string()));
+    let steady = |event: &Json| {
+        STEADY.into_iter().any(|n| event.text("message").contains(&FakeDevice::at(ip(n)).mac.to_string()))
+    };
     let events = cluster.get("events").list("items");
     assert_eq!(events.iter().find(|event| event.text("reason") == "DeviceOffline" && steady(event)), None);
 }

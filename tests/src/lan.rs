@@ -1,6 +1,6 @@
 //! A LAN, which is a bridge in a namespace of its own. Its machines' kernels do the answering.
 
-use crate::{Host, Puppets, Tap, eventually, sh};
+use crate::{FakeDevices, Host, Tap, eventually, sh};
 
 pub struct Lan {
     switch: Host,
@@ -80,8 +80,8 @@ impl Lan {
     }
 
     /// Devices that a kernel can't play: tagged, slow, or thousands with MACs of their own.
-    pub fn puppets(&self, vlan: Option<u16>) -> Puppets {
-        Puppets::start(&self.plug("", ""), vlan)
+    pub fn fake_devices(&self, vlan: Option<u16>) -> FakeDevices {
+        FakeDevices::start(&self.plug("", ""), vlan)
     }
 }
 

@@ -7,12 +7,13 @@
 
 mod agent;
 mod cluster;
+mod compat;
+mod fake_devices;
 mod flaky;
 mod host;
 mod kubelet;
 mod lan;
 mod process;
-mod puppets;
 mod seal;
 mod tap;
 
@@ -25,12 +26,13 @@ use std::{
 
 pub use agent::{Agent, FAST};
 pub use cluster::{Cluster, NAMESPACE};
+pub use compat::*;
+pub use fake_devices::{FakeDevice, FakeDevices};
 pub use flaky::FlakyProxy;
 pub use host::{Host, metric};
 pub use kubelet::{Kubelet, PAUSE_IMAGE, cni_folder};
 pub use lan::Lan;
 pub use process::{Process, Run, sh};
-pub use puppets::{Puppet, Puppets};
 pub use seal::{is_root, is_sealed, run_sealed, scratch, seal};
 pub use tap::Tap;
 

@@ -11,7 +11,7 @@ use std::{
 use arpscope_scan::link::{self, Link};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
 
-use crate::{Host, puppets::open_link};
+use crate::{Host, fake_devices::open_link};
 
 #[derive(Default)]
 struct Record {

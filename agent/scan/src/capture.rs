@@ -9,7 +9,7 @@ use pcap_file::{
 };
 use pnet::packet::ethernet::EtherType;
 
-use crate::{Claim, Ignored};
+use crate::{Ignored, Observation};
 
 const PCAPNG_MAGIC: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 /// The reader remembers each interface that a file declares.
@@ -29,7 +29,7 @@ pub enum CaptureError {
 }
 
 /// Hands each ARP claim in a capture to `visit`, including those before any damage.
-pub fn read_capture(mut source: impl Read, mut visit: impl FnMut(Claim)) -> Result<(), CaptureError> {
+pub fn read_capture(mut source: impl Read, mut visit: impl FnMut(Observation)) -> Result<(), CaptureError> {
     let mut magic = Vec::new();
     source.by_ref().take(4).read_to_end(&mut magic)?;
     let source = magic.as_slice().chain(source);
@@ -67,11 +67,11 @@ pub fn read_capture(mut source: impl Read, mut visit: impl FnMut(Claim)) -> Resu
     Ok(())
 }
 
-type Parser = fn(&[u8]) -> Result<Claim, Ignored>;
+type Parser = fn(&[u8]) -> Result<Observation, Ignored>;
 
 fn parser(link: DataLink) -> Option<Parser> {
     match link {
-        DataLink::ETHERNET => Some(Claim::parse),
+        DataLink::ETHERNET => Some(Observation::parse),
         DataLink::LINUX_SLL => Some(cooked::<16, 14>),
         DataLink::LINUX_SLL2 => Some(cooked::<20, 0>),
         _ => None,
@@ -79,9 +79,9 @@ fn parser(link: DataLink) -> Option<Parser> {
 }
 
 /// Reads what `tcpdump -i any` writes: a header of `LEN` bytes with the EtherType at `KIND`.
-fn cooked<const LEN: usize, const KIND: usize>(frame: &[u8]) -> Result<Claim, Ignored> {
+fn cooked<const LEN: usize, const KIND: usize>(frame: &[u8]) -> Result<Observation, Ignored> {
     let (header, payload) = frame.split_first_chunk::<LEN>().ok_or(Ignored::Truncated)?;
-    Claim::parse_payload(EtherType(u16::from_be_bytes([header[KIND], header[KIND + 1]])), payload)
+    Observation::parse_payload(EtherType(u16::from_be_bytes([header[KIND], header[KIND + 1]])), payload)
 }
 
 #[cfg(test)]
@@ -100,7 +100,7 @@ mod tests {
 
     fn senders(file: &[u8]) -> (Vec<String>, Result<(), String>) {
         let mut senders = Vec::new();
-        let result = read_capture(file, |claim| senders.push(claim.ip.to_string()));
+        let result = read_capture(file, |observation| senders.push(observation.ip.to_string()));
         (senders, result.map_err(|error| error.to_string()))
     }
 

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
+use arpscope_model::Vlan;
 use arpscope_notation::Mac;
 
 use crate::{
-    Claim, Flag, Ignored, MAX_TARGETS, Vlan,
+    Flag, Ignored, MAX_TARGETS, Observation,
     bindings::{Bindings, Holder, MAX_HOLDERS},
 };
 
@@ -57,10 +58,10 @@ impl Census {
     }
 
     /// Notes a claim, with the time since the probe that it answers.
-    pub fn hear(&mut self, claim: &Claim, rtt: Option<Duration>) -> Result<(), Ignored> {
-        let (lan, key) = (self.lans.entry(claim.vlan).or_default(), (claim.ip, claim.mac));
-        self.replies += u64::from(claim.reply_to.is_some());
-        let rivals = lan.holders(claim.ip).filter(|&(mac, _)| mac != claim.mac).count();
+    pub fn hear(&mut self, observation: &Observation, rtt: Option<Duration>) -> Result<(), Ignored> {
+        let (lan, key) = (self.lans.entry(observation.vlan).or_default(), (observation.ip, observation.mac));
+        self.replies += u64::from(observation.reply_to.is_some());
+        let rivals = lan.holders(observation.ip).filter(|&(mac, _)| mac != observation.mac).count();
         if lan.get(key).is_none() {
             if self.len >= MAX_BINDINGS || rivals >= MAX_HOLDERS {
                 self.overflowed = true;
@@ -70,13 +71,13 @@ impl Census {
             self.len += 1;
         }
         if let Some(entry) = lan.get_mut(key) {
-            entry.replied |= claim.reply_to.is_some();
+            entry.replied |= observation.reply_to.is_some();
             // The last reply goes with the last probe. A slow first reply may have crossed a retry.
             entry.rtt_micros = rtt.and_then(|rtt| rtt.as_micros().try_into().ok()).or(entry.rtt_micros);
         }
-        if rivals > 0 && lan.holders(claim.ip).any(|(mac, _)| mac.is_virtual()) {
-            for mac in lan.holders(claim.ip).map(|(mac, _)| mac).collect::<Vec<_>>() {
-                if let Some(entry) = lan.get_mut((claim.ip, mac)) {
+        if rivals > 0 && lan.holders(observation.ip).any(|(mac, _)| mac.is_virtual()) {
+            for mac in lan.holders(observation.ip).map(|(mac, _)| mac).collect::<Vec<_>>() {
+                if let Some(entry) = lan.get_mut((observation.ip, mac)) {
                     entry.group_member = !mac.is_virtual() && !entry.replied;
                 }
             }
@@ -120,13 +121,13 @@ mod tests {
     use super::*;
     use crate::sim::{NODE, ip, mac};
 
-    fn reply(address: u32, device: u32) -> Claim {
-        Claim { ip: ip(address), mac: mac(device), reply_to: Some(NODE), vlan: None }
+    fn reply(address: u32, device: u32) -> Observation {
+        Observation { ip: ip(address), mac: mac(device), reply_to: Some(NODE), vlan: None }
     }
 
-    fn flags(claims: impl IntoIterator<Item = Claim>) -> Vec<Vec<Flag>> {
+    fn flags(observations: impl IntoIterator<Item = Observation>) -> Vec<Vec<Flag>> {
         let mut census = Census::default();
-        claims.into_iter().for_each(|claim| census.hear(&claim, None).unwrap());
+        observations.into_iter().for_each(|observation| census.hear(&observation, None).unwrap());
         census.devices().into_iter().map(|device| device.flags).collect()
     }
 
@@ -142,7 +143,7 @@ mod tests {
 
     #[test]
     fn one_address_on_two_vlans_is_no_conflict() {
-        assert_eq!(flags([reply(20, 1), Claim { vlan: Vlan::new(10), ..reply(20, 2) }]), [[], []]);
+        assert_eq!(flags([reply(20, 1), Observation { vlan: Vlan::new(10), ..reply(20, 2) }]), [[], []]);
     }
 
     #[test]
@@ -163,8 +164,8 @@ mod tests {
 
     #[test]
     fn a_router_asking_under_its_groups_address_is_no_conflict() {
-        let group = Claim { mac: Mac([0, 0, 0x5e, 0, 1, 1]), ..reply(1, 0) };
-        assert_eq!(flags([Claim { reply_to: None, ..reply(1, 7) }, group]), [vec![Flag::Virtual], vec![]]);
+        let group = Observation { mac: Mac([0, 0, 0x5e, 0, 1, 1]), ..reply(1, 0) };
+        assert_eq!(flags([Observation { reply_to: None, ..reply(1, 7) }, group]), [vec![Flag::Virtual], vec![]]);
     }
 
     #[test]

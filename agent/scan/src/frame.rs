@@ -1,7 +1,8 @@
 //! ARP over Ethernet: RFC 826, inside IEEE 802.1Q tags or an RFC 1042 LLC/SNAP header.
 
-use std::{fmt, net::Ipv4Addr};
+use std::net::Ipv4Addr;
 
+use arpscope_model::Vlan;
 use arpscope_notation::Mac;
 use pnet::packet::{
     arp::{ArpHardwareTypes, ArpOperations, ArpPacket, MutableArpPacket},
@@ -17,26 +18,6 @@ const PADDED_LEN: usize = 60;
 pub(crate) const MAX_802_3_LENGTH: u16 = 1500;
 const SNAP: [u8; 6] = [0xaa, 0xaa, 0x03, 0, 0, 0];
 pub(crate) const TAG_TYPES: [EtherType; 3] = [EtherTypes::Vlan, EtherTypes::PBridge, EtherTypes::QinQ];
-
-/// An IEEE 802.1Q VLAN identifier. Zero is not one: it marks a frame tagged only for its priority. 4095 is reserved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Vlan(u16);
-
-impl Vlan {
-    pub fn new(id: u16) -> Option<Self> {
-        (1..=4094).contains(&id).then_some(Self(id))
-    }
-
-    pub fn id(self) -> u16 {
-        self.0
-    }
-}
-
-impl fmt::Display for Vlan {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
-    }
-}
 
 /// Why a frame says nothing about a device. One enum serves tests, logs and a metric's label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,7 +76,7 @@ impl Ignored {
 
 /// What one ARP frame claims: that `mac` holds `ip`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Claim {
+pub struct Observation {
     pub ip: Ipv4Addr,
     pub mac: Mac,
     /// For a reply, the station that it answers.
@@ -104,7 +85,7 @@ pub struct Claim {
     pub vlan: Option<Vlan>,
 }
 
-impl Claim {
+impl Observation {
     /// Reads an Ethernet frame.
     pub fn parse(frame: &[u8]) -> Result<Self, Ignored> {
         let ethernet = EthernetPacket::new(frame).ok_or(Ignored::Truncated)?;
@@ -114,7 +95,8 @@ impl Claim {
     /// Reads a frame from a link. The kernel has taken off the tag that the link asked for, so one
     /// that remains belongs to a VLAN stacked inside it.
     pub fn parse_live(frame: &[u8]) -> Result<Self, Ignored> {
-        Self::parse(frame).and_then(|claim| if claim.vlan.is_some() { Err(Ignored::OtherVlan) } else { Ok(claim) })
+        Self::parse(frame)
+            .and_then(|observation| if observation.vlan.is_some() { Err(Ignored::OtherVlan) } else { Ok(observation) })
     }
 
     /// Reads what follows a link-layer header.
@@ -244,8 +226,12 @@ pub(crate) mod tests {
             (&[0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6], 0),
             (&[0x81, 0, 0, 100, 0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6], 100),
         ] {
-            let claim = Claim::parse(&reply(framing)).unwrap();
-            assert_eq!((claim.ip, claim.mac, claim.vlan), (ADDRESS, CAMERA, Vlan::new(vlan)), "{framing:?}");
+            let observation = Observation::parse(&reply(framing)).unwrap();
+            assert_eq!(
+                (observation.ip, observation.mac, observation.vlan),
+                (ADDRESS, CAMERA, Vlan::new(vlan)),
+                "{framing:?}"
+            );
         }
     }
 
@@ -264,16 +250,16 @@ pub(crate) mod tests {
         ] {
             let mut frame = reply(&[8, 6]);
             frame[offset..offset + bytes.len()].copy_from_slice(bytes);
-            assert_eq!(Claim::parse(&frame), Err(reason));
+            assert_eq!(Observation::parse(&frame), Err(reason));
         }
-        assert_eq!(Claim::parse_live(&reply(&[0x81, 0, 0, 10, 8, 6])), Err(Ignored::OtherVlan));
+        assert_eq!(Observation::parse_live(&reply(&[0x81, 0, 0, 10, 8, 6])), Err(Ignored::OtherVlan));
     }
 
     #[test]
     fn a_frame_cut_anywhere_is_truncated() {
         let frame = reply(&[0x81, 0, 0, 100, 0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6]);
         for len in 0..frame.len() {
-            assert_eq!(Claim::parse(&frame[..len]), Err(Ignored::Truncated), "{len}");
+            assert_eq!(Observation::parse(&frame[..len]), Err(Ignored::Truncated), "{len}");
         }
     }
 
@@ -292,16 +278,16 @@ pub(crate) mod tests {
         #[test]
         fn a_request_reads_back(ip in 1..=u32::MAX, id in 0..4095u16) {
             let frame = Frame::request(Probe::broadcast(ADDRESS), CAMERA, ip.into(), Vlan::new(id));
-            let expected = Claim { ip: ip.into(), mac: CAMERA, reply_to: None, vlan: Vlan::new(id) };
-            prop_assert_eq!(Claim::parse(frame.bytes()), Ok(expected));
+            let expected = Observation { ip: ip.into(), mac: CAMERA, reply_to: None, vlan: Vlan::new(id) };
+            prop_assert_eq!(Observation::parse(frame.bytes()), Ok(expected));
         }
 
         #[test]
         fn damage_never_yields_an_impossible_sender(damage in prop::collection::vec((0..54usize, any::<u8>()), 0..8)) {
             let mut frame = reply(&[0x81, 0, 0, 100, 0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6]);
             damage.into_iter().for_each(|(offset, byte)| frame[offset] = byte);
-            if let Ok(claim) = Claim::parse(&frame) {
-                prop_assert!(!claim.mac.is_multicast() && claim.mac != Mac::ZERO && !claim.ip.is_unspecified());
+            if let Ok(observation) = Observation::parse(&frame) {
+                prop_assert!(!observation.mac.is_multicast() && observation.mac != Mac::ZERO && !observation.ip.is_unspecified());
             }
         }
     }

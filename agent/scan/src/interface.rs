@@ -2,11 +2,12 @@
 
 use std::net::Ipv4Addr;
 
+use arpscope_model::Vlan;
 use arpscope_notation::{AddressSet, Mac, Target, text::quoted};
 use ipnet::Ipv4Net;
 use wildmatch::WildMatch;
 
-use crate::{Frame, Probe, Vlan};
+use crate::{Frame, Probe};
 
 /// How container runtimes, CNI plugins and hypervisors name their links.
 const CONTAINER_PREFIXES: [&str; 22] = [
@@ -207,7 +208,7 @@ impl Origin {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Claim;
+    use crate::Observation;
 
     fn link(index: u32, name: &str) -> Interface {
         Interface::ethernet(name, index, Mac([2, 0, 0, 0, 0, 1]), Vec::new())
@@ -257,7 +258,7 @@ mod tests {
             ("198.18.1.100", "198.18.1.11"),
         ] {
             let frame = origin.frame(Probe::broadcast(target.parse().unwrap()));
-            assert_eq!(Claim::parse(frame.bytes()).unwrap().ip.to_string(), source);
+            assert_eq!(Observation::parse(frame.bytes()).unwrap().ip.to_string(), source);
         }
     }
 

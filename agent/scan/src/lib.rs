@@ -6,6 +6,7 @@
 mod bindings;
 mod capture;
 mod census;
+mod compat;
 mod frame;
 mod interface;
 mod inventory;
@@ -21,11 +22,10 @@ mod vendor;
 pub use bindings::Flag;
 pub use capture::{CaptureError, read_capture};
 pub use census::{Census, Found};
-pub use frame::{Claim, Frame, Ignored, Probe, Vlan};
+pub use compat::*;
+pub use frame::{Frame, Ignored, Observation, Probe};
 pub use interface::{Host, Interface, Origin, Unusable};
-pub use inventory::{
-    Address, Change, ChangeKind, Hearing, Intervals, Monitor, Now, Policy, Port, Sighting, State, Swept,
-};
+pub use inventory::{Address, Intervals, Monitor, Now, Policy, Port, Sighting, State, Swept};
 pub use pacer::Rate;
 pub use sweep::{MAX_TARGETS, Outcome, Progress, Sweep, SweepConfig};
 pub use target_file::{TargetFileError, parse_targets};

@@ -8,7 +8,7 @@ use std::{
 
 use arpscope_notation::Mac;
 
-use crate::{Claim, Probe};
+use crate::{Observation, Probe};
 
 pub(crate) const NODE: Mac = Mac([0x00, 0x1b, 0x21, 0, 0, 1]);
 
@@ -51,7 +51,7 @@ pub(crate) struct Lan {
     pub(crate) sent: Vec<(Instant, Probe)>,
     pub(crate) start: Instant,
     tokens: f64,
-    replies: BTreeMap<(Instant, u64), Claim>,
+    replies: BTreeMap<(Instant, u64), Observation>,
     random: fastrand::Rng,
 }
 
@@ -105,8 +105,8 @@ impl Lan {
             let addressed = probe.to == Mac::BROADCAST || (probe.to == station.mac && !station.ignores_unicast);
             let lost = [station.loss, station.loss, self.reply_loss].iter().any(|&loss| self.random.f64() < loss);
             if addressed && !lost && !during(station.naps) {
-                let claim = Claim { ip: probe.ip, mac: station.mac, reply_to: Some(NODE), vlan: None };
-                self.replies.insert((now + station.delay, self.random.u64(..)), claim);
+                let observation = Observation { ip: probe.ip, mac: station.mac, reply_to: Some(NODE), vlan: None };
+                self.replies.insert((now + station.delay, self.random.u64(..)), observation);
             }
         }
     }
@@ -115,7 +115,7 @@ impl Lan {
         self.replies.keys().next().map(|&(at, _)| at)
     }
 
-    pub(crate) fn take_reply(&mut self, now: Instant) -> Option<Claim> {
+    pub(crate) fn take_reply(&mut self, now: Instant) -> Option<Observation> {
         self.replies.first_entry().filter(|entry| entry.key().0 <= now).map(|entry| entry.remove())
     }
 

@@ -1,7 +1,7 @@
 //! The agent's conditions. Each gives the cause and the remedy.
 
 use arpscope_api::{Conditions, MAX_LISTED, condition};
-use arpscope_scan::Hearing;
+use arpscope_model::LinkState;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{
@@ -31,7 +31,8 @@ pub(super) fn conditions(scanner: &Scanner, snapshot: &Snapshot, before: &[Condi
         .error
         .iter()
         .map(|error| ("InvalidSettings", format!("{error}: the last good settings stay in force")));
-    let silent = scanner.segments.iter().filter(|segment| segment.monitor.hearing() == Hearing::Silent).map(silence);
+    let silent =
+        scanner.segments.iter().filter(|segment| segment.monitor.link_state() == LinkState::Silent).map(silence);
     let probes = scanner.segments.iter().any(|segment| !segment.monitor.policy().probe.is_empty());
     let trouble = joined(invalid.chain(scanner.faults.iter().cloned()).chain(silent));
     conditions.ready(trouble, if probes { "Scanning" } else { "Listening" });

@@ -2,8 +2,9 @@
 
 use std::{convert::Infallible, net::Ipv4Addr, sync::Arc};
 
-use arpscope_api::{DeviceState, timestamp};
+use arpscope_api::DeviceState;
 use arpscope_daemon::Peer;
+use arpscope_model::timestamp;
 use arpscope_scan::Found;
 use axum::{
     Extension,

@@ -6,9 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{Notice, timestamp};
+use arpscope_api::Notice;
+use arpscope_model::{Change, ChangeKind, timestamp};
 use arpscope_notation::Mac;
-use arpscope_scan::{Change, ChangeKind, Vendors};
+use arpscope_scan::Vendors;
 
 use super::{allowance::Allowance, report::Outbox};
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use arpscope_api::{DeviceState, Report};
 use arpscope_daemon::Registry;
-use arpscope_scan::{Hearing, Ignored, Monitor};
+use arpscope_model::LinkState;
+use arpscope_scan::{Ignored, Monitor};
 use prometheus::{GaugeVec, IntCounter, IntCounterVec};
 
 use super::{journal::REASONS, report::ReporterMetrics};
@@ -138,7 +139,7 @@ impl SegmentMetrics {
             let count = counts.get(&state).copied().unwrap_or(0);
             self.families.devices.with_label_values(&[self.key.as_str(), state.name()]).set(count.into());
         }
-        self.families.link_up.with_label_values(&[&self.key]).set((monitor.hearing() == Hearing::Up).into());
+        self.families.link_up.with_label_values(&[&self.key]).set((monitor.link_state() == LinkState::Up).into());
         self.families.targets.with_label_values(&[&self.key]).set(monitor.policy().listen.len() as f64);
     }
 }

@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
 use arpscope_api::{
-    Coverage, DeviceFlag, DeviceState, Holder, InterfaceReport, LinkState, ListedDevice, MAX_LISTED, Mode, Report,
-    Summary, Written, timestamp,
+    Coverage, DeviceFlag, DeviceState, Holder, InterfaceReport, ListedDevice, MAX_LISTED, Mode, Report, Summary,
+    Written,
 };
+use arpscope_model::{LinkState, timestamp};
 use arpscope_notation::{AddressSet, Target};
-use arpscope_scan::{Address, Flag, Hearing, Monitor, Policy, Sighting, State, Vendors};
+use arpscope_scan::{Address, Flag, Monitor, Policy, Sighting, State, Vendors};
 
 use super::scanner::{Remembered, Segment};
 
@@ -133,7 +134,7 @@ fn offline_within(policy: &Policy, devices: u32, sharers: u32) -> Duration {
 
 fn describe(segment: &Segment, offline_within: Duration, before: Option<&InterfaceReport>) -> InterfaceReport {
     let (monitor, was) = (&segment.monitor, before.map(|it| it.coverage.clone()).unwrap_or_default());
-    let Some(interface) = segment.interface().filter(|_| monitor.hearing() != Hearing::Down) else {
+    let Some(interface) = segment.interface().filter(|_| monitor.link_state() != LinkState::Down) else {
         // What it was last known as still tells peers which MAC to look for.
         let (mac, subnets) = before.map(|it| (it.mac, it.subnets.clone())).unwrap_or_default();
         return InterfaceReport {
@@ -152,7 +153,7 @@ fn describe(segment: &Segment, offline_within: Duration, before: Option<&Interfa
     // Against the ranges as written, so that a gap which they paper over counts as excluded.
     let unprobed = AddressSet::all(targets.iter().filter_map(|target| target.parse().ok())).without(&policy.probe);
     let coverage = Coverage {
-        link: if monitor.hearing() == Hearing::Up { LinkState::Up } else { LinkState::Silent },
+        link: if monitor.link_state() == LinkState::Up { LinkState::Up } else { LinkState::Silent },
         mode: if active { Mode::Active } else { Mode::Passive },
         rate: policy.rate.per_second().filter(|_| active).unwrap_or(0),
         targets,

@@ -117,7 +117,7 @@ impl State {
         }
         // What it overheard while it had no settings is new to this process, not to the cluster.
         if only_listened {
-            self.outbox.discard(journal::reason(arpscope_scan::ChangeKind::Discovered));
+            self.outbox.discard(journal::reason(arpscope_model::ChangeKind::Discovered));
         }
         let newer = stored.filter(|stored| only_listened || freshness(stored) >= freshness(&self.last));
         match (newer, std::mem::replace(&mut self.started, true)) {

@@ -5,7 +5,8 @@
 
 use std::time::{Duration, Instant};
 
-use arpscope_scan::{Hearing, Now};
+use arpscope_model::LinkState;
+use arpscope_scan::Now;
 
 use super::scanner::{Scanner, Segment};
 
@@ -44,13 +45,13 @@ impl Trial {
         if let Phase::Sweeping { since } = self.phase
             && (scanner.has_swept_since(since) || now.mono >= since + LONGEST)
         {
-            scanner.call_roll(now);
+            scanner.check_link(now);
             self.phase = Phase::Calling { since: now.mono };
         }
         if let Phase::Calling { since } = self.phase {
             let is_awaited = |segment: &Segment| {
                 self.peopled.iter().any(|key| key == segment.key())
-                    && segment.monitor.hearing() != Hearing::Down
+                    && segment.monitor.link_state() != LinkState::Down
                     && !segment.monitor.policy().probe.is_empty()
                     && segment.monitor.last_answer().is_none_or(|at| at <= since)
             };

@@ -2,8 +2,9 @@
 
 use std::{net::Ipv4Addr, num::NonZeroU8, path::PathBuf, time::Duration};
 
+use arpscope_model::Vlan;
 use arpscope_notation::{AddressSet, Span, SpanError, Target};
-use arpscope_scan::{Rate, SweepConfig, Vlan, link::Io, parse_targets};
+use arpscope_scan::{Rate, SweepConfig, link::Io, parse_targets};
 
 use super::output::Format;
 use crate::failure::{Failure, parse_file};

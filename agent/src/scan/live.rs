@@ -10,9 +10,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use arpscope_model::Vlan;
 use arpscope_notation::AddressSet;
 use arpscope_scan::{
-    Census, Claim, Frame, Host, Interface, Origin, Outcome, Probe, Sweep, Vlan,
+    Census, Frame, Host, Interface, Observation, Origin, Outcome, Probe, Sweep,
     link::{self, BATCH, Link},
 };
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -86,20 +87,21 @@ impl Scan<'_> {
     }
 
     fn work(&self, link: &mut dyn Link, role: Role, state: &Mutex<State>, stop: &AtomicBool) -> io::Result<()> {
-        let (mut claims, mut probes) = (Vec::with_capacity(BATCH * READS_A_TURN), Vec::with_capacity(BATCH));
+        let (mut observations, mut probes) = (Vec::with_capacity(BATCH * READS_A_TURN), Vec::with_capacity(BATCH));
         let mut unsent: Vec<Frame> = Vec::with_capacity(BATCH);
         let (mut last_progress, mut idle) = (Instant::now(), false);
         while !stop.load(Ordering::Relaxed) {
             let mut backlog = role == Role::Main;
             for _ in 0..READS_A_TURN {
-                backlog = backlog && link.receive(&mut |frame| claims.extend(Claim::parse_live(frame)))? == BATCH;
+                backlog =
+                    backlog && link.receive(&mut |frame| observations.extend(Observation::parse_live(frame)))? == BATCH;
             }
             let dropped = if idle || backlog { link.take_dropped()? } else { 0 };
             let queued = !unsent.is_empty() || (idle && link.has_queued()?);
 
             let mut shared = state.lock().unwrap_or_else(PoisonError::into_inner);
             let now = Instant::now();
-            claims.drain(..).for_each(|claim| self.hear(&mut shared, claim, now));
+            observations.drain(..).for_each(|observation| self.hear(&mut shared, observation, now));
             if dropped > 0 {
                 shared.dropped += u64::from(dropped);
                 shared.sweep.note_dropped();
@@ -148,15 +150,17 @@ impl Scan<'_> {
         }
     }
 
-    fn hear(&self, state: &mut State, claim: Claim, now: Instant) {
-        let Some(position) = self.targets.position(claim.ip).filter(|_| !self.host.owns(claim.mac)) else { return };
+    fn hear(&self, state: &mut State, observation: Observation, now: Instant) {
+        let Some(position) = self.targets.position(observation.ip).filter(|_| !self.host.owns(observation.mac)) else {
+            return;
+        };
         let asked_at = state.asked_at[position as usize];
-        let solicited = claim.reply_to == Some(self.interface.mac) && asked_at != 0;
+        let solicited = observation.reply_to == Some(self.interface.mac) && asked_at != 0;
         let rtt = solicited.then(|| Duration::from_micros(state.stamp(now).wrapping_sub(asked_at).into()));
-        state.sweep.hear(&claim, solicited);
+        state.sweep.hear(&observation, solicited);
         let known = state.census.heard();
         // The census remembers that it overflowed.
-        let _ = state.census.hear(&Claim { vlan: self.vlan, ..claim }, rtt);
+        let _ = state.census.hear(&Observation { vlan: self.vlan, ..observation }, rtt);
         if solicited && state.census.heard() > known {
             state.sweep.note_newcomer(now);
         }

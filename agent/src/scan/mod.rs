@@ -5,7 +5,11 @@ mod live;
 mod output;
 mod progress;
 
-use std::{io, path::Path, time::Duration, time::Instant};
+use std::{
+    io,
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use arpscope_notation::{AddressSet, roughly, text::tell};
 use arpscope_scan::{
@@ -48,11 +52,12 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
 
 fn read(path: &Path, args: &Args, targets: Option<&AddressSet>, exclusions: &AddressSet) -> Result<Results, Failure> {
     let mut census = Census::default();
-    let result = read_capture(failure::open(path)?, |claim| {
-        let wanted = targets.is_none_or(|targets| targets.contains(claim.ip)) && !exclusions.contains(claim.ip);
-        if wanted && args.vlan.is_none_or(|vlan| claim.vlan == Some(vlan)) {
+    let result = read_capture(failure::open(path)?, |observation| {
+        let wanted =
+            targets.is_none_or(|targets| targets.contains(observation.ip)) && !exclusions.contains(observation.ip);
+        if wanted && args.vlan.is_none_or(|vlan| observation.vlan == Some(vlan)) {
             // The census remembers that it overflowed.
-            let _ = census.hear(&claim, None);
+            let _ = census.hear(&observation, None);
         }
     });
     let partly_read = matches!(result, Err(CaptureError::Damaged { .. }));

@@ -2,14 +2,14 @@
 
 use std::{net::Ipv4Addr, time::Duration};
 
+use arpscope_model::State;
 use arpscope_notation::{AddressSet, Mac};
 
 use super::{Entry, Lan, Observer, View};
-use crate::DeviceState;
 
 /// Why an observer can't vouch for an address being silent. The later ones come closer to being able to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Blindness {
+pub enum UnknownReason {
     NoReportingAgent,
     NotCovered,
     LinkDown,
@@ -21,7 +21,7 @@ pub enum Blindness {
     Unverified,
 }
 
-impl Blindness {
+impl UnknownReason {
     /// A condition's reason and message.
     pub fn explain(self) -> (&'static str, &'static str) {
         match self {
@@ -44,37 +44,37 @@ pub enum Finding<'a> {
     Present(&'a Entry),
     /// With its last entry, if it ever had one.
     Absent(Option<&'a Entry>),
-    Unknown(Blindness, Option<&'a Entry>),
+    Unknown(UnknownReason, Option<&'a Entry>),
 }
 
-fn blindness(observer: &Observer, view: &View, ip: Ipv4Addr) -> Option<Blindness> {
+fn why_unknown(observer: &Observer, view: &View, ip: Ipv4Addr) -> Option<UnknownReason> {
     [
-        (!view.watched.contains(ip), Blindness::NotCovered),
-        (!view.link_up, Blindness::LinkDown),
-        (view.probed.is_empty(), Blindness::Passive),
-        (!view.probed.contains(ip), Blindness::Excluded),
-        (!view.swept, Blindness::SweepPending),
-        (observer.truncated, Blindness::Truncated),
-        (view.lossy, Blindness::Lossy),
+        (!view.watched.contains(ip), UnknownReason::NotCovered),
+        (!view.link_up, UnknownReason::LinkDown),
+        (view.probed.is_empty(), UnknownReason::Passive),
+        (!view.probed.contains(ip), UnknownReason::Excluded),
+        (!view.swept, UnknownReason::SweepPending),
+        (observer.truncated, UnknownReason::Truncated),
+        (view.lossy, UnknownReason::Lossy),
     ]
     .into_iter()
-    .find_map(|(applies, blindness)| applies.then_some(blindness))
+    .find_map(|(applies, reason)| applies.then_some(reason))
 }
 
 impl Lan {
     /// Succeeds if a current observer, other than `except`, would list whatever answers at `ip`.
-    pub fn could_see(&self, ip: Ipv4Addr, except: Option<&str>) -> Result<(), Blindness> {
-        let mut closest = Blindness::NoReportingAgent;
+    pub fn could_see(&self, ip: Ipv4Addr, except: Option<&str>) -> Result<(), UnknownReason> {
+        let mut closest = UnknownReason::NoReportingAgent;
         for observer in self.current().filter(|observer| Some(observer.name.as_str()) != except) {
-            closest = closest.max(Blindness::NotCovered);
+            closest = closest.max(UnknownReason::NotCovered);
             for view in &observer.views {
-                let Some(blindness) = blindness(observer, view, ip) else { return Ok(()) };
-                closest = closest.max(blindness);
+                let Some(reason) = why_unknown(observer, view, ip) else { return Ok(()) };
+                closest = closest.max(reason);
             }
         }
         // Loss can hide a device from a sweep, but hardly from all the probes that come before Offline.
-        let has_gone = || self.at(ip).iter().any(|entry| entry.state == DeviceState::Offline);
-        if closest == Blindness::Lossy && has_gone() { Ok(()) } else { Err(closest) }
+        let has_gone = || self.at(ip).iter().any(|entry| entry.state == State::Offline);
+        if closest == UnknownReason::Lossy && has_gone() { Ok(()) } else { Err(closest) }
     }
 
     /// How long something may be gone and still be listed as Online.
@@ -86,12 +86,12 @@ impl Lan {
     pub fn vouched_for(&self) -> AddressSet {
         let views = self.current().flat_map(|observer| observer.views.iter().map(move |view| (observer, view)));
         let sighted = views
-            .filter(|(observer, view)| view.probed.nth(0).is_some_and(|ip| blindness(observer, view, ip).is_none()));
+            .filter(|(observer, view)| view.probed.nth(0).is_some_and(|ip| why_unknown(observer, view, ip).is_none()));
         sighted.fold(AddressSet::default(), |all, (_, view)| all.union(&view.probed))
     }
 
     /// Succeeds if a device would be listed wherever it is, on any network that an observer watches or last did.
-    fn could_see_everywhere(&self) -> Result<(), Blindness> {
+    fn could_see_everywhere(&self) -> Result<(), UnknownReason> {
         let views = self.observers().flat_map(|(observer, _)| &observer.views);
         let watched = views.fold(AddressSet::default(), |all, view| all.union(&view.watched));
         let hardest = watched.without(&self.vouched_for()).nth(0).or(watched.nth(0));
@@ -107,11 +107,11 @@ impl Lan {
         let last = self.of(mac).min_by_key(|entry| (entry.state, std::cmp::Reverse(entry.since)));
         let ip = last.map(|entry| entry.ip).or(likely.first().copied());
         match ip.map_or_else(|| self.could_see_everywhere(), |ip| self.could_see(ip, None)) {
-            Ok(()) if last.is_some_and(|it| it.state == DeviceState::Unknown && !it.listings.is_empty()) => {
-                Finding::Unknown(Blindness::Unverified, last)
+            Ok(()) if last.is_some_and(|it| it.state == State::Unknown && !it.listings.is_empty()) => {
+                Finding::Unknown(UnknownReason::Unverified, last)
             }
             Ok(()) => Finding::Absent(last),
-            Err(blindness) => Finding::Unknown(blindness, last),
+            Err(reason) => Finding::Unknown(reason, last),
         }
     }
 }

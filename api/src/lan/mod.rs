@@ -10,15 +10,17 @@ mod tests;
 
 use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
 
+use arpscope_model::{Flag, State, timestamp};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 
 pub use self::{
-    evidence::{Blindness, Finding},
+    evidence::{Finding, UnknownReason},
     observer::{Observer, View},
     role::{Known, Role},
 };
-use crate::{AddressConflict, DeviceFlag, DeviceState, SiteSummary, timestamp};
+pub use crate::compat::lan::*;
+use crate::{AddressConflict, SiteSummary};
 
 /// Seconds for a report to arrive, and for clocks to differ.
 const GRACE: i64 = 5;
@@ -28,7 +30,7 @@ const GRACE: i64 = 5;
 pub struct Entry {
     pub ip: Ipv4Addr,
     pub mac: Mac,
-    pub state: DeviceState,
+    pub state: State,
     pub vendor: Option<Arc<str>>,
     since: i64,
     flags: u8,
@@ -40,7 +42,7 @@ pub struct Entry {
 struct Listing {
     observer: u32,
     vlan: u16,
-    state: DeviceState,
+    state: State,
 }
 
 impl Entry {
@@ -49,7 +51,7 @@ impl Entry {
         timestamp(self.since)
     }
 
-    pub fn has(&self, flag: DeviceFlag) -> bool {
+    pub fn has(&self, flag: Flag) -> bool {
         self.flags & (1 << flag as u8) != 0
     }
 }
@@ -72,7 +74,7 @@ impl Lan {
         for (index, (observer, current)) in (0..).zip(&observers) {
             for seen in &observer.sightings {
                 let (ip, mac, since) = (seen.ip, seen.mac, seen.since);
-                let state = if *current { seen.state } else { DeviceState::Unknown };
+                let state = if *current { seen.state } else { State::Unknown };
                 let fresh =
                     || Entry { ip, mac, state, vendor: seen.vendor.clone(), since, flags: 0, listings: Vec::new() };
                 let entry = merged.entry((ip, mac)).or_insert_with(fresh);
@@ -134,14 +136,14 @@ impl Lan {
     }
 
     /// Each address, with its holders and the best of their states.
-    pub fn addresses(&self) -> impl Iterator<Item = (&[Entry], DeviceState)> {
+    pub fn addresses(&self) -> impl Iterator<Item = (&[Entry], State)> {
         let addresses = self.entries.chunk_by(|a, b| a.ip == b.ip);
         addresses.map(|holders| (holders, holders.iter().map(|entry| entry.state).min().unwrap_or_default()))
     }
 
     pub fn conflicts(&self) -> impl Iterator<Item = AddressConflict> {
-        self.addresses().filter(|&(_, state)| state == DeviceState::Conflict).map(|(holders, _)| {
-            let rivals = || holders.iter().filter(|entry| entry.state == DeviceState::Conflict);
+        self.addresses().filter(|&(_, state)| state == State::Conflict).map(|(holders, _)| {
+            let rivals = || holders.iter().filter(|entry| entry.state == State::Conflict);
             let macs = rivals().take(16).map(|entry| entry.mac).collect();
             AddressConflict { ip: holders[0].ip, macs, seen_by: self.seen_by(rivals()).into_iter().take(16).collect() }
         })
@@ -178,8 +180,7 @@ fn count_distinct<T: Ord>(mut items: Vec<T>) -> u32 {
 fn mark_hidden_conflicts(holders: &mut [Entry], wait: i64, now: i64) -> Option<i64> {
     // Far more than any real address has, and few enough to compare in pairs.
     const MAX_RIVALS: usize = 32;
-    let contends =
-        |entry: &Entry| entry.state.is_present() && !entry.mac.is_virtual() && !entry.has(DeviceFlag::Multihomed);
+    let contends = |entry: &Entry| entry.state.is_present() && !entry.mac.is_virtual() && !entry.has(Flag::Multihomed);
     let rivals: Vec<usize> = (0..holders.len()).filter(|&index| contends(&holders[index])).take(MAX_RIVALS).collect();
     let mut again = None;
     for (position, &a) in rivals.iter().enumerate() {
@@ -190,7 +191,7 @@ fn mark_hidden_conflicts(holders: &mut [Entry], wait: i64, now: i64) -> Option<i
                 _ if !is_hidden => {}
                 // A node whose clock is further ahead can't put it off.
                 due if now < due && due <= now + wait + GRACE => again = again.into_iter().chain([due]).min(),
-                _ => (holders[a].state, holders[b].state) = (DeviceState::Conflict, DeviceState::Conflict),
+                _ => (holders[a].state, holders[b].state) = (State::Conflict, State::Conflict),
             }
         }
     }

@@ -2,17 +2,18 @@
 
 use std::{collections::HashSet, net::Ipv4Addr, sync::Arc, time::Duration};
 
+use arpscope_model::{LinkState, State};
 use arpscope_notation::{AddressSet, Mac, Target};
 use ipnet::Ipv4Net;
 
-use crate::{Coverage, DeviceState, LinkState, MAX_LISTED, Mode, Report, Written, condition};
+use crate::{Coverage, MAX_LISTED, Mode, Report, Written, condition};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Sighting {
     pub(super) ip: Ipv4Addr,
     pub(super) mac: Mac,
     pub(super) vlan: u16,
-    pub(super) state: DeviceState,
+    pub(super) state: State,
     pub(super) flags: u8,
     pub(super) since: i64,
     pub(super) vendor: Option<Arc<str>>,

@@ -6,10 +6,11 @@ use std::{
     net::Ipv4Addr,
 };
 
+use arpscope_model::Flag;
 use arpscope_notation::Mac;
 
 use super::{Entry, Lan};
-use crate::{DeviceFlag, ObjectKey, SiteStatus};
+use crate::{ObjectKey, SiteStatus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role<'a> {
@@ -82,6 +83,6 @@ impl Known {
         node.or(pod.or(self.scanners.get(&entry.mac)).map(|name| Role::Pod(name)))
             .or(self.devices.get(&entry.mac).map(|name| Role::Device(name)))
             .or(self.node_addresses.get(&entry.ip).map(|name| Role::Node(name)))
-            .unwrap_or(if entry.has(DeviceFlag::Proxy) { Role::Proxied } else { Role::Unknown })
+            .unwrap_or(if entry.has(Flag::Proxy) { Role::Proxied } else { Role::Unknown })
     }
 }

@@ -73,7 +73,7 @@ fn a_stale_report_never_counts_as_current() {
     let lan = merge(vec![stale.clone(), (observer(2, &[(50, 99, "Online")], json!({})), true)]);
     assert_eq!(json!(lan.summary(&Known::default()).addresses), json!({"online": 1, "offline": 0, "conflicts": 0}));
     assert!(matches!(lan.find(mac(51), &[]), Finding::Absent(_)));
-    assert!(matches!(merge(vec![stale]).find(mac(51), &[]), Finding::Unknown(Blindness::NoReportingAgent, _)));
+    assert!(matches!(merge(vec![stale]).find(mac(51), &[]), Finding::Unknown(UnknownReason::NoReportingAgent, _)));
 }
 
 #[test]
@@ -81,13 +81,13 @@ fn offline_needs_an_agent_that_could_have_seen_it() {
     let coverage = |coverage: Value| json!({"interfaces": {"eth0": {"coverage": coverage}}});
     for (patch, expected) in [
         (coverage(json!({"exclusions": ["198.18.0.51"]})), Finding::Absent(None)),
-        (coverage(json!({"link": "Down"})), Finding::Unknown(Blindness::LinkDown, None)),
-        (coverage(json!({"mode": "Passive"})), Finding::Unknown(Blindness::Passive, None)),
-        (coverage(json!({"firstSweepDone": false})), Finding::Unknown(Blindness::SweepPending, None)),
-        (coverage(json!({"exclusions": ["198.18.0.50"]})), Finding::Unknown(Blindness::Excluded, None)),
-        (coverage(json!({"targets": ["198.18.1.1"]})), Finding::Unknown(Blindness::NotCovered, None)),
-        (condition("Truncated"), Finding::Unknown(Blindness::Truncated, None)),
-        (coverage(json!({"lossy": true})), Finding::Unknown(Blindness::Lossy, None)),
+        (coverage(json!({"link": "Down"})), Finding::Unknown(UnknownReason::LinkDown, None)),
+        (coverage(json!({"mode": "Passive"})), Finding::Unknown(UnknownReason::Passive, None)),
+        (coverage(json!({"firstSweepDone": false})), Finding::Unknown(UnknownReason::SweepPending, None)),
+        (coverage(json!({"exclusions": ["198.18.0.50"]})), Finding::Unknown(UnknownReason::Excluded, None)),
+        (coverage(json!({"targets": ["198.18.1.1"]})), Finding::Unknown(UnknownReason::NotCovered, None)),
+        (condition("Truncated"), Finding::Unknown(UnknownReason::Truncated, None)),
+        (coverage(json!({"lossy": true})), Finding::Unknown(UnknownReason::Lossy, None)),
     ] {
         assert_eq!(merge(vec![(observer(1, &[], patch), true)]).find(mac(50), &[ip(50)]), expected);
     }
@@ -102,7 +102,7 @@ fn a_garbled_report_hides_only_itself() {
 
 #[test]
 fn a_device_with_no_known_address_could_be_on_any_watched_network() {
-    for (link, expected) in [("Up", Finding::Absent(None)), ("Down", Finding::Unknown(Blindness::LinkDown, None))] {
+    for (link, expected) in [("Up", Finding::Absent(None)), ("Down", Finding::Unknown(UnknownReason::LinkDown, None))] {
         let coverage = json!({"link": link, "mode": "Active", "targets": ["198.18.1.1"], "firstSweepDone": true});
         let lan = merge(vec![(observer(1, &[], json!({"interfaces": {"eth1": {"coverage": coverage}}})), true)]);
         assert_eq!(lan.find(mac(50), &[]), expected);

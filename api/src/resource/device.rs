@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 
+use arpscope_model::State;
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -9,7 +10,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceState, Written};
+use super::Written;
 
 /// How to recognise the device. The label arpscope.dev/site names its Site.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -79,7 +80,7 @@ pub enum Protocol {
 pub struct DeviceStatus {
     /// Online, Offline, Conflict, or Unknown where no agent could have seen it.
     #[serde(default)]
-    pub state: DeviceState,
+    pub state: State,
     /// Its address, or the last one that it had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ip: Option<Ipv4Addr>,

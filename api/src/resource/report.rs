@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
+use arpscope_model::{Flag, LinkState, State};
 use arpscope_notation::{Mac, Target};
 use ipnet::Ipv4Net;
 use jiff::Timestamp;
@@ -85,12 +86,12 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn count(&mut self, state: DeviceState) {
+    pub fn count(&mut self, state: State) {
         match state {
-            DeviceState::Online => self.online += 1,
-            DeviceState::Offline => self.offline += 1,
-            DeviceState::Conflict => self.conflicts += 1,
-            DeviceState::Unknown => {}
+            State::Online => self.online += 1,
+            State::Offline => self.offline += 1,
+            State::Conflict => self.conflicts += 1,
+            State::Unknown => {}
         }
     }
 }
@@ -148,14 +149,6 @@ pub struct Coverage {
     pub offline_within_seconds: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum LinkState {
-    Up,
-    Silent,
-    #[default]
-    Down,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListedDevice {
     /// The MAC that answers for the address, or last did.
@@ -182,54 +175,11 @@ pub struct Holder {
     #[schemars(length(max = 100))]
     pub vendor: Option<String>,
     /// Online, Offline, Conflict, or Unknown where it is silent and can't be asked.
-    pub state: DeviceState,
+    pub state: State,
     /// The last change of state, not the last reply.
     pub since: Timestamp,
     /// Any of self, conflict, proxy, virtual, local and multihomed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 8))]
-    pub flags: Vec<DeviceFlag>,
-}
-
-// Ordered by weight as evidence: where observers disagree, the least wins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub enum DeviceState {
-    Conflict,
-    Online,
-    Offline,
-    #[default]
-    Unknown,
-}
-
-impl DeviceState {
-    pub const ALL: [Self; 4] = [Self::Online, Self::Offline, Self::Conflict, Self::Unknown];
-
-    /// Something answers.
-    pub fn is_present(self) -> bool {
-        self <= Self::Online
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Conflict => "Conflict",
-            Self::Online => "Online",
-            Self::Offline => "Offline",
-            Self::Unknown => "Unknown",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum DeviceFlag {
-    #[serde(rename = "self")]
-    Own,
-    Conflict,
-    Proxy,
-    Virtual,
-    Local,
-    Multihomed,
-    /// From a newer agent.
-    #[serde(other)]
-    Other,
+    pub flags: Vec<Flag>,
 }

@@ -3,9 +3,10 @@
 use std::net::Ipv4Addr;
 
 use arpscope_api::{
-    Conditions, DeletionPolicy, Device, DeviceState, DeviceStatus, Handle, Notice, ObjectKey, SITE_LABEL, Site, Write,
+    Conditions, DeletionPolicy, Device, DeviceStatus, Handle, Notice, ObjectKey, SITE_LABEL, Site, Write,
     lan::{Finding, Lan},
 };
+use arpscope_model::State;
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -89,18 +90,18 @@ fn owned_by(device: &Device, site: &Site) -> Device {
 fn locate(lan: &Lan, mac: Mac, expected: Option<Ipv4Addr>, status: &mut DeviceStatus) -> Trouble {
     let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
     let (state, entry, trouble) = match lan.find(mac, &likely) {
-        Finding::Present(entry) if entry.state == DeviceState::Conflict => {
+        Finding::Present(entry) if entry.state == State::Conflict => {
             let rivals = lan.at(entry.ip).iter().filter(|it| it.mac != mac && it.state.is_present()).map(|it| it.mac);
             let message = format!("{} is also claimed by {}", entry.ip, some_of(rivals).unwrap_or_default());
             (entry.state, Some(entry), Some(("Conflict", message)))
         }
         Finding::Present(entry) => (entry.state, Some(entry), None),
-        Finding::Absent(last) => (DeviceState::Offline, last, Some(("Offline", format!("nothing answers from {mac}")))),
-        Finding::Unknown(blindness, last) => {
+        Finding::Absent(last) => (State::Offline, last, Some(("Offline", format!("nothing answers from {mac}")))),
+        Finding::Unknown(reason, last) => {
             // With nothing known, the address that it last had is a better guess than any older one.
             let last = last.filter(|_| status.ip.is_none());
-            let (reason, message) = blindness.explain();
-            (DeviceState::Unknown, last, Some((reason, message.to_owned())))
+            let (reason, message) = reason.explain();
+            (State::Unknown, last, Some((reason, message.to_owned())))
         }
     };
     status.state = state;
@@ -120,14 +121,14 @@ fn notices(
     let address = after.ip.map(|ip| ip.to_string()).unwrap_or_default();
     let message = trouble.map_or_else(|| format!("it answers at {address}"), |(_, message)| message);
     let reason = match after.state {
-        DeviceState::Online if before.state == DeviceState::Conflict => "ConflictResolved",
-        DeviceState::Online => "DeviceOnline",
-        DeviceState::Offline => "DeviceOffline",
-        DeviceState::Conflict => "AddressConflict",
-        DeviceState::Unknown => "DeviceUnknown",
+        State::Online if before.state == State::Conflict => "ConflictResolved",
+        State::Online => "DeviceOnline",
+        State::Offline => "DeviceOffline",
+        State::Conflict => "AddressConflict",
+        State::Unknown => "DeviceUnknown",
     };
     let changed =
-        (before.state != after.state).then(|| Notice::new(reason, message, after.state != DeviceState::Online, now));
+        (before.state != after.state).then(|| Notice::new(reason, message, after.state != State::Online, now));
     let moved = before.ip.filter(|&old| after.state.is_present() && Some(old) != after.ip);
     changed
         .into_iter()
@@ -146,10 +147,10 @@ fn keep_service(
     let key = owner.key();
     let ready = match status.state {
         // An agent's restart must not take a camera out of DNS, nor put a dead one back.
-        DeviceState::Unknown => world
+        State::Unknown => world
             .child(Kind::EndpointSlice, &key)
             .is_some_and(|live| live.object["endpoints"][0]["conditions"]["ready"] == true),
-        state => state == DeviceState::Online,
+        state => state == State::Online,
     };
     // The API server refuses these in an endpoint.
     let address =

@@ -1,8 +1,9 @@
 //! One CustomNodeConfig for each Node: its labels, its Site's settings and its liveness.
 
 use arpscope_api::{
-    CustomNodeConfig, DeviceState, Handle, Liveness, LivenessState, NodeConfigSpec, Notice, OnLan, Write, lan::Finding,
+    CustomNodeConfig, Handle, Liveness, LivenessState, NodeConfigSpec, Notice, OnLan, Write, lan::Finding,
 };
+use arpscope_model::State;
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -113,8 +114,7 @@ fn peers_evidence(world: &World, name: &str, stored: &ConfigInfo, now: Timestamp
             return OnLan::True;
         }
         plan.revisit(proven_at);
-    } else if findings.iter().any(|it| matches!(it, Finding::Absent(Some(last)) if last.state == DeviceState::Offline))
-    {
+    } else if findings.iter().any(|it| matches!(it, Finding::Absent(Some(last)) if last.state == State::Offline)) {
         return OnLan::False;
     }
     OnLan::Unknown

@@ -1,6 +1,6 @@
 //! One node: its CustomNodeConfig, and its agent's reports.
 
-use arpscope_lab::{Agent, FAST, Json, Lan, Puppet, eventually, ip, scratch, until};
+use arpscope_lab::{Agent, FAST, FakeDevice, Json, Lan, eventually, ip, scratch, until};
 use serde_json::json;
 
 use super::{CLUSTER, agent, node};
@@ -202,13 +202,13 @@ fn an_outage_stops_nothing_and_is_caught_up_with() {
 
 fn a_crowd_is_truncated_and_its_events_are_folded() {
     let lan = Lan::empty();
-    let (host, puppets) = (lan.plug("198.18.0.11/19", ""), lan.puppets(None));
+    let (host, fakes) = (lan.plug("198.18.0.11/19", ""), lan.fake_devices(None));
     CLUSTER.connect(&host);
     CLUSTER.add_node("crowd", &json!({}));
     let agent = Agent::start(&host, "--node-name crowd --rate 10000 --max-rate 10000");
     CLUSTER.wait_for_event("crowd", "FirstSweepDone");
-    puppets.crowd((100..5100).map(ip));
-    puppets.set(ip(8000), &[Puppet::new("00:40:8c:ff:00:01"), Puppet::new("00:40:8c:ff:00:02")]);
+    fakes.crowd((100..5100).map(ip));
+    fakes.set(ip(8000), &[FakeDevice::new("00:40:8c:ff:00:01"), FakeDevice::new("00:40:8c:ff:00:02")]);
     CLUSTER.sh("kubectl annotate cnc crowd arpscope.dev/rescan=1");
     agent.wait_for("devices", &["Conflict"], 1.0);
 

@@ -6,7 +6,7 @@ use std::{
     net::TcpStream,
 };
 
-use arpscope_lab::{Agent, FAST, Json, Puppet, Tap, eventually, repository, scratch, until};
+use arpscope_lab::{Agent, FAST, FakeDevice, Json, Tap, eventually, repository, scratch, until};
 use serde_json::json;
 
 use super::{ip, lan_and_node};
@@ -166,8 +166,8 @@ fn a_host_with_two_interfaces_is_no_conflict() {
 
 fn vlans_and_new_interfaces_share_nothing_but_the_rate() {
     let (lan, node) = lan_and_node(24);
-    let (tagged, _untagged, second) = (lan.puppets(Some(10)), lan.camera(50), arpscope_lab::Lan::empty());
-    tagged.set(ip(50), &[Puppet::new("00:40:8c:00:10:50")]);
+    let (tagged, _untagged, second) = (lan.fake_devices(Some(10)), lan.camera(50), arpscope_lab::Lan::empty());
+    tagged.set(ip(50), &[FakeDevice::new("00:40:8c:00:10:50")]);
     let settings = r#"{"interfaces": [{"name": "eth*"}, {"name": "eth0", "vlan": 10, "sourceIP": "198.18.0.12"}]}"#;
     let agent = standalone(&node, &format!("--scan '{settings}'"));
     let vlans: Vec<_> =
@@ -186,7 +186,7 @@ fn vlans_and_new_interfaces_share_nothing_but_the_rate() {
 
 fn a_flood_is_bounded_and_bad_senders_are_counted() {
     let (lan, node) = lan_and_node(20);
-    let (puppets, _camera) = (lan.puppets(None), lan.camera(50));
+    let (fakes, _camera) = (lan.fake_devices(None), lan.camera(50));
     let agent = Agent::start(&node, "--standalone --rate 1000 --max-bindings 500");
     agent.wait_for_states("198.18.0.50", &["Online"]);
     let bad = [
@@ -195,13 +195,13 @@ fn a_flood_is_bounded_and_bad_senders_are_counted() {
         ("02:00:00:00:00:01", 0.into()),
         ("02:00:00:00:00:01", ip(9000)),
     ];
-    puppets.announce(bad.map(|(mac, ip)| (ip, Puppet::new(mac))));
+    fakes.announce(bad.map(|(mac, ip)| (ip, FakeDevice::new(mac))));
     for reason in ["multicast_sender", "zero_mac", "unspecified_sender", "outside_targets"] {
         agent.wait_for("frames_ignored_total", &[reason], 1.0);
     }
     assert_eq!(agent.devices().len(), 2);
 
-    puppets.announce((0..200_000).map(|n| (ip(1 + n % 4000), Puppet::at(ip(0x10_0000 + n)))));
+    fakes.announce((0..200_000).map(|n| (ip(1 + n % 4000), FakeDevice::at(ip(0x10_0000 + n)))));
     agent.wait_for("frames_ignored_total", &["inventory_full"], 1.0);
     agent.wait_for("sweeps_total", &[], 1.0);
     assert!(agent.devices().len() <= 500 && agent.process.log().lines().count() < 400);
@@ -235,10 +235,10 @@ fn the_port_gives_nothing_away_and_cannot_be_held_up() {
 
 fn a_checkpoint_survives_kill_9_damage_and_a_full_disk() {
     let (lan, node) = lan_and_node(22);
-    let (puppets, folder) = (lan.puppets(None), scratch("state"));
+    let (fakes, folder) = (lan.fake_devices(None), scratch("state"));
     let (flags, file) =
         (format!("--standalone --rate 1000 --state-dir {}", folder.display()), folder.join("checkpoint.json"));
-    puppets.crowd((20..1020).map(ip));
+    fakes.crowd((20..1020).map(ip));
     let mut agent = Agent::start(&node, &flags);
     agent.wait_for("sweeps_total", &[], 1.0);
     let since = |agent: &Agent| agent.devices().iter().map(|it| it.text("since").to_owned()).collect::<Vec<_>>();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arpscope_lab::{Json, Puppet, eventually, until};
+use arpscope_lab::{FakeDevice, Json, eventually, until};
 
 use super::{ip, lan_and_node, others, scan};
 
@@ -43,12 +43,12 @@ fn a_full_queue_loses_no_probe() {
 fn a_stopped_reader_counts_its_drops() {
     for io in LINKS {
         let (lan, node) = lan_and_node(24);
-        let (tap, puppets, _camera) = (lan.tap(&node, None), lan.puppets(None), lan.camera(90));
+        let (tap, fakes, _camera) = (lan.tap(&node, None), lan.fake_devices(None), lan.camera(90));
         let mut scan = node.start(&format!("arpscope scan -o json --io {io} --rate 100 198.18.0.1-198.18.0.100"));
         eventually(|| !tap.frames().is_empty());
         assert!(node.sh("ip -details link show eth0").contains("promiscuity 0"));
         scan.signal("SIGSTOP");
-        puppets.announce((0..30_000).map(|_| (ip(200), Puppet::at(ip(200)))));
+        fakes.announce((0..30_000).map(|_| (ip(200), FakeDevice::at(ip(200)))));
         scan.signal("SIGCONT");
         assert!(scan.wait().success());
         let result = Json::parse(&scan.log());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use arpscope_lab::{Host, Puppet, Tap, scratch};
+use arpscope_lab::{FakeDevice, Host, Tap, scratch};
 use serde_json::json;
 
 use super::{ip, lan_and_node, others, scan};
@@ -52,10 +52,10 @@ fn the_defaults_find_everything_politely() {
 
 fn repeats_conflicts_and_slow_devices() {
     let (lan, node) = lan_and_node(24);
-    let (puppets, _rivals) = (lan.puppets(None), [lan.camera(20), lan.plug("198.18.0.20/24", "00:40:8c:00:00:99")]);
-    puppets.set(ip(1), &[Puppet::new("00:00:5e:00:01:01"); 2]);
-    puppets.set(ip(2), &[Puppet { snap: true, ..Puppet::new("02:00:00:00:00:02") }]);
-    puppets.set(ip(254), &[Puppet { delay: Duration::from_millis(400), ..Puppet::new("00:40:8c:00:02:54") }]);
+    let (fakes, _rivals) = (lan.fake_devices(None), [lan.camera(20), lan.plug("198.18.0.20/24", "00:40:8c:00:00:99")]);
+    fakes.set(ip(1), &[FakeDevice::new("00:00:5e:00:01:01"); 2]);
+    fakes.set(ip(2), &[FakeDevice { snap: true, ..FakeDevice::new("02:00:00:00:00:02") }]);
+    fakes.set(ip(254), &[FakeDevice { delay: Duration::from_millis(400), ..FakeDevice::new("00:40:8c:00:02:54") }]);
     let expected = [
         r#"198.18.0.1 00:00:5e:00:01:01 ["virtual"]"#,
         r#"198.18.0.2 02:00:00:00:00:02 ["local"]"#,
@@ -119,8 +119,8 @@ fn the_default_interface_is_the_bridge_or_the_default_routes() {
 
 fn vlans_are_separate_lans() {
     let (lan, node) = lan_and_node(24);
-    let (tagged, _untagged) = (lan.puppets(Some(10)), lan.camera(50));
-    tagged.set(ip(50), &[Puppet::new("00:40:8c:00:10:50")]);
+    let (tagged, _untagged) = (lan.fake_devices(Some(10)), lan.camera(50));
+    tagged.set(ip(50), &[FakeDevice::new("00:40:8c:00:10:50")]);
     for io in ["pnet", "batched"] {
         let on_vlan = scan(&node, &format!("--io {io} --rate 5000 --vlan 10"));
         assert_eq!(

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use arpscope_lab::{Agent, Host, Json, Lan, Process, Puppet, Puppets, ip, repository, scratch};
+use arpscope_lab::{Agent, FakeDevice, FakeDevices, Host, Json, Lan, Process, ip, repository, scratch};
 use serde_json::json;
 
 use super::{CLUSTER, interface};
@@ -30,9 +30,9 @@ const PLUGIN: [&str; 14] = [
 ];
 
 /// What stays on the LAN: a camera, two rivals, a phone, and a camera on VLAN 10.
-pub(super) fn devices(lan: &Lan) -> ([Host; 4], Puppets) {
-    let tagged = lan.puppets(Some(10));
-    tagged.set(ip(0x105), &[Puppet::new("00:40:8c:00:10:05")]);
+pub(super) fn devices(lan: &Lan) -> ([Host; 4], FakeDevices) {
+    let tagged = lan.fake_devices(Some(10));
+    tagged.set(ip(0x105), &[FakeDevice::new("00:40:8c:00:10:05")]);
     let (rival, phone) =
         (lan.plug("198.18.0.20/24", "00:40:8c:00:00:99"), lan.plug("198.18.0.140/24", "da:a1:19:00:01:40"));
     ([lan.camera(50), lan.camera(20), rival, phone], tagged)

@@ -5,9 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use arpscope_model::ChangeKind;
 use arpscope_notation::Mac;
 
-use super::{ChangeKind, Monitor, Now, State};
+use super::{Monitor, Now, State};
 use crate::{
     Flag,
     bindings::{Holder, PROXY_ADDRESSES},

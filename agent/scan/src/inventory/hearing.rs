@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use arpscope_model::LinkState;
+
 use super::{
-    Hearing, Monitor, Now, State,
+    Monitor, Now, State,
     liveness::{Binding, Queue},
 };
 use crate::{
-    Claim, Ignored,
+    Ignored, Observation,
     bindings::{Holder, Key, MAX_HOLDERS},
 };
 
@@ -17,7 +19,7 @@ const LONG_QUIET: Duration = Duration::from_hours(24);
 
 impl Monitor {
     /// Learns from one ARP frame.
-    pub fn hear(&mut self, claim: &Claim, now: Now) -> Result<(), Ignored> {
+    pub fn hear(&mut self, claim: &Observation, now: Now) -> Result<(), Ignored> {
         let key = (claim.ip, claim.mac);
         if claim.mac == self.table.policy.mac {
             return Err(Ignored::OwnFrame);
@@ -26,7 +28,7 @@ impl Monitor {
         if replies_to_us {
             self.note_answer(claim.ip, now);
         }
-        if self.hearing == Hearing::Down || !self.table.policy.listen.contains(claim.ip) {
+        if self.hearing == LinkState::Down || !self.table.policy.listen.contains(claim.ip) {
             return Err(Ignored::OutsideTargets);
         }
         if !self.table.policy.probe.contains(claim.ip) {
@@ -60,7 +62,7 @@ impl Monitor {
     }
 
     /// A router in a group answers as the group, yet may ask under the group's address from its real MAC.
-    fn apply_router_group_rule(&mut self, claim: &Claim) -> Result<(), Ignored> {
+    fn apply_router_group_rule(&mut self, claim: &Observation) -> Result<(), Ignored> {
         if claim.mac.is_virtual() {
             let members = self.table.holders(claim.ip).filter(|(mac, it)| !mac.is_virtual() && !it.confirmed);
             for mac in members.map(|(mac, _)| mac).collect::<Vec<_>>() {

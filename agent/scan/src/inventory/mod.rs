@@ -13,7 +13,6 @@
 //! | `reach` | Tells a dead link from dead devices |
 //! | `view` | Reads it all out |
 
-mod change;
 mod conflict;
 mod hearing;
 mod inquiry;
@@ -34,21 +33,21 @@ use std::{
     time::Instant,
 };
 
+use arpscope_model::{Change, ChangeKind, LinkState};
 use arpscope_notation::Mac;
 
-pub use self::{
-    change::{Change, ChangeKind},
-    policy::{Intervals, Policy},
-    port::Port,
-    probing::Swept,
-    view::{Address, Sighting},
-};
 use self::{
     inquiry::Inquiry,
     liveness::{Binding, Phase, Queue},
     probing::Sweeps,
     reach::{Reach, RollCall},
     table::Table,
+};
+pub use self::{
+    policy::{Intervals, Policy},
+    port::Port,
+    probing::Swept,
+    view::{Address, Sighting},
 };
 use crate::bindings::{Holder, Key};
 
@@ -70,20 +69,11 @@ pub enum State {
     Offline,
 }
 
-/// Whether the LAN can be heard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hearing {
-    Up,
-    /// The link is up, but probes don't get through: everything stopped answering at once.
-    Silent,
-    Down,
-}
-
 /// The inventory of one VLAN on one interface. It starts with its link down: call [`Self::watch`].
 #[derive(Debug)]
 pub struct Monitor {
     table: Table,
-    hearing: Hearing,
+    hearing: LinkState,
     last_answer: Option<Instant>,
     /// A silent link was shown to work by a station that is no target, and no target has answered since.
     only_others_answer: bool,
@@ -107,7 +97,7 @@ impl Monitor {
     pub fn new(now: Now, seed: u64) -> Self {
         Self {
             table: Table::default(),
-            hearing: Hearing::Down,
+            hearing: LinkState::Down,
             last_answer: None,
             only_others_answer: false,
             roll_call: None,
@@ -125,7 +115,7 @@ impl Monitor {
 
     /// Says that the link is up, and what to do on it. Calling it again with the same policy does nothing.
     pub fn watch(&mut self, policy: Policy, now: Now) {
-        let was_down = self.hearing == Hearing::Down;
+        let was_down = self.hearing == LinkState::Down;
         if !was_down && policy == self.table.policy {
             return;
         }
@@ -141,8 +131,8 @@ impl Monitor {
         if only_listens {
             self.sweeps.last = None;
         }
-        if was_down || (only_listens && self.hearing == Hearing::Silent) {
-            self.set_hearing(Hearing::Up, now);
+        if was_down || (only_listens && self.hearing == LinkState::Silent) {
+            self.set_hearing(LinkState::Up, now);
         }
         self.apply_policy(now);
     }
@@ -150,7 +140,7 @@ impl Monitor {
     /// Says that the link is down or gone. Nothing can be known until the next [`Self::watch`].
     pub fn lose_link(&mut self, now: Now) {
         self.only_others_answer = false;
-        self.set_hearing(Hearing::Down, now);
+        self.set_hearing(LinkState::Down, now);
     }
 
     /// Takes in an earlier inventory without announcing it. Its live bindings are asked for first.
@@ -169,7 +159,7 @@ impl Monitor {
                 Some(_) => {}
             }
         }
-        if self.hearing == Hearing::Down {
+        if self.hearing == LinkState::Down {
             self.lose_link(now);
         } else {
             self.apply_policy(now);
@@ -183,7 +173,7 @@ impl Monitor {
 
     /// Does whatever is due and needs no probe.
     pub fn advance(&mut self, now: Now) {
-        if self.hearing == Hearing::Down {
+        if self.hearing == LinkState::Down {
             return;
         }
         while let Some(key) = self.table.due(Queue::Verdict, now.mono) {
@@ -202,7 +192,7 @@ impl Monitor {
             [Queue::Verdict, Queue::Forget, Queue::Discard].into_iter().filter_map(|queue| self.table.first(queue));
         let inquiries = self.inquiries.iter().filter_map(Inquiry::verdict_at);
         let timers = bindings.map(|(at, _)| at).chain(inquiries).chain(self.suspects.values().copied());
-        timers.min().filter(|_| self.hearing != Hearing::Down)
+        timers.min().filter(|_| self.hearing != LinkState::Down)
     }
 
     /// The changes since the last call, oldest first.
@@ -221,7 +211,7 @@ impl Monitor {
             Reach::Shown => {}
             Reach::Pending => return self.table.update(key, |it| it.phase = Phase::LastCall { asked: now.mono }),
             Reach::Lost => {
-                self.lose_reach(now);
+                self.on_send_stalled(now);
                 let ask_at = now.mono + self.table.policy.intervals.refresh;
                 return self.table.update(key, |binding| {
                     binding.phase = Phase::Unverified { ask_at };
@@ -238,19 +228,19 @@ impl Monitor {
         self.review_addresses_of(key.1, now);
     }
 
-    fn set_hearing(&mut self, hearing: Hearing, now: Now) {
+    fn set_hearing(&mut self, hearing: LinkState, now: Now) {
         (self.hearing, self.roll_call) = (hearing, None);
         self.abandon_inquiries();
         self.suspects.clear();
         for key in self.table.keys() {
             self.table.update(key, |binding| match hearing {
                 _ if !binding.is_live() => {}
-                Hearing::Up if !binding.is_own() => binding.phase = Phase::Unverified { ask_at: now.mono },
-                Hearing::Silent | Hearing::Up if binding.is_own() => binding.set_state(State::Online, now),
+                LinkState::Up if !binding.is_own() => binding.phase = Phase::Unverified { ask_at: now.mono },
+                LinkState::Silent | LinkState::Up if binding.is_own() => binding.set_state(State::Online, now),
                 _ => binding.set_state(State::Unknown, now),
             });
         }
-        if hearing != Hearing::Up {
+        if hearing != LinkState::Up {
             self.sweeps.abandon(now.mono);
         }
     }

@@ -2,9 +2,10 @@
 
 use std::{net::Ipv4Addr, time::Duration};
 
+use arpscope_model::ChangeKind;
 use arpscope_notation::Mac;
 
-use super::{ChangeKind, Monitor, Now, liveness::Binding};
+use super::{Monitor, Now, liveness::Binding};
 use crate::bindings::{Holder, Key};
 
 /// Whoever claims an address this soon after this host let go of it has taken it over.

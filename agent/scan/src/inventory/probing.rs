@@ -2,14 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use arpscope_model::{ChangeKind, LinkState};
 use arpscope_notation::Mac;
 
 use super::{
-    ChangeKind, Hearing, Monitor, Now, State,
+    Monitor, Now, State,
     inquiry::Inquiry,
     liveness::{Phase, Queue},
 };
-use crate::{Claim, Outcome, Probe, Sweep, SweepConfig};
+use crate::{Observation, Outcome, Probe, Sweep, SweepConfig};
 
 /// How many probes are remembered to match replies with: two seconds' worth at any modest rate.
 const REMEMBERED_PROBES: usize = 64;
@@ -46,7 +47,7 @@ impl Sweeps {
         !self.first_done && self.running.is_some()
     }
 
-    pub(super) fn hear(&mut self, claim: &Claim, solicited: bool) {
+    pub(super) fn hear(&mut self, claim: &Observation, solicited: bool) {
         self.running.iter_mut().for_each(|sweep| sweep.hear(claim, solicited));
     }
 
@@ -97,7 +98,7 @@ impl Monitor {
     }
 
     fn may_probe(&self) -> bool {
-        self.hearing != Hearing::Down && !self.table.policy.probe.is_empty()
+        self.hearing != LinkState::Down && !self.table.policy.probe.is_empty()
     }
 
     fn line_due_at(&self, line: Line) -> Option<Instant> {

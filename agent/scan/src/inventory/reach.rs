@@ -10,7 +10,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Hearing, Monitor, Now};
+use arpscope_model::LinkState;
+
+use super::{Monitor, Now};
 use crate::{
     Probe,
     bindings::{Holder, Key},
@@ -71,23 +73,23 @@ impl Monitor {
     }
 
     /// Asks for a few devices now, so that [`Self::last_answer`] soon shows whether probes get through.
-    pub fn call_roll(&mut self, now: Now) {
+    pub fn check_link(&mut self, now: Now) {
         let mut witnesses: Vec<(Key, Instant)> = self.witnesses().collect();
         witnesses.sort_unstable_by_key(|&(_, heard)| Reverse(heard));
         let round: Vec<Ipv4Addr> = witnesses.iter().take(CALLED).rev().map(|&((ip, _), _)| ip).collect();
         self.roll_call = Some(RollCall { to_ask: round.repeat(CALLED), due: now.mono, sent: 0 });
     }
 
-    /// Says that no probe can leave the host. Devices are Unknown until [`Self::regain_reach`], or a reply.
-    pub fn lose_reach(&mut self, now: Now) {
-        if self.hearing == Hearing::Up {
-            self.set_hearing(Hearing::Silent, now);
+    /// Says that no probe can leave the host. Devices are Unknown until [`Self::on_send_resumed`], or a reply.
+    pub fn on_send_stalled(&mut self, now: Now) {
+        if self.hearing == LinkState::Up {
+            self.set_hearing(LinkState::Silent, now);
         }
     }
 
-    pub fn regain_reach(&mut self, now: Now) {
-        if self.hearing == Hearing::Silent {
-            self.set_hearing(Hearing::Up, now);
+    pub fn on_send_resumed(&mut self, now: Now) {
+        if self.hearing == LinkState::Silent {
+            self.set_hearing(LinkState::Up, now);
             self.start_sweep(now);
         }
     }
@@ -96,9 +98,9 @@ impl Monitor {
     pub(super) fn note_answer(&mut self, from: Ipv4Addr, now: Now) {
         self.last_answer = Some(now.mono);
         self.only_others_answer =
-            !self.table.policy.probe.contains(from) && (self.only_others_answer || self.hearing == Hearing::Silent);
-        if self.hearing == Hearing::Silent {
-            self.regain_reach(now);
+            !self.table.policy.probe.contains(from) && (self.only_others_answer || self.hearing == LinkState::Silent);
+        if self.hearing == LinkState::Silent {
+            self.on_send_resumed(now);
         } else if let Some(call) = self.roll_call.take() {
             // The port may only just have come back, and then the probes before this went nowhere.
             for key in self.table.keys() {
@@ -116,13 +118,13 @@ impl Monitor {
             self.witnesses().any(|((_, mac), _)| macs.insert(mac) && macs.len() >= SILENT_LAN_DEVICES)
         };
         match &self.roll_call {
-            _ if self.hearing == Hearing::Silent => Reach::Lost,
+            _ if self.hearing == LinkState::Silent => Reach::Lost,
             _ if self.only_others_answer => Reach::Shown,
             _ if self.last_answer.is_some_and(|at| now.mono < at + recent) || !has_enough_witnesses() => Reach::Shown,
             Some(RollCall { to_ask, due, .. }) if to_ask.is_empty() && *due <= now.mono => Reach::Lost,
             Some(_) => Reach::Pending,
             None => {
-                self.call_roll(now);
+                self.check_link(now);
                 Reach::Pending
             }
         }

@@ -2,9 +2,10 @@
 
 use std::{cmp::Reverse, net::Ipv4Addr};
 
+use arpscope_model::LinkState;
 use arpscope_notation::Mac;
 
-use super::{Hearing, Monitor, Policy, State, Swept, liveness::Binding};
+use super::{Monitor, Policy, State, Swept, liveness::Binding};
 use crate::{Flag, bindings::Holder};
 
 /// One address in brief, cheap enough to list them all.
@@ -35,7 +36,7 @@ impl Monitor {
         &self.table.policy
     }
 
-    pub fn hearing(&self) -> Hearing {
+    pub fn link_state(&self) -> LinkState {
         self.hearing
     }
 

@@ -3,14 +3,12 @@
 //! The kernel takes the outer VLAN tag off before a socket sees the frame, and pnet doesn't pass it
 //! on. So the filter is also where a link picks its VLAN.
 
+use arpscope_model::Vlan;
 use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_H, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
 use socket2::SockFilter;
 
 use super::SNAP_LEN;
-use crate::{
-    Vlan,
-    frame::{MAX_802_3_LENGTH, TAG_TYPES},
-};
+use crate::frame::{MAX_802_3_LENGTH, TAG_TYPES};
 
 /// An operation, its operand, and for a comparison the lines to go to if it holds and if it doesn't.
 type Instruction = (u32, u32, Option<(u8, u8)>);

@@ -13,13 +13,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use arpscope_model::Vlan;
 use rustix::{
     event::{PollFd, PollFlags, Timespec},
     thread::CapabilitySet,
 };
 use socket2::{Domain, Socket, Type};
 
-use crate::{Frame, Interface, Rate, Vlan};
+use crate::{Frame, Interface, Rate};
 
 /// How many frames a link moves in one call.
 pub const BATCH: usize = 64;

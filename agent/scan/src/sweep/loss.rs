@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use super::witness::Check;
+use super::loss_checks::Check;
 use crate::Rate;
 
 /// The loss below which more attempts are cheaper than a lower rate.
@@ -14,8 +14,8 @@ const WORTH_SLOWING: f64 = 0.1;
 const MAX_STAGES: usize = 10;
 /// Fewer checks than this say little about a loss rate.
 const FEWEST_CHECKS: u32 = 30;
-/// A trial that is still too close to call after this many checks is given up.
-const MOST_TRIAL_CHECKS: u32 = 200;
+/// An experiment that is still too close to call after this many checks is given up.
+const MOST_EXPERIMENT_CHECKS: u32 = 200;
 
 /// Everything that was measured at one rate.
 #[derive(Debug)]
@@ -30,20 +30,20 @@ struct Stage {
     /// together once loss is seen, so unweighted they would make little of the burst that was seen first.
     weight: u32,
     weight_lost: u32,
-    trial: Option<Trial>,
+    experiment: Option<Experiment>,
 }
 
 /// A rate that has yet to show that it loses less than a faster one.
 #[derive(Clone, Copy, Debug)]
-struct Trial {
+struct Experiment {
     against: usize,
     /// The loss expected of it, if a policer is the cause.
     hoped_for: f64,
 }
 
 impl Stage {
-    fn new(rate: Rate, began: Instant, trial: Option<Trial>) -> Self {
-        Self { rate, began, probes: 0, laps: 0, checks: 0, lost: 0, weight: 0, weight_lost: 0, trial }
+    fn new(rate: Rate, began: Instant, experiment: Option<Experiment>) -> Self {
+        Self { rate, began, probes: 0, laps: 0, checks: 0, lost: 0, weight: 0, weight_lost: 0, experiment }
     }
 
     /// Laplace's estimate, which stays off 0 and 1 when checks are few.
@@ -72,7 +72,7 @@ impl Stage {
 pub(super) struct Loss {
     /// Fastest first.
     stages: Vec<Stage>,
-    /// The last stage, unless that one's trial failed.
+    /// The last stage, unless that one's experiment failed.
     current: usize,
     /// A device answered only its retry. That shows loss, but only lost probes get noticed so, and it can't say how much.
     suspected: bool,
@@ -133,7 +133,9 @@ impl Loss {
     /// Whether there is loss to measure closely.
     pub(super) fn wants_checks(&self) -> bool {
         let stage = &self.stages[self.current];
-        stage.trial.is_some() || stage.lost * 100 > stage.checks || (self.suspected && stage.checks < FEWEST_CHECKS)
+        stage.experiment.is_some()
+            || stage.lost * 100 > stage.checks
+            || (self.suspected && stage.checks < FEWEST_CHECKS)
     }
 
     /// The chance that every probe so far for some address was lost.
@@ -150,17 +152,17 @@ impl Loss {
             as u32
     }
 
-    /// Starts, ends or carries on a trial of a lower rate. Says whether the rate changed.
+    /// Starts, ends or carries on an experiment of a lower rate. Says whether the rate changed.
     pub(super) fn reconsider_rate(&mut self, now: Instant) -> bool {
         let before = self.current;
         let stage = &self.stages[before];
         let slowing_failed = before + 1 < self.stages.len();
         // Enough to aim by, and for a cure to stand out from chance.
         let measured = stage.lost >= 16 && stage.checks >= 120;
-        match stage.trial {
-            Some(trial) if stage.checks >= FEWEST_CHECKS => self.judge(trial, now),
+        match stage.experiment {
+            Some(experiment) if stage.checks >= FEWEST_CHECKS => self.judge(experiment, now),
             None if measured && !slowing_failed && stage.loss() >= WORTH_SLOWING => self.try_slower(before, now),
-            // A trial that was too close to call may stand out once the faster rate has more checks.
+            // An experiment that was too close to call may stand out once the faster rate has more checks.
             None => self.current += self.stages[before..].iter().position(|slower| slower.beats(stage)).unwrap_or(0),
             Some(_) => {}
         }
@@ -174,14 +176,14 @@ impl Loss {
         let slower = Rate::at_least_one((self.pace(now) * factor) as u32);
         if slower < self.rate() && self.stages.len() < MAX_STAGES {
             let hoped_for = 1.0 - (delivered / factor).min(1.0);
-            self.stages.push(Stage::new(slower, now, Some(Trial { against, hoped_for })));
+            self.stages.push(Stage::new(slower, now, Some(Experiment { against, hoped_for })));
             self.current += 1;
         } else {
             self.current = against;
         }
     }
 
-    fn judge(&mut self, Trial { against, hoped_for }: Trial, now: Instant) {
+    fn judge(&mut self, Experiment { against, hoped_for }: Experiment, now: Instant) {
         let (fast, slow) = (&self.stages[against], &self.stages[self.current]);
         let hopeless = slow.loss() - slow.variance().sqrt() > fast.loss().midpoint(hoped_for);
         let judged = self.current;
@@ -190,12 +192,12 @@ impl Loss {
         } else if fast.loss() > 0.75 && slow.loss() > 0.5 && against + 1 == judged {
             // Under a strict policer the first step down hardly shows. The second does.
             self.try_slower(against, now);
-        } else if hopeless || slow.checks >= MOST_TRIAL_CHECKS {
-            // An earlier trial may have won by luck, which its later checks show.
+        } else if hopeless || slow.checks >= MOST_EXPERIMENT_CHECKS {
+            // An earlier experiment may have won by luck, which its later checks show.
             self.current = self.stages[..against].iter().position(|faster| !fast.beats(faster)).unwrap_or(against);
         } else {
             return;
         }
-        self.stages[judged].trial = None;
+        self.stages[judged].experiment = None;
     }
 }

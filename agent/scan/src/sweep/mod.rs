@@ -1,9 +1,9 @@
 //! One broadcast sweep: asks for every target, and again for the silent ones until few can be missing.
 
 mod loss;
+mod loss_checks;
 #[cfg(test)]
 mod tests;
-mod witness;
 
 use std::{
     net::Ipv4Addr,
@@ -13,8 +13,8 @@ use std::{
 
 use arpscope_notation::AddressSet;
 
-use self::{loss::Loss, witness::Witnesses};
-use crate::{Claim, Probe, Rate, pacer::Pacer};
+use self::{loss::Loss, loss_checks::LossChecks};
+use crate::{Observation, Probe, Rate, pacer::Pacer};
 
 /// The most addresses in one sweep: a /12.
 pub const MAX_TARGETS: u64 = 1 << 20;
@@ -87,7 +87,7 @@ pub struct Sweep {
     targets: AddressSet,
     config: SweepConfig,
     pacer: Pacer,
-    witnesses: Witnesses,
+    checks: LossChecks,
     loss: Loss,
     phase: Phase,
     marks: Vec<Mark>,
@@ -112,7 +112,7 @@ impl Sweep {
             targets,
             config,
             pacer: Pacer::new(config.rate, now),
-            witnesses: Witnesses::new(config.timeout, config.seed),
+            checks: LossChecks::new(config.timeout, config.seed),
             loss: Loss::new(config.rate, now),
             phase: if len == 0 { Phase::Done } else { Phase::Lap { began: now, left: len } },
             marks: vec![Mark::Unasked; len as usize],
@@ -153,16 +153,16 @@ impl Sweep {
     }
 
     /// Notes a claim that was heard. `solicited` says that it is a reply to this host.
-    pub fn hear(&mut self, claim: &Claim, solicited: bool) {
-        let Some(position) = self.targets.position(claim.ip) else { return };
+    pub fn hear(&mut self, observation: &Observation, solicited: bool) {
+        let Some(position) = self.targets.position(observation.ip) else { return };
         let before = std::mem::replace(&mut self.marks[position as usize], Mark::Answered);
         self.silent -= u64::from(before != Mark::Answered);
         self.lap_found |= before != Mark::Answered;
         match before {
             _ if !solicited => {}
-            Mark::Unasked | Mark::Asked => self.witnesses.enlist(claim.ip),
-            Mark::Retried => self.witnesses.await_second_reply(claim.ip, self.last_sent),
-            Mark::Answered => self.witnesses.answered(claim.ip),
+            Mark::Unasked | Mark::Asked => self.checks.on_first_reply(observation.ip),
+            Mark::Retried => self.checks.await_second_reply(observation.ip, self.last_sent),
+            Mark::Answered => self.checks.answered(observation.ip),
         }
     }
 
@@ -190,7 +190,7 @@ impl Sweep {
         let trusted = self.silent == 0 || (self.loss.miss_chance() <= ACCEPTABLE_MISS && !self.lap_dropped);
         Outcome {
             probes: self.probes,
-            loss_checks: self.witnesses.sent(),
+            loss_checks: self.checks.sent(),
             loss_ratio: self.loss.ratio(),
             slowed_to: Some(self.loss.rate()).filter(|&rate| rate < self.config.rate),
             complete: matches!(self.phase, Phase::Done) && trusted,
@@ -229,7 +229,7 @@ impl Sweep {
             self.phase = if self.wants_another_lap() { self.new_lap(earliest) } else { Phase::Waiting { until } };
             return None;
         }
-        let ip = self.witnesses.next_check(now, self.loss.stage(), self.loss.wants_checks()).or_else(|| {
+        let ip = self.checks.next_check(now, self.loss.stage(), self.loss.wants_checks()).or_else(|| {
             let ip = self.targets.nth(self.cursor);
             let mark = &mut self.marks[self.cursor as usize];
             *mark = match *mark {
@@ -275,7 +275,7 @@ impl Sweep {
     }
 
     fn weigh_checks(&mut self, now: Instant) {
-        while let Some(check) = self.witnesses.take_verdict(now) {
+        while let Some(check) = self.checks.take_verdict(now) {
             self.loss.record(&check);
             let adaptive = self.config.attempts.is_none() && matches!(self.phase, Phase::Lap { .. });
             if adaptive && self.loss.reconsider_rate(now) {

@@ -31,9 +31,9 @@ fn run(lan: &mut Lan, size: u32, config: SweepConfig) -> Run {
     let mut found = BTreeSet::new();
     while let Some(wake) = sweep.wake_at() {
         now = now.max(lan.next_reply_at().map_or(wake, |reply| reply.min(wake)));
-        while let Some(claim) = lan.take_reply(now) {
-            sweep.hear(&claim, true);
-            if found.insert(claim.ip) {
+        while let Some(observation) = lan.take_reply(now) {
+            sweep.hear(&observation, true);
+            if found.insert(observation.ip) {
                 sweep.note_newcomer(now);
             }
         }

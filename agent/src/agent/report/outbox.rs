@@ -75,7 +75,7 @@ fn fold(notices: Vec<Notice>) -> Option<Notice> {
 
 #[cfg(test)]
 mod tests {
-    use arpscope_api::timestamp;
+    use arpscope_model::timestamp;
 
     use super::*;
 

@@ -14,8 +14,9 @@ use std::{
 };
 
 use arpscope_api::Resolved;
+use arpscope_model::LinkState;
 use arpscope_notation::AddressSet;
-use arpscope_scan::{Hearing, Host, Now, Sighting, link::Io, netlink};
+use arpscope_scan::{Host, Now, Sighting, link::Io, netlink};
 use rustix::event::{EventfdFlags, epoll, eventfd};
 
 use self::{
@@ -114,7 +115,7 @@ impl Scanner {
     /// Differs whenever a report might.
     pub(super) fn stamp(&self) -> impl PartialEq + use<> {
         let monitors = self.segments.iter().map(|segment| &segment.monitor);
-        let stamps = monitors.map(|it| (it.revision(), it.hearing(), it.last_sweep().map(|sweep| sweep.began)));
+        let stamps = monitors.map(|it| (it.revision(), it.link_state(), it.last_sweep().map(|sweep| sweep.began)));
         (self.plans_made, stamps.collect::<Vec<_>>())
     }
 
@@ -126,14 +127,14 @@ impl Scanner {
     /// Whether every segment that can has finished a sweep that began at or after `moment`.
     pub(super) fn has_swept_since(&self, moment: Instant) -> bool {
         self.segments.iter().map(|segment| &segment.monitor).all(|it| {
-            it.hearing() == Hearing::Down
+            it.link_state() == LinkState::Down
                 || it.policy().probe.is_empty()
                 || it.last_sweep().is_some_and(|sweep| sweep.began >= moment)
         })
     }
 
-    pub(super) fn call_roll(&mut self, now: Now) {
-        self.segments.iter_mut().for_each(|segment| segment.monitor.call_roll(now));
+    pub(super) fn check_link(&mut self, now: Now) {
+        self.segments.iter_mut().for_each(|segment| segment.monitor.check_link(now));
         self.ring();
     }
 
@@ -256,7 +257,7 @@ impl Scanner {
             let was_probing = segment.is_probing();
             let received = segment.receive(&self.host, now);
             segment.monitor.advance(now);
-            if was_probing && segment.monitor.hearing() == Hearing::Silent {
+            if was_probing && segment.monitor.link_state() == LinkState::Silent {
                 // It may have taken far longer to notice.
                 let lost_at = segment.monitor.last_answer().unwrap_or(now.mono);
                 self.blame_settings(lost_at);

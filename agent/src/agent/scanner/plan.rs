@@ -3,8 +3,9 @@
 use std::net::Ipv4Addr;
 
 use arpscope_api::{MAX_INTERFACES, Mode, ResolvedInterface};
+use arpscope_model::Vlan;
 use arpscope_notation::{AddressSet, Target};
-use arpscope_scan::{Host, Interface, Intervals, MAX_TARGETS, Origin, Policy, Rate, Unusable, Vlan};
+use arpscope_scan::{Host, Interface, Intervals, MAX_TARGETS, Origin, Policy, Rate, Unusable};
 use ipnet::Ipv4Net;
 
 use crate::agent::settings::Orders;

@@ -2,8 +2,9 @@
 
 use std::{io, os::fd::OwnedFd, time::Instant};
 
+use arpscope_model::LinkState;
 use arpscope_scan::{
-    Claim, Frame, Hearing, Host, Ignored, Monitor, Now, Probe,
+    Frame, Host, Ignored, Monitor, Now, Observation, Probe,
     link::{self, BATCH, Io, Link},
     netlink,
 };
@@ -57,7 +58,7 @@ impl Segment {
         &self.plan.name
     }
 
-    pub(in crate::agent) fn vlan(&self) -> Option<arpscope_scan::Vlan> {
+    pub(in crate::agent) fn vlan(&self) -> Option<arpscope_model::Vlan> {
         self.plan.vlan
     }
 
@@ -70,7 +71,7 @@ impl Segment {
     }
 
     pub(in crate::agent) fn is_probing(&self) -> bool {
-        self.monitor.hearing() == Hearing::Up && !self.monitor.policy().probe.is_empty()
+        self.monitor.link_state() == LinkState::Up && !self.monitor.policy().probe.is_empty()
     }
 
     /// Takes on a plan, opening or closing the socket as needed. After an error it counts as down.
@@ -115,10 +116,11 @@ impl Segment {
         let mut received = 0;
         for turn in 1..=READS_A_TURN {
             received += link.receive(&mut |frame| {
-                let claim = Claim::parse_live(frame)
+                let observation = Observation::parse_live(frame)
                     .and_then(|it| if host.owns(it.mac) { Err(Ignored::OwnFrame) } else { Ok(it) });
-                *replies += u64::from(claim.is_ok_and(|claim| claim.reply_to == Some(monitor.policy().mac)));
-                if let Err(reason) = claim.and_then(|claim| monitor.hear(&claim, now)) {
+                *replies +=
+                    u64::from(observation.is_ok_and(|observation| observation.reply_to == Some(monitor.policy().mac)));
+                if let Err(reason) = observation.and_then(|observation| monitor.hear(&observation, now)) {
                     metrics.count_ignored(reason);
                 }
             })?;
@@ -171,9 +173,9 @@ impl Segment {
             if !std::mem::replace(&mut self.stalled, true) {
                 tracing::warn!(interface = self.key(), "the send queue takes no frames");
             }
-            self.monitor.lose_reach(now);
+            self.monitor.on_send_stalled(now);
         } else if !stalled && std::mem::take(&mut self.stalled) {
-            self.monitor.regain_reach(now);
+            self.monitor.on_send_resumed(now);
         }
     }
 }

@@ -9,10 +9,11 @@ mod workloads;
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{
-    Conditions, DeviceState, Handle, LivenessState, NodeCounts, Notice, RolloutPhase, Site, SiteStatus, SiteSummary,
-    Write, Written, condition, digest,
+    Conditions, Handle, LivenessState, NodeCounts, Notice, RolloutPhase, Site, SiteStatus, SiteSummary, Write, Written,
+    condition, digest,
     lan::{Known, Lan},
 };
+use arpscope_model::State;
 use arpscope_notation::{AddressSet, Target};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -65,7 +66,7 @@ pub(crate) fn exclusions(site: Option<&Site>, config: &Config) -> Vec<Written<Ta
 fn summary(world: &World, name: &str, lan: &Lan, status: &SiteStatus) -> SiteSummary {
     let declared = world.devices.group(name).filter_map(|(key, device)| Some((key, device.spec.mac.parse().ok()?)));
     let states = world.devices.group(name).filter_map(|(_, device)| Some(device.status.as_ref()?.state));
-    let missing = states.filter(|&state| state == DeviceState::Offline).count() as u32;
+    let missing = states.filter(|&state| state == State::Offline).count() as u32;
     SiteSummary { missing, ..lan.summary(&Known::new(lan, status, declared)) }
 }
 

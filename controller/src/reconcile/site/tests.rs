@@ -1,6 +1,7 @@
 //! Rollouts in simulated time.
 
-use arpscope_api::{NodeConfigSpec, Rollout, RolloutPhase, timestamp};
+use arpscope_api::{NodeConfigSpec, Rollout, RolloutPhase};
+use arpscope_model::timestamp;
 use serde_json::{Value, json};
 
 use super::rollout::advance;

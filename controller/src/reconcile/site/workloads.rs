@@ -1,11 +1,15 @@
 //! StatefulSet pods that hold an address on the LAN, and what ARP says of each.
 
-use std::{net::IpAddr, net::Ipv4Addr, time::Duration};
+use std::{
+    net::{IpAddr, Ipv4Addr},
+    time::Duration,
+};
 
 use arpscope_api::{
-    DeviceFlag, DeviceState, Handle, Notice, ObjectKey, PodOnLan, Verdict,
-    lan::{Blindness, Entry, Lan},
+    Handle, Notice, ObjectKey, PodOnLan, Verdict,
+    lan::{Entry, Lan, UnknownReason},
 };
+use arpscope_model::{Flag, State};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 
@@ -56,7 +60,7 @@ fn addresses_on(lan: &Lan, node: &str, pod: &SetPod) -> Vec<(Ipv4Addr, Option<Ma
     }
     // It has all of its node's addresses, and its own IP may be the one on the uplink.
     let macs = lan.observers().filter(|(observer, _)| observer.name == node).flat_map(|(observer, _)| observer.macs());
-    let own = macs.flat_map(|mac| lan.of(mac)).filter(|entry| entry.has(DeviceFlag::Own));
+    let own = macs.flat_map(|mac| lan.of(mac)).filter(|entry| entry.has(Flag::Own));
     match (own.min_by_key(|entry| Some(IpAddr::V4(entry.ip)) != pod.ip), pod.ip) {
         (Some(entry), _) => vec![(entry.ip, Some(entry.mac))],
         (None, Some(IpAddr::V4(ip))) if watched(ip) => vec![(ip, None)],
@@ -84,12 +88,12 @@ impl Clock<'_> {
 
 /// `blind` is the node that can't hear this address, because it is one of its own macvlan children's.
 fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, blind: Option<&str>, clock: &mut Clock<'_>) -> (Verdict, String) {
-    let is_right = |entry: &&Entry| mac.is_none_or(|mac| entry.mac == mac) || entry.has(DeviceFlag::Multihomed);
+    let is_right = |entry: &&Entry| mac.is_none_or(|mac| entry.mac == mac) || entry.has(Flag::Multihomed);
     let (right, others): (Vec<&Entry>, Vec<&Entry>) =
         lan.at(ip).iter().filter(|entry| entry.state.is_present()).partition(is_right);
     // The address's last holder, such as this pod before it moved, is listed for a while after it has gone.
     let is_proven = |entry: &&&Entry| {
-        entry.state == DeviceState::Conflict
+        entry.state == State::Conflict
             || clock.started.is_some_and(|started| entry.since() > started)
             || clock.has_run_for(lan.offline_within())
     };
@@ -98,10 +102,10 @@ fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, blind: Option<&str>, clock
         _ if !right.is_empty() => (Verdict::Confirmed, String::new()),
         _ if !others.is_empty() => (Verdict::Unobserved, format!("the last holder of {ip} may not have gone")),
         (_, Ok(())) => (Verdict::Silent, format!("nothing answers for {ip}")),
-        (_, Err(blindness)) if blindness != Blindness::Lossy && lan.could_see(ip, None).is_ok() => {
+        (_, Err(reason)) if reason != UnknownReason::Lossy && lan.could_see(ip, None).is_ok() => {
             (Verdict::Unobserved, "only its own node could tell, and a node can't hear its macvlan children".to_owned())
         }
-        (_, Err(blindness)) => (Verdict::Unobserved, blindness.explain().1.to_owned()),
+        (_, Err(reason)) => (Verdict::Unobserved, reason.explain().1.to_owned()),
     };
     if is_bad(verdict.0) && !clock.has_run_for(SETTLING) {
         return (Verdict::Unobserved, "the pod has only just started".to_owned());
@@ -129,7 +133,8 @@ pub(super) fn notices(world: &World, before: &[PodOnLan], after: &[PodOnLan], no
 mod tests {
     use std::sync::Arc;
 
-    use arpscope_api::{lan::Observer, timestamp};
+    use arpscope_api::lan::Observer;
+    use arpscope_model::timestamp;
     use serde_json::json;
 
     use super::*;

@@ -105,9 +105,9 @@ fn a_dead_link_makes_devices_unknown_not_offline() {
 fn a_link_that_hears_nothing_makes_devices_unknown_not_offline() {
     let mut rig = Rig::settled(20..30);
     rig.lan.request_loss = 1.0;
-    assert_eq!((rig.run(3600), rig.count(State::Unknown), rig.monitor.hearing()), (vec![], 10, Hearing::Silent));
+    assert_eq!((rig.run(3600), rig.count(State::Unknown), rig.monitor.link_state()), (vec![], 10, LinkState::Silent));
     rig.lan.request_loss = 0.0;
-    assert_eq!((rig.run(60), rig.count(State::Online), rig.monitor.hearing()), (vec![], 11, Hearing::Up));
+    assert_eq!((rig.run(60), rig.count(State::Online), rig.monitor.link_state()), (vec![], 11, LinkState::Up));
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_port_that_hears_others_but_gets_no_probe_through_takes_nothing_offline() {
             let _ = rig.announce(ip(talker), mac(talker));
             assert_eq!(rig.run(2), []);
         }
-        assert_eq!((rig.monitor.hearing(), rig.holders(21)), (Hearing::Silent, vec![(mac(21), State::Unknown)]));
+        assert_eq!((rig.monitor.link_state(), rig.holders(21)), (LinkState::Silent, vec![(mac(21), State::Unknown)]));
     }
 }
 
@@ -168,7 +168,7 @@ fn a_dead_link_is_told_from_a_dead_device_however_seldom_devices_are_refreshed()
         rig.lan.unplug(ip(20), mac(20));
         assert_eq!(rig.run(720), [ChangeKind::Offline], "after {delay} s");
         rig.lan.request_loss = 1.0;
-        assert_eq!((rig.run(3600), rig.monitor.hearing()), (vec![], Hearing::Silent), "after {delay} s");
+        assert_eq!((rig.run(3600), rig.monitor.link_state()), (vec![], LinkState::Silent), "after {delay} s");
     }
 }
 
@@ -228,8 +228,8 @@ fn an_outage_of_any_length_takes_nothing_offline() {
 fn devices_that_all_die_are_offline_once_something_else_has_answered() {
     let mut rig = Rig::settled(20..26);
     rig.lan.stations.clear();
-    assert_eq!((rig.run(600), rig.monitor.hearing()), (vec![], Hearing::Silent));
-    let gateway = Claim { ip: ip(300), mac: mac(300), reply_to: Some(NODE), vlan: None };
+    assert_eq!((rig.run(600), rig.monitor.link_state()), (vec![], LinkState::Silent));
+    let gateway = Observation { ip: ip(300), mac: mac(300), reply_to: Some(NODE), vlan: None };
     let _ = rig.monitor.hear(&gateway, rig.now());
-    assert_eq!((rig.run(600), rig.monitor.hearing()), (vec![ChangeKind::Offline; 6], Hearing::Up));
+    assert_eq!((rig.run(600), rig.monitor.link_state()), (vec![ChangeKind::Offline; 6], LinkState::Up));
 }

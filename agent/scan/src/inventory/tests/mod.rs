@@ -10,7 +10,7 @@ use arpscope_notation::AddressSet;
 
 use super::*;
 use crate::{
-    Claim, Flag, Ignored, Rate,
+    Flag, Ignored, Observation, Rate,
     sim::{Lan, NODE, ip, mac},
 };
 
@@ -81,7 +81,7 @@ impl Rig {
 
     /// A request or a gratuitous ARP from this sender.
     fn announce(&mut self, ip: Ipv4Addr, mac: Mac) -> Result<(), Ignored> {
-        self.monitor.hear(&Claim { ip, mac, reply_to: None, vlan: None }, self.now())
+        self.monitor.hear(&Observation { ip, mac, reply_to: None, vlan: None }, self.now())
     }
 
     fn run(&mut self, length: u64) -> Vec<ChangeKind> {
@@ -93,8 +93,8 @@ impl Rig {
         let mut turns_at_one_moment = 0;
         loop {
             let now = self.now();
-            while let Some(claim) = self.lan.take_reply(now.mono) {
-                let _ = self.monitor.hear(&claim, now);
+            while let Some(observation) = self.lan.take_reply(now.mono) {
+                let _ = self.monitor.hear(&observation, now);
             }
             self.monitor.advance(now);
             while let Some((_, probe)) = self.port.next_probe(&mut [&mut self.monitor], now) {

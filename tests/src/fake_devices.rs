@@ -7,9 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use arpscope_model::Vlan;
 use arpscope_notation::Mac;
 use arpscope_scan::{
-    Frame, Rate, Vlan,
+    Frame, Rate,
     link::{self, BATCH, Io, Link},
     netlink,
 };
@@ -19,14 +20,14 @@ use crate::Host;
 
 /// How one device answers.
 #[derive(Clone, Copy, Debug)]
-pub struct Puppet {
+pub struct FakeDevice {
     pub mac: Mac,
     pub delay: Duration,
     /// In an LLC/SNAP header.
     pub snap: bool,
 }
 
-impl Puppet {
+impl FakeDevice {
     pub fn new(mac: &str) -> Self {
         Self { mac: mac.parse().expect("a MAC"), delay: Duration::ZERO, snap: false }
     }
@@ -38,15 +39,15 @@ impl Puppet {
     }
 }
 
-type Cast = HashMap<Ipv4Addr, Vec<Puppet>>;
+type Cast = HashMap<Ipv4Addr, Vec<FakeDevice>>;
 
-pub struct Puppets {
+pub struct FakeDevices {
     cast: Arc<Mutex<Cast>>,
     link: Mutex<Box<dyn Link>>,
     sender: Sender,
 }
 
-/// All puppets leave from one Ethernet address, so that the switch's table stays small.
+/// All fakes leave from one Ethernet address, so that the switch's table stays small.
 #[derive(Clone, Copy)]
 struct Sender {
     mac: Mac,
@@ -54,11 +55,11 @@ struct Sender {
 }
 
 impl Sender {
-    fn frame(self, to: &[u8], operation: u8, puppet: Puppet, ip: Ipv4Addr, target: &[u8]) -> Frame {
+    fn frame(self, to: &[u8], operation: u8, fake: FakeDevice, ip: Ipv4Addr, target: &[u8]) -> Frame {
         let tag = self.vlan.map(|id| [[0x81, 0], id.to_be_bytes()].concat()).unwrap_or_default();
-        let snap: &[u8] = if puppet.snap { &[0, 36, 0xaa, 0xaa, 3, 0, 0, 0] } else { &[] };
+        let snap: &[u8] = if fake.snap { &[0, 36, 0xaa, 0xaa, 3, 0, 0, 0] } else { &[] };
         let header = [8, 6, 0, 1, 8, 0, 6, 4, 0, operation];
-        Frame::from_bytes(&[to, &self.mac.0, &tag, snap, &header, &puppet.mac.0, &ip.octets(), target].concat())
+        Frame::from_bytes(&[to, &self.mac.0, &tag, snap, &header, &fake.mac.0, &ip.octets(), target].concat())
             .expect("it fits")
     }
 }
@@ -83,13 +84,13 @@ fn send_all(link: &mut dyn Link, mut frames: &[Frame]) {
     }
 }
 
-impl Puppets {
+impl FakeDevices {
     pub(crate) fn start(host: &Host, vlan: Option<u16>) -> Self {
         let mut link = open_link(host, "eth0", vlan);
         let eth0 = host.inside(|| netlink::host().expect("the interfaces").named("eth0").expect("eth0").clone());
         let (mac, announcer) = (eth0.mac, host.inside(|| link::open_sender(&eth0).expect("a raw socket")));
         let (cast, sender) = (Arc::<Mutex<Cast>>::default(), Sender { mac, vlan });
-        let (puppets, watched) = (Self { link: announcer.into(), cast: cast.clone(), sender }, Arc::downgrade(&cast));
+        let (fakes, watched) = (Self { link: announcer.into(), cast: cast.clone(), sender }, Arc::downgrade(&cast));
         std::thread::spawn(move || {
             let mut replies: Vec<(Instant, Frame)> = Vec::new();
             while let Some(cast) = watched.upgrade() {
@@ -102,34 +103,33 @@ impl Puppets {
                         return;
                     };
                     let ip = Ipv4Addr::new(a, b, c, d);
-                    for &puppet in
+                    for &fake in
                         cast.get(&ip).into_iter().flatten().filter(|it| request[0] == 0xff || request[..6] == it.mac.0)
                     {
-                        replies
-                            .push((now + puppet.delay, sender.frame(&request[6..12], 2, puppet, ip, &request[22..32])));
+                        replies.push((now + fake.delay, sender.frame(&request[6..12], 2, fake, ip, &request[22..32])));
                     }
                 });
                 let due: Vec<Frame> = replies.extract_if(.., |(at, _)| *at <= now).map(|(_, frame)| frame).collect();
                 send_all(&mut *link, &due);
             }
         });
-        puppets
+        fakes
     }
 
     /// Sets who answers for an address.
-    pub fn set(&self, ip: Ipv4Addr, puppets: &[Puppet]) {
-        self.cast.lock().expect("the cast").insert(ip, puppets.to_vec());
+    pub fn set(&self, ip: Ipv4Addr, fakes: &[FakeDevice]) {
+        self.cast.lock().expect("the cast").insert(ip, fakes.to_vec());
     }
 
     /// Has each of these addresses answer from a MAC of its own.
     pub fn crowd(&self, addresses: impl IntoIterator<Item = Ipv4Addr>) {
-        addresses.into_iter().for_each(|ip| self.set(ip, &[Puppet::at(ip)]));
+        addresses.into_iter().for_each(|ip| self.set(ip, &[FakeDevice::at(ip)]));
     }
 
     /// Sends a gratuitous ARP for each claim, as fast as it can.
-    pub fn announce(&self, claims: impl IntoIterator<Item = (Ipv4Addr, Puppet)>) {
-        let frame = |(ip, puppet): (Ipv4Addr, Puppet)| {
-            self.sender.frame(&[0xff; 6], 1, puppet, ip, &[&[0; 6][..], &ip.octets()].concat())
+    pub fn announce(&self, claims: impl IntoIterator<Item = (Ipv4Addr, FakeDevice)>) {
+        let frame = |(ip, fake): (Ipv4Addr, FakeDevice)| {
+            self.sender.frame(&[0xff; 6], 1, fake, ip, &[&[0; 6][..], &ip.octets()].concat())
         };
         let (mut frames, mut link) = (claims.into_iter().map(frame).peekable(), self.link.lock().expect("the link"));
         while frames.peek().is_some() {

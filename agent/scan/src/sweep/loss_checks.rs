@@ -7,7 +7,7 @@ use std::{
 };
 
 /// More witnesses than this would not spread the checks any better.
-const MAX_WITNESSES: usize = 512;
+const MAX_RESPONDERS: usize = 512;
 /// No device is asked more often than this.
 const REST: Duration = Duration::from_millis(500);
 /// A shorter `timeout` would count a busy switch's delay as loss.
@@ -28,7 +28,7 @@ pub(super) struct Check {
 }
 
 #[derive(Debug)]
-pub(super) struct Witnesses {
+pub(super) struct LossChecks {
     /// Never asked yet.
     fresh: Vec<Ipv4Addr>,
     /// Asked before, with the time of that, oldest first.
@@ -42,7 +42,7 @@ pub(super) struct Witnesses {
     random: fastrand::Rng,
 }
 
-impl Witnesses {
+impl LossChecks {
     pub(super) fn new(timeout: Duration, seed: u64) -> Self {
         Self {
             fresh: Vec::new(),
@@ -61,11 +61,11 @@ impl Witnesses {
     }
 
     fn has_room(&self) -> bool {
-        self.fresh.len() + self.resting.len() + self.pending.len() < MAX_WITNESSES
+        self.fresh.len() + self.resting.len() + self.pending.len() < MAX_RESPONDERS
     }
 
     /// Notes an address's first reply.
-    pub(super) fn enlist(&mut self, ip: Ipv4Addr) {
+    pub(super) fn on_first_reply(&mut self, ip: Ipv4Addr) {
         if self.has_room() {
             self.fresh.push(ip);
         }

@@ -1,0 +1,28 @@
+//! What arpscope knows of a LAN. The scanner, the reports, the fleet index and the views all use these types.
+//!
+//! | Type | Is |
+//! |---|---|
+//! | [`Segment`] | One VLAN of one interface |
+//! | [`Binding`] | An address and a MAC on one segment, with a [`State`] and [`Flags`]. It is what ARP proves |
+//! | [`Machine`] | What is known of a MAC, whichever addresses it holds |
+//! | [`Change`] | Something that happened to a binding |
+#![forbid(unsafe_code)]
+
+mod binding;
+mod change;
+mod flags;
+mod machine;
+mod segment;
+mod state;
+
+pub use binding::Binding;
+pub use change::{Change, ChangeKind};
+pub use flags::{Flag, Flags};
+pub use machine::Machine;
+pub use segment::{LinkState, Segment, Vlan};
+pub use state::State;
+
+/// The time that is this many seconds after 1970, or 1970 itself if the calendar has no such time.
+pub fn timestamp(unix: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(unix).unwrap_or_default()
+}
