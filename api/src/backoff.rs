@@ -5,7 +5,9 @@ use std::time::Duration;
 /// A wait that doubles with each failure. It is random, so that a fleet doesn't come back all at once.
 #[derive(Clone, Copy, Debug)]
 pub struct Backoff {
+    /// The longest wait after the first failure.
     pub first: Duration,
+    /// The limit at which the doubling stops.
     pub longest: Duration,
 }
 

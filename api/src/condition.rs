@@ -23,12 +23,15 @@ pub struct Conditions<'a> {
 }
 
 impl<'a> Conditions<'a> {
+    /// Starts an empty list. `before` is the stored one, and `now` is the time of any transition.
     pub fn after(before: &'a [Condition], now: Timestamp) -> Self {
         Self { before, now, list: Vec::new() }
     }
 
+    /// Adds a condition. It keeps its stored transition time if its status is the same.
     pub fn set(&mut self, kind: &str, status: bool, reason: &str, message: &str) {
-        let since = condition(self.before, kind, status).map_or(Time(self.now), |it| it.last_transition_time.clone());
+        let since =
+            condition(self.before, kind, status).map_or(Time(self.now), |stored| stored.last_transition_time.clone());
         self.list.push(Condition {
             type_: kind.to_owned(),
             status: status_text(status).to_owned(),

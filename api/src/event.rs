@@ -15,39 +15,44 @@ use crate::{Handle, Write, digest};
 /// Something for `kubectl describe` to show.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
+    /// The Event's reason, in UpperCamelCase.
     pub reason: &'static str,
+    /// What happened, for a person to read.
     pub message: String,
+    /// Whether the Event's type is Warning instead of Normal.
     pub warning: bool,
-    /// When it happened, which may be long before it can be sent.
+    /// When it first happened, which may be long before it can be sent.
     pub first: Timestamp,
+    /// When it last happened.
     pub last: Timestamp,
-    /// How many happenings it stands for.
+    /// How many times it happened.
     pub count: u32,
 }
 
 impl Notice {
+    /// A notice of something that happened once, at `at`.
     pub fn new(reason: &'static str, message: String, warning: bool, at: Timestamp) -> Self {
         Self { reason, message, warning, first: at, last: at, count: 1 }
     }
 
     /// The write that records it. The same notice gets the same name, so sending it again adds nothing.
-    pub fn about(&self, subject: &Handle, component: &str) -> Write {
-        let name = &subject.name[..subject.name.floor_char_boundary(200)];
+    pub fn about(&self, object: &Handle, component: &str) -> Write {
+        let name = &object.name[..object.name.floor_char_boundary(200)];
         let name = format!(
             "{}.{}",
             name.trim_end_matches(['.', '-']),
-            digest(&(&subject.uid, self.reason, &self.message, self.first))
+            digest(&(&object.uid, self.reason, &self.message, self.first))
         );
         // Where kubectl looks for the Events of a cluster-scoped object.
-        let namespace = subject.namespace.clone().or_else(|| Some("default".to_owned()));
+        let namespace = object.namespace.clone().or_else(|| Some("default".to_owned()));
         Write::create(&Event {
             metadata: ObjectMeta { name: Some(name), namespace, ..ObjectMeta::default() },
             involved_object: ObjectReference {
-                api_version: Some(subject.api_version.clone()),
-                kind: Some(subject.kind.clone()),
-                namespace: subject.namespace.clone(),
-                name: Some(subject.name.clone()),
-                uid: subject.uid.clone(),
+                api_version: Some(object.api_version.clone()),
+                kind: Some(object.kind.clone()),
+                namespace: object.namespace.clone(),
+                name: Some(object.name.clone()),
+                uid: object.uid.clone(),
                 ..ObjectReference::default()
             },
             type_: Some(if self.warning { "Warning" } else { "Normal" }.to_owned()),

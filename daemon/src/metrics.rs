@@ -17,14 +17,17 @@ impl Registry {
         registry
     }
 
+    /// Declares a gauge with these label names.
     pub fn gauge(&self, name: &str, help: &str, labels: &[&str]) -> GaugeVec {
         self.add(GaugeVec::new(Opts::new(name, help).namespace(PREFIX), labels))
     }
 
+    /// Declares an integer counter with these label names.
     pub fn counter(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
         self.add(IntCounterVec::new(Opts::new(name, help).namespace(PREFIX), labels))
     }
 
+    /// Declares a histogram with these label names. `buckets` are the upper bounds.
     pub fn histogram(&self, name: &str, help: &str, labels: &[&str], buckets: &[f64]) -> HistogramVec {
         self.add(HistogramVec::new(HistogramOpts::new(name, help).namespace(PREFIX).buckets(buckets.to_vec()), labels))
     }

@@ -30,13 +30,15 @@ const CONNECTION_TIMEOUT: Duration = Duration::from_secs(20);
 #[derive(Clone, Copy, Debug)]
 pub struct Peer(pub IpAddr);
 
-/// What a daemon says of itself. An error is the reason, and must be fit for anyone to read.
+/// A daemon's metrics and health. An error gives the reason, which is served to any caller.
 pub trait Health: Send + Sync + 'static {
+    /// The body of `/metrics`, in Prometheus's text format.
     fn metrics(&self) -> String;
 
-    /// Fails only where a restart would help.
+    /// The liveness check. It fails only where a restart would help.
     fn live(&self) -> Result<(), &'static str>;
 
+    /// The readiness check. It fails while the daemon can't do its work.
     fn ready(&self) -> Result<(), &'static str>;
 }
 
@@ -75,10 +77,12 @@ pub async fn serve(listener: TcpListener, router: Router) {
         let peer = peer.ip().to_canonical();
         open.retain(|(_, task)| !task.is_finished());
         if open.len() >= MAX_CONNECTIONS {
-            // The greediest caller loses its oldest, so that it can't lock out the kubelet or Prometheus.
+            // The caller with the most connections loses its oldest, so it can't lock out the kubelet or Prometheus.
             let held = |index: &usize| open.iter().filter(|(other, _)| *other == open[*index].0).count();
             let victim = (0..open.len()).rev().max_by_key(held);
-            victim.and_then(|index| open.remove(index)).into_iter().for_each(|(_, task)| task.abort());
+            if let Some((_, task)) = victim.and_then(|index| open.remove(index)) {
+                task.abort();
+            }
         }
         let connection = http1::Builder::new()
             .keep_alive(false)

@@ -30,14 +30,17 @@ impl AddressSet {
         targets.into_iter().map(Target::all).collect()
     }
 
+    /// How many addresses it holds.
     pub fn len(&self) -> u64 {
         self.runs.last().map_or(0, |run| run.before + u64::from(run.last - run.first) + 1)
     }
 
+    /// Whether it holds no address.
     pub fn is_empty(&self) -> bool {
         self.runs.is_empty()
     }
 
+    /// Whether `ip` is a member.
     pub fn contains(&self, ip: Ipv4Addr) -> bool {
         self.position(ip).is_some()
     }
@@ -58,6 +61,7 @@ impl AddressSet {
         (ip <= run.last).then(|| ip.into())
     }
 
+    /// Every address, lowest first.
     pub fn iter(&self) -> impl Iterator<Item = Ipv4Addr> + '_ {
         self.ranges().flatten().map(Ipv4Addr::from)
     }
@@ -67,6 +71,7 @@ impl AddressSet {
         self.runs.iter().map(|run| Target::Range(run.first.into(), run.last.into()))
     }
 
+    /// The addresses that are in this set and not in `other`.
     #[must_use]
     pub fn without(&self, other: &Self) -> Self {
         let mut kept = Vec::new();
@@ -74,19 +79,27 @@ impl AddressSet {
             let holes = other.runs[other.runs.partition_point(|hole| hole.last < run.first)..].iter();
             let mut next = Some(run.first);
             for hole in holes.take_while(|hole| hole.first <= run.last) {
-                kept.extend(next.filter(|&first| first < hole.first).map(|first| first..=hole.first - 1));
+                if let Some(first) = next
+                    && first < hole.first
+                {
+                    kept.push(first..=hole.first - 1);
+                }
                 next = hole.last.checked_add(1);
             }
-            kept.extend(next.map(|first| first..=run.last));
+            if let Some(first) = next {
+                kept.push(first..=run.last);
+            }
         }
         kept.into_iter().collect()
     }
 
+    /// The addresses that are in both sets.
     #[must_use]
     pub fn intersection(&self, other: &Self) -> Self {
         self.without(&self.without(other))
     }
 
+    /// The addresses that are in either set.
     #[must_use]
     pub fn union(&self, other: &Self) -> Self {
         self.ranges().chain(other.ranges()).collect()

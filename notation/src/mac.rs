@@ -14,7 +14,9 @@ pub struct Mac(pub [u8; 6]);
 pub struct MacError(String);
 
 impl Mac {
+    /// All zeros, which no device has.
     pub const ZERO: Self = Self([0; 6]);
+    /// All ones, which addresses every station on the LAN.
     pub const BROADCAST: Self = Self([0xff; 6]);
 
     /// Names a group of stations, so no device can send from it.
@@ -53,7 +55,10 @@ impl FromStr for Mac {
         };
         let value = groups.iter().try_fold(0u64, |value, group| {
             let digits = widths.contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_hexdigit());
-            Some(value << (4 * widths.end()) | u64::from_str_radix(group, 16).ok().filter(|_| digits)?)
+            if !digits {
+                return None;
+            }
+            Some(value << (4 * widths.end()) | u64::from_str_radix(group, 16).ok()?)
         });
         let [_, _, bytes @ ..] = value.ok_or_else(|| MacError(text.to_owned()))?.to_be_bytes();
         Ok(Self(bytes))

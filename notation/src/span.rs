@@ -19,9 +19,13 @@ impl FromStr for Span {
     fn from_str(text: &str) -> Result<Self, SpanError> {
         const LONGEST: Duration = Duration::from_hours(3650 * 24);
         // The length limit keeps the parser's own sums far from overflowing.
-        let duration = Some(text).filter(|text| text.split(|c: char| !c.is_ascii_digit()).all(|run| run.len() < 12));
-        let duration = duration.and_then(|text| humantime::parse_duration(text).ok());
-        duration.filter(|&duration| duration <= LONGEST).map(Self).ok_or_else(|| SpanError(text.to_owned()))
+        if text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= 12) {
+            return Err(SpanError(text.to_owned()));
+        }
+        match humantime::parse_duration(text) {
+            Ok(duration) if duration <= LONGEST => Ok(Self(duration)),
+            _ => Err(SpanError(text.to_owned())),
+        }
     }
 }
 

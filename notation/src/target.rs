@@ -9,7 +9,9 @@ use crate::text::quoted;
 /// An address, a CIDR, `a-b` or `net:mask`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
+    /// A CIDR or `net:mask`, with its host bits cleared.
     Network(Ipv4Net),
+    /// The first and the last address, both included. A single address is both.
     Range(Ipv4Addr, Ipv4Addr),
 }
 

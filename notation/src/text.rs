@@ -1,4 +1,4 @@
-//! Text files as people save them, and text that stays text wherever it is written.
+//! Text files as people save them, and escaping of text that is to be shown on a terminal.
 
 use std::{
     borrow::Cow,
@@ -35,29 +35,30 @@ pub fn decode(bytes: &[u8]) -> String {
     text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ")
 }
 
-/// The lines that say something, each with its number and without its `#` comment.
+/// The lines that are not blank once their `#` comment is removed, each with its number.
 pub fn statements(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
     (1..).zip(lines).filter(|(_, line)| !line.is_empty())
 }
 
-fn steers(c: char) -> bool {
+/// A control character, or one that changes the direction of the text around it.
+fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Escapes whatever would steer a terminal or reorder its line.
+/// Escapes the characters that would control a terminal or reorder its line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
-    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if is_terminal_control(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-/// The same JSON, with escapes for the characters that steer a terminal and that JSON itself lets through.
+/// The same JSON, with escapes for the terminal control characters that JSON itself lets through.
 pub fn printable_json(json: &str) -> String {
     let mut out = String::with_capacity(json.len());
     for c in json.chars() {
-        if steers(c) && c > ' ' {
+        if is_terminal_control(c) && c > ' ' {
             out.extend(format!("\\u{:04x}", u32::from(c)).chars());
         } else {
             out.push(c);

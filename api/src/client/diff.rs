@@ -12,7 +12,8 @@ pub fn merge_diff(old: &Value, new: &Value) -> Option<Value> {
     let changed = new.iter().filter_map(|(key, value)| {
         merge_diff(old.get(key).unwrap_or(&Value::Null), value).map(|patch| (key.clone(), patch))
     });
-    Some(removed.chain(changed).collect::<Map<_, _>>()).filter(|patch| !patch.is_empty()).map(Value::Object)
+    let patch: Map<String, Value> = removed.chain(changed).collect();
+    if patch.is_empty() { None } else { Some(Value::Object(patch)) }
 }
 
 #[cfg(test)]
@@ -45,7 +46,9 @@ mod tests {
         fn the_patch_turns_old_into_new(mut old in document(), new in document()) {
             let patch = merge_diff(&old, &new);
             prop_assert_eq!(patch.is_none(), old == new);
-            patch.iter().for_each(|patch| json_patch::merge(&mut old, patch));
+            if let Some(patch) = &patch {
+                json_patch::merge(&mut old, patch);
+            }
             prop_assert_eq!(old, new);
         }
     }

@@ -12,7 +12,7 @@ use super::{Client, Operation, Receipt, Write, WriteError};
 
 /// kube sets no read timeout, so a request on a dead uplink would hang for good.
 const DEADLINE: Duration = Duration::from_secs(15);
-/// A large first report on a slow uplink gets another second for each of these.
+/// A write's deadline grows by a second for each this many bytes, for a large first report on a slow uplink.
 const BYTES_A_SECOND: usize = 16 << 10;
 /// Asks for the metadata alone: the whole object would come back after every small patch.
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -33,7 +33,7 @@ async fn limited<T>(deadline: Duration, request: impl Future<Output = kube::Resu
     tokio::time::timeout(deadline, request).await.map_err(late)?
 }
 
-/// Writes as one field manager.
+/// The [`Client`] that sends writes to the API server, as one field manager.
 pub struct Live {
     client: kube::Client,
     manager: &'static str,
@@ -52,6 +52,7 @@ struct Version {
 }
 
 impl Live {
+    /// `manager` is the name under which the API server records the fields that it writes.
     pub fn new(client: kube::Client, manager: &'static str) -> Self {
         Self { client, manager }
     }
@@ -86,7 +87,8 @@ impl Client for Live {
             let deleting = write.operation() == Operation::Delete;
             let (code, cause) = match self.request(write).await {
                 Ok(answer) => {
-                    return Ok(Receipt { resource_version: answer.metadata.resource_version.filter(|_| !deleting) });
+                    let resource_version = if deleting { None } else { answer.metadata.resource_version };
+                    return Ok(Receipt { resource_version });
                 }
                 Err(kube::Error::Api(status)) if deleting && status.code == 404 => return Ok(Receipt::default()),
                 Err(kube::Error::Api(status)) => (Some(status.code), status.message),

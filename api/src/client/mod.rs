@@ -1,6 +1,6 @@
 //! The one way that arpscope writes to Kubernetes.
 //!
-//! A [`Write`] is a value: deciding on one takes no I/O, and no difference makes no `Write` at all.
+//! A [`Write`] is a value: deciding on one takes no I/O, and where nothing differs there is no `Write`.
 //! A [`Client`] then sends it, or in a dry run only logs it.
 
 mod diff;
@@ -17,6 +17,7 @@ pub use self::{
 
 /// Carries out writes.
 pub trait Client: Send + Sync {
+    /// Makes one write. Deleting an object that is already gone counts as success.
     fn send<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<Receipt, WriteError>>;
 }
 

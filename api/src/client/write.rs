@@ -10,23 +10,32 @@ use serde_json::{Value, json};
 use super::merge_diff;
 use crate::ObjectKey;
 
-/// Which object, as it was last seen.
+/// Identifies an object, as it was last seen.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Handle {
+    /// Its group and version, such as `apps/v1`.
     pub api_version: String,
+    /// Its kind, such as `Deployment`.
     pub kind: String,
+    /// None for a cluster-scoped object.
     pub namespace: Option<String>,
+    /// Its `metadata.name`.
     pub name: String,
+    /// None for an object that has not been read from the API server.
     pub uid: Option<String>,
+    /// The version that was read, if any.
     pub resource_version: Option<String>,
+    /// The URL path of the collection that it is in.
     pub(super) collection: String,
 }
 
 impl Handle {
+    /// The handle of an object whose type says what kind it is.
     pub fn of<K: Resource<DynamicType = ()>>(object: &K) -> Self {
         Self::new::<K>(&(), object.meta())
     }
 
+    /// The handle of the object of this kind with this metadata.
     pub fn new<K: Resource>(kind: &K::DynamicType, metadata: &ObjectMeta) -> Self {
         Self {
             api_version: K::api_version(kind).into_owned(),
@@ -39,6 +48,7 @@ impl Handle {
         }
     }
 
+    /// Its namespace and name.
     pub fn key(&self) -> ObjectKey {
         ObjectKey::new(self.namespace.as_deref().unwrap_or_default(), &self.name)
     }
@@ -62,12 +72,18 @@ impl fmt::Display for Handle {
     }
 }
 
+/// The kind of request that a [`Write`] makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
+    /// Creates the object, and fails if it exists.
     Create,
+    /// Deletes the object.
     Delete,
+    /// A JSON merge patch of the spec and metadata.
     Patch,
+    /// A JSON merge patch of the status subresource.
     PatchStatus,
+    /// A forced server-side apply.
     Apply,
 }
 
@@ -86,11 +102,14 @@ fn to_json(value: &impl Serialize) -> Value {
 
 fn without_status(object: &impl Serialize) -> Value {
     let mut object = to_json(object);
-    object.as_object_mut().and_then(|fields| fields.remove("status"));
+    if let Some(fields) = object.as_object_mut() {
+        fields.remove("status");
+    }
     object
 }
 
 impl Write {
+    /// Creates this object, without its status.
     pub fn create<K: Resource<DynamicType = ()> + Serialize>(object: &K) -> Self {
         Self { operation: Operation::Create, target: Handle::of(object), body: without_status(object) }
     }
@@ -145,14 +164,17 @@ impl Write {
         self
     }
 
+    /// The kind of request.
     pub fn operation(&self) -> Operation {
         self.operation
     }
 
+    /// The object that it changes.
     pub fn target(&self) -> &Handle {
         &self.target
     }
 
+    /// The request's body.
     pub fn body(&self) -> &Value {
         &self.body
     }

@@ -20,6 +20,7 @@ pub struct Written<T> {
 }
 
 impl<T: FromStr> Written<T> {
+    /// The value, or why the text is not one.
     pub fn parse(&self) -> Result<T, T::Err> {
         self.text.parse()
     }
@@ -53,8 +54,9 @@ impl<T> fmt::Debug for Written<T> {
 
 /// How the API server checks a notation at apply time.
 pub trait Notation {
+    /// The schema's `maxLength`, which also bounds the estimated cost of the rules.
     const MAX_LENGTH: usize;
-    /// CEL, each with what to say when it is false.
+    /// CEL rules, each with the message for when it is false.
     const RULES: &[(&str, &str)];
 }
 
