@@ -1,10 +1,11 @@
-//! How the program ends badly: what failed, on what, and what to do.
+//! The error that ends the program: what failed, on what, and what to do.
 
 use std::{fmt::Display, fs::File, io, path::Path, process::ExitCode};
 
 use arpscope_notation::text::{self, tell};
 use arpscope_scan::Vendors;
 
+/// An error message, advice if there is any, and the exit status.
 #[derive(Debug)]
 pub(crate) struct Failure {
     message: String,
@@ -13,28 +14,34 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
+    /// A failure with exit status 1.
     pub(crate) fn new(message: impl Display) -> Self {
         Self { message: message.to_string(), help: None, status: 1 }
     }
 
-    /// The user asked for something that can't be done anywhere.
+    /// Bad usage, with exit status 2: what was asked for could not work on any machine.
     pub(crate) fn usage(message: impl Display) -> Self {
         Self { status: 2, ..Self::new(message) }
     }
 
+    /// Adds a `help:` line that says what to do.
     pub(crate) fn help(self, help: impl Display) -> Self {
         Self { help: Some(help.to_string()), ..self }
     }
 
+    /// Prints it on standard error, and gives its exit status.
     pub(crate) fn exit(&self) -> ExitCode {
         tell("error", &self.message);
-        self.help.iter().for_each(|help| tell("help", help));
+        if let Some(help) = &self.help {
+            tell("help", help);
+        }
         self.status.into()
     }
 }
 
 /// Puts what was being done in front of an error.
 pub(crate) trait Doing<T> {
+    /// Makes an error into the failure `cannot WHAT: ERROR`.
     fn cannot(self, what: impl Display) -> Result<T, Failure>;
 }
 
@@ -58,6 +65,7 @@ pub(crate) fn parse_file<T, E: Display>(path: &Path, parse: fn(&str) -> Result<T
     parse(&text).map_err(|error| Failure::usage(format!("{}: {error}", path.display())))
 }
 
+/// The built-in vendor names, with the overrides in `file` if one is named.
 pub(crate) fn vendors(file: Option<&Path>) -> Result<Vendors, Failure> {
     file.map_or_else(|| Ok(Vendors::default()), |path| parse_file(path, Vendors::with_overrides))
 }

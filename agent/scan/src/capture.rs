@@ -18,17 +18,24 @@ const MAX_INTERFACES: usize = 4096;
 /// Why a capture could not be read to its end.
 #[derive(Debug, thiserror::Error)]
 pub enum CaptureError {
+    /// The file starts with neither format's header.
     #[error("it is not a pcap or pcapng file")]
     NotACapture,
+    /// No interface in the file has a link type that carries ARP.
     #[error("its link type is {0:?}, and only Ethernet and Linux cooked captures hold ARP")]
     LinkType(DataLink),
+    /// The file ends early, or has a block that can't be read.
     #[error("it is cut short or damaged after {frames} frames")]
-    Damaged { frames: u64 },
+    Damaged {
+        /// How many frames were read before the damage.
+        frames: u64,
+    },
+    /// Reading the file failed.
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
-/// Hands each ARP claim in a capture to `visit`, including those before any damage.
+/// Hands the observation in each ARP frame of a capture to `visit`, including those before any damage.
 pub fn read_capture(mut source: impl Read, mut visit: impl FnMut(Observation)) -> Result<(), CaptureError> {
     let mut magic = Vec::new();
     source.by_ref().take(4).read_to_end(&mut magic)?;
@@ -47,10 +54,16 @@ pub fn read_capture(mut source: impl Read, mut visit: impl FnMut(Observation)) -
             };
             let link = state.interfaces().get(interface).ok_or(CaptureError::Damaged { frames })?.linktype;
             frames += 1;
-            parser(link).and_then(|parse| parse(data).ok()).into_iter().for_each(&mut visit);
+            if let Some(parse) = parser(link)
+                && let Ok(observation) = parse(data)
+            {
+                visit(observation);
+            }
         }
         let links: Vec<DataLink> = reader.interfaces().iter().map(|interface| interface.linktype).collect();
-        if let Some(&link) = links.first().filter(|_| links.iter().all(|&link| parser(link).is_none())) {
+        if let Some(&link) = links.first()
+            && links.iter().all(|&link| parser(link).is_none())
+        {
             return Err(CaptureError::LinkType(link));
         }
     } else {
@@ -61,7 +74,9 @@ pub fn read_capture(mut source: impl Read, mut visit: impl FnMut(Observation)) -
         while let Some(packet) = reader.next_raw_packet() {
             let packet = packet.map_err(|_| CaptureError::Damaged { frames })?;
             frames += 1;
-            parse(&packet.data).into_iter().for_each(&mut visit);
+            if let Ok(observation) = parse(&packet.data) {
+                visit(observation);
+            }
         }
     }
     Ok(())

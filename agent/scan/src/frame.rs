@@ -22,25 +22,34 @@ pub(crate) const TAG_TYPES: [EtherType; 3] = [EtherTypes::Vlan, EtherTypes::PBri
 /// Why a frame says nothing about a device. One enum serves tests, logs and a metric's label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ignored {
+    /// It ends before its ARP packet does.
     Truncated,
+    /// It carries another protocol.
     NotArp,
+    /// ARP for another kind of hardware or protocol address.
     NotEthernetIpv4,
+    /// Neither a request nor a reply.
     UnknownOperation,
+    /// The sender's MAC is a group address, which no device has.
     MulticastSender,
+    /// The sender's MAC is all zeros.
     ZeroMac,
     /// From 0.0.0.0: a device checking that an address is free, which it doesn't hold yet.
     UnspecifiedSender,
+    /// It has a further VLAN tag, inside the VLAN that the link listens on.
     OtherVlan,
+    /// The sender's address is not among the targets.
     OutsideTargets,
     /// From one of this host's own interfaces.
     OwnFrame,
     /// A router's request, from its real MAC, under the address of its router group.
     RouterGroupMember,
-    /// A newcomer that there is no room to remember or to verify.
+    /// From a new device that there is no room to remember or to verify.
     InventoryFull,
 }
 
 impl Ignored {
+    /// Every reason, in the order of declaration.
     pub const ALL: [Self; 12] = [
         Self::Truncated,
         Self::NotArp,
@@ -56,6 +65,7 @@ impl Ignored {
         Self::InventoryFull,
     ];
 
+    /// The reason as it appears in logs and in the metric's label.
     pub fn name(self) -> &'static str {
         match self {
             Self::Truncated => "truncated",
@@ -74,10 +84,12 @@ impl Ignored {
     }
 }
 
-/// What one ARP frame claims: that `mac` holds `ip`.
+/// What one ARP frame says: that `mac` holds `ip`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Observation {
+    /// The sender's IP address.
     pub ip: Ipv4Addr,
+    /// The sender's MAC, from the ARP packet and not from the Ethernet header.
     pub mac: Mac,
     /// For a reply, the station that it answers.
     pub reply_to: Option<Mac>,
@@ -140,15 +152,17 @@ impl Observation {
     }
 }
 
-/// A question to send: who has `ip`?
+/// An ARP request to send: who has `ip`?
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Probe {
+    /// The address that is asked for.
     pub ip: Ipv4Addr,
     /// One device, or [`Mac::BROADCAST`].
     pub to: Mac,
 }
 
 impl Probe {
+    /// A probe that every device on the LAN receives.
     pub fn broadcast(ip: Ipv4Addr) -> Self {
         Self { ip, to: Mac::BROADCAST }
     }
@@ -196,6 +210,7 @@ impl Frame {
         Some(Self { bytes, len: frame.len() })
     }
 
+    /// The frame as it is sent, from its Ethernet header on.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
@@ -285,7 +300,9 @@ pub(crate) mod tests {
         #[test]
         fn damage_never_yields_an_impossible_sender(damage in prop::collection::vec((0..54usize, any::<u8>()), 0..8)) {
             let mut frame = reply(&[0x81, 0, 0, 100, 0, 36, 0xaa, 0xaa, 3, 0, 0, 0, 8, 6]);
-            damage.into_iter().for_each(|(offset, byte)| frame[offset] = byte);
+            for (offset, byte) in damage {
+                frame[offset] = byte;
+            }
             if let Ok(observation) = Observation::parse(&frame) {
                 prop_assert!(!observation.mac.is_multicast() && observation.mac != Mac::ZERO && !observation.ip.is_unspecified());
             }

@@ -17,45 +17,60 @@ pub(crate) fn ip(n: u32) -> Ipv4Addr {
     (u32::from(Ipv4Addr::new(198, 18, 0, 0)) + n).into()
 }
 
+/// A MAC that is different for each `n`.
 pub(crate) fn mac(n: u32) -> Mac {
     let [a, b, c, d] = n.to_be_bytes();
     Mac([0x00, 0x40, a, b, c, d])
 }
 
-/// The most frames in any closed second.
+/// The most frames in any one second, with both its ends included. `times` is sorted.
 pub(crate) fn busiest_second(times: &[Instant]) -> usize {
     let within =
         |(index, &start): (usize, &Instant)| times.partition_point(|&t| t <= start + Duration::from_secs(1)) - index;
     times.iter().enumerate().map(within).max().unwrap_or(0)
 }
 
+/// A simulated device.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Station {
+    /// The MAC that it answers from.
     pub(crate) mac: Mac,
+    /// The time from a probe to its reply.
     pub(crate) delay: Duration,
     /// The share of frames that it loses, in each direction.
     pub(crate) loss: f64,
+    /// It answers only broadcast probes.
     pub(crate) ignores_unicast: bool,
-    /// It sleeps for the first of these at the end of every period of the second.
+    /// `(length, period)`: it sleeps for the last `length` of every `period`.
     pub(crate) naps: Option<(Duration, Duration)>,
 }
 
+/// The devices, the faults of the network between them and the scanner, and the replies in flight.
 pub(crate) struct Lan {
+    /// The devices that answer for each address.
     pub(crate) stations: BTreeMap<Ipv4Addr, Vec<Station>>,
+    /// The share of probes that is lost.
     pub(crate) request_loss: f64,
+    /// The share of replies that is lost.
     pub(crate) reply_loss: f64,
     /// Frames a second that pass, after a burst of 20.
     pub(crate) policer: Option<f64>,
-    /// Everything is lost for the first of these at the end of every period of the second.
+    /// `(length, period)`: every probe is lost for the last `length` of every `period`.
     pub(crate) outages: Option<(Duration, Duration)>,
+    /// Every probe so far, lost or not, with its time.
     pub(crate) sent: Vec<(Instant, Probe)>,
+    /// When the simulation began.
     pub(crate) start: Instant,
+    /// What is left in the policer's token bucket.
     tokens: f64,
+    /// By time of arrival, and a random number that breaks ties.
     replies: BTreeMap<(Instant, u64), Observation>,
+    /// Decides which frames are lost.
     random: fastrand::Rng,
 }
 
 impl Lan {
+    /// A LAN with no devices and no loss.
     pub(crate) fn new(seed: u64) -> Self {
         Self {
             stations: BTreeMap::new(),
@@ -71,6 +86,7 @@ impl Lan {
         }
     }
 
+    /// Adds a device that answers for `ip`.
     pub(crate) fn plug(&mut self, ip: Ipv4Addr, mac: Mac) -> &mut Station {
         self.stations.entry(ip).or_default().push_mut(Station {
             mac,
@@ -79,10 +95,12 @@ impl Lan {
         })
     }
 
+    /// Removes the device with this MAC from `ip`.
     pub(crate) fn unplug(&mut self, ip: Ipv4Addr, mac: Mac) {
         self.stations.entry(ip).or_default().retain(|station| station.mac != mac);
     }
 
+    /// Records a probe, and schedules the replies that are not lost.
     pub(crate) fn send(&mut self, probe: Probe, now: Instant) {
         let idle = self.sent.last().map_or(0.0, |&(last, _)| (now - last).as_secs_f64());
         self.sent.push((now, probe));
@@ -111,14 +129,17 @@ impl Lan {
         }
     }
 
+    /// When the next reply arrives, if any is in flight.
     pub(crate) fn next_reply_at(&self) -> Option<Instant> {
         self.replies.keys().next().map(|&(at, _)| at)
     }
 
+    /// The earliest reply that has arrived by `now`.
     pub(crate) fn take_reply(&mut self, now: Instant) -> Option<Observation> {
         self.replies.first_entry().filter(|entry| entry.key().0 <= now).map(|entry| entry.remove())
     }
 
+    /// The most probes that were sent in any one second.
     pub(crate) fn busiest_second(&self) -> usize {
         busiest_second(&self.sent.iter().map(|&(at, _)| at).collect::<Vec<_>>())
     }

@@ -2,7 +2,7 @@
 
 use arpscope_notation::{Target, TargetError, text};
 
-/// A bad target, and where it stands.
+/// A bad target, and the line that it is on.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct TargetFileError {

@@ -8,7 +8,7 @@ use arpscope_notation::{Mac, text};
 const MAX_NAME_BYTES: usize = 100;
 static BUILT_IN: macaddr_ouidb::OuiDbBundled = macaddr_ouidb::OUI_DB_BUNDLED;
 
-/// The built-in registry, under a user's own names.
+/// Vendor names: the built-in registry, and a user's own names, which take precedence.
 #[derive(Clone, Debug, Default)]
 pub struct Vendors {
     /// By the number of hex digits in a prefix, then by the prefix.
@@ -35,6 +35,7 @@ impl Vendors {
         Ok(vendors)
     }
 
+    /// The name for the longest prefix that matches. The user's names are tried first.
     pub fn lookup(&self, mac: Mac) -> Option<Cow<'_, str>> {
         let value = mac.0.iter().fold(0, |value, &byte| value << 8 | u64::from(byte));
         let mut longest_first = self.overrides.iter().rev();
@@ -58,7 +59,10 @@ fn entry(line: &str) -> Option<(usize, u64, String)> {
     let unquoted = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
     let name = unquoted.map_or_else(|| name.to_owned(), |name| name.replace("\"\"", "\""));
     let valid = (2..=12).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let prefix = u64::from_str_radix(&digits, 16).ok().filter(|_| valid)?;
+    if !valid {
+        return None;
+    }
+    let prefix = u64::from_str_radix(&digits, 16).ok()?;
     Some((digits.len(), prefix, text::shortened(&text::printable(&name), MAX_NAME_BYTES).into_owned()))
 }
 

@@ -123,8 +123,9 @@ fn bandwidth(text: &str) -> Result<Rate, &'static str> {
 
 /// Parses a variable that stands in for a flag. An empty one counts as unset.
 fn variable<T, E: std::fmt::Display>(name: &str, parse: fn(&str) -> Result<T, E>) -> Result<Option<T>, Failure> {
-    let value =
-        std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|it| !it.trim().is_empty());
+    let value = std::env::var_os(name)
+        .map(|value| value.to_string_lossy().into_owned())
+        .filter(|value| !value.trim().is_empty());
     value.map(|value| parse(&value).map_err(|error| Failure::usage(format!("${name}: {error}")))).transpose()
 }
 
@@ -148,6 +149,7 @@ impl Args {
         Ok(AddressSet::all(inherited.into_iter().chain(self.exclude.iter().copied())))
     }
 
+    /// The sweep's settings. The rate comes from a flag, else from `$ARPSCOPE_RATE`, else is the default.
     pub(super) fn sweep_config(&self) -> Result<SweepConfig, Failure> {
         let rate = match self.rate.or(self.bandwidth) {
             Some(rate) => rate,
@@ -156,6 +158,7 @@ impl Args {
         Ok(SweepConfig { rate, attempts: self.attempts, timeout: self.timeout, seed: fastrand::u64(..) })
     }
 
+    /// The output format, from `-o` or from arp-scan's `-q` and `-x`.
     pub(super) fn format(&self) -> Format {
         match self.output {
             Some(format) => format,

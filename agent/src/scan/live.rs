@@ -24,34 +24,49 @@ use super::progress::Bar;
 const TICK: Duration = Duration::from_millis(50);
 /// The pause before a frame that a full queue refused is offered again.
 const QUEUE_FULL_PAUSE: Duration = Duration::from_micros(500);
-const HELPER_PATIENCE: Duration = Duration::from_millis(25);
+/// The second thread ends once the next probe is further off than this.
+const SENDER_IDLE_LIMIT: Duration = Duration::from_millis(25);
+/// The scan fails if the send queue doesn't move for this long.
 const STALL_LIMIT: Duration = Duration::from_secs(10);
 /// Batches read between two batches sent. More than one, so that replies never pile up.
-const READS_A_TURN: usize = 4;
+const READS_PER_ITERATION: usize = 4;
 
+/// What stays the same throughout one scan.
 pub(super) struct Scan<'a> {
+    /// This machine's interfaces, whose own frames are ignored.
     pub(super) host: &'a Host,
+    /// The interface to scan from.
     pub(super) interface: &'a Interface,
+    /// The VLAN that is scanned, if the probes are tagged.
     pub(super) vlan: Option<Vlan>,
+    /// Makes each probe into a frame with the right source addresses.
     pub(super) origin: Origin,
+    /// The addresses to scan.
     pub(super) targets: &'a AddressSet,
 }
 
+/// What a thread does.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
+    /// Sends and receives until the sweep is over.
     Main,
     /// Only sends, and only while there is more to send than one thread manages.
-    Helper,
+    Sender,
 }
 
 /// What the threads share. They hold the lock to decide, and never during a system call.
 struct State {
+    /// Decides which probes to send, and when.
     sweep: Sweep,
+    /// The devices found so far.
     census: Census,
+    /// When the scan started.
     began: Instant,
     /// For each target, the microseconds from `began` to its latest probe. Zero is never.
     asked_at: Vec<u32>,
+    /// Received frames that the kernel dropped for want of room.
     dropped: u64,
+    /// The progress bar.
     bar: Bar,
 }
 
@@ -75,9 +90,9 @@ impl Scan<'_> {
                 self.work(link, role, &state, &stop).inspect_err(|_| stop.store(true, Ordering::Relaxed))
             };
             let has_two_cores = || thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
-            let help = move || work(&mut *link::open_sender(self.interface)?, Role::Helper);
-            let helper = (two_threads && has_two_cores()).then(|| scope.spawn(help));
-            work(&mut *link, Role::Main).and(helper.and_then(|helper| helper.join().ok()).unwrap_or(Ok(())))
+            let send = move || work(&mut *link::open_sender(self.interface)?, Role::Sender);
+            let sender = (two_threads && has_two_cores()).then(|| scope.spawn(send));
+            work(&mut *link, Role::Main).and(sender.and_then(|sender| sender.join().ok()).unwrap_or(Ok(())))
         });
         // Closing a packet socket waits out an RCU grace period, which is as long as printing the result takes.
         drop(thread::Builder::new().spawn(move || drop(link)));
@@ -87,21 +102,31 @@ impl Scan<'_> {
     }
 
     fn work(&self, link: &mut dyn Link, role: Role, state: &Mutex<State>, stop: &AtomicBool) -> io::Result<()> {
-        let (mut observations, mut probes) = (Vec::with_capacity(BATCH * READS_A_TURN), Vec::with_capacity(BATCH));
+        let (mut observations, mut probes) =
+            (Vec::with_capacity(BATCH * READS_PER_ITERATION), Vec::with_capacity(BATCH));
         let mut unsent: Vec<Frame> = Vec::with_capacity(BATCH);
         let (mut last_progress, mut idle) = (Instant::now(), false);
         while !stop.load(Ordering::Relaxed) {
             let mut backlog = role == Role::Main;
-            for _ in 0..READS_A_TURN {
-                backlog =
-                    backlog && link.receive(&mut |frame| observations.extend(Observation::parse_live(frame)))? == BATCH;
+            for _ in 0..READS_PER_ITERATION {
+                if !backlog {
+                    break;
+                }
+                let received = link.receive(&mut |frame| {
+                    if let Ok(observation) = Observation::parse_live(frame) {
+                        observations.push(observation);
+                    }
+                })?;
+                backlog = received == BATCH;
             }
             let dropped = if idle || backlog { link.take_dropped()? } else { 0 };
             let queued = !unsent.is_empty() || (idle && link.has_queued()?);
 
             let mut shared = state.lock().unwrap_or_else(PoisonError::into_inner);
             let now = Instant::now();
-            observations.drain(..).for_each(|observation| self.hear(&mut shared, observation, now));
+            for observation in observations.drain(..) {
+                self.hear(&mut shared, observation, now);
+            }
             if dropped > 0 {
                 shared.dropped += u64::from(dropped);
                 shared.sweep.note_dropped();
@@ -127,10 +152,10 @@ impl Scan<'_> {
             }
             let until = if unsent.is_empty() { wake.min(now + TICK) } else { now + QUEUE_FULL_PAUSE };
             idle = until > now;
-            if role == Role::Helper
+            if role == Role::Sender
                 && !queued
                 && unsent.is_empty()
-                && until > now + HELPER_PATIENCE
+                && until > now + SENDER_IDLE_LIMIT
                 && !link.has_queued()?
             {
                 break;
@@ -145,15 +170,18 @@ impl Scan<'_> {
     fn take_probes(&self, state: &mut State, probes: &mut Vec<Probe>, now: Instant) {
         let stamp = state.stamp(now);
         for probe in std::iter::from_fn(|| state.sweep.poll(now)).take(BATCH) {
-            self.targets.position(probe.ip).into_iter().for_each(|position| state.asked_at[position as usize] = stamp);
+            if let Some(position) = self.targets.position(probe.ip) {
+                state.asked_at[position as usize] = stamp;
+            }
             probes.push(probe);
         }
     }
 
     fn hear(&self, state: &mut State, observation: Observation, now: Instant) {
-        let Some(position) = self.targets.position(observation.ip).filter(|_| !self.host.owns(observation.mac)) else {
+        let Some(position) = self.targets.position(observation.ip) else { return };
+        if self.host.owns(observation.mac) {
             return;
-        };
+        }
         let asked_at = state.asked_at[position as usize];
         let solicited = observation.reply_to == Some(self.interface.mac) && asked_at != 0;
         let rtt = solicited.then(|| Duration::from_micros(state.stamp(now).wrapping_sub(asked_at).into()));
@@ -168,7 +196,7 @@ impl Scan<'_> {
 }
 
 impl State {
-    /// Wraps every 71 minutes, which no round trip notices.
+    /// Microseconds since the scan began, and never zero. It wraps every 71 minutes, far beyond any round trip.
     fn stamp(&self, now: Instant) -> u32 {
         ((now - self.began).as_micros() as u32).max(1)
     }

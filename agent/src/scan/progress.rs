@@ -11,12 +11,15 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const REDRAW: Duration = Duration::from_millis(100);
 
+/// A progress bar on standard error.
 pub(super) struct Bar {
+    /// None if standard error is not a terminal.
     bar: Option<ProgressBar>,
     next_draw: Instant,
 }
 
 impl Bar {
+    /// Draws nothing yet, so that a short scan shows no bar.
     pub(super) fn new() -> Self {
         let style = || ProgressStyle::with_template("{bar:30} {percent:>3}%  {msg}").ok();
         let bar = stderr().is_terminal().then(style).flatten();
@@ -24,8 +27,12 @@ impl Bar {
         Self { bar, next_draw: Instant::now() + REDRAW }
     }
 
+    /// Draws the bar again, if that is due.
     pub(super) fn update(&mut self, sweep: &Sweep, census: &Census, now: Instant) {
-        let Some(bar) = self.bar.as_ref().filter(|_| now >= self.next_draw) else { return };
+        let Some(bar) = &self.bar else { return };
+        if now < self.next_draw {
+            return;
+        }
         self.next_draw = now + REDRAW;
         let progress = sweep.progress(now);
         bar.set_length(progress.sent + progress.left);

@@ -1,4 +1,4 @@
-//! Raw Ethernet links (packet(7)). Two ways of doing I/O stand behind one small trait.
+//! Raw Ethernet links (packet(7)). Two ways of doing I/O implement one small trait.
 
 mod batched;
 mod filter;
@@ -31,9 +31,9 @@ const RECEIVE_BUFFER: usize = 2 << 20;
 /// pnet makes two calls a frame. Up to here that costs little, even on a small ARM core.
 const PNET_RATE: u32 = 5000;
 
-/// A non-blocking raw link to one VLAN of one interface. It hears only ARP, and is never promiscuous.
+/// A non-blocking raw link to one VLAN of one interface. It receives only ARP, and is never promiscuous.
 pub trait Link: Send {
-    /// Sends leading frames and says how many. None means that the queue is full: offer them again.
+    /// Sends frames from the front and says how many. Zero means that the queue is full: offer them again.
     fn send(&mut self, frames: &[Frame]) -> io::Result<usize>;
 
     /// Hands up to [`BATCH`] waiting frames to `visit`, and says how many.
@@ -49,7 +49,7 @@ pub trait Link: Send {
             .or_else(|error| if error.kind() == io::ErrorKind::Unsupported { Ok(0) } else { Err(error) })
     }
 
-    /// Whether frames that it took have yet to leave the host.
+    /// Whether frames that [`Self::send`] accepted have yet to leave the host.
     fn has_queued(&self) -> io::Result<bool> {
         Ok(sys::queued_bytes(self.socket())? > 0)
     }
@@ -60,7 +60,9 @@ pub trait Link: Send {
 pub enum Io {
     /// `Pnet` for paced work, and `Batched` above the rate that it can hold.
     Auto,
+    /// pnet's datalink channel, which moves one frame at a time.
     Pnet,
+    /// `sendmmsg` and `recvmmsg`, which move up to [`BATCH`] frames in a call.
     Batched,
 }
 
@@ -104,7 +106,7 @@ pub fn open(interface: &Interface, vlan: Option<Vlan>, io: Io, rate: Rate) -> io
     }
 }
 
-/// Opens a batched link that hears nothing, for a second thread. Two that share a socket contend for it.
+/// Opens a send-only batched link, for a second thread. Two threads that share a socket contend for it.
 pub fn open_sender(interface: &Interface) -> io::Result<Box<dyn Link>> {
     let socket = raw_socket()?;
     sys::bind(socket.as_fd(), interface.index, 0)?;
@@ -116,7 +118,7 @@ pub fn check_permission() -> io::Result<()> {
     raw_socket().map(drop)
 }
 
-/// Opens a packet socket with no protocol, which hears nothing until it is filtered and bound.
+/// Opens a packet socket with no protocol, which receives nothing until it is filtered and bound.
 ///
 /// The binary carries `cap_net_raw=p`, so that it can start where the capability is not granted.
 /// It is effective only for this one call.

@@ -10,7 +10,7 @@ use crate::Rate;
 
 /// The loss below which more attempts are cheaper than a lower rate.
 const WORTH_SLOWING: f64 = 0.1;
-/// Each stage is at least a sixth as fast as the last, so this reaches from any rate to any policer.
+/// Each stage is at least a sixth as fast as the last, so this many can get from any rate down to any policer's.
 const MAX_STAGES: usize = 10;
 /// Fewer checks than this say little about a loss rate.
 const FEWEST_CHECKS: u32 = 30;
@@ -20,22 +20,31 @@ const MOST_EXPERIMENT_CHECKS: u32 = 200;
 /// Everything that was measured at one rate.
 #[derive(Debug)]
 struct Stage {
+    /// The rate that the pacer was set to.
     rate: Rate,
+    /// When the rate was first used.
     began: Instant,
+    /// Frames sent, the loss checks included.
     probes: u64,
+    /// Whole laps over the targets.
     laps: u32,
+    /// Loss checks whose wait is over.
     checks: u32,
+    /// Those of `checks` that got no reply.
     lost: u32,
-    /// The probes that the checks stand for, and those that the lost ones do. Checks come closer
-    /// together once loss is seen, so unweighted they would make little of the burst that was seen first.
+    /// How many probes the checks represent. Checks are sent more often once loss is seen, so an
+    /// unweighted count would understate the burst of loss that was seen first.
     weight: u32,
+    /// The part of `weight` that belongs to the lost checks.
     weight_lost: u32,
+    /// Set until it is decided whether this rate loses less than a faster one.
     experiment: Option<Experiment>,
 }
 
 /// A rate that has yet to show that it loses less than a faster one.
 #[derive(Clone, Copy, Debug)]
 struct Experiment {
+    /// The index of the faster stage that it is compared with.
     against: usize,
     /// The loss expected of it, if a policer is the cause.
     hoped_for: f64,
@@ -51,6 +60,7 @@ impl Stage {
         f64::from(self.lost + 1) / f64::from(self.checks + 2)
     }
 
+    /// The variance of the estimate in [`Self::loss`].
     fn variance(&self) -> f64 {
         self.loss() * (1.0 - self.loss()) / f64::from(self.checks + 2)
     }
@@ -61,6 +71,7 @@ impl Stage {
         gain > 3.5 * (self.variance() + other.variance()).sqrt() && 1.0 - self.loss() > (1.0 - other.loss()) * 1.08
     }
 
+    /// A pessimistic estimate: up to two standard deviations higher, and no less than the weighted loss.
     fn loss_at_worst(&self) -> f64 {
         let deviations = f64::from(self.lost.min(2));
         let weighted = f64::from(self.weight_lost) / f64::from(self.weight.max(1));
@@ -68,25 +79,30 @@ impl Stage {
     }
 }
 
+/// The loss that was measured at each rate tried, and which of those rates is in use.
 #[derive(Debug)]
 pub(super) struct Loss {
     /// Fastest first.
     stages: Vec<Stage>,
-    /// The last stage, unless that one's experiment failed.
+    /// The index of the stage in use: the last one, unless that one's experiment failed.
     current: usize,
-    /// A device answered only its retry. That shows loss, but only lost probes get noticed so, and it can't say how much.
+    /// A device answered only its retry. That shows that there is loss but not how much, because
+    /// only lost probes are noticed this way.
     suspected: bool,
 }
 
 impl Loss {
+    /// Starts with one stage, at the configured rate.
     pub(super) fn new(rate: Rate, now: Instant) -> Self {
         Self { stages: vec![Stage::new(rate, now, None)], current: 0, suspected: false }
     }
 
+    /// The index of the current stage.
     pub(super) fn stage(&self) -> usize {
         self.current
     }
 
+    /// The rate to send at.
     pub(super) fn rate(&self) -> Rate {
         self.stages[self.current].rate
     }
@@ -96,16 +112,22 @@ impl Loss {
         self.stages[self.current].laps
     }
 
+    /// Counts a frame that was sent at the current rate.
     pub(super) fn count_probe(&mut self) {
         self.stages[self.current].probes += 1;
     }
 
+    /// Counts a lap that was finished at the current rate.
     pub(super) fn count_lap(&mut self) {
         self.stages[self.current].laps += 1;
     }
 
+    /// Counts a finished check for the stage that it was sent in.
     pub(super) fn record(&mut self, check: &Check) {
-        let Some(stage) = check.stage else { return self.suspected |= !check.answered };
+        let Some(stage) = check.stage else {
+            self.suspected |= !check.answered;
+            return;
+        };
         let (stage, lost) = (&mut self.stages[stage], u32::from(!check.answered));
         stage.checks += 1;
         stage.lost += lost;
@@ -113,7 +135,7 @@ impl Loss {
         stage.weight_lost += check.weight * lost;
     }
 
-    /// Probes a second as they really go out, which is less than the rate where they share it.
+    /// Probes a second as they really go out, which is less than the rate if other probes share that rate.
     pub(super) fn pace(&self, now: Instant) -> f64 {
         let stage = &self.stages[self.current];
         let measured = (stage.probes + 1) as f64 / (now - stage.began).as_secs_f64().max(1e-6);
@@ -126,6 +148,7 @@ impl Loss {
         sum(|stage| stage.weight_lost) / sum(|stage| stage.weight).max(1.0)
     }
 
+    /// Whether there has been any sign of loss.
     pub(super) fn is_seen(&self) -> bool {
         self.suspected || self.ratio() > 0.0
     }
@@ -157,7 +180,7 @@ impl Loss {
         let before = self.current;
         let stage = &self.stages[before];
         let slowing_failed = before + 1 < self.stages.len();
-        // Enough to aim by, and for a cure to stand out from chance.
+        // Enough checks to choose the lower rate by, and to tell an improvement from chance.
         let measured = stage.lost >= 16 && stage.checks >= 120;
         match stage.experiment {
             Some(experiment) if stage.checks >= FEWEST_CHECKS => self.judge(experiment, now),
@@ -169,6 +192,7 @@ impl Loss {
         self.current != before
     }
 
+    /// Starts an experiment at a lower rate. If none is left to try, it goes back to the stage `against`.
     fn try_slower(&mut self, against: usize, now: Instant) {
         // A policer passes its own rate, so aim under what gets through, by more than the estimate errs.
         let delivered = 1.0 - self.stages[self.current].loss();
@@ -183,12 +207,13 @@ impl Loss {
         }
     }
 
+    /// Ends the current experiment, if its checks are enough to tell whether the lower rate helps.
     fn judge(&mut self, Experiment { against, hoped_for }: Experiment, now: Instant) {
         let (fast, slow) = (&self.stages[against], &self.stages[self.current]);
         let hopeless = slow.loss() - slow.variance().sqrt() > fast.loss().midpoint(hoped_for);
         let judged = self.current;
         if slow.beats(fast) {
-            // It stays.
+            // The lower rate is kept.
         } else if fast.loss() > 0.75 && slow.loss() > 0.5 && against + 1 == judged {
             // Under a strict policer the first step down hardly shows. The second does.
             self.try_slower(against, now);

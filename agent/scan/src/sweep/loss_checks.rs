@@ -6,49 +6,59 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// More witnesses than this would not spread the checks any better.
+/// More responding addresses than this would not spread the checks any better.
 const MAX_RESPONDERS: usize = 512;
 /// No device is asked more often than this.
-const REST: Duration = Duration::from_millis(500);
+const MIN_INTERVAL: Duration = Duration::from_millis(500);
 /// A shorter `timeout` would count a busy switch's delay as loss.
-const MIN_PATIENCE: Duration = Duration::from_millis(50);
-/// After this many checks even 2% loss has shown itself, and they can be thinned out.
+const MIN_TIMEOUT: Duration = Duration::from_millis(50);
+/// After this many checks even 2% loss has been noticed, so they are sent less often.
 const ENOUGH_CHECKS: u32 = 200;
 
-/// One check. Its verdict counts for the stage, and so the rate, that it was sent in.
+/// One check. Its result counts for the stage, and so the rate, that it was sent in.
 #[derive(Debug)]
 pub(super) struct Check {
+    /// The address that is expected to answer.
     ip: Ipv4Addr,
+    /// When the wait for its reply began.
     sent: Instant,
-    /// None where nothing was sent for it, and it only tells a lost probe from a slow device.
+    /// None for a check from [`LossChecks::await_second_reply`], for which nothing is sent.
     pub(super) stage: Option<usize>,
-    /// How many probes it stands for.
+    /// How many probes it represents: those since the check before it.
     pub(super) weight: u32,
+    /// Whether a reply has come.
     pub(super) answered: bool,
 }
 
+/// Decides when to send a check and for which address, and matches replies to checks.
 #[derive(Debug)]
 pub(super) struct LossChecks {
-    /// Never asked yet.
-    fresh: Vec<Ipv4Addr>,
-    /// Asked before, with the time of that, oldest first.
-    resting: VecDeque<(Ipv4Addr, Instant)>,
+    /// Addresses that have answered, and have not been checked yet.
+    unchecked: Vec<Ipv4Addr>,
+    /// Addresses that have been checked, with the time of that, oldest first.
+    checked: VecDeque<(Ipv4Addr, Instant)>,
+    /// Checks whose wait is not over, oldest first.
     pending: VecDeque<Check>,
-    patience: Duration,
+    /// How long a check waits for its reply.
+    timeout: Duration,
     /// Ordinary probes to go before the next check.
     countdown: u32,
+    /// Probes since the last check, which become the next one's weight.
     since_last: u32,
+    /// Checks sent so far.
     sent: u32,
+    /// Draws the gaps between checks.
     random: fastrand::Rng,
 }
 
 impl LossChecks {
+    /// Starts with no address to check.
     pub(super) fn new(timeout: Duration, seed: u64) -> Self {
         Self {
-            fresh: Vec::new(),
-            resting: VecDeque::new(),
+            unchecked: Vec::new(),
+            checked: VecDeque::new(),
             pending: VecDeque::new(),
-            patience: timeout.max(MIN_PATIENCE),
+            timeout: timeout.max(MIN_TIMEOUT),
             countdown: 21,
             since_last: 0,
             sent: 0,
@@ -56,18 +66,19 @@ impl LossChecks {
         }
     }
 
+    /// How many checks have been sent.
     pub(super) fn sent(&self) -> u32 {
         self.sent
     }
 
     fn has_room(&self) -> bool {
-        self.fresh.len() + self.resting.len() + self.pending.len() < MAX_RESPONDERS
+        self.unchecked.len() + self.checked.len() + self.pending.len() < MAX_RESPONDERS
     }
 
     /// Notes an address's first reply.
     pub(super) fn on_first_reply(&mut self, ip: Ipv4Addr) {
         if self.has_room() {
-            self.fresh.push(ip);
+            self.unchecked.push(ip);
         }
     }
 
@@ -87,31 +98,34 @@ impl LossChecks {
         }
     }
 
-    /// The address to check in this probe's place, if it is time. `keen` asks for many checks.
-    pub(super) fn next_check(&mut self, now: Instant, stage: usize, keen: bool) -> Option<Ipv4Addr> {
+    /// The address to check in this probe's place, if it is time. `frequent` asks for many checks.
+    pub(super) fn next_check(&mut self, now: Instant, stage: usize, frequent: bool) -> Option<Ipv4Addr> {
         self.since_last += 1;
         if self.countdown > 0 {
-            self.countdown = if keen { self.countdown.min(6) } else { self.countdown } - 1;
+            self.countdown = if frequent { self.countdown.min(6) } else { self.countdown } - 1;
             return None;
         }
-        let ip = self.fresh.pop().or_else(|| Some(self.resting.pop_front_if(|(_, asked)| *asked + REST <= now)?.0))?;
-        // Capped, or one check after a long wait for a witness would outweigh all others.
+        let ip = self
+            .unchecked
+            .pop()
+            .or_else(|| Some(self.checked.pop_front_if(|(_, asked)| *asked + MIN_INTERVAL <= now)?.0))?;
+        // Capped, or one check after a long wait for an address to check would outweigh all others.
         let weight = std::mem::take(&mut self.since_last).min(30);
         self.pending.push_back(Check { ip, sent: now, stage: Some(stage), weight, answered: false });
         self.sent += 1;
         // Random, or a policer that passes every fifth frame could pass every check. Over 20 keeps it under 5%.
         self.countdown = self.random.u32(match self.sent {
-            _ if keen => 1..7,
+            _ if frequent => 1..7,
             ..ENOUGH_CHECKS => 21..30,
             _ => 150..350,
         });
         Some(ip)
     }
 
-    /// The oldest check, once its time is up. Answered ones wait too, or the newest would all look good.
+    /// The oldest check, once its time is up. Answered ones wait too: counting them early would understate loss.
     pub(super) fn take_verdict(&mut self, now: Instant) -> Option<Check> {
-        let check = self.pending.pop_front_if(|check| check.sent + self.patience <= now)?;
-        self.resting.push_back((check.ip, check.sent));
+        let check = self.pending.pop_front_if(|check| check.sent + self.timeout <= now)?;
+        self.checked.push_back((check.ip, check.sent));
         Some(check)
     }
 }

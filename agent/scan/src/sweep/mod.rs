@@ -24,7 +24,7 @@ const MAX_ATTEMPTS: u32 = 20;
 /// The chance of missing a device that still counts as a complete answer.
 const ACCEPTABLE_MISS: f64 = 0.001;
 
-/// How a sweep goes about it.
+/// A sweep's settings.
 #[derive(Clone, Copy, Debug)]
 pub struct SweepConfig {
     /// A ceiling. The sweep goes slower where that lowers the loss.
@@ -33,7 +33,7 @@ pub struct SweepConfig {
     pub attempts: Option<NonZeroU8>,
     /// The wait after the last probe.
     pub timeout: Duration,
-    /// Places the loss checks.
+    /// Seeds the timing of the loss checks and the order of retries.
     pub seed: u64,
 }
 
@@ -42,6 +42,7 @@ pub struct SweepConfig {
 pub struct Outcome {
     /// Frames sent, the loss checks included.
     pub probes: u64,
+    /// Probes that were sent to measure loss, for addresses that had already answered.
     pub loss_checks: u32,
     /// The share of loss checks that went unanswered.
     pub loss_ratio: f64,
@@ -51,63 +52,84 @@ pub struct Outcome {
     pub complete: bool,
 }
 
-/// An estimate, which grows when loss turns up.
+/// How far a sweep has got. What is left is an estimate, which grows when loss is seen.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
+    /// Probes sent so far.
     pub sent: u64,
+    /// Probes still to send.
     pub left: u64,
+    /// The time to send those and to wait for the last replies.
     pub time_left: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Phase {
     /// On a lap over the targets, with this many positions to go.
-    Lap {
-        began: Instant,
-        left: u64,
-    },
-    Waiting {
-        until: Instant,
-    },
+    Lap { began: Instant, left: u64 },
+    /// The lap is over, and late replies may still come.
+    Waiting { until: Instant },
+    /// Nothing more is sent or awaited.
     Done,
 }
 
-/// Where one address stands.
+/// The state of one address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mark {
+    /// No probe has been sent for it.
     Unasked,
+    /// One probe has been sent, with no answer yet.
     Asked,
+    /// Several probes have been sent, with no answer yet.
     Retried,
+    /// A frame has come from it, whether asked for or not.
     Answered,
 }
 
 /// The state machine. Call [`Self::poll`] until it gives nothing, then sleep until [`Self::wake_at`].
 #[derive(Debug)]
 pub struct Sweep {
+    /// The addresses to ask for. A position in this set is an index into `marks`.
     targets: AddressSet,
+    /// The settings, which never change.
     config: SweepConfig,
+    /// Spaces the probes at the current rate.
     pacer: Pacer,
+    /// Schedules the loss checks.
     checks: LossChecks,
+    /// Estimates loss from the checks, and chooses the rate.
     loss: Loss,
+    /// Whether it is sending, waiting or done.
     phase: Phase,
+    /// The state of each target.
     marks: Vec<Mark>,
+    /// How many targets have not answered.
     silent: u64,
+    /// The position of the next target in this lap.
     cursor: u64,
+    /// The step from one position to the next. It is coprime to the number of targets, so a lap visits all.
     stride: u64,
-    /// Every address is asked once even if it was overheard, to bring out a second claimant.
+    /// Targets left in the first lap, which asks even for overheard ones, to find a second device on an address.
     unasked: u64,
+    /// Frames sent, the loss checks included.
     probes: u64,
+    /// When the latest probe was sent, or was last seen queued in this host.
     last_sent: Instant,
-    /// This lap turned up a device, or the kernel dropped frames during it.
+    /// A new address answered during this lap.
     lap_found: bool,
+    /// The kernel dropped frames during this lap.
     lap_dropped: bool,
+    /// Draws `cursor` and `stride` for each lap once loss is seen.
     random: fastrand::Rng,
 }
 
 impl Sweep {
     /// None if there are more than [`MAX_TARGETS`].
     pub fn new(targets: AddressSet, config: SweepConfig, now: Instant) -> Option<Self> {
-        let len = Some(targets.len()).filter(|&len| len <= MAX_TARGETS)?;
+        let len = targets.len();
+        if len > MAX_TARGETS {
+            return None;
+        }
         Some(Self {
             targets,
             config,
@@ -130,7 +152,7 @@ impl Sweep {
 
     /// The next probe, if one is due.
     pub fn poll(&mut self, now: Instant) -> Option<Probe> {
-        self.weigh_checks(now);
+        self.record_checks(now);
         while self.wake_at()? <= now {
             if let Some(ip) = self.step(now) {
                 self.pacer.spend(now);
@@ -152,7 +174,7 @@ impl Sweep {
         }
     }
 
-    /// Notes a claim that was heard. `solicited` says that it is a reply to this host.
+    /// Notes an observation. `solicited` says that it is a reply to this host.
     pub fn hear(&mut self, observation: &Observation, solicited: bool) {
         let Some(position) = self.targets.position(observation.ip) else { return };
         let before = std::mem::replace(&mut self.marks[position as usize], Mark::Answered);
@@ -186,17 +208,20 @@ impl Sweep {
         }
     }
 
+    /// What the sweep has done so far. It is final once [`Self::wake_at`] gives None.
     pub fn outcome(&self) -> Outcome {
         let trusted = self.silent == 0 || (self.loss.miss_chance() <= ACCEPTABLE_MISS && !self.lap_dropped);
+        let rate = self.loss.rate();
         Outcome {
             probes: self.probes,
             loss_checks: self.checks.sent(),
             loss_ratio: self.loss.ratio(),
-            slowed_to: Some(self.loss.rate()).filter(|&rate| rate < self.config.rate),
+            slowed_to: if rate < self.config.rate { Some(rate) } else { None },
             complete: matches!(self.phase, Phase::Done) && trusted,
         }
     }
 
+    /// How much has been sent, and an estimate of how much is left.
     pub fn progress(&self, now: Instant) -> Progress {
         let Phase::Lap { left, .. } = self.phase else {
             let time_left = self.wake_at().map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
@@ -274,7 +299,8 @@ impl Sweep {
             }
     }
 
-    fn weigh_checks(&mut self, now: Instant) {
+    /// Records the checks whose wait is over, and changes the rate if they call for it.
+    fn record_checks(&mut self, now: Instant) {
         while let Some(check) = self.checks.take_verdict(now) {
             self.loss.record(&check);
             let adaptive = self.config.attempts.is_none() && matches!(self.phase, Phase::Lap { .. });
