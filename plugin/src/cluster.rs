@@ -29,14 +29,20 @@ pub(crate) struct ClusterArgs {
     namespace: Option<String>,
 }
 
+/// A connection to the cluster, and the namespace to work in.
 pub(crate) struct Cluster {
+    /// The client for reads.
     pub(crate) kube: kube::Client,
+    /// The client for writes.
     pub(crate) writer: Live,
+    /// Where Devices are looked for and created.
     pub(crate) namespace: String,
+    /// The user passed `-n`, so no other namespace may be chosen.
     namespace_was_named: bool,
 }
 
 impl Cluster {
+    /// Sets up the clients from the flags, the kubeconfig or the pod's service account.
     pub(crate) async fn connect(args: &ClusterArgs) -> anyhow::Result<Self> {
         let options = KubeConfigOptions { context: args.context.clone(), ..KubeConfigOptions::default() };
         let config = match &args.kubeconfig {

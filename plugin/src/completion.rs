@@ -13,6 +13,7 @@ pub(crate) struct Args {
     shell: Shell,
 }
 
+/// Prints the completion script for a shell.
 pub(crate) fn run(args: &Args, mut command: clap::Command) -> anyhow::Result<()> {
     let mut script = Vec::new();
     // For bash, the generator spells a name with a hyphen in two ways, and then never matches a subcommand.
@@ -21,6 +22,7 @@ pub(crate) fn run(args: &Args, mut command: clap::Command) -> anyhow::Result<()>
     Ok(say(String::from_utf8_lossy(&script).replace("-o default kubectl_arpscope", "-o default kubectl-arpscope"))?)
 }
 
+/// Whether the program was started as `kubectl_complete-arpscope`, which is how kubectl asks for completions.
 pub(crate) fn is_asked_by_kubectl() -> bool {
     let program = std::env::args_os().next().map(std::path::PathBuf::from);
     program.is_some_and(|path| path.file_stem().is_some_and(|name| name == "kubectl_complete-arpscope"))

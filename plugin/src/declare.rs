@@ -18,6 +18,7 @@ use crate::{
     output::{Document, say},
 };
 
+/// The longest name of a Device, which must also serve as a Service's.
 pub(crate) const MAX_NAME: usize = 63;
 
 #[derive(clap::Args)]
@@ -90,6 +91,7 @@ pub(crate) async fn existing(cluster: &Cluster, site: &str) -> anyhow::Result<BT
 }
 
 impl DeclareArgs {
+    /// A new Device of the Site, in the chosen namespace.
     pub(crate) fn device(&self, cluster: &Cluster, name: &str, mac: Mac, expected_ip: Option<Ipv4Addr>) -> Device {
         let mut device = Device::new(
             name,
@@ -110,11 +112,13 @@ impl DeclareArgs {
                 (_, Some(_)) => "configured",
                 (_, None) => "unchanged",
             };
-            if let Some(write) = write.filter(|_| !dry_run) {
+            if let Some(write) = write
+                && !dry_run
+            {
                 cluster.writer.send(&write).await?;
             }
             if self.output.is_none() {
-                // A reader that has gone must not leave the job half done.
+                // A closed pipe must not stop the remaining Devices from being written.
                 drop(say(format_args!(
                     "device/{} {done}{}",
                     device.name_any(),
@@ -123,10 +127,9 @@ impl DeclareArgs {
             }
         }
         let Some(document) = self.output else { return Ok(()) };
-        let manifest = |(_, it): &(_, Device)| {
-            let metadata =
-                serde_json::json!({"name": it.name_any(), "namespace": it.namespace(), "labels": it.labels()});
-            serde_json::json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": "Device", "metadata": metadata, "spec": it.spec})
+        let manifest = |(_, device): &(_, Device)| {
+            let metadata = serde_json::json!({"name": device.name_any(), "namespace": device.namespace(), "labels": device.labels()});
+            serde_json::json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": "Device", "metadata": metadata, "spec": device.spec})
         };
         document.print(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": devices.iter().map(manifest).collect::<Vec<_>>()}))
     }

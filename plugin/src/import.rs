@@ -35,14 +35,16 @@ pub(crate) struct Args {
 /// What the namespace holds already.
 #[derive(Default)]
 struct Existing {
+    /// This Site's Devices, by name.
     at_site: BTreeMap<String, Device>,
+    /// The names of every Site's Devices.
     all_names: BTreeSet<String>,
 }
 
 /// The rows that clash with each other, or with what is declared already.
 fn clashes(assets: &[Asset], existing: &Existing) -> Vec<Fault> {
     let declared: HashMap<Mac, &String> =
-        existing.at_site.iter().filter_map(|(name, it)| Some((it.spec.mac.parse().ok()?, name))).collect();
+        existing.at_site.iter().filter_map(|(name, device)| Some((device.spec.mac.parse().ok()?, name))).collect();
     let (mut names, mut macs) = (HashMap::new(), HashMap::new());
     let mut clash = |Asset { line, name, mac, .. }: &Asset| {
         let (same_name, same_mac) = (*names.entry(name.clone()).or_insert(*line), *macs.entry(*mac).or_insert(*line));
@@ -62,7 +64,7 @@ fn clashes(assets: &[Asset], existing: &Existing) -> Vec<Fault> {
     assets.iter().filter_map(|asset| Some((asset.line, clash(asset)?))).collect()
 }
 
-/// Bad rows are reported even if the cluster can't be reached.
+/// Runs `import`. Bad rows are reported even if the cluster can't be reached.
 pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Result<Cluster>>) -> anyhow::Result<()> {
     let file = args.file.display();
     let text = if args.file == *"-" {
@@ -72,20 +74,24 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     };
     let sheet = text.map_err(anyhow::Error::from).and_then(|text| sheet::read(&text, &args.prefix));
     let Sheet { assets, mut faults, remarks } = sheet.with_context(|| format!("cannot read {file}"))?;
-    remarks.iter().for_each(|(level, remark)| tell(level, remark));
-    let reached = async {
+    for (level, remark) in &remarks {
+        tell(level, remark);
+    }
+    let connected = async {
         let cluster = cluster.await?.for_devices_of(&args.declare.site).await?;
         let at_site = declare::existing(&cluster, &args.declare.site).await?;
         anyhow::Ok((Existing { at_site, all_names: declare::taken_names(&cluster).await? }, cluster))
     };
-    let reached = reached.await;
-    faults.extend(clashes(&assets, reached.as_ref().map_or(&Existing::default(), |(existing, _)| existing)));
+    let connected = connected.await;
+    faults.extend(clashes(&assets, connected.as_ref().map_or(&Existing::default(), |(existing, _)| existing)));
     faults.sort();
-    faults.iter().for_each(|(line, fault)| tell("error", &format!("{file}: line {line}: {fault}")));
+    for (line, fault) in &faults {
+        tell("error", &format!("{file}: line {line}: {fault}"));
+    }
     anyhow::ensure!(faults.is_empty(), "nothing was created");
     anyhow::ensure!(!assets.is_empty(), "{file} has no rows under its header");
 
-    let (existing, cluster) = reached?;
+    let (existing, cluster) = connected?;
     let pair = |asset: &Asset| match existing.at_site.get(&asset.name) {
         Some(stored) => {
             let mut device = stored.clone();

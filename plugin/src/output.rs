@@ -14,6 +14,7 @@ pub(crate) enum Document {
 }
 
 impl Document {
+    /// Prints a value on standard output in this form.
     pub(crate) fn print(self, value: &impl serde::Serialize) -> anyhow::Result<()> {
         let text = match self {
             Self::Json => printable_json(&serde_json::to_string_pretty(value)?),
@@ -33,10 +34,12 @@ pub(crate) fn say(line: impl std::fmt::Display) -> io::Result<()> {
 pub(crate) struct Palette(bool);
 
 impl Palette {
+    /// Uses colour if standard output is a terminal and `$NO_COLOR` is unset or empty.
     pub(crate) fn for_stdout() -> Self {
         Self(io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()))
     }
 
+    /// The text in the colour of `state`. Online has none.
     pub(crate) fn paint(self, text: &str, state: State) -> String {
         let code = match state {
             State::Conflict if self.0 => "1;31",

@@ -23,9 +23,10 @@ const ADDRESS: &[&str] = &[
     "lanip",
     "deviceip",
 ];
-/// It counts only over a column with something like an IP address in it, since it may be the street's.
+/// These count only over a column with something like an IP address in it, since they may mean a street address.
 const MAYBE_ADDRESS: &[&str] = &["address"];
 
+/// The index of each column that is read.
 pub(super) struct Columns {
     pub(super) name: usize,
     pub(super) mac: usize,
@@ -44,12 +45,13 @@ fn best(header: &[String], headings: &[&str]) -> Vec<usize> {
     (0..header.len()).filter(|&index| best.is_some() && rank(&header[index]) == best).collect()
 }
 
+/// Whether the row has headings for both a name and a MAC.
 pub(super) fn is_header(row: &[String]) -> bool {
     !best(row, NAME).is_empty() && !best(row, MAC).is_empty()
 }
 
 impl Columns {
-    /// Of a row that [`is_header`]. It refuses to guess between two that match equally well.
+    /// Finds the columns in a row that [`is_header`]. It refuses to guess between two that match equally well.
     pub(super) fn find(header: &[String], has_addresses: impl Fn(usize) -> bool) -> anyhow::Result<Self> {
         let only = |columns: Vec<usize>, heading: &str| match columns[..] {
             [a, b, ..] => {

@@ -16,32 +16,43 @@ use crate::declare::{MAX_NAME, as_name, slug};
 const HEADER_WITHIN: usize = 30;
 const MAX_ROWS: usize = 10_000;
 
+/// What was read from a spreadsheet.
 #[derive(Debug, Default)]
 pub(crate) struct Sheet {
+    /// The good rows.
     pub(crate) assets: Vec<Asset>,
+    /// What is wrong with the other rows.
     pub(crate) faults: Vec<Fault>,
     /// Notes and warnings on how it was read.
     pub(crate) remarks: Vec<(&'static str, String)>,
 }
 
+/// One good row.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Asset {
+    /// The line of the file that it starts on, from 1.
     pub(crate) line: usize,
     /// Fit to be a Device's name.
     pub(crate) name: String,
+    /// A MAC that a device can have.
     pub(crate) mac: Mac,
+    /// What the row says of its IP address.
     pub(crate) address: Address,
 }
 
+/// The content of a row's IP address cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Address {
+    /// The cell is empty, or there is no such column.
     Unstated,
     /// The cell says that there is no fixed one.
     Dynamic,
+    /// The address that the device should have.
     Fixed(Ipv4Addr),
 }
 
 impl Address {
+    /// The address, if the cell gives one.
     pub(crate) fn fixed(self) -> Option<Ipv4Addr> {
         if let Self::Fixed(ip) = self { Some(ip) } else { None }
     }
@@ -84,7 +95,7 @@ pub(crate) fn read(text: &str, prefix: &str) -> anyhow::Result<Sheet> {
     };
     // Sheets that were joined repeat their header.
     let is_data = |(line, cells): &(usize, Vec<String>)| {
-        *line > header_line && *cells != header && cells.iter().any(|it| !it.is_empty())
+        *line > header_line && *cells != header && cells.iter().any(|cell| !cell.is_empty())
     };
     let data: Vec<_> = rows(text, delimiter).filter(is_data).take(MAX_ROWS + 1).collect();
     anyhow::ensure!(data.len() <= MAX_ROWS, "it has more than the limit of {MAX_ROWS} rows");
@@ -97,13 +108,17 @@ pub(crate) fn read(text: &str, prefix: &str) -> anyhow::Result<Sheet> {
     let mut sheet = Sheet::default();
     let used = [columns.name, columns.mac].into_iter().chain(columns.address).map(|index| quoted(&header[index]));
     sheet.remarks.push(("note", format!("reading the columns {}", used.collect::<Vec<_>>().join(", "))));
-    if let Some(&unused) = with_addresses.first().filter(|_| columns.address.is_none()) {
+    if let Some(&unused) = with_addresses.first()
+        && columns.address.is_none()
+    {
         let heading = quoted(cell(&header, unused));
         sheet
             .remarks
             .push(("warning", format!("{heading} holds IP addresses: to import them, give it the heading ip")));
     }
-    data.iter().for_each(|(line, cells)| sheet.add_row(*line, cells, &columns, delimiter, prefix));
+    for (line, cells) in &data {
+        sheet.add_row(*line, cells, &columns, delimiter, prefix);
+    }
     sheet.warn_of_shared_addresses();
     Ok(sheet)
 }
@@ -111,7 +126,7 @@ pub(crate) fn read(text: &str, prefix: &str) -> anyhow::Result<Sheet> {
 impl Sheet {
     fn add_row(&mut self, line: usize, cells: &[String], columns: &Columns, delimiter: u8, prefix: &str) {
         let is_a_row =
-            |text: &str| text.split(delimiter as char).nth(columns.mac).is_some_and(|it| it.parse::<Mac>().is_ok());
+            |text: &str| text.split(delimiter as char).nth(columns.mac).is_some_and(|cell| cell.parse::<Mac>().is_ok());
         if cells.iter().any(|cell| cell.lines().skip(1).any(|text| text.contains(delimiter as char) && is_a_row(text)))
         {
             return self.faults.push((line, "a quote that is not closed has swallowed the rows below".to_owned()));
@@ -120,18 +135,20 @@ impl Sheet {
         match (name, mac, address(columns.address.map_or("", |index| cell(cells, index)))) {
             (Ok(name), Ok(mac), Ok(address)) => self.assets.push(Asset { line, name, mac, address }),
             (name, mac, address) => {
-                self.faults.extend([name.err(), mac.err(), address.err()].into_iter().flatten().map(|it| (line, it)));
+                self.faults
+                    .extend([name.err(), mac.err(), address.err()].into_iter().flatten().map(|fault| (line, fault)));
             }
         }
     }
 
-    /// It is no fault, since a spare may wait with the address of the one that it would replace.
+    /// Two rows with one address are no fault: a spare may have the address of the device that it would replace.
     fn warn_of_shared_addresses(&mut self) {
         let mut first = HashMap::new();
         for (ip, line) in self.assets.iter().filter_map(|asset| Some((asset.address.fixed()?, asset.line))) {
             let first = *first.entry(ip).or_insert(line);
-            self.remarks
-                .extend((first != line).then(|| ("warning", format!("lines {first} and {line} both have {ip}"))));
+            if first != line {
+                self.remarks.push(("warning", format!("lines {first} and {line} both have {ip}")));
+            }
         }
     }
 }
@@ -158,7 +175,7 @@ fn hardware_address(cell: &str) -> Result<Mac, String> {
     }
 }
 
-/// Also a mistyped one, which must be a fault and no reason to skip its column.
+/// True for a mistyped address too, so that it is reported as a fault and its column is not skipped.
 fn is_like_an_address(cell: &str) -> bool {
     let is_number = |part: &&str| (1..=4).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
     cell.eq_ignore_ascii_case("dhcp")
@@ -189,7 +206,7 @@ mod tests {
         assert_eq!(faults, []);
         assets
             .into_iter()
-            .map(|it| (it.name, it.mac.to_string(), it.address.fixed().map(|ip| ip.to_string())))
+            .map(|asset| (asset.name, asset.mac.to_string(), asset.address.fixed().map(|ip| ip.to_string())))
             .collect()
     }
 
