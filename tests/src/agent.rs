@@ -5,8 +5,11 @@ use crate::{Host, Json, Process, metric, until};
 /// Settings under which a sweep takes a second, and going offline three.
 pub const FAST: &str = "--rate 1000 --sweep-interval 2s --refresh-interval 1s --offline-after 2s";
 
+/// A running agent, killed when this is dropped.
 pub struct Agent {
+    /// The machine that it runs on.
     pub host: Host,
+    /// Its process, for signals and its log.
     pub process: Process,
 }
 
@@ -38,6 +41,7 @@ impl Agent {
         self.wait_for("sweeps_total", &[], self.metric("sweeps_total", &[]) + f64::from(count));
     }
 
+    /// The devices that `/devices` lists.
     pub fn devices(&self) -> Vec<Json> {
         Json::parse(&self.host.get("127.0.0.1:9711/devices").1).list("devices")
     }

@@ -24,6 +24,7 @@ const API_SERVER: &str = "kube-apiserver --etcd-servers http://127.0.0.1:2379 --
     --authorization-mode RBAC --kubelet-preferred-address-types InternalIP --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file /run/lab/accounts.key --service-account-signing-key-file /run/lab/accounts.key";
 
+/// A control plane, whose processes are killed when this is dropped.
 pub struct Cluster {
     /// etcd, then the API server, then whatever was added.
     processes: Mutex<Vec<Process>>,
@@ -31,7 +32,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// There is one in a lab. `$KUBECONFIG` names it.
+    /// Starts etcd and the API server. A lab can have only one cluster, which `$KUBECONFIG` names.
     pub fn start() -> Self {
         sh("ip link add name uplinks up type bridge
             ip address add 192.0.2.1/24 dev uplinks
@@ -110,7 +111,7 @@ impl Cluster {
         format!("192.0.2.{n}")
     }
 
-    /// While it is cut, an uplink keeps its carrier and drops everything without a word.
+    /// Cuts or restores a machine's uplink. A cut one keeps its carrier and silently drops everything.
     pub fn set_uplink(&self, host: &Host, works: bool) {
         sh(&format!("ip link set {}-up {}", host.name, if works { "master uplinks" } else { "nomaster" }));
     }
@@ -120,7 +121,7 @@ impl Cluster {
         self.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}}));
     }
 
-    /// Says of such a Node what the node controller would.
+    /// Sets the Ready condition of a Node with no kubelet, as the node controller would.
     pub fn set_reachable(&self, node: &str, reachable: bool) {
         let (status, now) = (if reachable { "True" } else { "Unknown" }, sh("date -u +%FT%TZ"));
         let patch =
@@ -133,15 +134,18 @@ impl Cluster {
         Run::shell(Command::new("env"), script, "")
     }
 
+    /// As [`Self::run`], and it must succeed. Gives its output.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         self.run(script).ok()
     }
 
+    /// Runs `kubectl apply` on a manifest, which may be refused.
     pub fn try_apply(&self, manifest: &Value) -> Run {
         Run::shell(Command::new("env"), "kubectl apply -f -", &manifest.to_string())
     }
 
+    /// As [`Self::try_apply`], and it must succeed.
     #[track_caller]
     pub fn apply(&self, manifest: &Value) {
         self.try_apply(manifest).ok();
@@ -183,6 +187,7 @@ impl Cluster {
         self.wait(object, |object| *object.at(path) == value)
     }
 
+    /// Waits until the API server has no such object.
     #[track_caller]
     pub fn wait_until_gone(&self, object: &str) {
         self.wait_for(object, "reason", "NotFound");
@@ -193,6 +198,7 @@ impl Cluster {
         self.get(&format!("events?fieldSelector=involvedObject.name%3D{name}")).list("items")
     }
 
+    /// Waits for an Event with this reason about an object of this name, and gives it.
     #[track_caller]
     pub fn wait_for_event(&self, name: &str, reason: &str) -> Json {
         let find = |events: &Vec<Json>| events.iter().find(|event| event.text("reason") == reason).cloned();
@@ -206,6 +212,7 @@ impl Cluster {
         self.requests_for(verbs, &kinds.split(' ').collect::<Vec<_>>())
     }
 
+    /// The API server's own count of requests with these verbs, for these resources.
     pub fn requests_for(&self, verbs: &[&str], kinds: &[&str]) -> f64 {
         let scrape = get(&format!("{PROXY}/metrics")).1;
         let count = |verb: &str, kind: &str| {
@@ -214,6 +221,7 @@ impl Cluster {
         verbs.iter().flat_map(|verb| kinds.iter().map(|kind| count(verb, kind))).sum()
     }
 
+    /// As [`Self::requests`], for every verb that changes something.
     pub fn writes(&self) -> f64 {
         self.requests(&["POST", "PUT", "PATCH", "APPLY", "DELETE"])
     }

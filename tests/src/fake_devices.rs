@@ -1,4 +1,4 @@
-//! Devices that are played by a thread on a raw socket. Their frames are laid out by hand, not by the code under test.
+//! Devices that are simulated by a thread on a raw socket. Their frames are laid out by hand, not by the code under test.
 
 use std::{
     collections::HashMap,
@@ -21,13 +21,16 @@ use crate::Host;
 /// How one device answers.
 #[derive(Clone, Copy, Debug)]
 pub struct FakeDevice {
+    /// The MAC that its ARP packets give.
     pub mac: Mac,
+    /// The time from a request to its reply.
     pub delay: Duration,
-    /// In an LLC/SNAP header.
+    /// Whether its frames have an LLC/SNAP header.
     pub snap: bool,
 }
 
 impl FakeDevice {
+    /// One with this MAC, which answers at once.
     pub fn new(mac: &str) -> Self {
         Self { mac: mac.parse().expect("a MAC"), delay: Duration::ZERO, snap: false }
     }
@@ -39,10 +42,12 @@ impl FakeDevice {
     }
 }
 
-type Cast = HashMap<Ipv4Addr, Vec<FakeDevice>>;
+/// The devices that answer for each address.
+type DevicesByAddress = HashMap<Ipv4Addr, Vec<FakeDevice>>;
 
+/// Any number of fake devices on one switch port. They stop answering when this is dropped.
 pub struct FakeDevices {
-    cast: Arc<Mutex<Cast>>,
+    devices: Arc<Mutex<DevicesByAddress>>,
     link: Mutex<Box<dyn Link>>,
     sender: Sender,
 }
@@ -89,22 +94,26 @@ impl FakeDevices {
         let mut link = open_link(host, "eth0", vlan);
         let eth0 = host.inside(|| netlink::host().expect("the interfaces").named("eth0").expect("eth0").clone());
         let (mac, announcer) = (eth0.mac, host.inside(|| link::open_sender(&eth0).expect("a raw socket")));
-        let (cast, sender) = (Arc::<Mutex<Cast>>::default(), Sender { mac, vlan });
-        let (fakes, watched) = (Self { link: announcer.into(), cast: cast.clone(), sender }, Arc::downgrade(&cast));
+        let (devices, sender) = (Arc::<Mutex<DevicesByAddress>>::default(), Sender { mac, vlan });
+        let (fakes, watched) =
+            (Self { link: announcer.into(), devices: devices.clone(), sender }, Arc::downgrade(&devices));
         std::thread::spawn(move || {
             let mut replies: Vec<(Instant, Frame)> = Vec::new();
-            while let Some(cast) = watched.upgrade() {
+            while let Some(devices) = watched.upgrade() {
                 let wake =
                     replies.iter().map(|&(at, _)| at).fold(Instant::now() + Duration::from_millis(200), Instant::min);
                 link::wait([link.socket()], Some(wake)).expect("poll");
-                let (cast, now) = (cast.lock().expect("the cast"), Instant::now());
+                let (devices, now) = (devices.lock().expect("the devices"), Instant::now());
                 let _ = link.receive(&mut |request| {
                     let (Some([8, 6, .., 1]), Some(&[a, b, c, d])) = (request.get(12..22), request.get(38..42)) else {
                         return;
                     };
                     let ip = Ipv4Addr::new(a, b, c, d);
-                    for &fake in
-                        cast.get(&ip).into_iter().flatten().filter(|it| request[0] == 0xff || request[..6] == it.mac.0)
+                    for &fake in devices
+                        .get(&ip)
+                        .into_iter()
+                        .flatten()
+                        .filter(|fake| request[0] == 0xff || request[..6] == fake.mac.0)
                     {
                         replies.push((now + fake.delay, sender.frame(&request[6..12], 2, fake, ip, &request[22..32])));
                     }
@@ -118,20 +127,22 @@ impl FakeDevices {
 
     /// Sets who answers for an address.
     pub fn set(&self, ip: Ipv4Addr, fakes: &[FakeDevice]) {
-        self.cast.lock().expect("the cast").insert(ip, fakes.to_vec());
+        self.devices.lock().expect("the devices").insert(ip, fakes.to_vec());
     }
 
     /// Has each of these addresses answer from a MAC of its own.
     pub fn crowd(&self, addresses: impl IntoIterator<Item = Ipv4Addr>) {
-        addresses.into_iter().for_each(|ip| self.set(ip, &[FakeDevice::at(ip)]));
+        for ip in addresses {
+            self.set(ip, &[FakeDevice::at(ip)]);
+        }
     }
 
-    /// Sends a gratuitous ARP for each claim, as fast as it can.
-    pub fn announce(&self, claims: impl IntoIterator<Item = (Ipv4Addr, FakeDevice)>) {
+    /// Sends a gratuitous ARP from each device for its address, as fast as it can.
+    pub fn announce(&self, senders: impl IntoIterator<Item = (Ipv4Addr, FakeDevice)>) {
         let frame = |(ip, fake): (Ipv4Addr, FakeDevice)| {
             self.sender.frame(&[0xff; 6], 1, fake, ip, &[&[0; 6][..], &ip.octets()].concat())
         };
-        let (mut frames, mut link) = (claims.into_iter().map(frame).peekable(), self.link.lock().expect("the link"));
+        let (mut frames, mut link) = (senders.into_iter().map(frame).peekable(), self.link.lock().expect("the link"));
         while frames.peek().is_some() {
             send_all(&mut **link, &frames.by_ref().take(BATCH).collect::<Vec<_>>());
         }

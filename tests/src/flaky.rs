@@ -1,4 +1,4 @@
-//! A way to the API server that refuses some writes, and measures the rest.
+//! A proxy for the API server that refuses some writes, and measures the rest.
 
 use std::{
     io::{self, Read, Write},
@@ -13,6 +13,7 @@ use serde_json::json;
 
 use crate::cluster::{PROXY, write_kubeconfig};
 
+/// The proxy's settings and measurements.
 #[derive(Default)]
 pub struct FlakyProxy {
     refused_percent: AtomicU32,
@@ -20,9 +21,10 @@ pub struct FlakyProxy {
 }
 
 impl FlakyProxy {
-    /// Names the proxy in place of the API server.
+    /// The path of a kubeconfig that names the proxy in place of the API server.
     pub const KUBECONFIG: &str = "/run/lab/kubeconfig-flaky";
 
+    /// Starts to serve, refusing nothing, and writes [`Self::KUBECONFIG`].
     pub fn start() -> Arc<Self> {
         let (proxy, listener) =
             (Arc::new(Self::default()), TcpListener::bind("192.0.2.1:8002").expect("the proxy's port"));
@@ -70,7 +72,11 @@ impl FlakyProxy {
                 break;
             }
             let size = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
-            self.patch_sizes.lock().expect("the sizes").extend(size.filter(|_| head.contains("/status?")));
+            if let Some(size) = size
+                && head.contains("/status?")
+            {
+                self.patch_sizes.lock().expect("the sizes").push(size);
+            }
             server.write_all(&buffer[..length])?;
         }
         server.shutdown(Shutdown::Both)

@@ -12,6 +12,7 @@ use nix::sched::{CloneFlags, setns};
 
 use crate::{Process, Run, seal::serial, sh};
 
+/// A named network namespace. A clone is the same machine.
 #[derive(Clone, Debug)]
 pub struct Host {
     pub(crate) name: String,
@@ -45,6 +46,7 @@ impl Host {
         self.run(script).ok()
     }
 
+    /// Starts one command here, in the background.
     pub fn start(&self, line: &str) -> Process {
         Process::start_with(self.launcher(), line)
     }

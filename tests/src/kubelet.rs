@@ -27,8 +27,11 @@ pub fn cni_folder() -> &'static str {
     if Path::new("/usr/lib/cni").exists() { "/usr/lib/cni" } else { "/opt/cni/bin" }
 }
 
+/// A node with a real kubelet, which is killed when this is dropped.
 pub struct Kubelet {
+    /// The Node's name.
     pub name: String,
+    /// The machine that it runs on.
     pub host: Host,
     _process: Process,
 }
@@ -66,7 +69,7 @@ impl Cluster {
             "apiVersion": "kubelet.config.k8s.io/v1beta1",
             "kind": "KubeletConfiguration",
             "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
-            // Open to anyone, of whom there is no one in here.
+            // No authentication: nothing outside the lab can connect.
             "authentication": {"anonymous": {"enabled": true}, "webhook": {"enabled": false}},
             "authorization": {"mode": "AlwaysAllow"},
             // It shares its machine, so it must neither manage nor judge the machine's resources.

@@ -2,11 +2,13 @@
 
 use crate::{FakeDevices, Host, Tap, eventually, sh};
 
+/// One switch, to which machines are attached.
 pub struct Lan {
     switch: Host,
 }
 
 impl Lan {
+    /// A LAN with no machines.
     pub fn empty() -> Self {
         let switch = Host::bare();
         switch.sh("ip link add name switch up type bridge mcast_snooping 0");
@@ -79,7 +81,7 @@ impl Lan {
         Tap::start(self.switch.clone(), port(host, "eth0"), vlan, None)
     }
 
-    /// Devices that a kernel can't play: tagged, slow, or thousands with MACs of their own.
+    /// Devices that a kernel can't simulate: tagged, slow, or thousands with MACs of their own.
     pub fn fake_devices(&self, vlan: Option<u16>) -> FakeDevices {
         FakeDevices::start(&self.plug("", ""), vlan)
     }

@@ -38,7 +38,9 @@ pub use tap::Tap;
 
 /// How long anything may take: 90 s, or `$LAB_PATIENCE` seconds. A wait ends as soon as its condition holds.
 pub fn patience() -> Duration {
-    Duration::from_secs(std::env::var("LAB_PATIENCE").map_or(90, |it| it.parse().expect("$LAB_PATIENCE is seconds")))
+    Duration::from_secs(
+        std::env::var("LAB_PATIENCE").map_or(90, |value| value.parse().expect("$LAB_PATIENCE is seconds")),
+    )
 }
 
 /// The address `n` places into 198.18.0.0.
@@ -58,7 +60,7 @@ pub fn program(name: &str) -> PathBuf {
     path
 }
 
-/// Looks until what it sees is `good`, and gives that. It panics with the last thing seen if that takes too long.
+/// Calls `look` until its result is `good`, and gives that. After [`patience`] it panics with the last result.
 #[track_caller]
 pub fn until<T: Debug>(mut look: impl FnMut() -> T, mut good: impl FnMut(&T) -> bool) -> T {
     let began = Instant::now();
@@ -98,10 +100,12 @@ impl Json {
         self.0.pointer(&format!("/{path}")).unwrap_or(&serde_json::Value::Null)
     }
 
+    /// The string at a path, or an empty one if there is none.
     pub fn text(&self, path: &str) -> &str {
         self.at(path).as_str().unwrap_or_default()
     }
 
+    /// The items of the array at a path, or none if there is no array.
     pub fn list(&self, path: &str) -> Vec<Self> {
         self.at(path).as_array().into_iter().flatten().cloned().map(Self).collect()
     }
@@ -110,7 +114,9 @@ impl Json {
     pub fn condition(&self, kind: &str) -> String {
         let found = self.list("status/conditions").into_iter().find(|condition| condition.text("type") == kind);
         found
-            .map(|it| format!("{} {}: {}", it.text("status"), it.text("reason"), it.text("message")))
+            .map(|condition| {
+                format!("{} {}: {}", condition.text("status"), condition.text("reason"), condition.text("message"))
+            })
             .unwrap_or_default()
     }
 
@@ -119,6 +125,7 @@ impl Json {
         self.text(&format!("status/interfaces/eth0/devices/{ip}/{field}"))
     }
 
+    /// Whether this is a stored object, and not an error such as NotFound.
     pub fn exists(&self) -> bool {
         !self.at("metadata/uid").is_null()
     }
@@ -127,7 +134,9 @@ impl Json {
 impl Debug for Json {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut shown = self.0.clone();
-        shown.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
+        if let Some(serde_json::Value::Object(metadata)) = shown.get_mut("metadata") {
+            metadata.remove("managedFields");
+        }
         write!(out, "{shown}")
     }
 }

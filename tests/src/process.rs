@@ -17,12 +17,16 @@ use crate::{Json, scratch, seal::assert_sealed, until};
 /// A program that has ended.
 #[derive(Debug)]
 pub struct Run {
+    /// Its exit status, or None if a signal ended it.
     pub code: Option<i32>,
+    /// What it wrote on standard output.
     pub out: String,
+    /// What it wrote on standard error.
     pub err: String,
 }
 
 impl Run {
+    /// Runs a command to its end, with `input` on its standard input.
     pub fn of(command: &mut Command, input: &[u8]) -> Self {
         assert_sealed();
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
@@ -46,6 +50,7 @@ impl Run {
         self.out
     }
 
+    /// Its output, as JSON. It must have succeeded.
     #[track_caller]
     pub fn json(self) -> Json {
         Json::parse(&self.ok())
@@ -95,14 +100,17 @@ impl Process {
         Self { child: child.expect("bash"), log }
     }
 
+    /// Its process ID.
     pub fn id(&self) -> u32 {
         self.child.id()
     }
 
+    /// All that it has written so far, on standard output and standard error.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
 
+    /// Waits until its log contains `text`.
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
         until(|| self.log(), |log| log.contains(text));
@@ -114,10 +122,12 @@ impl Process {
             .expect("it is running");
     }
 
+    /// Whether it has exited. This doesn't wait.
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().expect("its status").is_some()
     }
 
+    /// Waits until it exits.
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
         until(|| self.child.try_wait().expect("its status"), Option::is_some).expect("it ended")
@@ -130,6 +140,7 @@ impl Process {
         assert!(self.wait().success(), "{}", self.log());
     }
 
+    /// Sends SIGKILL, and waits until it is gone.
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -149,8 +160,8 @@ impl Process {
     /// The time that its threads have spent on a CPU, in seconds.
     pub fn cpu_seconds(&self) -> f64 {
         let threads = fs::read_dir(format!("/proc/{}/task", self.id())).expect("it is running").flatten();
-        let nanos = threads.filter_map(|it| {
-            fs::read_to_string(it.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+        let nanos = threads.filter_map(|thread| {
+            fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
         });
         nanos.sum::<f64>() / 1e9
     }

@@ -41,17 +41,13 @@ pub fn run_sealed(variables: &[(&str, &str)]) -> i32 {
     signal_hook::flag::register(SIGINT, interrupted.clone()).expect("a signal handler");
     let (cgroup, root) = (format!("arpscope-lab-{}", std::process::id()), nix::unistd::geteuid().is_root());
     let mut command = Command::new("unshare");
-    command.args((!root).then_some("--map-root-user")).args([
-        "--net",
-        "--mount",
-        "--pid",
-        "--fork",
-        "--kill-child",
-        "--mount-proc",
-    ]);
+    if !root {
+        command.arg("--map-root-user");
+    }
+    command.args(["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]);
     command.arg(std::env::current_exe().expect("this program's path")).args(std::env::args_os().skip(1));
     command.env(INSIDE, &cgroup).env(WAS_ROOT, root.to_string()).envs(variables.iter().copied());
-    // Nothing in the lab may read or write the user's own.
+    // Nothing in the lab may read or write the user's own kubectl and Helm files.
     command.env("KUBECONFIG", "/run/lab/kubeconfig").env("KUBECACHEDIR", "/run/lab/cache");
     command.envs(["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"].map(|name| (name, "/run/lab/helm")));
     for name in [

@@ -20,6 +20,7 @@ struct Record {
     tripped: bool,
 }
 
+/// Records the ARP frames that arrive on one switch port, until it is dropped.
 pub struct Tap(Arc<Mutex<Record>>);
 
 impl Tap {
@@ -43,6 +44,7 @@ impl Tap {
         Self(record)
     }
 
+    /// The frames so far, oldest first.
     pub fn frames(&self) -> Vec<Vec<u8>> {
         self.0.lock().expect("the record").frames.iter().map(|(_, frame)| frame.clone()).collect()
     }
@@ -57,10 +59,11 @@ impl Tap {
         self.frames()
             .iter()
             .filter(|frame| frame[21] == 1)
-            .map(|it| Ipv4Addr::new(it[38], it[39], it[40], it[41]))
+            .map(|frame| Ipv4Addr::new(frame[38], frame[39], frame[40], frame[41]))
             .collect()
     }
 
+    /// Whether the rate limit was exceeded, which shut the port.
     pub fn tripped(&self) -> bool {
         self.0.lock().expect("the record").tripped
     }
