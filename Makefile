@@ -33,6 +33,7 @@ static: toolchain ## The same, statically linked. ARCH=arm64 cross-compiles
 	$(STATIC_CARGO) build $(RELEASE) --bin arpscope --bin arpscope-controller --bin kubectl-arpscope
 
 image: static ## target/image/arpscope.tar, with no Docker engine
+	scripts/tools umoci skopeo setcap unshare
 	scripts/image $(BIN) target/image/arpscope.tar $(IMAGE) $(ARCH)
 
 dist: static ## A release archive and the packaged chart, in target/dist

@@ -32,8 +32,11 @@ pub(super) fn locked_down_pods_report_the_lan() {
 
     let warnings = cluster.run("kubectl label --dry-run=server --overwrite namespace arpscope pod-security.kubernetes.io/enforce=restricted").err;
     assert!(warnings.contains("arpscope-agent") && !warnings.contains("arpscope-controller"), "{warnings}");
-    let layer = cluster
-        .sh(&format!("tar -xOf {} layer.tar | tar -tv 2>/dev/null", repository("target/image/arpscope.tar").display()));
+    let layer = {
+        let archive = repository("target/image/arpscope.tar");
+        let manifest = arpscope_lab::Json::parse(&cluster.sh(&format!("tar -xOf {} manifest.json", archive.display())));
+        cluster.sh(&format!("tar -xOf {} {} | tar -tv 2>/dev/null", archive.display(), manifest.text("0/Layers/0")))
+    };
     let sizes: Vec<u64> = layer
         .lines()
         .filter(|line| line.starts_with('-'))
