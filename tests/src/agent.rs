@@ -1,6 +1,6 @@
 //! An agent as a plain process.
 
-use crate::{Host, Json, Process, metric, until};
+use crate::{Host, Json, Process, metric, try_metric, until};
 
 /// Settings under which a sweep takes a second, and going offline three.
 pub const FAST: &str = "--rate 1000 --sweep-interval 2s --refresh-interval 1s --offline-after 2s";
@@ -21,24 +21,34 @@ impl Agent {
         agent
     }
 
+    /// The body of its `/metrics`. It panics if the scrape fails.
+    #[track_caller]
     pub fn scrape(&self) -> String {
-        self.host.get("127.0.0.1:9711/metrics").1
+        self.host.scrape(9711)
     }
 
-    /// A metric, without its prefix.
+    /// A metric, named without its prefix. It panics if no series matches.
+    #[track_caller]
     pub fn metric(&self, name: &str, labels: &[&str]) -> f64 {
         metric(&self.scrape(), &format!("arpscope_{name}"), labels)
     }
 
+    /// As [`Self::metric`], but None while the port is not up or no series matches.
+    fn try_metric(&self, name: &str, labels: &[&str]) -> Option<f64> {
+        try_metric(&self.host.get("127.0.0.1:9711/metrics").1, &format!("arpscope_{name}"), labels)
+    }
+
+    /// Waits until a metric exists and is at least this high.
     #[track_caller]
     pub fn wait_for(&self, name: &str, labels: &[&str], at_least: f64) {
-        until(|| self.metric(name, labels), |&value| value >= at_least);
+        until(|| self.try_metric(name, labels), |value| value.is_some_and(|value| value >= at_least));
     }
 
     /// Waits until this many more sweeps have ended. It is how a test lets time pass.
     #[track_caller]
     pub fn sweeps(&self, count: u32) {
-        self.wait_for("sweeps_total", &[], self.metric("sweeps_total", &[]) + f64::from(count));
+        let before = until(|| self.try_metric("sweeps_total", &[]), Option::is_some).expect("it was just seen");
+        self.wait_for("sweeps_total", &[], before + f64::from(count));
     }
 
     /// The devices that `/devices` lists.

@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{Host, Json, Process, Run, host::get, metric, repository, sh, until};
+use crate::{Host, Json, Process, Run, host::get, repository, sh, try_metric, until};
 
 /// Where arpscope is installed, and where a namespaced object is looked for.
 pub const NAMESPACE: &str = "arpscope";
@@ -213,10 +213,17 @@ impl Cluster {
     }
 
     /// The API server's own count of requests with these verbs, for these resources.
+    ///
+    /// It panics if the API server's metrics can't be read.
+    #[track_caller]
     pub fn requests_for(&self, verbs: &[&str], kinds: &[&str]) -> f64 {
-        let scrape = get(&format!("{PROXY}/metrics")).1;
+        const TOTAL: &str = "apiserver_request_total";
+        let (status, scrape) = get(&format!("{PROXY}/metrics"));
+        assert_eq!(status, 200, "cannot scrape the API server: {scrape}");
+        assert!(try_metric(&scrape, TOTAL, &[]).is_some(), "the API server's metrics have no {TOTAL}");
+        // A series appears with its first request, so a missing one means that there was none.
         let count = |verb: &str, kind: &str| {
-            metric(&scrape, "apiserver_request_total", &[&format!("verb=\"{verb}\""), &format!(",resource=\"{kind}\"")])
+            try_metric(&scrape, TOTAL, &[&format!("verb=\"{verb}\""), &format!(",resource=\"{kind}\"")]).unwrap_or(0.0)
         };
         verbs.iter().flat_map(|verb| kinds.iter().map(|kind| count(verb, kind))).sum()
     }

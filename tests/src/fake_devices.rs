@@ -16,7 +16,7 @@ use arpscope_scan::{
 };
 use nix::sys::socket::{setsockopt, sockopt};
 
-use crate::Host;
+use crate::{Host, patience};
 
 /// How one device answers.
 #[derive(Clone, Copy, Debug)]
@@ -83,8 +83,13 @@ pub(crate) fn open_link(host: &Host, interface: &str, vlan: Option<u16>) -> Box<
     })
 }
 
+/// Offers frames until the link has taken them all. It panics if that takes longer than [`patience`].
 fn send_all(link: &mut dyn Link, mut frames: &[Frame]) {
-    while let Some(Ok(sent)) = (!frames.is_empty()).then(|| link.send(frames)) {
+    let deadline = Instant::now() + patience();
+    while !frames.is_empty() {
+        assert!(Instant::now() < deadline, "the link's queue stayed full, with {} frames unsent", frames.len());
+        // An error is no failure: the test may have taken the LAN down.
+        let Ok(sent) = link.send(frames) else { return };
         frames = &frames[sent..];
     }
 }

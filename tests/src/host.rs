@@ -66,6 +66,14 @@ impl Host {
         self.inside(|| get(url))
     }
 
+    /// The body of `/metrics` on this port of its loopback. It panics unless the status is 200.
+    #[track_caller]
+    pub fn scrape(&self, port: u16) -> String {
+        let (status, body) = self.get(&format!("127.0.0.1:{port}/metrics"));
+        assert_eq!(status, 200, "cannot scrape port {port} on {}: {body}", self.name);
+        body
+    }
+
     /// Has its kernel answer for all of these addresses, from its one MAC.
     pub fn answer_for(&self, addresses: impl IntoIterator<Item = std::net::Ipv4Addr>) {
         let routes: String = addresses.into_iter().map(|ip| format!("route add local {ip} dev lo\n")).collect();
@@ -92,8 +100,19 @@ pub(crate) fn get(url: &str) -> (u16, String) {
 }
 
 /// The sum of a metric's series whose labels hold each of `labels`, such as `state="Online"`.
+///
+/// It panics if no series matches, so that a wrong name or a failed scrape can't pass for zero.
+#[track_caller]
 pub fn metric(scrape: &str, name: &str, labels: &[&str]) -> f64 {
+    let Some(value) = try_metric(scrape, name, labels) else {
+        panic!("no series of {name} has the labels {labels:?}, in a scrape of {} lines", scrape.lines().count());
+    };
+    value
+}
+
+/// As [`metric`], but None if no series matches.
+pub fn try_metric(scrape: &str, name: &str, labels: &[&str]) -> Option<f64> {
     let series = scrape.lines().filter(|line| line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' '])));
     let values = series.filter(|line| labels.iter().all(|label| line.contains(label)));
-    values.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+    values.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).reduce(|sum, value| sum + value)
 }

@@ -29,7 +29,7 @@ pub use cluster::{Cluster, NAMESPACE};
 pub use compat::*;
 pub use fake_devices::{FakeDevice, FakeDevices};
 pub use flaky::FlakyProxy;
-pub use host::{Host, metric};
+pub use host::{Host, metric, try_metric};
 pub use kubelet::{Kubelet, PAUSE_IMAGE, cni_folder};
 pub use lan::Lan;
 pub use process::{Process, Run, sh};
