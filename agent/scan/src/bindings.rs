@@ -5,6 +5,7 @@ use std::{
     net::Ipv4Addr,
 };
 
+use arpscope_model::{Flag, Flags};
 use arpscope_notation::Mac;
 
 /// A MAC that answers for this many addresses is standing in for others. Servers hold a handful.
@@ -13,36 +14,6 @@ pub(crate) const PROXY_ADDRESSES: usize = 16;
 pub(crate) const MAX_HOLDERS: usize = 8;
 
 pub(crate) type Key = (Ipv4Addr, Mac);
-
-/// Something to know about a binding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flag {
-    /// It is this host.
-    Own,
-    /// Another machine holds the same address.
-    Conflict,
-    /// The MAC answers for many addresses.
-    Proxy,
-    /// The MAC is a router group's: VRRP, CARP or HSRP.
-    Virtual,
-    /// The MAC is locally administered.
-    Local,
-    /// The address's other MACs are the same machine's, which answers on each of its interfaces.
-    Multihomed,
-}
-
-impl Flag {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Own => "self",
-            Self::Conflict => "conflict",
-            Self::Proxy => "proxy",
-            Self::Virtual => "virtual",
-            Self::Local => "local",
-            Self::Multihomed => "multihomed",
-        }
-    }
-}
 
 /// What a table's values must tell for it to judge an address.
 pub(crate) trait Holder {
@@ -126,7 +97,7 @@ impl<T: Holder> Bindings<T> {
         let macs: Vec<Mac> = self.live_holders(ip).collect();
         let others = |mac: Mac| self.addresses(mac).take(PROXY_ADDRESSES).filter(|&other| other != ip);
         let is_shared =
-            |other: Ipv4Addr| macs.iter().all(|&mac| self.get((other, mac)).is_some_and(|it| !it.is_gone()));
+            |other: Ipv4Addr| macs.iter().all(|&mac| self.get((other, mac)).is_some_and(|holder| !holder.is_gone()));
         let has_one_to_itself =
             |&mac: &Mac| others(mac).any(|other| self.get((other, mac)).is_some_and(T::is_live) && !is_shared(other));
         let one_machine = others(macs[0]).any(is_shared)
@@ -137,18 +108,14 @@ impl<T: Holder> Bindings<T> {
     }
 
     /// A binding's flags, given how its address is shared.
-    pub(crate) fn flags(&self, mac: Mac, holder: &T, sharing: Option<Flag>) -> Vec<Flag> {
+    pub(crate) fn flags(&self, mac: Mac, holder: &T, sharing: Option<Flag>) -> Flags {
         let sharing = sharing.filter(|_| holder.is_live());
-        [
-            (Flag::Own, holder.is_own()),
-            (Flag::Conflict, sharing == Some(Flag::Conflict)),
-            (Flag::Proxy, !holder.is_own() && self.is_proxy(mac)),
-            (Flag::Virtual, mac.is_virtual()),
-            (Flag::Local, mac.is_local()),
-            (Flag::Multihomed, sharing == Some(Flag::Multihomed)),
-        ]
-        .into_iter()
-        .filter_map(|(flag, set)| set.then_some(flag))
-        .collect()
+        Flags::default()
+            .with_if(Flag::Own, holder.is_own())
+            .with_if(Flag::Conflict, sharing == Some(Flag::Conflict))
+            .with_if(Flag::Proxy, !holder.is_own() && self.is_proxy(mac))
+            .with_if(Flag::Virtual, mac.is_virtual())
+            .with_if(Flag::Local, mac.is_local())
+            .with_if(Flag::Multihomed, sharing == Some(Flag::Multihomed))
     }
 }

@@ -2,26 +2,16 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
-use arpscope_model::Vlan;
+use arpscope_model::{Binding, Flag, State, Vlan};
 use arpscope_notation::Mac;
 
 use crate::{
-    Flag, Ignored, MAX_TARGETS, Observation,
+    Ignored, MAX_TARGETS, Observation,
     bindings::{Bindings, Holder, MAX_HOLDERS},
 };
 
 /// Every address of the largest sweep, and a quarter as many rivals.
 const MAX_BINDINGS: u64 = MAX_TARGETS + MAX_TARGETS / 4;
-
-/// One device at one address.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Found {
-    pub ip: Ipv4Addr,
-    pub mac: Mac,
-    pub vlan: Option<Vlan>,
-    pub rtt_micros: Option<u32>,
-    pub flags: Vec<Flag>,
-}
 
 #[derive(Debug, Default)]
 struct Entry {
@@ -42,7 +32,7 @@ impl Holder for Entry {
     }
 }
 
-/// Collects claims. VLANs are separate LANs, so one address on two of them is no conflict.
+/// Collects observations. VLANs are separate LANs, so one address on two of them is no conflict.
 #[derive(Debug, Default)]
 pub struct Census {
     lans: BTreeMap<Option<Vlan>, Bindings<Entry>>,
@@ -57,7 +47,7 @@ impl Census {
         self.lans.entry(vlan).or_default().insert((ip, mac), Entry { own: true, replied: true, ..Entry::default() });
     }
 
-    /// Notes a claim, with the time since the probe that it answers.
+    /// Records an observation, with the time since the probe that it answers.
     pub fn hear(&mut self, observation: &Observation, rtt: Option<Duration>) -> Result<(), Ignored> {
         let (lan, key) = (self.lans.entry(observation.vlan).or_default(), (observation.ip, observation.mac));
         self.replies += u64::from(observation.reply_to.is_some());
@@ -90,29 +80,30 @@ impl Census {
         self.len
     }
 
+    /// How many replies were heard, with the repeated ones.
     pub fn replies(&self) -> u64 {
         self.replies
     }
 
-    /// Whether claims were turned away for want of room.
+    /// Whether bindings were turned away for want of room.
     pub fn overflowed(&self) -> bool {
         self.overflowed
     }
 
-    /// Everything, in address order.
-    pub fn devices(&self) -> Vec<Found> {
-        let mut devices = Vec::with_capacity(self.lans.values().map(Bindings::len).sum());
+    /// Every binding and its VLAN, in address order. A census has no clock, so their times are zero.
+    pub fn bindings(&self) -> Vec<(Option<Vlan>, Binding)> {
+        let mut bindings = Vec::with_capacity(self.lans.values().map(Bindings::len).sum());
         for (&vlan, lan) in &self.lans {
-            devices.extend(lan.iter().map(|((ip, mac), entry)| Found {
-                ip,
-                mac,
-                vlan,
-                rtt_micros: entry.rtt_micros,
-                flags: lan.flags(mac, entry, lan.sharing(ip)),
-            }));
+            for ((ip, mac), entry) in lan.iter() {
+                let flags = lan.flags(mac, entry, lan.sharing(ip));
+                let state = if flags.contains(Flag::Conflict) { State::Conflict } else { State::Online };
+                let mut binding = Binding::new(ip, mac, state, 0);
+                (binding.flags, binding.confirmed, binding.rtt_micros) = (flags, entry.replied, entry.rtt_micros);
+                bindings.push((vlan, binding));
+            }
         }
-        devices.sort_unstable_by_key(|device| (device.ip, device.vlan, device.mac));
-        devices
+        bindings.sort_unstable_by_key(|&(vlan, binding)| (binding.ip, vlan, binding.mac));
+        bindings
     }
 }
 
@@ -127,8 +118,10 @@ mod tests {
 
     fn flags(observations: impl IntoIterator<Item = Observation>) -> Vec<Vec<Flag>> {
         let mut census = Census::default();
-        observations.into_iter().for_each(|observation| census.hear(&observation, None).unwrap());
-        census.devices().into_iter().map(|device| device.flags).collect()
+        for observation in observations {
+            census.hear(&observation, None).unwrap();
+        }
+        census.bindings().into_iter().map(|(_, binding)| binding.flags.iter().collect()).collect()
     }
 
     #[test]
@@ -169,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn endless_claimants_are_turned_away() {
+    fn endless_rivals_are_turned_away() {
         let mut census = Census::default();
         let kept = (0..1000).filter(|&device| census.hear(&reply(20, device), None).is_ok()).count();
         assert_eq!((kept, census.overflowed()), (MAX_HOLDERS, true));

@@ -50,8 +50,11 @@ pub(crate) enum Kind {
 /// One network interface.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
+    /// Its name, such as `eth0`.
     pub name: String,
+    /// The kernel's number for it.
     pub index: u32,
+    /// Its hardware address.
     pub mac: Mac,
     /// Switched on, and with a carrier.
     pub up: bool,
@@ -62,6 +65,8 @@ pub struct Interface {
     pub(crate) master: Option<u32>,
     /// The link that it is stacked on.
     pub(crate) parent: Option<u32>,
+    /// The tag that the kernel adds, if it is a VLAN device.
+    pub(crate) vlan: Option<Vlan>,
 }
 
 impl Interface {
@@ -70,6 +75,12 @@ impl Interface {
         Self { name: name.to_owned(), index, mac, up: true, addresses, ..Self::default() }
     }
 
+    /// The tag that the kernel adds, if it is a VLAN device.
+    pub fn vlan(&self) -> Option<Vlan> {
+        self.vlan
+    }
+
+    /// The subnets that it has an address in, in order.
     pub fn subnets(&self) -> Vec<Ipv4Net> {
         let mut subnets: Vec<Ipv4Net> = self.addresses.iter().map(Ipv4Net::trunc).collect();
         subnets.sort_unstable();
@@ -100,12 +111,16 @@ impl Interface {
 /// Why an interface can't be scanned.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unusable {
+    /// No interface has this name.
     #[error("there is no interface named {}", quoted(.0))]
     Missing(String),
+    /// It is switched off, or has no carrier.
     #[error("{0} is down")]
     Down(String),
+    /// There is no address to ask from, or no subnet to watch.
     #[error("{0} has no IPv4 address")]
     NoAddress(String),
+    /// It is a loopback, a tunnel or the like.
     #[error("{0} is not an Ethernet interface, so it has no ARP")]
     NoArp(String),
 }
@@ -113,12 +128,14 @@ pub enum Unusable {
 /// All interfaces of this host at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Host {
+    /// In the kernel's order.
     pub interfaces: Vec<Interface>,
     /// The index of the default route's interface.
     pub default_route: Option<u32>,
 }
 
 impl Host {
+    /// The interface with exactly this name.
     pub fn named(&self, name: &str) -> Option<&Interface> {
         self.interfaces.iter().find(|interface| interface.name == name)
     }
@@ -144,6 +161,7 @@ impl Host {
         self.named("eth0").map(|eth0| self.follow(eth0, |interface| interface.master))
     }
 
+    /// The default route's interface.
     pub fn default_routes(&self) -> Option<&Interface> {
         self.indexed(self.default_route?)
     }
@@ -168,7 +186,8 @@ impl Host {
     /// Names what could be scanned, for an error's remedy.
     pub fn alternatives(&self) -> String {
         let usable = self.interfaces.iter().filter(|interface| interface.is_usable());
-        let list: Vec<String> = usable.take(16).map(|it| format!("{} ({})", it.name, it.addresses[0])).collect();
+        let list: Vec<String> =
+            usable.take(16).map(|usable| format!("{} ({})", usable.name, usable.addresses[0])).collect();
         if list.is_empty() {
             "no interface is up with an IPv4 address".to_owned()
         } else {

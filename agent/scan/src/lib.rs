@@ -1,6 +1,6 @@
 //! The scanning core of arpscope. It knows nothing of Kubernetes.
 //!
-//! [`Sweep`] and [`Monitor`] do no I/O and read no clock: claims and `now` go in, and probes, changes
+//! [`Sweep`] and [`Monitor`] do no I/O and read no clock: observations and `now` go in, and probes, changes
 //! and the next wake-up come out. [`link`] and [`netlink`] are the only modules that touch the kernel.
 
 mod bindings;
@@ -19,14 +19,13 @@ mod sweep;
 mod target_file;
 mod vendor;
 
-pub use bindings::Flag;
 pub use capture::{CaptureError, read_capture};
-pub use census::{Census, Found};
+pub use census::Census;
 pub use compat::*;
 pub use frame::{Frame, Ignored, Observation, Probe};
 pub use interface::{Host, Interface, Origin, Unusable};
-pub use inventory::{Address, Intervals, Monitor, Now, Policy, Port, Sighting, State, Swept};
-pub use pacer::Rate;
+pub use inventory::{Intervals, Monitor, Now, Policy, Port, Remembered, Swept};
+pub use pacer::{Pacer, Rate};
 pub use sweep::{MAX_TARGETS, Outcome, Progress, Sweep, SweepConfig};
 pub use target_file::{TargetFileError, parse_targets};
 pub use vendor::{VendorFileError, Vendors};

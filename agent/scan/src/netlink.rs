@@ -9,13 +9,14 @@ use std::{
     os::fd::{AsFd, BorrowedFd},
 };
 
+use arpscope_model::Vlan;
 use arpscope_notation::Mac;
 use ipnet::Ipv4Net;
 use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
 use netlink_packet_route::{
     AddressFamily, RouteNetlinkMessage as Message,
     address::{AddressAttribute, AddressMessage},
-    link::{InfoKind, LinkAttribute, LinkFlags, LinkInfo, LinkLayerType, LinkMessage},
+    link::{InfoData, InfoKind, InfoVlan, LinkAttribute, LinkFlags, LinkInfo, LinkLayerType, LinkMessage},
     neighbour::{NeighbourAddress, NeighbourAttribute, NeighbourMessage},
     route::{RouteAttribute, RouteHeader, RouteMessage},
 };
@@ -71,6 +72,12 @@ fn interface(link: LinkMessage) -> Interface {
                         }
                         LinkInfo::Kind(InfoKind::Vxlan | InfoKind::Geneve | InfoKind::Dummy | InfoKind::Netkit) => {
                             interface.kind = Kind::Overlay;
+                        }
+                        LinkInfo::Data(InfoData::Vlan(details)) => {
+                            interface.vlan = details.iter().find_map(|detail| match detail {
+                                InfoVlan::Id(id) => Vlan::new(*id),
+                                _ => None,
+                            });
                         }
                         LinkInfo::Kind(InfoKind::Vrf) => interface.kind = Kind::NoArp,
                         _ => {}
@@ -162,6 +169,7 @@ fn dump(request: Message, mut visit: impl FnMut(Message)) -> io::Result<()> {
 pub struct Changes(Socket);
 
 impl Changes {
+    /// Opens the socket, which doesn't block.
     pub fn subscribe() -> io::Result<Self> {
         let groups = libc::RTMGRP_LINK | libc::RTMGRP_IPV4_IFADDR | libc::RTMGRP_IPV4_ROUTE;
         let mut socket = Socket::new(NETLINK_ROUTE)?;

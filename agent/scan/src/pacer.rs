@@ -14,6 +14,7 @@ const SLACK: Duration = Duration::from_millis(5);
 /// Frames a second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rate {
+    /// At most this many.
     PerSecond(NonZeroU32),
     /// As fast as the link takes them.
     Max,
@@ -25,6 +26,7 @@ impl Rate {
         Self::PerSecond(NonZeroU32::new(frames).unwrap_or(NonZeroU32::MIN))
     }
 
+    /// None for [`Self::Max`].
     pub fn per_second(self) -> Option<u32> {
         match self {
             Self::PerSecond(frames) => Some(frames.get()),
@@ -61,28 +63,36 @@ impl fmt::Display for Rate {
 
 /// Says when the next frame may go.
 #[derive(Clone, Debug)]
-pub(crate) struct Pacer {
+pub struct Pacer {
+    /// The gap between frames.
     interval: Duration,
+    /// When the next frame may go.
     next: Instant,
 }
 
 impl Pacer {
-    pub(crate) fn new(rate: Rate, now: Instant) -> Self {
+    /// The first frame may go at once.
+    pub fn new(rate: Rate, now: Instant) -> Self {
         Self { interval: rate.interval(), next: now }
     }
 
     /// Changes the rate without granting a frame for it.
-    pub(crate) fn set_rate(&mut self, rate: Rate) {
+    pub fn set_rate(&mut self, rate: Rate) {
         self.next += rate.interval().saturating_sub(self.interval);
         self.interval = rate.interval();
     }
 
-    pub(crate) fn ready_at(&self) -> Instant {
+    pub(crate) fn hold_until(&mut self, time: Instant) {
+        self.next = self.next.max(time);
+    }
+
+    /// When the next frame may go.
+    pub fn ready_at(&self) -> Instant {
         self.next
     }
 
     /// Notes that a frame went out.
-    pub(crate) fn spend(&mut self, now: Instant) {
+    pub fn spend(&mut self, now: Instant) {
         self.next = if now > self.next + SLACK { now - SLACK } else { self.next } + self.interval;
     }
 }

@@ -9,7 +9,8 @@ use crate::{Probe, Rate, pacer::Pacer};
 #[derive(Debug)]
 pub struct Port {
     pacer: Pacer,
-    turn: usize,
+    /// The index of the monitor that was served last.
+    cursor: usize,
 }
 
 impl Port {
@@ -17,9 +18,10 @@ impl Port {
     pub fn new(rate: Rate, now: Instant) -> Self {
         let mut pacer = Pacer::new(rate, now);
         pacer.spend(now);
-        Self { pacer, turn: 0 }
+        Self { pacer, cursor: 0 }
     }
 
+    /// Changes the rate without granting a frame for it.
     pub fn set_rate(&mut self, rate: Rate) {
         self.pacer.set_rate(rate);
     }
@@ -30,14 +32,19 @@ impl Port {
             return None;
         }
         (0..monitors.len()).find_map(|_| {
-            self.turn = (self.turn + 1) % monitors.len();
-            Some((self.turn, monitors[self.turn].as_mut().next_probe(now)?))
+            self.cursor = (self.cursor + 1) % monitors.len();
+            Some((self.cursor, monitors[self.cursor].as_mut().poll_probe(now)?))
         })
     }
 
     /// Notes when a probe really left, which is what the switch counts. A time to come holds back the next.
     pub fn sent(&mut self, now: Instant) {
         self.pacer.spend(now);
+    }
+
+    /// Lets no probe go before this time.
+    pub fn hold_until(&mut self, time: Instant) {
+        self.pacer.hold_until(time);
     }
 
     /// When to call [`Monitor::advance`] and [`Self::next_probe`] again for this monitor.

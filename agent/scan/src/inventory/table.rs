@@ -1,104 +1,200 @@
-//! The bindings and their timers, kept in step: every change to a binding goes through here.
+//! The bindings and their timer queues, kept in step: every change to an entry goes through here.
 
-use std::{collections::BTreeSet, net::Ipv4Addr, ops::Deref, time::Instant};
-
-use arpscope_notation::Mac;
+use std::{
+    collections::BTreeSet,
+    net::Ipv4Addr,
+    ops::Deref,
+    time::{Duration, Instant},
+};
 
 use super::{
     Policy,
-    liveness::{Binding, Queue},
+    entry::{Entry, Queue},
 };
-use crate::bindings::{Bindings, Holder, Key};
+use crate::{
+    Ignored,
+    bindings::{Bindings, Holder, Key, MAX_HOLDERS},
+};
 
-#[derive(Debug)]
-pub(super) struct Scheduled {
-    binding: Binding,
-    slot: Option<(Queue, Instant)>,
-}
+/// Where nothing can be asked, a confirmed binding that has been silent this long may be evicted for a new one.
+/// Otherwise a flood that repeats itself would lock out every newcomer.
+const LONG_QUIET: Duration = Duration::from_hours(24);
 
-impl Deref for Scheduled {
-    type Target = Binding;
-
-    fn deref(&self) -> &Binding {
-        &self.binding
-    }
-}
-
-impl Holder for Scheduled {
-    fn is_live(&self) -> bool {
-        self.binding.is_live()
-    }
-
-    fn is_own(&self) -> bool {
-        self.binding.is_own()
-    }
-
-    fn is_gone(&self) -> bool {
-        self.binding.is_gone()
-    }
-}
-
+/// It dereferences to its entries, for reading.
 #[derive(Debug, Default)]
 pub(super) struct Table {
-    /// After changing it, [`Self::update`] every binding.
-    pub(super) policy: Policy,
+    /// Decides which queue each entry is in, and when it is due.
+    policy: Policy,
     /// Grows whenever something changes that a report would show.
-    pub(super) revision: u64,
-    bindings: Bindings<Scheduled>,
+    revision: u64,
+    entries: Bindings<Entry>,
+    /// One for each [`Queue`], soonest first.
     queues: [BTreeSet<(Instant, Key)>; 6],
 }
 
 impl Deref for Table {
-    type Target = Bindings<Scheduled>;
+    type Target = Bindings<Entry>;
 
     fn deref(&self) -> &Self::Target {
-        &self.bindings
+        &self.entries
     }
 }
 
 impl Table {
-    pub(super) fn keys(&self) -> Vec<(Ipv4Addr, Mac)> {
+    pub(super) fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Sets every timer anew, and gives the policy that was in force.
+    pub(super) fn replace_policy(&mut self, policy: Policy) -> Policy {
+        self.queues = Default::default();
+        for (key, entry) in self.entries.iter() {
+            if let Some((queue, at)) = entry.timer(&policy.intervals, policy.refreshes(key.0)) {
+                self.queues[queue as usize].insert((at, key));
+            }
+        }
+        std::mem::replace(&mut self.policy, policy)
+    }
+
+    pub(super) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// For a change that a report shows and no entry does.
+    pub(super) fn bump_revision(&mut self) {
+        self.revision += 1;
+    }
+
+    pub(super) fn keys(&self) -> Vec<Key> {
         self.iter().map(|(key, _)| key).collect()
     }
 
-    pub(super) fn insert(&mut self, key: Key, binding: Binding) {
-        self.revision += u64::from(binding.state.is_some());
-        self.bindings.insert(key, Scheduled { binding, slot: None });
-        self.update(key, |_| ());
+    /// Adds an entry that the table does not have, whether or not it is full.
+    pub(super) fn insert(&mut self, key: Key, entry: Entry) {
+        self.revision += u64::from(entry.state().is_some());
+        if let Some((queue, at)) = entry.timer(&self.policy.intervals, self.policy.refreshes(key.0)) {
+            self.queues[queue as usize].insert((at, key));
+        }
+        self.entries.insert(key, entry);
     }
 
     pub(super) fn remove(&mut self, key: Key) {
-        let Some(removed) = self.bindings.remove(key) else { return };
-        self.revision += u64::from(removed.state.is_some());
-        if let Some((queue, at)) = removed.slot {
+        let Some(entry) = self.entries.remove(key) else { return };
+        self.revision += u64::from(entry.state().is_some());
+        if let Some((queue, at)) = entry.timer(&self.policy.intervals, self.policy.refreshes(key.0)) {
             self.queues[queue as usize].remove(&(at, key));
         }
     }
 
-    /// Changes a binding, if it exists, and puts it in the line where it now belongs.
-    pub(super) fn update(&mut self, key: Key, change: impl FnOnce(&mut Binding)) {
-        let Some(Scheduled { binding, slot }) = self.bindings.get_mut(key) else { return };
-        let before = (binding.state, binding.since);
-        change(binding);
-        self.revision += u64::from(before != (binding.state, binding.since));
-        let next = binding.slot(&self.policy.intervals, self.policy.probe.contains(key.0));
-        if let Some((queue, at)) = std::mem::replace(slot, next) {
+    /// Changes an entry, if it exists, and moves it to the queue where it now belongs.
+    pub(super) fn update(&mut self, key: Key, change: impl FnOnce(&mut Entry)) {
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        let (intervals, is_refreshed) = (&self.policy.intervals, self.policy.refreshes(key.0));
+        let (shown, old_timer) = ((entry.state(), entry.since()), entry.timer(intervals, is_refreshed));
+        change(entry);
+        self.revision += u64::from(shown != (entry.state(), entry.since()));
+        if let Some((queue, at)) = old_timer {
             self.queues[queue as usize].remove(&(at, key));
         }
-        if let Some((queue, at)) = next {
+        if let Some((queue, at)) = entry.timer(intervals, is_refreshed) {
             self.queues[queue as usize].insert((at, key));
         }
     }
 
-    pub(super) fn first(&self, queue: Queue) -> Option<(Instant, Key)> {
-        self.queues[queue as usize].first().copied()
+    pub(super) fn update_all(&mut self, mut change: impl FnMut(&mut Entry)) {
+        for key in self.keys() {
+            self.update(key, &mut change);
+        }
     }
 
-    pub(super) fn last(&self, queue: Queue) -> Option<(Instant, Key)> {
-        self.queues[queue as usize].last().copied()
+    /// When a queue's first entry is due.
+    pub(super) fn due_at(&self, queue: Queue) -> Option<Instant> {
+        self.queues[queue as usize].first().map(|&(at, _)| at)
     }
 
+    /// A queue's first entry, if it is due.
     pub(super) fn due(&self, queue: Queue, now: Instant) -> Option<Key> {
-        self.first(queue).filter(|&(at, _)| at <= now).map(|(_, key)| key)
+        self.queues[queue as usize].first().filter(|&&(at, _)| at <= now).map(|&(_, key)| key)
+    }
+
+    fn first(&self, queue: Queue) -> Option<Key> {
+        self.queues[queue as usize].first().map(|&(_, key)| key)
+    }
+
+    /// Makes room for a new entry. Only one that `answered` a probe may push out any that could be real.
+    pub(super) fn make_room_for(
+        &mut self,
+        ip: Ipv4Addr,
+        answered: bool,
+        in_conflict: impl Fn(Ipv4Addr) -> bool,
+        now: Instant,
+    ) -> Result<(), Ignored> {
+        if self.holders(ip).count() >= MAX_HOLDERS {
+            let earlier = self.holders(ip).filter(|(_, holder)| !holder.is_live() && !holder.is_verifying());
+            let (oldest, _) = earlier.min_by_key(|(_, holder)| holder.heard()).ok_or(Ignored::InventoryFull)?;
+            self.remove((ip, oldest));
+        }
+        if self.len() < self.policy.capacity {
+            return Ok(());
+        }
+        let longest_quiet = self.first(Queue::Forget).and_then(|key| self.get(key));
+        let one_is_long_quiet = longest_quiet.is_some_and(|entry| now >= entry.heard() + LONG_QUIET);
+        let is_entitled = answered || (!self.policy.refreshes(ip) && one_is_long_quiet);
+        if self.evict(is_entitled, in_conflict) { Ok(()) } else { Err(Ignored::InventoryFull) }
+    }
+
+    /// Evicts entries until it is within its capacity, or only devices that answer are left.
+    pub(super) fn shrink_to_capacity(&mut self, in_conflict: impl Fn(Ipv4Addr) -> bool) {
+        while self.len() > self.policy.capacity && self.evict(true, &in_conflict) {}
+    }
+
+    /// Removes the entry that is least worth keeping, and says whether there was one.
+    fn evict(&mut self, even_if_real: bool, in_conflict: impl Fn(Ipv4Addr) -> bool) -> bool {
+        let mut victim = self.first(Queue::Discard);
+        if victim.is_none() && even_if_real {
+            let newest_unconfirmed = self.queues[Queue::Confirm as usize].last().map(|&(_, key)| key);
+            victim = newest_unconfirmed.filter(|key| !in_conflict(key.0)).or(self.first(Queue::Forget));
+        }
+        let Some(key) = victim else { return false };
+        self.remove(key);
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arpscope_model::State;
+
+    use super::*;
+    use crate::{
+        inventory::tests::{key, later, policy, start, table_of},
+        sim::ip,
+    };
+
+    #[test]
+    fn a_new_policy_moves_every_timer_and_a_removal_leaves_none() {
+        let now = start();
+        let mut table = table_of([20], now);
+        assert_eq!(table.due(Queue::Refresh, later(now, 30).mono), Some(key(20)));
+
+        table.replace_policy(Policy { refresh: Some(Default::default()), ..policy(254) });
+        assert_eq!(
+            [Queue::Refresh, Queue::Verdict].map(|queue| table.due_at(queue)),
+            [None, Some(later(now, 120).mono)]
+        );
+        table.remove(key(20));
+        assert!(table.queues.iter().all(BTreeSet::is_empty));
+    }
+
+    #[test]
+    fn a_full_table_gives_up_an_absent_device_only_for_one_that_answered() {
+        let now = start();
+        let mut table = table_of([20, 21], now);
+        table.replace_policy(Policy { capacity: 2, refresh: Some(Default::default()), ..policy(254) });
+        assert_eq!(table.make_room_for(ip(30), true, |_| false, now.mono), Err(Ignored::InventoryFull));
+
+        table.update(key(21), |entry| entry.retire(State::Offline, now));
+        assert_eq!(table.make_room_for(ip(30), false, |_| false, now.mono), Err(Ignored::InventoryFull));
+        assert_eq!((table.make_room_for(ip(30), true, |_| false, now.mono), table.keys()), (Ok(()), vec![key(20)]));
     }
 }

@@ -81,7 +81,7 @@ fn a_gateway_that_asks_from_its_real_mac_is_stable() {
         assert_eq!(rig.run(7), []);
     }
     assert_eq!(rig.holders(1), [(group, State::Online)]);
-    assert_eq!(rig.monitor.holders(ip(1))[0].flags, [Flag::Virtual]);
+    assert_eq!(rig.monitor.bindings_at(ip(1))[0].flags, vec![Flag::Virtual].into());
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_host_with_two_interfaces_is_no_conflict_whenever_it_arrives() {
         assert!(!changes.iter().any(|kind| matches!(kind, ChangeKind::Conflict { .. })), "at {arrival} s: {changes:?}");
         for address in [20, 250] {
             assert_eq!(rig.holders(address), [(mac(1), State::Online), (mac(2), State::Online)]);
-            assert_eq!(rig.monitor.holders(ip(address))[1].flags, [Flag::Multihomed]);
+            assert_eq!(rig.monitor.bindings_at(ip(address))[1].flags, vec![Flag::Multihomed].into());
         }
     }
 }
@@ -117,7 +117,7 @@ fn a_sender_outside_the_targets_is_no_device() {
     let mut rig = Rig::settled([]);
     assert_eq!(rig.announce(ip(300), mac(1)), Err(Ignored::OutsideTargets));
     assert_eq!(rig.announce(ip(30), NODE), Err(Ignored::OwnFrame));
-    assert_eq!(rig.monitor.addresses().count(), 1);
+    assert_eq!(rig.everything().len(), 1);
 }
 
 #[test]

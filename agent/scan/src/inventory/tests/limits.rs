@@ -50,7 +50,7 @@ fn a_million_senders_push_out_no_established_device() {
             .announce(ip(if sender % 50 == 0 { random.u32(20..120) } else { random.u32(255..1 << 20) }), mac(sender));
         if sender % 1000 == 0 {
             rig.run(1);
-            assert!(rig.monitor.table.len() <= 65_536);
+            assert!(rig.monitor.binding_count() <= 65_536);
         }
     }
     rig.plug([200]);
@@ -89,10 +89,11 @@ fn any_history_ends_in_the_truth() {
         }
         rig.watch(policy(30));
         rig.run(1200);
-        let stations = rig.lan.stations.iter().flat_map(|(&ip, stations)| stations.iter().map(move |it| (ip, it.mac)));
+        let stations =
+            rig.lan.stations.iter().flat_map(|(&ip, stations)| stations.iter().map(move |station| (ip, station.mac)));
         let truth: BTreeSet<Key> = stations.chain([(ip(OWN), NODE)]).collect();
-        let present = rig.everything().into_iter().filter(|it| it.state != State::Offline);
-        assert_eq!(present.map(|it| (it.ip, it.mac)).collect::<BTreeSet<_>>(), truth, "seed {seed}");
+        let present = rig.everything().into_iter().filter(|binding| binding.state != State::Offline);
+        assert_eq!(present.map(|binding| (binding.ip, binding.mac)).collect::<BTreeSet<_>>(), truth, "seed {seed}");
         assert_eq!(rig.run(1200), [], "seed {seed}");
     }
 }

@@ -127,15 +127,14 @@ fn a_restart_announces_nothing_and_keeps_every_since() {
     rig.lan.unplug(ip(51), mac(51));
     rig.lan.plug(ip(50), mac(99));
     rig.run(600);
-    let summary =
-        |all: Vec<Sighting>| all.into_iter().map(|it| (it.ip, it.mac, it.state, it.since)).collect::<Vec<_>>();
+    let summary = |all: Vec<Binding>| {
+        all.into_iter().map(|Binding { ip, mac, state, since, .. }| (ip, mac, state, since)).collect::<Vec<_>>()
+    };
     let before = rig.everything();
     assert_eq!((rig.count(State::Conflict), rig.count(State::Offline)), (1, 1));
 
     rig.clock_error = 365 * 86_400;
-    rig.monitor = Monitor::new(rig.now(), 2);
-    rig.watch(policy(254));
-    rig.monitor.restore(before.clone(), true, rig.now());
+    rig.restart(Remembered::exact(before.clone(), true));
     rig.monitor.hint([(ip(240), mac(240))]);
     rig.lan.sent.clear();
     assert_eq!(rig.run(600), []);
@@ -196,9 +195,7 @@ fn an_offline_device_is_forgotten_on_a_node_that_is_switched_off_each_night() {
         assert_eq!(rig.holders(50).len(), usize::from(day < 7), "on day {day}");
         let before = rig.everything();
         rig.mono += seconds(23 * 3600);
-        rig.monitor = Monitor::new(rig.now(), 2);
-        rig.watch(policy(254));
-        rig.monitor.restore(before, true, rig.now());
+        rig.restart(Remembered::exact(before, true));
     }
 }
 
@@ -232,4 +229,47 @@ fn devices_that_all_die_are_offline_once_something_else_has_answered() {
     let gateway = Observation { ip: ip(300), mac: mac(300), reply_to: Some(NODE), vlan: None };
     let _ = rig.monitor.hear(&gateway, rig.now());
     assert_eq!((rig.run(600), rig.monitor.link_state()), (vec![ChangeKind::Offline; 6], LinkState::Up));
+}
+
+#[test]
+fn a_restart_confirms_no_forged_sender_and_keeps_when_an_absent_device_was_last_seen() {
+    for remember in [Remembered::exact, Remembered::reported] {
+        let mut rig = Rig::settled([50, 51]);
+        rig.lan.unplug(ip(51), mac(51));
+        rig.run(200);
+        rig.announce(ip(60), mac(60)).unwrap();
+        let absent = rig.monitor.bindings_at(ip(51))[0];
+        rig.restart(remember(rig.everything(), true));
+        rig.run(5);
+        assert_eq!([50, 51, 60].map(|n| rig.monitor.bindings_at(ip(n))[0].confirmed), [true, true, false]);
+        assert_eq!(rig.monitor.bindings_at(ip(51))[0].last_seen, absent.last_seen);
+    }
+}
+
+#[test]
+fn a_restart_from_a_report_onto_a_dead_port_takes_nothing_offline() {
+    let mut rig = Rig::settled(20..30);
+    let mut listed = rig.everything();
+    for binding in &mut listed {
+        binding.confirmed = false;
+    }
+    rig.lan.request_loss = 1.0;
+    rig.restart(Remembered::reported(listed, true));
+    assert_eq!((rig.run(3600), rig.monitor.link_state()), (vec![], LinkState::Silent));
+}
+
+#[test]
+fn what_is_swept_and_what_is_refreshed_are_separate_parts_of_what_may_be_probed() {
+    let range = |first: u32, last: u32| Some((first..=last).map(ip).collect());
+    let mut rig = Rig::with(Policy { sweep: range(40, 59), refresh: range(50, 300), ..policy(254) }, 1);
+    rig.plug([45, 55, 65, 75]);
+    rig.announce(ip(65), mac(65)).unwrap();
+    rig.run(3600);
+    rig.lan.stations.clear();
+    rig.run(600);
+
+    let states = [45, 55, 65, 75].map(|n| rig.holders(n).first().map(|&(_, state)| state));
+    assert_eq!(states, [Some(State::Unknown), Some(State::Offline), Some(State::Offline), None]);
+    let asked: BTreeSet<Ipv4Addr> = rig.lan.sent.iter().map(|(_, probe)| probe.ip).collect();
+    assert_eq!(asked, (40..=59).chain([65]).map(ip).collect());
 }

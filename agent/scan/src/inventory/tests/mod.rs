@@ -4,13 +4,14 @@ mod identity;
 mod limits;
 mod liveness;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, net::Ipv4Addr, time::Duration};
 
-use arpscope_notation::AddressSet;
+use arpscope_model::{Binding, Flag, LinkState, State};
+use arpscope_notation::{AddressSet, Mac};
 
-use super::*;
+use super::{entry::Entry, table::Table, *};
 use crate::{
-    Flag, Ignored, Observation, Rate,
+    Ignored, Observation, Rate,
     sim::{Lan, NODE, ip, mac},
 };
 
@@ -20,8 +21,38 @@ fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
+pub(super) fn start() -> Now {
+    Now { mono: Instant::now(), unix: 1_800_000_000 }
+}
+
+pub(super) fn later(now: Now, by: u64) -> Now {
+    Now { mono: now.mono + seconds(by), unix: now.unix + by as i64 }
+}
+
+pub(super) fn key(n: u32) -> Key {
+    (ip(n), mac(n))
+}
+
+/// A device that has just answered a probe.
+pub(super) fn answering(now: Now) -> Entry {
+    let mut entry = Entry::candidate(now);
+    entry.on_frame(Some(Duration::ZERO), true, now);
+    entry.revive(now);
+    entry
+}
+
+/// A /24 with such a device on each of these addresses.
+pub(super) fn table_of(devices: impl IntoIterator<Item = u32>, now: Now) -> Table {
+    let mut table = Table::default();
+    table.replace_policy(policy(254));
+    for n in devices {
+        table.insert(key(n), answering(now));
+    }
+    table
+}
+
 /// The agent's defaults, on the first `size` addresses.
-fn policy(size: u32) -> Policy {
+pub(super) fn policy(size: u32) -> Policy {
     let targets: AddressSet = (1..=size).map(ip).collect();
     Policy {
         listen: targets.clone(),
@@ -36,6 +67,7 @@ fn policy(size: u32) -> Policy {
             forget_after: seconds(7 * 86_400),
         },
         capacity: 65_536,
+        ..Policy::default()
     }
 }
 
@@ -90,7 +122,7 @@ impl Rig {
 
     fn run_for(&mut self, length: Duration) -> Vec<ChangeKind> {
         let end = self.mono + length;
-        let mut turns_at_one_moment = 0;
+        let mut ticks_at_one_moment = 0;
         loop {
             let now = self.now();
             while let Some(observation) = self.lan.take_reply(now.mono) {
@@ -108,21 +140,28 @@ impl Rig {
                 .into_iter()
                 .flatten()
                 .fold(end, Instant::min);
-            turns_at_one_moment = if next > now.mono { 0 } else { turns_at_one_moment + 1 };
-            assert!(turns_at_one_moment < 100, "the monitor spins");
+            ticks_at_one_moment = if next > now.mono { 0 } else { ticks_at_one_moment + 1 };
+            assert!(ticks_at_one_moment < 100, "the monitor spins");
             self.mono = next.max(now.mono);
         }
     }
 
     fn holders(&self, n: u32) -> Vec<(Mac, State)> {
-        self.monitor.holders(ip(n)).into_iter().map(|holder| (holder.mac, holder.state)).collect()
+        self.monitor.bindings_at(ip(n)).into_iter().map(|holder| (holder.mac, holder.state)).collect()
     }
 
     fn count(&self, state: State) -> usize {
-        self.monitor.addresses().filter(|address| address.state == state).count()
+        self.monitor.bindings_from(Ipv4Addr::UNSPECIFIED).filter(|holders| holders[0].state == state).count()
     }
 
-    fn everything(&self) -> Vec<Sighting> {
-        self.monitor.addresses().flat_map(|address| self.monitor.holders(address.ip)).collect()
+    fn everything(&self) -> Vec<Binding> {
+        self.monitor.bindings_from(Ipv4Addr::UNSPECIFIED).flatten().collect()
+    }
+
+    /// Replaces the monitor with a new one that resumes from an inventory.
+    fn restart(&mut self, remembered: Remembered) {
+        self.monitor = Monitor::new(self.now(), 2);
+        self.watch(policy(254));
+        self.monitor.resume(remembered, self.now());
     }
 }

@@ -1,0 +1,149 @@
+//! When an address with several holders is a conflict.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+    time::{Duration, Instant},
+};
+
+use arpscope_model::{Change, ChangeKind, Flag, State};
+use arpscope_notation::Mac;
+
+use super::{Now, Policy, change, table::Table};
+use crate::bindings::Holder;
+
+/// Beyond this many suspects, a shared address is a conflict at once.
+const MAX_SUSPECTS: usize = 32;
+/// The longest that a conflict is held back while a sweep looks for signs of a multihomed host.
+const MAX_DELAY: Duration = Duration::from_secs(45);
+
+#[derive(Debug, Default)]
+pub(super) struct Conflicts {
+    /// The addresses whose conflict has been announced.
+    announced: BTreeSet<Ipv4Addr>,
+    /// Addresses with two live holders, and when that counts as a conflict.
+    suspects: BTreeMap<Ipv4Addr, Instant>,
+    /// A new suspect needs a sweep, which the scheduler has yet to be asked for.
+    wants_sweep: bool,
+}
+
+impl Conflicts {
+    pub(super) fn contains(&self, ip: Ipv4Addr) -> bool {
+        self.announced.contains(&ip)
+    }
+
+    pub(super) fn is_suspected(&self, ip: Ipv4Addr) -> bool {
+        self.suspects.contains_key(&ip)
+    }
+
+    /// The addresses that are in conflict.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = Ipv4Addr> {
+        self.announced.iter().copied()
+    }
+
+    /// Takes over a conflict that an earlier process announced.
+    pub(super) fn restore(&mut self, ip: Ipv4Addr) {
+        self.announced.insert(ip);
+    }
+
+    /// Drops the conflicts that are no longer watched, without announcing it.
+    pub(super) fn retain_watched(&mut self, policy: &Policy) {
+        self.announced.retain(|&ip| policy.listen.contains(ip));
+    }
+
+    pub(super) fn clear_suspects(&mut self) {
+        self.suspects.clear();
+    }
+
+    /// Has a shared address count as a conflict from this time, with no sweep first.
+    pub(super) fn suspect(&mut self, ip: Ipv4Addr, due: Instant) {
+        self.suspects.insert(ip, due);
+    }
+
+    /// When a suspect is due for [`Self::review`].
+    pub(super) fn timer_at(&self) -> Option<Instant> {
+        self.suspects.values().copied().min()
+    }
+
+    pub(super) fn due(&self, now: Instant) -> Option<Ipv4Addr> {
+        self.suspects.iter().find(|&(_, &due)| due <= now).map(|(&ip, _)| ip)
+    }
+
+    /// Whether a sweep has been needed since the last call.
+    pub(super) fn poll_sweep_request(&mut self) -> bool {
+        std::mem::take(&mut self.wants_sweep)
+    }
+
+    /// Compares an address's holders with what was announced, and gives the start or the end of a conflict.
+    pub(super) fn review(&mut self, ip: Ipv4Addr, table: &mut Table, now: Now) -> Option<Change> {
+        let is_contested = table.sharing(ip) == Some(Flag::Conflict);
+        let begins = is_contested && !self.contains(ip) && has_proven_rivals(ip, table);
+        let ends = !is_contested && self.contains(ip);
+        if begins && now.mono < self.conflict_due(ip, table.policy(), now.mono) {
+            return None;
+        }
+        self.suspects.remove(&ip);
+        if !begins && !ends {
+            return None;
+        }
+
+        let holders: Vec<Mac> = table.live_holders(ip).collect();
+        table.bump_revision();
+        for &mac in &holders {
+            table.update((ip, mac), |entry| entry.set_since(now.unix));
+        }
+        let kind = if begins {
+            self.announced.insert(ip);
+            ChangeKind::Conflict { rival: holders[1] }
+        } else {
+            self.announced.remove(&ip);
+            ChangeKind::ConflictResolved
+        };
+        Some(change(kind, (ip, holders.first().copied().unwrap_or_default()), now))
+    }
+
+    /// Two MACs are one machine's if they share a second address, and it takes a sweep to find that.
+    fn conflict_due(&mut self, ip: Ipv4Addr, policy: &Policy, now: Instant) -> Instant {
+        if let Some(&due) = self.suspects.get(&ip) {
+            return due;
+        }
+        if self.suspects.len() >= MAX_SUSPECTS {
+            return now;
+        }
+        let sweep_seconds = policy.rate.per_second().map_or(0.0, |rate| policy.swept().len() as f64 / f64::from(rate));
+        let due = now + Duration::from_secs_f64(1.0 + sweep_seconds * 1.3).min(MAX_DELAY);
+        self.suspects.insert(ip, due);
+        self.wants_sweep = true;
+        due
+    }
+}
+
+/// A holder that is only remembered is no rival until it is heard. Nor is one that may just have handed the address
+/// over to this host.
+fn has_proven_rivals(ip: Ipv4Addr, table: &Table) -> bool {
+    table.holders(ip).filter(|(_, holder)| holder.state() == Some(State::Online)).count() >= 2
+        && !table.holders(ip).any(|(_, holder)| holder.is_own() && holder.is_verifying())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        inventory::tests::{answering, later, start, table_of},
+        sim::{ip, mac},
+    };
+
+    #[test]
+    fn a_conflict_waits_for_a_sweep_and_is_announced_once_and_resolved_once() {
+        let (mut conflicts, now) = (Conflicts::default(), start());
+        let mut table = table_of([20], now);
+        table.insert((ip(20), mac(99)), answering(now));
+        assert_eq!((conflicts.review(ip(20), &mut table, now), conflicts.poll_sweep_request()), (None, true));
+        assert_eq!([30, 45].map(|seconds| conflicts.due(later(now, seconds).mono)), [None, Some(ip(20))]);
+
+        let mut review = |table: &mut Table| conflicts.review(ip(20), table, later(now, 45)).map(|change| change.kind);
+        assert_eq!([review(&mut table), review(&mut table)], [Some(ChangeKind::Conflict { rival: mac(99) }), None]);
+        table.remove((ip(20), mac(99)));
+        assert_eq!([review(&mut table), review(&mut table)], [Some(ChangeKind::ConflictResolved), None]);
+    }
+}

@@ -1,0 +1,295 @@
+//! What the table holds for one binding: its phase, its evidence, and the timer that follows from them.
+
+use std::time::{Duration, Instant};
+
+use arpscope_model::{Binding, Flag, State};
+
+use super::{
+    Intervals, Now,
+    phase::{Event, MIN_PROBES, Phase, RECHECKS},
+};
+use crate::bindings::{Holder, Key};
+
+/// For how many clean answers a device that needed retries is still watched closely.
+const UNRELIABLE_ANSWERS: u8 = 32;
+/// Where a device can't be asked, being heard over this long sets it apart from a forged frame.
+const CONFIRMED_AFTER_MILLIS: u16 = 60_000;
+/// The longest extra silence that is allowed to a rival that ignores probes.
+const MAX_GRACE_MINUTES: u8 = 240;
+/// A remembered age beyond this many seconds is put down to the clock having been set.
+const MAX_BELIEVED_AGE: i64 = 180 * 86_400;
+
+/// The timer queue that an entry waits in. The first three share the rate evenly, so none can starve another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Queue {
+    /// For a probe, having missed one.
+    Retry,
+    /// For a routine probe.
+    Refresh,
+    /// For a probe, having never answered one. A flood of forged senders ends up here.
+    Confirm,
+    /// For its silence to become Offline or Unknown.
+    Verdict,
+    /// To be forgotten.
+    Forget,
+    /// To be forgotten too, but it was never confirmed, so it is the first to be evicted.
+    Discard,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    /// None while it has only been a candidate. Conflict is an address's state, and never stored here.
+    state: Option<State>,
+    phase: Phase,
+    /// The last change of state, by the wall clock.
+    since: i64,
+    /// The last frame, by the wall clock.
+    last_seen: i64,
+    /// The last frame, by the monotonic clock.
+    heard: Instant,
+    /// From its first frame to its last, up to [`CONFIRMED_AFTER_MILLIS`].
+    heard_over_millis: u16,
+    /// The time that its last answer took.
+    rtt_micros: Option<u32>,
+    evidence: Evidence,
+    /// A verification of it is under way.
+    verifying: bool,
+    /// How many more clean answers it must give before it is no longer watched closely.
+    unreliable: u8,
+    /// How much longer than `offline_after` it may be silent.
+    grace_minutes: u8,
+}
+
+/// How sure it is that a real device stands behind an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Evidence {
+    /// A frame that nobody asked for, which anyone can forge.
+    Overheard,
+    /// An earlier report listed it, and reports don't say whether a device that answers was confirmed.
+    Reported,
+    /// It has answered a probe or, where none may be sent, has been heard over a minute.
+    Confirmed,
+}
+
+impl Holder for Entry {
+    fn is_live(&self) -> bool {
+        !matches!(self.phase, Phase::Gone { .. } | Phase::Candidate)
+    }
+
+    fn is_own(&self) -> bool {
+        self.phase == Phase::Own
+    }
+
+    fn is_gone(&self) -> bool {
+        matches!(self.phase, Phase::Gone { .. }) && !self.verifying
+    }
+}
+
+impl Entry {
+    pub(super) fn candidate(now: Now) -> Self {
+        Self {
+            state: None,
+            phase: Phase::Candidate,
+            since: now.unix,
+            last_seen: now.unix,
+            heard: now.mono,
+            heard_over_millis: 0,
+            rtt_micros: None,
+            evidence: Evidence::Overheard,
+            verifying: false,
+            unreliable: 0,
+            grace_minutes: 0,
+        }
+    }
+
+    pub(super) fn own(now: Now) -> Self {
+        Self { state: Some(State::Online), phase: Phase::Own, evidence: Evidence::Confirmed, ..Self::candidate(now) }
+    }
+
+    /// `otherwise` is the evidence for a binding that is not confirmed.
+    pub(super) fn restored(binding: &Binding, otherwise: Evidence, now: Now) -> Self {
+        let age = Some(now.unix.saturating_sub(binding.since)).filter(|age| (0..MAX_BELIEVED_AGE).contains(age));
+        let age = Duration::from_secs(age.unwrap_or(0).cast_unsigned());
+        let phase = match binding.state {
+            _ if binding.flags.contains(Flag::Own) => Phase::Own,
+            State::Offline => Phase::Gone { at: now.mono.checked_sub(age).unwrap_or(now.mono), rechecks: RECHECKS },
+            _ => Phase::Stale { ask_at: now.mono },
+        };
+        Self {
+            state: Some(if binding.state.is_present() { State::Online } else { binding.state }),
+            phase,
+            since: binding.since,
+            last_seen: binding.last_seen,
+            evidence: if binding.confirmed || phase == Phase::Own { Evidence::Confirmed } else { otherwise },
+            ..Self::candidate(now)
+        }
+    }
+
+    /// The binding, with no flags. None for a candidate.
+    pub(super) fn binding(&self, (ip, mac): Key) -> Option<Binding> {
+        let mut binding = Binding::new(ip, mac, self.state?, self.since);
+        binding.last_seen = self.last_seen;
+        binding.confirmed = self.is_confirmed();
+        binding.rtt_micros = self.rtt_micros;
+        Some(binding)
+    }
+
+    pub(super) fn state(&self) -> Option<State> {
+        self.state
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    pub(super) fn since(&self) -> i64 {
+        self.since
+    }
+
+    pub(super) fn heard(&self) -> Instant {
+        self.heard
+    }
+
+    pub(super) fn evidence(&self) -> Evidence {
+        self.evidence
+    }
+
+    fn is_confirmed(&self) -> bool {
+        self.evidence == Evidence::Confirmed
+    }
+
+    pub(super) fn is_verifying(&self) -> bool {
+        self.verifying
+    }
+
+    pub(super) fn set_verifying(&mut self, verifying: bool) {
+        self.verifying = verifying;
+    }
+
+    pub(super) fn set_since(&mut self, since: i64) {
+        self.since = since;
+    }
+
+    pub(super) fn set_state(&mut self, state: State, now: Now) {
+        if self.state.replace(state) != Some(state) {
+            self.since = now.unix;
+        }
+    }
+
+    /// When its unanswered probe went out.
+    pub(super) fn asked_at(&self) -> Option<Instant> {
+        match self.phase {
+            Phase::Probing { asked, .. } | Phase::FinalProbe { asked } => Some(asked),
+            _ => None,
+        }
+    }
+
+    /// Records a frame from it, and leaves its phase alone. `rtt` is set if the frame answers a probe.
+    pub(super) fn on_frame(&mut self, rtt: Option<Duration>, is_refreshed: bool, now: Now) {
+        let gap = u16::try_from((now.mono - self.heard).as_millis()).unwrap_or(u16::MAX);
+        self.heard_over_millis = self.heard_over_millis.saturating_add(gap);
+        if !is_refreshed && (self.is_gone() || self.heard_over_millis >= CONFIRMED_AFTER_MILLIS) {
+            self.evidence = Evidence::Confirmed;
+        }
+        (self.heard, self.last_seen) = (now.mono, now.unix);
+        if let Some(rtt) = rtt {
+            (self.evidence, self.grace_minutes) = (Evidence::Confirmed, 0);
+            self.rtt_micros = rtt.as_micros().try_into().ok();
+        }
+    }
+
+    /// A Linux rival for this host's only address ignores every probe, because the probe's sender is an address that
+    /// it holds. Each time that it returns from Offline it may stay silent for longer, so its conflict doesn't flap.
+    pub(super) fn extend_grace(&mut self, now: Now) {
+        if let Phase::Gone { at, .. } = self.phase
+            && !self.is_confirmed()
+        {
+            let minutes = (now.mono - at).as_secs().div_ceil(60) + u64::from(self.grace_minutes) + 2;
+            self.grace_minutes = u8::try_from(minutes * 2).unwrap_or(u8::MAX).min(MAX_GRACE_MINUTES);
+        }
+    }
+
+    /// For the events that change the phase and nothing else.
+    pub(super) fn apply(&mut self, event: Event, now: Instant) {
+        self.phase = self.phase.next(event, now);
+    }
+
+    /// Makes it Online.
+    pub(super) fn revive(&mut self, now: Now) {
+        self.unreliable = match self.phase {
+            Phase::Own => return,
+            // A healthy device that ignores unicast answers the first broadcast.
+            Phase::Probing { probes: 1 | MIN_PROBES, .. } => self.unreliable.saturating_sub(1),
+            Phase::Probing { .. } | Phase::FinalProbe { .. } => UNRELIABLE_ANSWERS,
+            _ => self.unreliable,
+        };
+        self.apply(Event::Heard, now.mono);
+        self.set_state(State::Online, now);
+    }
+
+    /// Makes it Offline or Unknown.
+    pub(super) fn retire(&mut self, state: State, now: Now) {
+        self.apply(Event::Retired { recheck: self.evidence > Evidence::Overheard }, now.mono);
+        self.set_state(state, now);
+    }
+
+    /// Records that a probe goes to it now.
+    pub(super) fn on_probe(&mut self, intervals: &Intervals, now: Instant) {
+        // A short wait in the queue is normal. A longer one moves the deadline, so a busy rate takes nothing offline.
+        let due = (self.heard + intervals.refresh).max(now - intervals.offline_after / 12);
+        // Kept back for the verdict to reach the API server.
+        let margin = (intervals.refresh.min(intervals.offline_after) / 2).min(Duration::from_millis(1500));
+        let deadline = due + intervals.offline_after - margin + Duration::from_mins(self.grace_minutes.into());
+        self.apply(Event::Probed { deadline, reply_wait: intervals.reply_wait() }, now);
+    }
+
+    /// What it waits for, and until when.
+    pub(super) fn timer(&self, intervals: &Intervals, is_refreshed: bool) -> Option<(Queue, Instant)> {
+        let if_confirmed = |queue: Queue| if self.is_confirmed() { queue } else { Queue::Confirm };
+        let (wait, unreliable) = (intervals.reply_wait(), self.unreliable > 0);
+        Some(match self.phase {
+            Phase::Own | Phase::Candidate => return None,
+            Phase::Gone { at, rechecks } => {
+                let recheck = intervals.refresh * (1 << rechecks.min(RECHECKS));
+                if is_refreshed && rechecks < RECHECKS && recheck < intervals.forget_after {
+                    (Queue::Refresh, at + recheck)
+                } else {
+                    (if self.is_confirmed() { Queue::Forget } else { Queue::Discard }, at + intervals.forget_after)
+                }
+            }
+            _ if !is_refreshed => (Queue::Verdict, self.heard + intervals.offline_after),
+            // Asked sooner, a device that naps has more of the time before its deadline to wake in.
+            Phase::Reachable if unreliable => (if_confirmed(Queue::Refresh), self.heard + intervals.refresh / 3),
+            Phase::Reachable => (if_confirmed(Queue::Refresh), self.heard + intervals.refresh),
+            Phase::Stale { ask_at } => (if_confirmed(Queue::Retry), ask_at),
+            Phase::Probing { probes, asked, deadline } => {
+                let gap = match probes {
+                    _ if unreliable && asked + wait * 15 >= deadline => wait / 2,
+                    ..=MIN_PROBES => wait,
+                    _ if unreliable => wait * 2,
+                    _ => intervals.refresh / 2,
+                };
+                (if_confirmed(Queue::Retry), (asked + gap).min(deadline - wait).max(asked + wait / 4))
+            }
+            Phase::FinalProbe { asked } => (Queue::Verdict, asked + wait),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_monotonic_clock_confirms_a_sender_that_cannot_be_asked() {
+        let start = Now { mono: Instant::now(), unix: 1000 };
+        for (seconds, wall_clock, expected) in [(1, 1_000_000, Evidence::Overheard), (60, 0, Evidence::Confirmed)] {
+            let mut entry = Entry::candidate(start);
+            entry.revive(start);
+            for second in 1..=seconds {
+                entry.on_frame(None, false, Now { mono: start.mono + Duration::from_secs(second), unix: wall_clock });
+            }
+            assert_eq!(entry.evidence(), expected);
+        }
+    }
+}

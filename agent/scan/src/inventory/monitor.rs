@@ -1,0 +1,396 @@
+//! The monitor, which passes each event to the parts that it concerns.
+
+use std::{cmp::Reverse, net::Ipv4Addr, time::Instant};
+
+use arpscope_model::{Binding, Change, ChangeKind, Flag, LinkState, State};
+use arpscope_notation::Mac;
+
+use super::{
+    Now, Policy, Swept, change,
+    entry::{Entry, Evidence, Queue},
+    phase::Event,
+    reachability::{self, LinkVerdict, Proof},
+    scheduler::{Parts, Scheduler},
+};
+use crate::{
+    Ignored, Observation, Probe,
+    bindings::{Holder, Key},
+};
+
+/// An inventory from before a restart.
+#[derive(Clone, Debug)]
+pub struct Remembered {
+    bindings: Vec<Binding>,
+    first_sweep_done: bool,
+    /// The evidence for those that are not marked as confirmed.
+    unconfirmed: Evidence,
+}
+
+impl Remembered {
+    /// Bindings just as a monitor gave them.
+    pub fn exact(bindings: Vec<Binding>, first_sweep_done: bool) -> Self {
+        Self { bindings, first_sweep_done, unconfirmed: Evidence::Overheard }
+    }
+
+    /// Bindings from a report, which may have been confirmed without being marked so. Each must answer a probe to be
+    /// confirmed again. But if they all stay silent, the link is suspected before they are.
+    pub fn reported(bindings: Vec<Binding>, first_sweep_done: bool) -> Self {
+        Self { bindings, first_sweep_done, unconfirmed: Evidence::Reported }
+    }
+}
+
+/// The inventory of one segment. It starts with its link down: call [`Self::watch`].
+#[derive(Debug)]
+pub struct Monitor {
+    /// The table, and the parts that act on it.
+    parts: Parts,
+    /// Chooses among their probes.
+    scheduler: Scheduler,
+    /// What has happened since the last [`Self::take_changes`].
+    changes: Vec<Change>,
+}
+
+impl Monitor {
+    /// An empty inventory. `seed` decides the order of its sweeps.
+    pub fn new(now: Now, seed: u64) -> Self {
+        Self { parts: Parts::new(now.mono, seed), scheduler: Scheduler::default(), changes: Vec::new() }
+    }
+
+    /// Says that the link is up, and what to do on it. Calling it again with the same policy does nothing.
+    pub fn watch(&mut self, policy: Policy, now: Now) {
+        let was_down = self.link_state() == LinkState::Down;
+        if !was_down && policy == *self.policy() {
+            return;
+        }
+        let old = self.parts.table.replace_policy(policy);
+        self.parts.sweeps.on_policy(&old, self.parts.table.policy(), now.mono);
+        if was_down {
+            self.start_sweep(now);
+        }
+        // With no probes, nothing could show that a silent link works again.
+        if was_down || (self.link_state() == LinkState::Silent && self.policy().probe.is_empty()) {
+            self.set_link_state(LinkState::Up, now);
+        }
+        self.apply_policy(now);
+    }
+
+    /// Says that the link is down or gone. Nothing can be known until the next [`Self::watch`].
+    pub fn lose_link(&mut self, now: Now) {
+        self.set_link_state(LinkState::Down, now);
+    }
+
+    /// Says that no probe can leave the host. Devices are Unknown until [`Self::on_send_resumed`], or a reply.
+    pub fn on_send_stalled(&mut self, now: Now) {
+        if self.link_state() == LinkState::Up {
+            self.set_link_state(LinkState::Silent, now);
+        }
+    }
+
+    /// Says that probes leave the host again.
+    pub fn on_send_resumed(&mut self, now: Now) {
+        if self.link_state() == LinkState::Silent {
+            self.set_link_state(LinkState::Up, now);
+            self.start_sweep(now);
+        }
+    }
+
+    /// Takes in an earlier inventory without announcing it. Its live bindings are asked for first.
+    /// Set the policy before this, or the last one would drop what it didn't cover.
+    pub fn resume(&mut self, remembered: Remembered, now: Now) {
+        let Parts { table, ownership, sweeps, .. } = &mut self.parts;
+        if remembered.first_sweep_done {
+            sweeps.restore_first_done();
+        }
+        for binding in remembered.bindings {
+            let (key, restored) = ((binding.ip, binding.mac), Entry::restored(&binding, remembered.unconfirmed, now));
+            if binding.state == State::Conflict {
+                ownership.restore_conflict(binding.ip);
+            }
+            match table.get(key).map(Entry::state) {
+                None => table.insert(key, restored),
+                Some(state) if state == restored.state() => table.update(key, |entry| entry.set_since(binding.since)),
+                Some(_) => {}
+            }
+        }
+        if self.link_state() == LinkState::Down {
+            self.lose_link(now);
+        } else {
+            self.apply_policy(now);
+        }
+    }
+
+    /// Names bindings that are likely to be there, such as the kernel's neighbours.
+    pub fn hint(&mut self, likely: impl IntoIterator<Item = (Ipv4Addr, Mac)>) {
+        self.parts.sweeps.set_hints(likely.into_iter().take(self.policy().capacity).collect());
+    }
+
+    /// Starts a sweep now, in place of any that is under way.
+    pub fn start_sweep(&mut self, now: Now) {
+        self.parts.sweeps.start(self.parts.table.policy(), now.mono);
+    }
+
+    /// Asks for a few devices now, so that [`Self::last_answer`] soon shows whether probes get through.
+    pub fn check_link(&mut self, now: Now) {
+        self.parts.link.start_check(&self.parts.table, now.mono);
+    }
+
+    /// Says that the kernel dropped frames, which may have been replies.
+    pub fn note_dropped(&mut self) {
+        self.parts.sweeps.on_dropped_frames();
+    }
+
+    /// Learns from one ARP frame.
+    pub fn hear(&mut self, observation: &Observation, now: Now) -> Result<(), Ignored> {
+        let key @ (ip, mac) = (observation.ip, observation.mac);
+        if mac == self.policy().mac {
+            return Err(Ignored::OwnFrame);
+        }
+        let replies_to_us = observation.reply_to == Some(self.policy().mac);
+        if replies_to_us {
+            self.on_answer(ip, now);
+        }
+        if self.link_state() == LinkState::Down || !self.policy().listen.contains(ip) {
+            return Err(Ignored::OutsideTargets);
+        }
+        self.parts.sweeps.on_observation(observation, replies_to_us);
+
+        let rtt = if replies_to_us { self.scheduler.round_trip(key, &self.parts.table, now.mono) } else { None };
+        let is_refreshed = self.policy().refreshes(ip);
+        let mut result = Ok(());
+        if let Some(before) = self.parts.table.get(key).filter(|entry| entry.is_live()).map(Entry::state) {
+            self.parts.table.update(key, |entry| {
+                entry.on_frame(rtt, is_refreshed, now);
+                entry.revive(now);
+            });
+            if before == Some(State::Unknown) {
+                self.parts.ownership.review(ip, &mut self.parts.table, now);
+            }
+        } else {
+            self.apply_router_group_rule(observation)?;
+            let Parts { table, ownership, .. } = &mut self.parts;
+            if table.get(key).is_none() {
+                table.make_room_for(ip, rtt.is_some(), |ip| ownership.conflicts().contains(ip), now.mono)?;
+                table.insert(key, Entry::candidate(now));
+            }
+            table.update(key, |entry| entry.on_frame(rtt, is_refreshed, now));
+            result = ownership.on_arrival(key, table, now);
+        }
+        self.collect_changes(now);
+        result
+    }
+
+    /// Does whatever is due and needs no probe.
+    pub fn advance(&mut self, now: Now) {
+        if self.link_state() == LinkState::Down {
+            return;
+        }
+        while let Some(key) = self.parts.table.due(Queue::Verdict, now.mono) {
+            self.judge_silence(key, now);
+            self.collect_changes(now);
+        }
+        let Parts { table, ownership, .. } = &mut self.parts;
+        while let Some(key) = table.due(Queue::Forget, now.mono).or(table.due(Queue::Discard, now.mono)) {
+            table.remove(key);
+        }
+        ownership.on_timer(table, now);
+        self.collect_changes(now);
+    }
+
+    /// The changes since the last call, oldest first.
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        std::mem::take(&mut self.changes)
+    }
+
+    /// The policy in force.
+    pub fn policy(&self) -> &Policy {
+        self.parts.table.policy()
+    }
+
+    /// Whether the segment can be watched.
+    pub fn link_state(&self) -> LinkState {
+        self.parts.link.state()
+    }
+
+    /// Changes whenever an address, a state or a `since` does.
+    pub fn revision(&self) -> u64 {
+        self.parts.table.revision()
+    }
+
+    /// The latest sweep that finished.
+    pub fn last_sweep(&self) -> Option<Swept> {
+        self.parts.sweeps.last()
+    }
+
+    /// Whether every target has been asked for, by this process or the one that it resumed from.
+    pub fn first_sweep_done(&self) -> bool {
+        self.parts.sweeps.is_first_done()
+    }
+
+    /// Whether any device is known that should answer a probe.
+    pub fn expects_answers(&self) -> bool {
+        reachability::expects_answers(&self.parts.table)
+    }
+
+    /// When a probe was last answered.
+    pub fn last_answer(&self) -> Option<Instant> {
+        self.parts.link.last_answer()
+    }
+
+    /// How many bindings it holds, with those that are still being verified.
+    pub fn binding_count(&self) -> usize {
+        self.parts.table.len()
+    }
+
+    /// An address's holders, the current one first. The order is the same after a restart.
+    pub fn bindings_at(&self, ip: Ipv4Addr) -> Vec<Binding> {
+        let table = &self.parts.table;
+        let in_conflict = self.parts.ownership.conflicts().contains(ip);
+        let sharing =
+            if in_conflict { Some(Flag::Conflict) } else { table.sharing(ip).filter(|&flag| flag != Flag::Conflict) };
+        let mut holders: Vec<(Mac, &Entry)> = table.holders(ip).collect();
+        holders.sort_by_key(|&(mac, entry)| {
+            let gone_since = (!entry.is_live()).then_some(Reverse(entry.since()));
+            (entry.state().map(State::by_presence), !entry.is_own(), gone_since, mac)
+        });
+        let bindings = holders.into_iter().filter_map(|(mac, entry)| {
+            let mut binding = entry.binding((ip, mac))?;
+            binding.flags = table.flags(mac, entry, sharing);
+            if in_conflict && binding.state == State::Online {
+                binding.state = State::Conflict;
+            }
+            Some(binding)
+        });
+        bindings.collect()
+    }
+
+    /// [`Self::bindings_at`] for each address that has any, in order, from `first` on.
+    pub fn bindings_from(&self, first: Ipv4Addr) -> impl Iterator<Item = Vec<Binding>> {
+        let mut previous = None;
+        let addresses = self.parts.table.starting_at(first).map(|((ip, _), _)| ip);
+        let distinct = addresses.filter(move |&ip| previous.replace(ip) != Some(ip));
+        distinct.map(|ip| self.bindings_at(ip)).filter(|holders| !holders.is_empty())
+    }
+
+    /// When [`Self::advance`] has more to do.
+    pub(super) fn timer_at(&self) -> Option<Instant> {
+        let queues = [Queue::Verdict, Queue::Forget, Queue::Discard].map(|queue| self.parts.table.due_at(queue));
+        let earliest = queues.into_iter().flatten().chain(self.parts.ownership.timer_at()).min();
+        earliest.filter(|_| self.link_state() != LinkState::Down)
+    }
+
+    /// When there is a probe to send.
+    pub(super) fn probe_at(&self) -> Option<Instant> {
+        if self.can_probe() { self.parts.probe_at() } else { None }
+    }
+
+    /// The next probe that is due. The caller must be free to send it.
+    pub(super) fn poll_probe(&mut self, now: Now) -> Option<Probe> {
+        if !self.can_probe() {
+            return None;
+        }
+        let was_done = self.first_sweep_done();
+        let probe = self.scheduler.poll_probe(&mut self.parts, now.mono);
+        if !was_done && self.first_sweep_done() {
+            let addresses = self.bindings_from(Ipv4Addr::UNSPECIFIED);
+            let online = addresses.filter(|holders| holders[0].state.is_present()).count();
+            self.changes.push(change(ChangeKind::FirstSweep { online }, (Ipv4Addr::UNSPECIFIED, Mac::ZERO), now));
+        }
+        probe
+    }
+
+    fn can_probe(&self) -> bool {
+        self.link_state() != LinkState::Down && !self.policy().probe.is_empty()
+    }
+
+    /// Takes over what `ownership` has decided. The first sweep's summary stands for what it discovers.
+    fn collect_changes(&mut self, now: Now) {
+        let Parts { ownership, sweeps, .. } = &mut self.parts;
+        let is_news = |change: &Change| change.kind != ChangeKind::Discovered || !sweeps.is_first();
+        self.changes.extend(ownership.poll_changes().filter(is_news));
+        if ownership.poll_sweep_request() {
+            sweeps.hasten(now.mono);
+        }
+    }
+
+    fn on_answer(&mut self, from: Ipv4Addr, now: Now) {
+        match self.parts.link.on_answer(self.policy().may_probe(from), now.mono) {
+            Proof::NothingNew => {}
+            Proof::Recovered => self.on_send_resumed(now),
+            Proof::CheckPassed { after_loss } => {
+                self.parts.table.update_all(|entry| entry.apply(Event::LinkProven { after_loss }, now.mono));
+            }
+        }
+    }
+
+    /// A router in a group answers as the group, yet may ask under the group's address from its real MAC.
+    fn apply_router_group_rule(&mut self, observation: &Observation) -> Result<(), Ignored> {
+        let (table, ip) = (&mut self.parts.table, observation.ip);
+        if observation.mac.is_virtual() {
+            let members =
+                table.holders(ip).filter(|(mac, entry)| !mac.is_virtual() && entry.evidence() == Evidence::Overheard);
+            for mac in members.map(|(mac, _)| mac).collect::<Vec<_>>() {
+                table.remove((ip, mac));
+            }
+        } else if observation.reply_to.is_none() && table.live_holders(ip).any(|mac| mac.is_virtual()) {
+            return Err(Ignored::RouterGroupMember);
+        }
+        Ok(())
+    }
+
+    /// Makes a silent binding Offline if it was asked over a link that works, and otherwise Unknown.
+    fn judge_silence(&mut self, key @ (ip, _): Key, now: Now) {
+        let Parts { table, ownership, link, .. } = &mut self.parts;
+        let was_asked = table.policy().refreshes(ip);
+        match if was_asked { link.judge(table, now.mono) } else { LinkVerdict::Works } {
+            LinkVerdict::Pending => table.update(key, |entry| entry.apply(Event::Deferred, now.mono)),
+            LinkVerdict::Lost => {
+                self.on_send_stalled(now);
+                let ask_at = now.mono + self.policy().intervals.refresh;
+                self.parts.table.update(key, |entry| {
+                    entry.apply(Event::Invalidated { ask_at }, now.mono);
+                    entry.set_state(State::Unknown, now);
+                });
+            }
+            LinkVerdict::Works => {
+                let rivals_remain = table.live_holders(ip).nth(1).is_some();
+                table.update(key, |entry| entry.retire(if was_asked { State::Offline } else { State::Unknown }, now));
+                if was_asked && !rivals_remain {
+                    self.changes.push(change(ChangeKind::Offline, key, now));
+                }
+                ownership.review_binding(key, table, now);
+            }
+        }
+    }
+
+    fn set_link_state(&mut self, state: LinkState, now: Now) {
+        let Parts { table, ownership, link, sweeps } = &mut self.parts;
+        link.set_state(state);
+        ownership.on_link_change(table);
+        table.update_all(|entry| match state {
+            _ if !entry.is_live() => {}
+            LinkState::Up | LinkState::Silent if entry.is_own() => entry.set_state(State::Online, now),
+            LinkState::Up => entry.apply(Event::Invalidated { ask_at: now.mono }, now.mono),
+            LinkState::Silent | LinkState::Down => entry.set_state(State::Unknown, now),
+        });
+        if state != LinkState::Up {
+            sweeps.abandon(now.mono);
+        }
+    }
+
+    /// Brings every binding in line with the policy.
+    fn apply_policy(&mut self, now: Now) {
+        let Parts { table, ownership, .. } = &mut self.parts;
+        for key @ (ip, _) in table.keys() {
+            let is_undecided = |entry: &Entry| entry.state() == Some(State::Unknown) && !entry.is_live();
+            if !table.policy().listen.contains(ip) {
+                table.remove(key);
+            } else if table.policy().refreshes(ip) && table.get(key).is_some_and(is_undecided) {
+                table.update(key, |entry| entry.apply(Event::Invalidated { ask_at: now.mono }, now.mono));
+            }
+        }
+        ownership.follow_own_addresses(table, now);
+        table.shrink_to_capacity(|ip| ownership.conflicts().contains(ip));
+        ownership.review_all(table, now);
+        self.collect_changes(now);
+    }
+}

@@ -1,0 +1,321 @@
+//! Who holds which address: arrivals, moves, takeovers and conflicts, this host's own addresses included.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+    time::{Duration, Instant},
+};
+
+use arpscope_model::{Change, ChangeKind, State};
+use arpscope_notation::Mac;
+
+use super::{
+    Now, change,
+    conflicts::Conflicts,
+    entry::Entry,
+    table::Table,
+    verification::{Question, Verifications, was_heard_after},
+};
+use crate::{
+    Ignored, Probe,
+    bindings::{Holder, Key, PROXY_ADDRESSES},
+};
+
+/// A MAC that holds more addresses than this is a server or a proxy, and doesn't move.
+const MAX_FORMER_ADDRESSES: usize = 3;
+/// In a failover both holders may speak for a moment.
+const HANDOVER: Duration = Duration::from_millis(750);
+/// Whoever uses an address this soon after this host let go of it has taken it over.
+const SUCCESSION: Duration = Duration::from_mins(1);
+
+#[derive(Debug, Default)]
+pub(super) struct Ownership {
+    verifications: Verifications,
+    conflicts: Conflicts,
+    /// Addresses that this host has let go of, each with its MAC and the time.
+    released: BTreeMap<Ipv4Addr, (Mac, Instant)>,
+    /// What has been decided since the last [`Self::poll_changes`].
+    changes: Vec<Change>,
+}
+
+impl Ownership {
+    pub(super) fn conflicts(&self) -> &Conflicts {
+        &self.conflicts
+    }
+
+    pub(super) fn restore_conflict(&mut self, ip: Ipv4Addr) {
+        self.conflicts.restore(ip);
+    }
+
+    pub(super) fn poll_changes(&mut self) -> impl Iterator<Item = Change> {
+        self.changes.drain(..)
+    }
+
+    pub(super) fn poll_sweep_request(&mut self) -> bool {
+        self.conflicts.poll_sweep_request()
+    }
+
+    pub(super) fn probe_at(&self) -> Option<Instant> {
+        self.verifications.probe_at()
+    }
+
+    pub(super) fn poll_probe(&mut self, now: Instant) -> Option<Probe> {
+        self.verifications.poll_probe(now)
+    }
+
+    /// When [`Self::on_timer`] has more to do.
+    pub(super) fn timer_at(&self) -> Option<Instant> {
+        self.verifications.timer_at().into_iter().chain(self.conflicts.timer_at()).min()
+    }
+
+    pub(super) fn on_timer(&mut self, table: &mut Table, now: Now) {
+        while let Some(question) = self.verifications.poll_finished(table, now.mono) {
+            self.conclude(&question, table, now);
+        }
+        while let Some(ip) = self.conflicts.due(now.mono) {
+            self.review(ip, table, now);
+        }
+    }
+
+    /// Drops whatever was being decided, since frames from before and after can't be compared.
+    pub(super) fn on_link_change(&mut self, table: &mut Table) {
+        for question in self.verifications.abandon() {
+            dismiss(question.key, table);
+        }
+        self.conflicts.clear_suspects();
+    }
+
+    /// Decides what a frame from a binding that is not live means, or starts to find out.
+    pub(super) fn on_arrival(&mut self, key @ (ip, mac): Key, table: &mut Table, now: Now) -> Result<(), Ignored> {
+        let Some(entry) = table.get(key).filter(|entry| !entry.is_verifying()) else { return Ok(()) };
+        let (before, policy) = (entry.state(), table.policy());
+        let (contested, is_ours) = (table.live_holders(ip).next().is_some(), policy.is_own(ip));
+        // This host holds its address for certain. And with no way to ask, a displaced holder's return is the proof.
+        if contested && (is_ours || (before.is_some() && !policy.may_probe(ip))) {
+            table.update(key, |entry| {
+                if is_ours {
+                    entry.extend_grace(now);
+                }
+                entry.revive(now);
+            });
+            if !self.conflicts.is_suspected(ip) {
+                // A virtual address's new holder may speak before netlink says that this host has let go.
+                self.conflicts.suspect(ip, if is_ours { now.mono + HANDOVER } else { now.mono });
+            }
+            self.review(ip, table, now);
+            return Ok(());
+        }
+
+        let mut former = other_addresses(key, table);
+        former.retain(|&other| policy.may_probe(other) && table.get((other, mac)).is_some_and(Holder::is_live));
+        let has_room = self.verifications.has_room();
+        if contested && !has_room {
+            dismiss(key, table);
+            return Err(Ignored::InventoryFull);
+        }
+        if !contested {
+            table.update(key, |entry| entry.revive(now));
+            if before.is_some() || former.is_empty() || !has_room {
+                self.announce_arrival(key, before, table, now);
+                return Ok(());
+            }
+        }
+        self.verify(Question { key, contested, former, began: now.mono }, table);
+        Ok(())
+    }
+
+    /// Looks again at a binding's address and its MAC's others, after it has come or gone.
+    pub(super) fn review_binding(&mut self, (ip, mac): Key, table: &mut Table, now: Now) {
+        self.review(ip, table, now);
+        self.review_addresses_of(mac, table, now);
+    }
+
+    pub(super) fn review(&mut self, ip: Ipv4Addr, table: &mut Table, now: Now) {
+        if let Some(change) = self.conflicts.review(ip, table, now) {
+            self.changes.push(change);
+        }
+    }
+
+    /// Each of a MAC's addresses tells whether the holders of the others are one machine.
+    fn review_addresses_of(&mut self, mac: Mac, table: &mut Table, now: Now) {
+        let is_shared = |&ip: &Ipv4Addr| table.live_holders(ip).nth(1).is_some();
+        for ip in table.addresses(mac).take(PROXY_ADDRESSES).filter(is_shared).collect::<Vec<_>>() {
+            self.review(ip, table, now);
+        }
+    }
+
+    /// Looks again at every address that is shared or in conflict.
+    pub(super) fn review_all(&mut self, table: &mut Table, now: Now) {
+        self.conflicts.retain_watched(table.policy());
+        let shared = table.iter().map(|((ip, _), _)| ip).filter(|&ip| table.sharing(ip).is_some());
+        for ip in shared.chain(self.conflicts.addresses()).collect::<BTreeSet<_>>() {
+            self.review(ip, table, now);
+        }
+    }
+
+    /// Lists the addresses that the policy calls this host's, and no others as such. They may be virtual ones, which
+    /// come from other machines and go to them.
+    pub(super) fn follow_own_addresses(&mut self, table: &mut Table, now: Now) {
+        let own: Vec<Key> = table.policy().own_bindings().collect();
+        self.released.retain(|_, (_, at)| now.mono < *at + SUCCESSION);
+        let outdated = table.iter().filter(|&(key, entry)| entry.is_own() != own.contains(&key));
+        for key in outdated.map(|(key, _)| key).collect::<Vec<_>>() {
+            table.remove(key);
+            if !own.iter().any(|&(ip, _)| ip == key.0) {
+                self.release(key, table, now);
+            }
+        }
+        for key @ (ip, _) in own {
+            if table.get(key).is_none() {
+                table.insert(key, Entry::own(now));
+            }
+            let is_judged = self.conflicts.contains(ip)
+                || self.conflicts.is_suspected(ip)
+                || table.get(key).is_some_and(Entry::is_verifying);
+            if !is_judged && table.live_holders(ip).nth(1).is_some() {
+                self.verify(Question { key, contested: true, former: Vec::new(), began: now.mono }, table);
+            }
+        }
+    }
+
+    fn release(&mut self, (ip, from): Key, table: &Table, now: Now) {
+        match table.live_holders(ip).next() {
+            Some(_) if self.conflicts.contains(ip) => {}
+            Some(successor) => self.changes.push(change(ChangeKind::MacChanged { from }, (ip, successor), now)),
+            None => _ = self.released.insert(ip, (from, now.mono)),
+        }
+    }
+
+    fn verify(&mut self, question: Question, table: &mut Table) {
+        table.update(question.key, |entry| entry.set_verifying(true));
+        let may_probe = table.policy().may_probe(question.key.0);
+        self.verifications.start(question, may_probe);
+    }
+
+    fn conclude(&mut self, question: &Question, table: &mut Table, now: Now) {
+        let Question { key: key @ (ip, mac), contested, ref former, began } = *question;
+        let Some(entry) = table.get(key) else { return };
+        let was_asked = table.policy().may_probe(ip) && !entry.is_own();
+        if contested && was_asked && !was_heard_after(key, began + HANDOVER, table) {
+            return dismiss(key, table);
+        }
+        table.update(key, |entry| entry.set_verifying(false));
+        for &former in former {
+            if !was_heard_after((former, mac), began, table) {
+                table.update((former, mac), |entry| entry.retire(State::Offline, now));
+                self.review(former, table, now);
+            }
+        }
+        if contested {
+            self.decide_contest(key, began + HANDOVER, table, now);
+        } else {
+            self.announce_arrival(key, None, table, now);
+        }
+    }
+
+    /// The candidate is real. It shares the address with any holder that spoke after `settled`, or has taken it over.
+    fn decide_contest(&mut self, key @ (ip, mac): Key, settled: Instant, table: &mut Table, now: Now) {
+        let is_new = table.get(key).is_some_and(|entry| entry.state().is_none());
+        let rivals: Vec<Mac> = table.live_holders(ip).filter(|&rival| rival != mac).collect();
+        table.update(key, |entry| entry.revive(now));
+        let Some(&from) = rivals.first() else { return self.announce_arrival(key, None, table, now) };
+
+        if rivals.iter().any(|&rival| was_heard_after((ip, rival), settled, table) || rival == table.policy().mac) {
+            // This host can't be a second interface of the rival, so no sweep is needed to rule that out.
+            if table.policy().is_own(ip) {
+                self.conflicts.suspect(ip, now.mono);
+            }
+        } else {
+            let state = if table.policy().may_probe(ip) { State::Offline } else { State::Unknown };
+            for &rival in &rivals {
+                table.update((ip, rival), |entry| entry.retire(state, now));
+            }
+            // An address that another MAC has taken is a virtual one that failed over, so this MAC did not move.
+            let left = left_addresses(key, table).find(|&left| is_new && table.live_holders(left).next().is_none());
+            if let Some(left) = left {
+                self.announce_move(key, left, table, now);
+            }
+            self.changes.push(change(ChangeKind::MacChanged { from }, key, now));
+        }
+        self.review_binding(key, table, now);
+    }
+
+    fn announce_move(&mut self, key @ (_, mac): Key, from: Ipv4Addr, table: &mut Table, now: Now) {
+        table.remove((from, mac));
+        self.changes.push(change(ChangeKind::AddressChanged { from }, key, now));
+    }
+
+    /// Says what an uncontested binding's arrival was, now that its MAC's other addresses are settled.
+    fn announce_arrival(&mut self, key @ (ip, mac): Key, before: Option<State>, table: &mut Table, now: Now) {
+        let released = self.released.remove(&ip).filter(|&(_, at)| now.mono < at + SUCCESSION);
+        let left = left_addresses(key, table).next();
+        if let Some((from, _)) = released {
+            self.changes.push(change(ChangeKind::MacChanged { from }, key, now));
+        } else if let Some(state) = before {
+            // One that was Unknown was never said to have gone.
+            if state == State::Offline {
+                self.changes.push(change(ChangeKind::Online, key, now));
+            }
+        } else if let Some(from) = left {
+            self.announce_move(key, from, table, now);
+        } else {
+            let kind = predecessor(key, table).map_or(ChangeKind::Discovered, |from| ChangeKind::MacChanged { from });
+            self.changes.push(change(kind, key, now));
+        }
+        self.review_addresses_of(mac, table, now);
+    }
+}
+
+/// The MAC that last held the address before this one, if it has gone.
+fn predecessor((ip, mac): Key, table: &Table) -> Option<Mac> {
+    let earlier = table.holders(ip).filter(|&(other, holder)| other != mac && holder.state().is_some());
+    earlier.max_by_key(|(_, holder)| holder.heard()).filter(|(_, holder)| !holder.is_live()).map(|(other, _)| other)
+}
+
+/// The MAC's other addresses, if it holds few enough to be something that moves.
+fn other_addresses((ip, mac): Key, table: &Table) -> Vec<Ipv4Addr> {
+    let others: Vec<_> = table.addresses(mac).filter(|&other| other != ip).take(MAX_FORMER_ADDRESSES + 1).collect();
+    if others.len() > MAX_FORMER_ADDRESSES { Vec::new() } else { others }
+}
+
+/// The addresses that the MAC has stopped answering for, and is not about to take up again.
+fn left_addresses(key @ (_, mac): Key, table: &Table) -> impl Iterator<Item = Ipv4Addr> {
+    other_addresses(key, table).into_iter().filter(move |&other| {
+        table.get((other, mac)).is_some_and(|entry| entry.state() == Some(State::Offline) && !entry.is_verifying())
+    })
+}
+
+/// Ends a verification that came to nothing. A candidate leaves no trace.
+fn dismiss(key: Key, table: &mut Table) {
+    table.update(key, |entry| entry.set_verifying(false));
+    if table.get(key).is_some_and(|entry| entry.state().is_none()) {
+        table.remove(key);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        inventory::tests::{key, later, start, table_of},
+        sim::{ip, mac},
+    };
+
+    #[test]
+    fn a_rival_that_answers_while_the_holder_does_not_has_taken_over() {
+        for (answers, expected) in [(true, vec![ChangeKind::MacChanged { from: mac(20) }]), (false, vec![])] {
+            let (mut ownership, now, rival) = (Ownership::default(), start(), (ip(20), mac(99)));
+            let mut table = table_of([20], now);
+            table.insert(rival, Entry::candidate(now));
+            ownership.on_arrival(rival, &mut table, now).unwrap();
+            while ownership.poll_probe(now.mono).is_some() {}
+            if answers {
+                table.update(rival, |entry| entry.on_frame(Some(Duration::ZERO), true, later(now, 1)));
+            }
+            ownership.on_timer(&mut table, later(now, 2));
+
+            assert_eq!(ownership.poll_changes().map(|change| change.kind).collect::<Vec<_>>(), expected);
+            assert_eq!(table.live_holders(ip(20)).collect::<Vec<_>>(), [if answers { rival.1 } else { key(20).1 }]);
+        }
+    }
+}

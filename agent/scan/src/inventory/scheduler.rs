@@ -1,0 +1,160 @@
+//! The probe scheduler. Whatever has a probe to send is served round-robin, so nothing starves.
+
+use std::{
+    collections::VecDeque,
+    net::Ipv4Addr,
+    time::{Duration, Instant},
+};
+
+use arpscope_notation::Mac;
+
+use super::{
+    entry::Queue, ownership::Ownership, phase::Phase, reachability::Reachability, sweeps::Sweeps, table::Table,
+};
+use crate::{Probe, bindings::Key};
+
+/// How many probes are remembered to match replies with: two seconds' worth at any modest rate.
+const REMEMBERED_PROBES: usize = 64;
+/// A reply that comes later than this after a probe is not taken for its answer.
+const ANSWER_WINDOW: Duration = Duration::from_secs(2);
+
+/// Something that sends probes.
+#[derive(Clone, Copy)]
+enum Source {
+    Table(Queue),
+    Verification,
+    LinkCheck,
+    Sweep,
+}
+
+const SOURCES: [Source; 6] = [
+    Source::Table(Queue::Retry),
+    Source::Verification,
+    Source::LinkCheck,
+    Source::Table(Queue::Refresh),
+    Source::Table(Queue::Confirm),
+    Source::Sweep,
+];
+
+/// The parts of a monitor that the scheduler takes probes from.
+#[derive(Debug)]
+pub(super) struct Parts {
+    pub(super) table: Table,
+    pub(super) ownership: Ownership,
+    pub(super) link: Reachability,
+    pub(super) sweeps: Sweeps,
+}
+
+impl Parts {
+    pub(super) fn new(now: Instant, seed: u64) -> Self {
+        let (table, ownership, link) = Default::default();
+        Self { table, ownership, link, sweeps: Sweeps::new(now, seed) }
+    }
+
+    /// When there is a probe to send.
+    pub(super) fn probe_at(&self) -> Option<Instant> {
+        SOURCES.into_iter().filter_map(|source| self.due_at(source)).min()
+    }
+
+    fn due_at(&self, source: Source) -> Option<Instant> {
+        match source {
+            Source::Table(queue) => self.table.due_at(queue),
+            Source::Verification => self.ownership.probe_at(),
+            Source::LinkCheck => self.link.probe_at(),
+            Source::Sweep => self.sweeps.probe_at(self.table.policy()),
+        }
+    }
+
+    fn poll(&mut self, source: Source, now: Instant) -> Option<Probe> {
+        let intervals = self.table.policy().intervals;
+        match source {
+            Source::Verification => self.ownership.poll_probe(now),
+            Source::LinkCheck => self.link.poll_probe(intervals.reply_wait(), now),
+            Source::Sweep => self.sweeps.poll_probe(&self.table, now),
+            Source::Table(queue) => {
+                let key @ (ip, mac) = self.table.due(queue, now)?;
+                self.table.update(key, |entry| entry.on_probe(&intervals, now));
+                let phase = self.table.get(key)?.phase();
+                if matches!(phase, Phase::FinalProbe { .. }) {
+                    // This starts any link check that is needed, so that it is over by the time of the verdict.
+                    self.link.judge(&self.table, now);
+                }
+                Some(Probe { ip, to: if phase.was_broadcast() { Mac::BROADCAST } else { mac } })
+            }
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Scheduler {
+    /// The index in [`SOURCES`] of the one that was served last.
+    cursor: usize,
+    /// The latest probes, oldest first, to tell an answer from a frame that nobody asked for.
+    sent: VecDeque<(Ipv4Addr, Instant)>,
+}
+
+impl Scheduler {
+    /// The next probe that is due. The caller must be free to send it.
+    pub(super) fn poll_probe(&mut self, parts: &mut Parts, now: Instant) -> Option<Probe> {
+        for _ in SOURCES {
+            self.cursor = (self.cursor + 1) % SOURCES.len();
+            let source = SOURCES[self.cursor];
+            if parts.due_at(source).is_none_or(|at| now < at) {
+                continue;
+            }
+            // Every probe passes this check, so one that was queued before an exclusion is dropped too.
+            if let Some(probe) = parts.poll(source, now).filter(|probe| parts.table.policy().may_probe(probe.ip)) {
+                if self.sent.len() == REMEMBERED_PROBES {
+                    self.sent.pop_front();
+                }
+                self.sent.push_back((probe.ip, now));
+                return Some(probe);
+            }
+        }
+        None
+    }
+
+    /// The time since the probe that a reply from this binding answers, if there was one.
+    pub(super) fn round_trip(&self, key: Key, table: &Table, now: Instant) -> Option<Duration> {
+        let latest = self.sent.iter().rev().find(|&&(ip, _)| ip == key.0).map(|&(_, at)| at);
+        let asked = latest.or_else(|| table.get(key)?.asked_at())?;
+        Some(now - asked).filter(|&rtt| rtt <= ANSWER_WINDOW)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Policy,
+        inventory::tests::{key, later, policy, start, table_of},
+        sim::ip,
+    };
+
+    #[test]
+    fn refreshes_and_a_sweep_share_the_rate_evenly() {
+        let (mut scheduler, now) = (Scheduler::default(), start());
+        let mut parts = Parts { table: table_of(20..120, now), ..Parts::new(now.mono, 1) };
+        parts.sweeps.start(&Policy { rate: crate::Rate::Max, ..policy(254) }, now.mono);
+        let probes = (0..100).map(|_| scheduler.poll_probe(&mut parts, later(now, 30).mono).unwrap());
+        assert_eq!(probes.filter(|probe| probe.to == Mac::BROADCAST).count(), 50);
+    }
+
+    #[test]
+    fn a_probe_that_was_queued_before_an_exclusion_is_dropped() {
+        let (mut scheduler, now) = (Scheduler::default(), start());
+        let mut parts = Parts { table: table_of([20], now), ..Parts::new(now.mono, 1) };
+        parts.link.start_check(&parts.table, now.mono);
+        parts.table.replace_policy(Policy { probe: [ip(21)].into_iter().collect(), ..policy(254) });
+        assert_eq!(scheduler.poll_probe(&mut parts, now.mono), None);
+    }
+
+    #[test]
+    fn a_late_reply_answers_no_probe() {
+        let (mut scheduler, now) = (Scheduler::default(), start());
+        let mut parts = Parts { table: table_of([20], now), ..Parts::new(now.mono, 1) };
+        scheduler.poll_probe(&mut parts, later(now, 30).mono).unwrap();
+        let round_trips = [31, 33].map(|second| scheduler.round_trip(key(20), &parts.table, later(now, second).mono));
+        assert_eq!(round_trips, [Some(Duration::from_secs(1)), None]);
+    }
+}

@@ -1,0 +1,141 @@
+//! Frames that could mean two things, settled by asking.
+//!
+//! A known MAC at a new address has moved, or has taken a second one. A new MAC at a held address
+//! has taken it over, or is in conflict. A few broadcasts for the addresses concerned tell which.
+
+use std::{
+    net::Ipv4Addr,
+    time::{Duration, Instant},
+};
+
+use super::table::Table;
+use crate::{Probe, bindings::Key};
+
+/// Beyond this many, a frame that contests an address is dropped. The sender's next frame is tried again.
+const MAX_VERIFICATIONS: usize = 32;
+const ROUNDS: usize = 5;
+const ROUND_GAP: Duration = Duration::from_millis(500);
+const LAST_WAIT: Duration = Duration::from_secs(1);
+
+/// What is to be found out about one binding.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Question {
+    pub(super) key: Key,
+    /// Whether another MAC holds the address.
+    pub(super) contested: bool,
+    /// The live addresses that the MAC may have left.
+    pub(super) former: Vec<Ipv4Addr>,
+    /// Frames from after this time are the answer.
+    pub(super) began: Instant,
+}
+
+#[derive(Debug)]
+struct Verification {
+    question: Question,
+    /// The probes still to send, last first.
+    to_ask: Vec<Ipv4Addr>,
+    /// When the next probe may go, or the wait after the last is over.
+    due: Instant,
+}
+
+impl Verification {
+    fn is_asking(&self) -> bool {
+        !self.to_ask.is_empty()
+    }
+
+    /// An uncontested one ends early, once the MAC has answered for all its former addresses.
+    fn is_over(&self, table: &Table, now: Instant) -> bool {
+        let Question { key: (_, mac), contested, ref former, began } = self.question;
+        let kept_all = || former.iter().all(|&ip| was_heard_after((ip, mac), began, table));
+        (!self.is_asking() && self.due <= now) || (!contested && kept_all())
+    }
+}
+
+pub(super) fn was_heard_after(key: Key, moment: Instant, table: &Table) -> bool {
+    table.get(key).is_some_and(|entry| entry.heard() > moment)
+}
+
+/// The verifications under way, oldest first.
+#[derive(Debug, Default)]
+pub(super) struct Verifications(Vec<Verification>);
+
+impl Verifications {
+    pub(super) fn has_room(&self) -> bool {
+        self.0.len() < MAX_VERIFICATIONS
+    }
+
+    /// Where nothing may be asked, it listens for as long as asking would take.
+    pub(super) fn start(&mut self, question: Question, may_probe: bool) {
+        let mut round = question.former.clone();
+        if question.contested && may_probe {
+            round.push(question.key.0);
+        }
+        let due = question.began + if round.is_empty() { ROUND_GAP * ROUNDS as u32 } else { Duration::ZERO };
+        self.0.push(Verification { question, to_ask: round.repeat(ROUNDS), due });
+    }
+
+    /// Ends them all, unanswered.
+    pub(super) fn abandon(&mut self) -> Vec<Question> {
+        self.0.drain(..).map(|verification| verification.question).collect()
+    }
+
+    /// When there is a probe to send.
+    pub(super) fn probe_at(&self) -> Option<Instant> {
+        self.0.iter().filter(|verification| verification.is_asking()).map(|verification| verification.due).min()
+    }
+
+    pub(super) fn poll_probe(&mut self, now: Instant) -> Option<Probe> {
+        let asking = self.0.iter_mut().filter(|verification| verification.is_asking());
+        let Verification { question, to_ask, due } = asking.min_by_key(|verification| verification.due)?;
+        let ip = to_ask.pop()?;
+        let per_round = u32::from(question.contested) + question.former.len() as u32;
+        *due = now + if to_ask.is_empty() { LAST_WAIT } else { ROUND_GAP / per_round };
+        Some(Probe::broadcast(ip))
+    }
+
+    /// When one ends with no more frames.
+    pub(super) fn timer_at(&self) -> Option<Instant> {
+        self.0.iter().filter(|verification| !verification.is_asking()).map(|verification| verification.due).min()
+    }
+
+    /// A question whose answer is now in the table.
+    pub(super) fn poll_finished(&mut self, table: &Table, now: Instant) -> Option<Question> {
+        let index = self.0.iter().position(|verification| verification.is_over(table, now))?;
+        Some(self.0.remove(index).question)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        inventory::tests::{key, later, start, table_of},
+        sim::{ip, mac},
+    };
+
+    #[test]
+    fn a_contested_address_is_asked_for_five_times_or_only_listened_for() {
+        for (may_probe, probes) in [(true, 5), (false, 0)] {
+            let (mut verifications, now) = (Verifications::default(), start());
+            let question = || Question { key: (ip(20), mac(99)), contested: true, former: vec![], began: now.mono };
+            verifications.start(question(), may_probe);
+            let sent: Vec<Probe> = std::iter::from_fn(|| verifications.poll_probe(now.mono)).collect();
+            assert_eq!(sent, vec![Probe::broadcast(ip(20)); probes]);
+
+            let table = table_of([20], now);
+            assert_eq!(verifications.poll_finished(&table, now.mono), None);
+            assert_eq!(verifications.poll_finished(&table, later(now, 3).mono), Some(question()));
+        }
+    }
+
+    #[test]
+    fn an_answer_at_the_old_address_shows_at_once_that_nothing_moved() {
+        let (mut verifications, now) = (Verifications::default(), start());
+        let mut table = table_of([20], now);
+        verifications
+            .start(Question { key: (ip(21), mac(20)), contested: false, former: vec![ip(20)], began: now.mono }, true);
+        assert!(verifications.poll_finished(&table, now.mono).is_none());
+        table.update(key(20), |entry| entry.on_frame(None, true, later(now, 1)));
+        assert!(verifications.poll_finished(&table, later(now, 1).mono).is_some());
+    }
+}
