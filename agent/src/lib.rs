@@ -18,7 +18,7 @@ use crate::failure::{Doing, Failure};
 pub mod internals {
     pub use crate::agent::{
         checkpoint::Checkpoint,
-        report::{Outbox, Reporter, ReporterMetrics, Subject},
+        report::{ObjectRef, Outbox, Reporter, ReporterMetrics},
     };
 }
 

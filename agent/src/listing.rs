@@ -2,9 +2,9 @@
 
 use std::{borrow::Cow, net::Ipv4Addr};
 
-use arpscope_model::Vlan;
+use arpscope_model::{Binding, Flags, Vlan};
 use arpscope_notation::Mac;
-use arpscope_scan::{Found, Vendors};
+use arpscope_scan::Vendors;
 
 #[derive(Debug, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,19 +15,12 @@ pub(crate) struct Listing<'a> {
     pub(crate) interface: Option<&'a str>,
     pub(crate) vlan: Option<u16>,
     pub(crate) rtt_micros: Option<u32>,
-    pub(crate) flags: Vec<&'static str>,
+    pub(crate) flags: Flags,
 }
 
 impl<'a> Listing<'a> {
-    pub(crate) fn new(found: &Found, interface: Option<&'a str>, vendors: &'a Vendors) -> Self {
-        Self {
-            ip: found.ip,
-            mac: found.mac,
-            vendor: vendors.lookup(found.mac),
-            interface,
-            vlan: found.vlan.map(Vlan::id),
-            rtt_micros: found.rtt_micros,
-            flags: found.flags.iter().map(|flag| flag.name()).collect(),
-        }
+    pub(crate) fn new(binding: &Binding, interface: Option<&'a str>, vlan: Option<Vlan>, vendors: &'a Vendors) -> Self {
+        let Binding { ip, mac, rtt_micros, flags, .. } = *binding;
+        Self { ip, mac, vendor: vendors.lookup(mac), interface, vlan: vlan.map(Vlan::id), rtt_micros, flags }
     }
 }

@@ -1,4 +1,4 @@
-//! arpscope's Kubernetes resources, the client that writes them, and the merged view of a site's LAN.
+//! arpscope's Kubernetes resources, the client that writes them, the fleet index and the safety policy.
 
 #![forbid(unsafe_code)]
 
@@ -7,8 +7,10 @@ mod client;
 mod compat;
 mod condition;
 mod event;
+pub mod fleet;
 pub mod lan;
 mod resource;
+pub mod safety;
 mod watch;
 
 pub use backoff::Backoff;
@@ -19,7 +21,7 @@ pub use compat::*;
 pub use condition::{Conditions, condition};
 pub use event::Notice;
 pub use resource::*;
-pub use watch::{Change, Guarded, ObjectKey, changes};
+pub use watch::{Guarded, ObjectKey, Unreadable, WatchError, WatchEvent, watch};
 
 /// Names the Site that a Device, an Arpscan or a StatefulSet belongs to.
 pub const SITE_LABEL: &str = "arpscope.dev/site";

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope::internals::{Outbox, Reporter, ReporterMetrics, Subject};
+use arpscope::internals::{ObjectRef, Outbox, Reporter, ReporterMetrics};
 use arpscope_api::{Client, Live, Report, Site, Write, connect};
 use arpscope_lab::{Cluster, FakeDevice, Host, Process, metric};
 use futures::{StreamExt, stream};
@@ -95,7 +95,7 @@ async fn measure(bench: Bench) {
             sleep(Duration::from_millis(100)).await;
         }
         let (reports, latest) = watch::channel(report(node, DEVICES));
-        let (subject, outbox) = (Subject::Node(format!("n{node}")), Arc::new(Outbox::default()));
+        let (subject, outbox) = (ObjectRef::Node(format!("n{node}")), Arc::new(Outbox::default()));
         let reporter = Reporter::new(subject, kube.clone(), client.clone(), latest, outbox, metrics.clone());
         tasks.push(tokio::task::spawn_local(reporter.run(|_| (), std::future::pending())));
         agents.push(reports);

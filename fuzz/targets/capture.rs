@@ -11,6 +11,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let _ = arpscope_scan::read_capture(std::io::Read::chain(start, bytes), |observation| {
             _ = census.hear(&observation, None)
         });
-        assert_eq!(census.devices().len() as u64, census.heard());
+        assert_eq!(census.bindings().len() as u64, census.heard());
     }
 });

@@ -2,12 +2,11 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use arpscope_api::{DEFAULT_MAX_RATE, InterfaceSettings, Mode, ObjectKey, ScanSettings, Written};
+use arpscope_api::{DEFAULT_MAX_RATE, ObjectKey, ScanSettings};
 use arpscope_daemon::LogArgs;
-use arpscope_notation::{Span, Target};
 use arpscope_scan::link::Io;
 
-use super::{report::Subject, settings::Baseline};
+use super::{report::ObjectRef, settings::Flags};
 use crate::failure::Failure;
 
 const SETTINGS: &str = "Scan settings, below the Site's and the node's own";
@@ -70,37 +69,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub(super) log: LogArgs,
 
-    /// An interface or a glob to watch [default: eth0, else the default route's]
-    #[arg(short = 'I', long = "interface", value_name = "NAME", help_heading = SETTINGS)]
-    interfaces: Vec<String>,
-
-    /// Never probe this
-    #[arg(long, value_name = "TARGET", value_delimiter = ',', help_heading = SETTINGS)]
-    exclude: Vec<Written<Target>>,
-
-    /// Active, or Passive to only listen [default: Active]
-    #[arg(long, value_parser = mode, help_heading = SETTINGS)]
-    mode: Option<Mode>,
-
-    /// Frames a second on each switch port [default: 10]
-    #[arg(long, value_name = "PPS", help_heading = SETTINGS)]
-    rate: Option<u32>,
-
-    /// How often every target is asked for [default: 5m]
-    #[arg(long, value_name = "DURATION", help_heading = SETTINGS)]
-    sweep_interval: Option<Written<Span>>,
-
-    /// How long a known device may be silent before it is asked for [default: 30s]
-    #[arg(long, value_name = "DURATION", help_heading = SETTINGS)]
-    refresh_interval: Option<Written<Span>>,
-
-    /// How long a device must leave probes unanswered to be Offline [default: 2m]
-    #[arg(long, value_name = "DURATION", help_heading = SETTINGS)]
-    offline_after: Option<Written<Span>>,
-
-    /// How long an offline device stays in the inventory [default: 7d]
-    #[arg(long, value_name = "DURATION", help_heading = SETTINGS)]
-    forget_after: Option<Written<Span>>,
+    #[command(flatten, next_help_heading = SETTINGS)]
+    settings: ScanSettings,
 
     /// A whole block of scan settings, below the flags above. It can name VLANs, sources and targets
     #[arg(long, value_name = "JSON", value_parser = ScanSettings::from_json, help_heading = SETTINGS)]
@@ -111,39 +81,20 @@ fn object_key(text: &str) -> Result<ObjectKey, &'static str> {
     text.split_once('/').map(|(namespace, name)| ObjectKey::new(namespace, name)).ok_or("write NAMESPACE/NAME")
 }
 
-fn mode(text: &str) -> Result<Mode, &'static str> {
-    match text.to_lowercase().as_str() {
-        "active" => Ok(Mode::Active),
-        "passive" => Ok(Mode::Passive),
-        _ => Err("write Active or Passive"),
-    }
-}
-
 impl Args {
     /// What to report into. None is standalone.
-    pub(super) fn subject(&self) -> Result<Option<Subject>, Failure> {
+    pub(super) fn object_ref(&self) -> Result<Option<ObjectRef>, Failure> {
         match (&self.arpscan, self.node_name.as_deref()) {
             _ if self.standalone => Ok(None),
-            (Some(key), _) => Ok(Some(Subject::Arpscan(key.clone()))),
-            (None, Some(name)) if !name.is_empty() => Ok(Some(Subject::Node(name.to_owned()))),
+            (Some(key), _) => Ok(Some(ObjectRef::Arpscan(key.clone()))),
+            (None, Some(name)) if !name.is_empty() => Ok(Some(ObjectRef::Node(name.to_owned()))),
             _ => Err(Failure::usage("the node's name is not known")
                 .help("pass --node-name, set $NODE_NAME, or use --standalone")),
         }
     }
 
-    pub(super) fn baseline(&self) -> Result<Baseline, Failure> {
-        let interface = |name: &String| InterfaceSettings { name: name.clone(), ..InterfaceSettings::default() };
-        let flags = ScanSettings {
-            interfaces: self.interfaces.iter().map(interface).collect(),
-            exclude: self.exclude.clone(),
-            mode: self.mode,
-            rate: self.rate,
-            sweep_interval: self.sweep_interval.clone(),
-            refresh_interval: self.refresh_interval.clone(),
-            offline_after: self.offline_after.clone(),
-            forget_after: self.forget_after.clone(),
-        };
-        let scan = flags.over(&self.scan.clone().unwrap_or_default());
-        Baseline::new(scan, self.max_rate, self.require_site && !self.standalone).map_err(Failure::usage)
+    pub(super) fn flags(&self) -> Result<Flags, Failure> {
+        let scan = self.settings.over(&self.scan.clone().unwrap_or_default());
+        Flags::new(scan, self.max_rate, self.require_site && !self.standalone).map_err(Failure::usage)
     }
 }

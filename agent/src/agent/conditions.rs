@@ -5,7 +5,7 @@ use arpscope_model::LinkState;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{
-    scanner::{Scanner, Segment, Trouble},
+    scanner::{ScannerCopy, SegmentCopy, Trouble},
     snapshot::Snapshot,
 };
 
@@ -14,26 +14,24 @@ fn joined(troubles: impl IntoIterator<Item = Trouble>) -> Option<Trouble> {
     troubles.into_iter().reduce(|(reason, message), (_, more)| (reason, format!("{message}; {more}")))
 }
 
-fn silence(segment: &Segment) -> Trouble {
-    let key = segment.key();
-    if segment.is_stalled() {
+fn silence(segment: &SegmentCopy) -> Trouble {
+    let key = &segment.segment;
+    if segment.stalled {
         ("SendStalled", format!("the send queue of {key} takes no frames: check its driver, qdisc and flow control"))
     } else {
         ("LinkSilent", format!("everything on {key} stopped answering at once: check its switch port and VLAN"))
     }
 }
 
-pub(super) fn conditions(scanner: &Scanner, snapshot: &Snapshot, before: &[Condition]) -> Vec<Condition> {
+pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[Condition]) -> Vec<Condition> {
     let mut conditions = Conditions::after(before, arpscope_api::now());
 
     let invalid = scanner
-        .settings
-        .error
+        .settings_error
         .iter()
         .map(|error| ("InvalidSettings", format!("{error}: the last good settings stay in force")));
-    let silent =
-        scanner.segments.iter().filter(|segment| segment.monitor.link_state() == LinkState::Silent).map(silence);
-    let probes = scanner.segments.iter().any(|segment| !segment.monitor.policy().probe.is_empty());
+    let silent = scanner.segments.iter().filter(|segment| segment.link == LinkState::Silent).map(silence);
+    let probes = scanner.segments.iter().any(|segment| !segment.policy.probe.is_empty());
     let trouble = joined(invalid.chain(scanner.faults.iter().cloned()).chain(silent));
     conditions.ready(trouble, if probes { "Scanning" } else { "Listening" });
 
@@ -48,13 +46,13 @@ pub(super) fn conditions(scanner: &Scanner, snapshot: &Snapshot, before: &[Condi
     conditions.warn("Truncated", (snapshot.unlisted > 0).then_some(("TooManyDevices", truncated)));
 
     // The rest are rare, so they are listed only while they hold.
-    let is_lossy = |segment: &&Segment| segment.monitor.last_sweep().is_some_and(|sweep| !sweep.outcome.complete);
+    let is_lossy = |segment: &&SegmentCopy| segment.last_sweep.is_some_and(|sweep| !sweep.outcome.complete);
     let lossy = scanner.segments.iter().filter(is_lossy).map(|segment| {
         (
             "LossySweep",
             format!(
                 "the last sweep of {} lost too many frames to be sure of finding everything: check the link",
-                segment.key()
+                segment.segment
             ),
         )
     });
@@ -63,9 +61,11 @@ pub(super) fn conditions(scanner: &Scanner, snapshot: &Snapshot, before: &[Condi
     for (kind, trouble) in [
         ("Incomplete", joined(lossy)),
         ("ListenOnly", joined(scanner.restraints.iter().cloned())),
-        ("RolledBack", scanner.settings.is_rolled_back().then(|| ("LinkLost", rolled_back.to_owned()))),
+        ("RolledBack", scanner.settings.rejected.is_some().then(|| ("LinkLost", rolled_back.to_owned()))),
     ] {
-        trouble.into_iter().for_each(|(reason, message)| conditions.set(kind, true, reason, &message));
+        if let Some((reason, message)) = trouble {
+            conditions.set(kind, true, reason, &message);
+        }
     }
     conditions.finish()
 }

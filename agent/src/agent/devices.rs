@@ -2,10 +2,8 @@
 
 use std::{convert::Infallible, net::Ipv4Addr, sync::Arc};
 
-use arpscope_api::DeviceState;
 use arpscope_daemon::Peer;
-use arpscope_model::timestamp;
-use arpscope_scan::Found;
+use arpscope_model::{Binding, Segment, timestamp};
 use axum::{
     Extension,
     body::Body,
@@ -16,7 +14,7 @@ use axum::{
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use super::{shared::Shared, snapshot::device_state};
+use super::shared::Shared;
 use crate::listing::Listing;
 
 /// Addresses read under one hold of the lock. The answer is streamed, so it never exists whole.
@@ -27,7 +25,7 @@ const PAGE: usize = 256;
 struct Entry<'a> {
     #[serde(flatten)]
     listing: Listing<'a>,
-    state: DeviceState,
+    state: arpscope_model::State,
     since: jiff::Timestamp,
     last_seen: jiff::Timestamp,
 }
@@ -53,36 +51,31 @@ pub(super) async fn list(State(shared): State<Arc<Shared>>, Extension(Peer(peer)
 
 /// The entries of the first addresses from `from` on, and where the next page starts.
 fn page(shared: &Shared, from: Ipv4Addr) -> (Vec<String>, Option<Ipv4Addr>) {
-    let state = shared.state();
-    let segments = &state.scanner.segments;
-    let mut addresses: Vec<Ipv4Addr> = segments
-        .iter()
-        .flat_map(|it| it.monitor.addresses_from(from).take(PAGE + 1))
-        .map(|address| address.ip)
-        .collect();
-    addresses.sort_unstable();
-    addresses.dedup();
-    let mut entries = Vec::new();
-    for (&ip, segment) in addresses.iter().take(PAGE).flat_map(|ip| segments.iter().map(move |segment| (ip, segment))) {
-        for seen in segment.monitor.holders(ip) {
-            let found =
-                Found { ip, mac: seen.mac, vlan: segment.vlan(), rtt_micros: seen.rtt_micros, flags: seen.flags };
-            let listing = Listing::new(&found, Some(segment.name()), &state.vendors);
-            let (since, last_seen) = (timestamp(seen.since), timestamp(seen.last_seen));
-            entries.extend(serde_json::to_string(&Entry {
-                listing,
-                state: device_state(seen.state),
-                since,
-                last_seen,
-            }));
-        }
+    let mut addresses: Vec<(Segment, Vec<Binding>)> = Vec::new();
+    for segment in shared.scanner().segments() {
+        let first_few = segment.monitor.bindings_from(from).take(PAGE + 1);
+        addresses.extend(first_few.map(|holders| (segment.segment().clone(), holders)));
     }
-    (entries, addresses.get(PAGE).copied())
+    addresses.sort_by_key(|(_, holders)| holders[0].ip);
+    let mut by_address = addresses.chunk_by(|(_, a), (_, b)| a[0].ip == b[0].ip);
+
+    let mut entries = Vec::new();
+    for (segment, holders) in by_address.by_ref().take(PAGE).flatten() {
+        entries.extend(holders.iter().flat_map(|binding| {
+            serde_json::to_string(&Entry {
+                listing: Listing::new(binding, Some(&segment.interface), segment.vlan, &shared.vendors),
+                state: binding.state,
+                since: timestamp(binding.since),
+                last_seen: timestamp(binding.last_seen),
+            })
+        }));
+    }
+    (entries, by_address.next().map(|on_segments| on_segments[0].1[0].ip))
 }
 
 fn stats(shared: &Shared) -> serde_json::Value {
-    let state = shared.state();
-    let segments = || state.scanner.segments.iter();
+    let scanner = shared.scanner();
+    let segments = || scanner.segments().iter();
     let outcomes = || segments().map(|segment| segment.monitor.last_sweep().map(|sweep| sweep.outcome));
     json!({
         "targets": segments().map(|segment| segment.monitor.policy().listen.len()).sum::<u64>(),

@@ -11,33 +11,9 @@ use arpscope_model::{Change, ChangeKind, timestamp};
 use arpscope_notation::Mac;
 use arpscope_scan::Vendors;
 
-use super::{allowance::Allowance, report::Outbox};
+use super::{report::Outbox, token_bucket::TokenBucket};
 
 const RECENT: usize = 20;
-
-pub(super) const REASONS: [&str; 8] = [
-    "FirstSweepDone",
-    "DeviceDiscovered",
-    "DeviceOffline",
-    "DeviceOnline",
-    "AddressChanged",
-    "MacChanged",
-    "AddressConflict",
-    "ConflictResolved",
-];
-
-pub(super) fn reason(kind: ChangeKind) -> &'static str {
-    REASONS[match kind {
-        ChangeKind::FirstSweep { .. } => 0,
-        ChangeKind::Discovered => 1,
-        ChangeKind::Offline => 2,
-        ChangeKind::Online => 3,
-        ChangeKind::AddressChanged { .. } => 4,
-        ChangeKind::MacChanged { .. } => 5,
-        ChangeKind::Conflict { .. } => 6,
-        ChangeKind::ConflictResolved => 7,
-    }]
-}
 
 fn describe(interface: &str, &Change { kind, ip, mac, .. }: &Change, vendors: &Vendors) -> String {
     let who = |mac: Mac| vendors.lookup(mac).map_or_else(|| mac.to_string(), |vendor| format!("{mac} ({vendor})"));
@@ -56,9 +32,13 @@ fn describe(interface: &str, &Change { kind, ip, mac, .. }: &Change, vendors: &V
 }
 
 pub(super) struct Journal {
-    pub(super) recent: VecDeque<String>,
+    /// The lines for `recentChanges`, oldest first.
+    recent: VecDeque<String>,
+    /// None where no Events are sent.
     outbox: Option<Arc<Outbox>>,
-    log_lines: Allowance,
+    /// Keeps a flood out of the log.
+    log_lines: TokenBucket,
+    /// Changes left out of the log since its last line.
     unlogged: u64,
 }
 
@@ -67,13 +47,21 @@ impl Journal {
         Self {
             recent: VecDeque::new(),
             outbox,
-            log_lines: Allowance::new(300, 1, Duration::from_secs(1), now),
+            log_lines: TokenBucket::new(300, 1, Duration::from_secs(1), now),
             unlogged: 0,
         }
     }
 
+    pub(super) fn recent(&self) -> Vec<String> {
+        self.recent.iter().cloned().collect()
+    }
+
+    pub(super) fn resume_from(&mut self, recent: &[String]) {
+        self.recent = recent.iter().cloned().collect();
+    }
+
     pub(super) fn record(&mut self, interface: &str, change: &Change, vendors: &Vendors, now: Instant) {
-        let (reason, message) = (reason(change.kind), describe(interface, change, vendors));
+        let (reason, message) = (change.kind.reason(), describe(interface, change, vendors));
         if self.log_lines.take(1, now) {
             let skipped = Some(std::mem::take(&mut self.unlogged)).filter(|&count| count > 0);
             let (ip, mac) = (!change.ip.is_unspecified()).then_some((change.ip, change.mac)).unzip();
@@ -84,10 +72,8 @@ impl Journal {
         }
         self.recent.push_back(format!("{} {reason}: {message}", timestamp(change.at)));
         self.recent.drain(..self.recent.len().saturating_sub(RECENT));
-        let warning =
-            matches!(change.kind, ChangeKind::Offline | ChangeKind::Conflict { .. } | ChangeKind::MacChanged { .. });
-        self.outbox
-            .iter()
-            .for_each(|outbox| outbox.push(Notice::new(reason, message.clone(), warning, timestamp(change.at))));
+        if let Some(outbox) = &self.outbox {
+            outbox.push(Notice::new(reason, message, change.kind.is_warning(), timestamp(change.at)));
+        }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use arpscope_api::{DeviceState, Report};
+use arpscope_api::Report;
 use arpscope_daemon::Registry;
-use arpscope_model::LinkState;
+use arpscope_model::{ChangeKind, LinkState, State};
 use arpscope_scan::{Ignored, Monitor};
 use prometheus::{GaugeVec, IntCounter, IntCounterVec};
 
-use super::{journal::REASONS, report::ReporterMetrics};
+use super::report::ReporterMetrics;
 
 pub(super) struct Metrics {
     pub(super) registry: Registry,
@@ -70,7 +70,9 @@ impl Metrics {
         let families = self.families.clone();
         // A counter that starts at zero shows its first increase.
         families.sweeps.with_label_values(&[key]);
-        REASONS.iter().for_each(|reason| drop(families.changes.with_label_values(&[key, reason])));
+        for reason in ChangeKind::REASONS {
+            families.changes.with_label_values(&[key, reason]);
+        }
         let ignored = Ignored::ALL.map(|reason| (reason, families.ignored.with_label_values(&[key, reason.name()])));
         SegmentMetrics {
             key: key.to_owned(),
@@ -88,7 +90,7 @@ impl Metrics {
         gauge.reset();
         for (interface, watched) in &report.interfaces {
             for (ip, device) in &watched.devices {
-                for (mac, holder) in device.holders().filter(|(_, holder)| holder.state != DeviceState::Unknown) {
+                for (mac, holder) in device.holders().filter(|(_, holder)| holder.state != State::Unknown) {
                     let labels =
                         [interface, &ip.to_string(), &mac.to_string(), holder.vendor.as_deref().unwrap_or_default()];
                     gauge.with_label_values(&labels).set(holder.state.is_present().into());
@@ -111,7 +113,9 @@ pub(super) struct SegmentMetrics {
 
 impl SegmentMetrics {
     pub(super) fn count_ignored(&self, reason: Ignored) {
-        self.ignored.get(&reason).into_iter().for_each(IntCounter::inc);
+        if let Some(counter) = self.ignored.get(&reason) {
+            counter.inc();
+        }
     }
 
     pub(super) fn count_change(&self, reason: &str) {
@@ -125,8 +129,10 @@ impl SegmentMetrics {
         }
         let (families, key) = (&self.families, &[&self.key]);
         let Some(sweep) = monitor.last_sweep() else {
-            let gauges = [&families.sweep_duration, &families.sweep_loss, &families.sweep_complete];
-            return gauges.into_iter().for_each(|gauge| drop(gauge.remove_label_values(key)));
+            for gauge in [&families.sweep_duration, &families.sweep_loss, &families.sweep_complete] {
+                let _ = gauge.remove_label_values(key);
+            }
+            return;
         };
         families.sweeps.with_label_values(key).inc();
         families.sweep_duration.with_label_values(key).set(sweep.duration.as_secs_f64());
@@ -134,8 +140,8 @@ impl SegmentMetrics {
         families.sweep_complete.with_label_values(key).set(sweep.outcome.complete.into());
     }
 
-    pub(super) fn show(&self, monitor: &Monitor, counts: &BTreeMap<DeviceState, u32>) {
-        for state in DeviceState::ALL {
+    pub(super) fn show(&self, monitor: &Monitor, counts: &BTreeMap<State, u32>) {
+        for state in State::ALL {
             let count = counts.get(&state).copied().unwrap_or(0);
             self.families.devices.with_label_values(&[self.key.as_str(), state.name()]).set(count.into());
         }
@@ -153,8 +159,14 @@ impl Drop for SegmentMetrics {
         for counter in [&all.sweeps, &all.probes, &all.received, &all.dropped] {
             let _ = counter.remove_label_values(&[key]);
         }
-        DeviceState::ALL.iter().for_each(|state| drop(all.devices.remove_label_values(&[key, state.name()])));
-        Ignored::ALL.iter().for_each(|reason| drop(all.ignored.remove_label_values(&[key, reason.name()])));
-        REASONS.iter().for_each(|reason| drop(all.changes.remove_label_values(&[key, reason])));
+        for state in State::ALL {
+            let _ = all.devices.remove_label_values(&[key, state.name()]);
+        }
+        for reason in Ignored::ALL {
+            let _ = all.ignored.remove_label_values(&[key, reason.name()]);
+        }
+        for reason in ChangeKind::REASONS {
+            let _ = all.changes.remove_label_values(&[key, reason]);
+        }
     }
 }

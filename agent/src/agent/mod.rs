@@ -1,23 +1,29 @@
 //! `arpscope agent`: wires the scanner to the cluster, the disk and the metrics port.
 
-mod allowance;
 mod args;
 pub(crate) mod checkpoint;
 mod conditions;
 mod devices;
+mod follower;
 mod journal;
 mod metrics;
+mod publisher;
 pub(crate) mod report;
+mod resume;
 mod scanner;
 mod settings;
 mod shared;
 mod snapshot;
-mod state;
-mod trial;
+mod token_bucket;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    cell::RefCell,
+    io,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use arpscope_api::{Client, DryRun, Live, connect};
+use arpscope_api::{Client, DryRun, Live, connect, safety::Assignment};
 use arpscope_daemon::{routes, serve, stop_signal};
 use axum::routing::get;
 use futures::FutureExt;
@@ -26,12 +32,13 @@ use tokio::net::TcpListener;
 pub(crate) use self::args::Args;
 use self::{
     checkpoint::{Checkpoint, Keeper},
+    follower::Follower,
+    journal::Journal,
     metrics::Metrics,
-    report::{Outbox, Reporter, Subject},
-    scanner::Scanner,
-    settings::{Assignment, Settings},
+    publisher::Publisher,
+    report::{ObjectRef, Outbox, Reporter},
+    scanner::{Options, Scanner},
     shared::Shared,
-    state::State,
 };
 use crate::failure::{self, Doing, Failure};
 
@@ -48,11 +55,11 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn agent(args: Args) -> Result<(), Failure> {
-    let (subject, baseline) = (args.subject()?, args.baseline()?);
+    let (object_ref, flags) = (args.object_ref()?, args.flags()?);
     let vendors = failure::vendors(args.vendor_file.as_deref())?;
     let stop = stop_signal().cannot("listen for signals")?.shared();
-    let cluster = match subject {
-        Some(subject) => Some((subject, cluster().await?)),
+    let cluster = match object_ref {
+        Some(object_ref) => Some((object_ref, cluster().await?)),
         None => None,
     };
     let listener = tokio::select! {
@@ -61,21 +68,22 @@ async fn agent(args: Args) -> Result<(), Failure> {
     };
 
     let saved = args.state_dir.as_deref().and_then(|folder| Checkpoint::load(folder, args.dry_run));
-    let mut settings = Settings::new(baseline, saved.as_ref().map(|it| it.settings.clone()).unwrap_or_default());
+    let saved_settings = saved.as_ref().filter(|_| cluster.is_some()).map(|saved| saved.settings.clone());
+    let mut failsafe = flags.failsafe(saved_settings.unwrap_or_default());
     if cluster.is_none() {
-        settings.kept = Default::default();
-        settings.offer(Ok(Assignment::default()), std::time::Instant::now());
+        failsafe.on_assignment(Ok(Assignment::default()), Instant::now());
     }
-    let is = |kind: fn(&Subject) -> bool| cluster.as_ref().is_some_and(|(subject, _)| kind(subject));
-    let (is_node, is_arpscan) = (is(|it| matches!(it, Subject::Node(_))), is(|it| matches!(it, Subject::Arpscan(_))));
+    let is_arpscan = matches!(cluster, Some((ObjectRef::Arpscan(_), _)));
     let (metrics, outbox) = (Arc::new(Metrics::new(args.device_metrics)), Arc::new(Outbox::default()));
-    let scanner = Scanner::new(settings, args.io, args.max_bindings as usize, is_arpscan, metrics.clone());
-    let mut scanner = scanner.cannot("watch the interfaces")?;
-    scanner.default_interface = saved.as_ref().and_then(|it| it.default_interface.clone());
-    let checkpointed = saved.as_ref().map(|it| it.report.clone()).unwrap_or_default();
+    let options = Options { flags, io: args.io, max_bindings: args.max_bindings as usize, yields: is_arpscan };
+    let default_interface = saved.as_ref().and_then(|saved| saved.default_interface.clone());
+    let scanner = Scanner::new(options, failsafe, default_interface, metrics.clone()).cannot("watch the interfaces")?;
     // A scanner's ServiceAccount may write its status and nothing else.
-    let state = State::new(scanner, vendors, checkpointed, outbox.clone(), is_node);
-    let shared = Arc::new(Shared::new(state, metrics.clone(), cluster.is_none()));
+    let sends_events = cluster.is_some() && !is_arpscan;
+    let journal = Journal::new(sends_events.then(|| outbox.clone()), Instant::now());
+    let shared = Arc::new(Shared::new(scanner, journal, vendors, metrics.clone(), cluster.is_none()));
+    let (publisher, saved_digest) = (Publisher::new(shared.clone()), saved.as_ref().map(Checkpoint::digest));
+    let follower = RefCell::new(Follower::new(&shared, &publisher, outbox.clone(), saved));
 
     let (ended, scanner_ended) = tokio::sync::oneshot::channel();
     let scanning = shared.clone();
@@ -87,30 +95,24 @@ async fn agent(args: Args) -> Result<(), Failure> {
     let wait_for_contact = if cluster.is_some() { FIRST_CONTACT } else { Duration::ZERO };
     let start = async {
         tokio::time::sleep(wait_for_contact).await;
-        shared.state().start();
-        shared.publish();
+        follower.borrow_mut().start();
         std::future::pending::<()>().await;
     };
     // The last changes go into the status and the checkpoint before either stops.
-    let stop = stop.map(|()| shared.publish()).shared();
+    let stop = stop.map(|()| publisher.publish()).shared();
     let report = async {
-        let Some((subject, kube)) = cluster else { return stop.clone().await };
+        let Some((object_ref, kube)) = cluster else { return stop.clone().await };
         let client: Arc<dyn Client> =
             if args.dry_run { Arc::new(DryRun) } else { Arc::new(Live::new(kube.clone(), "arpscope-agent")) };
         let reporter =
-            Reporter::new(subject.clone(), kube, client, shared.reports.subscribe(), outbox, metrics.reporter.clone());
-        let on_object = |object: &report::Stored| {
-            let changed = shared.state().follow(&subject, object);
-            if changed {
-                shared.publish();
-            }
-        };
-        reporter.run(on_object, stop.clone()).await;
+            Reporter::new(object_ref.clone(), kube, client, publisher.reports(), outbox, metrics.reporter.clone());
+        reporter.run(|object| follower.borrow_mut().on_object(&object_ref, object), stop.clone()).await;
     };
+    let built = publisher.built();
     let keep = async {
         let Some(folder) = args.state_dir.clone() else { return };
-        let (latest, writes) = (shared.checkpoints.subscribe(), metrics.checkpoints.clone());
-        Keeper { folder, dry_run: args.dry_run, saved, latest, writes }.run(stop.clone()).await;
+        let keeper = Keeper { folder, dry_run: args.dry_run, saved: saved_digest, writes: metrics.checkpoints.clone() };
+        keeper.run(|| publisher.checkpoint(), built, stop.clone()).await;
     };
     let router = routes(shared.clone()).route("/devices", get(devices::list).with_state(shared.clone()));
     // Its port tells a successor that this agent may still be probing, so it is held until the process ends.
@@ -118,7 +120,7 @@ async fn agent(args: Args) -> Result<(), Failure> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %args.listen, "started");
     tokio::select! {
         _ = futures::future::join(report, keep) => Ok(()),
-        _ = futures::future::join(start, shared.publish_on_change()) => Ok(()),
+        _ = futures::future::join(start, publisher.publish_on_change()) => Ok(()),
         ended = scanner_ended => ended.map_err(io::Error::other).flatten().map(drop).cannot("go on scanning"),
     }
 }
@@ -133,7 +135,7 @@ async fn cluster() -> Result<kube::Client, Failure> {
 ///
 /// In a rolling upgrade the new pod starts beside the old, whose answers pass its probes. So it
 /// proves itself here, and fails if it could not do the job, while the old one is still running.
-async fn listen(args: &Args, cluster: Option<&(Subject, kube::Client)>) -> Result<TcpListener, Failure> {
+async fn listen(args: &Args, cluster: Option<&(ObjectRef, kube::Client)>) -> Result<TcpListener, Failure> {
     let mut proven = false;
     loop {
         match arpscope_daemon::listen(args.listen).await {
@@ -142,8 +144,8 @@ async fn listen(args: &Args, cluster: Option<&(Subject, kube::Client)>) -> Resul
         }
         if !std::mem::replace(&mut proven, true) {
             arpscope_scan::link::check_permission().cannot("take over, for want of a raw socket")?;
-            if let Some((subject, kube)) = cluster {
-                subject.check_access(kube.clone()).await.cannot("take over, for want of the API server")?;
+            if let Some((object_ref, kube)) = cluster {
+                object_ref.check_access(kube.clone()).await.cannot("take over, for want of the API server")?;
             }
             tracing::info!(listen = %args.listen, "waiting for the agent that holds the port to stop");
         }

@@ -7,70 +7,77 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::Report;
 use arpscope_daemon::Health;
-use arpscope_scan::link;
-use tokio::sync::{Notify, watch};
+use arpscope_scan::{Vendors, link};
+use tokio::sync::Notify;
 
-use super::{checkpoint::Checkpoint, metrics::Metrics, state::State};
+use super::{
+    journal::Journal,
+    metrics::Metrics,
+    scanner::{Scanner, ScannerCopy},
+};
 
-/// Changes that follow each other this closely make one report.
-const COALESCE: Duration = Duration::from_millis(100);
-/// In a flood the thread rests this long between turns, so that others get the lock and the core.
+/// In a flood the thread rests this long between ticks, so that others get the lock and the core.
 const FLOOD_REST: Duration = Duration::from_millis(2);
 
+/// Whoever needs both locks takes the scanner's first.
 pub(super) struct Shared {
-    state: Mutex<State>,
-    changed: Notify,
-    pub(super) reports: watch::Sender<Option<Arc<Report>>>,
-    pub(super) checkpoints: watch::Sender<Option<Checkpoint>>,
-    metrics: Arc<Metrics>,
+    scanner: Mutex<Scanner>,
+    journal: Mutex<Journal>,
+    /// Notified when a report may differ from the last.
+    pub(super) changed: Notify,
+    pub(super) vendors: Vendors,
+    pub(super) metrics: Arc<Metrics>,
     standalone: bool,
 }
 
 impl Shared {
-    pub(super) fn new(state: State, metrics: Arc<Metrics>, standalone: bool) -> Self {
-        let (reports, checkpoints) = (watch::Sender::new(None), watch::Sender::new(None));
-        Self { state: Mutex::new(state), changed: Notify::new(), reports, checkpoints, metrics, standalone }
+    pub(super) fn new(
+        scanner: Scanner,
+        journal: Journal,
+        vendors: Vendors,
+        metrics: Arc<Metrics>,
+        standalone: bool,
+    ) -> Self {
+        Self { scanner: scanner.into(), journal: journal.into(), changed: Notify::new(), vendors, metrics, standalone }
     }
 
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// No probe is sent and no frame is read while this is held.
+    pub(super) fn scanner(&self) -> MutexGuard<'_, Scanner> {
+        self.scanner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn copy(&self) -> ScannerCopy {
+        ScannerCopy::take(|| self.scanner())
     }
 
     /// The scanner's thread. It returns only if waiting fails.
     pub(super) fn scan(&self) -> io::Result<std::convert::Infallible> {
-        let events = self.state().scanner.events();
+        let events = self.scanner().events();
         loop {
-            let (pause, changed) = self.state().turn();
-            if changed {
+            let mut scanner = self.scanner();
+            let tick = scanner.tick();
+            // Taken before the other lock is let go, so that no report has a change without its line in the journal.
+            let mut journal = self.journal();
+            drop(scanner);
+            for (segment, changes) in &tick.changes {
+                for change in changes {
+                    journal.record(segment, change, &self.vendors, Instant::now());
+                }
+            }
+            drop(journal);
+
+            if tick.changed {
                 self.changed.notify_one();
             }
-            if pause.flooded {
+            if tick.flooded {
                 std::thread::sleep(FLOOD_REST);
             }
-            link::wait([events.as_fd()], pause.until)?;
-        }
-    }
-
-    /// Makes a report, and passes it on if it differs from the last.
-    pub(super) fn publish(&self) {
-        let Some(checkpoint) = self.state().checkpoint() else { return };
-        let report = &checkpoint.report;
-        if self.reports.borrow().as_ref().is_none_or(|last| !Arc::ptr_eq(last, report)) {
-            self.metrics.show_devices(report);
-            self.reports.send_replace(Some(report.clone()));
-        }
-        self.checkpoints.send_replace(Some(checkpoint));
-    }
-
-    pub(super) async fn publish_on_change(&self) {
-        loop {
-            self.changed.notified().await;
-            let began = Instant::now();
-            self.publish();
-            // A huge inventory takes a while to go through. It never gets more than a twentieth of the time.
-            tokio::time::sleep(COALESCE.max(began.elapsed() * 20)).await;
+            link::wait([events.as_fd()], tick.wake_at)?;
         }
     }
 }

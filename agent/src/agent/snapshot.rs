@@ -1,117 +1,129 @@
-//! From the monitors to a report of bounded size, and back.
+//! From a copy of the scanner's state to the inventory in a report, which is of bounded size.
 
 use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
 use arpscope_api::{
-    Coverage, DeviceFlag, DeviceState, Holder, InterfaceReport, ListedDevice, MAX_LISTED, Mode, Report, Summary,
-    Written,
+    Coverage, Holder, InterfaceReport, ListedDevice, MAX_LISTED, Mode, Report, Summary, Written, safety::Fallback,
 };
-use arpscope_model::{LinkState, timestamp};
-use arpscope_notation::{AddressSet, Target};
-use arpscope_scan::{Address, Flag, Monitor, Policy, Sighting, State, Vendors};
+use arpscope_model::{Binding, LinkState, Machine, State, Vlan, timestamp};
+use arpscope_notation::{AddressSet, Mac, Target};
+use arpscope_scan::{Policy, Vendors};
 
-use super::scanner::{Remembered, Segment};
+use super::scanner::{ScannerCopy, SegmentCopy};
 
 /// Leaves room under 1 MiB for the conditions and the recent changes.
 const MAX_BYTES: usize = 950_000;
 /// The CRD's limit on each list of ranges.
 const MAX_RANGES: usize = 64;
+/// How many addresses in conflict a condition names.
+const NAMED_CONFLICTS: usize = 10;
 
-const STATES: [(State, DeviceState); 4] = [
-    (State::Conflict, DeviceState::Conflict),
-    (State::Online, DeviceState::Online),
-    (State::Offline, DeviceState::Offline),
-    (State::Unknown, DeviceState::Unknown),
-];
-
-pub(super) fn device_state(state: State) -> DeviceState {
-    STATES.iter().find(|pair| pair.0 == state).map_or(DeviceState::Unknown, |pair| pair.1)
-}
-
-fn device_flag(flag: Flag) -> DeviceFlag {
-    match flag {
-        Flag::Own => DeviceFlag::Own,
-        Flag::Conflict => DeviceFlag::Conflict,
-        Flag::Proxy => DeviceFlag::Proxy,
-        Flag::Virtual => DeviceFlag::Virtual,
-        Flag::Local => DeviceFlag::Local,
-        Flag::Multihomed => DeviceFlag::Multihomed,
-    }
-}
-
-/// The inventory's part of a report.
+/// The large parts of a report.
 #[derive(Debug, Default)]
 pub(super) struct Snapshot {
     pub(super) interfaces: BTreeMap<String, InterfaceReport>,
+    pub(super) rollback: Option<Fallback>,
     pub(super) summary: Summary,
-    /// The first few.
+    /// Addresses by state, for each segment.
+    pub(super) counts: BTreeMap<String, BTreeMap<State, u32>>,
+    /// The first few addresses in conflict.
     pub(super) conflicts: Vec<Ipv4Addr>,
+    /// How many addresses did not fit.
     pub(super) unlisted: usize,
 }
 
 impl Snapshot {
-    /// Also sets the gauges. `before` keeps measurements from changing by a hair, which would be a write.
-    pub(super) fn take(segments: &[Segment], vendors: &Vendors, before: &Report) -> Self {
-        let mut snapshot = Self::default();
-        for segment in segments {
-            let mut counts: BTreeMap<DeviceState, u32> = BTreeMap::new();
-            for address in segment.monitor.addresses() {
-                *counts.entry(device_state(address.state)).or_default() += 1;
-                snapshot.summary.count(device_state(address.state));
-                snapshot
-                    .conflicts
-                    .extend((address.state == State::Conflict && snapshot.conflicts.len() < 10).then_some(address.ip));
+    /// `before` keeps measurements from changing by a hair, which would be a write.
+    pub(super) fn new(copy: &ScannerCopy, vendors: &Vendors, before: &Report) -> Self {
+        let rollback = copy.settings.rejected.is_some().then(|| copy.settings.clone());
+        let mut snapshot = Self { rollback, ..Self::default() };
+        for segment in &copy.segments {
+            let (key, mut counts) = (segment.segment.to_string(), BTreeMap::new());
+            for &Binding { ip, state, .. } in segment.addresses().map(|holders| &holders[0]) {
+                *counts.entry(state).or_default() += 1;
+                snapshot.summary.count(state);
+                if state == State::Conflict && snapshot.conflicts.len() < NAMED_CONFLICTS {
+                    snapshot.conflicts.push(ip);
+                }
                 snapshot.unlisted += 1;
             }
-            segment.metrics.show(&segment.monitor, &counts);
-            let live = counts.iter().filter(|(state, _)| state.is_present()).map(|(_, count)| count).sum();
-            let sharers = segments.iter().filter(|other| other.is_probing() && other.port() == segment.port()).count();
-            let lag = offline_within(segment.monitor.policy(), live, sharers as u32);
-            let described = describe(segment, lag, before.interfaces.get(segment.key()));
-            snapshot.interfaces.insert(segment.key().to_owned(), described);
+            let present = counts.iter().filter(|(state, _)| state.is_present()).map(|(_, count)| count).sum();
+            let lag = offline_within(&segment.policy, present, segment.sharers);
+            snapshot.interfaces.insert(key.clone(), describe(segment, lag, before.interfaces.get(&key)));
+            snapshot.counts.insert(key, counts);
         }
-        snapshot.list_devices(segments.iter().map(|segment| (segment.key(), &segment.monitor)), vendors);
+        let mut room = MAX_BYTES.saturating_sub(json_len(&snapshot.interfaces) + json_len(&snapshot.rollback));
+        snapshot.list_devices(&copy.segments, vendors, &mut room);
+        snapshot.list_machines(&copy.segments, &mut room);
         snapshot
     }
 
     /// Lists as many as fit: conflicts first, then what has answered a probe, and only then what may be forged.
-    fn list_devices<'a>(&mut self, monitors: impl Iterator<Item = (&'a str, &'a Monitor)> + Clone, vendors: &Vendors) {
-        let rank = |address: &Address| match address.state {
+    fn list_devices(&mut self, segments: &[SegmentCopy], vendors: &Vendors, room: &mut usize) {
+        let rank = |holders: &[Binding]| match holders[0].state {
             State::Conflict => 0,
-            State::Online | State::Unknown if address.confirmed => 1,
-            _ if address.confirmed => 2,
-            _ => 3,
+            _ if !holders.iter().any(|holder| holder.confirmed) => 3,
+            State::Online | State::Unknown => 1,
+            State::Offline => 2,
         };
-        let (mut bindings, mut bytes) = (0, json_len(&self.interfaces));
+        let mut bindings = 0;
         for wanted in 0..=3 {
-            for (key, monitor) in monitors.clone().filter(|_| self.unlisted > 0).collect::<Vec<_>>() {
-                let devices = &mut self.interfaces.entry(key.to_owned()).or_default().devices;
-                for address in monitor.addresses().filter(|address| rank(address) == wanted) {
-                    let Some(device) = listed(monitor.holders(address.ip), vendors) else { continue };
-                    bindings += 1 + device.others.len();
-                    bytes += json_len(&device) + "\"255.255.255.255\":,".len();
-                    if bindings > MAX_LISTED || bytes > MAX_BYTES {
+            for segment in segments {
+                let devices = &mut self.interfaces.entry(segment.segment.to_string()).or_default().devices;
+                for holders in segment.addresses().filter(|holders| rank(holders) == wanted) {
+                    let device = listed(holders, vendors);
+                    bindings += holders.len();
+                    if bindings > MAX_LISTED || !take(room, json_len(&device) + "\"255.255.255.255\":,".len()) {
                         return;
                     }
-                    devices.insert(address.ip, device);
+                    devices.insert(holders[0].ip, device);
                     self.unlisted -= 1;
                 }
             }
         }
     }
+
+    /// Adds what is known of the listed devices' MACs, in the room that is left.
+    fn list_machines(&mut self, segments: &[SegmentCopy], room: &mut usize) {
+        for segment in segments {
+            let watched = self.interfaces.entry(segment.segment.to_string()).or_default();
+            let holders = watched.devices.values().flat_map(ListedDevice::holders);
+            let absent = holders.filter(|(_, holder)| !holder.state.is_present());
+            let mut by_mac: BTreeMap<Mac, Vec<&Binding>> = absent.map(|(mac, _)| (mac, Vec::new())).collect();
+            for binding in &segment.bindings {
+                if let Some(bindings) = by_mac.get_mut(&binding.mac) {
+                    bindings.push(binding);
+                }
+            }
+            for (mac, bindings) in by_mac {
+                let Some(machine) = Machine::from_bindings(bindings.iter().copied()) else { continue };
+                if !take(room, json_len(&machine) + "\"00:00:00:00:00:00\":,".len()) {
+                    return;
+                }
+                watched.machines.insert(mac, machine);
+            }
+        }
+    }
+}
+
+/// Takes so many bytes out of the room, if they fit.
+fn take(room: &mut usize, bytes: usize) -> bool {
+    room.checked_sub(bytes).inspect(|&left| *room = left).is_some()
 }
 
 fn json_len(value: &impl serde::Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
 }
 
-fn listed(holders: Vec<Sighting>, vendors: &Vendors) -> Option<ListedDevice> {
-    let mut holders = holders.into_iter().map(|Sighting { mac, state, since, flags, .. }| {
-        let (vendor, flags) = (vendors.lookup(mac).map(String::from), flags.into_iter().map(device_flag).collect());
-        (mac, Holder { vendor, state: device_state(state), since: timestamp(since), flags })
-    });
-    let (mac, holder) = holders.next()?;
-    Some(ListedDevice { mac, holder, others: holders.collect() })
+fn listed(holders: &[Binding], vendors: &Vendors) -> ListedDevice {
+    let holder = |binding: &Binding| Holder {
+        vendor: vendors.lookup(binding.mac).map(String::from),
+        state: binding.state,
+        since: timestamp(binding.since),
+        flags: binding.flags.iter().collect(),
+    };
+    let others = holders[1..].iter().map(|other| (other.mac, holder(other))).collect();
+    ListedDevice { mac: holders[0].mac, holder: holder(&holders[0]), others }
 }
 
 /// At most [`MAX_RANGES`] ranges that cover the set. The last stands for all that remain.
@@ -124,109 +136,111 @@ fn ranges(set: &AddressSet) -> Vec<Written<Target>> {
     ranges.into_iter().map(Written::from).collect()
 }
 
-/// How long a device may be gone and still be Online, with this many to refresh and this many segments on the port.
+/// How long a device may be gone and still be Online, with this many to refresh and this many segments on the rate.
 fn offline_within(policy: &Policy, devices: u32, sharers: u32) -> Duration {
     let (refresh, rate) = (policy.intervals.refresh, policy.rate.per_second().unwrap_or(u32::MAX));
-    // A sweep takes every other turn. Whole intervals keep the figure from changing with each device.
-    let lap = f64::from(devices) * f64::from(2 * sharers) / f64::from(rate);
-    policy.intervals.offline_after + refresh.mul_f64((lap / refresh.as_secs_f64().max(0.1)).ceil().max(1.0))
+    // A sweep takes every other frame. Whole intervals keep the figure from changing with each device.
+    let round = f64::from(devices) * f64::from(2 * sharers) / f64::from(rate);
+    policy.intervals.offline_after + refresh.mul_f64((round / refresh.as_secs_f64().max(0.1)).ceil().max(1.0))
 }
 
-fn describe(segment: &Segment, offline_within: Duration, before: Option<&InterfaceReport>) -> InterfaceReport {
-    let (monitor, was) = (&segment.monitor, before.map(|it| it.coverage.clone()).unwrap_or_default());
-    let Some(interface) = segment.interface().filter(|_| monitor.link_state() != LinkState::Down) else {
+/// A segment's report, without its devices.
+fn describe(segment: &SegmentCopy, offline_within: Duration, before: Option<&InterfaceReport>) -> InterfaceReport {
+    let was = before.map(|before| before.coverage.clone()).unwrap_or_default();
+    let tag = segment.segment.vlan;
+    let Some(interface) = segment.interface.as_ref().filter(|_| segment.link != LinkState::Down) else {
         // What it was last known as still tells peers which MAC to look for.
-        let (mac, subnets) = before.map(|it| (it.mac, it.subnets.clone())).unwrap_or_default();
+        let (mac, vlan, subnets) =
+            before.map(|before| (before.mac, before.vlan, before.subnets.clone())).unwrap_or_default();
+        let coverage = Coverage { link: LinkState::Down, ..was };
         return InterfaceReport {
             mac,
+            vlan: tag.map(Vlan::id).or(vlan),
             subnets,
-            coverage: Coverage { link: LinkState::Down, ..was },
-            devices: BTreeMap::new(),
+            coverage,
+            ..InterfaceReport::default()
         };
     };
-    let (policy, sweep) = (monitor.policy(), monitor.last_sweep());
+
+    let (policy, sweep) = (&segment.policy, segment.last_sweep);
     let active = !policy.probe.is_empty();
     let seconds = sweep.map(|sweep| sweep.duration.as_secs_f64().ceil() as u32);
     let seconds = seconds.filter(|&now| was.sweep_seconds.is_none_or(|was| now.abs_diff(was) > now.min(was).max(5)));
     let loss = sweep.map(|sweep| (sweep.outcome.loss_ratio * 100.0).round() as u32);
     let targets = ranges(&policy.listen);
-    // Against the ranges as written, so that a gap which they paper over counts as excluded.
+    // Where the last range covers gaps between targets, those gaps count as excluded.
     let unprobed = AddressSet::all(targets.iter().filter_map(|target| target.parse().ok())).without(&policy.probe);
     let coverage = Coverage {
-        link: if monitor.link_state() == LinkState::Up { LinkState::Up } else { LinkState::Silent },
+        link: segment.link,
         mode: if active { Mode::Active } else { Mode::Passive },
         rate: policy.rate.per_second().filter(|_| active).unwrap_or(0),
         targets,
         exclusions: if active { ranges(&unprobed) } else { Vec::new() },
-        first_sweep_done: monitor.first_sweep_done(),
+        first_sweep_done: segment.first_sweep_done,
         sweep_seconds: seconds.or(was.sweep_seconds),
         loss_percent: loss.filter(|&now| now.abs_diff(was.loss_percent) >= 20).unwrap_or(was.loss_percent),
         lossy: sweep.is_some_and(|sweep| !sweep.outcome.complete),
         offline_within_seconds: offline_within.as_secs_f64().ceil() as u32,
     };
-    let subnets = interface.subnets().into_iter().filter(|_| segment.vlan().is_none()).take(MAX_RANGES).collect();
-    InterfaceReport { mac: Some(interface.mac), subnets, coverage, devices: BTreeMap::new() }
-}
-
-/// The inventories in a report, for monitors to resume from.
-pub(super) fn remembered(report: &Report) -> BTreeMap<String, Remembered> {
-    // What a truncated report left out must be found again, and that is no news.
-    let is_whole = arpscope_api::condition(&report.conditions, "Truncated", true).is_none();
-    let inventory = |watched: &InterfaceReport| {
-        let holders = watched.devices.iter().flat_map(|(&ip, device)| device.holders().map(move |holder| (ip, holder)));
-        let sightings = holders.take(MAX_LISTED).map(|(ip, (mac, holder))| Sighting {
-            ip,
-            mac,
-            state: STATES.iter().find(|pair| pair.1 == holder.state).map_or(State::Unknown, |pair| pair.0),
-            since: holder.since.as_second(),
-            last_seen: holder.since.as_second(),
-            rtt_micros: None,
-            flags: holder.flags.contains(&DeviceFlag::Own).then_some(Flag::Own).into_iter().collect(),
-        });
-        Remembered { sightings: sightings.collect(), first_sweep_done: watched.coverage.first_sweep_done && is_whole }
-    };
-    report.interfaces.iter().map(|(key, watched)| (key.clone(), inventory(watched))).collect()
+    InterfaceReport {
+        mac: Some(interface.mac),
+        vlan: Some(tag.or(interface.vlan()).map_or(0, Vlan::id)),
+        // An untagged address is not on the VLAN.
+        subnets: if tag.is_none() { interface.subnets().into_iter().take(MAX_RANGES).collect() } else { Vec::new() },
+        coverage,
+        ..InterfaceReport::default()
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use arpscope_notation::Mac;
+pub(super) mod tests {
+    use arpscope_model::Segment;
 
     use super::*;
 
-    /// 10,000 devices, of which the two highest share an address.
-    fn snapshot(vendors: &Vendors) -> Snapshot {
-        let now = crate::agent::scanner::now();
-        let sighting = |n: u32| Sighting {
-            ip: (0xc612_0000 + n.min(9998)).into(),
-            mac: Mac([2, 0, 0, 0, (n >> 8) as u8, n as u8]),
-            state: if n >= 9998 { State::Conflict } else { State::Online },
-            since: now.unix,
-            last_seen: now.unix,
-            rtt_micros: None,
-            flags: Vec::new(),
+    /// 10,000 bindings on eth0, of which the two highest share an address, each after this edit.
+    pub(in crate::agent) fn crowd(edit: impl Fn(&mut Binding)) -> ScannerCopy {
+        let binding = |n: u32| {
+            let state = if n >= 9998 { State::Conflict } else { State::Online };
+            let mac = Mac([2, 0, 0, 0, (n >> 8) as u8, n as u8]);
+            let mut binding = Binding::new((0xc612_0000 + n.min(9998)).into(), mac, state, 1000);
+            edit(&mut binding);
+            binding
         };
-        let mut monitor = Monitor::new(now, 1);
-        let listen = AddressSet::all(["198.18.0.0/16".parse().unwrap()]);
-        monitor.watch(Policy { listen, capacity: 65_536, ..Policy::default() }, now);
-        monitor.restore((0..10_000).map(sighting), true, now);
-        let mut snapshot = Snapshot { unlisted: 9999, ..Snapshot::default() };
-        snapshot.list_devices([("eth0", &monitor)].into_iter(), vendors);
-        snapshot
+        let segment = SegmentCopy {
+            segment: Segment::new("eth0", None),
+            interface: None,
+            policy: Policy::default(),
+            link: LinkState::Up,
+            stalled: false,
+            sharers: 1,
+            last_sweep: None,
+            first_sweep_done: true,
+            bindings: (0..10_000).map(binding).collect(),
+        };
+        ScannerCopy { segments: vec![segment], ..ScannerCopy::default() }
     }
 
     #[test]
     fn a_long_list_is_cut_with_conflicts_kept_first() {
-        let snapshot = snapshot(&Vendors::default());
+        let snapshot = Snapshot::new(&crowd(|_| ()), &Vendors::default(), &Report::default());
         let devices = &snapshot.interfaces["eth0"].devices;
         assert_eq!((devices.len(), snapshot.unlisted), (MAX_LISTED - 1, 9999 - (MAX_LISTED - 1)));
-        assert_eq!(devices.last_key_value().unwrap().1.holder.state, DeviceState::Conflict);
+        assert_eq!(devices.last_key_value().unwrap().1.holder.state, State::Conflict);
+        assert!(snapshot.interfaces["eth0"].machines.is_empty(), "a machine that answers has nothing to add");
     }
 
     #[test]
-    fn long_vendor_names_do_not_take_it_past_the_size_limit() {
-        let snapshot = snapshot(&Vendors::with_overrides(&format!("02 {}", "\\".repeat(200))).unwrap());
-        assert!((900_000..=MAX_BYTES).contains(&json_len(&snapshot.interfaces)));
+    fn under_the_size_limit_bindings_come_before_machines() {
+        for (vendor_length, all_fit) in [(1, true), (40, false), (200, false)] {
+            let vendors = Vendors::with_overrides(&format!("02 {}", "\\".repeat(vendor_length))).unwrap();
+            let snapshot =
+                Snapshot::new(&crowd(|binding| binding.state = State::Offline), &vendors, &Report::default());
+            let (watched, bytes) = (&snapshot.interfaces["eth0"], json_len(&snapshot.interfaces));
+            assert!(bytes <= MAX_BYTES && (all_fit || bytes >= 900_000), "{bytes}");
+            assert_eq!(watched.machines.len() == MAX_LISTED, all_fit);
+            assert!(watched.devices.len() == MAX_LISTED || watched.machines.len() < 5);
+        }
     }
 
     #[test]

@@ -37,12 +37,12 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
     };
     if census.overflowed() {
         stats.complete = false;
-        tell("warning", "more MACs made claims than can be listed, so the list is incomplete");
+        tell("warning", "more MACs answered than can be listed, so the list is incomplete");
     }
-    let mut devices = census.devices();
+    let mut devices = census.bindings();
     drop(census);
     if args.ignoredups {
-        devices.dedup_by_key(|device| (device.ip, device.vlan));
+        devices.dedup_by_key(|(vlan, binding)| (binding.ip, *vlan));
     }
     match output::write(args.format(), &devices, interface.as_deref(), &vendors, &stats) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -82,9 +82,10 @@ fn sweep(args: &Args, targets: Option<AddressSet>, exclusions: &AddressSet) -> R
     let too_many = || {
         // Uncapped, a fast machine manages about this many.
         let rate = config.rate.per_second().unwrap_or(500_000);
-        let time =
-            Duration::from_secs(targets.len() * config.attempts.map_or(2, |it| it.get().into()) / u64::from(rate));
-        let example = interface.addresses.first().map_or_else(|| "198.18.0.1".to_owned(), |it| it.addr().to_string());
+        let time = Duration::from_secs(
+            targets.len() * config.attempts.map_or(2, |attempts| attempts.get().into()) / u64::from(rate),
+        );
+        let example = interface.addresses.first().map_or_else(|| "198.18.0.1".to_owned(), |own| own.addr().to_string());
         let size = format!("{} addresses are more than the limit of {MAX_TARGETS}", targets.len());
         Failure::usage(format!("{size}, and would take about {} at {rate} probes a second", roughly(time)))
             .help(format!("name a narrower target, such as: arpscope scan {example}/24"))
@@ -107,7 +108,7 @@ fn sweep(args: &Args, targets: Option<AddressSet>, exclusions: &AddressSet) -> R
 
     let stats = Stats::of_sweep(targets.len(), census.replies(), dropped, outcome);
     // Losing the carrier makes no error on the socket. Probes just vanish.
-    let still_up = netlink::host().is_ok_and(|host| host.named(&interface.name).is_some_and(|it| it.up));
+    let still_up = netlink::host().is_ok_and(|host| host.named(&interface.name).is_some_and(|interface| interface.up));
     let failure = match result {
         _ if !still_up => Some(Failure::new(format!("{} went down during the scan", interface.name))),
         result => result.cannot(format_args!("finish the scan of {}", interface.name)).err(),

@@ -5,8 +5,9 @@ use std::{
     io::{self, BufWriter, Write},
 };
 
+use arpscope_model::{Binding, Flag, Vlan};
 use arpscope_notation::{Mac, table};
-use arpscope_scan::{Flag, Found, Outcome, Vendors};
+use arpscope_scan::{Outcome, Vendors};
 
 use crate::listing::Listing;
 
@@ -51,16 +52,16 @@ impl Stats {
 
 pub(super) fn write(
     format: Format,
-    devices: &[Found],
+    devices: &[(Option<Vlan>, Binding)],
     interface: Option<&str>,
     vendors: &Vendors,
     stats: &Stats,
 ) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    let mut listings = devices.iter().map(|device| Listing::new(device, interface, vendors));
+    let mut listings = devices.iter().map(|(vlan, device)| Listing::new(device, interface, *vlan, vendors));
     match format {
         Format::Table => write_table(&mut out, devices, vendors, stats)?,
-        Format::Quiet => devices.iter().try_for_each(|device| writeln!(out, "{}\t{}", device.ip, device.mac))?,
+        Format::Quiet => devices.iter().try_for_each(|(_, device)| writeln!(out, "{}\t{}", device.ip, device.mac))?,
         Format::Plain => listings.try_for_each(|Listing { ip, mac, vendor, .. }| {
             let unknown = if mac.is_local() { "(Unknown: locally administered)" } else { "(Unknown)" };
             writeln!(out, "{ip}\t{mac}\t{}", vendor.as_deref().unwrap_or(unknown))
@@ -74,16 +75,16 @@ pub(super) fn write(
             writeln!(out, "],\n \"stats\": {}}}", serde_json::to_string(stats)?)?;
         }
         Format::Csv => {
-            let row = |it: Listing<'_>| {
-                let (vendor, interface) = (text(it.vendor), text(it.interface));
+            let row = |Listing { ip, mac, vendor, interface, vlan, rtt_micros, flags }| {
+                let flags: Vec<String> = flags.iter().map(|flag| flag.to_string()).collect();
                 [
-                    it.ip.to_string(),
-                    it.mac.to_string(),
-                    vendor,
-                    interface,
-                    text(it.vlan),
-                    text(it.rtt_micros),
-                    it.flags.join(" "),
+                    ip.to_string(),
+                    mac.to_string(),
+                    text(vendor),
+                    text(interface),
+                    text(vlan),
+                    text(rtt_micros),
+                    flags.join(" "),
                 ]
             };
             let header = ["ip", "mac", "vendor", "interface", "vlan", "rttMicros", "flags"];
@@ -97,22 +98,29 @@ fn text(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-fn write_table(out: &mut impl Write, devices: &[Found], vendors: &Vendors, stats: &Stats) -> io::Result<()> {
+fn write_table(
+    out: &mut impl Write,
+    devices: &[(Option<Vlan>, Binding)],
+    vendors: &Vendors,
+    stats: &Stats,
+) -> io::Result<()> {
     // A proxy gets one line, except where it is in a conflict.
-    let folds = |device: &Found| device.flags.contains(&Flag::Proxy) && !device.flags.contains(&Flag::Conflict);
+    let folds = |device: &Binding| device.flags.contains(Flag::Proxy) && !device.flags.contains(Flag::Conflict);
     let mut proxied: BTreeMap<Mac, usize> = BTreeMap::new();
-    devices.iter().filter(|device| folds(device)).for_each(|device| *proxied.entry(device.mac).or_default() += 1);
+    for (_, device) in devices.iter().filter(|(_, device)| folds(device)) {
+        *proxied.entry(device.mac).or_default() += 1;
+    }
     let mut rows = Vec::new();
-    for device in devices {
+    for (vlan, device) in devices {
         let address = match folds(device).then(|| proxied.remove(&device.mac)) {
             Some(Some(count)) => format!("{} and {} more", device.ip, count - 1),
             Some(None) => continue,
             None => device.ip.to_string(),
         };
-        let Listing { mac, vendor, vlan, rtt_micros, flags, .. } = Listing::new(device, None, vendors);
+        let Listing { mac, vendor, vlan, rtt_micros, flags, .. } = Listing::new(device, None, *vlan, vendors);
         let rtt = text(rtt_micros.map(|micros| format!("{:.1} ms", f64::from(micros) / 1000.0)));
         let notes: Vec<String> =
-            flags.into_iter().map(String::from).chain(vlan.map(|id| format!("vlan {id}"))).collect();
+            flags.iter().map(|flag| flag.to_string()).chain(vlan.map(|id| format!("vlan {id}"))).collect();
         rows.push([address, mac.to_string(), text(vendor), rtt, notes.join(", ")]);
     }
     if !rows.is_empty() {
@@ -120,8 +128,8 @@ fn write_table(out: &mut impl Write, devices: &[Found], vendors: &Vendors, stats
         lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
         writeln!(out)?;
     }
-    let conflicts =
-        devices.iter().filter(|it| it.flags.contains(&Flag::Conflict)).map(|it| it.ip).collect::<BTreeSet<_>>();
+    let contested = devices.iter().filter(|(_, device)| device.flags.contains(Flag::Conflict));
+    let conflicts: BTreeSet<_> = contested.map(|(_, device)| device.ip).collect();
     let parts = [
         Some(format!("{} found", devices.len())),
         (!conflicts.is_empty()).then(|| format!("{} contested", conflicts.len())),

@@ -10,14 +10,23 @@ use super::{Entry, Lan, Observer, View};
 /// Why an observer can't vouch for an address being silent. The later ones come closer to being able to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnknownReason {
+    /// No report is current.
     NoReportingAgent,
+    /// The address is outside its targets.
     NotCovered,
+    /// Its link is down or silent.
     LinkDown,
+    /// It only listens.
     Passive,
+    /// It may not probe the address.
     Excluded,
+    /// Its first sweep is not over.
     SweepPending,
+    /// Its report doesn't list all that it knows.
     Truncated,
+    /// Its sweeps lose too many frames.
     Lossy,
+    /// It has not asked since an outage.
     Unverified,
 }
 
@@ -41,9 +50,11 @@ impl UnknownReason {
 /// Where a MAC is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finding<'a> {
+    /// It answers, at this entry.
     Present(&'a Entry),
-    /// With its last entry, if it ever had one.
+    /// It would be heard, and is not. With its last entry, if it ever had one.
     Absent(Option<&'a Entry>),
+    /// Nobody can tell. With its last entry, if it ever had one.
     Unknown(UnknownReason, Option<&'a Entry>),
 }
 
@@ -104,10 +115,10 @@ impl Lan {
         if let Some(entry) = self.of(mac).filter(|entry| entry.state.is_present()).min_by_key(preference) {
             return Finding::Present(entry);
         }
-        let last = self.of(mac).min_by_key(|entry| (entry.state, std::cmp::Reverse(entry.since)));
+        let last = self.of(mac).min_by_key(|entry| (entry.state.by_evidence(), std::cmp::Reverse(entry.since)));
         let ip = last.map(|entry| entry.ip).or(likely.first().copied());
         match ip.map_or_else(|| self.could_see_everywhere(), |ip| self.could_see(ip, None)) {
-            Ok(()) if last.is_some_and(|it| it.state == State::Unknown && !it.listings.is_empty()) => {
+            Ok(()) if last.is_some_and(|entry| entry.state == State::Unknown && !entry.listings.is_empty()) => {
                 Finding::Unknown(UnknownReason::Unverified, last)
             }
             Ok(()) => Finding::Absent(last),

@@ -1,6 +1,4 @@
 //! One site's LAN, merged from the reports of its nodes and scanners.
-//!
-//! The controller and the kubectl plugin both build it, so they can't disagree.
 
 mod evidence;
 mod observer;
@@ -8,12 +6,13 @@ mod role;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
+use std::{net::Ipv4Addr, sync::Arc};
 
-use arpscope_model::{Flag, State, timestamp};
+use arpscope_model::{Flag, Flags, Machine, State, Vlan, timestamp};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 
+use self::observer::Sighting;
 pub use self::{
     evidence::{Finding, UnknownReason},
     observer::{Observer, View},
@@ -28,31 +27,56 @@ const GRACE: i64 = 5;
 /// One address and MAC, however many observers list it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
+    /// The address.
     pub ip: Ipv4Addr,
+    /// The MAC that answers for it, or once did.
     pub mac: Mac,
+    /// The best evidence that any current observer has.
     pub state: State,
+    /// Who the MAC's prefix is registered to.
     pub vendor: Option<Arc<str>>,
     since: i64,
-    flags: u8,
+    flags: Flags,
     /// Each current observer that lists it, by its index.
-    listings: Vec<Listing>,
+    listings: Box<[Listing]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Listing {
     observer: u32,
-    vlan: u16,
+    vlan: Option<Vlan>,
     state: State,
 }
 
 impl Entry {
+    /// From every sighting of one binding, each with its observer's index if that is current.
+    fn merge(listed: &[(&Sighting, Option<u32>)]) -> Self {
+        let first = listed[0].0;
+        let states = listed.iter().map(|(seen, current)| (current.map_or(State::Unknown, |_| seen.state), seen.since));
+        let (state, since) = states.min_by_key(|&(state, since)| (state.by_evidence(), since)).unwrap_or_default();
+        let listings = listed
+            .iter()
+            .filter_map(|&(seen, current)| Some(Listing { observer: current?, vlan: seen.vlan, state: seen.state }));
+        let flags = listed.iter().fold(Flags::default(), |flags, (seen, _)| flags.union(seen.flags));
+        Self {
+            ip: first.ip,
+            mac: first.mac,
+            state,
+            vendor: first.vendor.clone(),
+            since,
+            flags,
+            listings: listings.collect(),
+        }
+    }
+
     /// The earliest time from which any observer has seen it in this state.
     pub fn since(&self) -> Timestamp {
         timestamp(self.since)
     }
 
+    /// Whether any observer lists it with this flag.
     pub fn has(&self, flag: Flag) -> bool {
-        self.flags & (1 << flag as u8) != 0
+        self.flags.contains(flag)
     }
 }
 
@@ -63,6 +87,7 @@ pub struct Lan {
     observers: Vec<(Arc<Observer>, bool)>,
     /// In address order.
     entries: Vec<Entry>,
+    /// The indices of the entries, in MAC order.
     by_mac: Vec<u32>,
     changes_at: Option<Timestamp>,
 }
@@ -70,20 +95,14 @@ pub struct Lan {
 impl Lan {
     /// Each observer comes with whether its report is current.
     pub fn merge(observers: Vec<(Arc<Observer>, bool)>, now: Timestamp) -> Self {
-        let mut merged: BTreeMap<(Ipv4Addr, Mac), Entry> = BTreeMap::new();
+        let mut listed = Vec::with_capacity(observers.iter().map(|(observer, _)| observer.sightings.len()).sum());
         for (index, (observer, current)) in (0..).zip(&observers) {
-            for seen in &observer.sightings {
-                let (ip, mac, since) = (seen.ip, seen.mac, seen.since);
-                let state = if *current { seen.state } else { State::Unknown };
-                let fresh =
-                    || Entry { ip, mac, state, vendor: seen.vendor.clone(), since, flags: 0, listings: Vec::new() };
-                let entry = merged.entry((ip, mac)).or_insert_with(fresh);
-                (entry.state, entry.since) = (entry.state, entry.since).min((state, since));
-                entry.flags |= seen.flags;
-                entry.listings.extend(current.then_some(Listing { observer: index, vlan: seen.vlan, state }));
-            }
+            listed.extend(observer.sightings.iter().map(|seen| (seen, current.then_some(index))));
         }
-        let entries: Vec<Entry> = merged.into_values().collect();
+        listed.sort_by_key(|(seen, _)| (seen.ip, seen.mac));
+        let mut entries: Vec<Entry> =
+            listed.chunk_by(|(a, _), (b, _)| (a.ip, a.mac) == (b.ip, b.mac)).map(Entry::merge).collect();
+        entries.shrink_to_fit();
         let mut by_mac: Vec<u32> = (0..entries.len() as u32).collect();
         by_mac.sort_by_key(|&index| entries[index as usize].mac);
         let mut lan = Self { observers, entries, by_mac, changes_at: None };
@@ -99,10 +118,12 @@ impl Lan {
         self.changes_at
     }
 
+    /// Every binding, in address order.
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
 
+    /// An address's entries.
     pub fn at(&self, ip: Ipv4Addr) -> &[Entry] {
         let rest = &self.entries[self.entries.partition_point(|entry| entry.ip < ip)..];
         &rest[..rest.partition_point(|entry| entry.ip == ip)]
@@ -113,6 +134,16 @@ impl Lan {
         let entry = |&index: &u32| &self.entries[index as usize];
         let first = self.by_mac.partition_point(|index| entry(index).mac < mac);
         self.by_mac[first..].iter().map(entry).take_while(move |entry| entry.mac == mac)
+    }
+
+    /// What is known of a MAC besides its bindings, from the observer that heard it last. One that still hears it wins.
+    pub fn machine(&self, mac: Mac) -> Option<&Machine> {
+        let reported = self.observers().filter_map(|(observer, _)| {
+            let index = observer.machines.binary_search_by_key(&mac, |&(mac, _)| mac).ok()?;
+            Some(&observer.machines[index].1)
+        });
+        let is_present = self.of(mac).any(|entry| entry.state.is_present());
+        reported.filter(|machine| !is_present || machine.last_seen.is_none()).max_by_key(|machine| machine.last_seen)
     }
 
     /// Every observer, with whether its report is current.
@@ -129,7 +160,8 @@ impl Lan {
     pub fn seen_by<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Vec<String> {
         let listings =
             entries.into_iter().flat_map(|entry| &entry.listings).filter(|listing| listing.state.is_present());
-        let mut names: Vec<String> = listings.map(|it| self.observers[it.observer as usize].0.name.clone()).collect();
+        let mut names: Vec<String> =
+            listings.map(|listing| self.observers[listing.observer as usize].0.name.clone()).collect();
         names.sort_unstable();
         names.dedup();
         names
@@ -138,9 +170,15 @@ impl Lan {
     /// Each address, with its holders and the best of their states.
     pub fn addresses(&self) -> impl Iterator<Item = (&[Entry], State)> {
         let addresses = self.entries.chunk_by(|a, b| a.ip == b.ip);
-        addresses.map(|holders| (holders, holders.iter().map(|entry| entry.state).min().unwrap_or_default()))
+        addresses.map(|holders| {
+            (
+                holders,
+                holders.iter().map(|entry| entry.state).min_by_key(|state| state.by_evidence()).unwrap_or_default(),
+            )
+        })
     }
 
+    /// The addresses that several machines claim, in order.
     pub fn conflicts(&self) -> impl Iterator<Item = AddressConflict> {
         self.addresses().filter(|&(_, state)| state == State::Conflict).map(|(holders, _)| {
             let rivals = || holders.iter().filter(|entry| entry.state == State::Conflict);
@@ -152,7 +190,9 @@ impl Lan {
     /// All counts but `missing`, which is about Devices.
     pub fn summary(&self, known: &Known) -> SiteSummary {
         let mut summary = SiteSummary::default();
-        self.addresses().for_each(|(_, state)| summary.addresses.count(state));
+        for (_, state) in self.addresses() {
+            summary.addresses.count(state);
+        }
         let (mut nodes, mut unknown) = (Vec::new(), Vec::new());
         for entry in self.entries.iter().filter(|entry| entry.state.is_present()) {
             match known.role(entry) {

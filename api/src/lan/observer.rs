@@ -2,19 +2,20 @@
 
 use std::{collections::HashSet, net::Ipv4Addr, sync::Arc, time::Duration};
 
-use arpscope_model::{LinkState, State};
+use arpscope_model::{Flags, LinkState, Machine, State, Vlan};
 use arpscope_notation::{AddressSet, Mac, Target};
 use ipnet::Ipv4Net;
 
 use crate::{Coverage, MAX_LISTED, Mode, Report, Written, condition};
 
+/// One listed binding, packed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Sighting {
     pub(super) ip: Ipv4Addr,
     pub(super) mac: Mac,
-    pub(super) vlan: u16,
+    pub(super) vlan: Option<Vlan>,
     pub(super) state: State,
-    pub(super) flags: u8,
+    pub(super) flags: Flags,
     pub(super) since: i64,
     pub(super) vendor: Option<Arc<str>>,
 }
@@ -22,12 +23,17 @@ pub(super) struct Sighting {
 /// One watched interface.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct View {
+    /// Its own MAC.
     pub mac: Option<Mac>,
+    /// The subnets that it has an address in.
     pub subnets: Vec<Ipv4Net>,
+    /// The addresses that are listened for.
     pub watched: AddressSet,
     /// The watched addresses that are also asked for.
     pub probed: AddressSet,
+    /// Probes get through.
     pub link_up: bool,
+    /// Every target has been asked for.
     pub swept: bool,
     /// The last sweep lost too much to be sure of having found everything.
     pub lossy: bool,
@@ -40,12 +46,17 @@ pub struct View {
 pub struct Observer {
     /// A node's name, or an Arpscan's as `namespace/name`.
     pub name: String,
+    /// Its segments.
     pub views: Vec<View>,
+    /// It knows of more devices than its report lists.
     pub truncated: bool,
     pub(super) sightings: Vec<Sighting>,
+    /// In MAC order.
+    pub(super) machines: Box<[(Mac, Machine)]>,
 }
 
 impl Observer {
+    /// Keeps what merging needs of a report.
     pub fn new(name: String, report: &Report) -> Self {
         let mut vendors: HashSet<Arc<str>> = HashSet::new();
         let mut shared = |vendor: &str| {
@@ -57,7 +68,7 @@ impl Observer {
         };
         let mut sightings = Vec::new();
         for (interface, watched) in &report.interfaces {
-            let vlan = interface.rsplit_once('.').and_then(|(_, id)| id.parse().ok()).unwrap_or(0);
+            let vlan = watched.vlan(interface);
             for (&ip, device) in &watched.devices {
                 // An honest agent stays under the limit by itself.
                 sightings.extend(device.holders().take(MAX_LISTED - sightings.len()).map(|(mac, holder)| Sighting {
@@ -65,17 +76,27 @@ impl Observer {
                     mac,
                     vlan,
                     state: holder.state,
-                    flags: holder.flags.iter().fold(0, |bits, &flag| bits | 1 << flag as u8),
+                    flags: holder.flags.iter().copied().collect(),
                     since: holder.since.as_second(),
                     vendor: holder.vendor.as_deref().map(&mut shared),
                 }));
             }
         }
         sightings.shrink_to_fit();
-        let views = report.interfaces.values().map(|it| View::new(it.mac, &it.subnets, &it.coverage)).collect();
-        Self { name, views, truncated: condition(&report.conditions, "Truncated", true).is_some(), sightings }
+        let segments = || report.interfaces.values();
+        let machines = segments().flat_map(|watched| &watched.machines).take(MAX_LISTED);
+        let mut machines: Box<[(Mac, Machine)]> = machines.map(|(&mac, machine)| (mac, machine.clone())).collect();
+        machines.sort_by_key(|&(mac, _)| mac);
+        Self {
+            name,
+            views: segments().map(|watched| View::new(watched.mac, &watched.subnets, &watched.coverage)).collect(),
+            truncated: condition(&report.conditions, "Truncated", true).is_some(),
+            sightings,
+            machines,
+        }
     }
 
+    /// Whether it is a node's agent, and not a scanner.
     pub fn is_node(&self) -> bool {
         !self.name.contains('/')
     }

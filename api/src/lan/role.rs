@@ -12,18 +12,23 @@ use arpscope_notation::Mac;
 use super::{Entry, Lan};
 use crate::{ObjectKey, SiteStatus};
 
+/// What a binding belongs to, with its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role<'a> {
+    /// One of the Site's nodes.
     Node(&'a str),
     /// A StatefulSet's pod, or an Arpscan's.
     Pod(&'a str),
+    /// A declared Device.
     Device(&'a str),
     /// An address that a router answers for.
     Proxied,
+    /// Nothing accounts for it.
     Unknown,
 }
 
 impl<'a> Role<'a> {
+    /// The word for it in the plugin's output.
     pub fn kind(self) -> &'static str {
         match self {
             Self::Node(_) => "node",
@@ -34,6 +39,7 @@ impl<'a> Role<'a> {
         }
     }
 
+    /// A node's name, or a pod's or a Device's as `namespace/name`.
     pub fn name(self) -> Option<&'a str> {
         match self {
             Self::Node(name) | Self::Pod(name) | Self::Device(name) => Some(name),
@@ -61,6 +67,7 @@ pub struct Known {
 }
 
 impl Known {
+    /// From a Site's observers, its status, and the MACs of its Devices.
     pub fn new<'a>(lan: &Lan, site: &SiteStatus, devices: impl IntoIterator<Item = (&'a ObjectKey, Mac)>) -> Self {
         let mut known = Self { node_addresses: site.node_addresses.clone(), ..Self::default() };
         for (observer, _) in lan.observers() {
@@ -76,6 +83,7 @@ impl Known {
         known
     }
 
+    /// A MAC that a node has reported wins over a pod, a pod over a Device, and a Device over a Node's address.
     pub fn role(&self, entry: &Entry) -> Role<'_> {
         let pod =
             self.pods.get(&entry.ip).filter(|(mac, _)| mac.is_none_or(|mac| mac == entry.mac)).map(|(_, name)| name);

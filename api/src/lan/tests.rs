@@ -133,3 +133,27 @@ fn a_node_that_has_never_reported_is_known_by_its_address() {
     assert_eq!(Known::new(&lan, &site, []).role(&lan.entries()[0]), Role::Node("edge-2"));
     assert_eq!(Known::new(&lan, &site, [(&camera, mac(12))]).role(&lan.entries()[0]), Role::Device("shop/camera"));
 }
+
+#[test]
+fn a_vlan_is_what_the_report_says_and_not_what_the_interface_is_called() {
+    for (key, vlan, conflicts) in [("lan.2", json!(0), 1), ("camera", json!(2), 0), ("eth0.2", Value::Null, 0)] {
+        let device = json!({"mac": mac(99), "state": "Online", "since": timestamp(0)});
+        let other = json!({"interfaces": {key: {"vlan": vlan, "devices": {"198.18.0.50": device}}}});
+        let lan = merge(vec![(observer(1, &[(50, 50, "Online")], json!({})), true), (observer(2, &[], other), true)]);
+        assert_eq!(lan.conflicts().count(), conflicts, "{key}");
+    }
+}
+
+#[test]
+fn a_machine_was_last_seen_by_whoever_heard_it_last_unless_someone_still_does() {
+    let absent = |n: u8, second: i64| {
+        let machines =
+            json!({"interfaces": {"eth0": {"machines": {mac(50).to_string(): {"lastSeen": timestamp(second)}}}}});
+        (observer(n, &[(50, 50, "Offline")], machines), true)
+    };
+    assert_eq!(merge(vec![absent(1, 70), absent(2, 60)]).machine(mac(50)).unwrap().last_seen, Some(timestamp(70)));
+    assert_eq!(
+        merge(vec![absent(1, 70), (observer(2, &[(50, 50, "Online")], json!({})), true)]).machine(mac(50)),
+        None
+    );
+}

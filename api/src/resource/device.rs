@@ -53,7 +53,6 @@ pub struct DeviceSpec {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[allow(missing_docs, reason = "a doc comment here would change the CRD's schema")]
 pub struct DevicePort {
     /// The port's name in the Service.
     #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
@@ -68,7 +67,6 @@ pub struct DevicePort {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
-#[allow(missing_docs, reason = "a doc comment here would change the CRD's schema")]
 pub enum Protocol {
     #[default]
     Tcp,

@@ -51,9 +51,17 @@ pub struct NodeConfigSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 1_000_000))]
     pub rate_share: Option<u32>,
-    /// Settings for this node alone, above the Site's. Only users write this.
+    /// Settings for this node alone, above the Site's. Only users change this, and it outlives its Node by a day.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub overrides: Option<ScanSettings>,
+}
+
+impl NodeConfigSpec {
+    /// The override over the Site's settings.
+    pub fn layers(&self) -> ScanSettings {
+        let none = ScanSettings::default();
+        self.overrides.as_ref().unwrap_or(&none).over(self.scan.as_ref().unwrap_or(&none))
+    }
 }
 
 /// The controller writes liveness, and the node's agent all the rest.

@@ -2,15 +2,16 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
-use arpscope_model::{Flag, LinkState, State};
+use arpscope_model::{Flag, LinkState, Machine, State, Vlan};
 use arpscope_notation::{Mac, Target};
 use ipnet::Ipv4Net;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::{Mode, Written, is_default};
+use crate::safety::Fallback;
 
 /// The most bindings that a report lists.
 pub const MAX_LISTED: usize = 4096;
@@ -41,6 +42,10 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub conditions: Vec<Condition>,
+    /// While RolledBack is True, the settings in force and the rejected ones, for the node's next agent to carry on with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    pub rollback: Option<Fallback>,
     /// Addresses by state. The counts are exact even when the list is truncated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
@@ -52,6 +57,11 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = MAX_INTERFACES))]
     pub interfaces: BTreeMap<String, InterfaceReport>,
+}
+
+/// For a field that only agents read. Its settings are checked by whoever uses them.
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic"})
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -86,6 +96,7 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Counts one more address in this state.
     pub fn count(&mut self, state: State) {
         match state {
             State::Online => self.online += 1,
@@ -101,6 +112,10 @@ pub struct InterfaceReport {
     /// The interface's own MAC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mac: Option<Mac>,
+    /// The VLAN, whether arpscope or the kernel adds the tag, or 0 for untagged frames.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 4094))]
+    pub vlan: Option<u16>,
     /// The interface's subnets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 64))]
@@ -113,6 +128,17 @@ pub struct InterfaceReport {
     // Atomic, or managedFields would grow with it.
     #[schemars(with = "BTreeMap<String, ListedDevice>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
     pub devices: BTreeMap<Ipv4Addr, ListedDevice>,
+    /// What else is known of the MACs in devices. It lists only those that are absent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Machine>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
+    pub machines: BTreeMap<Mac, Machine>,
+}
+
+impl InterfaceReport {
+    /// Its VLAN. The first release's agents state it only in the `key` that this is listed under.
+    pub(crate) fn vlan(&self, key: &str) -> Option<Vlan> {
+        Vlan::new(self.vlan.or_else(|| key.rsplit_once('.')?.1.parse().ok())?)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

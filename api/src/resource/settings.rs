@@ -1,16 +1,22 @@
 //! Scan settings: one block, layered from the agent's flags, the Site and the node's override.
+//!
+//! A new setting is one more entry in `scan_settings!`. That gives it its field in the CRDs, its flag, its layering
+//! and its place in the safety policy, where any change of it counts as risky.
 
-use std::{net::Ipv4Addr, time::Duration};
+use std::{convert::Infallible, net::Ipv4Addr, time::Duration};
 
+use arpscope_model::Vlan;
 use arpscope_notation::{AddressSet, Span, Target};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Written;
+use super::{Written, is_default};
 
 /// Switches with Dynamic ARP Inspection shut a port at 15 frames a second.
 pub const DEFAULT_RATE: u32 = 10;
+/// The ceiling on every rate, unless `--max-rate` sets another.
 pub const DEFAULT_MAX_RATE: u32 = 1000;
+/// The most entries in one layer's `exclude`.
 pub const MAX_EXCLUSIONS: usize = 1024;
 /// Below this an interval measures the network's jitter, not its devices.
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
@@ -25,38 +31,114 @@ fn long_enough(field: &str) -> serde_json::Value {
     serde_json::json!({"rule": rule, "fieldPath": format!(".{field}"), "message": "must be at least 100ms"})
 }
 
-/// What to scan, and how. A field that is left out comes from the layer below.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = ["sweepInterval", "refreshInterval", "offlineAfter", "forgetAfter"].map(long_enough)))]
-pub struct ScanSettings {
+/// Defines [`ScanSettings`] and [`Settings`] from entries of the form `name: WrittenType => ParsedType = parser;`.
+macro_rules! scan_settings {
+    ($(#[doc = $doc:literal] $(#[$attribute:meta])* $name:ident: $written:ty => $parsed:ty = $parse:expr;)*) => {
+        /// What to scan, and how. A field that is left out comes from the layer below.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::Args)]
+        #[serde(rename_all = "camelCase")]
+        #[schemars(extend("x-kubernetes-validations" = INTERVALS.map(long_enough)))]
+        pub struct ScanSettings {
+            $(
+                #[doc = $doc]
+                #[serde(default, skip_serializing_if = "is_default")]
+                $(#[$attribute])*
+                pub $name: $written,
+            )*
+        }
+
+        /// Scan settings with every value parsed and every default filled in.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct Settings {
+            $(#[doc = $doc] pub $name: $parsed,)*
+        }
+
+        impl ScanSettings {
+            /// These settings, with what they leave out taken from `lower`. Exclusions add up.
+            #[must_use]
+            pub fn over(&self, lower: &Self) -> Self {
+                Self { $($name: self.$name.over(&lower.$name),)* }
+            }
+
+            /// Checks every value, and fills in the defaults.
+            pub fn parse(&self) -> Result<Settings, SettingsError> {
+                Ok(Settings { $($name: $parse(&self.$name)?,)* })
+            }
+        }
+
+        impl Settings {
+            /// How many settings differ between the two.
+            pub(crate) fn differences(&self, other: &Self) -> usize {
+                [$(self.$name != other.$name),*].into_iter().filter(|&differs| differs).count()
+            }
+        }
+    };
+}
+
+const INTERVALS: [&str; 4] = ["sweepInterval", "refreshInterval", "offlineAfter", "forgetAfter"];
+
+scan_settings! {
     /// The interfaces to watch. Default: eth0, else the default route's.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
-    pub interfaces: Vec<InterfaceSettings>,
+    #[arg(short = 'I', long = "interface", value_name = "NAME", value_parser = interface_flag)]
+    #[arg(help = "An interface or a glob to watch [default: eth0, else the default route's]")]
+    interfaces: Vec<InterfaceSettings> => Vec<ResolvedInterface> = interfaces;
+
     /// Addresses that are never probed. Unlike other fields, this adds up over all layers.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_EXCLUSIONS))]
-    pub exclude: Vec<Written<Target>>,
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', help = "Never probe this")]
+    exclude: Vec<Written<Target>> => AddressSet = exclusions;
+
     /// Passive only listens. Default: Active.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mode: Option<Mode>,
+    #[arg(long, value_parser = mode_flag, help = "Active, or Passive to only listen [default: Active]")]
+    mode: Option<Mode> => Mode = or_default;
+
     /// Frames a second on each switch port, over all that the agent sends there. Default: 10.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000))]
-    pub rate: Option<u32>,
+    #[arg(long, value_name = "PPS", help = "Frames a second on each switch port [default: 10]")]
+    rate: Option<u32> => u32 = rate;
+
     /// How often every target is asked for by broadcast. Default: 5m.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sweep_interval: Option<Written<Span>>,
+    #[arg(long, value_name = "DURATION", help = "How often every target is asked for [default: 5m]")]
+    sweep_interval: Option<Written<Span>> => Duration = interval("sweepInterval", Duration::from_mins(5));
+
     /// How long a known device may be silent before it is asked for by unicast. Default: 30s.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub refresh_interval: Option<Written<Span>>,
+    #[arg(long, value_name = "DURATION")]
+    #[arg(help = "How long a known device may be silent before it is asked for [default: 30s]")]
+    refresh_interval: Option<Written<Span>> => Duration = interval("refreshInterval", Duration::from_secs(30));
+
     /// How long a device must leave probes unanswered, at least three of them, to be Offline. Default: 2m.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub offline_after: Option<Written<Span>>,
+    #[arg(long, value_name = "DURATION")]
+    #[arg(help = "How long a device must leave probes unanswered to be Offline [default: 2m]")]
+    offline_after: Option<Written<Span>> => Duration = interval("offlineAfter", Duration::from_mins(2));
+
     /// How long an offline device stays in the inventory. Default: 7d.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub forget_after: Option<Written<Span>>,
+    #[arg(long, value_name = "DURATION", help = "How long an offline device stays in the inventory [default: 7d]")]
+    forget_after: Option<Written<Span>> => Duration = interval("forgetAfter", Duration::from_hours(7 * 24));
+}
+
+/// How a setting combines with the same one in the layer below.
+trait Layer {
+    fn over(&self, lower: &Self) -> Self;
+}
+
+impl<T: Clone> Layer for Option<T> {
+    fn over(&self, lower: &Self) -> Self {
+        self.as_ref().or(lower.as_ref()).cloned()
+    }
+}
+
+impl Layer for Vec<InterfaceSettings> {
+    fn over(&self, lower: &Self) -> Self {
+        if self.is_empty() { lower } else { self }.clone()
+    }
+}
+
+impl Layer for Vec<Written<Target>> {
+    fn over(&self, lower: &Self) -> Self {
+        [lower.as_slice(), self].concat()
+    }
 }
 
 /// One interface, or one VLAN on it.
@@ -93,38 +175,86 @@ pub struct SettingsError {
     cause: String,
 }
 
-/// Settings with every value parsed and every default filled in.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Resolved {
-    pub interfaces: Vec<ResolvedInterface>,
-    pub exclude: AddressSet,
-    pub mode: Mode,
-    pub rate: u32,
-    pub sweep_interval: Duration,
-    pub refresh_interval: Duration,
-    pub offline_after: Duration,
-    pub forget_after: Duration,
-}
-
+/// [`InterfaceSettings`] with every value parsed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ResolvedInterface {
+    /// A name, or a glob.
     pub name: String,
+    /// The VLAN to tag probes with.
     pub vlan: Option<u16>,
+    /// The address to ask from, if it is not the interface's own.
     pub source_ip: Option<Ipv4Addr>,
+    /// The addresses to watch, if they are not the interface's subnets.
     pub targets: Option<AddressSet>,
 }
 
-fn invalid<E: ToString>(field: &'static str) -> impl Fn(E) -> SettingsError {
-    move |cause| SettingsError { field, cause: cause.to_string() }
+impl ResolvedInterface {
+    /// Whether its name can stand for several interfaces.
+    pub fn is_glob(&self) -> bool {
+        self.name.contains(['*', '?'])
+    }
 }
 
-fn targets(field: &'static str, list: &[Written<Target>]) -> Result<Vec<Target>, SettingsError> {
-    list.iter().map(|target| target.parse().map_err(invalid(field))).collect()
+type Parsed<T> = Result<T, SettingsError>;
+
+fn invalid(field: &'static str, cause: impl ToString) -> SettingsError {
+    SettingsError { field, cause: cause.to_string() }
 }
 
-fn interval(field: &'static str, value: Option<&Written<Span>>, default: Duration) -> Result<Duration, SettingsError> {
-    let interval = value.map(Written::parse).transpose().map_err(invalid(field))?.map_or(default, Duration::from);
-    if interval < MIN_INTERVAL { Err(invalid(field)("must be at least 100ms")) } else { Ok(interval) }
+fn targets(field: &'static str, list: &[Written<Target>]) -> Parsed<Vec<Target>> {
+    list.iter().map(|target| target.parse().map_err(|error| invalid(field, error))).collect()
+}
+
+fn interfaces(entries: &[InterfaceSettings]) -> Parsed<Vec<ResolvedInterface>> {
+    let interface = |entry: &InterfaceSettings| {
+        if entry.vlan.is_some_and(|id| Vlan::new(id).is_none()) {
+            return Err(invalid("interfaces.vlan", "must be from 1 to 4094"));
+        }
+        let targets = targets("interfaces.targets", &entry.targets)?;
+        let source_ip = entry.source_ip.as_ref().map(Written::parse).transpose();
+        Ok(ResolvedInterface {
+            name: entry.name.clone(),
+            vlan: entry.vlan,
+            source_ip: source_ip.map_err(|error| invalid("interfaces.sourceIP", error))?,
+            targets: (!targets.is_empty()).then(|| AddressSet::usable(targets)),
+        })
+    };
+    entries.iter().map(interface).collect()
+}
+
+fn exclusions(list: &[Written<Target>]) -> Parsed<AddressSet> {
+    targets("exclude", list).map(AddressSet::all)
+}
+
+fn or_default<T: Copy + Default>(value: &Option<T>) -> Parsed<T> {
+    Ok(value.unwrap_or_default())
+}
+
+fn rate(rate: &Option<u32>) -> Parsed<u32> {
+    match rate.unwrap_or(DEFAULT_RATE) {
+        0 => Err(invalid("rate", "must not be zero")),
+        rate => Ok(rate),
+    }
+}
+
+fn interval(field: &'static str, default: Duration) -> impl Fn(&Option<Written<Span>>) -> Parsed<Duration> {
+    move |value| {
+        let span = value.as_ref().map(Written::parse).transpose().map_err(|error| invalid(field, error))?;
+        let interval = span.map_or(default, Duration::from);
+        if interval < MIN_INTERVAL { Err(invalid(field, "must be at least 100ms")) } else { Ok(interval) }
+    }
+}
+
+fn interface_flag(name: &str) -> Result<InterfaceSettings, Infallible> {
+    Ok(InterfaceSettings { name: name.to_owned(), ..InterfaceSettings::default() })
+}
+
+fn mode_flag(text: &str) -> Result<Mode, &'static str> {
+    match text.to_lowercase().as_str() {
+        "active" => Ok(Mode::Active),
+        "passive" => Ok(Mode::Passive),
+        _ => Err("write Active or Passive"),
+    }
 }
 
 impl ScanSettings {
@@ -134,70 +264,13 @@ impl ScanSettings {
         let mut note = |path: serde_ignored::Path<'_>| unknown = Some(format!("there is no setting named {path}"));
         let settings: Self = serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(json), &mut note)
             .map_err(|error| error.to_string())?;
-        settings.resolve().map_err(|error| error.to_string())?;
+        settings.parse().map_err(|error| error.to_string())?;
         unknown.map_or(Ok(settings), Err)
     }
 
-    /// These settings, with what they leave out taken from `lower`. Exclusions add up.
-    #[must_use]
-    pub fn over(&self, lower: &Self) -> Self {
-        let pick = |field: fn(&Self) -> &Option<Written<Span>>| field(self).clone().or_else(|| field(lower).clone());
-        Self {
-            interfaces: if self.interfaces.is_empty() { &lower.interfaces } else { &self.interfaces }.clone(),
-            exclude: [lower.exclude.as_slice(), &self.exclude].concat(),
-            mode: self.mode.or(lower.mode),
-            rate: self.rate.or(lower.rate),
-            sweep_interval: pick(|it| &it.sweep_interval),
-            refresh_interval: pick(|it| &it.refresh_interval),
-            offline_after: pick(|it| &it.offline_after),
-            forget_after: pick(|it| &it.forget_after),
-        }
-    }
-
-    /// What these settings come to [`Self::over`] an agent's flags, and under its ceiling on the rate.
-    pub fn resolve_over(&self, flags: &Self, max_rate: u32) -> Result<Resolved, SettingsError> {
-        self.over(flags).resolve().map(|resolved| Resolved { rate: resolved.rate.min(max_rate), ..resolved })
-    }
-
-    pub fn resolve(&self) -> Result<Resolved, SettingsError> {
-        let interface = |it: &InterfaceSettings| {
-            let targets = targets("interfaces.targets", &it.targets)?;
-            Ok(ResolvedInterface {
-                name: it.name.clone(),
-                vlan: it.vlan,
-                source_ip: it
-                    .source_ip
-                    .as_ref()
-                    .map(Written::parse)
-                    .transpose()
-                    .map_err(invalid("interfaces.sourceIP"))?,
-                targets: (!targets.is_empty()).then(|| AddressSet::usable(targets)),
-            })
-        };
-        if self.interfaces.iter().any(|it| it.vlan.is_some_and(|id| !(1..=4094).contains(&id))) {
-            return Err(invalid("interfaces.vlan")("must be from 1 to 4094"));
-        }
-        Ok(Resolved {
-            interfaces: self.interfaces.iter().map(interface).collect::<Result<_, _>>()?,
-            exclude: AddressSet::all(targets("exclude", &self.exclude)?),
-            mode: self.mode.unwrap_or_default(),
-            rate: Some(self.rate.unwrap_or(DEFAULT_RATE))
-                .filter(|&rate| rate > 0)
-                .ok_or(invalid("rate")("must not be zero"))?,
-            sweep_interval: interval("sweepInterval", self.sweep_interval.as_ref(), Duration::from_mins(5))?,
-            refresh_interval: interval("refreshInterval", self.refresh_interval.as_ref(), Duration::from_secs(30))?,
-            offline_after: interval("offlineAfter", self.offline_after.as_ref(), Duration::from_mins(2))?,
-            forget_after: interval("forgetAfter", self.forget_after.as_ref(), Duration::from_hours(7 * 24))?,
-        })
-    }
-}
-
-impl Resolved {
-    /// Whether going from `before` to these can only mean fewer frames: a lower rate, more exclusions, or silence.
-    pub fn is_no_riskier_than(&self, before: &Self) -> bool {
-        let otherwise_same = Self { rate: self.rate, exclude: self.exclude.clone(), ..before.clone() } == *self;
-        let tighter = self.rate <= before.rate && before.exclude.without(&self.exclude).is_empty();
-        self.mode == Mode::Passive || (otherwise_same && tighter)
+    /// The addresses that it excludes. An entry that won't parse takes no other with it.
+    pub fn excluded(&self) -> AddressSet {
+        AddressSet::all(self.exclude.iter().filter_map(|target| target.parse().ok()))
     }
 }
 
@@ -214,7 +287,7 @@ mod tests {
     #[test]
     fn a_higher_layer_wins_but_exclusions_add_up() {
         let flags = settings(json!({"rate": 5, "sweepInterval": "1m", "exclude": ["198.18.0.1"]}));
-        let resolved = settings(json!({"rate": 8, "exclude": ["198.18.0.16/28"]})).over(&flags).resolve().unwrap();
+        let resolved = settings(json!({"rate": 8, "exclude": ["198.18.0.16/28"]})).over(&flags).parse().unwrap();
         assert_eq!((resolved.rate, resolved.sweep_interval.as_secs(), resolved.offline_after.as_secs()), (8, 60, 120));
         assert_eq!(resolved.exclude.len(), 17);
     }
@@ -227,26 +300,12 @@ mod tests {
             (json!({"forgetAfter": "99999d"}), "forgetAfter: "),
             (json!({"interfaces": [{"name": "eth0", "vlan": 0}]}), "interfaces.vlan: "),
         ] {
-            assert!(settings(value).resolve().unwrap_err().to_string().starts_with(expected));
+            assert!(settings(value).parse().unwrap_err().to_string().starts_with(expected));
         }
     }
 
     #[test]
     fn a_misspelt_setting_is_refused() {
         assert_eq!(ScanSettings::from_json(r#"{"excludes": []}"#).unwrap_err(), "there is no setting named excludes");
-    }
-
-    #[test]
-    fn only_fewer_frames_is_no_riskier() {
-        let before = settings(json!({"exclude": ["198.18.0.1"]})).resolve().unwrap();
-        for (after, expected) in [
-            (json!({"exclude": ["198.18.0.0/28"], "rate": 9}), true),
-            (json!({"mode": "Passive"}), true),
-            (json!({"exclude": ["198.18.0.1"], "rate": 11}), false),
-            (json!({"exclude": ["198.18.0.1"], "interfaces": [{"name": "eth1"}]}), false),
-            (json!({"rate": 1}), false),
-        ] {
-            assert_eq!(settings(after.clone()).resolve().unwrap().is_no_riskier_than(&before), expected, "{after}");
-        }
     }
 }

@@ -156,7 +156,7 @@ pub struct SiteStatus {
     /// The generation of the spec that this status is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie.
+    /// Ready, SiteUnreachable, AddressConflict, RolloutHalted, MembershipTie and, while it holds, RateWithheld.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// Counts of the Site's nodes.
@@ -175,6 +175,9 @@ pub struct SiteStatus {
     /// Where a change of settings stands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
+    /// With a lanRate, each node's part of it, and what a node that can't be told of a change may still be using.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rate_shares: BTreeMap<String, RateShare>,
     /// The Site's modules in order, each with what it waits for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<ModuleStatus>,
@@ -187,9 +190,36 @@ pub struct SiteStatus {
     /// The baseline Job.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub post_install: Option<WorkloadState>,
-    /// The first 256 StatefulSet pods with an address on the LAN, and what ARP says of each.
+    /// StatefulSet pods with an address on the LAN, and what ARP says of each. Beyond 256, Silent and WrongMac come first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workloads: Vec<PodOnLan>,
+    /// How many Silent and WrongMac verdicts did not fit in workloads.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unlisted_workload_faults: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RateShare {
+    /// The most that the node is given in its spec.rateShare.
+    #[serde(default)]
+    pub granted: u32,
+    /// A larger share that the node is not known to have given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<HeldRate>,
+    /// Its peers can tell that it has left the LAN, so what it holds is not set aside.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub off_lan: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct HeldRate {
+    /// Frames a second.
+    pub rate: u32,
+    /// When its share was lowered, or it left the Site.
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

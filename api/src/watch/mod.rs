@@ -15,7 +15,7 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-pub use self::guard::Guarded;
+pub use self::guard::{Guarded, Unreadable};
 use crate::Backoff;
 
 /// It doubles each time that it passes, up to the second figure: a large status takes minutes on a slow uplink.
@@ -27,15 +27,19 @@ const RETRIES: Backoff = Backoff { first: Duration::from_secs(1), longest: Durat
 /// An object's namespace, empty if it has none, and name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey {
+    /// Empty for a cluster-scoped object.
     pub namespace: String,
+    /// Its `metadata.name`.
     pub name: String,
 }
 
 impl ObjectKey {
+    /// From its two parts.
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.to_owned(), name: name.to_owned() }
     }
 
+    /// The key of the object with this metadata.
     pub fn of(metadata: &ObjectMeta) -> Self {
         Self {
             namespace: metadata.namespace.clone().unwrap_or_default(),
@@ -56,30 +60,69 @@ impl fmt::Display for ObjectKey {
 
 /// What a watch has to tell.
 #[derive(Debug)]
-pub enum Change<K> {
-    Upsert(K),
-    /// With the resource version of the deletion, unless it was missed and found by a relist.
-    Remove(ObjectKey, Option<String>),
+#[non_exhaustive]
+pub enum WatchEvent<K> {
+    /// An object is new, or has changed.
+    Apply(K),
+    /// The same, but it won't decode in full. It must not be taken for absent.
+    Unreadable(Box<Unreadable<K>>),
+    /// An object is gone. It has the resource version of the deletion, unless that was missed and found by a relist.
+    Delete(ObjectKey, Option<String>),
     /// Everything that exists has been told.
     Synced,
     /// Contact is lost. A relist follows by itself.
-    Failed(String),
+    Failed(WatchError),
+}
+
+/// Why a list or a watch failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct WatchError {
+    message: String,
+    /// The HTTP status, if the API server answered.
+    code: Option<u16>,
+}
+
+impl WatchError {
+    /// The API server knows who is asking, and RBAC doesn't allow it.
+    pub fn is_forbidden(&self) -> bool {
+        self.code == Some(403)
+    }
+}
+
+impl From<watcher::Error> for WatchError {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+        let code = match &error {
+            InitialListFailed(kube::Error::Api(status))
+            | WatchStartFailed(kube::Error::Api(status))
+            | WatchFailed(kube::Error::Api(status))
+            | watcher::Error::WatchError(status) => Some(status.code),
+            _ => None,
+        };
+        Self { message: error.to_string(), code }
+    }
 }
 
 struct Watch<K> {
     api: Api<Guarded<K>>,
     config: watcher::Config,
+    /// kube's watcher. None before the first list, and after a failure.
     events: Option<BoxStream<'static, watcher::Result<Event<Guarded<K>>>>>,
+    /// The objects that have been told, and not deleted.
     known: HashSet<ObjectKey>,
     /// During a list: the known objects that it has not yet named.
     unlisted: Option<HashSet<ObjectKey>>,
+    /// When the last list ended, unless the watch has failed since.
     synced_at: Option<tokio::time::Instant>,
+    /// Failures in a row, for the backoff.
     failures: u32,
+    /// How long the next page of a list may take.
     page_deadline: Duration,
 }
 
 impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Watch<K> {
-    async fn next(&mut self) -> Vec<Change<K>> {
+    async fn next(&mut self) -> Vec<WatchEvent<K>> {
         if self.events.is_none() && self.failures > 0 {
             tokio::time::sleep(RETRIES.after(self.failures)).await;
         }
@@ -91,24 +134,24 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Watch
         };
         match event {
             Some(Ok(event)) => self.translate(event),
-            Some(Err(error)) => self.fail(error.to_string()),
+            Some(Err(error)) => self.fail(error.into()),
             None => {
                 let missed = self.page_deadline;
                 self.page_deadline = (missed * 2).min(PAGE_DEADLINE.1);
-                self.fail(format!("no answer within {missed:?}"))
+                self.fail(WatchError { message: format!("no answer within {missed:?}"), code: None })
             }
         }
     }
 
-    fn fail(&mut self, cause: String) -> Vec<Change<K>> {
+    fn fail(&mut self, cause: WatchError) -> Vec<WatchEvent<K>> {
         // A list that works followed by a watch that doesn't is still a failure to back off from.
         let was_healthy = self.synced_at.take().is_some_and(|at| at.elapsed() > RETRIES.longest);
         self.failures = if was_healthy { 1 } else { self.failures.saturating_add(1) };
         self.events = None;
-        vec![Change::Failed(cause)]
+        vec![WatchEvent::Failed(cause)]
     }
 
-    fn translate(&mut self, event: Event<Guarded<K>>) -> Vec<Change<K>> {
+    fn translate(&mut self, event: Event<Guarded<K>>) -> Vec<WatchEvent<K>> {
         match event {
             Event::Init => {
                 self.unlisted = Some(self.known.clone());
@@ -116,29 +159,31 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Watch
             }
             Event::Apply(mut object) | Event::InitApply(mut object) => {
                 let key = ObjectKey::of(object.meta());
-                self.unlisted.iter_mut().for_each(|unlisted| _ = unlisted.remove(&key));
+                if let Some(unlisted) = &mut self.unlisted {
+                    unlisted.remove(&key);
+                }
                 object.meta_mut().managed_fields = None;
-                let object = object.0.inspect_err(|bad| tracing::warn!(%key, bad.cause, "cannot decode an object"));
+                let event = object.0.map_or_else(WatchEvent::Unreadable, WatchEvent::Apply);
                 self.known.insert(key);
-                object.into_iter().map(Change::Upsert).collect()
+                vec![event]
             }
             Event::Delete(object) => {
                 let key = ObjectKey::of(object.meta());
                 self.known.remove(&key);
-                vec![Change::Remove(key, object.meta().resource_version.clone())]
+                vec![WatchEvent::Delete(key, object.meta().resource_version.clone())]
             }
             Event::InitDone => {
                 let vanished = self.unlisted.take().unwrap_or_default();
                 self.known.retain(|key| !vanished.contains(key));
                 (self.synced_at, self.page_deadline) = (Some(tokio::time::Instant::now()), PAGE_DEADLINE.0);
-                vanished.into_iter().map(|key| Change::Remove(key, None)).chain([Change::Synced]).collect()
+                vanished.into_iter().map(|key| WatchEvent::Delete(key, None)).chain([WatchEvent::Synced]).collect()
             }
         }
     }
 }
 
-/// Lists, then follows, for ever. An object that won't decode is logged and passed over.
-pub fn changes<K>(api: Api<Guarded<K>>, config: watcher::Config) -> impl Stream<Item = Change<K>> + Send
+/// Lists, then follows, for ever.
+pub fn watch<K>(api: Api<Guarded<K>>, config: watcher::Config) -> impl Stream<Item = WatchEvent<K>> + Send
 where
     K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static,
 {

@@ -433,12 +433,38 @@ spec:
                       description: The interface's own MAC.
                       pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
                       type: string
+                    machines:
+                      additionalProperties:
+                        description: What is known of one MAC, whichever addresses it holds.
+                        properties:
+                          lastSeen:
+                            description: >-
+                              When it was last heard. It is set only while nothing answers from it, so that a
+                              quiet LAN writes nothing.
+                            format: date-time
+                            type: string
+                          unconfirmed:
+                            description: >-
+                              It went silent without ever having answered a probe or been heard for long, so
+                              it may have been forged.
+                            type: boolean
+                        type: object
+                      description: What else is known of the MACs in devices. It lists only those that are absent.
+                      maxProperties: 4096
+                      type: object
+                      x-kubernetes-map-type: atomic
                     subnets:
                       description: The interface's subnets.
                       items:
                         type: string
                       maxItems: 64
                       type: array
+                    vlan:
+                      description: The VLAN, whether arpscope or the kernel adds the tag, or 0 for untagged frames.
+                      format: int32
+                      maximum: 4094
+                      minimum: 0
+                      type: integer
                   type: object
                 description: "What is watched, by interface: eth0, or eth0.10 for its VLAN 10."
                 maxProperties: 64
@@ -503,6 +529,13 @@ spec:
                 - done
                 - token
                 type: object
+              rollback:
+                description: >-
+                  While RolledBack is True, the settings in force and the rejected ones, for the
+                  node's next agent to carry on with.
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
               summary:
                 description: Addresses by state. The counts are exact even when the list is truncated.
                 properties:

@@ -349,7 +349,9 @@ spec:
                 - state
                 type: object
               conditions:
-                description: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie.
+                description: >-
+                  Ready, SiteUnreachable, AddressConflict, RolloutHalted, MembershipTie and,
+                  while it holds, RateWithheld.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -507,6 +509,41 @@ spec:
                 required:
                 - name
                 - state
+                type: object
+              rateShares:
+                additionalProperties:
+                  properties:
+                    granted:
+                      default: 0
+                      description: The most that the node is given in its spec.rateShare.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    held:
+                      description: A larger share that the node is not known to have given up.
+                      properties:
+                        rate:
+                          description: Frames a second.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        since:
+                          description: When its share was lowered, or it left the Site.
+                          format: date-time
+                          type: string
+                      required:
+                      - rate
+                      - since
+                      type: object
+                    offLan:
+                      description: Its peers can tell that it has left the LAN, so what it holds is not set aside.
+                      type: boolean
+                  type: object
+                description: >-
+                  With a lanRate, each node's part of it, and what a node that can't be told of a
+                  change may still be using.
                 type: object
               rollout:
                 description: Where a change of settings stands.
@@ -854,10 +891,16 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              unlistedWorkloadFaults:
+                description: How many Silent and WrongMac verdicts did not fit in workloads.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
               workloads:
                 description: >-
-                  The first 256 StatefulSet pods with an address on the LAN, and what ARP says of
-                  each.
+                  StatefulSet pods with an address on the LAN, and what ARP says of each. Beyond
+                  256, Silent and WrongMac come first.
                 items:
                   properties:
                     ip:

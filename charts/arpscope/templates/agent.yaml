@@ -68,7 +68,7 @@ spec:
             {{- end }}
       volumes:
         - name: state
-          emptyDir: {sizeLimit: 16Mi}
+          emptyDir: {sizeLimit: 64Mi}
         {{- if .Values.agent.vendors }}
         - name: vendors
           configMap: {name: arpscope-vendors}

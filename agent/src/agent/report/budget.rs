@@ -1,14 +1,14 @@
 //! When the status may be written.
 //!
 //! A patch of any size has etcd store the whole object and send it to its watchers, so the cost of
-//! a write is the size of the status. Churn may spend only part of the allowance. More of it is open
-//! to a change that comes out of the blue, and the last of it only to one that can't wait.
+//! a write is the size of the status. Two token buckets limit that. Churn may use only the top of each bucket,
+//! a change after a calm spell may go deeper, and only an urgent change may empty them.
 
 use std::time::{Duration, Instant};
 
 use arpscope_api::{Report, digest};
 
-use crate::agent::allowance::Allowance;
+use crate::agent::token_bucket::TokenBucket;
 
 const KB: usize = 1000;
 const HOURLY: usize = 6000 * KB;
@@ -17,8 +17,8 @@ const CALM: Duration = Duration::from_secs(3);
 /// Changes that follow each other closely go out together.
 const MIN_GAP: Duration = Duration::from_millis(500);
 
-/// Stands for the parts of a report that pages and rollouts hang on. A change to it is urgent.
-pub(super) fn gist(report: &Report) -> String {
+/// A digest of the parts of a report that alerts and rollouts depend on. A change to it is urgent.
+pub(super) fn urgent_digest(report: &Report) -> String {
     let conflicts = report.summary.map(|summary| summary.conflicts);
     digest(&(&report.conditions, conflicts, report.observed_generation, report.swept_generation, &report.rescan))
 }
@@ -26,17 +26,18 @@ pub(super) fn gist(report: &Report) -> String {
 /// How the status is out of date.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Staleness {
+    /// Since when.
     pub(super) since: Instant,
-    /// Its [`gist`] is.
+    /// Its [`urgent_digest`] has changed.
     pub(super) urgent: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Budget {
     /// Its capacity and one refill come to under 2 MB in any minute.
-    minute: Allowance,
+    minute: TokenBucket,
     /// Holds endless churn to 150 MB a day.
-    hour: Allowance,
+    hour: TokenBucket,
     last_write: Option<Instant>,
 }
 
@@ -48,8 +49,8 @@ fn charges(size: usize) -> (usize, usize) {
 impl Budget {
     pub(super) fn new(now: Instant) -> Self {
         Self {
-            minute: Allowance::new(1400 * KB, 500 * KB, Duration::from_mins(1), now),
-            hour: Allowance::new(16_000 * KB, HOURLY, Duration::from_hours(1), now),
+            minute: TokenBucket::new(1400 * KB, 500 * KB, Duration::from_mins(1), now),
+            hour: TokenBucket::new(16_000 * KB, HOURLY, Duration::from_hours(1), now),
             last_write: None,
         }
     }
@@ -102,7 +103,7 @@ mod tests {
             for (pause, urgent) in [(Duration::ZERO, false), (CALM, false), (Duration::ZERO, true)] {
                 let (_, writes) = churn(size, pause, urgent);
                 let in_a_minute = |(index, &at): (usize, &Instant)| {
-                    writes.partition_point(|&it| it <= at + Duration::from_mins(1)) - index
+                    writes.partition_point(|&time| time <= at + Duration::from_mins(1)) - index
                 };
                 assert!(writes.iter().enumerate().map(in_a_minute).max().unwrap() * size <= 2000 * KB);
                 assert!(writes.len() * size <= 160_000 * KB);

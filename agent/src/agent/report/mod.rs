@@ -1,8 +1,8 @@
 //! Keeping one object's status equal to the latest report, over an uplink that comes and goes.
 
 mod budget;
+mod object_ref;
 mod outbox;
-mod subject;
 
 use std::{
     collections::VecDeque,
@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{Backoff, Change, Client, Handle, Notice, Report, Write, WriteError, changes};
+use arpscope_api::{Backoff, Client, Handle, Notice, Report, WatchEvent, Write, WriteError};
 use arpscope_daemon::{Registry, outcome};
 use futures::{StreamExt, stream::BoxStream};
 use kube::runtime::watcher;
@@ -18,9 +18,9 @@ use prometheus::{Gauge, IntCounterVec};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use self::budget::{Budget, Staleness, gist};
-pub(super) use self::subject::Stored;
-pub use self::{outbox::Outbox, subject::Subject};
+use self::budget::{Budget, Staleness, urgent_digest};
+pub(super) use self::object_ref::Stored;
+pub use self::{object_ref::ObjectRef, outbox::Outbox};
 
 /// The fields of a status that are the controller's.
 const NOT_OURS: [&str; 5] = ["liveness", "phase", "podNames", "modules", "assigned"];
@@ -37,10 +37,13 @@ pub struct ReporterMetrics {
 }
 
 impl ReporterMetrics {
+    /// Registers them.
     pub fn new(registry: &Registry) -> Self {
         let counter = |name: &str, help: &str| {
             let counter = registry.counter(name, help, &["result"]);
-            [true, false].map(outcome).iter().for_each(|result| drop(counter.with_label_values(&[result])));
+            for succeeded in [true, false] {
+                counter.with_label_values(&[outcome(succeeded)]);
+            }
             counter
         };
         let connected = registry.gauge("api_connected", "1 while the agent can read and write its object.", &[]);
@@ -61,30 +64,35 @@ struct Known {
 
 /// Watches the agent's own object, and patches its status.
 pub struct Reporter {
-    subject: Subject,
+    object_ref: ObjectRef,
     kube: kube::Client,
     client: Arc<dyn Client>,
     reports: watch::Receiver<Option<Arc<Report>>>,
     outbox: Arc<Outbox>,
     metrics: ReporterMetrics,
+    /// None while the object doesn't exist, or has not been read.
     known: Option<Known>,
     /// The watch has listed, and not failed since.
     synced: bool,
     /// Since when the status may have been out of date.
     stale_since: Option<Instant>,
-    /// The gist of the last report that the status was known to equal.
-    told: String,
+    /// The [`urgent_digest`] of the last report that the status was known to equal.
+    written_digest: String,
     /// The size of the status when it was last compared.
     size: usize,
     budget: Budget,
+    /// Events that have left the outbox, and have yet to get through.
     unsent: VecDeque<Notice>,
+    /// Failed requests in a row.
     failures: u32,
+    /// The end of the backoff after the last failure.
     not_before: Instant,
 }
 
 impl Reporter {
+    /// It reads through `kube`, and writes through `client`.
     pub fn new(
-        subject: Subject,
+        object_ref: ObjectRef,
         kube: kube::Client,
         client: Arc<dyn Client>,
         reports: watch::Receiver<Option<Arc<Report>>>,
@@ -94,7 +102,7 @@ impl Reporter {
         let now = Instant::now();
         let (known, stale_since, unsent, budget) = (None, None, VecDeque::new(), Budget::new(now));
         Self {
-            subject,
+            object_ref,
             kube,
             client,
             reports,
@@ -103,7 +111,7 @@ impl Reporter {
             known,
             synced: false,
             stale_since,
-            told: String::new(),
+            written_digest: String::new(),
             size: 0,
             budget,
             unsent,
@@ -124,10 +132,10 @@ impl Reporter {
         }
     }
 
-    fn watch(&mut self) -> BoxStream<'static, Change<Stored>> {
+    fn watch(&mut self) -> BoxStream<'static, WatchEvent<Stored>> {
         (self.synced, self.known) = (false, None);
-        let only_ours = watcher::Config::default().fields(&self.subject.selector());
-        changes(self.subject.api(self.kube.clone()), only_ours).boxed()
+        let only_ours = watcher::Config::default().fields(&self.object_ref.selector());
+        arpscope_api::watch(self.object_ref.api(self.kube.clone()), only_ours).boxed()
     }
 
     async fn keep_up(&mut self, on_object: &mut impl FnMut(&Stored)) {
@@ -157,38 +165,40 @@ impl Reporter {
         }
     }
 
-    fn observe(&mut self, change: Change<Stored>, on_object: &mut impl FnMut(&Stored)) {
+    fn observe(&mut self, change: WatchEvent<Stored>, on_object: &mut impl FnMut(&Stored)) {
         match change {
-            Change::Upsert(object) => {
+            WatchEvent::Apply(object) => {
                 on_object(&object);
-                let handle = self.subject.handle(&object);
+                let handle = self.object_ref.handle(&object);
                 let version =
-                    |handle: &Handle| handle.resource_version.as_deref().and_then(|it| it.parse::<u64>().ok());
+                    |handle: &Handle| handle.resource_version.as_deref().and_then(|text| text.parse::<u64>().ok());
                 // The echo of an earlier patch can arrive after a later one has been made.
                 let outdated = self.known.as_ref().is_some_and(|known| version(&handle) < version(&known.handle));
                 if !(self.synced && outdated) {
                     self.known = Some(Known {
                         handle,
-                        status: object.status.map(|it| Box::<str>::from(it).into()).unwrap_or_default(),
+                        status: object.status.map(|json| Box::<str>::from(json).into()).unwrap_or_default(),
                     });
                     self.compare_unless_stale();
                 }
             }
-            Change::Remove(..) => self.known = None,
-            Change::Synced => {
+            WatchEvent::Delete(..) => self.known = None,
+            WatchEvent::Synced => {
                 (self.synced, self.failures) = (true, if self.stale_since.is_some() { self.failures } else { 0 });
                 match &self.known {
                     Some(known) => tracing::info!("reporting into {}", known.handle),
-                    None => tracing::info!(name = self.subject.name(), "waiting for the object to report into"),
+                    None => tracing::info!(name = self.object_ref.name(), "waiting for the object to report into"),
                 }
             }
-            Change::Failed(cause) => {
+            WatchEvent::Failed(cause) => {
                 // One line for an outage, however long it lasts.
                 if std::mem::take(&mut self.synced) || self.failures == 0 {
-                    tracing::warn!(cause, "cannot reach the API server; scanning goes on");
+                    tracing::warn!(%cause, "cannot reach the API server; scanning goes on");
                 }
                 self.failures = self.failures.max(1);
             }
+            WatchEvent::Unreadable(object) => tracing::warn!(object.cause, "cannot decode the object; nothing changes"),
+            _ => {}
         }
     }
 
@@ -201,11 +211,14 @@ impl Reporter {
 
     /// When the budget lets the status be written, if it may be out of date.
     fn status_due_at(&self) -> Option<Instant> {
-        Some(self.budget.allows_at(self.size, Staleness { since: self.stale_since?, urgent: self.gist() != self.told }))
+        Some(self.budget.allows_at(
+            self.size,
+            Staleness { since: self.stale_since?, urgent: self.urgent_digest() != self.written_digest },
+        ))
     }
 
-    fn gist(&self) -> String {
-        self.reports.borrow().as_deref().map(gist).unwrap_or_default()
+    fn urgent_digest(&self) -> String {
+        self.reports.borrow().as_deref().map(urgent_digest).unwrap_or_default()
     }
 
     fn next_write_at(&self) -> Option<Instant> {
@@ -221,12 +234,13 @@ impl Reporter {
         for field in NOT_OURS.into_iter().filter(|field| old.get(field).is_some()) {
             new[field] = old[field].clone();
         }
-        let shares_conditions = matches!(self.subject, Subject::Arpscan(_));
-        if let (true, Some(theirs), Some(ours)) =
-            (shares_conditions, old["conditions"].as_array(), new["conditions"].as_array_mut())
+        let shares_conditions = matches!(self.object_ref, ObjectRef::Arpscan(_));
+        if shares_conditions
+            && let Some(theirs) = old["conditions"].as_array()
+            && let Some(index) = theirs.iter().position(|condition| condition["type"] == "Available")
+            && let Some(ours) = new["conditions"].as_array_mut()
         {
-            let index = theirs.iter().position(|condition| condition["type"] == "Available");
-            index.into_iter().for_each(|index| ours.insert(index.min(ours.len()), theirs[index].clone()));
+            ours.insert(index.min(ours.len()), theirs[index].clone());
         }
         let write = Write::patch_status_json(&known.handle, &old, &new)?;
         let status = new.to_string();
@@ -240,7 +254,7 @@ impl Reporter {
         let now = Instant::now();
         let is_due = |this: &Self| this.status_due_at().is_some_and(|at| regardless_of_budget || at <= now);
         if is_due(self) {
-            let gist = self.gist();
+            let urgent_digest = self.urgent_digest();
             match self.status_patch() {
                 // It has grown since it was last measured.
                 Some(_) if !is_due(self) => return self.send_events(now).await,
@@ -251,7 +265,7 @@ impl Reporter {
                 },
                 None => {}
             }
-            (self.stale_since, self.told) = (None, gist);
+            (self.stale_since, self.written_digest) = (None, urgent_digest);
         }
         self.send_events(now).await
     }

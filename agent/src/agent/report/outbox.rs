@@ -8,31 +8,32 @@ use std::{
 
 use arpscope_api::Notice;
 
-use crate::agent::allowance::Allowance;
+use crate::agent::token_bucket::TokenBucket;
 
 /// Events of one reason that go out singly, and how many a folded one spells out.
 const BURST: usize = 10;
 const REFILL: Duration = Duration::from_secs(10);
 
-/// A bounded queue of Events. Each reason has its own allowance, so no flood of discoveries can hold up a conflict.
+/// A bounded queue of Events. Each reason has its own token bucket, so no flood of discoveries can hold up a conflict.
 #[derive(Debug, Default)]
-pub struct Outbox(Mutex<BTreeMap<&'static str, Line>>);
+pub struct Outbox(Mutex<BTreeMap<&'static str, Queue>>);
 
 #[derive(Debug, Default)]
-struct Line {
+struct Queue {
     /// The first few in full. The last of them counts all later ones too.
     waiting: Vec<Notice>,
-    allowance: Option<Allowance>,
+    /// None until the first is sent.
+    bucket: Option<TokenBucket>,
 }
 
 impl Outbox {
-    fn lines(&self) -> MutexGuard<'_, BTreeMap<&'static str, Line>> {
+    fn queues(&self) -> MutexGuard<'_, BTreeMap<&'static str, Queue>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(in crate::agent) fn push(&self, notice: Notice) {
-        let mut lines = self.lines();
-        let waiting = &mut lines.entry(notice.reason).or_default().waiting;
+        let mut queues = self.queues();
+        let waiting = &mut queues.entry(notice.reason).or_default().waiting;
         match waiting.get_mut(BURST) {
             Some(rest) => (rest.count, rest.last) = (rest.count.saturating_add(1), notice.last),
             None => waiting.push(notice),
@@ -41,23 +42,23 @@ impl Outbox {
 
     /// Forgets what waits under this reason.
     pub(in crate::agent) fn discard(&self, reason: &str) {
-        self.lines().remove(reason);
+        self.queues().remove(reason);
     }
 
     /// When [`Self::take`] will have something.
     pub(super) fn ready_at(&self, now: Instant) -> Option<Instant> {
-        let ready_at = |line: &Line| line.allowance.as_ref().map_or(now, |allowance| allowance.holds_at(1));
-        self.lines().values().filter(|line| !line.waiting.is_empty()).map(ready_at).min()
+        let ready_at = |queue: &Queue| queue.bucket.as_ref().map_or(now, |bucket| bucket.holds_at(1));
+        self.queues().values().filter(|queue| !queue.waiting.is_empty()).map(ready_at).min()
     }
 
     /// The Events that may go now, oldest first.
     pub(super) fn take(&self, now: Instant) -> Vec<Notice> {
         let mut notices = Vec::new();
-        for Line { waiting, allowance } in self.lines().values_mut().filter(|line| !line.waiting.is_empty()) {
-            let allowance = allowance.get_or_insert_with(|| Allowance::new(BURST, 1, REFILL, now));
-            if allowance.take(waiting.len(), now) {
+        for Queue { waiting, bucket } in self.queues().values_mut().filter(|queue| !queue.waiting.is_empty()) {
+            let bucket = bucket.get_or_insert_with(|| TokenBucket::new(BURST, 1, REFILL, now));
+            if bucket.take(waiting.len(), now) {
                 notices.append(waiting);
-            } else if allowance.take(1, now) {
+            } else if bucket.take(1, now) {
                 notices.extend(fold(std::mem::take(waiting)));
             }
         }
@@ -86,8 +87,10 @@ mod tests {
     #[test]
     fn a_few_changes_each_get_an_event_with_their_true_time() {
         let outbox = Outbox::default();
-        let notices = [notice("DeviceOnline", 1), notice("DeviceOffline", 2), notice("DeviceOnline", 3)];
-        notices.iter().for_each(|notice| outbox.push(notice.clone()));
+        let notices = [notice("DeviceOnqueue", 1), notice("DeviceOffqueue", 2), notice("DeviceOnqueue", 3)];
+        for notice in &notices {
+            outbox.push(notice.clone());
+        }
         assert_eq!(outbox.take(Instant::now()), notices);
     }
 

@@ -1,9 +1,12 @@
 //! The scanner: every socket and monitor, driven by a thread of its own so that nothing delays a probe.
 
-mod outlet;
+mod copy;
 mod plan;
+mod port_locks;
+mod port_sender;
+mod ports;
 mod segment;
-mod turn;
+mod settings_check;
 
 use std::{
     collections::BTreeMap,
@@ -13,19 +16,24 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use arpscope_api::Resolved;
-use arpscope_model::LinkState;
+use arpscope_api::{Settings, safety::Failsafe};
+use arpscope_model::{Change, LinkState};
 use arpscope_notation::AddressSet;
-use arpscope_scan::{Host, Now, Sighting, link::Io, netlink};
+use arpscope_scan::{Host, Now, Remembered, link::Io, netlink};
 use rustix::event::{EventfdFlags, epoll, eventfd};
 
-use self::{
-    outlet::Outlet,
-    plan::{Planner, Plans},
-    turn::Turns,
+pub(super) use self::{
+    copy::{ScannerCopy, SegmentCopy},
+    plan::Trouble,
+    segment::SegmentScanner,
 };
-pub(super) use self::{plan::Trouble, segment::Segment};
-use super::{metrics::Metrics, settings::Settings};
+use self::{
+    plan::{Planner, Plans},
+    port_locks::PortLocks,
+    ports::Ports,
+    settings_check::SettingsCheck,
+};
+use super::{metrics::Metrics, settings::Flags};
 
 /// Lets a burst of netlink notices, as from a pod starting, end in one look at the interfaces.
 const SETTLE: Duration = Duration::from_millis(50);
@@ -37,163 +45,179 @@ pub(super) fn now() -> Now {
     Now { mono: Instant::now(), unix }
 }
 
-/// An inventory from before a restart, for one segment.
-pub(super) struct Remembered {
-    pub(super) sightings: Vec<Sighting>,
-    pub(super) first_sweep_done: bool,
+/// What the command line decides.
+pub(super) struct Options {
+    pub(super) flags: Flags,
+    pub(super) io: Io,
+    pub(super) max_bindings: usize,
+    /// It leaves a port to any other prober, as an Arpscan's scanner does.
+    pub(super) yields: bool,
 }
 
-/// What a turn asks of its caller.
-pub(super) struct Pause {
-    pub(super) until: Option<Instant>,
+/// What came of one tick.
+pub(super) struct Tick {
+    /// When the next is due, if nothing happens before.
+    pub(super) wake_at: Option<Instant>,
     /// Frames arrive faster than they are read.
     pub(super) flooded: bool,
+    /// A report may now differ.
+    pub(super) changed: bool,
+    /// What happened, by the key of each segment on which anything did.
+    pub(super) changes: Vec<(String, Vec<Change>)>,
 }
 
 pub(super) struct Scanner {
-    pub(super) settings: Settings,
+    options: Options,
+    /// The settings in force. Call [`Self::replan`] after changing them.
+    pub(super) failsafe: Failsafe,
     /// In the order of their ports.
-    pub(super) segments: Vec<Segment>,
-    pub(super) faults: Vec<Trouble>,
-    pub(super) restraints: Vec<Trouble>,
+    segments: Vec<SegmentScanner>,
+    /// What keeps the agent from being Ready.
+    faults: Vec<Trouble>,
+    /// Why some targets are only listened for.
+    restraints: Vec<Trouble>,
     /// The interface that "eth0, else the default route's" came to.
-    pub(super) default_interface: Option<String>,
+    default_interface: Option<String>,
+    /// The interfaces, as of the last plan.
     host: Host,
-    ports: BTreeMap<u32, Outlet>,
-    turns: Turns,
+    ports: Ports,
+    locks: PortLocks,
+    /// How far the latest spec has been tried.
+    settings_check: Option<SettingsCheck>,
+    /// When the latest rescan was asked for.
+    rescan_began: Option<Instant>,
     netlink: netlink::Changes,
-    /// Readable when any socket, netlink or `bell` is.
+    /// Readable when any socket, netlink or `waker` is.
     events: Arc<OwnedFd>,
-    bell: OwnedFd,
+    /// An eventfd, for other threads to start a tick with.
+    waker: OwnedFd,
+    /// When to look at the interfaces again.
     replan_at: Option<Instant>,
     plans_made: u64,
-    io: Io,
-    max_bindings: usize,
     metrics: Arc<Metrics>,
 }
 
 impl Scanner {
-    /// It watches nothing until the first [`Self::replan`]. One that `yields` leaves a port to any other prober.
+    /// It watches nothing until the first [`Self::replan`].
     pub(super) fn new(
-        settings: Settings,
-        io: Io,
-        max_bindings: usize,
-        yields: bool,
+        options: Options,
+        failsafe: Failsafe,
+        default_interface: Option<String>,
         metrics: Arc<Metrics>,
     ) -> io::Result<Self> {
         let events = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        let (netlink, bell) =
-            (netlink::Changes::subscribe()?, eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
-        for source in [netlink.as_fd(), bell.as_fd()] {
+        let netlink = netlink::Changes::subscribe()?;
+        let waker = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        for source in [netlink.as_fd(), waker.as_fd()] {
             epoll::add(&events, source, epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
         }
         Ok(Self {
-            settings,
+            locks: PortLocks::new(options.yields),
+            options,
+            failsafe,
             segments: Vec::new(),
             faults: Vec::new(),
             restraints: Vec::new(),
-            default_interface: None,
+            default_interface,
             host: Host::default(),
-            ports: BTreeMap::new(),
-            turns: Turns::new(yields),
+            ports: Ports::default(),
+            settings_check: None,
+            rescan_began: None,
             netlink,
             events: Arc::new(events),
-            bell,
+            waker,
             replan_at: None,
             plans_made: 0,
-            io,
-            max_bindings,
             metrics,
         })
     }
 
-    /// What to wait on between turns.
+    /// What to wait on between ticks.
     pub(super) fn events(&self) -> Arc<OwnedFd> {
         self.events.clone()
     }
 
-    /// Differs whenever a report might.
-    pub(super) fn stamp(&self) -> impl PartialEq + use<> {
-        let monitors = self.segments.iter().map(|segment| &segment.monitor);
-        let stamps = monitors.map(|it| (it.revision(), it.link_state(), it.last_sweep().map(|sweep| sweep.began)));
-        (self.plans_made, stamps.collect::<Vec<_>>())
+    pub(super) fn segments(&self) -> &[SegmentScanner] {
+        &self.segments
     }
 
     pub(super) fn start_sweeps(&mut self, now: Now) {
-        self.segments.iter_mut().for_each(|segment| segment.monitor.start_sweep(now));
-        self.ring();
+        for segment in &mut self.segments {
+            segment.monitor.start_sweep(now);
+        }
+        self.wake();
     }
 
-    /// Whether every segment that can has finished a sweep that began at or after `moment`.
-    pub(super) fn has_swept_since(&self, moment: Instant) -> bool {
-        self.segments.iter().map(|segment| &segment.monitor).all(|it| {
-            it.link_state() == LinkState::Down
-                || it.policy().probe.is_empty()
-                || it.last_sweep().is_some_and(|sweep| sweep.began >= moment)
-        })
+    pub(super) fn start_rescan(&mut self, now: Now) {
+        self.rescan_began = Some(now.mono);
+        self.start_sweeps(now);
     }
 
-    pub(super) fn check_link(&mut self, now: Now) {
-        self.segments.iter_mut().for_each(|segment| segment.monitor.check_link(now));
-        self.ring();
+    /// Starts to try the settings in force, from a sweep that began at `now`.
+    pub(super) fn start_settings_check(&mut self, now: Now) {
+        self.settings_check = Some(SettingsCheck::begin(&self.segments, now));
+        self.wake();
     }
 
-    /// Has the thread take another turn, since its wake-up time may have changed.
-    fn ring(&self) {
-        let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
+    fn are_settings_checked(&self) -> bool {
+        self.settings_check.as_ref().is_some_and(SettingsCheck::has_passed)
     }
 
-    /// Looks at the interfaces and the settings afresh, and takes in any remembered inventories.
+    /// Has the thread tick, since its wake-up time may have changed.
+    fn wake(&self) {
+        let _ = rustix::io::write(&self.waker, &1u64.to_ne_bytes());
+    }
+
+    /// Looks at the interfaces and the settings afresh, and takes in any inventories, by their segments' keys.
     pub(super) fn replan(&mut self, mut remembered: BTreeMap<String, Remembered>, now: Now) {
         self.replan_at = None;
         match netlink::host() {
             Ok(host) => self.host = host,
             Err(error) => {
                 tracing::warn!(%error, "cannot list the interfaces");
-                self.replan_soon(now.mono + RETRY);
+                self.replan_by(now.mono + RETRY);
             }
         }
-        let is_gone = |segment: &Segment| self.host.named(segment.name()).is_none_or(|interface| !interface.up);
+        let is_gone = |segment: &SegmentScanner| self.host.named(segment.name()).is_none_or(|interface| !interface.up);
         if self.segments.iter().any(|segment| segment.is_probing() && is_gone(segment)) {
-            self.blame_settings(now.mono);
+            self.on_link_lost(now.mono);
         }
-        let Plans { mut plans, mut faults, restraints } = self.make_plans(&remembered, now);
+
+        let Plans { mut plans, node_rate, mut faults, restraints } = self.make_plans(&remembered, now);
         plans.sort_by_key(|plan| plan.watch.as_ref().map(|watch| watch.port));
+        let watches = plans.iter().filter_map(|plan| plan.watch.as_ref());
+        self.ports.set_rates(&watches.map(|watch| (watch.port, watch.policy.rate)).collect(), node_rate, now.mono);
+
         let mut before = std::mem::take(&mut self.segments);
         before.retain(|segment| plans.iter().any(|plan| plan.key == segment.key()));
         for plan in plans {
             let existing = before.iter().position(|segment| segment.key() == plan.key);
             let mut segment =
-                existing.map_or_else(|| Segment::new(&plan, &self.metrics, now), |at| before.swap_remove(at));
-            let remembered = remembered.remove(&plan.key);
-            if let Some(watch) = &plan.watch {
-                let rate = watch.policy.rate;
-                self.ports.entry(watch.port).or_insert_with(|| Outlet::new(rate, now.mono)).set_rate(rate);
-            }
-            if let Err(error) = segment.follow(plan, self.io, &self.events, now) {
+                existing.map_or_else(|| SegmentScanner::new(&plan, &self.metrics, now), |at| before.swap_remove(at));
+            if let Err(error) = segment.follow(plan, self.options.io, &self.events, now) {
                 faults.push(socket_fault(segment.name(), &error));
-                self.replan_soon(now.mono + RETRY);
+                self.replan_by(now.mono + RETRY);
             }
-            if let Some(Remembered { sightings, first_sweep_done }) = remembered {
-                segment.monitor.restore(sightings, first_sweep_done, now);
+            if let Some(remembered) = remembered.remove(segment.key()) {
+                segment.monitor.resume(remembered, now);
             }
             self.segments.push(segment);
         }
-        self.ports.retain(|&port, _| self.segments.iter().any(|segment| segment.port() == Some(port)));
+
         log_differences(&self.faults, &faults);
         log_differences(&self.restraints, &restraints);
         (self.faults, self.restraints) = (faults, restraints);
         self.plans_made += 1;
-        self.ring();
+        self.wake();
     }
 
     /// The interfaces that a glob should go on choosing even while they can't be used.
     ///
-    /// One that no longer exists is waited for as long as a device is before it goes Offline, and any other
-    /// as long as a device is remembered. But while nothing else is watched, there is no reason to give up.
-    fn watched(&mut self, settings: &Resolved, now: Now) -> Vec<String> {
+    /// One that no longer exists is kept for `offlineAfter`, and any other for `forgetAfter`. But while nothing else is
+    /// watched, all are kept.
+    fn kept_interfaces(&mut self, settings: &Settings, now: Now) -> Vec<String> {
         let all_away = self.segments.iter().all(|segment| segment.away_since.is_some());
-        let ends = |segment: &Segment| {
+        let ends = |segment: &SegmentScanner| {
             let exists = self.host.named(segment.name()).is_some();
             let patience = if exists { settings.forget_after } else { settings.offline_after };
             (segment.away_since.unwrap_or(now.mono) + patience, segment.name().to_owned())
@@ -201,56 +225,97 @@ impl Scanner {
         let kept: Vec<_> = self.segments.iter().map(ends).filter(|&(ends, _)| all_away || now.mono < ends).collect();
         let is_away = |name: &str| self.host.named(name).is_none_or(|interface| interface.check(true).is_err());
         let next = kept.iter().filter(|(ends, name)| *ends > now.mono && is_away(name)).map(|&(ends, _)| ends).min();
-        next.into_iter().for_each(|at| self.replan_soon(at));
+        if let Some(at) = next {
+            self.replan_by(at);
+        }
         kept.into_iter().map(|(_, name)| name).collect()
     }
 
     fn make_plans(&mut self, remembered: &BTreeMap<String, Remembered>, now: Now) -> Plans {
-        let orders = self.settings.orders();
-        let mut watched = self.watched(&orders.settings, now);
+        let config = self.options.flags.config(&self.failsafe);
+        let mut watched = self.kept_interfaces(&config.settings, now);
         watched.extend(remembered.keys().filter(|key| self.host.named(key).is_some()).cloned());
-        let previous_default = self.default_interface.take();
-        let (host, max_bindings) = (&self.host, self.max_bindings);
+
         let planner = Planner {
-            orders: &orders,
-            host,
+            config: &config,
+            host: &self.host,
             watched: &watched,
-            previous_default: previous_default.as_deref(),
-            max_bindings,
+            previous_default: self.default_interface.as_deref(),
+            max_bindings: self.options.max_bindings,
         };
-        let (mut plans, default) = (planner.plan(), planner.default_name());
-        self.default_interface = host.named(default).map(|it| it.name.clone()).or(previous_default.clone());
+        let mut plans = planner.plan();
+        if let Some(default) = self.host.named(planner.default_name()) {
+            self.default_interface = Some(default.name.clone());
+        }
 
         let mut probing: Vec<_> = plans.plans.iter_mut().filter_map(|plan| plan.watch.as_mut()).collect();
         probing.retain(|watch| !watch.policy.probe.is_empty());
-        let refused = self.turns.claim(&probing.iter().map(|watch| watch.port).collect::<Vec<_>>());
+        let refused = self.locks.acquire(&probing.iter().map(|watch| watch.port).collect::<Vec<_>>());
         for watch in probing.into_iter().filter(|watch| refused.contains(&watch.port)) {
             watch.policy.probe = AddressSet::default();
             let cause =
                 "the node's agent or another scanner probes it, and their rates would add up on its switch port";
             plans.restraints.push(("PortShared", format!("{} is only listened to: {cause}", watch.interface.name)));
-            self.replan_soon(now.mono + RETRY);
+            self.replan_by(now.mono + RETRY);
         }
         plans
     }
 
-    fn blame_settings(&mut self, lost_at: Instant) {
-        if self.settings.lose_link(lost_at) {
+    fn on_link_lost(&mut self, lost_at: Instant) {
+        if self.failsafe.on_link_lost(lost_at) {
             tracing::warn!("the link was lost soon after a change of settings, so the previous ones are back in force");
             self.replan_at = Some(lost_at);
         }
     }
 
+    /// Differs whenever a report might.
+    fn revision(&self) -> impl PartialEq + use<> {
+        let monitors = self.segments.iter().map(|segment| &segment.monitor);
+        let revisions = monitors
+            .map(|monitor| (monitor.revision(), monitor.link_state(), monitor.last_sweep().map(|sweep| sweep.began)));
+        (self.plans_made, self.are_settings_checked(), revisions.collect::<Vec<_>>())
+    }
+
     /// Reads what has arrived and sends what is due.
-    pub(super) fn turn(&mut self) -> Pause {
-        let now = now();
-        let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+    pub(super) fn tick(&mut self) -> Tick {
+        let (now, before) = (now(), self.revision());
+        let _ = rustix::io::read(&self.waker, &mut [0; 8]);
         if self.netlink.take() && self.plans_made > 0 {
-            self.replan_soon(now.mono + SETTLE);
+            self.replan_by(now.mono + SETTLE);
         }
         if self.replan_at.is_some_and(|at| at <= now.mono) {
             self.replan(BTreeMap::new(), now);
         }
+
+        let flooded = self.receive(now);
+        let sent = self.ports.send(&mut self.segments, &self.locks, now);
+        for (index, error) in &sent.errors {
+            self.on_socket_error(*index, error, now);
+        }
+        if sent.preempted {
+            self.replan_by(now.mono);
+        }
+
+        let check_at = self.settings_check.as_ref().and_then(SettingsCheck::wake_at);
+        if let Some(check) = &mut self.settings_check {
+            check.advance(&mut self.segments, now);
+            // It has moved on to checking the links, so there are probes to send.
+            if check.wake_at() != check_at {
+                self.wake();
+            }
+        }
+
+        let changes: Vec<_> = self.segments.iter_mut().filter_map(SegmentScanner::take_changes).collect();
+        Tick {
+            wake_at: [sent.wake_at, self.replan_at, check_at].into_iter().flatten().min(),
+            flooded,
+            changed: !changes.is_empty() || self.revision() != before,
+            changes,
+        }
+    }
+
+    /// Gives each monitor its frames and the time, and says whether more frames are waiting.
+    fn receive(&mut self, now: Now) -> bool {
         let mut flooded = false;
         for index in 0..self.segments.len() {
             let segment = &mut self.segments[index];
@@ -258,58 +323,29 @@ impl Scanner {
             let received = segment.receive(&self.host, now);
             segment.monitor.advance(now);
             if was_probing && segment.monitor.link_state() == LinkState::Silent {
-                // It may have taken far longer to notice.
+                // It was lost at the last answer, however long it took to notice.
                 let lost_at = segment.monitor.last_answer().unwrap_or(now.mono);
-                self.blame_settings(lost_at);
+                self.on_link_lost(lost_at);
             }
-            flooded |= received.unwrap_or_else(|error| self.fail(index, &error, now));
-        }
-        let probes = self.send(now);
-        Pause { until: probes.into_iter().chain(self.replan_at).min(), flooded }
-    }
-
-    /// Sends on each port, and says when there is more to do.
-    fn send(&mut self, now: Now) -> Option<Instant> {
-        let (mut wake, mut first) = (Vec::new(), 0);
-        while first < self.segments.len() {
-            let id = self.segments[first].port();
-            let end = first + self.segments[first..].iter().take_while(|segment| segment.port() == id).count();
-            match id.map(|id| self.send_on(id, first..end, now)) {
-                Some(Err((index, error))) => _ = self.fail(first + index, &error, now),
-                Some(Ok(at)) => wake.extend(at),
-                None => {}
+            match received {
+                Ok(more) => flooded |= more,
+                Err(error) => self.on_socket_error(index, &error, now),
             }
-            first = end;
         }
-        wake.into_iter().min()
+        flooded
     }
 
-    fn send_on(
-        &mut self,
-        id: u32,
-        range: std::ops::Range<usize>,
-        now: Now,
-    ) -> Result<Option<Instant>, (usize, io::Error)> {
-        let (Some(port), segments) = (self.ports.get_mut(&id), &mut self.segments[range]) else { return Ok(None) };
-        if segments.iter().any(Segment::is_probing) && self.turns.is_preempted(id) {
-            self.replan_at = Some(now.mono);
-            return Ok(None);
-        }
-        port.send(segments, now)
-    }
-
-    /// Closes a socket that failed. Opening it again waits, so that a lasting fault can't spin.
-    fn fail(&mut self, index: usize, error: &io::Error, now: Now) -> bool {
+    /// Closes the socket. Opening it again waits, so that a lasting fault can't spin.
+    fn on_socket_error(&mut self, index: usize, error: &io::Error, now: Now) {
         tracing::info!(interface = self.segments[index].key(), %error, "the link failed");
         if self.segments[index].is_probing() {
-            self.blame_settings(now.mono);
+            self.on_link_lost(now.mono);
         }
         self.segments[index].close(now);
-        self.replan_soon(now.mono + RETRY);
-        false
+        self.replan_by(now.mono + RETRY);
     }
 
-    fn replan_soon(&mut self, at: Instant) {
+    fn replan_by(&mut self, at: Instant) {
         self.replan_at = self.replan_at.into_iter().chain([at]).min();
     }
 }
@@ -328,9 +364,10 @@ fn socket_fault(interface: &str, error: &io::Error) -> Trouble {
 /// Logs each trouble when it begins and when it ends, and never in between.
 fn log_differences(before: &[Trouble], after: &[Trouble]) {
     let lacks = |list: &[Trouble], reason: &str| list.iter().all(|(other, _)| *other != reason);
-    after
-        .iter()
-        .filter(|(reason, _)| lacks(before, reason))
-        .for_each(|(reason, message)| tracing::warn!(reason, "{message}"));
-    before.iter().filter(|(reason, _)| lacks(after, reason)).for_each(|(reason, _)| tracing::info!(reason, "resolved"));
+    for (reason, message) in after.iter().filter(|(reason, _)| lacks(before, reason)) {
+        tracing::warn!(reason, "{message}");
+    }
+    for (reason, _) in before.iter().filter(|(reason, _)| lacks(after, reason)) {
+        tracing::info!(reason, "resolved");
+    }
 }

@@ -3,12 +3,12 @@
 use std::net::Ipv4Addr;
 
 use arpscope_api::{MAX_INTERFACES, Mode, ResolvedInterface};
-use arpscope_model::Vlan;
+use arpscope_model::{Segment, Vlan};
 use arpscope_notation::{AddressSet, Target};
 use arpscope_scan::{Host, Interface, Intervals, MAX_TARGETS, Origin, Policy, Rate, Unusable};
 use ipnet::Ipv4Net;
 
-use crate::agent::settings::Orders;
+use crate::agent::settings::ScanConfig;
 
 /// The IANA special-purpose ranges (RFC 6890) that a LAN can be in and the internet can't.
 const NOT_PUBLIC: [Ipv4Net; 11] = {
@@ -36,10 +36,9 @@ pub(in crate::agent) type Trouble = (&'static str, String);
 /// What to do on one VLAN of one interface.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Plan {
-    /// `eth0`, or `eth0.10` for its VLAN 10.
+    pub(super) segment: Segment,
+    /// The segment as reports and metrics name it.
     pub(super) key: String,
-    pub(super) name: String,
-    pub(super) vlan: Option<Vlan>,
     /// None while the interface can't be used.
     pub(super) watch: Option<Watch>,
 }
@@ -55,6 +54,8 @@ pub(super) struct Watch {
 #[derive(Debug, Default)]
 pub(super) struct Plans {
     pub(super) plans: Vec<Plan>,
+    /// The rate of all ports together, where that is less than a frame a second for each.
+    pub(super) node_rate: Option<Rate>,
     /// What keeps the agent from being Ready.
     pub(super) faults: Vec<Trouble>,
     /// Why some targets are only listened for.
@@ -62,7 +63,7 @@ pub(super) struct Plans {
 }
 
 pub(super) struct Planner<'a> {
-    pub(super) orders: &'a Orders,
+    pub(super) config: &'a ScanConfig,
     pub(super) host: &'a Host,
     /// The interfaces that are watched already. They stay through an outage, even if only a glob or
     /// the default chose them: a dead LAN port must not turn the agent on an LTE uplink.
@@ -73,19 +74,20 @@ pub(super) struct Planner<'a> {
 
 impl Planner<'_> {
     pub(super) fn default_name(&self) -> &str {
-        let name = |interface| Some(Option::<&Interface>::as_ref(&interface)?.name.as_str());
-        name(self.host.eth0()).or(self.previous_default).or(name(self.host.default_routes())).unwrap_or("eth0")
+        let [eth0, default_routes] =
+            [self.host.eth0(), self.host.default_routes()].map(|found| found.map(|interface| interface.name.as_str()));
+        eth0.or(self.previous_default).or(default_routes).unwrap_or("eth0")
     }
 
     pub(super) fn plan(&self) -> Plans {
         let mut out = Plans::default();
         let default = [ResolvedInterface { name: self.default_name().to_owned(), ..ResolvedInterface::default() }];
-        let wanted = &self.orders.settings.interfaces;
+        let wanted = &self.config.settings.interfaces;
         for entry in if wanted.is_empty() { &default[..] } else { wanted } {
-            if entry.name.contains(['*', '?']) {
+            if entry.is_glob() {
                 self.add_matches(entry, &mut out);
-            } else {
-                out.faults.extend(self.add(entry, &entry.name, &mut out.plans, &mut out.restraints).err());
+            } else if let Err(fault) = self.add(entry, &entry.name, &mut out.plans, &mut out.restraints) {
+                out.faults.push(fault);
             }
         }
         if out.plans.len() > MAX_INTERFACES {
@@ -93,15 +95,20 @@ impl Planner<'_> {
             out.faults
                 .push(("TooManyInterfaces", format!("only the first {MAX_INTERFACES} are watched: narrow the globs")));
         }
-        self.share_out(&mut out.plans);
-        out.restraints.extend(self.orders.muted.map(|(reason, message)| (reason, message.to_owned())));
+        out.node_rate = self.share_out(&mut out.plans);
+        if let Some((reason, message)) = self.config.listen_only {
+            out.restraints.push((reason, message.to_owned()));
+        }
         out
     }
 
     /// A glob is satisfied by any one of its interfaces.
     fn add_matches(&self, entry: &ResolvedInterface, out: &mut Plans) {
         let (matching, glob) = (self.host.matching(&entry.name), wildmatch::WildMatch::new(&entry.name));
-        let usable = matching.iter().filter(|it| self.check(entry, it).is_ok()).map(|it| it.name.as_str());
+        let usable = matching
+            .iter()
+            .filter(|interface| self.check(entry, interface).is_ok())
+            .map(|interface| interface.name.as_str());
         let could_return = |name: &&str| match self.host.named(name) {
             Some(interface) => matching.contains(&interface) && self.check(entry, interface).is_err(),
             None => glob.matches(name),
@@ -109,14 +116,14 @@ impl Planner<'_> {
         let names = usable.chain(self.watched.iter().map(String::as_str).filter(could_return));
         let results: Vec<_> = names.map(|name| self.add(entry, name, &mut out.plans, &mut out.restraints)).collect();
         if results.iter().all(Result::is_err) {
-            let never_usable = matching.iter().find_map(|it| self.check(entry, it).err());
+            let never_usable = matching.iter().find_map(|interface| self.check(entry, interface).err());
             let never_usable = || self.fault(&never_usable.unwrap_or_else(|| Unusable::Missing(entry.name.clone())));
             out.faults.push(results.into_iter().find_map(Result::err).unwrap_or_else(never_usable));
         }
     }
 
     fn is_active(&self) -> bool {
-        self.orders.settings.mode == Mode::Active && self.orders.muted.is_none()
+        self.config.settings.mode == Mode::Active && self.config.listen_only.is_none()
     }
 
     fn check(&self, entry: &ResolvedInterface, interface: &Interface) -> Result<(), Unusable> {
@@ -140,14 +147,14 @@ impl Planner<'_> {
         restraints: &mut Vec<Trouble>,
     ) -> Result<(), Trouble> {
         let vlan = entry.vlan.and_then(Vlan::new);
-        let key = vlan.map_or_else(|| name.to_owned(), |vlan| format!("{name}.{vlan}"));
+        let segment = Segment::new(name, vlan);
+        let key = segment.to_string();
         let index = plans.iter().position(|plan| plan.key == key).unwrap_or_else(|| {
-            plans.push(Plan { key, name: name.to_owned(), vlan, watch: None });
+            plans.push(Plan { segment, key, watch: None });
             plans.len() - 1
         });
-        let interface = self.host.named(name).ok_or_else(|| Unusable::Missing(name.to_owned()));
-        let interface =
-            interface.and_then(|it| self.check(entry, it).map(|()| it)).map_err(|cause| self.fault(&cause))?;
+        let interface = self.host.named(name).ok_or_else(|| self.fault(&Unusable::Missing(name.to_owned())))?;
+        self.check(entry, interface).map_err(|cause| self.fault(&cause))?;
         // Two entries for one interface add up.
         let watch = plans[index].watch.get_or_insert_with(|| self.watch(entry, interface, vlan));
         if watch.origin != Origin::new(interface, vlan, entry.source_ip) {
@@ -161,7 +168,7 @@ impl Planner<'_> {
     }
 
     fn watch(&self, entry: &ResolvedInterface, interface: &Interface, vlan: Option<Vlan>) -> Watch {
-        let settings = &self.orders.settings;
+        let settings = &self.config.settings;
         let intervals = Intervals {
             sweep: settings.sweep_interval,
             refresh: settings.refresh_interval,
@@ -187,7 +194,7 @@ impl Planner<'_> {
         };
         for (subnet, addresses) in parts {
             watch.policy.listen = watch.policy.listen.union(&addresses);
-            let probe = watch.policy.probe.union(&addresses.without(&self.orders.settings.exclude));
+            let probe = watch.policy.probe.union(&addresses.without(&self.config.settings.exclude));
             let what = subnet.map_or_else(|| "the list of targets".to_owned(), |subnet| subnet.to_string());
             if !self.is_active() {
                 continue;
@@ -207,15 +214,17 @@ impl Planner<'_> {
     }
 
     /// Gives each plan its part of the memory, and each port its part of the node's share of the Site's rate.
-    fn share_out(&self, plans: &mut [Plan]) {
+    /// Where that part is less than one frame, it gives the rate that the ports must keep to together.
+    fn share_out(&self, plans: &mut [Plan]) -> Option<Rate> {
         let capacity = self.max_bindings / plans.len().max(1);
         let probing =
             plans.iter().filter_map(|plan| plan.watch.as_ref()).filter(|watch| !watch.policy.probe.is_empty());
         let ports = probing.map(|watch| watch.port).collect::<std::collections::BTreeSet<_>>().len().max(1) as u32;
-        let rate = self.orders.settings.rate.min(self.orders.rate_share.map_or(u32::MAX, |share| share / ports));
+        let rate = self.config.settings.rate.min(self.config.rate_share.map_or(u32::MAX, |share| share / ports));
         for watch in plans.iter_mut().filter_map(|plan| plan.watch.as_mut()) {
             (watch.policy.capacity, watch.policy.rate) = (capacity, Rate::at_least_one(rate));
         }
+        self.config.rate_share.filter(|&share| share < ports).map(Rate::at_least_one)
     }
 }
 
@@ -232,19 +241,19 @@ mod tests {
                 name,
                 index,
                 Mac([2, 0, 0, 0, 0, 1]),
-                addresses.iter().map(|it| it.parse().unwrap()).collect(),
+                addresses.iter().map(|address| address.parse().unwrap()).collect(),
             )
         };
         Host { interfaces: (1..).zip(interfaces).map(interface).collect(), default_route: Some(1) }
     }
 
     fn plan(host: &Host, json: &str, previous_default: Option<&str>) -> Plans {
-        let orders = Orders {
-            settings: ScanSettings::from_json(json).unwrap().resolve().unwrap(),
+        let config = ScanConfig {
+            settings: ScanSettings::from_json(json).unwrap().parse().unwrap(),
             rate_share: None,
-            muted: None,
+            listen_only: None,
         };
-        Planner { orders: &orders, host, watched: &[], previous_default, max_bindings: 1000 }.plan()
+        Planner { config: &config, host, watched: &[], previous_default, max_bindings: 1000 }.plan()
     }
 
     fn sizes(plans: &Plans) -> Vec<(&str, u64, u64)> {
@@ -285,12 +294,12 @@ mod tests {
 
     #[test]
     fn an_interface_that_a_glob_chose_is_kept_while_it_waits_for_a_lease() {
-        let settings = ScanSettings::from_json(r#"{"interfaces": [{"name": "eth*"}]}"#).unwrap().resolve().unwrap();
-        let (orders, watched) = (Orders { settings, rate_share: None, muted: None }, ["eth1".to_owned()]);
+        let settings = ScanSettings::from_json(r#"{"interfaces": [{"name": "eth*"}]}"#).unwrap().parse().unwrap();
+        let (config, watched) = (ScanConfig { settings, rate_share: None, listen_only: None }, ["eth1".to_owned()]);
         let host = host(&[("eth0", &[]), ("eth1", &[])]);
         let plans =
-            Planner { orders: &orders, host: &host, watched: &watched, previous_default: None, max_bindings: 1 }.plan();
-        assert_eq!(plans.plans, [Plan { key: "eth1".into(), name: "eth1".into(), vlan: None, watch: None }]);
+            Planner { config: &config, host: &host, watched: &watched, previous_default: None, max_bindings: 1 }.plan();
+        assert_eq!(plans.plans, [Plan { segment: Segment::new("eth1", None), key: "eth1".into(), watch: None }]);
         assert!(plans.faults[0].1.starts_with("eth1 has no IPv4 address"));
     }
 }

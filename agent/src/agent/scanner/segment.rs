@@ -2,7 +2,7 @@
 
 use std::{io, os::fd::OwnedFd, time::Instant};
 
-use arpscope_model::LinkState;
+use arpscope_model::{Change, LinkState, Segment};
 use arpscope_scan::{
     Frame, Host, Ignored, Monitor, Now, Observation, Probe,
     link::{self, BATCH, Io, Link},
@@ -13,16 +13,18 @@ use rustix::event::epoll;
 use super::plan::Plan;
 use crate::agent::metrics::{Metrics, SegmentMetrics};
 
-/// Batches read in one turn, so that a flood can't keep the probes and the other segments waiting.
-const READS_A_TURN: usize = 8;
+/// Batches read in one tick, so that a flood can't keep the probes and the other segments waiting.
+const READS_A_TICK: usize = 8;
 
-pub(in crate::agent) struct Segment {
+pub(in crate::agent) struct SegmentScanner {
     pub(super) plan: Plan,
     pub(in crate::agent) monitor: Monitor,
     pub(in crate::agent) metrics: SegmentMetrics,
+    /// None while the interface can't be used.
     link: Option<Box<dyn Link>>,
     /// A probe that a full queue refused.
     unsent: Option<Frame>,
+    /// Its port's send queue has stopped taking frames.
     stalled: bool,
     /// Since when its interface could not be used.
     pub(super) away_since: Option<Instant>,
@@ -30,13 +32,13 @@ pub(in crate::agent) struct Segment {
     pub(in crate::agent) replies: u64,
 }
 
-impl AsMut<Monitor> for Segment {
+impl AsMut<Monitor> for SegmentScanner {
     fn as_mut(&mut self) -> &mut Monitor {
         &mut self.monitor
     }
 }
 
-impl Segment {
+impl SegmentScanner {
     pub(super) fn new(plan: &Plan, metrics: &Metrics, now: Now) -> Self {
         Self {
             plan: Plan { watch: None, ..plan.clone() },
@@ -55,11 +57,28 @@ impl Segment {
     }
 
     pub(in crate::agent) fn name(&self) -> &str {
-        &self.plan.name
+        &self.plan.segment.interface
     }
 
-    pub(in crate::agent) fn vlan(&self) -> Option<arpscope_model::Vlan> {
-        self.plan.vlan
+    pub(in crate::agent) fn segment(&self) -> &Segment {
+        &self.plan.segment
+    }
+
+    /// Whether it has finished a sweep that began at or after `moment`, or can't sweep.
+    pub(super) fn has_swept_since(&self, moment: Instant) -> bool {
+        self.monitor.link_state() == LinkState::Down
+            || self.monitor.policy().probe.is_empty()
+            || self.monitor.last_sweep().is_some_and(|sweep| sweep.began >= moment)
+    }
+
+    /// Counts what has happened since the last call, and gives that with its key. None if nothing has.
+    pub(super) fn take_changes(&mut self) -> Option<(String, Vec<Change>)> {
+        self.metrics.count_sweep(&self.monitor);
+        let changes = self.monitor.take_changes();
+        for change in &changes {
+            self.metrics.count_change(change.kind.reason());
+        }
+        (!changes.is_empty()).then(|| (self.key().to_owned(), changes))
     }
 
     pub(in crate::agent) fn interface(&self) -> Option<&arpscope_scan::Interface> {
@@ -92,7 +111,7 @@ impl Segment {
         };
         let opening = self.link.is_none();
         if opening {
-            let link = link::open(&watch.interface, self.plan.vlan, io, watch.policy.rate).and_then(|link| {
+            let link = link::open(&watch.interface, self.plan.segment.vlan, io, watch.policy.rate).and_then(|link| {
                 epoll::add(events, link.socket(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
                 Ok(link)
             });
@@ -114,17 +133,17 @@ impl Segment {
     pub(super) fn receive(&mut self, host: &Host, now: Now) -> io::Result<bool> {
         let Self { link: Some(link), monitor, metrics, replies, .. } = self else { return Ok(false) };
         let mut received = 0;
-        for turn in 1..=READS_A_TURN {
+        for reads in 1..=READS_A_TICK {
             received += link.receive(&mut |frame| {
                 let observation = Observation::parse_live(frame)
-                    .and_then(|it| if host.owns(it.mac) { Err(Ignored::OwnFrame) } else { Ok(it) });
+                    .and_then(|heard| if host.owns(heard.mac) { Err(Ignored::OwnFrame) } else { Ok(heard) });
                 *replies +=
                     u64::from(observation.is_ok_and(|observation| observation.reply_to == Some(monitor.policy().mac)));
                 if let Err(reason) = observation.and_then(|observation| monitor.hear(&observation, now)) {
                     metrics.count_ignored(reason);
                 }
             })?;
-            if received < turn * BATCH {
+            if received < reads * BATCH {
                 break;
             }
         }
@@ -135,7 +154,7 @@ impl Segment {
             metrics.dropped.inc_by(dropped.into());
             monitor.note_dropped();
         }
-        Ok(received == READS_A_TURN * BATCH)
+        Ok(received == READS_A_TICK * BATCH)
     }
 
     pub(super) fn queue(&mut self, probe: Probe) {

@@ -4,7 +4,7 @@ use std::{borrow::Cow, time::Duration};
 
 use arpscope_api::{
     Arpscan, ArpscanSpec, Assigned, CustomNodeConfig, Guarded, Handle, NodeConfigSpec, ObjectKey, RESCAN_ANNOTATION,
-    Report, ScanSettings,
+    Report, ScanSettings, safety::Assignment,
 };
 use kube::{
     Api, Resource,
@@ -14,16 +14,16 @@ use kube::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use crate::agent::settings::Assignment;
-
 /// Which object.
 #[derive(Clone, Debug)]
-pub enum Subject {
+pub enum ObjectRef {
+    /// The CustomNodeConfig of this name.
     Node(String),
+    /// This Arpscan.
     Arpscan(ObjectKey),
 }
 
-impl Subject {
+impl ObjectRef {
     fn kind(&self) -> ApiResource {
         match self {
             Self::Node(_) => ApiResource::erase::<CustomNodeConfig>(&()),
@@ -65,25 +65,18 @@ impl Subject {
         struct Status {
             assigned: Option<Assigned>,
         }
-        Some(match self {
-            Self::Node(_) => decode(object.spec.as_deref()).map(|spec: NodeConfigSpec| Assignment {
-                scan: spec.overrides.unwrap_or_default().over(&spec.scan.unwrap_or_default()),
-                hash: spec.hash,
-                rate_share: spec.rate_share,
-                has_site: spec.site.is_some(),
-                awaits_site: false,
-            }),
-            Self::Arpscan(_) => {
-                let Assigned { exclude, awaited_site } = decode::<Status>(object.status.as_deref()).ok()?.assigned?;
-                decode(object.spec.as_deref()).map(|spec: ArpscanSpec| Assignment {
-                    hash: Some(arpscope_api::digest(&spec.scan)),
-                    scan: spec.scan.over(&ScanSettings { exclude, ..ScanSettings::default() }),
-                    rate_share: None,
-                    has_site: true,
-                    awaits_site: awaited_site.is_some(),
-                })
-            }
-        })
+        if let Self::Node(_) = self {
+            return Some(decode::<NodeConfigSpec>(object.spec.as_deref()).map(Assignment::from));
+        }
+        let assigned = decode::<Status>(object.status.as_deref()).map(|status| status.assigned).transpose()?;
+        Some(assigned.and_then(|Assigned { exclude, awaited_site }| {
+            let spec: ArpscanSpec = decode(object.spec.as_deref())?;
+            let mut assignment = Assignment::default();
+            assignment.hash = Some(arpscope_api::digest(&spec.scan));
+            assignment.scan = spec.scan.over(&ScanSettings { exclude, ..ScanSettings::default() });
+            (assignment.has_site, assignment.awaits_site) = (true, awaited_site.is_some());
+            Ok(assignment)
+        }))
     }
 }
 

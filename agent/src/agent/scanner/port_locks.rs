@@ -14,8 +14,10 @@ use std::{
 };
 
 #[derive(Debug)]
-pub(super) struct Turns {
+pub(super) struct PortLocks {
+    /// This is an Arpscan's scanner.
     yields: bool,
+    /// The locks that it holds, by port.
     held: BTreeMap<u32, UnixDatagram>,
 }
 
@@ -23,7 +25,7 @@ fn address(role: &str, port: u32) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("arpscope/{role}/{port}"))
 }
 
-impl Turns {
+impl PortLocks {
     pub(super) fn new(yields: bool) -> Self {
         Self { yields, held: BTreeMap::new() }
     }
@@ -34,14 +36,14 @@ impl Turns {
     }
 
     /// Lets go of all other ports, and gives those of `wanted` that must not be probed.
-    pub(super) fn claim(&mut self, wanted: &[u32]) -> Vec<u32> {
+    pub(super) fn acquire(&mut self, wanted: &[u32]) -> Vec<u32> {
         let role = if self.yields { "scanner" } else { "agent" };
         self.held.retain(|port, _| wanted.contains(port));
         for &port in wanted {
-            if !self.held.contains_key(&port) {
-                self.held.extend(
-                    address(role, port).and_then(|it| UnixDatagram::bind_addr(&it)).map(|socket| (port, socket)),
-                );
+            if !self.held.contains_key(&port)
+                && let Ok(socket) = address(role, port).and_then(|address| UnixDatagram::bind_addr(&address))
+            {
+                self.held.insert(port, socket);
             }
         }
         let refused = |port: &u32| self.yields && (!self.held.contains_key(port) || self.is_preempted(*port));

@@ -3,14 +3,17 @@
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Debug)]
-pub(super) struct Allowance {
+pub(super) struct TokenBucket {
+    /// The most tokens that it holds.
     capacity: f64,
+    /// How fast it refills.
     per_second: f64,
+    /// What it held at `as_of`. After an overdraft it is negative.
     tokens: f64,
     as_of: Instant,
 }
 
-impl Allowance {
+impl TokenBucket {
     /// Starts full, and regains `refill` every `period`.
     pub(super) fn new(capacity: usize, refill: usize, period: Duration, now: Instant) -> Self {
         let capacity = capacity as f64;

@@ -1,0 +1,182 @@
+//! The checkpoint: settings and inventory on disk, for a restart with no API server.
+
+mod keeper;
+mod version_1;
+
+use std::{
+    fs::{self, File},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::{self, BufWriter, Read},
+    path::Path,
+};
+
+use arpscope_api::{InterfaceReport, MAX_LISTED, Report, safety::Fallback};
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::keeper::Keeper;
+use super::{
+    resume::{Inventories, Inventory},
+    scanner::ScannerCopy,
+};
+
+/// Raise it only with a migration: every release reads every earlier one's checkpoint.
+const VERSION: u32 = 2;
+const FILE: &str = "checkpoint.json";
+/// Three times the default of `--max-bindings`. Two files of so many fit in the chart's volume.
+const MAX_BINDINGS: usize = 196_608;
+/// Room for [`MAX_BINDINGS`] of the longest.
+const MAX_BYTES: u64 = 48 << 20;
+/// A flood of forged senders must not turn into megabytes a minute on an SD card.
+const MAX_UNCONFIRMED: usize = MAX_LISTED;
+
+/// What the file holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Checkpoint {
+    version: u32,
+    pub(super) settings: Fallback,
+    /// The interface that "eth0, else the default route's" came to.
+    pub(super) default_interface: Option<String>,
+    /// The last report without its inventory, so that a restart changes nothing in the status.
+    status: Report,
+    segments: Inventories,
+}
+
+/// The report without what [`Checkpoint`] holds in other fields.
+fn without_inventory(report: &Report) -> Report {
+    let interfaces = report.interfaces.iter().map(|(key, watched)| {
+        let InterfaceReport { mac, vlan, subnets, coverage, .. } = watched;
+        let (subnets, coverage) = (subnets.clone(), coverage.clone());
+        (key.clone(), InterfaceReport { mac: *mac, vlan: *vlan, subnets, coverage, ..InterfaceReport::default() })
+    });
+    Report { interfaces: interfaces.collect(), rollback: None, ..report.clone() }
+}
+
+impl Checkpoint {
+    pub(super) fn new(copy: ScannerCopy, report: &Report) -> Self {
+        let (mut room, mut room_for_unconfirmed) = (MAX_BINDINGS, MAX_UNCONFIRMED);
+        let mut segments = Inventories::new();
+        for mut segment in copy.segments {
+            let held = segment.bindings.len();
+            segment.bindings.retain(|binding| {
+                let fits = room > 0 && (binding.confirmed || room_for_unconfirmed > 0);
+                room -= usize::from(fits);
+                room_for_unconfirmed -= usize::from(fits && !binding.confirmed);
+                fits
+            });
+            segment.bindings.shrink_to_fit();
+            let first_sweep_done = segment.first_sweep_done && segment.bindings.len() == held;
+            let inventory = Inventory { first_sweep_done, from_report: false, bindings: segment.bindings };
+            segments.insert(segment.segment.to_string(), inventory);
+        }
+        let (settings, default_interface) = (copy.settings, copy.default_interface);
+        Self { version: VERSION, settings, default_interface, status: without_inventory(report), segments }
+    }
+
+    /// Reads a checkpoint of this version or any earlier one.
+    pub fn read(source: impl Read) -> io::Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let mut json = Vec::new();
+        source.take(MAX_BYTES).read_to_end(&mut json)?;
+        match serde_json::from_slice::<Header>(&json)?.version {
+            1 => Ok(version_1::migrate(&json)?),
+            VERSION => Ok(serde_json::from_slice(&json)?),
+            other => Err(io::Error::other(format!("it is of version {other}, and this agent knows 1 to {VERSION}"))),
+        }
+    }
+
+    /// Reads the folder's checkpoint. One that can't be read is set aside, unless this is a dry run.
+    pub(super) fn load(folder: &Path, dry_run: bool) -> Option<Self> {
+        let (path, aside) = (folder.join(FILE), folder.join(format!("{FILE}.damaged")));
+        let error = match File::open(&path).and_then(Self::read) {
+            Ok(checkpoint) => return Some(checkpoint),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
+            Err(error) => error,
+        };
+        let kept_as = (!dry_run && fs::rename(&path, &aside).is_ok()).then(|| aside.display().to_string());
+        tracing::warn!(%error, kept_as, "the checkpoint is damaged, so the agent starts without it");
+        None
+    }
+
+    /// Replaces the file in one step: after a crash at any point, it is the old one or the new.
+    fn save(&self, folder: &Path) -> io::Result<()> {
+        let draft = folder.join(format!("{FILE}.new"));
+        fs::create_dir_all(folder)?;
+        let written = File::create(&draft).and_then(|file| {
+            let mut file = BufWriter::with_capacity(64 << 10, file);
+            serde_json::to_writer(&mut file, self)?;
+            file.into_inner()?.sync_all()
+        });
+        written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        fs::rename(&draft, folder.join(FILE))?;
+        File::open(folder)?.sync_all()
+    }
+
+    /// The time of its latest change of state.
+    pub(super) fn last_change(&self) -> Option<i64> {
+        self.segments.values().flat_map(|inventory| &inventory.bindings).map(|binding| binding.since).max()
+    }
+
+    pub(super) fn into_parts(self) -> (Inventories, Report) {
+        (self.segments, self.status)
+    }
+
+    /// Differs if anything worth a write does. `lastSeen` is not: it moves with every reply on a quiet LAN.
+    pub(super) fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        arpscope_api::digest(&(&self.settings, &self.default_interface, &self.status)).hash(&mut hasher);
+        for (key, inventory) in &self.segments {
+            (key, inventory.first_sweep_done).hash(&mut hasher);
+            for binding in &inventory.bindings {
+                (binding.ip, binding.mac, binding.state.name(), binding.since, binding.confirmed).hash(&mut hasher);
+            }
+        }
+        hasher.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arpscope_model::{Binding, State};
+
+    use super::*;
+    use crate::agent::snapshot::tests::crowd;
+
+    /// Users have this on their disks. It must open for as long as there is an arpscope.
+    pub(super) const VERSION_2: &str = r#"{"version": 2, "defaultInterface": "eth0",
+        "settings": {"inForce": {"scan": {"rate": 5}, "hash": "3f2a9c1e07bd", "rateShare": 4, "hasSite": true, "awaitsSite": false},
+            "rejected": {"scan": {"rate": 5}, "rateShare": 40, "hasSite": true, "awaitsSite": false}},
+        "status": {"observedGeneration": 3, "interfaces": {"eth0": {"vlan": 0}}},
+        "segments": {"eth0": {"firstSweepDone": true, "bindings": [{"ip": "198.18.0.50", "mac": "02:40:8c:00:00:50",
+            "state": "Offline", "flags": ["local"], "since": 1767605400, "lastSeen": 1767605251, "confirmed": true}]}}}"#;
+
+    #[test]
+    fn version_2_opens_whole() {
+        let checkpoint = Checkpoint::read(VERSION_2.as_bytes()).unwrap();
+        assert_eq!(serde_json::json!(checkpoint), serde_json::from_str::<serde_json::Value>(VERSION_2).unwrap());
+    }
+
+    #[test]
+    fn a_damaged_or_newer_file_is_set_aside() {
+        for text in ["", &VERSION_2[..100], &VERSION_2.replacen('2', "3", 1)] {
+            let folder = tempfile::tempdir().unwrap();
+            fs::write(folder.path().join(FILE), text).unwrap();
+            assert_eq!(Checkpoint::load(folder.path(), false), None);
+            assert_eq!(fs::read_to_string(folder.path().join("checkpoint.json.damaged")).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn it_holds_every_confirmed_device_but_only_some_of_a_flood() {
+        for (confirmed, expected) in [(true, (10_000, true)), (false, (MAX_UNCONFIRMED, false))] {
+            let copy = crowd(|binding: &mut Binding| (binding.state, binding.confirmed) = (State::Offline, confirmed));
+            let folder = tempfile::tempdir().unwrap();
+            Checkpoint::new(copy, &Report::default()).save(folder.path()).unwrap();
+            let inventory = &Checkpoint::load(folder.path(), false).unwrap().segments["eth0"];
+            assert_eq!((inventory.bindings.len(), inventory.first_sweep_done), expected);
+        }
+    }
+}

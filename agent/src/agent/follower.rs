@@ -1,0 +1,137 @@
+//! Following the agent's object: its settings and rescans go to the scanner, and its status may be resumed from.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use arpscope_api::{
+    Report,
+    safety::{Assignment, Fallback},
+};
+use arpscope_model::ChangeKind;
+use arpscope_notation::text::shortened;
+use arpscope_scan::Now;
+
+use super::{
+    checkpoint::Checkpoint,
+    conditions::says_rolled_back,
+    publisher::Publisher,
+    report::{ObjectRef, Outbox, Stored},
+    resume::{self, last_change},
+    scanner::now,
+    shared::Shared,
+};
+
+/// One version of the object's spec.
+#[derive(PartialEq)]
+struct Spec {
+    uid: Option<String>,
+    generation: Option<i64>,
+    /// None while an Arpscan's scanner waits for the controller.
+    assignment: Option<Result<Assignment, String>>,
+}
+
+pub(super) struct Follower<'a> {
+    shared: &'a Shared,
+    publisher: &'a Publisher,
+    outbox: Arc<Outbox>,
+    /// What to resume from, until the agent starts watching.
+    checkpoint: Option<Checkpoint>,
+    /// The latest spec. None before the first contact.
+    spec: Option<Spec>,
+    /// The token of the latest rescan.
+    rescan: Option<String>,
+}
+
+impl<'a> Follower<'a> {
+    pub(super) fn new(
+        shared: &'a Shared,
+        publisher: &'a Publisher,
+        outbox: Arc<Outbox>,
+        checkpoint: Option<Checkpoint>,
+    ) -> Self {
+        Self { shared, publisher, outbox, checkpoint, spec: None, rescan: None }
+    }
+
+    /// Starts watching with whatever is known by now, unless it has started already.
+    pub(super) fn start(&mut self) {
+        if self.publisher.last().is_none() {
+            self.resume(None, now());
+            self.publisher.publish();
+        }
+    }
+
+    /// Takes in a version of the object.
+    pub(super) fn on_object(&mut self, object_ref: &ObjectRef, object: &Stored) {
+        let (uid, generation, now) = (object.metadata.uid.clone(), object.metadata.generation, now());
+        let spec = Spec { uid, generation, assignment: object_ref.assignment(object) };
+        let is_new_spec = self.spec.as_ref() != Some(&spec);
+        if is_new_spec {
+            if self.spec.is_none() {
+                self.on_first_contact(&spec, object.report(), now);
+            } else {
+                let mut scanner = self.shared.scanner();
+                if let Some(assignment) = spec.assignment.clone() {
+                    scanner.failsafe.on_assignment(assignment, now.mono);
+                }
+                scanner.replan(BTreeMap::new(), now);
+                scanner.start_sweeps(now);
+            }
+            self.shared.scanner().start_settings_check(now);
+            self.spec = Some(spec);
+        }
+
+        let token = object.rescan_token().map(|token| shortened(token, 256).into_owned());
+        let is_new_rescan = token.is_some() && token != self.rescan;
+        if is_new_rescan {
+            self.rescan = token;
+            self.shared.scanner().start_rescan(now);
+        }
+        if is_new_spec || is_new_rescan {
+            self.publisher.acknowledge(generation, self.rescan.clone());
+            self.publisher.publish();
+        }
+    }
+
+    fn on_first_contact(&mut self, spec: &Spec, status: Option<Report>, now: Now) {
+        let (mut scanner, last) = (self.shared.scanner(), self.publisher.last());
+        let only_listened = last.is_some() && scanner.failsafe.state().in_force.is_none();
+        if let Some(rollback) = status.as_ref().and_then(|status| reported_rollback(status, spec)) {
+            scanner.failsafe.inherit(rollback);
+        }
+        if let Some(assignment) = spec.assignment.clone() {
+            scanner.failsafe.on_assignment(assignment, now.mono);
+        }
+        drop(scanner);
+
+        // What it overheard while it had no settings is new to this process, not to the cluster.
+        if only_listened {
+            self.outbox.discard(ChangeKind::Discovered.reason());
+        }
+        let known_until = match &last {
+            Some(last) => last_change(last),
+            None => self.checkpoint.as_ref().and_then(Checkpoint::last_change),
+        };
+        match status.filter(|status| only_listened || last_change(status) >= known_until) {
+            None if last.is_some() => self.shared.scanner().replan(BTreeMap::new(), now),
+            status => self.resume(status, now),
+        }
+    }
+
+    /// Resumes from the checkpoint, and from a status that is no older.
+    fn resume(&mut self, status: Option<Report>, now: Now) {
+        let (saved, saved_report) = self.checkpoint.take().map(Checkpoint::into_parts).unwrap_or_default();
+        let remembered = resume::remembered(saved, status.as_ref());
+        self.publisher.resume_from(status.unwrap_or(saved_report));
+        self.shared.scanner().replan(remembered, now);
+    }
+}
+
+/// The rollback that an earlier agent was in.
+fn reported_rollback(status: &Report, spec: &Spec) -> Option<Fallback> {
+    if status.rollback.is_some() {
+        return status.rollback.clone();
+    }
+    // The first release's agents say only that they refuse the spec that they last read.
+    let refuses_this_spec = says_rolled_back(&status.conditions) && status.observed_generation == spec.generation;
+    let rejected = spec.assignment.clone()?.ok().filter(|_| refuses_this_spec)?;
+    Some(Fallback::new(None, Some(rejected)))
+}

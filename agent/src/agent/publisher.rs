@@ -1,0 +1,121 @@
+//! Building the report, and passing it on when it differs from the last.
+
+use std::{
+    cell::RefCell,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use arpscope_api::{AgentInfo, Report, Rescan};
+use tokio::sync::watch;
+
+use super::{checkpoint::Checkpoint, conditions::conditions, shared::Shared, snapshot::Snapshot};
+
+/// Changes that follow each other this closely make one report.
+const COALESCE: Duration = Duration::from_millis(100);
+
+/// What the agent's object has asked for, which the report acknowledges.
+#[derive(Default)]
+struct Requested {
+    /// None before the first contact.
+    generation: Option<i64>,
+    /// The token of the latest rescan.
+    rescan: Option<String>,
+}
+
+/// It lives on the async thread, whose tasks all borrow it.
+pub(super) struct Publisher {
+    shared: Arc<Shared>,
+    /// The last report, or the one that was resumed from. None until the agent starts watching.
+    last: RefCell<Option<Arc<Report>>>,
+    requested: RefCell<Requested>,
+    /// Each report that differs from the one before.
+    reports: watch::Sender<Option<Arc<Report>>>,
+    /// Signals each time that a report was built, since the checkpoint holds more than it does.
+    built: watch::Sender<()>,
+    in_pod: bool,
+}
+
+impl Publisher {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        let (last, requested, reports, built) = Default::default();
+        Self { shared, last, requested, reports, built, in_pod: std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() }
+    }
+
+    pub(super) fn reports(&self) -> watch::Receiver<Option<Arc<Report>>> {
+        self.reports.subscribe()
+    }
+
+    pub(super) fn built(&self) -> watch::Receiver<()> {
+        self.built.subscribe()
+    }
+
+    pub(super) fn last(&self) -> Option<Arc<Report>> {
+        self.last.borrow().clone()
+    }
+
+    /// Carries on from an earlier report, so that nothing in it is written again.
+    pub(super) fn resume_from(&self, report: Report) {
+        self.shared.journal().resume_from(&report.recent_changes);
+        self.last.replace(Some(Arc::new(report)));
+    }
+
+    pub(super) fn acknowledge(&self, generation: Option<i64>, rescan: Option<String>) {
+        self.requested.replace(Requested { generation, rescan });
+    }
+
+    pub(super) fn publish(&self) {
+        let Some(last) = self.last() else { return };
+        let report = self.build(&last);
+        if report != *last || self.reports.borrow().is_none() {
+            self.shared.metrics.show_devices(&report);
+            let report = Some(Arc::new(report));
+            self.last.replace(report.clone());
+            self.reports.send_replace(report);
+        }
+        self.built.send_replace(());
+    }
+
+    pub(super) async fn publish_on_change(&self) {
+        loop {
+            self.shared.changed.notified().await;
+            let began = Instant::now();
+            self.publish();
+            // A huge inventory takes a while to go through. It never gets more than a twentieth of the time.
+            tokio::time::sleep(COALESCE.max(began.elapsed() * 20)).await;
+        }
+    }
+
+    /// A checkpoint of things as they stand. None until the agent starts watching.
+    pub(super) fn checkpoint(&self) -> Option<Checkpoint> {
+        Some(Checkpoint::new(self.shared.copy(), &*self.last()?))
+    }
+
+    fn build(&self, last: &Report) -> Report {
+        let (copy, requested) = (self.shared.copy(), self.requested.borrow());
+        let snapshot = Snapshot::new(&copy, &self.shared.vendors, last);
+        for segment in self.shared.scanner().segments() {
+            if let Some(counts) = snapshot.counts.get(segment.key()) {
+                segment.metrics.show(&segment.monitor, counts);
+            }
+        }
+
+        let generation = requested.generation.or(last.observed_generation);
+        let rescan = requested.rescan.as_ref().map(|token| {
+            let was_done = last.rescan.as_ref().is_some_and(|last| last.token == *token && last.done);
+            Rescan { token: token.clone(), done: was_done || copy.rescan_done }
+        });
+        Report {
+            agent: Some(AgentInfo { version: env!("CARGO_PKG_VERSION").to_owned(), pod: self.in_pod }),
+            applied_hash: copy.settings.in_force.as_ref().and_then(|assignment| assignment.hash.clone()),
+            observed_generation: generation,
+            swept_generation: if copy.settings_checked { generation } else { last.swept_generation },
+            rescan: rescan.or_else(|| last.rescan.clone()),
+            conditions: conditions(&copy, &snapshot, &last.conditions),
+            rollback: snapshot.rollback,
+            summary: Some(snapshot.summary),
+            recent_changes: self.shared.journal().recent(),
+            interfaces: snapshot.interfaces,
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! From a checkpoint and a status to the inventories that the monitors resume from.
+
+use std::collections::BTreeMap;
+
+use arpscope_api::{InterfaceReport, MAX_LISTED, Report, condition};
+use arpscope_model::{Binding, State};
+use arpscope_scan::Remembered;
+
+/// One segment's inventory.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Inventory {
+    /// Every target has been asked for, and all that was found is here.
+    pub(super) first_sweep_done: bool,
+    /// They come from a report, which doesn't say whether one that answers was confirmed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) from_report: bool,
+    pub(super) bindings: Vec<Binding>,
+}
+
+/// Inventories by their segments' keys.
+pub(super) type Inventories = BTreeMap<String, Inventory>;
+
+/// The time of a report's latest change of state.
+pub(super) fn last_change(report: &Report) -> Option<i64> {
+    let devices = report.interfaces.values().flat_map(|watched| watched.devices.values());
+    devices.flat_map(|device| device.holders()).map(|(_, holder)| holder.since.as_second()).max()
+}
+
+fn is_truncated(report: &Report) -> bool {
+    condition(&report.conditions, "Truncated", true).is_some()
+}
+
+/// The inventories that a report lists.
+pub(super) fn listed(report: &Report) -> Inventories {
+    let written_after = last_change(report).unwrap_or_default();
+    let inventory = |watched: &InterfaceReport| Inventory {
+        // What a truncated report left out must be found again, and that is no news.
+        first_sweep_done: watched.coverage.first_sweep_done && !is_truncated(report),
+        from_report: true,
+        bindings: listed_bindings(watched, written_after),
+    };
+    report.interfaces.iter().map(|(key, watched)| (key.clone(), inventory(watched))).collect()
+}
+
+fn listed_bindings(watched: &InterfaceReport, written_after: i64) -> Vec<Binding> {
+    let lag = i64::from(watched.coverage.offline_within_seconds);
+    let holders = watched.devices.iter().flat_map(|(&ip, device)| device.holders().map(move |holder| (ip, holder)));
+    let bindings = holders.take(MAX_LISTED).map(|(ip, (mac, holder))| {
+        let mut binding = Binding::new(ip, mac, holder.state, holder.since.as_second());
+        binding.flags = holder.flags.iter().copied().collect();
+        let machine = watched.machines.get(&mac);
+        binding.confirmed = machine.is_some_and(|machine| !machine.unconfirmed);
+        // Where the report doesn't say, it is the latest time by which the device had not yet gone.
+        binding.last_seen = match (holder.state, machine.and_then(|machine| machine.last_seen)) {
+            (State::Online | State::Conflict, _) => binding.since.max(written_after - lag),
+            (_, Some(last_seen)) if last_seen.as_second() <= binding.since => last_seen.as_second(),
+            _ => binding.since - lag,
+        };
+        binding
+    });
+    bindings.collect()
+}
+
+/// What to resume from. The status, if there is one, is no older than the checkpoint, so it says how things stand.
+/// The checkpoint adds what a status can't hold.
+pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTreeMap<String, Remembered> {
+    if let Some(status) = status {
+        let merge = |(key, listed): (String, Inventory)| {
+            let merged = merged(saved.remove(&key).unwrap_or_default(), listed, is_truncated(status));
+            (key, merged)
+        };
+        saved = listed(status).into_iter().map(merge).collect();
+    }
+    let remember = |Inventory { first_sweep_done, from_report, bindings }| {
+        if from_report {
+            Remembered::reported(bindings, first_sweep_done)
+        } else {
+            Remembered::exact(bindings, first_sweep_done)
+        }
+    };
+    saved.into_iter().map(|(key, inventory)| (key, remember(inventory))).collect()
+}
+
+fn merged(saved: Inventory, mut listed: Inventory, is_truncated: bool) -> Inventory {
+    let mut unlisted: BTreeMap<_, Binding> =
+        saved.bindings.into_iter().map(|binding| ((binding.ip, binding.mac), binding)).collect();
+    listed.from_report = saved.from_report;
+    for binding in &mut listed.bindings {
+        match unlisted.remove(&(binding.ip, binding.mac)) {
+            Some(exact)
+                if !binding.state.is_present() && (exact.state, exact.since) == (binding.state, binding.since) =>
+            {
+                *binding = exact;
+            }
+            Some(earlier) => {
+                binding.confirmed |= earlier.confirmed;
+                binding.last_seen = binding.last_seen.max(earlier.last_seen);
+            }
+            None => listed.from_report = true,
+        }
+    }
+    if is_truncated {
+        listed.bindings.extend(unlisted.into_values());
+        listed.first_sweep_done = saved.first_sweep_done;
+    }
+    listed
+}
+
+#[cfg(test)]
+mod tests {
+    use arpscope_model::timestamp;
+    use serde_json::json;
+
+    use super::*;
+
+    const MAC: &str = "00:40:8c:00:00:50";
+
+    fn inventory(state: &str, machines: serde_json::Value) -> Inventory {
+        let coverage = json!({"link": "Up", "mode": "Active", "firstSweepDone": true, "offlineWithinSeconds": 150});
+        let devices = json!({"198.18.0.50": {"mac": MAC, "state": state, "since": timestamp(1000)}});
+        let report = json!({"interfaces": {"eth0": {"coverage": coverage, "devices": devices, "machines": machines}}});
+        listed(&serde_json::from_value(report).unwrap()).remove("eth0").unwrap()
+    }
+
+    #[test]
+    fn a_report_confirms_only_what_it_says_is_and_no_device_is_seen_after_it_left() {
+        for (state, machines, expected) in [
+            ("Offline", json!({MAC: {"lastSeen": timestamp(861)}}), (861, true)),
+            ("Offline", json!({MAC: {"lastSeen": timestamp(861), "unconfirmed": true}}), (861, false)),
+            ("Offline", json!({}), (850, false)),
+            ("Online", json!({}), (1000, false)),
+        ] {
+            let binding = inventory(state, machines).bindings[0];
+            assert_eq!((binding.last_seen, binding.confirmed), expected);
+        }
+    }
+
+    #[test]
+    fn the_checkpoint_fills_in_a_truncated_status_but_brings_back_nothing_that_a_whole_one_has_dropped() {
+        let listed = inventory("Offline", json!({}));
+        let (mut exact, mut other) = (listed.bindings[0], listed.bindings[0]);
+        (exact.last_seen, exact.confirmed, other.ip) = (840, true, [198, 18, 0, 51].into());
+        let saved = Inventory { first_sweep_done: true, from_report: false, bindings: vec![exact, other] };
+        assert_eq!(merged(saved.clone(), listed.clone(), true), saved);
+        assert_eq!(merged(saved, listed, false).bindings, [exact]);
+    }
+}

@@ -1,0 +1,126 @@
+//! A plain copy of the scanner's state. Reports and checkpoints are built from it, with the lock let go.
+
+use std::{net::Ipv4Addr, ops::Deref};
+
+use arpscope_api::safety::Fallback;
+use arpscope_model::{Binding, LinkState, Segment};
+use arpscope_scan::{Interface, Policy, Swept};
+
+use super::{Scanner, SegmentScanner, Trouble};
+
+/// Addresses copied under one hold of the lock, which then delays a probe by about a millisecond.
+const PAGE: usize = 1024;
+
+#[derive(Debug, Default)]
+pub(in crate::agent) struct ScannerCopy {
+    pub(in crate::agent) segments: Vec<SegmentCopy>,
+    /// The settings in force, and any that were rolled back.
+    pub(in crate::agent) settings: Fallback,
+    /// What is wrong with the latest spec.
+    pub(in crate::agent) settings_error: Option<String>,
+    /// The latest spec has run for a sweep, and the LAN still answers.
+    pub(in crate::agent) settings_checked: bool,
+    /// The latest rescan is over.
+    pub(in crate::agent) rescan_done: bool,
+    /// What keeps the agent from being Ready.
+    pub(in crate::agent) faults: Vec<Trouble>,
+    /// Why some targets are only listened for.
+    pub(in crate::agent) restraints: Vec<Trouble>,
+    /// The interface that "eth0, else the default route's" came to.
+    pub(in crate::agent) default_interface: Option<String>,
+}
+
+#[derive(Debug)]
+pub(in crate::agent) struct SegmentCopy {
+    pub(in crate::agent) segment: Segment,
+    /// None while it can't be used.
+    pub(in crate::agent) interface: Option<Interface>,
+    pub(in crate::agent) policy: Policy,
+    pub(in crate::agent) link: LinkState,
+    /// Its port's send queue takes no frames.
+    pub(in crate::agent) stalled: bool,
+    /// How many segments probe within its rate.
+    pub(in crate::agent) sharers: u32,
+    pub(in crate::agent) last_sweep: Option<Swept>,
+    pub(in crate::agent) first_sweep_done: bool,
+    /// In address order, with each address's current holder first.
+    pub(in crate::agent) bindings: Vec<Binding>,
+}
+
+impl SegmentCopy {
+    /// Each address's holders.
+    pub(in crate::agent) fn addresses(&self) -> impl Iterator<Item = &[Binding]> + Clone {
+        self.bindings.chunk_by(|a, b| a.ip == b.ip)
+    }
+
+    /// Copies addresses that it has yet to, and says whether that was all of them.
+    fn extend_from(&mut self, source: &SegmentScanner, budget: &mut usize) -> bool {
+        let first = self.bindings.last().map_or(Some(0), |last| last.ip.to_bits().checked_add(1));
+        let Some(first) = first.map(Ipv4Addr::from_bits) else { return true };
+        for holders in source.monitor.bindings_from(first) {
+            let Some(left) = budget.checked_sub(1) else { return false };
+            *budget = left;
+            self.bindings.extend(holders);
+        }
+        true
+    }
+}
+
+impl ScannerCopy {
+    /// Takes the lock once for each page. What changes between two pages leads to a new copy soon after.
+    pub(in crate::agent) fn take<Guard: Deref<Target = Scanner>>(lock: impl Fn() -> Guard) -> Self {
+        let mut scanner = lock();
+        let (mut copy, mut plans_made, mut done) = (Self::without_bindings(&scanner), scanner.plans_made, 0);
+        loop {
+            let mut budget = PAGE;
+            while done < copy.segments.len() && copy.segments[done].extend_from(&scanner.segments[done], &mut budget) {
+                done += 1;
+            }
+            if done == copy.segments.len() {
+                return copy;
+            }
+            drop(scanner);
+            std::thread::yield_now();
+            scanner = lock();
+            // Netlink can cause a new plan every 50 ms, so only one that changes the segments starts it over.
+            if std::mem::replace(&mut plans_made, scanner.plans_made) != plans_made && !copy.has_segments_of(&scanner) {
+                (copy, done) = (Self::without_bindings(&scanner), 0);
+            }
+        }
+    }
+
+    fn has_segments_of(&self, scanner: &Scanner) -> bool {
+        self.segments.iter().map(|copy| &copy.segment).eq(scanner.segments.iter().map(SegmentScanner::segment))
+    }
+
+    fn without_bindings(scanner: &Scanner) -> Self {
+        let segment = |source: &SegmentScanner| {
+            let shares_its_rate = |other: &&SegmentScanner| {
+                other.is_probing() && (scanner.ports.share_one_pacer() || other.port() == source.port())
+            };
+            SegmentCopy {
+                segment: source.segment().clone(),
+                interface: source.interface().cloned(),
+                policy: source.monitor.policy().clone(),
+                link: source.monitor.link_state(),
+                stalled: source.is_stalled(),
+                sharers: scanner.segments.iter().filter(shares_its_rate).count() as u32,
+                last_sweep: source.monitor.last_sweep(),
+                first_sweep_done: source.monitor.first_sweep_done(),
+                bindings: Vec::with_capacity(source.monitor.binding_count() + PAGE),
+            }
+        };
+        Self {
+            segments: scanner.segments.iter().map(segment).collect(),
+            settings: scanner.failsafe.state().clone(),
+            settings_error: scanner.failsafe.error().map(String::from),
+            settings_checked: scanner.are_settings_checked(),
+            rescan_done: scanner
+                .rescan_began
+                .is_some_and(|began| scanner.segments.iter().all(|segment| segment.has_swept_since(began))),
+            faults: scanner.faults.clone(),
+            restraints: scanner.restraints.clone(),
+            default_interface: scanner.default_interface.clone(),
+        }
+    }
+}

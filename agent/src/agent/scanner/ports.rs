@@ -1,0 +1,86 @@
+//! Sending on all switch ports, each at its own rate and together within the node's.
+
+use std::{collections::BTreeMap, io, time::Instant};
+
+use arpscope_scan::{Now, Pacer, Rate};
+
+use super::{SegmentScanner, port_locks::PortLocks, port_sender::PortSender};
+
+/// What one round of sending came to.
+#[derive(Default)]
+pub(super) struct Sent {
+    /// When there is more to do.
+    pub(super) wake_at: Option<Instant>,
+    /// Each socket's error, with the index of its segment.
+    pub(super) errors: Vec<(usize, io::Error)>,
+    /// Another program has taken a port that this one probes.
+    pub(super) preempted: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Ports {
+    /// By the port's interface index.
+    senders: BTreeMap<u32, PortSender>,
+    /// Set where the node's share is less than a frame a second for each port.
+    node_pacer: Option<Pacer>,
+    /// The port that last got a frame from `node_pacer`. The one after it is asked first.
+    last_served: Option<u32>,
+}
+
+impl Ports {
+    /// Keeps only these ports, each at its rate.
+    pub(super) fn set_rates(&mut self, rates: &BTreeMap<u32, Rate>, node_rate: Option<Rate>, now: Instant) {
+        self.senders.retain(|port, _| rates.contains_key(port));
+        for (&port, &rate) in rates {
+            self.senders.entry(port).or_insert_with(|| PortSender::new(rate, now)).set_rate(rate);
+        }
+        self.node_pacer = node_rate.map(|rate| {
+            let mut pacer = self.node_pacer.take().unwrap_or_else(|| Pacer::new(rate, now));
+            pacer.set_rate(rate);
+            pacer
+        });
+    }
+
+    /// Whether all ports take their frames from one pacer.
+    pub(super) fn share_one_pacer(&self) -> bool {
+        self.node_pacer.is_some()
+    }
+
+    /// Sends what is due. `segments` is in the order of their ports.
+    pub(super) fn send(&mut self, segments: &mut [SegmentScanner], locks: &PortLocks, now: Now) -> Sent {
+        let (mut sent, split) =
+            (Sent::default(), segments.partition_point(|segment| segment.port() <= self.last_served));
+        for range in [split..segments.len(), 0..split] {
+            let mut first = range.start;
+            for on_port in segments[range].chunk_by_mut(|a, b| a.port() == b.port()) {
+                self.send_on_port(on_port, first, locks, &mut sent, now);
+                first += on_port.len();
+            }
+        }
+        sent
+    }
+
+    fn send_on_port(
+        &mut self,
+        segments: &mut [SegmentScanner],
+        first: usize,
+        locks: &PortLocks,
+        sent: &mut Sent,
+        now: Now,
+    ) {
+        let Some(port) = segments[0].port() else { return };
+        let Some(sender) = self.senders.get_mut(&port) else { return };
+        if segments.iter().any(SegmentScanner::is_probing) && locks.is_preempted(port) {
+            sent.preempted = true;
+            return;
+        }
+        let ready_at = self.node_pacer.as_ref().map(Pacer::ready_at);
+        match sender.send(segments, self.node_pacer.as_mut(), now) {
+            Ok(at) => sent.wake_at = sent.wake_at.into_iter().chain(at).min(),
+            Err((index, error)) => sent.errors.push((first + index, error)),
+        }
+        if self.node_pacer.as_ref().map(Pacer::ready_at) != ready_at {
+            self.last_served = Some(port);
+        }
+    }
+}

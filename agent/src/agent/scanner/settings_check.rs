@@ -1,0 +1,70 @@
+//! When new settings count as tried, which is what a rollout waits for.
+//!
+//! They must run for a sweep, and a probe must still be answered after it: a switch whose limit was passed may drop
+//! everything and leave the carrier up.
+
+use std::time::{Duration, Instant};
+
+use arpscope_model::LinkState;
+use arpscope_scan::Now;
+
+use super::SegmentScanner;
+
+/// On a subnet too large to sweep in this time, this much of a sweep will do.
+const LONGEST: Duration = Duration::from_mins(1);
+
+pub(super) struct SettingsCheck {
+    phase: Phase,
+    /// The keys of the segments that had devices to answer when it began.
+    must_answer: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Phase {
+    /// Waits for a sweep that began at or after this time.
+    Sweeping(Instant),
+    /// Waits for an answer from after this time.
+    CheckingLinks(Instant),
+    Passed,
+}
+
+impl SettingsCheck {
+    pub(super) fn begin(segments: &[SegmentScanner], now: Now) -> Self {
+        let must_answer = segments.iter().filter(|segment| segment.monitor.expects_answers());
+        Self {
+            phase: Phase::Sweeping(now.mono),
+            must_answer: must_answer.map(|segment| segment.key().to_owned()).collect(),
+        }
+    }
+
+    pub(super) fn has_passed(&self) -> bool {
+        matches!(self.phase, Phase::Passed)
+    }
+
+    /// When [`Self::advance`] has more to do with nothing else happening.
+    pub(super) fn wake_at(&self) -> Option<Instant> {
+        if let Phase::Sweeping(since) = self.phase { Some(since + LONGEST) } else { None }
+    }
+
+    pub(super) fn advance(&mut self, segments: &mut [SegmentScanner], now: Now) {
+        if let Phase::Sweeping(since) = self.phase
+            && (segments.iter().all(|segment| segment.has_swept_since(since)) || now.mono >= since + LONGEST)
+        {
+            for segment in segments.iter_mut() {
+                segment.monitor.check_link(now);
+            }
+            self.phase = Phase::CheckingLinks(now.mono);
+        }
+        if let Phase::CheckingLinks(since) = self.phase {
+            let is_awaited = |segment: &SegmentScanner| {
+                self.must_answer.iter().any(|key| key == segment.key())
+                    && segment.monitor.link_state() != LinkState::Down
+                    && !segment.monitor.policy().probe.is_empty()
+                    && segment.monitor.last_answer().is_none_or(|at| at <= since)
+            };
+            if !segments.iter().any(is_awaited) {
+                self.phase = Phase::Passed;
+            }
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The fleet index: every report, Site and Device, and each LAN merged from them.
+//!
+//! Watches feed it, and it does no I/O. The controller and the plugin both read it, so they can't disagree about
+//! which LAN a report belongs to, or whether it is current.
+
+mod grouped;
+mod reporter;
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+pub use self::{
+    grouped::Grouped,
+    reporter::{Place, Reported, Reporter, Staleness, Watched},
+};
+use crate::{
+    Arpscan, CustomNodeConfig, Device, LivenessState, ObjectKey, SITE_LABEL, Site, SiteStatus,
+    lan::{Known, Lan},
+};
+
+/// Each setter takes an object, or None for one that is gone, and gives the places that the change concerns.
+#[derive(Default)]
+pub struct Fleet {
+    /// Nodes, whose keys have no namespace, and Arpscans.
+    reporters: Grouped<Place, Reporter>,
+    sites: BTreeMap<String, Site>,
+    /// By the Site that each names.
+    devices: Grouped<String, Device>,
+    /// Merged on first use, and dropped when a reporter changes.
+    lans: RefCell<HashMap<Place, Arc<Lan>>>,
+}
+
+impl Fleet {
+    /// Stores a node's CustomNodeConfig.
+    pub fn set_node(&mut self, name: &str, config: Option<CustomNodeConfig>) -> Vec<Place> {
+        self.set_reporter(ObjectKey::new("", name), config.map(Reporter::of_node))
+    }
+
+    /// Stores an Arpscan.
+    pub fn set_arpscan(&mut self, key: ObjectKey, arpscan: Option<Arpscan>) -> Vec<Place> {
+        let reporter = arpscan.map(|arpscan| Reporter::of_arpscan(&key, arpscan));
+        self.set_reporter(key, reporter)
+    }
+
+    /// Stores a Site.
+    pub fn set_site(&mut self, name: &str, site: Option<Site>) -> Vec<Place> {
+        match site {
+            Some(site) => self.sites.insert(name.to_owned(), site),
+            None => self.sites.remove(name),
+        };
+        vec![Place::Site(name.to_owned())]
+    }
+
+    /// Stores a Device.
+    pub fn set_device(&mut self, key: ObjectKey, device: Option<Device>) -> Vec<Place> {
+        let item = device.map(|device| (device.labels().get(SITE_LABEL).cloned(), device));
+        self.devices.set(key, item).into_iter().map(Place::Site).collect()
+    }
+
+    /// Has a node count as being at this Site and in this state, until its CustomNodeConfig is next stored.
+    /// It is for the controller, which decides both and so knows them before they are written.
+    pub fn assume(&mut self, node: &str, site: Option<&str>, liveness: LivenessState) -> Vec<Place> {
+        let (key, place, staleness) =
+            (ObjectKey::new("", node), Place::of(site, node), Staleness::of_node(Some(liveness)));
+        if self.reporters.get(&key).is_none_or(|old| old.place == place && old.staleness == staleness) {
+            return Vec::new();
+        }
+        let Some(old) = self.reporters.take(&key) else { return Vec::new() };
+        self.lans.get_mut().remove(&old.place);
+        let left = old.place.clone();
+        let mut places = self.set_reporter(key, Some(Reporter { place, staleness, ..old }));
+        places.insert(0, left);
+        places.dedup();
+        places
+    }
+
+    fn set_reporter(&mut self, key: ObjectKey, reporter: Option<Reporter>) -> Vec<Place> {
+        let places = self.reporters.set(key, reporter.map(|reporter| (Some(reporter.place.clone()), reporter)));
+        for place in &places {
+            self.lans.get_mut().remove(place);
+        }
+        places
+    }
+
+    /// A node's agent.
+    pub fn node(&self, name: &str) -> Option<&Reporter> {
+        self.reporters.get(&ObjectKey::new("", name))
+    }
+
+    /// An Arpscan's scanner, or with no namespace in the key a node's agent.
+    pub fn reporter(&self, key: &ObjectKey) -> Option<&Reporter> {
+        self.reporters.get(key)
+    }
+
+    /// Every agent and scanner, in no order.
+    pub fn reporters(&self) -> impl Iterator<Item = (&ObjectKey, &Reporter)> {
+        self.reporters.iter()
+    }
+
+    /// The agents of one place and then its scanners, each in order.
+    pub fn reporters_at<'a>(&'a self, place: &Place) -> impl Iterator<Item = (&'a ObjectKey, &'a Reporter)> + use<'a> {
+        self.reporters.group(place)
+    }
+
+    /// The places that have an agent or a scanner, in no order.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        self.reporters.groups()
+    }
+
+    /// The Site of this name.
+    pub fn site(&self, name: &str) -> Option<&Site> {
+        self.sites.get(name)
+    }
+
+    /// Every Site, in order.
+    pub fn sites(&self) -> impl Iterator<Item = (&str, &Site)> {
+        self.sites.iter().map(|(name, site)| (name.as_str(), site))
+    }
+
+    /// Every Device, grouped by the Site that it names.
+    pub fn devices(&self) -> &Grouped<String, Device> {
+        &self.devices
+    }
+
+    /// A Site's Devices in these namespaces, or with None in all.
+    pub fn devices_in<'a>(
+        &'a self,
+        site: &str,
+        namespaces: Option<&'a [String]>,
+    ) -> impl Iterator<Item = (&'a ObjectKey, &'a Device)> + use<'a> {
+        self.devices.group(site).filter(move |(key, _)| namespaces.is_none_or(|list| list.contains(&key.namespace)))
+    }
+
+    /// A place's merged inventory, which is kept until a report behind it changes.
+    pub fn lan(&self, place: &Place, now: Timestamp) -> Arc<Lan> {
+        let mut lans = self.lans.borrow_mut();
+        if let Some(lan) = lans.get(place).filter(|lan| lan.changes_at().is_none_or(|at| now < at)) {
+            return lan.clone();
+        }
+        let lan = Arc::new(self.merge(place, now));
+        // Nothing would ever drop that of a place with no reporter.
+        if self.reporters_at(place).next().is_some() {
+            lans.insert(place.clone(), lan.clone());
+        }
+        lan
+    }
+
+    /// As [`Self::lan`], for a reader that looks at each place once and should not keep them all.
+    pub fn merge(&self, place: &Place, now: Timestamp) -> Lan {
+        let observers = self
+            .reporters_at(place)
+            .filter_map(|(_, reporter)| Some((reporter.reported()?.observer.clone(), reporter.staleness().is_none())));
+        Lan::merge(observers.collect(), now)
+    }
+
+    /// What has a name on a place's LAN. `status` is its Site's, if that has one.
+    pub fn known(&self, place: &Place, lan: &Lan, status: Option<&SiteStatus>) -> Known {
+        let namespaces = status.map(|status| status.namespaces.as_slice());
+        let devices = place.site().into_iter().flat_map(|site| self.devices_in(site, namespaces));
+        let declared = devices.filter_map(|(key, device)| Some((key, device.spec.mac.parse().ok()?)));
+        Known::new(lan, status.unwrap_or(&SiteStatus::default()), declared)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arpscope_model::{State, timestamp};
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::Phase;
+
+    fn object<K: serde::de::DeserializeOwned>(spec: Value, mut status: Value) -> Option<K> {
+        let device = json!({"mac": "00:40:8c:00:00:50", "state": "Online", "since": timestamp(0)});
+        status["summary"] = json!({});
+        status["interfaces"] = json!({"eth0": {"devices": {"198.18.0.50": device}}});
+        let metadata = json!({"name": "a", "labels": {SITE_LABEL: "shop"}});
+        Some(serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap())
+    }
+
+    fn states(fleet: &Fleet, site: &str) -> Vec<State> {
+        fleet.lan(&Place::Site(site.to_owned()), timestamp(0)).entries().iter().map(|entry| entry.state).collect()
+    }
+
+    #[test]
+    fn an_arpscans_report_is_current_only_while_it_is_running() {
+        let mut fleet = Fleet::default();
+        for (phase, expected) in [(Phase::Running, State::Online), (Phase::Suspended, State::Unknown)] {
+            fleet.set_arpscan(ObjectKey::new("ns", "a"), object(json!({}), json!({"phase": phase})));
+            assert_eq!(states(&fleet, "shop"), [expected]);
+        }
+    }
+
+    #[test]
+    fn what_the_controller_assumes_holds_until_the_object_is_stored_again() {
+        let mut fleet = Fleet::default();
+        let config = || object(json!({"site": "shop"}), json!({"liveness": {"state": "Reporting"}}));
+        fleet.set_node("a", config());
+        assert_eq!(states(&fleet, "shop"), [State::Online]);
+
+        assert_eq!(fleet.assume("a", Some("depot"), LivenessState::Unreachable).len(), 2);
+        assert_eq!([states(&fleet, "shop"), states(&fleet, "depot")], [vec![], vec![State::Unknown]]);
+        fleet.set_node("a", config());
+        assert_eq!([states(&fleet, "shop"), states(&fleet, "depot")], [vec![State::Online], vec![]]);
+    }
+}

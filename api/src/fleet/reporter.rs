@@ -1,0 +1,217 @@
+//! What the index keeps of a node's CustomNodeConfig or an Arpscan.
+
+use std::{fmt, sync::Arc};
+
+use arpscope_model::LinkState;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+
+use crate::{
+    Arpscan, CustomNodeConfig, Liveness, LivenessState, Mode, ObjectKey, Phase, Report, Rescan, SITE_LABEL, Summary,
+    condition, lan::Observer,
+};
+
+/// The conditions that mean trouble, each with the status in which it does, worst first.
+const TROUBLES: [(&str, bool); 4] =
+    [("RolledBack", true), ("Ready", false), ("ListenOnly", true), ("Incomplete", true)];
+
+/// A LAN.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Place {
+    /// This Site's.
+    Site(String),
+    /// That of this node or scanner, which has no Site.
+    Alone(String),
+}
+
+impl Place {
+    pub(super) fn of(site: Option<&str>, reporter: &str) -> Self {
+        site.map_or_else(|| Self::Alone(reporter.to_owned()), |site| Self::Site(site.to_owned()))
+    }
+
+    /// Its Site's name.
+    pub fn site(&self) -> Option<&str> {
+        if let Self::Site(name) = self { Some(name) } else { None }
+    }
+}
+
+/// Why a report says what was there, and not what is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Staleness {
+    /// The controller has yet to judge the node.
+    Unjudged,
+    /// The node is in this state.
+    Node(LivenessState),
+    /// The Arpscan is in this phase.
+    Arpscan(Phase),
+}
+
+impl Staleness {
+    pub(super) fn of_node(liveness: Option<LivenessState>) -> Option<Self> {
+        match liveness {
+            Some(LivenessState::Reporting) => None,
+            Some(state) => Some(Self::Node(state)),
+            None => Some(Self::Unjudged),
+        }
+    }
+}
+
+impl fmt::Display for Staleness {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unjudged => out.write_str("not yet seen by the controller"),
+            Self::Node(state) => write!(out, "{state:?}"),
+            Self::Arpscan(phase) => write!(out, "{phase:?}"),
+        }
+    }
+}
+
+/// How one segment is watched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Watched {
+    /// Its key in the report, such as `eth0.10`.
+    pub name: Box<str>,
+    /// Whether it can be watched.
+    pub link: LinkState,
+    /// Passive if nothing is probed on it.
+    pub mode: Mode,
+    /// The frames a second in force on its port.
+    pub rate: u32,
+    /// Whether every target has been asked for.
+    pub first_sweep_done: bool,
+    /// How long a sweep takes.
+    pub sweep_seconds: Option<u32>,
+}
+
+/// A report, in a small fraction of the memory.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Reported {
+    /// Its inventory.
+    pub observer: Arc<Observer>,
+    /// Its segments.
+    pub segments: Box<[Watched]>,
+    /// Its counts.
+    pub summary: Summary,
+    /// The worst of its conditions, if any means trouble.
+    pub trouble: Option<Box<Condition>>,
+    /// The hash of the settings in force.
+    pub applied_hash: Option<String>,
+    /// The generation of the spec that the agent last read.
+    pub observed_generation: Option<i64>,
+    /// The last generation that has run for a sweep.
+    pub swept_generation: Option<i64>,
+    /// The last sweep that was asked for.
+    pub rescan: Option<Rescan>,
+    /// Whether the agent runs in a pod.
+    pub in_pod: bool,
+}
+
+impl Reported {
+    /// None if no agent has written it.
+    fn new(name: String, report: &Report) -> Option<Self> {
+        let segments = report.interfaces.iter().map(|(name, watched)| Watched {
+            name: name.as_str().into(),
+            link: watched.coverage.link,
+            mode: watched.coverage.mode,
+            rate: watched.coverage.rate,
+            first_sweep_done: watched.coverage.first_sweep_done,
+            sweep_seconds: watched.coverage.sweep_seconds,
+        });
+        let trouble = TROUBLES.into_iter().find_map(|(kind, status)| condition(&report.conditions, kind, status));
+        Some(Self {
+            summary: report.summary?,
+            observer: Arc::new(Observer::new(name, report)),
+            segments: segments.collect(),
+            trouble: trouble.cloned().map(Box::new),
+            applied_hash: report.applied_hash.clone(),
+            observed_generation: report.observed_generation,
+            swept_generation: report.swept_generation,
+            rescan: report.rescan.clone(),
+            in_pod: report.agent.as_ref().is_some_and(|agent| agent.pod),
+        })
+    }
+
+    /// The condition that says that it has rolled back, or is not Ready.
+    pub fn fault(&self) -> Option<&Condition> {
+        self.trouble.as_deref().filter(|trouble| matches!(trouble.type_.as_str(), "RolledBack" | "Ready"))
+    }
+}
+
+/// The object that a reporter writes into, with none of the report left in it but an Arpscan's conditions.
+#[derive(Debug)]
+pub(super) enum Object {
+    Node(Box<CustomNodeConfig>),
+    Arpscan(Box<Arpscan>),
+}
+
+/// A node's agent or an Arpscan's scanner.
+#[derive(Debug)]
+pub struct Reporter {
+    pub(super) place: Place,
+    pub(super) staleness: Option<Staleness>,
+    pub(super) reported: Option<Reported>,
+    pub(super) object: Object,
+}
+
+impl Reporter {
+    pub(super) fn of_node(mut config: CustomNodeConfig) -> Self {
+        let (name, report) = (config.name_any(), config.status.as_mut().and_then(|status| status.report.take()));
+        let liveness = config.status.as_ref().and_then(|status| status.liveness.as_ref());
+        Self {
+            place: Place::of(config.spec.site.as_deref(), &name),
+            staleness: Staleness::of_node(liveness.map(|liveness| liveness.state)),
+            reported: report.and_then(|report| Reported::new(name, &report)),
+            object: Object::Node(Box::new(config)),
+        }
+    }
+
+    pub(super) fn of_arpscan(key: &ObjectKey, mut arpscan: Arpscan) -> Self {
+        let phase = arpscan.status.as_ref().and_then(|status| status.phase).unwrap_or(Phase::Pending);
+        let mut reported = None;
+        if let Some(report) = arpscan.status.as_mut().and_then(|status| status.report.as_mut()) {
+            reported = Reported::new(key.to_string(), report);
+            // The controller writes some of the conditions.
+            *report = Report { conditions: std::mem::take(&mut report.conditions), ..Report::default() };
+        }
+        Self {
+            place: Place::of(arpscan.labels().get(SITE_LABEL).map(String::as_str), &key.to_string()),
+            staleness: (phase != Phase::Running).then_some(Staleness::Arpscan(phase)),
+            reported,
+            object: Object::Arpscan(Box::new(arpscan)),
+        }
+    }
+
+    /// The LAN that it reports on.
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    /// Why its report is not current. None if it is.
+    pub fn staleness(&self) -> Option<Staleness> {
+        self.staleness
+    }
+
+    /// Its report, if it has made one.
+    pub fn reported(&self) -> Option<&Reported> {
+        self.reported.as_ref()
+    }
+
+    /// A node's object, with only `liveness` left of its status.
+    pub fn config(&self) -> Option<&CustomNodeConfig> {
+        if let Object::Node(config) = &self.object { Some(config) } else { None }
+    }
+
+    /// A scanner's object, with only the conditions left of its report.
+    pub fn arpscan(&self) -> Option<&Arpscan> {
+        if let Object::Arpscan(arpscan) = &self.object { Some(arpscan) } else { None }
+    }
+
+    /// A node's stored liveness.
+    pub fn liveness(&self) -> Option<&Liveness> {
+        self.config()?.status.as_ref()?.liveness.as_ref()
+    }
+}
