@@ -1,77 +1,22 @@
-//! The objects that the controller makes for users' resources, and how one is kept as rendered.
-
-use std::collections::BTreeSet;
+//! Keeping an object that the controller makes for a user's resource as it is rendered.
 
 use arpscope_api::{Handle, ObjectKey, Write, digest};
-use k8s_openapi::api::{apps, batch, core, discovery, rbac};
-use kube::api::{ApiResource, DynamicObject, ObjectMeta};
+use kube::api::ObjectMeta;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    config::Config,
+    cache::{Cache, Child},
+    config::NAME,
+    kind::{Kind, MANAGED_BY},
     plan::Plan,
-    world::{Child, World},
 };
-
-pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// A digest of the object as it was rendered. It shows a field that is no longer wanted.
 const RENDERED: &str = "arpscope.dev/rendered";
 /// A Deployment's UID, and the generation at which its spec was made exactly as rendered.
 const CHECKED: &str = "arpscope.dev/checked";
 /// What `kubectl rollout restart` puts on a pod template. It asks for new pods, not for other ones.
 const RESTARTED: &str = "kubectl.kubernetes.io/restartedAt";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
-    Deployment,
-    Job,
-    ConfigMap,
-    Service,
-    EndpointSlice,
-    ServiceAccount,
-    Role,
-    RoleBinding,
-}
-
-impl Kind {
-    pub(crate) const ALL: [Self; 8] = [
-        Self::Deployment,
-        Self::Job,
-        Self::ConfigMap,
-        Self::Service,
-        Self::EndpointSlice,
-        Self::RoleBinding,
-        Self::Role,
-        Self::ServiceAccount,
-    ];
-
-    pub(crate) fn resource(self) -> ApiResource {
-        match self {
-            Self::Deployment => ApiResource::erase::<apps::v1::Deployment>(&()),
-            Self::Job => ApiResource::erase::<batch::v1::Job>(&()),
-            Self::ConfigMap => ApiResource::erase::<core::v1::ConfigMap>(&()),
-            Self::Service => ApiResource::erase::<core::v1::Service>(&()),
-            Self::EndpointSlice => ApiResource::erase::<discovery::v1::EndpointSlice>(&()),
-            Self::ServiceAccount => ApiResource::erase::<core::v1::ServiceAccount>(&()),
-            Self::Role => ApiResource::erase::<rbac::v1::Role>(&()),
-            Self::RoleBinding => ApiResource::erase::<rbac::v1::RoleBinding>(&()),
-        }
-    }
-
-    /// Where the controller makes objects of this kind. The chart's RBAC matches.
-    pub(crate) fn namespaces(self, config: &Config) -> BTreeSet<&String> {
-        match self {
-            Self::Deployment => config.scanner_namespaces.iter().chain([&config.namespace]).collect(),
-            Self::Job | Self::ConfigMap => [&config.namespace].into(),
-            Self::Service | Self::EndpointSlice => config.namespaces.iter().collect(),
-            Self::ServiceAccount | Self::Role | Self::RoleBinding => config.scanner_namespaces.iter().collect(),
-        }
-    }
-
-    pub(crate) fn handle(self, metadata: &ObjectMeta) -> Handle {
-        Handle::new::<DynamicObject>(&self.resource(), metadata)
-    }
-}
 
 /// An object as the controller wants it.
 #[derive(Clone, Debug)]
@@ -86,7 +31,7 @@ pub(crate) struct Rendered {
 
 /// Where a rendered object stands.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum ChildState {
     Settled,
     /// It is being made, put right or deleted. The text says which object.
     Changing(String),
@@ -97,8 +42,8 @@ pub(crate) enum Standing {
 }
 
 impl Rendered {
-    pub(crate) fn new(kind: Kind, key: ObjectKey, body: Value) -> Self {
-        Self { kind, key, body, once: false }
+    pub(crate) fn new(kind: Kind, key: ObjectKey, body: &impl Serialize) -> Self {
+        Self { kind, key, body: json!(body), once: false }
     }
 
     pub(crate) fn never_updated(self) -> Self {
@@ -110,25 +55,25 @@ impl Rendered {
         (manifest["apiVersion"], manifest["kind"]) = (json!(resource.api_version), json!(resource.kind));
         let metadata = &mut manifest["metadata"];
         (metadata["name"], metadata["namespace"]) = (json!(self.key.name), json!(self.key.namespace));
-        metadata["labels"][MANAGED_BY] = json!(crate::NAME);
+        metadata["labels"][MANAGED_BY] = json!(NAME);
         metadata["annotations"][RENDERED] = json!(digest(&self.body));
         metadata["ownerReferences"] = json!([owner.as_owner(true)]);
         manifest
     }
 
     /// Plans whatever makes the object as rendered, unless it is someone else's.
-    pub(crate) fn ensure(&self, owner: &Handle, world: &World, plan: &mut Plan) -> Standing {
+    pub(crate) fn ensure(&self, owner: &Handle, cache: &Cache, plan: &mut Plan) -> ChildState {
         let (manifest, name) = (self.manifest(owner), format!("{:?} {}", self.kind, self.key));
-        let claim = (self.kind, self.key.clone());
-        let refusal = world.claims.refusal(&claim);
-        plan.claims.push(claim);
-        let writes = match world.child(self.kind, &self.key) {
+        let child = (self.kind, self.key.clone());
+        let refusal = cache.dependents.refusal(&child);
+        plan.children.push(child);
+        let writes = match cache.child(self.kind, &self.key) {
             Some(live) if !live.is_owned_by(owner) => {
-                return Standing::Foreign(format!("{name} exists and belongs to someone else: delete or rename it"));
+                return ChildState::Foreign(format!("{name} exists and belongs to someone else: delete or rename it"));
             }
             Some(live) if live.deleting => Vec::new(),
             Some(live) => match self.corrections(live, manifest, owner) {
-                writes if writes.is_empty() => return Standing::Settled,
+                writes if writes.is_empty() => return ChildState::Settled,
                 writes => writes,
             },
             None => {
@@ -140,10 +85,12 @@ impl Rendered {
                 vec![Write::apply(self.kind.handle(&metadata), manifest)]
             }
         };
-        writes.into_iter().for_each(|write| plan.write(Some(write)));
+        for write in writes {
+            plan.write(Some(write));
+        }
         match refusal {
-            Some(cause) => Standing::Refused(format!("Refused: {cause}")),
-            None => Standing::Changing(format!("{name} is being written")),
+            Some(cause) => ChildState::Refused(cause.to_owned()),
+            None => ChildState::Changing(format!("{name} is being written")),
         }
     }
 
@@ -169,10 +116,11 @@ impl Rendered {
     }
 
     /// Plans the object's deletion, if it exists and is the owner's.
-    pub(crate) fn remove(&self, owner: &Handle, world: &World, plan: &mut Plan) {
-        let live = world.child(self.kind, &self.key).filter(|live| live.is_owned_by(owner) && !live.deleting);
-        plan.claims.extend(live.map(|_| (self.kind, self.key.clone())));
-        plan.write(live.map(|live| Write::delete(live.handle.clone())));
+    pub(crate) fn remove(&self, owner: &Handle, cache: &Cache, plan: &mut Plan) {
+        if let Some(live) = cache.child(self.kind, &self.key).filter(|live| live.is_owned_by(owner) && !live.deleting) {
+            plan.children.push((self.kind, self.key.clone()));
+            plan.write(Some(Write::delete(live.handle.clone())));
+        }
     }
 }
 
@@ -182,7 +130,7 @@ impl Rendered {
 /// from what the server's defaults and admission add, which come back after this patch.
 fn undo_edits(live: &Child, manifest: &Value) -> Option<Write> {
     let (metadata, mut spec) = (&live.object["metadata"], manifest["spec"].clone());
-    let (uid, generation) = (live.handle.uid.as_deref()?, metadata["generation"].as_i64()?);
+    let (uid, generation) = (live.handle.uid.as_deref()?, live.generation?);
     if metadata["annotations"][CHECKED] == format!("{uid}/{generation}") {
         return None;
     }

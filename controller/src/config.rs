@@ -1,6 +1,9 @@
 //! What the chart decides for the whole fleet.
 
-use arpscope_api::{DEFAULT_MAX_RATE, Labels, Resolved, ScanSettings, SettingsError};
+use arpscope_api::{DEFAULT_MAX_RATE, Labels, ScanSettings, safety::Baseline};
+
+/// The field manager, the source of Events, the Lease, and the `managed-by` label's value.
+pub(crate) const NAME: &str = "arpscope-controller";
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Config {
@@ -66,8 +69,8 @@ impl Config {
         self
     }
 
-    /// What a Site's settings come to on a node with no override.
-    pub(crate) fn effective(&self, scan: &ScanSettings) -> Result<Resolved, SettingsError> {
-        scan.resolve_over(&self.scan, self.max_rate)
+    /// What lies under each Site's settings.
+    pub(crate) fn baseline(&self) -> Baseline {
+        Baseline::new(self.scan.clone(), self.max_rate)
     }
 }

@@ -18,46 +18,48 @@ use futures::{
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use tokio::sync::watch;
+use tracing::{Instrument, Span};
 
 use crate::{
-    caches::Caches,
+    cache::Cache,
     config::Config,
+    key::Key,
     lease::Term,
     metrics::Metrics,
     plan::{Plan, Step},
     queue::Queue,
     reconcile,
     sources::{Input, Source, feeds},
-    world::{Key, World},
+    watch_sync::WatchSync,
 };
 
 /// Plans carried out at once.
 const CONCURRENCY: usize = 16;
-/// Plans made before the watches and the Lease get a turn.
-const PLANS_A_TURN: usize = 200;
+/// Plans made before the watches and the Lease get to run.
+const PLANS_A_TICK: usize = 200;
 /// How long a key waits for the watch to show its own writes.
 const ECHO_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Engine {
-    world: Mutex<World>,
+    cache: Mutex<Cache>,
     kube: kube::Client,
     client: Arc<dyn Client>,
     term: Term,
     /// The newest resource version that each watch has delivered.
     versions: watch::Sender<HashMap<Source, u64>>,
-    /// What [`Caches::are_synced`] last said.
+    /// What [`WatchSync::are_synced`] last said.
     synced: AtomicBool,
     metrics: Metrics,
 }
 
 impl Engine {
     pub(crate) fn new(config: Config, kube: kube::Client, client: Arc<dyn Client>, term: Term) -> Self {
-        let (world, versions) = (Mutex::new(World::new(config)), watch::Sender::default());
-        Self { world, kube, client, term, versions, synced: AtomicBool::new(false), metrics: Metrics::new() }
+        let (cache, versions) = (Mutex::new(Cache::new(config)), watch::Sender::default());
+        Self { cache, kube, client, term, versions, synced: AtomicBool::new(false), metrics: Metrics::new() }
     }
 
-    fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn may_act(&self) -> bool {
@@ -66,26 +68,27 @@ impl Engine {
 
     /// A replica that isn't leading keeps its caches warm, and its queue for when it is.
     pub(crate) async fn run(&self) {
-        let feeds = feeds(&self.kube, &self.world().config);
+        let feeds = feeds(&self.kube, &self.cache().config);
         let sources = || feeds.iter().map(|(source, _)| source.clone());
-        let mut caches = Caches::new(sources(), self.world().config.namespace.clone());
+        let mut sync = WatchSync::new(sources(), self.cache().config.namespace.clone());
         self.versions.send_replace(sources().map(|source| (source, 0)).collect());
         let mut inputs =
             select_all(feeds.into_iter().map(|(source, inputs)| inputs.map(move |input| (source.clone(), input))));
         let (mut queue, mut running, mut term) = (Queue::default(), FuturesUnordered::new(), self.term.clone());
         loop {
             let mut planned = 0;
-            while planned < PLANS_A_TURN && running.len() < CONCURRENCY && self.may_act() {
+            while planned < PLANS_A_TICK && running.len() < CONCURRENCY && self.may_act() {
                 let Some(key) = queue.pop(Instant::now()) else { break };
-                if caches.holds(&key) {
+                if sync.holds(&key) {
                     queue.finish(key, true, None, Instant::now());
                     continue;
                 }
-                let (began, plan) = (Instant::now(), self.plan(&key));
+                let (began, span) = (Instant::now(), span(&key));
+                let plan = span.in_scope(|| self.plan(&key));
                 if plan.steps.is_empty() {
                     self.finish(&mut queue, key, &plan, true, began);
                 } else {
-                    running.push(async move { (self.carry_out(&plan).await, key, plan, began) });
+                    running.push(async move { (self.carry_out(&plan).instrument(span).await, key, plan, began) });
                 }
                 planned += 1;
             }
@@ -94,38 +97,44 @@ impl Engine {
             tokio::select! {
                 Some((succeeded, key, plan, began)) = running.next() => self.finish(&mut queue, key, &plan, succeeded, began),
                 Some((source, input)) = inputs.next() => {
-                    self.take_in(source, input, &mut caches, &mut queue);
-                    self.world().take_dirty().into_iter().for_each(|key| queue.push(key));
+                    self.take_in(source, input, &mut sync, &mut queue);
+                    for key in self.cache().take_dirty() {
+                        queue.push(key);
+                    }
                 }
                 () = term.changed() => {}
                 () = tokio::time::sleep_until(wake.unwrap_or_else(Instant::now).into()), if wake.is_some() => {}
-                () = tokio::task::yield_now(), if planned == PLANS_A_TURN => {}
+                () = tokio::task::yield_now(), if planned == PLANS_A_TICK => {}
             }
         }
     }
 
     fn plan(&self, key: &Key) -> Plan {
-        let mut world = self.world();
-        let mut plan = reconcile::plan(&world, key, arpscope_api::now());
-        world.claims.set(key, std::mem::take(&mut plan.claims));
+        let mut cache = self.cache();
+        let mut plan = reconcile::plan(&cache, key, arpscope_api::now());
+        cache.dependents.set(key, std::mem::take(&mut plan.children));
         plan
     }
 
-    fn take_in(&self, source: Source, input: Input, caches: &mut Caches, queue: &mut Queue) {
+    fn take_in(&self, source: Source, input: Input, sync: &mut WatchSync, queue: &mut Queue) {
         match input {
             Input::Apply(apply, version) => {
-                apply(&mut self.world());
+                apply(&mut self.cache());
                 self.versions.send_modify(|versions| {
                     versions.entry(source).and_modify(|newest| *newest = version.unwrap_or(0).max(*newest));
                 });
             }
-            Input::Synced => caches.sync(&source).into_iter().for_each(|key| queue.push(key)),
+            Input::Synced => {
+                for key in sync.sync(&source) {
+                    queue.push(key);
+                }
+            }
             Input::Failed(cause) => {
-                tracing::warn!(kind = source.kind, namespace = source.namespace, cause, "cannot watch");
-                caches.fail(source, cause.contains("forbidden"));
+                tracing::warn!(kind = source.kind, namespace = source.namespace, %cause, "cannot watch");
+                sync.fail(source, cause.is_forbidden());
             }
         }
-        self.synced.store(caches.are_synced(), Ordering::Relaxed);
+        self.synced.store(sync.are_synced(), Ordering::Relaxed);
     }
 
     fn finish(&self, queue: &mut Queue, key: Key, plan: &Plan, succeeded: bool, began: Instant) {
@@ -172,18 +181,23 @@ impl Engine {
             && error.is_refusal()
             && error.code != Some(404)
         {
-            self.world().claims.note_refusal(target, error.cause());
+            self.cache().dependents.note_refusal(target, error.cause());
         }
         tracing::debug!(body = %write.body(), "{write}");
         let version = result?.resource_version.and_then(|version| version.parse().ok());
-        Ok(version.map(|it| (Source { kind: target.kind.clone(), namespace: target.key().namespace }, it)))
+        Ok(version.map(|version| (Source { kind: target.kind.clone(), namespace: target.key().namespace }, version)))
     }
+}
+
+/// Every line that is logged while deciding and writing for a key names it.
+fn span(key: &Key) -> Span {
+    tracing::warn_span!("reconcile", kind = key.kind(), name = %key)
 }
 
 impl Health for Engine {
     fn metrics(&self) -> String {
-        let world = self.world();
-        self.metrics.render(self.term.is_current(), Some(&*world).filter(|_| self.may_act()))
+        let cache = self.cache();
+        self.metrics.render(self.term.is_current(), Some(&*cache).filter(|_| self.may_act()))
     }
 
     /// Answering at all shows that the one thread is not stuck.

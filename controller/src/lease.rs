@@ -13,6 +13,8 @@ use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v
 use kube::{Api, api::ObjectMeta};
 use tokio::sync::watch;
 
+use crate::config::NAME;
+
 /// A Lease that hasn't changed for this long is free. With [`RETRY`] it makes a takeover take 16 s at most.
 const DURATION: Duration = Duration::from_secs(12);
 /// The leader stops writing this long after its last renewal, well before another may start.
@@ -49,7 +51,7 @@ pub(crate) struct Elector {
 impl Elector {
     /// An `uncontested` elector leads without a Lease.
     pub(crate) fn new(kube: kube::Client, client: Arc<dyn Client>, namespace: &str, uncontested: bool) -> Self {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| crate::NAME.to_owned());
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.to_owned());
         Self {
             api: Api::namespaced(kube, namespace),
             client,
@@ -88,20 +90,19 @@ impl Elector {
         if self.uncontested {
             return Ok(true);
         }
-        let stored = self.api.get_opt(crate::NAME).await?;
-        let metadata = ObjectMeta {
-            name: Some(crate::NAME.into()),
-            namespace: Some(self.namespace.clone()),
-            ..ObjectMeta::default()
-        };
+        let stored = self.api.get_opt(NAME).await?;
+        let metadata =
+            ObjectMeta { name: Some(NAME.into()), namespace: Some(self.namespace.clone()), ..ObjectMeta::default() };
         let mut lease = stored.clone().unwrap_or(Lease { metadata, spec: None });
         if self.seen.0 != lease.metadata.resource_version {
             self.seen = (lease.metadata.resource_version.clone(), Instant::now());
         }
         let (spec, now) = (lease.spec.get_or_insert_default(), MicroTime(jiff::Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
-            let theirs =
-                spec.lease_duration_seconds.and_then(|it| it.try_into().ok()).map_or(DURATION, Duration::from_secs);
+            let theirs = spec
+                .lease_duration_seconds
+                .and_then(|seconds| seconds.try_into().ok())
+                .map_or(DURATION, Duration::from_secs);
             if spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty()) && self.seen.1.elapsed() < theirs
             {
                 return Ok(false);
@@ -123,7 +124,7 @@ impl Elector {
     pub(crate) async fn resign(&self) {
         let was_leading = self.term.send_replace(Instant::now()) > Instant::now();
         let release = async {
-            let old = self.api.get(crate::NAME).await.ok()?;
+            let old = self.api.get(NAME).await.ok()?;
             let mut new = old.clone();
             new.spec.as_mut()?.holder_identity.take_if(|holder| *holder == self.identity)?;
             self.client.send(&Write::patch(&old, &new)?.if_unchanged()).await.ok()

@@ -1,15 +1,19 @@
 //! The controller: observe, decide, apply.
 //!
-//! `sources` feed watches into the `world`, a plain in-memory index that says which keys a change
+//! `sources` feed watches into the `cache`, a plain in-memory index that says which keys a change
 //! concerns. `reconcile` turns a key into a `plan` with no I/O. The `engine` sends the plan's writes.
 
 #![forbid(unsafe_code)]
 
-mod caches;
+mod cache;
 mod children;
 mod config;
+mod desired;
 mod engine;
+mod key;
+mod kind;
 mod lease;
+mod message;
 mod metrics;
 mod modules;
 mod plan;
@@ -19,7 +23,7 @@ mod sources;
 #[cfg(test)]
 mod testing;
 mod uninstall;
-mod world;
+mod watch_sync;
 
 use std::{net::SocketAddr, process::ExitCode, sync::Arc};
 
@@ -28,10 +32,11 @@ use arpscope_api::{Client, DryRun, Live, connect};
 use arpscope_daemon::{LogArgs, listen, routes, serve, stop_signal};
 use clap::Parser;
 
-use crate::{config::Config, engine::Engine, lease::Elector};
-
-/// The field manager, the source of Events, the Lease, and the `managed-by` label's value.
-const NAME: &str = "arpscope-controller";
+use crate::{
+    config::{Config, NAME},
+    engine::Engine,
+    lease::Elector,
+};
 
 /// Keeps a CustomNodeConfig for each Node, and manages Sites, Devices and Arpscans.
 #[derive(Parser)]

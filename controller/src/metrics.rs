@@ -1,16 +1,16 @@
-//! The controller's metrics. Those about the fleet are read from the world at each scrape, so a
-//! series goes when its subject does, and only the leader has any.
+//! The controller's metrics. Those about the fleet are read from the cache at each scrape, so a
+//! series goes when its object does, and only the leader has any.
 
 use std::{collections::BTreeSet, time::Duration};
 
-use arpscope_api::{LivenessState, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
+use arpscope_api::{LivenessState, ObjectKey, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
 use arpscope_daemon::{Registry, outcome};
 use arpscope_model::State;
 use arpscope_notation::Target;
 use kube::ResourceExt;
 use prometheus::{Gauge, HistogramVec, IntCounterVec};
 
-use crate::world::World;
+use crate::cache::Cache;
 
 /// Subnets come from nodes' reports, so their number is held down.
 const MAX_SUBNETS: usize = 16;
@@ -47,7 +47,9 @@ impl Metrics {
             registry,
         };
         for kind in ["Node", "Site", "Device", "Arpscan"] {
-            [true, false].into_iter().for_each(|it| drop(metrics.reconciles.with_label_values(&[kind, outcome(it)])));
+            for succeeded in [true, false] {
+                metrics.reconciles.with_label_values(&[kind, outcome(succeeded)]);
+            }
         }
         metrics
     }
@@ -61,27 +63,27 @@ impl Metrics {
         self.writes.with_label_values(&[kind, outcome(succeeded)]).inc();
     }
 
-    pub(crate) fn render(&self, leading: bool, world: Option<&World>) -> String {
+    pub(crate) fn render(&self, leading: bool, cache: Option<&Cache>) -> String {
         self.leader.set(leading.into());
         let fleet = Registry::default();
-        if let Some(world) = world {
-            show_nodes(&fleet, world);
-            show_sites(&fleet, world);
-            show_subnets(&fleet, world);
-            show_devices(&fleet, world);
+        if let Some(cache) = cache {
+            show_nodes(&fleet, cache);
+            show_sites(&fleet, cache);
+            show_subnets(&fleet, cache);
+            show_devices(&fleet, cache);
+            show_unreadable(&fleet, cache);
         }
         self.registry.render() + &fleet.render()
     }
 }
 
-fn show_nodes(fleet: &Registry, world: &World) {
+fn show_nodes(fleet: &Registry, cache: &Cache) {
     let liveness =
         fleet.gauge("node_liveness", "Always 1, labelled with a node's status.liveness.", &["node", "site", "state"]);
     let on_lan = fleet.gauge("node_on_lan", "1 if an unreachable node still answers ARP, 0 if not.", &["node", "site"]);
-    for (node, config) in world.configs() {
-        let (Some(stored), site) = (config.liveness(), config.object.spec.site.as_deref().unwrap_or_default()) else {
-            continue;
-        };
+    for (ObjectKey { name: node, .. }, reporter) in cache.fleet.reporters() {
+        let (Some(config), Some(stored)) = (reporter.config(), reporter.liveness()) else { continue };
+        let (node, site) = (node.as_str(), config.spec.site.as_deref().unwrap_or_default());
         if !(stored.left_out && stored.state == LivenessState::AgentDown) {
             liveness.with_label_values(&[node, site, &format!("{:?}", stored.state)]).set(1.0);
         }
@@ -91,7 +93,7 @@ fn show_nodes(fleet: &Registry, world: &World) {
     }
 }
 
-fn show_sites(fleet: &Registry, world: &World) {
+fn show_sites(fleet: &Registry, cache: &Cache) {
     let gauge = |name: &str, help: &str| fleet.gauge(name, help, &["site"]);
     let nodes = fleet.gauge("site_nodes", "A Site's nodes, by liveness.", &["site", "state"]);
     let devices = fleet.gauge("site_devices", "Addresses in a Site's merged inventory.", &["site", "state"]);
@@ -103,10 +105,10 @@ fn show_sites(fleet: &Registry, world: &World) {
     let labels = ["site", "namespace", "statefulset", "pod", "verdict"];
     let verdicts =
         fleet.gauge("workload_verdict", "Always 1, labelled with what ARP says of a pod's LAN address.", &labels);
-    for (site, status) in world.sites().filter_map(|(name, site)| Some((name, site.status.as_ref()?))) {
+    for (site, status) in cache.fleet.sites().filter_map(|(name, site)| Some((name, site.status.as_ref()?))) {
         let SiteStatus { conditions, rollout, workloads, .. } = status;
         for state in [LivenessState::Reporting, LivenessState::AgentDown, LivenessState::Unreachable] {
-            let count = world.members(site).filter(|node| world.liveness(node) == state).count();
+            let count = cache.members(site).filter(|node| cache.liveness(node) == state).count();
             nodes.with_label_values(&[site, &format!("{state:?}")]).set(count as f64);
         }
         let summary = status.summary.unwrap_or_default();
@@ -119,24 +121,25 @@ fn show_sites(fleet: &Registry, world: &World) {
         unknown.with_label_values(&[site]).set(summary.unknown.into());
         halted
             .with_label_values(&[site])
-            .set(rollout.as_ref().is_some_and(|it| it.phase == RolloutPhase::Halted).into());
+            .set(rollout.as_ref().is_some_and(|rollout| rollout.phase == RolloutPhase::Halted).into());
         unreachable.with_label_values(&[site]).set(condition(conditions, "SiteUnreachable", true).is_some().into());
-        for it in workloads {
+        for pod in workloads {
             verdicts
-                .with_label_values(&[site, &it.namespace, &it.stateful_set, &it.pod, &format!("{:?}", it.verdict)])
+                .with_label_values(&[site, &pod.namespace, &pod.stateful_set, &pod.pod, &format!("{:?}", pod.verdict)])
                 .set(1.0);
         }
     }
 }
 
-fn show_subnets(fleet: &Registry, world: &World) {
+fn show_subnets(fleet: &Registry, cache: &Cache) {
     let size = fleet.gauge("site_subnet_addresses", "Usable addresses in a subnet.", &["site", "subnet"]);
     let used = fleet.gauge("site_subnet_used_addresses", "Those that something answers for.", &["site", "subnet"]);
-    for (site, _) in world.sites() {
-        let lan = world.lan(site, arpscope_api::now());
+    for (site, _) in cache.fleet.sites() {
+        let lan = cache.lan(site, arpscope_api::now());
         let subnets = lan.current().flat_map(|observer| &observer.views).flat_map(|view| &view.subnets);
         // A virtual address's /32 would always be full.
-        for &subnet in subnets.filter(|it| it.prefix_len() < 31).collect::<BTreeSet<_>>().into_iter().take(MAX_SUBNETS)
+        for &subnet in
+            subnets.filter(|subnet| subnet.prefix_len() < 31).collect::<BTreeSet<_>>().into_iter().take(MAX_SUBNETS)
         {
             let labels = [site, &subnet.to_string()];
             let in_use =
@@ -148,13 +151,21 @@ fn show_subnets(fleet: &Registry, world: &World) {
     }
 }
 
-fn show_devices(fleet: &Registry, world: &World) {
+fn show_devices(fleet: &Registry, cache: &Cache) {
     let help = "1 if a declared Device answers, 0 if it is Offline. It has no series while that can't be known.";
     let up = fleet.gauge("device_up", help, &["namespace", "name", "site"]);
-    for (key, device) in world.devices.iter() {
+    for (key, device) in cache.fleet.devices().iter() {
         let state = device.status.as_ref().map(|status| status.state).filter(|&state| state != State::Unknown);
         if let (Some(state), Some(site)) = (state, device.labels().get(SITE_LABEL)) {
             up.with_label_values(&[&key.namespace, &key.name, site]).set(state.is_present().into());
         }
+    }
+}
+
+fn show_unreadable(fleet: &Registry, cache: &Cache) {
+    let help = "Watched objects that can't be decoded in full, such as those that a newer release wrote.";
+    let unreadable = fleet.gauge("unreadable_objects", help, &["kind"]);
+    for (kind, count) in [("Site", 0)].into_iter().chain(cache.unreadable.counts()) {
+        unreadable.with_label_values(&[kind]).set(count as f64);
     }
 }

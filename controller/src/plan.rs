@@ -3,7 +3,7 @@
 use arpscope_api::{Handle, Notice, Write};
 use jiff::Timestamp;
 
-use crate::world::ChildKey;
+use crate::{config::NAME, kind::ChildKey};
 
 /// Writes that go in order, and stop at the first that fails.
 #[derive(Debug, Default)]
@@ -17,21 +17,25 @@ pub(crate) struct Step {
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) steps: Vec<Step>,
-    /// The objects that it was decided from, and that would be the reconciled object's.
-    pub(crate) claims: Vec<ChildKey>,
+    /// The objects that it wants or removes. A change to one of them has it made again.
+    pub(crate) children: Vec<ChildKey>,
     /// When the decision will differ with nothing else having changed.
     pub(crate) again_at: Option<Timestamp>,
 }
 
 impl Plan {
     pub(crate) fn write(&mut self, write: Option<Write>) {
-        self.write_and_tell(write, []);
+        self.write_with_events(write, []);
     }
 
-    /// The Events follow only once the write that makes them old news has gone through.
-    pub(crate) fn write_and_tell(&mut self, write: Option<Write>, events: impl IntoIterator<Item = (Handle, Notice)>) {
+    /// The Events are sent only after the write succeeds. Otherwise the retry would send them a second time.
+    pub(crate) fn write_with_events(
+        &mut self,
+        write: Option<Write>,
+        events: impl IntoIterator<Item = (Handle, Notice)>,
+    ) {
         let Some(write) = write else { return };
-        let events = events.into_iter().map(|(subject, notice)| notice.about(&subject, crate::NAME));
+        let events = events.into_iter().map(|(object, notice)| notice.about(&object, NAME));
         self.steps.push(Step { unless_node_exists: None, writes: std::iter::once(write).chain(events).collect() });
     }
 

@@ -7,18 +7,23 @@ use std::{
 
 use arpscope_api::Backoff;
 
-use crate::world::Key;
+use crate::key::Key;
 
 const RETRIES: Backoff = Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
 
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
+    /// The keys that may run now, oldest first.
     order: VecDeque<Key>,
     /// In `order`, or to be put there when its run ends.
     wanted: HashSet<Key>,
+    /// Popped, and not yet finished.
     running: HashSet<Key>,
+    /// The keys that were put off, soonest first.
     later: BTreeSet<(Instant, Key)>,
+    /// The same, by key.
     later_at: HashMap<Key, Instant>,
+    /// Failures in a row, for the backoff.
     failures: HashMap<Key, u32>,
 }
 
@@ -35,12 +40,16 @@ impl Queue {
 
     /// Takes the next key. Hand it back with [`Self::finish`].
     pub(crate) fn pop(&mut self, now: Instant) -> Option<Key> {
-        while self.wake_at().is_some_and(|at| at <= now) {
-            self.later.pop_first().into_iter().for_each(|(_, key)| self.push(key));
+        while self.wake_at().is_some_and(|at| at <= now)
+            && let Some((_, key)) = self.later.pop_first()
+        {
+            self.push(key);
         }
         let key = self.order.pop_front()?;
         self.wanted.remove(&key);
-        self.later_at.remove(&key).into_iter().for_each(|at| _ = self.later.remove(&(at, key.clone())));
+        if let Some(at) = self.later_at.remove(&key) {
+            self.later.remove(&(at, key.clone()));
+        }
         self.running.insert(key.clone());
         Some(key)
     }
@@ -48,10 +57,11 @@ impl Queue {
     pub(crate) fn finish(&mut self, key: Key, succeeded: bool, again_at: Option<Instant>, now: Instant) {
         self.running.remove(&key);
         let failures = self.failures.remove(&key).unwrap_or(0).saturating_add(1);
-        let retry_at = (!succeeded).then(|| {
+        let mut retry_at = None;
+        if !succeeded {
             self.failures.insert(key.clone(), failures);
-            now + RETRIES.after(failures)
-        });
+            retry_at = Some(now + RETRIES.after(failures));
+        }
         if self.wanted.contains(&key) {
             self.order.push_back(key);
         } else if let Some(at) = retry_at.into_iter().chain(again_at).min() {
@@ -79,7 +89,9 @@ mod tests {
         let (mut queue, now) = (Queue::default(), Instant::now());
         queue.push(site("busy"));
         queue.pop(now);
-        ["busy", "other", "busy"].into_iter().for_each(|name| queue.push(site(name)));
+        for name in ["busy", "other", "busy"] {
+            queue.push(site(name));
+        }
         queue.finish(site("busy"), true, None, now);
         assert_eq!([queue.pop(now), queue.pop(now), queue.pop(now)], [Some(site("other")), Some(site("busy")), None]);
     }

@@ -1,19 +1,25 @@
-//! The watches that feed the world.
+//! The watches that feed the cache.
 
-use std::fmt::Debug;
+use std::{fmt::Debug, future::ready, sync::Arc};
 
-use arpscope_api::{Arpscan, Change, CustomNodeConfig, Device, Guarded, ObjectKey, SITE_LABEL, Site, changes};
+use arpscope_api::{
+    Arpscan, CustomNodeConfig, Device, Guarded, ObjectKey, SITE_LABEL, Site, WatchError, WatchEvent, watch,
+};
 use futures::{Stream, StreamExt, stream::BoxStream};
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
     core::v1::{Node, Pod},
 };
-use kube::{Api, Resource, api::DynamicObject, runtime::watcher};
+use kube::{
+    Api, Resource,
+    api::{DynamicObject, ObjectMeta},
+    runtime::watcher,
+};
 
 use crate::{
-    children::Kind,
+    cache::{Cache, Child, Damage, NodeInfo, OwnPod, SetInfo, SetPod},
     config::Config,
-    world::{Child, NodeInfo, OwnPod, SetInfo, SetPod, World},
+    kind::Kind,
 };
 
 /// Small pages keep a relist of large statuses from showing in the controller's memory.
@@ -27,31 +33,53 @@ pub(crate) struct Source {
 }
 
 pub(crate) enum Input {
-    /// A change to make to the world, and the resource version that it brings the watch to.
-    Apply(Box<dyn FnOnce(&mut World) + Send>, Option<u64>),
+    /// A change to make to the cache, and the resource version that it brings the watch to.
+    Apply(Box<dyn FnOnce(&mut Cache) + Send>, Option<u64>),
+    /// The watch has listed everything.
     Synced,
-    Failed(String),
+    Failed(WatchError),
 }
 
 pub(crate) type Feed = (Source, BoxStream<'static, Input>);
+
+/// The kinds whose readable fields are of use without the rest. Of any other, the last readable version is kept.
+const SALVAGED: [&str; 4] = ["CustomNodeConfig", "Site", "Device", "Arpscan"];
 
 /// `set` is given each object, or None for one that is gone.
 fn feed<K: Resource + Send + 'static>(
     kind: &str,
     namespace: &str,
-    changes: impl Stream<Item = Change<K>> + Send + 'static,
-    set: impl Fn(&mut World, ObjectKey, Option<K>) + Copy + Send + 'static,
+    events: impl Stream<Item = WatchEvent<K>> + Send + 'static,
+    set: impl Fn(&mut Cache, ObjectKey, Option<K>) + Copy + Send + 'static,
 ) -> Feed {
-    let inputs = changes.map(move |change| {
-        let (key, version, object) = match change {
-            Change::Upsert(object) => {
-                (ObjectKey::of(object.meta()), object.meta().resource_version.clone(), Some(object))
+    let shared_kind: Arc<str> = kind.into();
+    let inputs = events.filter_map(move |event| {
+        let kind = shared_kind.clone();
+        let identify = |metadata: &ObjectMeta| (ObjectKey::of(metadata), metadata.resource_version.clone());
+        let ((key, version), object, damage) = match event {
+            WatchEvent::Apply(object) => (identify(object.meta()), Some(object), None),
+            WatchEvent::Delete(key, version) => ((key, version), None, None),
+            WatchEvent::Unreadable(bad) => {
+                let salvaged = bad.salvaged.filter(|_| SALVAGED.contains(&&*kind));
+                let in_spec = salvaged.is_none() || bad.lost_spec.is_some();
+                (
+                    identify(&bad.metadata),
+                    salvaged,
+                    Some(Damage { cause: bad.cause, in_spec, in_status: bad.lost_status }),
+                )
             }
-            Change::Remove(key, version) => (key, version, None),
-            Change::Synced => return Input::Synced,
-            Change::Failed(cause) => return Input::Failed(cause),
+            WatchEvent::Synced => return ready(Some(Input::Synced)),
+            WatchEvent::Failed(cause) => return ready(Some(Input::Failed(cause))),
+            _ => return ready(None),
         };
-        Input::Apply(Box::new(move |world| set(world, key, object)), version.and_then(|version| version.parse().ok()))
+        let apply = move |cache: &mut Cache| {
+            let keeps_last_version = object.is_none() && damage.is_some();
+            cache.set_damage(&kind, &key, damage);
+            if !keeps_last_version {
+                set(cache, key, object);
+            }
+        };
+        ready(Some(Input::Apply(Box::new(apply), version.and_then(|version| version.parse().ok()))))
     });
     (Source { kind: kind.to_owned(), namespace: namespace.to_owned() }, inputs.boxed())
 }
@@ -69,43 +97,47 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
     }
     let all = || watcher::Config::default().page_size(PAGE_SIZE);
     let mut feeds = vec![
-        feed("Node", "", changes(Api::<Guarded<Node>>::all(kube.clone()), all()), |world, key, node| {
-            world.set_node(&key.name, node.map(NodeInfo::new));
+        feed("Node", "", watch(Api::<Guarded<Node>>::all(kube.clone()), all()), |cache, key, node| {
+            cache.set_node(&key.name, node.map(NodeInfo::new));
         }),
-        feed::<CustomNodeConfig>("CustomNodeConfig", "", changes(Api::all(kube.clone()), all()), |world, key, it| {
-            world.set_config(&key.name, it);
+        feed::<CustomNodeConfig>("CustomNodeConfig", "", watch(Api::all(kube.clone()), all()), |cache, key, config| {
+            // A report that won't decode is left out, so that it can't hide the spec.
+            if config.as_ref().and_then(|config| config.status.as_ref()).is_some_and(|status| status.report.is_none()) {
+                cache.set_unreadable_report(&key);
+            }
+            cache.set_config(&key.name, config);
         }),
-        feed::<Site>("Site", "", changes(Api::all(kube.clone()), all()), |world, key, it| {
-            world.set_site(&key.name, it)
+        feed::<Site>("Site", "", watch(Api::all(kube.clone()), all()), |cache, key, site| {
+            cache.set_site(&key.name, site);
         }),
     ];
     for namespace in distinct(&config.namespaces) {
         let (sets, pods) = (all().labels(SITE_LABEL), all().labels("statefulset.kubernetes.io/pod-name"));
         feeds.extend([
-            feed::<Device>("Device", namespace, changes(inside(kube, namespace), all()), World::set_device),
-            feed("StatefulSet", namespace, changes(inside::<StatefulSet>(kube, namespace), sets), |world, key, set| {
-                world.set_stateful_set(key, set.and_then(SetInfo::new));
+            feed::<Device>("Device", namespace, watch(inside(kube, namespace), all()), Cache::set_device),
+            feed("StatefulSet", namespace, watch(inside::<StatefulSet>(kube, namespace), sets), |cache, key, set| {
+                cache.set_stateful_set(key, set.and_then(SetInfo::new));
             }),
-            feed("StatefulSet pod", namespace, changes(inside::<Pod>(kube, namespace), pods), |world, key, pod| {
-                world.set_stateful_pod(key, pod.and_then(SetPod::new));
+            feed("StatefulSet pod", namespace, watch(inside::<Pod>(kube, namespace), pods), |cache, key, pod| {
+                cache.set_stateful_pod(key, pod.and_then(SetPod::new));
             }),
         ]);
     }
     for namespace in distinct(&config.scanner_namespaces) {
-        feeds.push(feed::<Arpscan>("Arpscan", namespace, changes(inside(kube, namespace), all()), World::set_arpscan));
+        feeds.push(feed::<Arpscan>("Arpscan", namespace, watch(inside(kube, namespace), all()), Cache::set_arpscan));
     }
     for namespace in distinct(config.scanner_namespaces.iter().chain([&config.namespace])) {
         let ours = all().labels("app.kubernetes.io/name=arpscope");
-        feeds.push(feed("Pod", namespace, changes(inside::<Pod>(kube, namespace), ours), |world, key, pod| {
-            world.set_own_pod(key, pod.and_then(OwnPod::new));
+        feeds.push(feed("Pod", namespace, watch(inside::<Pod>(kube, namespace), ours), |cache, key, pod| {
+            cache.set_own_pod(key, pod.and_then(OwnPod::new));
         }));
     }
     // Unfiltered, so that an object of someone else's that has the wanted name is seen, and seen to go.
     for kind in Kind::ALL {
         for namespace in kind.namespaces(config) {
             let api = Api::<Guarded<DynamicObject>>::namespaced_with(kube.clone(), namespace, &kind.resource());
-            feeds.push(feed(&kind.resource().kind, namespace, changes(api, all()), move |world, key, object| {
-                world.set_child(kind, key, object.map(|object| Child::new(kind, object)));
+            feeds.push(feed(&kind.resource().kind, namespace, watch(api, all()), move |cache, key, object| {
+                cache.set_child(kind, key, object.map(|object| Child::new(kind, object)));
             }));
         }
     }

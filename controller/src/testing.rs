@@ -1,4 +1,4 @@
-//! Builds worlds for tests, from JSON as the API server would send it.
+//! Builds caches for tests, from JSON as the API server would send it.
 
 use arpscope_api::ObjectKey;
 use clap::Parser;
@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::{
     Args,
-    world::{NodeInfo, World},
+    cache::{Cache, NodeInfo},
 };
 
-pub(crate) fn world() -> World {
-    World::new(Args::parse_from(["controller"]).config.with_default_namespace("shop"))
+pub(crate) fn cache() -> Cache {
+    Cache::new(Args::parse_from(["controller"]).config.with_default_namespace("shop"))
 }
 
 pub(crate) fn object<K: DeserializeOwned>(json: Value) -> Option<K> {
@@ -23,15 +23,15 @@ pub(crate) fn key(name: &str) -> ObjectKey {
 }
 
 /// A Site that selects the nodes labelled `site=NAME`.
-pub(crate) fn set_site(world: &mut World, name: &str, mut spec: Value, status: Value) {
+pub(crate) fn set_site(cache: &mut Cache, name: &str, mut spec: Value, status: Value) {
     spec["nodeSelector"] = json!({"matchLabels": {"site": name}});
-    world.set_site(name, object(json!({"metadata": {"name": name, "uid": name}, "spec": spec, "status": status})));
+    cache.set_site(name, object(json!({"metadata": {"name": name, "uid": name}, "spec": spec, "status": status})));
 }
 
 /// A Node, and its CustomNodeConfig with this spec and an agent's report.
-pub(crate) fn set_node(world: &mut World, name: &str, site: &str, spec: Value, mut report: Value) {
-    world.set_node(name, object(json!({"metadata": {"name": name, "labels": {"site": site}}})).map(NodeInfo::new));
+pub(crate) fn set_node(cache: &mut Cache, name: &str, site: &str, spec: Value, mut report: Value) {
+    cache.set_node(name, object(json!({"metadata": {"name": name, "labels": {"site": site}}})).map(NodeInfo::new));
     report["summary"] = json!({});
-    world
+    cache
         .set_config(name, object(json!({"metadata": {"name": name, "generation": 1}, "spec": spec, "status": report})));
 }

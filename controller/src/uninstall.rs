@@ -10,12 +10,12 @@ use kube::{
 };
 
 use crate::{
-    children::{Kind, MANAGED_BY},
-    config::Config,
+    config::{Config, NAME},
+    kind::{Kind, MANAGED_BY},
 };
 
 pub(crate) async fn run(kube: &kube::Client, client: &dyn Client, config: &Config) -> anyhow::Result<()> {
-    let ours = ListParams::default().labels(&format!("{MANAGED_BY}={}", crate::NAME));
+    let ours = ListParams::default().labels(&format!("{MANAGED_BY}={}", NAME));
     for kind in Kind::ALL {
         for namespace in kind.namespaces(config) {
             let api = Api::<DynamicObject>::namespaced_with(kube.clone(), namespace, &kind.resource());
@@ -27,11 +27,8 @@ pub(crate) async fn run(kube: &kube::Client, client: &dyn Client, config: &Confi
             }
         }
     }
-    let lease = ObjectMeta {
-        name: Some(crate::NAME.into()),
-        namespace: Some(config.namespace.clone()),
-        ..ObjectMeta::default()
-    };
+    let lease =
+        ObjectMeta { name: Some(NAME.into()), namespace: Some(config.namespace.clone()), ..ObjectMeta::default() };
     client.send(&Write::delete(Handle::new::<Lease>(&(), &lease))).await?;
     Ok(())
 }

@@ -1,48 +1,64 @@
 //! The Deployment `<site>-client`: an idle pod on the site's LAN, to exec into and scan from.
 
 use arpscope_api::{DEFAULT_RATE, ObjectKey, SITE_LABEL, Site, SiteStatus};
+use k8s_openapi::api::core::v1::{
+    Affinity, Container, EnvVar, NodeAffinity, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, PodSpec,
+    SecretVolumeSource, Volume, VolumeMount,
+};
 use kube::ResourceExt;
-use serde_json::{Value, json};
 
-use super::{Context, Demand, Module, Unready, pod};
+use super::{
+    pipeline::{Context, Demand, Module, Unready},
+    pod,
+};
 use crate::{
-    children::{Kind, Rendered},
+    cache::{Cache, Purpose},
+    children::Rendered,
+    desired,
+    kind::Kind,
     plan::Plan,
-    reconcile::site::exclusions,
-    world::{Purpose, World},
 };
 
 pub(super) struct Client;
 
 fn key(cx: &Context<'_, Site>) -> ObjectKey {
-    ObjectKey::new(&cx.world.config.namespace, &format!("{}-client", cx.parent.name_any()))
+    ObjectKey::new(&cx.cache.config.namespace, &format!("{}-client", cx.parent.name_any()))
 }
 
 /// A third of the lowest rate that the Site has or is about to have. With the agent's 10, that stays under 15.
-fn rate(world: &World, site: &Site) -> u32 {
-    let stable = site.status.as_ref().and_then(|status| status.rollout.as_ref()).map(|rollout| &rollout.stable.scan);
-    let rates =
-        stable.into_iter().chain([&site.spec.scan]).filter_map(|scan| Some(world.config.effective(scan).ok()?.rate));
+fn rate(cache: &Cache, site: &Site) -> u32 {
+    let (stable, baseline) = (desired::rollout(site).map(|rollout| &rollout.stable.scan), cache.config.baseline());
+    let effective = stable.into_iter().chain([&site.spec.scan]).filter_map(|scan| baseline.effective(scan, None).ok());
+    let rates = effective.map(|effective| effective.settings().rate);
     (rates.chain(site.spec.lan_rate).min().unwrap_or(DEFAULT_RATE) / 3).max(1)
 }
 
 /// The Site's own selector, less the nodes that it loses to another. A list of its nodes would restart
 /// the pod, and end an engineer's session, whenever one joined.
-fn placement(world: &World, site: &Site) -> Value {
+fn placement(cache: &Cache, site: &Site) -> Affinity {
+    let requirement = |key: &str, operator: &str, values: Option<Vec<String>>| NodeSelectorRequirement {
+        key: key.to_owned(),
+        operator: operator.to_owned(),
+        values,
+    };
     let (name, selector) = (site.name_any(), site.spec.node_selector.clone().unwrap_or_default());
-    let labels = selector
-        .match_labels
-        .into_iter()
-        .flatten()
-        .map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}));
-    let linux = json!({"key": "kubernetes.io/os", "operator": "NotIn", "values": ["windows"]});
-    let expressions: Vec<Value> =
-        labels.chain(selector.match_expressions.into_iter().flatten().map(|it| json!(it))).chain([linux]).collect();
-    let lost = world.concerned(&name).filter(|(_, placement)| placement.site.as_ref() != Some(&name));
-    let fields: Vec<Value> =
-        lost.map(|(node, _)| json!({"key": "metadata.name", "operator": "NotIn", "values": [node]})).collect();
-    let terms = [json!({"matchExpressions": expressions, "matchFields": fields})];
-    json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}})
+    let labels =
+        selector.match_labels.into_iter().flatten().map(|(key, value)| requirement(&key, "In", Some(vec![value])));
+    let expressions = selector.match_expressions.into_iter().flatten();
+    let expressions =
+        expressions.map(|expression| requirement(&expression.key, &expression.operator, expression.values));
+    let linux = requirement("kubernetes.io/os", "NotIn", Some(pod::strings(["windows"])));
+    let lost = cache.concerned(&name).filter(|(_, placement)| placement.site.as_ref() != Some(&name));
+    let term = NodeSelectorTerm {
+        match_expressions: Some(labels.chain(expressions).chain([linux]).collect()),
+        match_fields: Some(
+            lost.map(|(node, _)| requirement("metadata.name", "NotIn", Some(pod::strings([node])))).collect(),
+        ),
+    };
+    let required = Some(NodeSelector { node_selector_terms: vec![term] });
+    let node_affinity =
+        NodeAffinity { required_during_scheduling_ignored_during_execution: required, ..NodeAffinity::default() };
+    Affinity { node_affinity: Some(node_affinity), ..Affinity::default() }
 }
 
 impl Module<Site> for Client {
@@ -55,7 +71,7 @@ impl Module<Site> for Client {
     }
 
     fn demand(&self, cx: &Context<'_, Site>) -> Demand {
-        let (spec, config) = (&cx.parent.spec.client, &cx.world.config);
+        let (spec, config) = (&cx.parent.spec.client, &cx.cache.config);
         let image =
             spec.image.as_ref().filter(|&image| *image != config.image && !config.client_images.contains(image));
         let secret = spec.secrets.iter().find(|secret| !config.client_secrets.contains(&secret.name));
@@ -73,32 +89,51 @@ impl Module<Site> for Client {
     }
 
     fn render(&self, cx: &Context<'_, Site>) -> Vec<Rendered> {
-        let (world, site, name) = (cx.world, cx.parent, cx.parent.name_any());
-        let secrets =
-            || site.spec.client.secrets.iter().enumerate().map(|(index, secret)| (format!("secret-{index}"), secret));
-        let excluded: Vec<String> = exclusions(Some(site), &world.config).iter().map(ToString::to_string).collect();
-        let container = json!({
-            "name": "client",
-            "image": site.spec.client.image,
+        let (cache, site, name) = (cx.cache, cx.parent, cx.parent.name_any());
+        let (mut mounts, mut volumes) = (Vec::new(), Vec::new());
+        for (index, secret) in site.spec.client.secrets.iter().enumerate() {
+            let (name, mount_path) = (format!("secret-{index}"), secret.mount_path.clone());
+            let source = SecretVolumeSource { secret_name: Some(secret.name.clone()), ..SecretVolumeSource::default() };
+            mounts.push(VolumeMount {
+                name: name.clone(),
+                mount_path,
+                read_only: Some(true),
+                ..VolumeMount::default()
+            });
+            volumes.push(Volume { name, secret: Some(source), ..Volume::default() });
+        }
+        let excluded: Vec<String> =
+            desired::exclusions(Some(site), &cache.config).targets().map(|target| target.to_string()).collect();
+        let variable =
+            |name: &str, value: String| EnvVar { name: name.to_owned(), value: Some(value), value_from: None };
+        let container = Container {
+            name: "client".to_owned(),
+            image: site.spec.client.image.clone(),
             // arpscope's image idles by default, and this keeps another image's shell from ending.
-            "stdin": true,
-            "env": [
-                {"name": "ARPSCOPE_RATE", "value": rate(world, site).to_string()},
-                {"name": "ARPSCOPE_EXCLUDE", "value": excluded.join(",")},
-            ],
-            "volumeMounts": secrets().map(|(name, it)| json!({"name": name, "mountPath": it.mount_path, "readOnly": true})).collect::<Value>(),
-        });
-        let mut spec = pod::spec(&world.config, "arpscope-client", true, container);
-        spec["hostNetwork"] = json!(true);
-        spec["terminationGracePeriodSeconds"] = json!(1);
-        spec["affinity"] = placement(world, site);
-        spec["tolerations"] = pod::tolerations(world.members(&name).filter_map(|node| world.node(node)));
-        spec["volumes"] =
-            secrets().map(|(name, secret)| json!({"name": name, "secret": {"secretName": secret.name}})).collect();
+            stdin: Some(true),
+            env: Some(vec![
+                variable("ARPSCOPE_RATE", rate(cache, site).to_string()),
+                variable("ARPSCOPE_EXCLUDE", excluded.join(",")),
+            ]),
+            volume_mounts: Some(mounts),
+            ..Container::default()
+        };
+        let spec = PodSpec {
+            host_network: Some(true),
+            termination_grace_period_seconds: Some(1),
+            affinity: Some(placement(cache, site)),
+            tolerations: Some(pod::tolerations(cache.members(&name).filter_map(|node| cache.node(node)))),
+            volumes: Some(volumes),
+            ..pod::spec(&cache.config, "arpscope-client", true, container)
+        };
+
         let mut labels = pod::labels("client", &name);
-        labels[SITE_LABEL] = json!(name);
-        let template = json!({"metadata": {"labels": labels}, "spec": spec});
-        vec![Rendered::new(Kind::Deployment, key(cx), pod::deployment(1, &labels, template))]
+        labels.insert(SITE_LABEL.to_owned(), name);
+        vec![Rendered::new(
+            Kind::Deployment,
+            key(cx),
+            &pod::deployment(1, labels.clone(), pod::labelled(&labels), spec),
+        )]
     }
 
     fn observe(
@@ -109,7 +144,7 @@ impl Module<Site> for Client {
         _: &mut Plan,
     ) -> Result<(), Unready> {
         let readiness =
-            held.map_or_else(|| pod::readiness(cx.world, &key(cx), &Purpose::Client(cx.parent.name_any())), Err);
+            held.map_or_else(|| pod::readiness(cx.cache, &key(cx), &Purpose::Client(cx.parent.name_any())), Err);
         status.client = Some(pod::state(&key(cx), &readiness));
         readiness
     }

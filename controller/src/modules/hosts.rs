@@ -4,8 +4,8 @@ use arpscope_api::{ObjectKey, SITE_LABEL, Site};
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Context, Module};
-use crate::children::{Kind, Rendered};
+use super::pipeline::{Context, Module};
+use crate::{children::Rendered, kind::Kind};
 
 /// Keeps the longest possible lines under a ConfigMap's 1 MiB.
 const MAX_LINES: usize = 3000;
@@ -17,12 +17,12 @@ impl Module<Site> for Hosts {
         "hosts"
     }
 
-    fn render(&self, &Context { world, parent }: &Context<'_, Site>) -> Vec<Rendered> {
-        let (site, domain) = (parent.name_any(), &world.config.cluster_domain);
+    fn render(&self, &Context { cache, parent }: &Context<'_, Site>) -> Vec<Rendered> {
+        let (site, domain) = (parent.name_any(), &cache.config.cluster_domain);
         let mut lines = Vec::new();
-        for (ObjectKey { namespace, name }, set) in world.sets.group(&site) {
+        for (ObjectKey { namespace, name }, set) in cache.sets.group(&site) {
             let base = name.strip_suffix(&format!("-{site}")).unwrap_or(name);
-            lines.extend(world.pods_of(set).filter(|(_, pod)| pod.ready).filter_map(|(key, pod)| {
+            lines.extend(cache.pods_of(set).filter(|(_, pod)| pod.ready).filter_map(|(key, pod)| {
                 let ordinal = key.name.strip_prefix(name)?;
                 Some(format!("{} {base}{ordinal}.{}.{namespace}.svc.{domain}\n", pod.ip?, set.service))
             }));
@@ -30,6 +30,6 @@ impl Module<Site> for Hosts {
         lines.sort_unstable();
         lines.truncate(MAX_LINES);
         let body = json!({"metadata": {"labels": {SITE_LABEL: site}}, "data": {"hosts": lines.concat()}});
-        vec![Rendered::new(Kind::ConfigMap, ObjectKey::new(&world.config.namespace, &format!("{site}-hosts")), body)]
+        vec![Rendered::new(Kind::ConfigMap, ObjectKey::new(&cache.config.namespace, &format!("{site}-hosts")), &body)]
     }
 }

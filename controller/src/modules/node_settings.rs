@@ -3,11 +3,8 @@
 use arpscope_api::{Site, SiteStatus};
 use kube::ResourceExt;
 
-use super::{Context, Module, Unready};
-use crate::{
-    plan::Plan,
-    reconcile::{node::wanted_spec, some_of},
-};
+use super::pipeline::{Context, Module, Unready};
+use crate::{desired, message::some_of, plan::Plan};
 
 pub(super) struct NodeSettings;
 
@@ -25,13 +22,13 @@ impl Module<Site> for NodeSettings {
         _: &mut Plan,
     ) -> Result<(), Unready> {
         if status.rollout.is_none() {
-            return Err(Unready::Failed("the Site has never had valid settings".to_owned()));
+            return Err(Unready::failed("the Site has never had valid settings"));
         }
-        let (world, site) = (cx.world, cx.parent.name_any());
+        let (cache, site) = (cx.cache, cx.parent.name_any());
         let lacks = |node: &&str| {
-            world.node_config(node).is_none_or(|it| it.object.spec != wanted_spec(world, node, &it.object.spec))
+            cache.node_config(node).is_none_or(|config| config.spec != desired::node_spec(cache, node, &config.spec))
         };
-        some_of(world.members(&site).filter(lacks))
-            .map_or(Ok(()), |nodes| Err(Unready::Waiting(format!("writing to {nodes}"))))
+        some_of(cache.members(&site).filter(lacks))
+            .map_or(Ok(()), |nodes| Err(Unready::waiting(format!("writing to {nodes}"))))
     }
 }

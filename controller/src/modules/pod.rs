@@ -1,100 +1,156 @@
 //! What the pods that the controller runs have in common: how they are locked down, and how they fail.
 
-use arpscope_api::{ObjectKey, Phase, WorkloadState};
-use serde_json::{Value, json};
+use arpscope_api::{Labels, ObjectKey, Phase, WorkloadState};
+use k8s_openapi::{
+    api::{
+        apps::v1::{Deployment, DeploymentSpec, DeploymentStatus, DeploymentStrategy},
+        core::v1::{
+            Capabilities, Container, LocalObjectReference, PodSecurityContext, PodSpec, PodTemplateSpec,
+            ResourceRequirements, SeccompProfile, SecurityContext, Toleration,
+        },
+    },
+    apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::LabelSelector},
+};
+use kube::api::ObjectMeta;
 
-use super::Unready;
+use super::pipeline::Unready;
 use crate::{
-    children::Kind,
+    cache::{Cache, NodeInfo, Purpose},
     config::Config,
-    world::{NodeInfo, Purpose, World},
+    kind::Kind,
 };
 
-pub(super) fn labels(component: &str, instance: &str) -> Value {
-    json!({"app.kubernetes.io/name": "arpscope", "app.kubernetes.io/component": component, "app.kubernetes.io/instance": instance})
+/// The image's user and group.
+const NOBODY: i64 = 65532;
+
+/// Labels or annotations.
+pub(super) fn string_map<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
+    pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+}
+
+pub(super) fn strings<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(String::from).into()
+}
+
+pub(super) fn labels(component: &str, instance: &str) -> Labels {
+    string_map([
+        ("app.kubernetes.io/name", "arpscope"),
+        ("app.kubernetes.io/component", component),
+        ("app.kubernetes.io/instance", instance),
+    ])
+}
+
+pub(super) fn labelled(labels: &Labels) -> ObjectMeta {
+    ObjectMeta { labels: Some(labels.clone()), ..ObjectMeta::default() }
 }
 
 /// A pod's spec around one container, as locked down as the agent's.
-pub(super) fn spec(config: &Config, service_account: &str, net_raw: bool, mut container: Value) -> Value {
-    if container["image"].is_null() {
-        container["image"] = json!(config.image);
+pub(super) fn spec(config: &Config, service_account: &str, net_raw: bool, container: Container) -> PodSpec {
+    let amounts = |cpu: &str, memory: &str| {
+        Some(
+            [("cpu", cpu), ("memory", memory)]
+                .map(|(name, amount)| (name.to_owned(), Quantity(amount.to_owned())))
+                .into(),
+        )
+    };
+    let container = Container {
+        image: container.image.or_else(|| Some(config.image.clone())),
+        image_pull_policy: Some(config.image_pull_policy.clone()),
+        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+        resources: Some(ResourceRequirements {
+            requests: amounts("5m", "24Mi"),
+            limits: amounts("1", "128Mi"),
+            ..ResourceRequirements::default()
+        }),
+        security_context: Some(SecurityContext {
+            privileged: Some(false),
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities {
+                drop: Some(strings(["ALL"])),
+                add: net_raw.then(|| strings(["NET_RAW"])),
+            }),
+            ..SecurityContext::default()
+        }),
+        ..container
+    };
+    let pull_secrets = config.image_pull_secrets.iter().map(|name| LocalObjectReference { name: name.clone() });
+    PodSpec {
+        service_account_name: Some(service_account.to_owned()),
+        enable_service_links: Some(false),
+        image_pull_secrets: Some(pull_secrets.collect()),
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            run_as_user: Some(NOBODY),
+            run_as_group: Some(NOBODY),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".to_owned(), localhost_profile: None }),
+            ..PodSecurityContext::default()
+        }),
+        containers: vec![container],
+        ..PodSpec::default()
     }
-    container["imagePullPolicy"] = json!(config.image_pull_policy);
-    container["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
-    container["resources"] =
-        json!({"requests": {"cpu": "5m", "memory": "24Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}});
-    container["securityContext"] = json!({
-        "privileged": false,
-        "allowPrivilegeEscalation": false,
-        "readOnlyRootFilesystem": true,
-        "capabilities": {"drop": ["ALL"], "add": if net_raw { json!(["NET_RAW"]) } else { json!([]) }},
-    });
-    json!({
-        "serviceAccountName": service_account,
-        "enableServiceLinks": false,
-        "imagePullSecrets": config.image_pull_secrets.iter().map(|name| json!({"name": name})).collect::<Vec<_>>(),
-        "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [container],
-    })
 }
 
 /// A Deployment that stops its old pod before it starts the new one, so that two never probe at once.
-pub(super) fn deployment(replicas: u32, selector: &Value, template: Value) -> Value {
-    json!({
-        "metadata": {"labels": template["metadata"]["labels"]},
-        "spec": {
-            "replicas": replicas,
-            "paused": false,
-            "revisionHistoryLimit": 1,
-            "strategy": {"type": "Recreate"},
-            "selector": {"matchLabels": selector},
-            "template": template,
-        },
-    })
+pub(super) fn deployment(replicas: i32, selector: Labels, metadata: ObjectMeta, pod: PodSpec) -> Deployment {
+    Deployment {
+        metadata: ObjectMeta { labels: metadata.labels.clone(), ..ObjectMeta::default() },
+        spec: Some(DeploymentSpec {
+            replicas: Some(replicas),
+            paused: Some(false),
+            revision_history_limit: Some(1),
+            strategy: Some(DeploymentStrategy { type_: Some("Recreate".to_owned()), rolling_update: None }),
+            selector: LabelSelector { match_labels: Some(selector), match_expressions: None },
+            template: PodTemplateSpec { metadata: Some(metadata), spec: Some(pod) },
+            ..DeploymentSpec::default()
+        }),
+        status: None,
+    }
 }
 
-/// Whether a Deployment's one pod runs as last rendered. If not, the message starts with the cause's reason.
-pub(super) fn readiness(world: &World, key: &ObjectKey, purpose: &Purpose) -> Result<(), Unready> {
-    let live = world.child(Kind::Deployment, key).map_or(&Value::Null, |live| &live.object);
-    let status = &live["status"];
-    let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    if let Some(refusal) = conditions.find(|it| it["type"] == "ReplicaFailure" && it["status"] == "True") {
-        let text = |field: &str| refusal[field].as_str().unwrap_or_default();
-        return Err(Unready::Failed(format!("{}: {}", text("reason"), text("message"))));
+/// Whether a Deployment's one pod runs as last rendered.
+pub(super) fn readiness(cache: &Cache, key: &ObjectKey, purpose: &Purpose) -> Result<(), Unready> {
+    let live = cache.child(Kind::Deployment, key);
+    let status: DeploymentStatus = live.and_then(|live| live.field("status")).unwrap_or_default();
+    let mut conditions = status.conditions.into_iter().flatten();
+    if let Some(refusal) =
+        conditions.find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True")
+    {
+        return Err(Unready::failed(refusal.message.unwrap_or_default()).because(refusal.reason));
     }
-    let is_current = status["observedGeneration"] == live["metadata"]["generation"] && status["updatedReplicas"] == 1;
-    if is_current && status["replicas"] == 1 && status["availableReplicas"] == 1 {
+    let is_current = status.observed_generation == live.and_then(|live| live.generation);
+    if is_current && [status.replicas, status.updated_replicas, status.available_replicas] == [Some(1); 3] {
         return Ok(());
     }
-    Err(delay(world, purpose))
+    Err(delay(cache, purpose))
 }
 
 /// What keeps a pod from running.
-pub(super) fn delay(world: &World, purpose: &Purpose) -> Unready {
-    match world.own_pods.group(purpose).find_map(|(_, pod)| pod.remark.as_ref()) {
-        Some((reason, message))
-            if reason.contains("Err") || reason.ends_with("BackOff") || reason == "InvalidImageName" =>
-        {
-            Unready::Failed(format!("{reason}: {message}"))
-        }
-        Some((reason, message)) if !message.is_empty() => Unready::Waiting(format!("{reason}: {message}")),
-        _ => Unready::Waiting("waiting for its pod".to_owned()),
+pub(super) fn delay(cache: &Cache, purpose: &Purpose) -> Unready {
+    match cache.own_pods.group(purpose).find_map(|(_, pod)| pod.remark.clone()) {
+        Some(remark) if remark.is_failure() => Unready::failed(remark.message).because(Some(remark.reason)),
+        Some(remark) if !remark.message.is_empty() => Unready::waiting(remark.message).because(Some(remark.reason)),
+        _ => Unready::waiting("waiting for its pod"),
     }
 }
 
 pub(super) fn state(key: &ObjectKey, readiness: &Result<(), Unready>) -> WorkloadState {
     let (state, message) = match readiness {
-        Ok(()) => (Phase::Running, ""),
-        Err(Unready::Waiting(message)) => (Phase::Pending, message.as_str()),
-        Err(Unready::Failed(message)) => (Phase::Failed, message.as_str()),
+        Ok(()) => (Phase::Running, String::new()),
+        Err(unready) => (if unready.has_failed { Phase::Failed } else { Phase::Pending }, unready.to_string()),
     };
-    WorkloadState { name: key.name.clone(), state, message: message.to_owned() }
+    WorkloadState { name: key.name.clone(), state, message }
 }
 
 /// Edge nodes are often tainted to keep ordinary workloads off. It takes just enough for the least tainted of the
 /// live ones, so that a taint which comes and goes on another restarts nothing.
-pub(super) fn tolerations<'a>(nodes: impl Iterator<Item = &'a NodeInfo>) -> Value {
+pub(super) fn tolerations<'a>(nodes: impl Iterator<Item = &'a NodeInfo>) -> Vec<Toleration> {
     let least = nodes.min_by_key(|node| (node.unreachable_since.is_some(), node.taints.len(), &node.taints));
-    let keys = least.into_iter().flat_map(|node| &node.taints);
-    keys.map(|key| json!({"key": key, "operator": "Exists", "effect": "NoSchedule"})).collect()
+    let toleration = |key: &String| Toleration {
+        key: Some(key.clone()),
+        operator: Some("Exists".to_owned()),
+        effect: Some("NoSchedule".to_owned()),
+        ..Toleration::default()
+    };
+    least.into_iter().flat_map(|node| &node.taints).map(toleration).collect()
 }

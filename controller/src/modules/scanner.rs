@@ -1,20 +1,71 @@
 //! An Arpscan's Deployment. Scan settings are not in it: the scanner watches its Arpscan for those.
 
-use arpscope_api::{Arpscan, ArpscanStatus, ObjectKey, Phase};
-use serde_json::json;
-
-use super::{Context, Module, Unready, pod, scanner_access::account};
-use crate::{
-    children::{Kind, Rendered},
-    plan::Plan,
-    world::Purpose,
+use arpscope_api::{Arpscan, ArpscanSpec, ArpscanStatus, ObjectKey, Phase};
+use k8s_openapi::{
+    api::core::v1::{
+        Container, ContainerPort, EmptyDirVolumeSource, HTTPGetAction, PodSpec, Probe, Volume, VolumeMount,
+    },
+    apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString},
 };
+use kube::api::ObjectMeta;
+
+use super::{
+    pipeline::{Context, Module, Unready},
+    pod,
+    scanner_access::account,
+};
+use crate::{cache::Purpose, children::Rendered, config::Config, kind::Kind, plan::Plan};
 
 /// A Multus network may leave by the same switch port as the node's agent, which a pod has no way
 /// to find out. With that agent's 10 and a client's 3, one more still stays under 15.
 const ATTACHED_RATE: u32 = 1;
 
+const STATE_DIR: &str = "/var/lib/arpscope";
+
 pub(super) struct Scanner;
+
+fn container(config: &Config, key: &ObjectKey, arpscan: &ArpscanSpec) -> Container {
+    let mut args = vec![
+        "agent".to_owned(),
+        format!("--arpscan={key}"),
+        // A pod's own address, which its probes go to, may be IPv6.
+        format!("--listen={}:{}", if arpscan.host_network { "0.0.0.0" } else { "[::]" }, arpscan.port),
+        format!("--max-rate={}", config.max_rate),
+        format!("--state-dir={STATE_DIR}"),
+    ];
+    if !arpscan.networks.is_empty() {
+        args.push(format!("--rate={ATTACHED_RATE}"));
+    }
+    let probe = |path: &str, period: i32| Probe {
+        http_get: Some(HTTPGetAction {
+            path: Some(path.to_owned()),
+            port: IntOrString::String("arpscan".to_owned()),
+            ..HTTPGetAction::default()
+        }),
+        period_seconds: Some(period),
+        ..Probe::default()
+    };
+    let port = ContainerPort {
+        name: Some("arpscan".to_owned()),
+        container_port: arpscan.port.into(),
+        protocol: Some("TCP".to_owned()),
+        ..ContainerPort::default()
+    };
+    Container {
+        name: "arpscan".to_owned(),
+        command: Some(pod::strings(["arpscope"])),
+        args: Some(args),
+        ports: Some(vec![port]),
+        readiness_probe: Some(Probe { failure_threshold: Some(15), ..probe("/readyz", 2) }),
+        liveness_probe: Some(Probe { timeout_seconds: Some(5), ..probe("/healthz", 30) }),
+        volume_mounts: Some(vec![VolumeMount {
+            name: "state".to_owned(),
+            mount_path: STATE_DIR.to_owned(),
+            ..VolumeMount::default()
+        }]),
+        ..Container::default()
+    }
+}
 
 impl Module<Arpscan> for Scanner {
     fn name(&self) -> &'static str {
@@ -26,43 +77,34 @@ impl Module<Arpscan> for Scanner {
     }
 
     fn render(&self, cx: &Context<'_, Arpscan>) -> Vec<Rendered> {
-        let (config, arpscan, key) = (&cx.world.config, &cx.parent.spec, ObjectKey::of(&cx.parent.metadata));
-        let mut args = vec![
-            "agent".to_owned(),
-            format!("--arpscan={key}"),
-            // A pod's own address, which its probes go to, may be IPv6.
-            format!("--listen={}:{}", if arpscan.host_network { "0.0.0.0" } else { "[::]" }, arpscan.port),
-            format!("--max-rate={}", config.max_rate),
-            "--state-dir=/var/lib/arpscope".to_owned(),
-        ];
-        let mut annotations = json!({"prometheus.io/scrape": "true", "prometheus.io/port": arpscan.port.to_string()});
+        let (config, arpscan, key) = (&cx.cache.config, &cx.parent.spec, ObjectKey::of(&cx.parent.metadata));
+        let state =
+            EmptyDirVolumeSource { size_limit: Some(Quantity("64Mi".to_owned())), ..EmptyDirVolumeSource::default() };
+        let is_pinned = !arpscan.node_selector.is_empty();
+        let spec = PodSpec {
+            host_network: Some(arpscan.host_network),
+            node_selector: Some(arpscan.node_selector.clone()),
+            tolerations: is_pinned.then(|| pod::tolerations(cx.cache.nodes_labelled(&arpscan.node_selector))),
+            termination_grace_period_seconds: Some(10),
+            volumes: Some(vec![Volume { name: "state".to_owned(), empty_dir: Some(state), ..Volume::default() }]),
+            ..pod::spec(config, &account(cx.parent), true, container(config, &key, arpscan))
+        };
+
+        let mut annotations =
+            pod::string_map([("prometheus.io/scrape", "true"), ("prometheus.io/port", &arpscan.port.to_string())]);
         if !arpscan.networks.is_empty() {
-            args.push(format!("--rate={ATTACHED_RATE}"));
-            annotations["k8s.v1.cni.cncf.io/networks"] = json!(arpscan.networks.join(","));
+            annotations.insert("k8s.v1.cni.cncf.io/networks".to_owned(), arpscan.networks.join(","));
         }
-        let container = json!({
-            "name": "arpscan",
-            "command": ["arpscope"],
-            "args": args,
-            "ports": [{"name": "arpscan", "containerPort": arpscan.port, "protocol": "TCP"}],
-            "readinessProbe": {"httpGet": {"path": "/readyz", "port": "arpscan"}, "periodSeconds": 2, "failureThreshold": 15},
-            "livenessProbe": {"httpGet": {"path": "/healthz", "port": "arpscan"}, "periodSeconds": 30, "timeoutSeconds": 5},
-            "volumeMounts": [{"name": "state", "mountPath": "/var/lib/arpscope"}],
-        });
-        let mut spec = pod::spec(config, &account(cx.parent), true, container);
-        spec["hostNetwork"] = json!(arpscan.host_network);
-        spec["nodeSelector"] = json!(arpscan.node_selector);
-        if !arpscan.node_selector.is_empty() {
-            spec["tolerations"] = pod::tolerations(cx.world.nodes_labelled(&arpscan.node_selector));
-        }
-        spec["terminationGracePeriodSeconds"] = json!(10);
-        spec["volumes"] = json!([{"name": "state", "emptyDir": {"sizeLimit": "16Mi"}}]);
         // As in Kubedge's arpscan operator, so that selectors written for it keep working.
-        let selector = json!({"app": "kubedge", "kubedge_cr": key.name});
+        let selector = pod::string_map([("app", "kubedge"), ("kubedge_cr", &key.name)]);
         let mut labels = pod::labels("arpscan", &key.name);
-        (labels["app"], labels["kubedge_cr"]) = (selector["app"].clone(), selector["kubedge_cr"].clone());
-        let template = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec});
-        vec![Rendered::new(Kind::Deployment, key, pod::deployment((!arpscan.suspend).into(), &selector, template))]
+        labels.extend(selector.clone());
+        let metadata = ObjectMeta { annotations: Some(annotations), ..pod::labelled(&labels) };
+        vec![Rendered::new(
+            Kind::Deployment,
+            key,
+            &pod::deployment((!arpscan.suspend).into(), selector, metadata, spec),
+        )]
     }
 
     fn observe(
@@ -75,9 +117,14 @@ impl Module<Arpscan> for Scanner {
         held.map_or(Ok(()), Err)?;
         let key = ObjectKey::of(&cx.parent.metadata);
         if !cx.parent.spec.suspend {
-            pod::readiness(cx.world, &key, &Purpose::Scanner(key.clone()))?;
+            let purpose = Purpose::Scanner(key.clone());
+            pod::readiness(cx.cache, &key, &purpose)?;
+            // Running is what makes its report count, and a Deployment's status lags behind its pod's.
+            if !cx.cache.own_pods.group(&purpose).any(|(_, pod)| pod.ready) {
+                return Err(pod::delay(cx.cache, &purpose));
+            }
         } else if !status.pod_names.is_empty() {
-            return Err(Unready::Waiting("waiting for its pod to stop".to_owned()));
+            return Err(Unready::waiting("waiting for its pod to stop"));
         }
         status.phase = Some(if cx.parent.spec.suspend { Phase::Suspended } else { Phase::Running });
         Ok(())

@@ -4,8 +4,8 @@ use arpscope_api::{Arpscan, ObjectKey};
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Context, Module};
-use crate::children::{Kind, Rendered};
+use super::pipeline::{Context, Module};
+use crate::{children::Rendered, kind::Kind};
 
 pub(super) struct ScannerAccess;
 
@@ -27,13 +27,13 @@ impl Module<Arpscan> for ScannerAccess {
             "subjects": [{"kind": "ServiceAccount", "namespace": key.namespace, "name": key.name}],
         });
         vec![
-            Rendered::new(Kind::ServiceAccount, key.clone(), json!({})),
+            Rendered::new(Kind::ServiceAccount, key.clone(), &json!({})),
             Rendered::new(
                 Kind::Role,
                 key.clone(),
-                json!({"rules": [rule("arpscans", &["list", "watch"]), rule("arpscans/status", &["patch"])]}),
+                &json!({"rules": [rule("arpscans", &["list", "watch"]), rule("arpscans/status", &["patch"])]}),
             ),
-            Rendered::new(Kind::RoleBinding, key, binding),
+            Rendered::new(Kind::RoleBinding, key, &binding),
         ]
     }
 }

@@ -1,48 +1,55 @@
 //! An Arpscan: its modules, and what its scanner must obey.
 
-use arpscope_api::{ArpscanStatus, Assigned, Conditions, Handle, ModuleState, ObjectKey, Phase, SITE_LABEL, Write};
+use arpscope_api::{ArpscanStatus, Assigned, Conditions, Handle, ObjectKey, Phase, SITE_LABEL, Write};
+use arpscope_notation::AddressSet;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::site::exclusions;
 use crate::{
+    cache::{Cache, Purpose},
+    desired,
     modules::{self, Context},
     plan::Plan,
-    world::{Purpose, World},
 };
 
-pub(super) fn reconcile(world: &World, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
-    let arpscan = world.arpscans.get(key).map(|it| &it.object).filter(|it| it.metadata.deletion_timestamp.is_none());
-    let Some(arpscan) = arpscan else { return };
+pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
+    let arpscan = cache.fleet.reporter(key).and_then(|reporter| reporter.arpscan());
+    let Some(arpscan) = arpscan.filter(|arpscan| arpscan.metadata.deletion_timestamp.is_none()) else { return };
     let before = arpscan.status.clone().unwrap_or_default();
-    let site_name = arpscan.labels().get(SITE_LABEL);
-    let site = site_name.and_then(|name| world.site(name));
-    let assigned = Assigned {
-        exclude: exclusions(site, &world.config),
-        awaited_site: site_name.filter(|_| site.is_none()).cloned(),
-    };
-    let pods = || world.own_pods.group(&Purpose::Scanner(key.clone()));
+
+    let assigned = assigned(cache, arpscan.labels().get(SITE_LABEL), before.assigned.as_ref());
+    let pods = || cache.own_pods.group(&Purpose::Scanner(key.clone()));
     let pod_names = pods().map(|(key, _)| key.name.clone()).take(16).collect();
     let mut status = ArpscanStatus { assigned: Some(assigned), pod_names, phase: None, ..before.clone() };
-    status.modules = modules::run(modules::FOR_ARPSCAN, &Context { world, parent: arpscan }, &mut status, plan);
+    let outcome = modules::run(modules::FOR_ARPSCAN, &Context { cache, parent: arpscan }, &mut status, plan);
+    status.modules = outcome.statuses;
 
-    let unready = status.modules.iter().find(|module| module.state != ModuleState::Ready);
-    let phase = *status.phase.get_or_insert(match unready {
-        Some(module) if module.state == ModuleState::Failed => Phase::Failed,
-        _ => Phase::Pending,
-    });
-    let message = unready.map_or("", |module| &module.message);
-    // A module's message starts with the pod's own reason, where there is one.
-    let cause =
-        message.split_once(": ").map(|(reason, _)| reason).filter(|it| it.chars().all(|c| c.is_ascii_alphabetic()));
-    let reason = cause.map_or_else(|| format!("{phase:?}"), String::from);
+    let unready = outcome.first_unready;
+    let has_failed = unready.as_ref().is_some_and(|unready| unready.has_failed);
+    let phase = *status.phase.get_or_insert(if has_failed { Phase::Failed } else { Phase::Pending });
+    let message = unready.as_ref().map(ToString::to_string).unwrap_or_default();
+    let reason = unready.and_then(|unready| unready.reason).unwrap_or_else(|| format!("{phase:?}"));
+
     let stored = before.report.as_ref().map(|report| report.conditions.as_slice()).unwrap_or_default();
     let mut conditions = Conditions::after(stored, now);
-    conditions.set("Available", phase == Phase::Running, &reason, message);
+    conditions.set("Available", phase == Phase::Running, &reason, &message);
     // Ready is the scanner's to set, while there is one.
     if !pods().any(|(_, pod)| pod.running) {
-        conditions.set("Ready", false, &reason, message);
+        conditions.set("Ready", false, &reason, &message);
     }
     status.report.get_or_insert_default().conditions = conditions.finish_keeping_others();
     plan.write(Write::patch_status(&Handle::of(arpscan), &arpscan.status, &status).map(Write::if_unchanged));
+}
+
+fn assigned(cache: &Cache, site_name: Option<&String>, before: Option<&Assigned>) -> Assigned {
+    let site = site_name.and_then(|name| cache.fleet.site(name));
+    let excluded = desired::exclusions(site, &cache.config);
+    if site_name.is_some_and(|name| cache.held_site(name).is_some()) {
+        // What can't be read may be exclusions. A scanner keeps those that it has, and a new one only listens.
+        let had =
+            AddressSet::all(before.iter().flat_map(|before| &before.exclude).filter_map(|target| target.parse().ok()));
+        let awaited_site = before.map_or(site_name, |before| before.awaited_site.as_ref()).cloned();
+        return Assigned { exclude: desired::written(&excluded.union(&had)), awaited_site };
+    }
+    Assigned { exclude: desired::written(&excluded), awaited_site: site_name.filter(|_| site.is_none()).cloned() }
 }

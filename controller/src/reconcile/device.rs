@@ -9,26 +9,34 @@ use arpscope_api::{
 use arpscope_model::State;
 use arpscope_notation::Mac;
 use jiff::Timestamp;
+use k8s_openapi::api::discovery::v1::Endpoint;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::some_of;
+use super::inventory;
 use crate::{
-    children::{Kind, Rendered, Standing},
+    cache::Cache,
+    children::{ChildState, Rendered},
+    kind::Kind,
+    message::some_of,
     plan::Plan,
-    world::World,
 };
 
 type Trouble = Option<(&'static str, String)>;
 
-pub(super) fn reconcile(world: &World, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
-    let Some(device) = world.devices.get(key).filter(|device| device.metadata.deletion_timestamp.is_none()) else {
+pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
+    let Some(device) = cache.fleet.devices().get(key).filter(|device| device.metadata.deletion_timestamp.is_none())
+    else {
         return;
     };
     let site_name = device.labels().get(SITE_LABEL).map_or("", String::as_str);
-    let site = world.site(site_name);
+    let site = cache.fleet.site(site_name);
+    let is_held = cache.held_site(site_name).is_some();
+    if is_held && site.is_none() {
+        return;
+    }
     // The status waits for the next round, since this write makes the version that it would be based on stale.
-    if let Some(write) = site.and_then(|site| Write::patch(device, &owned_by(device, site))) {
+    if let Some(write) = site.filter(|_| !is_held).and_then(|site| Write::patch(device, &owned_by(device, site))) {
         return plan.write(Some(write));
     }
 
@@ -39,7 +47,7 @@ pub(super) fn reconcile(world: &World, key: &ObjectKey, now: Timestamp, plan: &m
         (_, Err(error)) => Some(("InvalidMac", error.to_string())),
         (None, _) if site_name.is_empty() => Some(("SiteNotFound", format!("it has no label {SITE_LABEL}"))),
         (None, _) => Some(("SiteNotFound", format!("there is no Site named {site_name}"))),
-        (Some(_), &Ok(mac)) => locate(&super::lan(world, site_name, now, plan), mac, expected, &mut status),
+        (Some(_), &Ok(mac)) => locate(&inventory::lan(cache, site_name, now, plan), mac, expected, &mut status),
     };
     status.since = before.since.filter(|_| before.state == status.state).or(Some(now));
     status.observed_generation = device.metadata.generation;
@@ -53,18 +61,22 @@ pub(super) fn reconcile(world: &World, key: &ObjectKey, now: Timestamp, plan: &m
     );
     let twins = mac
         .into_iter()
-        .flat_map(|mac| world.declared.group(&(site_name.to_owned(), mac)))
+        .flat_map(|mac| cache.declared.group(&(site_name.to_owned(), mac)))
         .filter(|&(other, ())| other != key)
         .take(5);
     let twins =
         some_of(twins.map(|(other, _)| other)).map(|names| ("DuplicateMac", format!("{names} has the same MAC")));
     conditions.warn("DuplicateMac", twins);
-    keep_service(world, device, &status, &mut conditions, plan);
+    keep_service(cache, device, &status, &mut conditions, plan);
     status.conditions = conditions.finish();
 
     let handle = Handle::of(device);
     let notices = notices(&before, &status, trouble, now).map(|notice| (handle.clone(), notice));
-    plan.write_and_tell(Write::patch_status(&handle, &device.status, &status).map(Write::if_unchanged), notices);
+    let stored = cache.unreadable.stored_status("Device", key, &device.status);
+    plan.write_with_events(
+        Write::patch_status_json(&handle, &stored, &json!(status)).map(Write::if_unchanged),
+        notices,
+    );
 }
 
 /// The Device with its Site among its owners, or under `Retain` not among them. Other owners stay.
@@ -74,9 +86,9 @@ fn owned_by(device: &Device, site: &Site) -> Device {
     let mut owners = device.metadata.owner_references.take().unwrap_or_default();
     // While a Site is being deleted, its references are the garbage collector's.
     if site.metadata.deletion_timestamp.is_none() {
-        owners.retain(|it| {
-            (&it.api_version, &it.kind, &it.name) != (&reference.api_version, &reference.kind, &reference.name)
-                || (wanted && it.uid == reference.uid)
+        owners.retain(|owner| {
+            (&owner.api_version, &owner.kind, &owner.name) != (&reference.api_version, &reference.kind, &reference.name)
+                || (wanted && owner.uid == reference.uid)
         });
         if wanted && owners.iter().all(|owner| owner.uid != reference.uid) {
             owners.push(reference);
@@ -91,7 +103,11 @@ fn locate(lan: &Lan, mac: Mac, expected: Option<Ipv4Addr>, status: &mut DeviceSt
     let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
     let (state, entry, trouble) = match lan.find(mac, &likely) {
         Finding::Present(entry) if entry.state == State::Conflict => {
-            let rivals = lan.at(entry.ip).iter().filter(|it| it.mac != mac && it.state.is_present()).map(|it| it.mac);
+            let rivals = lan
+                .at(entry.ip)
+                .iter()
+                .filter(|other| other.mac != mac && other.state.is_present())
+                .map(|rival| rival.mac);
             let message = format!("{} is also claimed by {}", entry.ip, some_of(rivals).unwrap_or_default());
             (entry.state, Some(entry), Some(("Conflict", message)))
         }
@@ -137,7 +153,7 @@ fn notices(
 
 /// With ports, keeps a headless Service and its EndpointSlice. Without, removes them.
 fn keep_service(
-    world: &World,
+    cache: &Cache,
     device: &Device,
     status: &DeviceStatus,
     conditions: &mut Conditions<'_>,
@@ -147,9 +163,10 @@ fn keep_service(
     let key = owner.key();
     let ready = match status.state {
         // An agent's restart must not take a camera out of DNS, nor put a dead one back.
-        State::Unknown => world
+        State::Unknown => cache
             .child(Kind::EndpointSlice, &key)
-            .is_some_and(|live| live.object["endpoints"][0]["conditions"]["ready"] == true),
+            .and_then(|live| live.field::<Vec<Endpoint>>("endpoints")?.into_iter().next()?.conditions?.ready)
+            .unwrap_or(false),
         state => state == State::Online,
     };
     // The API server refuses these in an endpoint.
@@ -157,29 +174,30 @@ fn keep_service(
         status.ip.filter(|ip| !(ip.is_link_local() || ip.is_loopback() || ip.is_multicast() || ip.is_unspecified()));
     let endpoints: Vec<_> =
         address.iter().map(|ip| json!({"addresses": [ip], "conditions": {"ready": ready}})).collect();
-    let service = Rendered::new(Kind::Service, key.clone(), json!({"spec": {"clusterIP": "None", "ports": ports}}));
+    let service = Rendered::new(Kind::Service, key.clone(), &json!({"spec": {"clusterIP": "None", "ports": ports}}));
     let labels =
         json!({"kubernetes.io/service-name": key.name, "endpointslice.kubernetes.io/managed-by": "arpscope.dev"});
     let slice = json!({"metadata": {"labels": labels}, "addressType": "IPv4", "ports": ports, "endpoints": endpoints});
-    let slice = Rendered::new(Kind::EndpointSlice, key, slice);
+    let slice = Rendered::new(Kind::EndpointSlice, key, &slice);
     if ports.is_empty() {
-        return [slice, service].iter().for_each(|object| object.remove(&owner, world, plan));
+        slice.remove(&owner, cache, plan);
+        return service.remove(&owner, cache, plan);
     }
-    let standing = match service.ensure(&owner, world, plan) {
+    let state = match service.ensure(&owner, cache, plan) {
         // A slice would add the device to the other owner's Service.
-        foreign @ Standing::Foreign(_) => {
-            slice.remove(&owner, world, plan);
+        foreign @ ChildState::Foreign(_) => {
+            slice.remove(&owner, cache, plan);
             foreign
         }
-        standing => match slice.ensure(&owner, world, plan) {
-            trouble @ (Standing::Foreign(_) | Standing::Refused(_)) => trouble,
-            Standing::Settled | Standing::Changing(_) => standing,
+        state => match slice.ensure(&owner, cache, plan) {
+            trouble @ (ChildState::Foreign(_) | ChildState::Refused(_)) => trouble,
+            ChildState::Settled | ChildState::Changing(_) => state,
         },
     };
-    match standing {
-        Standing::Foreign(message) => conditions.set("ServiceReady", false, "NameTaken", &message),
-        Standing::Refused(message) => conditions.set("ServiceReady", false, "Refused", &message),
-        Standing::Changing(message) => conditions.set("ServiceReady", false, "Pending", &message),
-        Standing::Settled => conditions.set("ServiceReady", true, "Managed", ""),
+    match state {
+        ChildState::Foreign(message) => conditions.set("ServiceReady", false, "NameTaken", &message),
+        ChildState::Refused(cause) => conditions.set("ServiceReady", false, "Refused", &format!("Refused: {cause}")),
+        ChildState::Changing(message) => conditions.set("ServiceReady", false, "Pending", &message),
+        ChildState::Settled => conditions.set("ServiceReady", true, "Managed", ""),
     }
 }

@@ -7,75 +7,53 @@ use arpscope_model::State;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::site::rollout;
+use super::retention;
 use crate::{
+    cache::Cache,
+    desired,
     plan::{Plan, Step},
-    world::{ConfigInfo, World},
 };
 
-pub(super) fn reconcile(world: &World, name: &str, now: Timestamp, plan: &mut Plan) {
-    let stored = world.node_config(name);
-    let Some(node) = world.node(name) else {
-        let writes = stored.map(|orphan| Write::delete(Handle::of(&orphan.object)));
-        plan.steps.extend(writes.map(|write| Step { unless_node_exists: Some(name.to_owned()), writes: vec![write] }));
+pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
+    let (stored, retain) = (cache.node_config(name), retention::keep(cache, name, now, plan));
+    let Some(node) = cache.node(name) else {
+        let writes: Vec<Write> =
+            retain.into_iter().chain(stored.map(|orphan| Write::delete(Handle::of(orphan)))).collect();
+        if !writes.is_empty() {
+            plan.steps.push(Step { unless_node_exists: Some(name.to_owned()), writes });
+        }
         return;
     };
-    let mut wanted =
-        stored.map_or_else(|| CustomNodeConfig::new(name, NodeConfigSpec::default()), |it| it.object.clone());
-    wanted.spec = wanted_spec(world, name, &wanted.spec);
+
+    let mut wanted = stored.cloned().unwrap_or_else(|| {
+        let overrides = desired::overrides(cache, name).cloned();
+        CustomNodeConfig::new(name, NodeConfigSpec { overrides, ..NodeConfigSpec::default() })
+    });
+    wanted.spec = desired::node_spec(cache, name, &wanted.spec);
     wanted.metadata.labels = Some(node.labels.clone()).filter(|labels| !labels.is_empty());
     let owners = wanted.metadata.owner_references.get_or_insert_default();
     if !owners.contains(&node.as_owner) {
         owners.retain(|owner| owner.kind != node.as_owner.kind && owner.controller != Some(true));
         owners.push(node.as_owner.clone());
     }
+
     match stored {
         None if node.deleting => {}
         // With its settings from the start, so that the agent never runs without its exclusions.
         None => plan.write(Some(Write::create(&wanted))),
         Some(stored) => {
-            plan.write(Write::patch(&stored.object, &wanted));
-            update_liveness(world, name, stored, now, plan);
+            plan.write(Write::patch(stored, &wanted));
+            update_liveness(cache, name, stored, now, plan);
         }
     }
+    plan.write(retain);
 }
 
-/// The spec that a node should have, given the one that it has. `override` is never touched.
-pub(crate) fn wanted_spec(world: &World, node: &str, current: &NodeConfigSpec) -> NodeConfigSpec {
-    let placement = world.placement(node);
-    if placement.is_some_and(|placement| placement.is_tie()) {
-        return current.clone();
-    }
-    let unplaced = NodeConfigSpec { overrides: current.overrides.clone(), ..NodeConfigSpec::default() };
-    let Some((name, site)) =
-        placement.and_then(|it| it.site.as_deref()).and_then(|name| Some((name, world.site(name)?)))
-    else {
-        return unplaced;
-    };
-    let revision = rollout::revision_for(site, node, &world.config);
-    let rate_share = revision.lan_rate.map(|lan_rate| share(world, name, node, lan_rate));
-    NodeConfigSpec {
-        site: Some(name.to_owned()),
-        scan: Some(revision.scan),
-        hash: Some(revision.hash),
-        rate_share,
-        ..unplaced
-    }
-}
-
-/// A node's part of a Site's `lanRate`.
-pub(super) fn share(world: &World, site: &str, node: &str, lan_rate: u32) -> u32 {
-    match lan_rate / world.members(site).count().max(1) as u32 {
-        // More nodes than frames: the first few probe, and the rest listen.
-        0 => world.members(site).take(lan_rate as usize).any(|member| member == node).into(),
-        share => share,
-    }
-}
-
-fn update_liveness(world: &World, name: &str, stored: &ConfigInfo, now: Timestamp, plan: &mut Plan) {
-    let (before, state) = (stored.liveness(), world.liveness(name));
-    let on_lan = (state == LivenessState::Unreachable).then(|| peers_evidence(world, name, stored, now, plan));
+fn update_liveness(cache: &Cache, name: &str, stored: &CustomNodeConfig, now: Timestamp, plan: &mut Plan) {
+    let (before, state) = (stored.status.as_ref().and_then(|status| status.liveness.as_ref()), cache.liveness(name));
+    let on_lan = (state == LivenessState::Unreachable).then(|| peers_evidence(cache, name, now, plan));
     let since = before.filter(|before| before.state == state).and_then(|before| before.since).or(Some(now));
+
     let notice = match on_lan.filter(|_| before.is_none_or(|before| before.on_lan != on_lan)) {
         Some(OnLan::True) => {
             Some(("NodeStillOnLan", "is unreachable but still answers ARP: look at its kubelet and uplink"))
@@ -85,27 +63,25 @@ fn update_liveness(world: &World, name: &str, stored: &ConfigInfo, now: Timestam
         }
         _ => None,
     };
-    let handle = Handle::of(&stored.object);
+    let handle = Handle::of(stored);
     let write = Write::patch_status(
         &handle,
         &json!({"liveness": before}),
-        &json!({"liveness": Liveness { state, since, on_lan, left_out: world.is_left_out(name) }}),
+        &json!({"liveness": Liveness { state, since, on_lan, left_out: cache.is_left_out(name) }}),
     );
-    plan.write_and_tell(
+    plan.write_with_events(
         write,
         notice.map(|(reason, what)| (handle, Notice::new(reason, format!("{name} {what}"), true, now))),
     );
 }
 
 /// What an unreachable node's peers hear of the MACs that it last reported as its own.
-fn peers_evidence(world: &World, name: &str, stored: &ConfigInfo, now: Timestamp, plan: &mut Plan) -> OnLan {
-    let site = world.placement(name).and_then(|placement| placement.site.as_deref());
-    let (Some(site), Some(reported), Some(lost_at)) =
-        (site, &stored.reported, world.node(name).and_then(|it| it.unreachable_since))
-    else {
-        return OnLan::Unknown;
-    };
-    let lan = world.lan(site, now);
+fn peers_evidence(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) -> OnLan {
+    let Some(site) = cache.site_of(name) else { return OnLan::Unknown };
+    let Some(reported) = cache.reported(name) else { return OnLan::Unknown };
+    let Some(lost_at) = cache.node(name).and_then(|node| node.unreachable_since) else { return OnLan::Unknown };
+
+    let lan = cache.lan(site, now);
     let findings: Vec<Finding<'_>> = reported.observer.macs().map(|mac| lan.find(mac, &[])).collect();
     if findings.iter().any(|finding| matches!(finding, Finding::Present(_))) {
         // A pulled plug stays Online for a while. Only once that has passed does Online mean "heard since".
@@ -114,7 +90,10 @@ fn peers_evidence(world: &World, name: &str, stored: &ConfigInfo, now: Timestamp
             return OnLan::True;
         }
         plan.revisit(proven_at);
-    } else if findings.iter().any(|it| matches!(it, Finding::Absent(Some(last)) if last.state == State::Offline)) {
+    } else if findings
+        .iter()
+        .any(|finding| matches!(finding, Finding::Absent(Some(last)) if last.state == State::Offline))
+    {
         return OnLan::False;
     }
     OnLan::Unknown

@@ -1,105 +1,113 @@
 //! Which nodes try a change first, and what they make of it.
 
-use arpscope_api::{LivenessState, Mode, Revision, ScanSettings, Site};
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::ResourceExt;
-use serde_json::json;
+use std::collections::BTreeMap;
 
-use crate::{
-    reconcile::node::{share, wanted_spec},
-    world::{ConfigInfo, Reported, World},
+use arpscope_api::{
+    LivenessState, Revision, ScanSettings, Site,
+    fleet::Reported,
+    safety::{Exposure, equal_share},
 };
+use arpscope_notation::text::shortened;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-/// None while no node is fit to try it.
-fn choose(world: &World, site: &Site, stable: &Revision, candidate: &Revision) -> Vec<String> {
-    let name = site.name_any();
-    let mut nodes: Vec<&str> = world.members(&name).filter(|node| !world.is_left_out(node)).collect();
-    let count = match &site.spec.rollout.canary {
-        Some(IntOrString::Int(count)) => usize::try_from(*count).unwrap_or(1),
-        Some(IntOrString::String(percent)) => {
-            (nodes.len() * percent.trim_end_matches('%').parse::<u8>().map_or(0, usize::from)).div_ceil(100)
-        }
-        None => 1,
-    };
-    let masking = |node: &str| masking(world, &name, node, stable, candidate);
-    let least = nodes.iter().map(|node| masking(node)).min();
-    nodes.retain(|node| Some(masking(node)) == least);
-    nodes.sort_by_key(|node| overrides(world, node).rate.is_some());
-    nodes.retain(|node| {
-        world.liveness(node) == LivenessState::Reporting && world.placement(node).is_some_and(|it| !it.is_tie())
-    });
-    // Where none is Ready, the change may be the remedy.
-    let is_ready = |node: &&str| {
-        world.node_config(node).and_then(|config| config.reported.as_ref()).is_some_and(|it| it.trouble.is_none())
-    };
-    if nodes.iter().any(is_ready) {
-        nodes.retain(is_ready);
+use crate::{cache::Cache, desired};
+
+/// How much of one change each of a Site's nodes would try, for those that have an agent.
+pub(super) struct Exposures<'a>(BTreeMap<&'a str, Exposure>);
+
+impl<'a> Exposures<'a> {
+    pub(super) fn new(cache: &'a Cache, site: &'a str, stable: &Revision, candidate: &Revision) -> Self {
+        let (baseline, count, none) = (cache.config.baseline(), cache.members(site).count(), ScanSettings::default());
+        let exposure = |overrides: &ScanSettings, index: usize| {
+            let [before, after] = [stable, candidate].map(|revision| {
+                let share = revision.lan_rate.map(|lan_rate| equal_share(lan_rate, count, index));
+                baseline.effective(&overrides.over(&revision.scan), share).ok()
+            });
+            after.zip(before).map(|(after, before)| after.exposure_since(&before)).unwrap_or_default()
+        };
+        // A node that overrides the rate upwards is no better a canary than one that tries the Site's own.
+        let ceiling = Some(exposure(&none, 0)).filter(|plain| plain.is_risky());
+        let nodes = cache.members(site).enumerate().filter(|(_, node)| !cache.is_left_out(node));
+        let exposures = nodes.map(|(index, node)| {
+            let own = exposure(desired::overrides(cache, node).unwrap_or(&none), index);
+            (node, ceiling.map_or(own, |ceiling| own.min(ceiling)))
+        });
+        Self(exposures.collect())
     }
-    nodes.into_iter().take(count.max(1)).map(String::from).collect()
-}
 
-/// The canaries for a new or edited candidate. Those of the last one stay, or each edit of a halted rollout would cost another node
-/// its port. More join them only where they are well, but would not try the edit.
-pub(super) fn renew(world: &World, site: &Site, kept: &[String], stable: &Revision, edited: &Revision) -> Vec<String> {
-    let name = site.name_any();
-    let masking = |node: &String| masking(world, &name, node, stable, edited);
-    let is_needed =
-        |new: &String| kept.iter().all(|old| masking(new) < masking(old) && fault(world, &name, old).is_none());
-    kept.iter().cloned().chain(choose(world, site, stable, edited).into_iter().filter(is_needed)).collect()
-}
+    fn greatest(&self) -> Option<&Exposure> {
+        self.0.values().max()
+    }
 
-fn overrides(world: &World, node: &str) -> ScanSettings {
-    world.node_config(node).and_then(|it| it.object.spec.overrides.clone()).unwrap_or_default()
-}
+    /// Whether one of the canaries tries as much of the change as any node would.
+    pub(super) fn are_covered_by(&self, canaries: &[String]) -> bool {
+        canaries.iter().any(|canary| self.0.get(canary.as_str()).is_some_and(|own| Some(own) == self.greatest()))
+    }
 
-/// How much of a change a node would not really try.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Masking {
-    Nothing,
-    Part,
-    /// The part that can shut a port.
-    Rate,
-    Everything,
-}
+    /// None while no node is fit to try it.
+    fn choose(&self, cache: &Cache, site: &Site) -> Vec<String> {
+        let count = match &site.spec.rollout.canary {
+            Some(IntOrString::Int(count)) => usize::try_from(*count).unwrap_or(1),
+            Some(IntOrString::String(percent)) => {
+                (self.0.len() * percent.trim_end_matches('%').parse::<u8>().map_or(0, usize::from)).div_ceil(100)
+            }
+            None => 1,
+        };
+        let greatest = self.greatest();
+        let mut nodes: Vec<&str> =
+            self.0.iter().filter(|&(_, own)| Some(own) == greatest).map(|(&node, _)| node).collect();
+        nodes.sort_by_key(|node| desired::overrides(cache, node).is_some_and(|overrides| overrides.rate.is_some()));
+        nodes.retain(|node| {
+            cache.liveness(node) == LivenessState::Reporting
+                && cache.placement(node).is_some_and(|placement| !placement.is_tie())
+        });
+        // Where none is Ready, the change may be the remedy.
+        let is_ready = |node: &&str| cache.reported(node).is_some_and(|reported| reported.fault().is_none());
+        if nodes.iter().any(is_ready) {
+            nodes.retain(is_ready);
+        }
+        nodes.into_iter().take(count.max(1)).map(String::from).collect()
+    }
 
-fn masking(world: &World, site: &str, node: &str, stable: &Revision, candidate: &Revision) -> Masking {
-    let overrides = overrides(world, node);
-    let (own, old, new) = (json!(overrides), json!(stable.scan), json!(candidate.scan));
-    let changes = |field: &str| field != "exclude" && old[field] != new[field];
-    if overrides.mode == Some(Mode::Passive) || candidate.lan_rate.is_some_and(|it| share(world, site, node, it) == 0) {
-        Masking::Everything
-    } else if overrides.rate.is_some() && (changes("rate") || changes("mode") || stable.lan_rate != candidate.lan_rate)
-    {
-        Masking::Rate
-    } else if own.as_object().is_some_and(|fields| fields.keys().any(|field| changes(field))) {
-        Masking::Part
-    } else {
-        Masking::Nothing
+    /// The canaries from now on. Earlier ones stay, or each edit of a halted rollout would cost another node its port.
+    /// More join them only where they are well, and would not try the change.
+    pub(super) fn renew(&self, cache: &Cache, name: &str, site: &Site, kept: &[String]) -> Vec<String> {
+        let mut canaries = kept.to_vec();
+        if !self.are_covered_by(kept) && kept.iter().all(|canary| fault(cache, name, canary).is_none()) {
+            canaries.extend(self.choose(cache, site));
+        }
+        canaries
     }
 }
 
 /// Why a node can't vouch for its settings.
-pub(super) fn fault(world: &World, site: &str, node: &str) -> Option<String> {
-    if world.placement(node).is_none_or(|placement| placement.site.as_deref() != Some(site)) {
+pub(super) fn fault(cache: &Cache, site: &str, node: &str) -> Option<String> {
+    if cache.site_of(node) != Some(site) {
         return Some("has left the Site".to_owned());
     }
-    match world.liveness(node) {
+    match cache.liveness(node) {
         LivenessState::Unreachable => Some("is unreachable: its switch port may have been shut".to_owned()),
         LivenessState::AgentDown => Some("has no running agent".to_owned()),
-        LivenessState::Reporting => Some(format!("is not Ready: {}", current_report(world, node)?.trouble.as_ref()?)),
+        LivenessState::Reporting => {
+            let fault = current_report(cache, node)?.fault()?;
+            Some(format!("is not Ready: {}", shortened(&format!("{}: {}", fault.reason, fault.message), 300)))
+        }
     }
 }
 
 /// A node's report, if it is about the spec that the node should have now.
-fn current_report<'a>(world: &'a World, node: &str) -> Option<&'a Reported> {
-    let ConfigInfo { object, reported } = world.node_config(node)?;
-    let is_wanted = object.spec == wanted_spec(world, node, &object.spec);
-    reported.as_ref().filter(|reported| is_wanted && reported.observed_generation == object.metadata.generation)
+fn current_report<'a>(cache: &'a Cache, node: &str) -> Option<&'a Reported> {
+    let spec = &cache.node_config(node)?.spec;
+    let is_current = desired::has_acknowledged(cache, node) && *spec == desired::node_spec(cache, node, spec);
+    cache.reported(node).filter(|_| is_current)
 }
 
-/// Whether a canary has the candidate, has acknowledged it, and has swept with it.
-pub(super) fn has_tried(world: &World, node: &str, candidate: &Revision) -> bool {
-    current_report(world, node).is_some_and(|it| {
-        it.applied_hash.as_ref() == Some(&candidate.hash) && it.swept_generation == it.observed_generation
-    })
+/// Whether a canary has the candidate and its full share, has acknowledged them, and has swept with them.
+pub(super) fn has_tried(cache: &Cache, site: &str, node: &str, candidate: &Revision) -> bool {
+    let full_share = candidate.lan_rate.map(|lan_rate| desired::entitled_share(cache, site, node, lan_rate));
+    cache.node_config(node).is_some_and(|config| config.spec.rate_share == full_share)
+        && current_report(cache, node).is_some_and(|reported| {
+            reported.applied_hash.as_ref() == Some(&candidate.hash)
+                && reported.swept_generation == reported.observed_generation
+        })
 }

@@ -1,7 +1,9 @@
 //! A Site's status: its nodes, its merged inventory, its rollout and its modules.
 
 mod canary;
-pub(crate) mod rollout;
+mod conditions;
+mod rollout;
+mod shares;
 #[cfg(test)]
 mod tests;
 mod workloads;
@@ -9,154 +11,104 @@ mod workloads;
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{
-    Conditions, Handle, LivenessState, NodeCounts, Notice, RolloutPhase, Site, SiteStatus, SiteSummary, Write, Written,
-    condition, digest,
-    lan::{Known, Lan},
+    Conditions, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, SiteSummary, Write, digest, fleet::Place,
+    lan::Lan,
 };
 use arpscope_model::State;
-use arpscope_notation::{AddressSet, Target};
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use serde_json::json;
 
-use super::{node::share, some_of};
+use super::inventory;
 use crate::{
-    config::Config,
+    cache::Cache,
+    desired,
     modules::{self, Context},
     plan::Plan,
-    world::{ConfigInfo, World},
 };
 
 const MAX_CONFLICTS: usize = 20;
-const MAX_WORKLOADS: usize = 256;
 const MAX_NODE_ADDRESSES: usize = 256;
 
-pub(super) fn reconcile(world: &World, name: &str, now: Timestamp, plan: &mut Plan) {
-    let Some(site) = world.site(name).filter(|site| site.metadata.deletion_timestamp.is_none()) else { return };
-    let (before, lan) = (site.status.clone().unwrap_or_default(), super::lan(world, name, now, plan));
+pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
+    let Some(site) = cache.fleet.site(name).filter(|site| site.metadata.deletion_timestamp.is_none()) else { return };
+    let (before, lan) = (site.status.clone().unwrap_or_default(), inventory::lan(cache, name, now, plan));
+    let deal = shares::deal(cache, site, now, plan);
+
     let mut status = SiteStatus {
         observed_generation: site.metadata.generation,
-        nodes: Some(count_nodes(world, name, site)),
-        node_addresses: unreported_addresses(world, name),
+        nodes: Some(count_nodes(cache, name, site)),
+        node_addresses: unreported_addresses(cache, name),
         conflicts: lan.conflicts().take(MAX_CONFLICTS).collect(),
-        rollout: rollout::advance(world, site, now, plan),
-        workloads: workloads::judge(world, name, &lan, now, plan),
-        namespaces: world.config.namespaces.clone(),
+        rollout: rollout::advance(cache, site, now, plan),
+        rate_shares: deal.shares,
+        workloads: workloads::judge(cache, name, &lan, now, plan),
+        namespaces: cache.config.namespaces.clone(),
         ..SiteStatus::default()
     };
-    status.summary = Some(summary(world, name, &lan, &status));
-    status.workloads.truncate(MAX_WORKLOADS);
-    status.modules = modules::run(modules::FOR_SITE, &Context { world, parent: site }, &mut status, plan);
-    status.conditions = conditions(world, name, site, &status, Conditions::after(&before.conditions, now));
+    status.summary = Some(summary(cache, name, &lan, &status));
+    workloads::cut_to_size(&mut status);
+    status.modules = modules::run(modules::FOR_SITE, &Context { cache, parent: site }, &mut status, plan).statuses;
+    let conditions = Conditions::after(&before.conditions, now);
+    status.conditions = conditions::judge(cache, name, site, &status, &deal.blocked_by, conditions);
 
     let handle = Handle::of(site);
-    let mut events: Vec<_> = notices(&before, &status, now).map(|notice| (handle.clone(), notice)).collect();
-    events.extend(workloads::notices(world, &before.workloads, &status.workloads, now));
-    // The status holds the rollout's memory, so it is never written from a stale copy.
-    plan.write_and_tell(Write::patch_status(&handle, &site.status, &status).map(Write::if_unchanged), events);
+    let mut notices = conditions::notices(&before, &status, now);
+    if let Some(damage) = cache.unreadable.get("Site", &handle.key()) {
+        notices.push(Notice::new(
+            "Unreadable",
+            format!("{}; it has been worked out again", damage.describe()),
+            true,
+            now,
+        ));
+    }
+    let mut events: Vec<_> = notices.into_iter().map(|notice| (handle.clone(), notice)).collect();
+    events.extend(workloads::notices(cache, &before.workloads, &status.workloads, now));
+    let stored = cache.unreadable.stored_status("Site", &handle.key(), &site.status);
+    // The status is the memory of the rollout and the shares, so it is never written from a stale copy.
+    plan.write_with_events(Write::patch_status_json(&handle, &stored, &json!(status)).map(Write::if_unchanged), events);
 }
 
-/// Everything that the chart or the Site excludes, at any stage of a rollout.
-pub(crate) fn exclusions(site: Option<&Site>, config: &Config) -> Vec<Written<Target>> {
-    let stable = site.and_then(|site| site.status.as_ref()?.rollout.as_ref()).map(|rollout| &rollout.stable.scan);
-    let layers = [Some(&config.scan), site.map(|site| &site.spec.scan), stable];
-    let targets = layers.into_iter().flatten().flat_map(|scan| &scan.exclude).filter_map(|target| target.parse().ok());
-    AddressSet::all(targets).targets().map(Written::from).collect()
+/// For a Site that can't be read in full: says so, and changes nothing else.
+pub(super) fn report_held(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
+    let (Some(site), Some(damage)) = (cache.fleet.site(name), cache.held_site(name)) else { return };
+    let before = site.status.as_ref().map(|status| status.conditions.as_slice()).unwrap_or_default();
+    let message = format!(
+        "{}. Its nodes keep their settings: run the release that wrote it, or correct the field",
+        damage.describe()
+    );
+    let mut conditions = Conditions::after(before, now);
+    conditions.set("Ready", false, "Unreadable", &message);
+
+    let (handle, after) = (Handle::of(site), conditions.finish_keeping_others());
+    let write = Write::patch_status(&handle, &json!({"conditions": before}), &json!({"conditions": after}));
+    plan.write_with_events(write, [(handle, Notice::new("Unreadable", message, true, now))]);
 }
 
-fn summary(world: &World, name: &str, lan: &Lan, status: &SiteStatus) -> SiteSummary {
-    let declared = world.devices.group(name).filter_map(|(key, device)| Some((key, device.spec.mac.parse().ok()?)));
-    let states = world.devices.group(name).filter_map(|(_, device)| Some(device.status.as_ref()?.state));
+fn summary(cache: &Cache, name: &str, lan: &Lan, status: &SiteStatus) -> SiteSummary {
+    let states = cache.fleet.devices().group(name).filter_map(|(_, device)| Some(device.status.as_ref()?.state));
     let missing = states.filter(|&state| state == State::Offline).count() as u32;
-    SiteSummary { missing, ..lan.summary(&Known::new(lan, status, declared)) }
+    SiteSummary { missing, ..lan.summary(&cache.fleet.known(&Place::Site(name.to_owned()), lan, Some(status))) }
 }
 
-fn unreported_addresses(world: &World, name: &str) -> BTreeMap<Ipv4Addr, String> {
-    let unreported = world.members(name).filter(|node| world.node_config(node).is_none_or(|it| it.reported.is_none()));
+fn unreported_addresses(cache: &Cache, name: &str) -> BTreeMap<Ipv4Addr, String> {
+    let unreported = cache.members(name).filter(|node| cache.reported(node).is_none());
     // The lease of one that is switched off may have gone to a stranger.
-    let running = unreported.filter(|node| world.liveness(node) != LivenessState::Unreachable);
+    let running = unreported.filter(|node| cache.liveness(node) != LivenessState::Unreachable);
     let addresses =
-        running.filter_map(|node| Some(world.node(node)?.addresses.iter().map(|&ip| (ip, node.to_owned()))));
+        running.filter_map(|node| Some(cache.node(node)?.addresses.iter().map(|&ip| (ip, node.to_owned()))));
     addresses.flatten().take(MAX_NODE_ADDRESSES).collect()
 }
 
-fn count_nodes(world: &World, name: &str, site: &Site) -> NodeCounts {
+fn count_nodes(cache: &Cache, name: &str, site: &Site) -> NodeCounts {
     let (mut counts, hash) = (NodeCounts::default(), digest(&site.spec.scan));
-    for node in world.members(name) {
-        let wanted_share = site.spec.lan_rate.map(|lan_rate| share(world, name, node, lan_rate));
-        let is_updated = world.node_config(node).is_some_and(|ConfigInfo { object, reported }| {
-            reported.as_ref().is_some_and(|it| {
-                it.applied_hash.as_ref() == Some(&hash)
-                    && it.observed_generation == object.metadata.generation
-                    && object.spec.rate_share == wanted_share
-            })
-        });
+    for node in cache.members(name) {
+        let full_share = site.spec.lan_rate.map(|lan_rate| desired::entitled_share(cache, name, node, lan_rate));
+        let is_updated = desired::has_acknowledged(cache, node)
+            && cache.reported(node).is_some_and(|reported| reported.applied_hash.as_ref() == Some(&hash))
+            && cache.node_config(node).is_some_and(|config| config.spec.rate_share == full_share);
         counts.total += 1;
-        counts.reporting += u32::from(world.liveness(node) == LivenessState::Reporting);
+        counts.reporting += u32::from(cache.liveness(node) == LivenessState::Reporting);
         counts.updated += u32::from(is_updated);
     }
     counts
-}
-
-fn conditions(
-    world: &World,
-    name: &str,
-    site: &Site,
-    status: &SiteStatus,
-    mut conditions: Conditions<'_>,
-) -> Vec<Condition> {
-    let nodes = status.nodes.unwrap_or_default();
-    let invalid = rollout::check(site, &world.config).err();
-    let all_gone =
-        nodes.total > 0 && world.members(name).all(|node| world.liveness(node) == LivenessState::Unreachable);
-    let unreachable = all_gone
-        .then(|| ("SiteUnreachable", "all its nodes are unreachable: look at the site's uplink and power".to_owned()));
-    let halted = status
-        .rollout
-        .as_ref()
-        .filter(|it| it.phase == RolloutPhase::Halted)
-        .map(|it| ("RolloutHalted", it.message.clone()));
-    let silent = some_of(
-        world.members(name).filter(|node| world.liveness(node) != LivenessState::Reporting && !world.is_left_out(node)),
-    );
-    let trouble = [
-        invalid.map(|message| ("InvalidSettings", message)),
-        (nodes.total == 0)
-            .then(|| ("NoNodes", "no node belongs to it: check its nodeSelector and priority".to_owned())),
-        unreachable.clone(),
-        halted.clone(),
-        silent.map(|nodes| ("NodesNotReporting", format!("no current report from {nodes}"))),
-    ];
-    conditions.ready(trouble.into_iter().flatten().next(), "AllReporting");
-    conditions.warn("SiteUnreachable", unreachable);
-    let contested = some_of(status.conflicts.iter().map(|conflict| conflict.ip));
-    conditions
-        .warn("AddressConflict", contested.map(|ips| ("DuplicateAddress", format!("several machines claim {ips}"))));
-    conditions.warn("RolloutHalted", halted);
-    let ties = world.concerned(name).filter(|(_, it)| it.is_tie() && it.winners.iter().any(|winner| winner == name));
-    let ties = some_of(ties.map(|(node, it)| format!("{node} ({})", it.winners.join(", "))));
-    let remedy = "each keeps the settings that it has until a priority or a selector changes";
-    conditions.warn(
-        "MembershipTie",
-        ties.map(|nodes| ("EqualPriority", format!("Sites of equal priority select {nodes}: {remedy}"))),
-    );
-    conditions.finish()
-}
-
-fn notices<'a>(before: &'a SiteStatus, after: &'a SiteStatus, now: Timestamp) -> impl Iterator<Item = Notice> + 'a {
-    let began =
-        ["SiteUnreachable", "AddressConflict", "RolloutHalted", "MembershipTie"].into_iter().filter_map(move |kind| {
-            let new = condition(&after.conditions, kind, true)
-                .filter(|_| condition(&before.conditions, kind, true).is_none())?;
-            Some(Notice::new(kind, new.message.clone(), true, now))
-        });
-    let rolled = before.rollout.as_ref().zip(after.rollout.as_ref()).and_then(|(old, new)| match &new.candidate {
-        Some(candidate) if new.canaries != old.canaries || new.candidate != old.candidate => {
-            Some(("RolloutStarted", format!("settings {} go to {} first", candidate.hash, some_of(&new.canaries)?)))
-        }
-        None if new.stable != old.stable || old.candidate.is_some() => {
-            Some(("RolloutComplete", format!("settings {} go to every node", new.stable.hash)))
-        }
-        _ => None,
-    });
-    began.chain(rolled.map(|(reason, message)| Notice::new(reason, message, false, now)))
 }

@@ -1,36 +1,49 @@
 //! Rollouts in simulated time.
 
-use arpscope_api::{NodeConfigSpec, Rollout, RolloutPhase};
+use std::collections::BTreeMap;
+
+use arpscope_api::{RateShare, Rollout, RolloutPhase};
 use arpscope_model::timestamp;
 use serde_json::{Value, json};
 
-use super::rollout::advance;
+use super::{rollout::advance, shares::deal};
 use crate::{
+    cache::Cache,
+    desired::node_spec,
     plan::Plan,
-    reconcile::node::wanted_spec,
-    testing::{set_node, set_site, world},
-    world::World,
+    testing::{cache, set_node, set_site},
 };
 
 /// A Site of eight nodes, whose agents take on and sweep with whatever they are given.
-struct Rig(World, Option<Rollout>);
+struct Rig(Cache, Option<Rollout>, BTreeMap<String, RateShare>);
 
 impl Rig {
     fn new() -> Self {
-        let mut rig = Self(world(), None);
-        (0..8).for_each(|n| set_node(&mut rig.0, &format!("n{n}"), "s", json!({}), json!({})));
+        let mut rig = Self(cache(), None, BTreeMap::new());
+        for n in 0..8 {
+            set_node(&mut rig.0, &format!("n{n}"), "s", json!({}), json!({}));
+        }
         assert_eq!(rig.step(0, json!({"scan": {"rate": 10}})), (RolloutPhase::Complete, vec![10; 8]));
         rig
     }
 
     /// Reconciles at this second, and gives the phase and each node's rate.
     fn step(&mut self, second: i64, spec: Value) -> (RolloutPhase, Vec<u32>) {
-        set_site(&mut self.0, "s", spec.clone(), json!({"rollout": self.1}));
-        self.1 = advance(&self.0, self.0.site("s").unwrap(), timestamp(second), &mut Plan::default());
-        set_site(&mut self.0, "s", spec, json!({"rollout": self.1}));
+        let (now, plan) = (timestamp(second), &mut Plan::default());
+        let store =
+            |rig: &mut Self| set_site(&mut rig.0, "s", spec.clone(), json!({"rollout": rig.1, "rateShares": rig.2}));
+        store(self);
+        self.1 = advance(&self.0, self.0.fleet.site("s").unwrap(), now, plan);
+        store(self);
+        self.2 = deal(&self.0, self.0.fleet.site("s").unwrap(), now, plan).shares;
+        store(self);
         let nodes: Vec<String> = self.0.members("s").map(String::from).collect();
         let rates = nodes.iter().map(|node| {
-            let spec = wanted_spec(&self.0, node, &NodeConfigSpec::default());
+            let spec = node_spec(
+                &self.0,
+                node,
+                &self.0.node_config(node).map(|config| config.spec.clone()).unwrap_or_default(),
+            );
             set_node(
                 &mut self.0,
                 node,
@@ -59,7 +72,7 @@ fn the_rest_follow_only_after_the_whole_soak() {
 fn an_acknowledgement_without_a_sweep_starts_no_soak() {
     let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
     rig.step(1, spec.clone());
-    let given = rig.0.node_config("n0").unwrap().object.spec.clone();
+    let given = rig.0.node_config("n0").unwrap().spec.clone();
     set_node(&mut rig.0, "n0", "s", json!(given), json!({"appliedHash": given.hash, "observedGeneration": 1}));
     assert_eq!(rig.step(9999, spec).0, RolloutPhase::Progressing);
 }
@@ -96,17 +109,16 @@ fn editing_a_halted_rollout_finds_no_new_victim_but_its_exclusions_reach_everyon
     let edited = json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}});
     rig.step(2, edited.clone());
     assert_eq!(rig.step(3, edited), (RolloutPhase::Halted, vec![10; 7]));
-    assert_eq!(
-        json!(rig.0.node_config("n5").unwrap().object.spec.scan),
-        json!({"rate": 10, "exclude": ["198.18.0.7"]})
-    );
+    assert_eq!(json!(rig.0.node_config("n5").unwrap().spec.scan), json!({"rate": 10, "exclude": ["198.18.0.7"]}));
 }
 
 #[test]
 fn a_site_that_loses_its_nodes_does_not_promote_what_was_on_trial() {
     let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
     rig.step(1, spec.clone());
-    (0..8).for_each(|n| rig.0.set_node(&format!("n{n}"), None));
+    for n in 0..8 {
+        rig.0.set_node(&format!("n{n}"), None);
+    }
     assert_eq!(rig.step(2, spec).0, RolloutPhase::Halted);
 }
 
@@ -115,7 +127,7 @@ fn a_bad_edit_during_a_rollout_takes_back_no_exclusion() {
     let mut rig = Rig::new();
     rig.step(1, json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}}));
     rig.step(2, json!({"scan": {"rate": 50, "exclude": ["198.18.0.8"], "forgetAfter": "99999d"}}));
-    let given = json!(rig.0.node_config("n5").unwrap().object.spec.scan);
+    let given = json!(rig.0.node_config("n5").unwrap().spec.scan);
     assert_eq!(given, json!({"rate": 10, "exclude": ["198.18.0.7", "198.18.0.8"]}));
 }
 
@@ -128,7 +140,9 @@ fn canaries(nodes: &[(Value, bool)]) -> Vec<String> {
         set_node(&mut rig.0, &format!("n{n}"), "s", json!({"override": overrides}), json!({"conditions": [ready]}));
     }
     // The others are in the Site, but have no agent.
-    (nodes.len()..8).for_each(|n| rig.0.set_config(&format!("n{n}"), None));
+    for n in nodes.len()..8 {
+        rig.0.set_config(&format!("n{n}"), None);
+    }
     rig.step(1, json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}}));
     rig.1.unwrap().canaries
 }
@@ -162,6 +176,15 @@ fn no_rate_gets_past_the_gate_behind_a_canarys_override() {
 }
 
 #[test]
+fn a_canary_whose_override_comes_to_hide_the_change_is_joined_by_another() {
+    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
+    rig.step(1, spec.clone());
+    set_node(&mut rig.0, "n0", "s", json!({"override": {"mode": "Passive"}}), json!({}));
+    assert_eq!(rig.step(2, spec).0, RolloutPhase::Progressing);
+    assert_eq!(rig.1.unwrap().canaries, ["n0", "n1"]);
+}
+
+#[test]
 fn a_canary_is_ready_unless_none_is() {
     assert_eq!(canaries(&[(Value::Null, false), (Value::Null, true)]), ["n1"]);
     assert_eq!(canaries(&[(Value::Null, false), (Value::Null, false)]), ["n0"]);
@@ -172,6 +195,6 @@ fn a_new_lan_rate_counts_as_updated_only_where_it_has_arrived() {
     let mut rig = Rig::new();
     for (second, lan_rate, updated) in [(1, 16, 8), (2, 80, 1)] {
         rig.step(second, json!({"scan": {"rate": 10}, "lanRate": lan_rate}));
-        assert_eq!(super::count_nodes(&rig.0, "s", rig.0.site("s").unwrap()).updated, updated);
+        assert_eq!(super::count_nodes(&rig.0, "s", rig.0.fleet.site("s").unwrap()).updated, updated);
     }
 }

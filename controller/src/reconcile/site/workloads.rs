@@ -6,7 +6,7 @@ use std::{
 };
 
 use arpscope_api::{
-    Handle, Notice, ObjectKey, PodOnLan, Verdict,
+    Handle, Notice, ObjectKey, PodOnLan, SiteStatus, Verdict,
     lan::{Entry, Lan, UnknownReason},
 };
 use arpscope_model::{Flag, State};
@@ -14,23 +14,25 @@ use arpscope_notation::Mac;
 use jiff::Timestamp;
 
 use crate::{
+    cache::{Cache, SetPod},
+    message::some_of,
     plan::Plan,
-    reconcile::some_of,
-    world::{SetPod, World},
 };
 
-/// The time that the agents get to hear a new pod and to see its address's last holder off.
+/// The most pods that a Site's status lists.
+const MAX_LISTED: usize = 256;
+/// The time that the agents get to hear a new pod, and to notice that its address's last holder has gone.
 const SETTLING: Duration = Duration::from_secs(10);
 
-pub(super) fn judge(world: &World, site: &str, lan: &Lan, now: Timestamp, plan: &mut Plan) -> Vec<PodOnLan> {
+pub(super) fn judge(cache: &Cache, site: &str, lan: &Lan, now: Timestamp, plan: &mut Plan) -> Vec<PodOnLan> {
     let mut judged = Vec::new();
-    for (set_key, set) in world.sets.group(site) {
-        for (key, pod) in world.pods_of(set) {
+    for (set_key, set) in cache.sets.group(site) {
+        for (key, pod) in cache.pods_of(set) {
             let Some(node) = &pod.node else { continue };
             for (ip, mac) in addresses_on(lan, node, pod) {
-                let blind = Some(node.as_str()).filter(|_| !pod.host_network);
+                let host = Some(node.as_str()).filter(|_| !pod.host_network);
                 let mut clock = Clock { started: pod.running_since, now, plan };
-                let (verdict, message) = verdict(lan, ip, mac, blind, &mut clock);
+                let (verdict, message) = verdict(lan, ip, mac, host, &mut clock);
                 let (namespace, stateful_set) = (key.namespace.clone(), set_key.name.clone());
                 judged.push(PodOnLan {
                     namespace,
@@ -48,13 +50,23 @@ pub(super) fn judge(world: &World, site: &str, lan: &Lan, now: Timestamp, plan: 
     judged
 }
 
+/// Cuts the list to its limit. The pods that are in trouble stay, since Events and metrics are made from the list.
+pub(super) fn cut_to_size(status: &mut SiteStatus) {
+    if status.workloads.len() > MAX_LISTED {
+        status.workloads.sort_by_key(|pod| !is_bad(pod.verdict));
+        let unlisted = status.workloads.drain(MAX_LISTED..);
+        status.unlisted_workload_faults = unlisted.filter(|pod| is_bad(pod.verdict)).count() as u32;
+    }
+}
+
 fn is_bad(verdict: Verdict) -> bool {
     matches!(verdict, Verdict::Silent | Verdict::WrongMac)
 }
 
 /// The pod's addresses that some agent watches, each with the MAC that should answer for it.
 fn addresses_on(lan: &Lan, node: &str, pod: &SetPod) -> Vec<(Ipv4Addr, Option<Mac>)> {
-    let watched = |ip: Ipv4Addr| lan.observers().flat_map(|(it, _)| &it.views).any(|view| view.watched.contains(ip));
+    let watched =
+        |ip: Ipv4Addr| lan.observers().flat_map(|(observer, _)| &observer.views).any(|view| view.watched.contains(ip));
     if !pod.host_network {
         return pod.attachments.iter().copied().filter(|&(ip, _)| watched(ip)).collect();
     }
@@ -86,8 +98,8 @@ impl Clock<'_> {
     }
 }
 
-/// `blind` is the node that can't hear this address, because it is one of its own macvlan children's.
-fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, blind: Option<&str>, clock: &mut Clock<'_>) -> (Verdict, String) {
+/// `host` is the node that can't hear this address, because it is one of its own macvlan children's.
+fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, host: Option<&str>, clock: &mut Clock<'_>) -> (Verdict, String) {
     let is_right = |entry: &&Entry| mac.is_none_or(|mac| entry.mac == mac) || entry.has(Flag::Multihomed);
     let (right, others): (Vec<&Entry>, Vec<&Entry>) =
         lan.at(ip).iter().filter(|entry| entry.state.is_present()).partition(is_right);
@@ -97,7 +109,7 @@ fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, blind: Option<&str>, clock
             || clock.started.is_some_and(|started| entry.since() > started)
             || clock.has_run_for(lan.offline_within())
     };
-    let verdict = match (some_of(others.iter().filter(is_proven).map(|entry| entry.mac)), lan.could_see(ip, blind)) {
+    let verdict = match (some_of(others.iter().filter(is_proven).map(|entry| entry.mac)), lan.could_see(ip, host)) {
         (Some(others), _) => (Verdict::WrongMac, format!("{others} answers for {ip}")),
         _ if !right.is_empty() => (Verdict::Confirmed, String::new()),
         _ if !others.is_empty() => (Verdict::Unobserved, format!("the last holder of {ip} may not have gone")),
@@ -114,16 +126,16 @@ fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, blind: Option<&str>, clock
 }
 
 /// An Event on the StatefulSet for each verdict that has turned bad.
-pub(super) fn notices(world: &World, before: &[PodOnLan], after: &[PodOnLan], now: Timestamp) -> Vec<(Handle, Notice)> {
+pub(super) fn notices(cache: &Cache, before: &[PodOnLan], after: &[PodOnLan], now: Timestamp) -> Vec<(Handle, Notice)> {
     let same =
         |a: &PodOnLan, b: &PodOnLan| (&a.namespace, &a.pod, a.ip, a.verdict) == (&b.namespace, &b.pod, b.ip, b.verdict);
     let news = after.iter().filter(|new| is_bad(new.verdict) && !before.iter().any(|old| same(old, new)));
-    let notice = |it: &PodOnLan| {
-        let set = world.sets.get(&ObjectKey::new(&it.namespace, &it.stateful_set))?;
-        let reason = if it.verdict == Verdict::Silent { "Silent" } else { "WrongMac" };
+    let notice = |pod: &PodOnLan| {
+        let set = cache.sets.get(&ObjectKey::new(&pod.namespace, &pod.stateful_set))?;
+        let reason = if pod.verdict == Verdict::Silent { "Silent" } else { "WrongMac" };
         Some((
             set.handle.clone(),
-            Notice::new(reason, format!("pod {} on {}: {}", it.pod, it.node, it.message), true, now),
+            Notice::new(reason, format!("pod {} on {}: {}", pod.pod, pod.node, pod.message), true, now),
         ))
     };
     news.filter_map(notice).collect()
@@ -156,6 +168,24 @@ mod tests {
             let mut clock = Clock { started: Some(timestamp(1000)), now: timestamp(now), plan: &mut Plan::default() };
             verdict(&lan, ADDRESS, Some(AFTER), Some("edge-2"), &mut clock).0
         })
+    }
+
+    #[test]
+    fn a_pod_in_trouble_is_listed_however_many_come_before_it() {
+        for (healthy, faulty, unlisted) in [(300, 1, 0), (0, 300, 44)] {
+            let pod = |n: usize| {
+                let verdict = if n < healthy { "Confirmed" } else { "Silent" };
+                json!({"namespace": "a", "pod": format!("db-{n}"), "statefulSet": "db", "node": "n", "ip": ADDRESS, "verdict": verdict})
+            };
+            let pods: Vec<_> = (0..healthy + faulty).map(pod).collect();
+            let mut status: SiteStatus = serde_json::from_value(json!({"workloads": pods})).unwrap();
+            cut_to_size(&mut status);
+            let listed = status.workloads.iter().filter(|pod| is_bad(pod.verdict)).count();
+            assert_eq!(
+                (status.workloads.len(), listed, status.unlisted_workload_faults),
+                (256, faulty.min(256), unlisted)
+            );
+        }
     }
 
     #[test]

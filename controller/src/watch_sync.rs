@@ -5,19 +5,20 @@
 
 use std::collections::HashSet;
 
-use crate::{sources::Source, world::Key};
+use crate::{key::Key, sources::Source};
 
 #[derive(Debug)]
-pub(crate) struct Caches {
+pub(crate) struct WatchSync {
     own_namespace: String,
     /// Watches that hold back everything.
     awaited: HashSet<Source>,
     /// Watches that hold back their own namespace.
     ailing: HashSet<Source>,
+    /// The keys that wait for an ailing watch.
     held: HashSet<Key>,
 }
 
-impl Caches {
+impl WatchSync {
     pub(crate) fn new(sources: impl IntoIterator<Item = Source>, own_namespace: String) -> Self {
         Self { own_namespace, awaited: sources.into_iter().collect(), ailing: HashSet::new(), held: HashSet::new() }
     }
@@ -49,7 +50,9 @@ impl Caches {
     pub(crate) fn holds(&mut self, key: &Key) -> bool {
         let (Key::Device(object) | Key::Arpscan(object)) = key else { return false };
         let is_ailing = self.ailing.iter().any(|source| source.namespace == object.namespace);
-        self.held.extend(is_ailing.then(|| key.clone()));
+        if is_ailing {
+            self.held.insert(key.clone());
+        }
         is_ailing
     }
 }
@@ -65,19 +68,19 @@ mod tests {
 
     #[test]
     fn trouble_in_a_tenants_namespace_holds_back_only_what_lives_there() {
-        let mut caches = Caches::new(["own", "shop"].map(source), "own".to_owned());
-        caches.sync(&source("own"));
-        caches.fail(source("shop"), false);
-        assert!(!caches.are_synced(), "a first list is waited for");
+        let mut sync = WatchSync::new(["own", "shop"].map(source), "own".to_owned());
+        sync.sync(&source("own"));
+        sync.fail(source("shop"), false);
+        assert!(!sync.are_synced(), "a first list is waited for");
 
         let device = Key::Device(key("camera"));
         for forbidden in [true, false] {
-            caches.fail(source("shop"), forbidden);
-            assert!(caches.are_synced() && caches.holds(&device) && !caches.holds(&Key::Site("shop".to_owned())));
-            assert_eq!(caches.sync(&source("shop")), [device.clone()].into());
-            assert!(!caches.holds(&device));
+            sync.fail(source("shop"), forbidden);
+            assert!(sync.are_synced() && sync.holds(&device) && !sync.holds(&Key::Site("shop".to_owned())));
+            assert_eq!(sync.sync(&source("shop")), [device.clone()].into());
+            assert!(!sync.holds(&device));
         }
-        caches.fail(source("own"), true);
-        assert!(!caches.are_synced());
+        sync.fail(source("own"), true);
+        assert!(!sync.are_synced());
     }
 }

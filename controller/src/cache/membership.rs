@@ -5,16 +5,19 @@ use std::collections::{BTreeSet, HashMap};
 use arpscope_api::{Labels, SiteSpec};
 use kube::core::{Selector, SelectorExt};
 
-/// A Site's claim on nodes. A selector that is missing or can't be read matches none.
+/// Which nodes a Site selects, and how strongly. A selector that is missing or can't be read matches none.
 #[derive(Debug, PartialEq)]
-pub(super) struct Claim {
+pub(super) struct Selection {
     selector: Option<Selector>,
     priority: i32,
 }
 
-impl Claim {
+impl Selection {
     pub(super) fn new(spec: &SiteSpec) -> Self {
-        Self { selector: spec.node_selector.clone().and_then(|it| it.try_into().ok()), priority: spec.priority }
+        Self {
+            selector: spec.node_selector.clone().and_then(|selector| selector.try_into().ok()),
+            priority: spec.priority,
+        }
     }
 
     fn matches(&self, labels: &Labels) -> bool {
@@ -44,7 +47,7 @@ impl Placement {
 
 #[derive(Debug, Default)]
 pub(super) struct Membership {
-    claims: HashMap<String, Claim>,
+    selections: HashMap<String, Selection>,
     placements: HashMap<String, Placement>,
     /// By Site: the nodes that it selects or holds.
     concerned: HashMap<String, BTreeSet<String>>,
@@ -61,21 +64,21 @@ impl Membership {
         nodes.filter_map(|node| Some((node.as_str(), self.placements.get(node)?)))
     }
 
-    /// Stores a Site's claim, and gives the nodes that must be placed again.
-    pub(super) fn set_claim<'a>(
+    /// Stores a Site's selection, and gives the nodes that must be placed again.
+    pub(super) fn set_selection<'a>(
         &mut self,
         site: &str,
-        claim: Option<Claim>,
+        selection: Option<Selection>,
         nodes: impl Iterator<Item = (&'a String, &'a Labels)>,
     ) -> BTreeSet<String> {
-        if self.claims.get(site) == claim.as_ref() {
+        if self.selections.get(site) == selection.as_ref() {
             return BTreeSet::new();
         }
         let mut affected = self.concerned.get(site).cloned().unwrap_or_default();
-        self.claims.remove(site);
-        if let Some(claim) = claim {
-            affected.extend(nodes.filter(|(_, labels)| claim.matches(labels)).map(|(name, _)| name.clone()));
-            self.claims.insert(site.to_owned(), claim);
+        self.selections.remove(site);
+        if let Some(selection) = selection {
+            affected.extend(nodes.filter(|(_, labels)| selection.matches(labels)).map(|(name, _)| name.clone()));
+            self.selections.insert(site.to_owned(), selection);
         }
         affected
     }
@@ -88,12 +91,16 @@ impl Membership {
         current_site: Option<&String>,
     ) -> BTreeSet<String> {
         let new = labels.map(|labels| {
-            let mut matches: Vec<String> =
-                self.claims.iter().filter(|(_, it)| it.matches(labels)).map(|(site, _)| site.clone()).collect();
+            let mut matches: Vec<String> = self
+                .selections
+                .iter()
+                .filter(|(_, selection)| selection.matches(labels))
+                .map(|(site, _)| site.clone())
+                .collect();
             matches.sort_unstable();
-            let best = matches.iter().map(|site| self.claims[site].priority).max();
+            let best = matches.iter().map(|site| self.selections[site].priority).max();
             let winners: Vec<String> =
-                matches.iter().filter(|&site| Some(self.claims[site].priority) == best).cloned().collect();
+                matches.iter().filter(|&site| Some(self.selections[site].priority) == best).cloned().collect();
             Placement {
                 site: if winners.len() > 1 { current_site } else { winners.first() }.cloned(),
                 matches,
@@ -113,7 +120,9 @@ impl Membership {
             self.concerned.entry(site.clone()).or_default().insert(node.to_owned());
         }
         let changed = old.sites().chain(new.iter().flat_map(Placement::sites)).cloned().collect();
-        self.placements.extend(new.map(|placement| (node.to_owned(), placement)));
+        if let Some(placement) = new {
+            self.placements.insert(node.to_owned(), placement);
+        }
         changed
     }
 }

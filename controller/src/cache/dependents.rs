@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use arpscope_api::{Handle, ObjectKey};
+use arpscope_api::Handle;
 use arpscope_notation::text::shortened;
 
-use super::Key;
-use crate::children::Kind;
-
-pub(crate) type ChildKey = (Kind, ObjectKey);
+use crate::{
+    key::Key,
+    kind::{ChildKey, Kind},
+};
 
 #[derive(Debug, Default)]
-struct Claim {
+struct Wanted {
     /// Seldom more than one.
     parents: Vec<Key>,
     /// What the API server said to the last write, if it refused it.
@@ -19,18 +19,18 @@ struct Claim {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Claims {
+pub(crate) struct Dependents {
     by_parent: HashMap<Key, Vec<ChildKey>>,
-    by_child: HashMap<ChildKey, Claim>,
+    by_child: HashMap<ChildKey, Wanted>,
 }
 
-impl Claims {
-    /// Replaces a parent's claims with those of its latest plan.
+impl Dependents {
+    /// Replaces the objects that a parent wants with those of its latest plan.
     pub(crate) fn set(&mut self, parent: &Key, children: Vec<ChildKey>) {
         for child in self.by_parent.remove(parent).into_iter().flatten().filter(|child| !children.contains(child)) {
-            let claim = self.by_child.entry(child.clone()).or_default();
-            claim.parents.retain(|other| other != parent);
-            if claim.parents.is_empty() {
+            let wanted = self.by_child.entry(child.clone()).or_default();
+            wanted.parents.retain(|other| other != parent);
+            if wanted.parents.is_empty() {
                 self.by_child.remove(&child);
             }
         }
@@ -40,13 +40,15 @@ impl Claims {
                 parents.push(parent.clone());
             }
         }
-        self.by_parent.extend((!children.is_empty()).then(|| (parent.clone(), children)));
+        if !children.is_empty() {
+            self.by_parent.insert(parent.clone(), children);
+        }
     }
 
     pub(crate) fn note_refusal(&mut self, target: &Handle, cause: &str) {
         let kind = Kind::ALL.into_iter().find(|kind| kind.resource().kind == target.kind);
-        if let Some(claim) = kind.and_then(|kind| self.by_child.get_mut(&(kind, target.key()))) {
-            claim.refusal = Some(shortened(cause, 500).into_owned());
+        if let Some(wanted) = kind.and_then(|kind| self.by_child.get_mut(&(kind, target.key()))) {
+            wanted.refusal = Some(shortened(cause, 500).into_owned());
         }
     }
 
@@ -56,9 +58,9 @@ impl Claims {
 
     /// Notes that an object has changed, and gives the resources that this concerns.
     pub(super) fn touch(&mut self, child: &ChildKey) -> Vec<Key> {
-        let Some(claim) = self.by_child.get_mut(child) else { return Vec::new() };
-        claim.refusal = None;
-        claim.parents.clone()
+        let Some(wanted) = self.by_child.get_mut(child) else { return Vec::new() };
+        wanted.refusal = None;
+        wanted.parents.clone()
     }
 }
 
@@ -68,12 +70,16 @@ mod tests {
     use crate::testing::key;
 
     #[test]
-    fn a_change_wakes_whoever_wants_the_name_and_a_dropped_claim_leaves_nothing() {
-        let (mut claims, child) = (Claims::default(), (Kind::Deployment, key("s-client")));
+    fn a_change_wakes_whoever_wants_the_name_and_one_that_nobody_wants_leaves_nothing() {
+        let (mut dependents, child) = (Dependents::default(), (Kind::Deployment, key("s-client")));
         let parents = [Key::Site("s".to_owned()), Key::Arpscan(key("s-client"))];
-        parents.iter().chain(&parents).for_each(|parent| claims.set(parent, vec![child.clone()]));
-        assert_eq!(claims.touch(&child), parents);
-        parents.iter().for_each(|parent| claims.set(parent, Vec::new()));
-        assert!(claims.by_child.is_empty() && claims.by_parent.is_empty());
+        for parent in parents.iter().chain(&parents) {
+            dependents.set(parent, vec![child.clone()]);
+        }
+        assert_eq!(dependents.touch(&child), parents);
+        for parent in &parents {
+            dependents.set(parent, Vec::new());
+        }
+        assert!(dependents.by_child.is_empty() && dependents.by_parent.is_empty());
     }
 }

@@ -1,0 +1,44 @@
+//! What is kept of a Node.
+
+use std::{collections::BTreeSet, net::Ipv4Addr};
+
+use arpscope_api::{Handle, Labels};
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::OwnerReference};
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct NodeInfo {
+    pub(crate) as_owner: OwnerReference,
+    pub(crate) labels: Labels,
+    /// Since when the kubelet has not been heard from.
+    pub(crate) unreachable_since: Option<Timestamp>,
+    pub(crate) deleting: bool,
+    pub(crate) addresses: Vec<Ipv4Addr>,
+    /// The keys of the NoSchedule taints that an operator has put on it. Kubernetes's own say that it can't run pods.
+    pub(crate) taints: BTreeSet<String>,
+}
+
+impl NodeInfo {
+    pub(crate) fn new(node: Node) -> Self {
+        let conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let unknown =
+            conditions.into_iter().find(|condition| condition.type_ == "Ready" && condition.status == "Unknown");
+        let addresses = node.status.iter().flat_map(|status| status.addresses.iter().flatten());
+        let taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+        let taints =
+            taints.filter(|taint| taint.effect == "NoSchedule" && !taint.key.starts_with("node.kubernetes.io/"));
+        Self {
+            addresses: addresses.filter_map(|entry| entry.address.parse().ok()).take(8).collect(),
+            taints: taints.map(|taint| taint.key.clone()).take(16).collect(),
+            as_owner: Handle::of(&node).as_owner(true),
+            unreachable_since: unknown
+                .map(|ready| ready.last_transition_time.as_ref().map(|time| time.0).unwrap_or_default()),
+            deleting: node.metadata.deletion_timestamp.is_some(),
+            labels: node.metadata.labels.unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn has_labels(&self, labels: &Labels) -> bool {
+        labels.iter().all(|(key, value)| self.labels.get(key) == Some(value))
+    }
+}

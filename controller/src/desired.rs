@@ -1,0 +1,168 @@
+//! The settings that each node should have now. What is safe is for `arpscope_api::safety` to say.
+
+use std::time::Duration;
+
+use arpscope_api::{
+    MAX_EXCLUSIONS, Mode, NodeConfigSpec, Revision, Rollout, ScanSettings, Site, Written, digest, safety::equal_share,
+};
+use arpscope_notation::{AddressSet, Target};
+use kube::{ResourceExt, core::Selector};
+
+use crate::{cache::Cache, config::Config};
+
+const DEFAULT_SOAK: Duration = Duration::from_mins(2);
+
+fn revision(scan: ScanSettings, lan_rate: Option<u32>) -> Revision {
+    Revision { hash: digest(&scan), scan, lan_rate }
+}
+
+/// For a node whose Site's settings are not known. They may have been meant to exclude something fragile.
+fn listen_only() -> Revision {
+    revision(ScanSettings { mode: Some(Mode::Passive), ..ScanSettings::default() }, None)
+}
+
+pub(crate) fn rollout(site: &Site) -> Option<&Rollout> {
+    site.status.as_ref()?.rollout.as_ref()
+}
+
+pub(crate) fn soak(site: &Site) -> Result<Duration, String> {
+    let soak = site.spec.rollout.soak.as_ref().map(Written::parse).transpose();
+    soak.map(|soak| soak.map_or(DEFAULT_SOAK, Duration::from)).map_err(|error| format!("rollout.soak: {error}"))
+}
+
+/// The settings that a Site's spec asks for, or what is wrong with it that the CRD could not catch.
+pub(crate) fn requested(site: &Site, config: &Config) -> Result<Revision, String> {
+    let selector = site.spec.node_selector.clone().map(Selector::try_from);
+    selector.transpose().map_err(|error| format!("nodeSelector: {error}"))?;
+    config.baseline().effective(&site.spec.scan, None).map_err(|error| format!("scan.{error}"))?;
+    soak(site)?;
+    Ok(revision(site.spec.scan.clone(), site.spec.lan_rate))
+}
+
+/// Everything that the chart or the Site excludes, at any stage of a rollout.
+pub(crate) fn exclusions(site: Option<&Site>, config: &Config) -> AddressSet {
+    let layers = [site.map(|site| &site.spec.scan), site.and_then(rollout).map(|rollout| &rollout.stable.scan)];
+    layers.into_iter().flatten().fold(config.scan.excluded(), |all, scan| all.union(&scan.excluded()))
+}
+
+pub(crate) fn written(addresses: &AddressSet) -> Vec<Written<Target>> {
+    addresses.targets().map(Written::from).collect()
+}
+
+pub(crate) fn overrides<'a>(cache: &'a Cache, node: &str) -> Option<&'a ScanSettings> {
+    match cache.node_config(node) {
+        Some(config) => config.spec.overrides.as_ref(),
+        None => cache.retained(node)?.overrides.as_ref(),
+    }
+}
+
+/// The settings that one of a Site's nodes should have.
+///
+/// A risky change reaches a node only as the Site's stored status says, never by a decision that has yet to be written.
+pub(crate) fn revision_for(cache: &Cache, site: &Site, node: &str) -> Revision {
+    let (config, requested) = (&cache.config, requested(site, &cache.config));
+    let Some(rollout) = rollout(site) else { return requested.unwrap_or_else(|_| listen_only()) };
+    if let Ok(requested) = requested
+        && (requested == rollout.stable
+            || !config.baseline().needs_canary(&rollout.stable, &requested, overrides(cache, node)))
+    {
+        return requested;
+    }
+    let given = match &rollout.candidate {
+        Some(candidate) if rollout.canaries.iter().any(|canary| canary == node) => candidate.clone(),
+        Some(candidate) => tightened(&rollout.stable, &candidate.scan, candidate.lan_rate, config),
+        None => rollout.stable.clone(),
+    };
+    tightened(&given, &site.spec.scan, site.spec.lan_rate, config)
+}
+
+/// New exclusions and lower rates never wait for a rollout.
+fn tightened(given: &Revision, newer: &ScanSettings, lan_rate: Option<u32>, config: &Config) -> Revision {
+    let mut scan = config.baseline().tighten(&given.scan, newer);
+    scan.exclude.truncate(MAX_EXCLUSIONS);
+    revision(scan, given.lan_rate.into_iter().chain(lan_rate).min())
+}
+
+/// A node's equal part of a `lanRate`.
+pub(crate) fn entitled_share(cache: &Cache, site: &str, node: &str, lan_rate: u32) -> u32 {
+    let index = cache.members(site).take_while(|&member| member != node).count();
+    equal_share(lan_rate, cache.members(site).count(), index)
+}
+
+/// Whether the node's agent has read the spec that is stored.
+pub(crate) fn has_acknowledged(cache: &Cache, node: &str) -> bool {
+    let (config, reported) = (cache.node_config(node), cache.reported(node));
+    config.zip(reported).is_some_and(|(config, reported)| reported.observed_generation == config.metadata.generation)
+}
+
+/// The frames a second that a node last reported, over all its segments.
+pub(crate) fn reported_rate(cache: &Cache, node: &str) -> Option<u32> {
+    Some(cache.reported(node)?.segments.iter().fold(0, |sum, segment| sum.saturating_add(segment.rate)))
+}
+
+/// What a node may be sending before its Site's `status.rateShares` lists it. Giving it that much adds nothing.
+pub(crate) fn unrecorded_share(cache: &Cache, site: &str, node: &str) -> u32 {
+    let spec = cache.node_config(node).map(|config| &config.spec);
+    let given = spec.filter(|spec| spec.site.as_deref() == Some(site)).and_then(|spec| spec.rate_share);
+    match given {
+        Some(share) if has_acknowledged(cache, node) => share,
+        _ => given.max(reported_rate(cache, node)).unwrap_or(0),
+    }
+}
+
+/// A node's part of a `lanRate`, as far as the Site's status has granted it.
+pub(crate) fn share(cache: &Cache, site: &Site, node: &str, lan_rate: u32) -> u32 {
+    let name = site.name_any();
+    let recorded = site.status.as_ref().and_then(|status| status.rate_shares.get(node));
+    let granted = recorded.map_or_else(|| unrecorded_share(cache, &name, node), |share| share.granted);
+    entitled_share(cache, &name, node, lan_rate).min(granted)
+}
+
+/// The spec that a node should have, given the one that it has. `override` is never touched.
+pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> NodeConfigSpec {
+    // With its spec unreadable, there is no telling whether a Site still selects the node.
+    let is_in_doubt = current.site.as_ref().and_then(|site| cache.held_site(site)).is_some_and(|damage| damage.in_spec);
+    if is_in_doubt || cache.placement(node).is_some_and(|placement| placement.is_tie()) {
+        return current.clone();
+    }
+    let overrides = current.overrides.clone();
+    let Some((name, site)) = cache.site_of(node).and_then(|name| Some((name, cache.fleet.site(name)?))) else {
+        return NodeConfigSpec { overrides, scan: former_sites_exclusions(cache, node), ..NodeConfigSpec::default() };
+    };
+
+    let (revision, rate_share) = if cache.held_site(name).is_some() {
+        while_held(cache, site, node, current)
+    } else {
+        let revision = revision_for(cache, site, node);
+        let rate_share = revision.lan_rate.map(|lan_rate| share(cache, site, node, lan_rate));
+        (revision, rate_share)
+    };
+    NodeConfigSpec {
+        site: Some(name.to_owned()),
+        scan: Some(revision.scan),
+        hash: Some(revision.hash),
+        rate_share,
+        overrides,
+    }
+}
+
+/// While a Site can't be read in full, its nodes keep what they have and newcomers listen. Only what protects gets through.
+fn while_held(cache: &Cache, site: &Site, node: &str, current: &NodeConfigSpec) -> (Revision, Option<u32>) {
+    let name = site.name_any();
+    let (given, share) = match &current.scan {
+        Some(scan) if current.site.as_ref() == Some(&name) => (revision(scan.clone(), None), current.rate_share),
+        // A share of zero also silences a node whose override makes it Active.
+        _ => (listen_only(), Some(0)),
+    };
+    let entitled = site.spec.lan_rate.map(|lan_rate| entitled_share(cache, &name, node, lan_rate));
+    (tightened(&given, &site.spec.scan, None, &cache.config), share.into_iter().chain(entitled).min())
+}
+
+/// For a Node that has registered again without the labels that put it in a Site.
+fn former_sites_exclusions(cache: &Cache, node: &str) -> Option<ScanSettings> {
+    let recorded = || Some(cache.retained(node)?.former_site.as_ref()?.name.as_str());
+    let site = cache.fleet.site(cache.unrecorded_former_site(node).or_else(recorded)?)?;
+    let mut exclude = written(&exclusions(Some(site), &cache.config));
+    exclude.truncate(MAX_EXCLUSIONS);
+    Some(ScanSettings { exclude, ..ScanSettings::default() })
+}

@@ -1,0 +1,12 @@
+//! Wording that conditions and Events share.
+
+/// The first few of many names, for a message.
+pub(crate) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> Option<String> {
+    let mut names = names.into_iter();
+    let first: Vec<String> = names.by_ref().take(5).map(|name| name.to_string()).collect();
+    match names.count() {
+        _ if first.is_empty() => None,
+        0 => Some(first.join(", ")),
+        more => Some(format!("{} and {more} more", first.join(", "))),
+    }
+}

@@ -1,0 +1,158 @@
+//! The module pipeline, which serves Sites and Arpscans alike.
+//!
+//! A module renders its objects and reads their state. The pipeline does the rest: ordering,
+//! ownership, applying, and removing.
+
+use std::fmt;
+
+use arpscope_api::{Handle, ModuleState, ModuleStatus};
+use kube::{Resource, core::object::HasStatus};
+
+use crate::{
+    cache::Cache,
+    children::{ChildState, Rendered},
+    plan::Plan,
+};
+
+/// What a module decides from.
+pub(crate) struct Context<'a, P> {
+    pub(crate) cache: &'a Cache,
+    pub(crate) parent: &'a P,
+}
+
+/// Whether a module's objects should exist.
+pub(crate) enum Demand {
+    On,
+    Off,
+    /// They have done their job: leave them as they are, or gone.
+    Done,
+    /// The spec asks for something that is not allowed, for this reason.
+    Refused(String),
+}
+
+/// Why a module is not ready.
+pub(crate) struct Unready {
+    /// Waiting won't mend it.
+    pub(crate) has_failed: bool,
+    /// The kubelet's or the API server's word for it, for a condition's reason.
+    pub(crate) reason: Option<String>,
+    message: String,
+}
+
+impl Unready {
+    pub(super) fn waiting(message: impl Into<String>) -> Self {
+        Self { has_failed: false, reason: None, message: message.into() }
+    }
+
+    pub(super) fn failed(message: impl Into<String>) -> Self {
+        Self { has_failed: true, ..Self::waiting(message) }
+    }
+
+    pub(super) fn because(self, reason: Option<String>) -> Self {
+        Self { reason, ..self }
+    }
+}
+
+impl fmt::Display for Unready {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.reason {
+            Some(reason) => write!(out, "{reason}: {}", self.message),
+            None => out.write_str(&self.message),
+        }
+    }
+}
+
+/// What came of running a parent's modules.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    /// One for each module, in order.
+    pub(crate) statuses: Vec<ModuleStatus>,
+    /// What keeps the first module that is enabled and not ready from being so.
+    pub(crate) first_unready: Option<Unready>,
+}
+
+pub(crate) trait Module<P: HasStatus> {
+    fn name(&self) -> &'static str;
+
+    /// The earlier modules that must be ready before this one writes anything.
+    fn needs(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn demand(&self, _: &Context<'_, P>) -> Demand {
+        Demand::On
+    }
+
+    fn render(&self, _: &Context<'_, P>) -> Vec<Rendered> {
+        Vec::new()
+    }
+
+    /// Copies the objects' state into the parent's status, and says whether the module is ready.
+    /// `held` is whatever already keeps it from being so.
+    fn observe(
+        &self,
+        _: &Context<'_, P>,
+        held: Option<Unready>,
+        _: &mut P::Status,
+        _: &mut Plan,
+    ) -> Result<(), Unready> {
+        held.map_or(Ok(()), Err)
+    }
+}
+
+/// Runs the modules in order, and says where each stands.
+pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
+    modules: &[&dyn Module<P>],
+    context: &Context<'_, P>,
+    status: &mut P::Status,
+    plan: &mut Plan,
+) -> Outcome {
+    let (owner, cache, mut outcome) = (Handle::of(context.parent), context.cache, Outcome::default());
+    for module in modules {
+        let (name, objects, demand) = (module.name().to_owned(), module.render(context), module.demand(context));
+        if matches!(demand, Demand::Off | Demand::Refused(_)) {
+            for object in &objects {
+                object.remove(&owner, cache, plan);
+            }
+        }
+        let is_awaited = |earlier: &&ModuleStatus| {
+            module.needs().contains(&earlier.name.as_str()) && earlier.state != ModuleState::Ready
+        };
+        let held = match demand {
+            Demand::Off => {
+                outcome.statuses.push(ModuleStatus { name, state: ModuleState::Disabled, message: String::new() });
+                continue;
+            }
+            Demand::Done => None,
+            Demand::Refused(cause) => Some(Unready::failed(cause)),
+            Demand::On => match outcome.statuses.iter().find(is_awaited) {
+                Some(awaited) => Some(Unready::waiting(format!("waiting for the module {}", awaited.name))),
+                None => ensure(&objects, &owner, cache, plan),
+            },
+        };
+        let unready = module.observe(context, held, status, plan).err();
+        let state = match &unready {
+            None => ModuleState::Ready,
+            Some(unready) if unready.has_failed => ModuleState::Failed,
+            Some(_) => ModuleState::Waiting,
+        };
+        let message = unready.as_ref().map(ToString::to_string).unwrap_or_default();
+        outcome.statuses.push(ModuleStatus { name, state, message });
+        outcome.first_unready = outcome.first_unready.or(unready);
+    }
+    outcome
+}
+
+/// Stops at an object that is someone else's or is refused, since the later ones would refer to it.
+fn ensure(objects: &[Rendered], owner: &Handle, cache: &Cache, plan: &mut Plan) -> Option<Unready> {
+    let mut held = None;
+    for object in objects {
+        match object.ensure(owner, cache, plan) {
+            ChildState::Settled => {}
+            ChildState::Changing(message) => held = held.or(Some(Unready::waiting(message))),
+            ChildState::Foreign(message) => return Some(Unready::failed(message)),
+            ChildState::Refused(cause) => return Some(Unready::failed(cause).because(Some("Refused".to_owned()))),
+        }
+    }
+    held
+}

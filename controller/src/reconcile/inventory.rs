@@ -1,0 +1,17 @@
+//! Reading a Site's merged inventory for a plan.
+
+use std::sync::Arc;
+
+use arpscope_api::lan::Lan;
+use jiff::Timestamp;
+
+use crate::{cache::Cache, plan::Plan};
+
+/// The inventory. The plan is made again when time alone changes it.
+pub(super) fn lan(cache: &Cache, site: &str, now: Timestamp, plan: &mut Plan) -> Arc<Lan> {
+    let lan = cache.lan(site, now);
+    if let Some(at) = lan.changes_at() {
+        plan.revisit(at);
+    }
+    lan
+}

@@ -1,0 +1,65 @@
+//! Keeping a node's exclusions for a day after its Node is deleted, in case it registers again.
+//!
+//! The garbage collector takes the CustomNodeConfig along with the Node, and may do so while the controller is down.
+//! So an override is copied to a ConfigMap as soon as it is set.
+
+use std::time::Duration;
+
+use arpscope_api::Write;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::ObjectMeta;
+use serde_json::json;
+
+use crate::{
+    cache::{Cache, FormerSite, Retained},
+    config::NAME,
+    kind::{Kind, MANAGED_BY},
+    plan::Plan,
+};
+
+const RETENTION: Duration = Duration::from_hours(24);
+
+/// The write that makes the node's ConfigMap as it should be, if it is not.
+pub(super) fn keep(cache: &Cache, node: &str, now: Timestamp, plan: &mut Plan) -> Option<Write> {
+    let stored = cache.retained(node);
+    let wanted = wanted(cache, node, stored, now, plan);
+    if wanted.as_ref() == stored {
+        return None;
+    }
+    let key = Retained::key(&cache.config.namespace, node);
+    let live = cache.child(Kind::ConfigMap, &key).map(|live| live.handle.clone());
+    let Some(wanted) = wanted else { return live.map(Write::delete) };
+
+    let metadata = ObjectMeta {
+        name: Some(key.name),
+        namespace: Some(key.namespace),
+        labels: Some([(MANAGED_BY.to_owned(), NAME.to_owned())].into()),
+        ..ObjectMeta::default()
+    };
+    let handle = live.unwrap_or_else(|| Kind::ConfigMap.handle(&metadata));
+    let data = Some([(Retained::DATA_KEY.to_owned(), json!(wanted).to_string())].into());
+    Some(Write::apply(handle, json!(ConfigMap { metadata, data, ..ConfigMap::default() })))
+}
+
+fn wanted(cache: &Cache, node: &str, stored: Option<&Retained>, now: Timestamp, plan: &mut Plan) -> Option<Retained> {
+    let mut is_recent = |since: Timestamp| {
+        let until = since.saturating_add(RETENTION).unwrap_or(since);
+        if now < until {
+            plan.revisit(until);
+        }
+        now < until
+    };
+    let overrides = match cache.node_config(node) {
+        Some(config) => config.spec.overrides.clone(),
+        None => stored.and_then(|stored| stored.overrides.clone()),
+    };
+    let just_left = cache.unrecorded_former_site(node).map(|name| FormerSite { name: name.to_owned(), left: now });
+    let former_site = just_left.or_else(|| stored?.former_site.clone());
+    let former_site = former_site.filter(|former| cache.site_of(node).is_none() && is_recent(former.left));
+    if overrides.is_none() && former_site.is_none() {
+        return None;
+    }
+    let gone_since = cache.node(node).is_none().then(|| stored.and_then(|stored| stored.gone_since).unwrap_or(now));
+    gone_since.is_none_or(is_recent).then(|| Retained { node: node.to_owned(), overrides, former_site, gone_since })
+}

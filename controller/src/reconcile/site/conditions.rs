@@ -1,0 +1,98 @@
+//! A Site's conditions, and the Events that follow from a change in its status.
+
+use arpscope_api::{Conditions, LivenessState, Notice, Rollout, RolloutPhase, Site, SiteStatus, condition};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use crate::{cache::Cache, desired, message::some_of};
+
+/// `withholding` are the nodes whose old shares of `lanRate` leave the others short.
+pub(super) fn judge(
+    cache: &Cache,
+    name: &str,
+    site: &Site,
+    status: &SiteStatus,
+    withholding: &[String],
+    mut conditions: Conditions<'_>,
+) -> Vec<Condition> {
+    let nodes = status.nodes.unwrap_or_default();
+    let all_gone =
+        nodes.total > 0 && cache.members(name).all(|node| cache.liveness(node) == LivenessState::Unreachable);
+    let unreachable = all_gone
+        .then(|| ("SiteUnreachable", "all its nodes are unreachable: look at the site's uplink and power".to_owned()));
+    let halted = status.rollout.as_ref().filter(|rollout| rollout.phase == RolloutPhase::Halted);
+    let halted = halted.map(|rollout| ("RolloutHalted", rollout.message.clone()));
+    let is_silent = |node: &&str| cache.liveness(node) != LivenessState::Reporting && !cache.is_left_out(node);
+    let silent = some_of(cache.members(name).filter(is_silent));
+    let withheld = some_of(withholding).map(|nodes| {
+        let remedy = "if one is switched off for good, delete its Node and then its entry in status.rateShares";
+        format!("{nodes} may still be using an old share of lanRate, so the other nodes get less: {remedy}")
+    });
+    let nothing_is_left =
+        status.rate_shares.iter().all(|(node, share)| share.granted == 0 || withholding.contains(node));
+
+    let troubles = [
+        desired::requested(site, &cache.config).err().map(|message| ("InvalidSettings", message)),
+        (nodes.total == 0)
+            .then(|| ("NoNodes", "no node belongs to it: check its nodeSelector and priority".to_owned())),
+        unreachable.clone(),
+        halted.clone(),
+        silent.map(|nodes| ("NodesNotReporting", format!("no current report from {nodes}"))),
+        withheld.clone().filter(|_| nothing_is_left).map(|message| ("RateWithheld", message)),
+    ];
+    conditions.ready(troubles.into_iter().flatten().next(), "AllReporting");
+    conditions.warn("SiteUnreachable", unreachable);
+
+    let contested = some_of(status.conflicts.iter().map(|conflict| conflict.ip));
+    conditions
+        .warn("AddressConflict", contested.map(|ips| ("DuplicateAddress", format!("several machines claim {ips}"))));
+    conditions.warn("RolloutHalted", halted);
+
+    let ties = cache
+        .concerned(name)
+        .filter(|(_, placement)| placement.is_tie() && placement.winners.iter().any(|winner| winner == name));
+    let ties = some_of(ties.map(|(node, placement)| format!("{node} ({})", placement.winners.join(", "))));
+    let remedy = "each keeps the settings that it has until a priority or a selector changes";
+    conditions.warn(
+        "MembershipTie",
+        ties.map(|nodes| ("EqualPriority", format!("Sites of equal priority select {nodes}: {remedy}"))),
+    );
+    if let Some(message) = withheld {
+        conditions.set("RateWithheld", true, "ShareNotReturned", &message);
+    }
+    conditions.finish()
+}
+
+pub(super) fn notices(before: &SiteStatus, after: &SiteStatus, now: Timestamp) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    for kind in ["SiteUnreachable", "AddressConflict", "RolloutHalted", "MembershipTie", "RateWithheld"] {
+        if let Some(began) = condition(&after.conditions, kind, true)
+            && condition(&before.conditions, kind, true).is_none()
+        {
+            notices.push(Notice::new(kind, began.message.clone(), true, now));
+        }
+    }
+    if let Some((reason, message)) = before.rollout.as_ref().zip(after.rollout.as_ref()).and_then(rollout_news) {
+        notices.push(Notice::new(reason, message, false, now));
+    }
+    if after.unlisted_workload_faults > before.unlisted_workload_faults {
+        let message = format!(
+            "{} more pods are Silent or WrongMac than status.workloads can list",
+            after.unlisted_workload_faults
+        );
+        notices.push(Notice::new("TooManyWorkloadFaults", message, true, now));
+    }
+    notices
+}
+
+fn rollout_news((old, new): (&Rollout, &Rollout)) -> Option<(&'static str, String)> {
+    match &new.candidate {
+        Some(candidate) if new.canaries != old.canaries || new.candidate != old.candidate => {
+            Some(("RolloutStarted", format!("settings {} go to {} first", candidate.hash, some_of(&new.canaries)?)))
+        }
+        None if new.stable != old.stable || old.candidate.is_some() => {
+            Some(("RolloutComplete", format!("settings {} go to every node", new.stable.hash)))
+        }
+        _ => None,
+    }
+}

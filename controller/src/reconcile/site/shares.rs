@@ -1,0 +1,61 @@
+//! The Site's record of who may use how much of its `lanRate`.
+
+use std::collections::BTreeMap;
+
+use arpscope_api::{
+    LivenessState, OnLan, Site,
+    safety::{Deal, Member, deal_shares, equal_share},
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::{cache::Cache, desired, plan::Plan};
+
+/// The next record. It is empty for a Site with no `lanRate`.
+pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) -> Deal {
+    let name = site.name_any();
+    let stable = desired::rollout(site).and_then(|rollout| rollout.stable.lan_rate);
+    let Some(mut lan_rate) = stable.into_iter().chain(site.spec.lan_rate).min() else { return Deal::default() };
+
+    let (mut members, count) = (BTreeMap::new(), cache.members(&name).count());
+    for (index, node) in cache.members(&name).enumerate() {
+        // A canary may have a higher lanRate than the rest, or none.
+        if let Some(own) = desired::revision_for(cache, site, node).lan_rate {
+            lan_rate = lan_rate.max(own);
+            members.insert(node, member(cache, &name, node, equal_share(own, count, index)));
+        }
+    }
+    let has_moved_on = |node: &str| {
+        let is_free = cache
+            .node_config(node)
+            .is_some_and(|config| config.spec.site.as_ref() != Some(&name) || config.spec.rate_share.is_none());
+        is_free && cache.node(node).is_some() && desired::has_acknowledged(cache, node)
+    };
+    let before = site.status.as_ref().map(|status| status.rate_shares.clone()).unwrap_or_default();
+    let deal = deal_shares(lan_rate, &before, &members, has_moved_on, now);
+    if let Some(at) = deal.changes_at {
+        plan.revisit(at);
+    }
+    deal
+}
+
+fn member(cache: &Cache, site: &str, node: &str, entitled: u32) -> Member {
+    let spec = cache.node_config(node).map(|config| &config.spec);
+    let asked_for = spec.and_then(|spec| cache.config.baseline().effective(&spec.layers(), None).ok());
+    let is_current =
+        spec.is_some_and(|spec| spec.site.as_deref() == Some(site)) && desired::has_acknowledged(cache, node);
+    let unreachable = cache.liveness(node) == LivenessState::Unreachable;
+    let on_lan = cache.fleet.node(node).and_then(|reporter| reporter.liveness()?.on_lan);
+
+    let mut member = Member::default();
+    member.entitled = entitled;
+    member.unrecorded = desired::unrecorded_share(cache, site, node);
+    // An agent that has not read the latest spec runs on an earlier one, which its report may show.
+    member.demand = desired::reported_rate(cache, node).map(|reported| match &asked_for {
+        Some(asked_for) => reported.max(asked_for.node_rate()),
+        None => u32::MAX,
+    });
+    member.acknowledged = spec.and_then(|spec| spec.rate_share).filter(|_| is_current);
+    (member.unreachable, member.off_lan) = (unreachable, unreachable && on_lan == Some(OnLan::False));
+    member
+}
