@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use anyhow::Context;
 use arpscope_api::{
     digest,
+    fleet::{Fleet, Place},
     lan::{Entry, Role},
 };
 use arpscope_notation::{Mac, Span};
@@ -12,7 +13,7 @@ use arpscope_notation::{Mac, Span};
 use crate::{
     cluster::Cluster,
     declare::{self, DeclareArgs, as_name, slug},
-    fleet::{Fleet, Following, Place},
+    fleet::{Following, View, doubts},
     output::tell,
 };
 
@@ -39,9 +40,10 @@ pub(crate) struct Args {
 
 /// What must happen before the inventory is whole enough to adopt.
 fn awaited(fleet: &Fleet, place: &Place) -> Option<String> {
-    let current = fleet.at(place).filter(|(_, reporter)| reporter.stale.is_none());
+    let current = fleet.reporters_at(place).filter(|(_, reporter)| reporter.staleness().is_none());
+    let observers = current.filter_map(|(_, reporter)| Some(&reporter.reported()?.observer));
     // An interface that is down or only listened to has no sweep to finish.
-    let views = current.flat_map(|(name, it)| it.observer.views.iter().map(move |view| (name, view)));
+    let views = observers.flat_map(|observer| observer.views.iter().map(|view| (&observer.name, view)));
     let sweeping: Vec<_> = views.filter(|(_, view)| view.link_up && !view.probed.is_empty()).collect();
     match sweeping.iter().find(|(_, view)| !view.swept) {
         Some((name, _)) => Some(format!("the first sweep of {name}")),
@@ -72,11 +74,13 @@ pub(crate) async fn run(args: &Args, cluster: Cluster) -> anyhow::Result<()> {
             .ok()
             .with_context(|| format!("gave up waiting for {what}"))?;
     }
-    following.fleet.doubts(&place).iter().for_each(|doubt| tell("warning", doubt));
-    let view = following.fleet.view(&place);
+    for doubt in doubts(&following.fleet, &place) {
+        tell("warning", &doubt);
+    }
+    let view = View::new(&following.fleet, &place);
     let present = view.lan.entries().iter().filter(|entry| entry.state.is_present());
     let mut unknown: BTreeMap<Mac, &Entry> =
-        present.filter(|it| view.known.role(it) == Role::Unknown).map(|it| (it.mac, it)).collect();
+        present.filter(|entry| view.known.role(entry) == Role::Unknown).map(|entry| (entry.mac, entry)).collect();
     let skipped = unknown.extract_if(.., |mac, _| mac.is_local() && !args.include_local).count();
 
     let mut names = declare::taken_names(cluster).await?;
@@ -89,7 +93,8 @@ pub(crate) async fn run(args: &Args, cluster: Cluster) -> anyhow::Result<()> {
     args.declare.declare(cluster, &devices).await?;
     let result = format!("{} adopted, {skipped} skipped as locally administered", devices.len());
     tell("result", &result);
-    args.result_file
-        .iter()
-        .try_for_each(|path| std::fs::write(path, &result).with_context(|| format!("cannot write {}", path.display())))
+    if let Some(path) = &args.result_file {
+        std::fs::write(path, &result).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
 }

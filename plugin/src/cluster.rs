@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use arpscope_api::{Live, SITE_LABEL, Site, connect, within_deadline};
+use arpscope_api::{Guarded, Live, SITE_LABEL, Site, connect, within_deadline};
 use kube::{
     Api,
     api::ListParams,
@@ -60,17 +60,24 @@ impl Cluster {
         })
     }
 
+    /// The Site of this name, without any field that a newer release wrote and this one can't read.
+    pub(crate) async fn site(&self, name: &str) -> anyhow::Result<Option<Site>> {
+        let api = Api::<Guarded<Site>>::all(self.kube.clone());
+        let found = within_deadline(api.get_opt(name)).await.context("cannot read the Site")?;
+        found.map(|site| site.into_readable().context("cannot read the Site: try a newer plugin")).transpose()
+    }
+
     /// Settles on a namespace in which the controller honours this Site's Devices.
     pub(crate) async fn for_devices_of(mut self, site: &str) -> anyhow::Result<Self> {
-        let api = Api::<Site>::all(self.kube.clone());
-        let mut found = within_deadline(api.get_opt(site)).await.context("cannot read the Site")?;
+        let mut found = self.site(site).await?;
         if found.is_none() {
             let undo = format!("kubectl delete devices -A -l {SITE_LABEL}={site}");
             tell("warning", &format!("{site} is not yet a Site; if that is a typo, undo it with: {undo}"));
             // Every Site names the same namespaces.
+            let api = Api::<Guarded<Site>>::all(self.kube.clone());
             let others =
                 within_deadline(api.list(&ListParams::default().limit(1))).await.context("cannot list Sites")?;
-            found = others.items.into_iter().next();
+            found = others.items.into_iter().find_map(Guarded::into_readable);
         }
         let honoured = found.and_then(|site| site.status).map(|status| status.namespaces).unwrap_or_default();
         match honoured.as_slice() {

@@ -6,7 +6,10 @@ use std::{
     net::Ipv4Addr,
 };
 
-use arpscope_api::lan::{Entry, Role};
+use arpscope_api::{
+    fleet::{Fleet, Place},
+    lan::{Entry, Role},
+};
 use arpscope_model::State;
 use arpscope_notation::{
     Mac, roughly, table,
@@ -16,7 +19,7 @@ use jiff::Timestamp;
 
 use crate::{
     cluster::Cluster,
-    fleet::{Fleet, Following, Place, View},
+    fleet::{Following, View, doubts, reporter},
     output::{Document, Palette, say, tell},
 };
 
@@ -117,19 +120,23 @@ impl Row {
 }
 
 impl Args {
+    /// Whether `--node`, if it was given, names one of this place's.
+    fn concerns(&self, fleet: &Fleet, place: &Place) -> bool {
+        self.node.as_ref().is_none_or(|node| reporter(fleet, node).is_some_and(|reporter| reporter.place() == place))
+    }
+
     fn rows(&self, fleet: &Fleet, place: &Place) -> Vec<Row> {
-        let node = self.node.as_ref().map(|node| fleet.reporters.get(node).filter(|reporter| reporter.place == *place));
-        if matches!(node, Some(None)) {
-            return Vec::new();
-        }
-        let listed: Option<HashSet<_>> = node.flatten().map(|reporter| reporter.observer.bindings().collect());
-        let (view, vendor) = (fleet.view(place), self.vendor.as_ref().map(|vendor| vendor.to_lowercase()));
+        let listed: Option<HashSet<_>> = self.node.as_ref().map(|node| {
+            let reported = reporter(fleet, node).and_then(|reporter| reporter.reported());
+            reported.iter().flat_map(|reported| reported.observer.bindings()).collect()
+        });
+        let (view, vendor) = (View::new(fleet, place), self.vendor.as_ref().map(|vendor| vendor.to_lowercase()));
         let passes = |entry: &&Entry| {
             listed.as_ref().is_none_or(|listed| listed.contains(&(entry.ip, entry.mac)))
                 && (self.state.is_empty() || self.state.contains(&entry.state))
-                && vendor
-                    .as_ref()
-                    .is_none_or(|wanted| entry.vendor.as_ref().is_some_and(|it| it.to_lowercase().contains(wanted)))
+                && vendor.as_ref().is_none_or(|wanted| {
+                    entry.vendor.as_ref().is_some_and(|vendor| vendor.to_lowercase().contains(wanted))
+                })
                 && (!self.unknown || view.known.role(entry) == Role::Unknown)
         };
         view.lan.entries().iter().filter(passes).map(|entry| Row::new(place, &view, entry)).collect()
@@ -186,26 +193,32 @@ fn print_table(rows: &[Row], wide: bool, with_header: bool) -> io::Result<()> {
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut following = Following::load(cluster, args.site.as_deref()).await?;
-    if let Some(node) = args.node.as_ref().filter(|&node| !following.fleet.reporters.contains_key(node)) {
+    if let Some(node) = args.node.as_ref().filter(|&node| reporter(&following.fleet, node).is_none()) {
         anyhow::bail!("there is no report from a node named {}: see `kubectl get cnc`", quoted(node));
     }
     let mut shown: BTreeMap<Place, (Vec<Row>, Vec<String>)> = BTreeMap::new();
-    let (mut places, mut first) = (following.fleet.places(), true);
+    let (mut places, mut first) = (following.places(), true);
     loop {
         let (mut news, mut new_doubts) = (Vec::new(), BTreeSet::new());
         for place in places {
-            let rows = args.rows(&following.fleet, &place);
-            let concerns =
-                args.node.as_ref().is_none_or(|node| following.fleet.at(&place).any(|(name, _)| name == node));
-            let doubts = if concerns { following.fleet.doubts(&place) } else { Vec::new() };
+            let fleet = &following.fleet;
+            let (rows, doubts) = if args.concerns(fleet, &place) {
+                (args.rows(fleet, &place), doubts(fleet, &place))
+            } else {
+                Default::default()
+            };
             let (old_rows, old_doubts) = shown.remove(&place).unwrap_or_default();
             let mut old_rows: BTreeMap<_, _> = old_rows.into_iter().map(|row| ((row.ip, row.mac), row)).collect();
             news.extend(rows.iter().filter(|&row| old_rows.remove(&(row.ip, row.mac)).as_ref() != Some(row)).cloned());
             news.extend(old_rows.into_values().map(|row| Row { removed: true, ..row }));
             new_doubts.extend(doubts.iter().filter(|doubt| !old_doubts.contains(doubt)).cloned());
-            shown.extend(args.watch.then_some((place, (rows, doubts))));
+            if args.watch {
+                shown.insert(place, (rows, doubts));
+            }
         }
-        new_doubts.iter().for_each(|doubt| tell("warning", doubt));
+        for doubt in &new_doubts {
+            tell("warning", doubt);
+        }
         args.print(&news, &new_doubts, std::mem::take(&mut first))?;
         if !args.watch {
             return Ok(());

@@ -1,14 +1,18 @@
 //! `doctor`: why a node reports nothing, with the remedy.
 
 use anyhow::Context;
-use arpscope_api::{LivenessState, Mode, OnLan, condition, within_deadline};
+use arpscope_api::{
+    LivenessState, Mode, OnLan,
+    fleet::{Reported, Reporter},
+    within_deadline,
+};
 use arpscope_notation::text::{printable, quoted};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, ResourceExt, api::ListParams};
 
 use crate::{
     cluster::Cluster,
-    fleet::{Following, Reporter},
+    fleet::{Following, is_left_out},
     output::say,
 };
 
@@ -31,20 +35,20 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     // The viewer role can't list Nodes, and then those with a report will have to do.
     let mut names: Vec<String> = match nodes {
         Ok(nodes) => nodes.iter().map(ResourceExt::name_any).collect(),
-        Err(_) => fleet.reporters.iter().filter(|(_, it)| it.config.is_some()).map(|(name, _)| name.clone()).collect(),
+        Err(_) => fleet.reporters().filter_map(|(_, reporter)| Some(reporter.config()?.name_any())).collect(),
     };
+    names.sort_unstable();
     names.retain(|name| only.is_none_or(|only| name == only));
     names.first().with_context(|| {
-        format!("there is no node{}", only.map(|it| format!(" named {}", quoted(it))).unwrap_or_default())
+        format!("there is no node{}", only.map(|name| format!(" named {}", quoted(name))).unwrap_or_default())
     })?;
-    let is_left_out =
-        |name: &mut String| only.is_none() && fleet.reporters.get(name).is_some_and(Reporter::is_left_out);
-    let (left_out, mut ailing) = (names.extract_if(.., is_left_out).count(), 0);
+    let is_skipped = |name: &mut String| only.is_none() && fleet.node(name).is_some_and(is_left_out);
+    let (left_out, mut ailing) = (names.extract_if(.., is_skipped).count(), 0);
     if left_out > 0 {
         say(format_args!("The chart's agent.nodeSelector leaves out {left_out} of the nodes."))?;
     }
     for name in &names {
-        if let Some(diagnosis) = diagnose(cluster, name, fleet.reporters.get(name)).await {
+        if let Some(diagnosis) = diagnose(cluster, name, fleet.node(name)).await {
             say(printable(&format!("{name}: {diagnosis}")))?;
             ailing += 1;
         }
@@ -63,7 +67,10 @@ async fn diagnose(cluster: &Cluster, name: &str, reporter: Option<&Reporter>) ->
     };
     match (liveness.state, liveness.on_lan) {
         _ if liveness.left_out => Some("it has no agent: label it to match the chart's agent.nodeSelector".to_owned()),
-        (LivenessState::Reporting, _) => report_fault(reporter),
+        (LivenessState::Reporting, _) => match reporter.reported() {
+            Some(reported) => report_fault(reported),
+            None => Some("its report can't be read: try a newer plugin".to_owned()),
+        },
         (LivenessState::AgentDown, _) => Some(agent_fault(cluster, name).await),
         (_, Some(OnLan::True)) => {
             Some("it is unreachable but still answers ARP: check its kubelet and its uplink".to_owned())
@@ -84,15 +91,18 @@ async fn agent_pod(cluster: &Cluster, node: &str) -> kube::Result<Option<Pod>> {
         let api = Api::<Pod>::all(cluster.kube.clone());
         within_deadline(api.list(&agents.fields(&format!("spec.nodeName={node}")))).await.map(|list| list.items)
     };
-    let is_meant_for_it = |pod: &Pod| {
-        let affinity = serde_json::json!(pod.spec.as_ref().and_then(|spec| spec.affinity.as_ref()));
-        let terms = &affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
-        terms[0]["matchFields"][0]["values"][0] == node
-    };
+    let is_meant_for_it = |pod: &Pod| pinned_node(pod) == Some(node);
     Ok(match on(node).await?.into_iter().next() {
         Some(pod) => Some(pod),
         None => on("").await?.into_iter().find(is_meant_for_it),
     })
+}
+
+/// The node that the DaemonSet controller made a pod for.
+fn pinned_node(pod: &Pod) -> Option<&str> {
+    let affinity = pod.spec.as_ref()?.affinity.as_ref()?.node_affinity.as_ref()?;
+    let term = affinity.required_during_scheduling_ignored_during_execution.as_ref()?.node_selector_terms.first()?;
+    Some(term.match_fields.as_ref()?.first()?.values.as_ref()?.first()?)
 }
 
 async fn agent_fault(cluster: &Cluster, node: &str) -> String {
@@ -109,7 +119,9 @@ fn pod_fault(pod: Pod) -> String {
     let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
     let status = pod.status.unwrap_or_default();
     let mut conditions = status.conditions.into_iter().flatten();
-    if let Some(unscheduled) = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False") {
+    if let Some(unscheduled) =
+        conditions.find(|condition| condition.type_ == "PodScheduled" && condition.status == "False")
+    {
         let cause = unscheduled.message.unwrap_or_default();
         return format!(
             "its agent can't be scheduled: make room, or set the chart's agent.priorityClassName ({cause})"
@@ -129,20 +141,17 @@ fn pod_fault(pod: Pod) -> String {
     }
 }
 
-fn report_fault(reporter: &Reporter) -> Option<String> {
-    let report = &reporter.report;
-    let conditions = [("RolledBack", true), ("Ready", false), ("ListenOnly", true), ("Incomplete", true)];
-    if let Some(trouble) = conditions.into_iter().find_map(|(kind, status)| condition(&report.conditions, kind, status))
-    {
+fn report_fault(reported: &Reported) -> Option<String> {
+    if let Some(trouble) = &reported.trouble {
         return Some(format!("{} ({})", trouble.message, trouble.reason));
     }
-    let own_macs: Vec<_> = reporter.observer.macs().collect();
-    if reporter.observer.bindings().any(|(_, mac)| !own_macs.contains(&mac)) {
+    let own_macs: Vec<_> = reported.observer.macs().collect();
+    if reported.observer.bindings().any(|(_, mac)| !own_macs.contains(&mac)) {
         return None;
     }
-    let active: Vec<_> = report.interfaces.iter().filter(|(_, it)| it.coverage.mode == Mode::Active).collect();
-    Some(match active.iter().find(|(_, it)| it.coverage.first_sweep_done) {
-        Some((name, _)) => {
+    let active: Vec<_> = reported.segments.iter().filter(|segment| segment.mode == Mode::Active).collect();
+    Some(match active.iter().find(|segment| segment.first_sweep_done).map(|segment| &segment.name) {
+        Some(name) => {
             format!("nothing answered on {name}: check that it is the LAN's interface, its VLAN, and client isolation")
         }
         None if active.is_empty() => {

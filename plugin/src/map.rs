@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr};
 
-use arpscope_api::lan::Lan;
+use arpscope_api::{fleet::Place, lan::Lan};
 use arpscope_model::State;
 use arpscope_notation::{AddressSet, Target};
 use ipnet::Ipv4Net;
 
 use crate::{
     cluster::Cluster,
-    fleet::{Following, Place},
+    fleet::{Following, devices_of, doubts, status},
     output::{Document, Palette, say, tell},
 };
 
@@ -51,8 +51,9 @@ impl Map {
             rest = rest.without(set);
             taken
         };
-        let in_state =
-            |wanted: State| lan.addresses().filter(|&(_, it)| it == wanted).map(|(holders, _)| holders[0].ip).collect();
+        let in_state = |wanted: State| {
+            lan.addresses().filter(|&(_, state)| state == wanted).map(|(holders, _)| holders[0].ip).collect()
+        };
         let (conflict, used) = (take(&in_state(State::Conflict)), take(&held.union(&in_state(State::Online))));
         let offline = take(&expected.union(&in_state(State::Offline)));
         let free = take(&lan.vouched_for().without(&in_state(State::Unknown)));
@@ -112,7 +113,9 @@ impl Map {
             .into_iter()
             .map(|(range, len)| serde_json::json!({"range": range.to_string(), "size": len}));
         let mut json = serde_json::json!({"subnet": self.subnet, "longestFree": ranges.collect::<Vec<_>>()});
-        self.legend().into_iter().for_each(|(_, name, _, set)| json[name] = set.len().into());
+        for (_, name, _, set) in self.legend() {
+            json[name] = set.len().into();
+        }
         json
     }
 }
@@ -133,13 +136,15 @@ fn subnets(lan: &Lan) -> BTreeSet<Ipv4Net> {
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let (fleet, place) = (Following::load(cluster, Some(&args.site)).await?.fleet, Place::Site(args.site.clone()));
-    fleet.doubts(&place).iter().for_each(|doubt| tell("warning", doubt));
-    let lan = fleet.view(&place).lan;
+    for doubt in doubts(&fleet, &place) {
+        tell("warning", &doubt);
+    }
+    let lan = fleet.merge(&place, arpscope_api::now());
     let expected =
-        fleet.devices_of(&args.site).filter_map(|(_, device)| device.spec.expected_ip.as_ref()?.parse().ok()).collect();
-    let status = fleet.status(&args.site).into_iter();
-    let held =
-        status.flat_map(|it| it.workloads.iter().map(|pod| pod.ip).chain(it.node_addresses.keys().copied())).collect();
+        devices_of(&fleet, &args.site).filter_map(|device| device.spec.expected_ip.as_ref()?.parse().ok()).collect();
+    let held = status(&fleet, &args.site)
+        .map(|status| status.workloads.iter().map(|pod| pod.ip).chain(status.node_addresses.keys().copied()).collect());
+    let held: AddressSet = held.unwrap_or_default();
     let maps: Vec<Map> = subnets(&lan).into_iter().map(|subnet| Map::new(subnet, &lan, &held, &expected)).collect();
     anyhow::ensure!(!maps.is_empty(), "no agent at {} has reported a subnet: see `kubectl arpscope doctor`", args.site);
     if let Some(document) = args.output {

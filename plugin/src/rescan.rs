@@ -3,7 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use arpscope_api::{Client, Mode, RESCAN_ANNOTATION, Write};
+use arpscope_api::{
+    Client, Mode, RESCAN_ANNOTATION, Write,
+    fleet::{Place, Reporter, Watched},
+};
 use arpscope_model::LinkState;
 use arpscope_notation::{Span, roughly, text::quoted};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -11,7 +14,7 @@ use kube::ResourceExt;
 
 use crate::{
     cluster::Cluster,
-    fleet::{Following, Place, Reporter},
+    fleet::{Following, is_left_out},
     output::{say, tell},
 };
 
@@ -38,25 +41,30 @@ struct Which {
     node: Option<String>,
 }
 
+fn segments(reporter: &Reporter) -> impl Iterator<Item = &Watched> {
+    reporter.reported().into_iter().flat_map(|reported| &reported.segments)
+}
+
 /// Why a node would not sweep.
 fn excuse(reporter: &Reporter) -> Option<String> {
-    let coverages = || reporter.report.interfaces.values().map(|interface| &interface.coverage);
-    match &reporter.stale {
-        Some(why) => Some(why.clone()),
-        None if coverages().any(|it| it.mode == Mode::Active && it.link == LinkState::Up) => None,
-        None if coverages().any(|it| it.link != LinkState::Up) => Some("its link is down".to_owned()),
+    match reporter.staleness() {
+        Some(why) => Some(why.to_string()),
+        None if segments(reporter).any(|segment| segment.mode == Mode::Active && segment.link == LinkState::Up) => None,
+        None if segments(reporter).any(|segment| segment.link != LinkState::Up) => Some("its link is down".to_owned()),
         None => Some("it only listens".to_owned()),
     }
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut following = Following::load(cluster, args.which.site.as_deref()).await?;
-    let chosen = |name: &String, it: &Reporter| {
-        Some(name) == args.which.node.as_ref() || Some(&it.place) == args.which.site.clone().map(Place::Site).as_ref()
+    let chosen: Vec<&Reporter> = match &args.which.site {
+        Some(site) => following.fleet.reporters_at(&Place::Site(site.clone())).map(|(_, reporter)| reporter).collect(),
+        None => args.which.node.iter().filter_map(|node| following.fleet.node(node)).collect(),
     };
     let (token, mut waiting, mut longest) = (jiff::Timestamp::now().to_string(), Vec::new(), 1);
-    for (name, reporter) in following.fleet.reporters.iter().filter(|(name, reporter)| chosen(name, reporter)) {
-        let Some(old) = reporter.config.as_ref().filter(|_| !reporter.is_left_out()) else { continue };
+    for reporter in chosen {
+        let Some(old) = reporter.config().filter(|_| !is_left_out(reporter)) else { continue };
+        let name = old.name_any();
         if let Some(excuse) = excuse(reporter) {
             tell("warning", &format!("{name} will not sweep: {excuse}"));
             continue;
@@ -66,9 +74,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         if let Some(write) = Write::patch(old, &new) {
             cluster.writer.send(&write).await?;
         }
-        longest =
-            reporter.report.interfaces.values().filter_map(|it| it.coverage.sweep_seconds).fold(longest, u32::max);
-        waiting.push(name.clone());
+        longest = segments(reporter).filter_map(|segment| segment.sweep_seconds).fold(longest, u32::max);
+        waiting.push(name);
     }
     let named = args.which.site.as_ref().or(args.which.node.as_ref()).map_or("", String::as_str);
     anyhow::ensure!(!waiting.is_empty(), "no agent of {} can sweep: see `kubectl get cnc`", quoted(named));
@@ -83,14 +90,17 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         bar.set_message(format!("about {} left", roughly(expected.saturating_sub(began.elapsed()))));
         drop(tokio::time::timeout(Duration::from_millis(200), following.next()).await);
         for name in std::mem::take(&mut waiting) {
-            let reporter = following.fleet.reporters.get(&name).with_context(|| format!("{name} is gone"))?;
+            let reporter = following.fleet.node(&name).with_context(|| format!("{name} is gone"))?;
             if let Some(excuse) = excuse(reporter) {
                 anyhow::bail!("{name} did not finish: {excuse}");
             }
-            let annotation = reporter.config.as_ref().and_then(|it| it.annotations().get(RESCAN_ANNOTATION));
-            let (report, asked_again) = (&reporter.report, annotation.filter(|&it| *it > token));
-            if report.rescan.as_ref().is_some_and(|it| it.done && it.token == *asked_again.unwrap_or(&token)) {
-                let (counts, took) = (report.summary.unwrap_or_default(), roughly(began.elapsed()));
+            // Someone else may have asked again since, and that sweep will do.
+            let annotation = reporter.config().and_then(|config| config.annotations().get(RESCAN_ANNOTATION));
+            let awaited = annotation.filter(|&later| *later > token).unwrap_or(&token);
+            if let Some(reported) = reporter.reported()
+                && reported.rescan.as_ref().is_some_and(|rescan| rescan.done && rescan.token == *awaited)
+            {
+                let (counts, took) = (reported.summary, roughly(began.elapsed()));
                 let (online, offline, conflicts) = (counts.online, counts.offline, counts.conflicts);
                 bar.suspend(|| {
                     say(format_args!(

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_api::{ObjectKey, SITE_LABEL};
+use arpscope_api::{ObjectKey, SITE_LABEL, fleet::Fleet};
 use arpscope_notation::{
     Mac,
     text::{printable, quoted},
@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use crate::{
     cluster::Cluster,
     devices::Row,
-    fleet::{Fleet, Following},
+    fleet::{self, Following, View},
     output::{Document, Palette, say, tell},
 };
 
@@ -38,23 +38,26 @@ fn is_named(name: &str, wanted: &str) -> bool {
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let (fleet, what) = (Following::load(cluster, args.site.as_deref()).await?.fleet, args.what.trim());
+    let following = Following::load(cluster, args.site.as_deref()).await?;
+    let (fleet, what) = (&following.fleet, args.what.trim());
     let (ip, mac) = (what.parse::<Ipv4Addr>().ok(), what.parse::<Mac>().ok());
     let (mut rows, mut doubts) = (Vec::new(), Vec::new());
-    for place in fleet.places() {
-        let view = fleet.view(&place);
+    for place in following.places() {
+        let view = View::new(fleet, &place);
         let named = |entry| view.known.role(entry).name().is_some_and(|name| is_named(name, what));
         let found =
             view.lan.entries().iter().filter(|&entry| Some(entry.ip) == ip || Some(entry.mac) == mac || named(entry));
         let before = rows.len();
         rows.extend(found.map(|entry| Row::new(&place, &view, entry)));
-        doubts.push((rows.len() > before, fleet.doubts(&place)));
+        doubts.push((rows.len() > before, fleet::doubts(fleet, &place)));
     }
     // With a match, only its own Site's doubts matter. With none, any of them could be the reason.
     let doubts = doubts.iter().filter(|(matched, _)| *matched || rows.is_empty()).flat_map(|(_, doubts)| doubts);
-    doubts.take(10).for_each(|doubt| tell("warning", doubt));
+    for doubt in doubts.take(10) {
+        tell("warning", doubt);
+    }
     if rows.is_empty() {
-        anyhow::bail!("no agent lists {}{}", quoted(what), declared(&fleet, what, mac).unwrap_or_default());
+        anyhow::bail!("no agent lists {}{}", quoted(what), declared(fleet, what, mac).unwrap_or_default());
     }
     if let Some(document) = args.output {
         return document.print(&serde_json::json!({"devices": rows}));
@@ -74,8 +77,9 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
 fn declared(fleet: &Fleet, what: &str, mac: Option<Mac>) -> Option<String> {
     let matches =
         |key: &ObjectKey, declared: Option<Mac>| is_named(&key.to_string(), what) || (mac.is_some() && declared == mac);
-    let (key, device) =
-        fleet.devices.values().flatten().find(|(key, device)| matches(key, device.spec.mac.parse().ok()))?;
+    let matching = fleet.devices().iter().filter(|(key, device)| matches(key, device.spec.mac.parse().ok()));
+    let labelled = matching.filter_map(|(key, device)| Some((device.labels().get(SITE_LABEL)?, key, device)));
+    let (site, key, device) = labelled.min_by_key(|&(site, key, _)| (site, key))?;
     let state = device.status.as_ref().map(|status| status.state).unwrap_or_default().name();
-    Some(format!(": it is declared as Device {key} at {}, which is {state}", device.labels().get(SITE_LABEL)?))
+    Some(format!(": it is declared as Device {key} at {site}, which is {state}"))
 }
