@@ -66,12 +66,11 @@ impl Publisher {
 
     pub(super) fn publish(&self) {
         let Some(last) = self.last() else { return };
-        let report = self.build(&last);
-        if report != *last || self.reports.borrow().is_none() {
+        let report = Arc::new(self.build(&last));
+        if self.reports.borrow().as_ref() != Some(&report) {
             self.shared.metrics.show_devices(&report);
-            let report = Some(Arc::new(report));
-            self.last.replace(report.clone());
-            self.reports.send_replace(report);
+            self.last.replace(Some(report.clone()));
+            self.reports.send_replace(Some(report));
         }
         self.built.send_replace(());
     }
