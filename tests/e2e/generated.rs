@@ -3,10 +3,10 @@
 use std::{collections::BTreeSet, fmt::Write, fs};
 
 use arpscope_lab::{Run, repository, sh};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![crds, resource_tables, command_reference, values_table]
+    trials![crds, resource_tables, command_reference, values_table, scan_values]
 }
 
 pub(crate) fn check(path: &str, expected: &str) {
@@ -109,7 +109,7 @@ fn resource_tables() {
 
 fn command_reference() {
     let plugin = ["devices", "whohas", "map", "rescan", "import", "adopt", "doctor", "completion"]
-        .map(|it| format!("kubectl arpscope {it}"));
+        .map(|name| format!("kubectl arpscope {name}"));
     let mut text = String::new();
     for command in
         ["arpscope scan", "arpscope agent", "arpscope-controller"].map(String::from).into_iter().chain(plugin)
@@ -133,4 +133,28 @@ fn values_table() {
         writeln!(table, "| `{path}` | `{default}` | {} |", meaning(field)).unwrap();
     });
     check_section("charts/arpscope/README.md", "values", &table);
+}
+
+/// The scan settings in the chart's schema, from the one after its two lists. Helm has no CEL, so patterns stand in.
+fn scan_values() {
+    const PATH: &str = "charts/arpscope/values.schema.json";
+    let (_, site) = arpscope_api::crds().into_iter().find(|(plural, _)| *plural == "sites").unwrap();
+    let scan = site.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/scan").unwrap();
+    let fields = scan["properties"].as_object().unwrap().iter();
+    let lines = fields.filter(|(name, _)| !["interfaces", "exclude"].contains(&name.as_str())).map(|(name, field)| {
+        let mut schema = field.as_object().unwrap().clone();
+        if schema.contains_key("enum") {
+            schema.remove("type");
+        }
+        schema.retain(|keyword, _| ["type", "enum", "minimum", "maximum"].contains(&keyword.as_str()));
+        let is_duration = field["x-kubernetes-validations"].to_string().contains("must be a duration");
+        let schema = if is_duration { json!({"$ref": "#/definitions/duration"}) } else { schema.into() };
+        format!("            \"{name}\": {schema}")
+    });
+
+    let stored = fs::read_to_string(repository(PATH)).unwrap();
+    let exclude = stored.find("\"exclude\"").unwrap();
+    let (start, end) =
+        (exclude + stored[exclude..].find('\n').unwrap(), exclude + stored[exclude..].find("\n          }").unwrap());
+    check(PATH, &format!("{}\n{}{}", &stored[..start], lines.collect::<Vec<_>>().join(",\n"), &stored[end..]));
 }

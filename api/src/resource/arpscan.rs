@@ -87,10 +87,12 @@ pub struct ArpscanStatus {
     /// What the scanner must obey besides its spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assigned: Option<Assigned>,
+    /// The agent's part. None if it won't decode, so that it can't hide the rest of the object.
     #[serde(flatten)]
     pub report: Option<Report>,
 }
 
+/// What the controller tells a scanner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Assigned {
     /// The exclusions of the chart and of the Arpscan's Site.

@@ -52,6 +52,7 @@ pub struct DeviceSpec {
     pub ports: Vec<DevicePort>,
 }
 
+/// A port of a Device's Service.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DevicePort {
     /// The port's name in the Service.
@@ -65,12 +66,16 @@ pub struct DevicePort {
     pub protocol: Protocol,
 }
 
+/// A port's protocol.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Protocol {
+    /// TCP.
     #[default]
     Tcp,
+    /// UDP.
     Udp,
+    /// SCTP.
     Sctp,
 }
 

@@ -2,10 +2,6 @@
 
 // Clippy takes two printer columns of one type for a repeated attribute.
 #![allow(clippy::duplicated_attributes)]
-#![allow(
-    missing_docs,
-    reason = "the derive's own types can't be documented, and a documented variant changes a schema"
-)]
 
 mod arpscan;
 mod crd;

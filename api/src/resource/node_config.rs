@@ -70,11 +70,12 @@ pub struct NodeConfigStatus {
     /// Whether the rest of this status is current.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub liveness: Option<Liveness>,
-    // Flattened as an Option, a report that won't decode is None. So no node can hide its own spec.
+    /// The agent's part. None if it won't decode, so that it can't hide the rest of the object.
     #[serde(flatten)]
     pub report: Option<Report>,
 }
 
+/// Whether a node's report is current.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Liveness {
@@ -91,16 +92,24 @@ pub struct Liveness {
     pub left_out: bool,
 }
 
+/// The state of a node and its agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum LivenessState {
+    /// The agent has reported, and its pod is ready.
     Reporting,
+    /// The Node is reachable, but has no report or no ready agent.
     AgentDown,
+    /// The Node's Ready condition is Unknown.
     Unreachable,
 }
 
+/// Whether an unreachable node still answers ARP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum OnLan {
+    /// Its peers still hear it.
     True,
+    /// Its peers list it as Offline.
     False,
+    /// It is too early, or no peer can tell.
     Unknown,
 }

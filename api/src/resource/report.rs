@@ -64,6 +64,7 @@ fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic"})
 }
 
+/// The agent that wrote a report.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AgentInfo {
     /// The agent's version.
@@ -74,6 +75,7 @@ pub struct AgentInfo {
     pub pod: bool,
 }
 
+/// A sweep that was asked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rescan {
     /// The annotation's value.
@@ -82,6 +84,7 @@ pub struct Rescan {
     pub done: bool,
 }
 
+/// Counts of addresses, by state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     /// Addresses that one machine answers for.
@@ -107,6 +110,7 @@ impl Summary {
     }
 }
 
+/// What is watched and found on one segment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InterfaceReport {
     /// The interface's own MAC.
@@ -141,6 +145,7 @@ impl InterfaceReport {
     }
 }
 
+/// What is really watched on a segment, and how well.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Coverage {
@@ -175,10 +180,12 @@ pub struct Coverage {
     pub offline_within_seconds: u32,
 }
 
+/// One address, and the MACs that hold it or did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListedDevice {
     /// The MAC that answers for the address, or last did.
     pub mac: Mac,
+    /// That MAC's binding.
     #[serde(flatten)]
     pub holder: Holder,
     /// Other MACs that are bound to this address: rivals, or earlier holders.
@@ -194,6 +201,7 @@ impl ListedDevice {
     }
 }
 
+/// One MAC's binding to an address.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Holder {
     /// Who the MAC's prefix is registered to.

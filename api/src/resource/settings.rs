@@ -160,10 +160,13 @@ pub struct InterfaceSettings {
     pub targets: Vec<Written<Target>>,
 }
 
+/// Whether probes are sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Mode {
+    /// It asks and listens.
     #[default]
     Active,
+    /// It only listens.
     Passive,
 }
 

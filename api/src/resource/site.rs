@@ -87,6 +87,7 @@ fn label_selector(generator: &mut SchemaGenerator) -> Schema {
     schema
 }
 
+/// How a change reaches the nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RolloutSpec {
     /// How many nodes get a change first: a count, or a percentage such as "25%". Default: 1.
@@ -104,13 +105,17 @@ pub struct RolloutSpec {
     pub paused: bool,
 }
 
+/// What becomes of a deleted Site's Devices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
+    /// They go with it.
     #[default]
     Delete,
+    /// They stay.
     Retain,
 }
 
+/// A Site's idle pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!(oldSelf.enabled && self.enabled && has(oldSelf.image)) || (has(self.image) && self.image == oldSelf.image)",
@@ -131,6 +136,7 @@ pub struct ClientSpec {
     pub secrets: Vec<SecretMount>,
 }
 
+/// A Secret, and where the client finds it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretMount {
@@ -142,6 +148,7 @@ pub struct SecretMount {
     pub mount_path: String,
 }
 
+/// A Site's baseline Job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BaselineSpec {
     /// Whether the Job runs. After one success it never runs again.
@@ -198,6 +205,7 @@ pub struct SiteStatus {
     pub unlisted_workload_faults: u32,
 }
 
+/// One node's part of lanRate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -213,6 +221,7 @@ pub struct RateShare {
     pub off_lan: bool,
 }
 
+/// A share that a node may still be using.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct HeldRate {
@@ -222,6 +231,7 @@ pub struct HeldRate {
     pub since: Timestamp,
 }
 
+/// Counts of a Site's nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeCounts {
     /// Nodes that belong to the Site.
@@ -232,8 +242,10 @@ pub struct NodeCounts {
     pub updated: u32,
 }
 
+/// Counts over a Site's merged inventory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SiteSummary {
+    /// The addresses, by state.
     #[serde(flatten)]
     pub addresses: Summary,
     /// The Site's own nodes among the machines that answer.
@@ -247,6 +259,7 @@ pub struct SiteSummary {
     pub unknown: u32,
 }
 
+/// An address that several machines claim.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AddressConflict {
@@ -258,6 +271,7 @@ pub struct AddressConflict {
     pub seen_by: Vec<String>,
 }
 
+/// Where a change of settings stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rollout {
@@ -279,16 +293,23 @@ pub struct Rollout {
     pub soaking_since: Option<Timestamp>,
 }
 
+/// The phase of a rollout.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum RolloutPhase {
+    /// Every node is given the settings.
     #[default]
     Complete,
+    /// The canaries have yet to try them.
     Progressing,
+    /// The canaries must stay Ready for a while.
     Soaking,
+    /// Each node keeps what it has.
     Paused,
+    /// A canary failed.
     Halted,
 }
 
+/// One version of a Site's settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
@@ -302,6 +323,7 @@ pub struct Revision {
     pub lan_rate: Option<u32>,
 }
 
+/// Where one module stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ModuleStatus {
     /// The module.
@@ -313,14 +335,20 @@ pub struct ModuleStatus {
     pub message: String,
 }
 
+/// The state of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ModuleState {
+    /// Its objects are as they should be.
     Ready,
+    /// It will be Ready with no help.
     Waiting,
+    /// It needs help.
     Failed,
+    /// The spec does not ask for it.
     Disabled,
 }
 
+/// Where a Deployment or a Job stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct WorkloadState {
     /// The object's name, in the controller's namespace.
@@ -332,15 +360,22 @@ pub struct WorkloadState {
     pub message: String,
 }
 
+/// The phase of a workload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
+    /// Its pod is not yet running.
     Pending,
+    /// Its pod runs as specified.
     Running,
+    /// It is scaled to zero.
     Suspended,
+    /// Its Job is complete.
     Succeeded,
+    /// It will not run with no help.
     Failed,
 }
 
+/// A StatefulSet's pod that has an address on the LAN.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodOnLan {
@@ -364,11 +399,16 @@ pub struct PodOnLan {
     pub message: String,
 }
 
+/// What ARP says of a pod's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Verdict {
+    /// The pod's MAC answers.
     Confirmed,
+    /// Nothing answers.
     Silent,
+    /// Another machine answers.
     WrongMac,
+    /// No agent can tell.
     Unobserved,
 }
 

@@ -152,7 +152,7 @@ spec:
                     maxItems: 16
                     type: array
                   mode:
-                    description: "Passive only listens. Default: Active."
+                    description: Whether probes are sent.
                     enum:
                     - Active
                     - Passive
@@ -291,6 +291,7 @@ spec:
                 type: array
               interfaces:
                 additionalProperties:
+                  description: What is watched and found on one segment.
                   properties:
                     coverage:
                       description: What is really watched.
@@ -361,6 +362,7 @@ spec:
                       type: object
                     devices:
                       additionalProperties:
+                        description: One address, and the MACs that hold it or did.
                         properties:
                           flags:
                             description: Any of self, conflict, proxy, virtual, local and multihomed.
@@ -374,6 +376,7 @@ spec:
                             type: string
                           others:
                             additionalProperties:
+                              description: One MAC's binding to an address.
                               properties:
                                 flags:
                                   description: Any of self, conflict, proxy, virtual, local and multihomed.
@@ -472,6 +475,7 @@ spec:
               modules:
                 description: The Arpscan's modules in order, each with what it waits for.
                 items:
+                  description: Where one module stands.
                   properties:
                     message:
                       description: What it waits for, or what went wrong.
@@ -497,7 +501,7 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: Pending, Running, Suspended or Failed.
+                description: The phase of a workload.
                 enum:
                 - Pending
                 - Running

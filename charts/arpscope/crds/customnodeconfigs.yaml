@@ -139,7 +139,7 @@ spec:
                     maxItems: 16
                     type: array
                   mode:
-                    description: "Passive only listens. Default: Active."
+                    description: Whether probes are sent.
                     enum:
                     - Active
                     - Passive
@@ -265,7 +265,7 @@ spec:
                     maxItems: 16
                     type: array
                   mode:
-                    description: "Passive only listens. Default: Active."
+                    description: Whether probes are sent.
                     enum:
                     - Active
                     - Passive
@@ -383,6 +383,7 @@ spec:
                 type: array
               interfaces:
                 additionalProperties:
+                  description: What is watched and found on one segment.
                   properties:
                     coverage:
                       description: What is really watched.
@@ -453,6 +454,7 @@ spec:
                       type: object
                     devices:
                       additionalProperties:
+                        description: One address, and the MACs that hold it or did.
                         properties:
                           flags:
                             description: Any of self, conflict, proxy, virtual, local and multihomed.
@@ -466,6 +468,7 @@ spec:
                             type: string
                           others:
                             additionalProperties:
+                              description: One MAC's binding to an address.
                               properties:
                                 flags:
                                   description: Any of self, conflict, proxy, virtual, local and multihomed.
@@ -570,7 +573,7 @@ spec:
                       fault.
                     type: boolean
                   onLan:
-                    description: "For an unreachable node, whether its peers still get ARP replies from it: True, False or Unknown."
+                    description: Whether an unreachable node still answers ARP.
                     enum:
                     - "True"
                     - "False"

@@ -65,6 +65,7 @@ spec:
               ports:
                 description: With ports, a headless Service of the Device's name follows its address.
                 items:
+                  description: A port of a Device's Service.
                   properties:
                     name:
                       description: The port's name in the Service.

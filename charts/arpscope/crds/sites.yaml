@@ -81,6 +81,7 @@ spec:
                   secrets:
                     description: Secrets to mount read-only, from among those that the chart allows.
                     items:
+                      description: A Secret, and where the client finds it.
                       properties:
                         mountPath:
                           description: The absolute path to mount it at.
@@ -276,7 +277,7 @@ spec:
                     maxItems: 16
                     type: array
                   mode:
-                    description: "Passive only listens. Default: Active."
+                    description: Whether probes are sent.
                     enum:
                     - Active
                     - Passive
@@ -401,6 +402,7 @@ spec:
               conflicts:
                 description: The first 20 addresses that several machines claim.
                 items:
+                  description: An address that several machines claim.
                   properties:
                     ip:
                       description: The address.
@@ -426,6 +428,7 @@ spec:
               modules:
                 description: The Site's modules in order, each with what it waits for.
                 items:
+                  description: Where one module stands.
                   properties:
                     message:
                       description: What it waits for, or what went wrong.
@@ -512,6 +515,7 @@ spec:
                 type: object
               rateShares:
                 additionalProperties:
+                  description: One node's part of lanRate.
                   properties:
                     granted:
                       default: 0
@@ -639,7 +643,7 @@ spec:
                             maxItems: 16
                             type: array
                           mode:
-                            description: "Passive only listens. Default: Active."
+                            description: Whether probes are sent.
                             enum:
                             - Active
                             - Passive
@@ -790,7 +794,7 @@ spec:
                             maxItems: 16
                             type: array
                           mode:
-                            description: "Passive only listens. Default: Active."
+                            description: Whether probes are sent.
                             enum:
                             - Active
                             - Passive
@@ -902,6 +906,7 @@ spec:
                   StatefulSet pods with an address on the LAN, and what ARP says of each. Beyond
                   256, Silent and WrongMac come first.
                 items:
+                  description: A StatefulSet's pod that has an address on the LAN.
                   properties:
                     ip:
                       description: Its address on the LAN.
