@@ -210,3 +210,20 @@ tests:
               summary: Subnet 198.18.0.0/24 at store-1 is nearly full.
               description: 94.49% of its usable addresses are taken.
               runbook: docs/alerts.md#arpscopesubnetnearlyfull
+
+  - name: an object that stays unreadable fires, and one that is rewritten does not
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_unreadable_objects{kind="Site",pod="a"}', values: 1x2 stale}
+      - {series: 'arpscope_unreadable_objects{kind="Site",pod="b"}', values: _x4 1x15}
+      - {series: 'arpscope_unreadable_objects{kind="Device",pod="b"}', values: 3x4 0x15}
+    alert_rule_test:
+      - {alertname: ArpscopeUnreadableObject, eval_time: 14m, exp_alerts: []}
+      - alertname: ArpscopeUnreadableObject
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Site}
+            exp_annotations:
+              summary: The arpscope controller can't read every Site.
+              description: "Objects that it can't decode, and leaves as they are: 1."
+              runbook: docs/alerts.md#arpscopeunreadableobject

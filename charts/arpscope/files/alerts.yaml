@@ -91,6 +91,16 @@ groups:
           description: A canary failed. The other nodes keep the last good settings until someone acts.
           runbook: docs/alerts.md#arpscoperollouthalted
 
+      - alert: ArpscopeUnreadableObject
+        expr: max by (kind) (last_over_time(arpscope_unreadable_objects[2m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The arpscope controller can't read every {{ $labels.kind }}.
+          description: "Objects that it can't decode, and leaves as they are: {{ $value }}."
+          runbook: docs/alerts.md#arpscopeunreadableobject
+
       # A point-to-point subnet (/30 or smaller) is full by design.
       - alert: ArpscopeSubnetNearlyFull
         expr: |
