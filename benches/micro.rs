@@ -16,9 +16,9 @@ fn observation(n: u32) -> Observation {
 fn frames(criterion: &mut Criterion) {
     let Observation { ip, mac, .. } = observation(50);
     let frame = Frame::request(Probe::broadcast(ip), mac, ip, None);
-    criterion.bench_function("parse a frame", |it| it.iter(|| Observation::parse(black_box(frame.bytes()))));
-    criterion.bench_function("build a frame", |it| {
-        it.iter(|| Frame::request(Probe::broadcast(black_box(ip)), mac, ip, None))
+    criterion.bench_function("parse a frame", |bencher| bencher.iter(|| Observation::parse(black_box(frame.bytes()))));
+    criterion.bench_function("build a frame", |bencher| {
+        bencher.iter(|| Frame::request(Probe::broadcast(black_box(ip)), mac, ip, None))
     });
 }
 
@@ -28,14 +28,14 @@ fn inventory(criterion: &mut Criterion) {
     let mut monitor = Monitor::new(now, 1);
     monitor.watch(Policy { listen, capacity: 65_536, ..Policy::default() }, now);
     let mut observations = (0..65_536).map(|n| observation(n * 40_503)).cycle();
-    criterion.bench_function("hear one of 65,536 devices", |it| {
-        it.iter(|| observations.next().map(|observation| monitor.hear(&observation, now)))
+    criterion.bench_function("hear one of 65,536 devices", |bencher| {
+        bencher.iter(|| observations.next().map(|observation| monitor.hear(&observation, now)))
     });
 }
 
 fn vendors(criterion: &mut Criterion) {
     let (vendors, mac) = (Vendors::default(), Mac([0x34, 0xe1, 0xd1, 0x80, 0, 1]));
-    criterion.bench_function("look up a vendor", |it| it.iter(|| vendors.lookup(black_box(mac))));
+    criterion.bench_function("look up a vendor", |bencher| bencher.iter(|| vendors.lookup(black_box(mac))));
 }
 
 fn patches(criterion: &mut Criterion) {
@@ -47,8 +47,8 @@ fn patches(criterion: &mut Criterion) {
     };
     let (old, new, target) =
         (status(1000), status(1001), Handle::of(&CustomNodeConfig::new("edge-1", Default::default())));
-    criterion.bench_function("patch one device among 1,000", |it| {
-        it.iter(|| Write::patch_status_json(&target, &old, black_box(&new)))
+    criterion.bench_function("patch one device among 1,000", |bencher| {
+        bencher.iter(|| Write::patch_status_json(&target, &old, black_box(&new)))
     });
 }
 

@@ -163,8 +163,10 @@ fn flooded(cluster: &Cluster) {
         sleep((began + Duration::from_millis(60) * (burst + 1)).saturating_duration_since(Instant::now()));
     }
     let held = rig.agent.devices();
-    let kept =
-        held.iter().filter(|it| it.text("mac").starts_with("00:40:8c:12:00") && it.text("state") == "Online").count();
+    let kept = held
+        .iter()
+        .filter(|device| device.text("mac").starts_with("00:40:8c:12:00") && device.text("state") == "Online")
+        .count();
     let heard = rig.agent.metric("frames_received_total", &[]);
     row(
         "An agent that hears a million distinct senders in a minute",

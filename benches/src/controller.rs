@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use arpscope_lab::{Agent, Cluster, FakeDevice, Host, Json, Lan, Process, eventually, ip, metric};
+use arpscope_lab::{Agent, Cluster, FakeDevice, Host, Json, Lan, Process, eventually, ip, try_metric};
 use serde_json::{Value, json};
 
 use crate::{percentile, row, table};
@@ -69,10 +69,13 @@ fn deployments(cluster: &Cluster) {
 
 fn takeover(cluster: &Cluster) {
     let hosts = [Host::bare(), Host::bare()];
-    hosts.iter().for_each(|host| drop(cluster.connect(host)));
+    for host in &hosts {
+        cluster.connect(host);
+    }
     let host = |run: u32| &hosts[run as usize % 2];
-    let leads =
-        |run: u32| eventually(|| metric(&host(run).get("127.0.0.1:9712/metrics").1, "arpscope_leader", &[]) == 1.0);
+    let leads = |run: u32| {
+        eventually(|| try_metric(&host(run).get("127.0.0.1:9712/metrics").1, "arpscope_leader", &[]) == Some(1.0))
+    };
     let mut leader = host(0).start("arpscope-controller");
     leads(0);
     let kill = |run: u32| {

@@ -7,7 +7,7 @@ use std::{
 
 use arpscope::internals::{ObjectRef, Outbox, Reporter, ReporterMetrics};
 use arpscope_api::{Client, Live, Report, Site, Write, connect};
-use arpscope_lab::{Cluster, FakeDevice, Host, Process, metric};
+use arpscope_lab::{Cluster, FakeDevice, Host, Process, metric, try_metric};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Node;
 use serde_json::{Value, json};
@@ -17,6 +17,17 @@ use crate::{ip, percentile, row, table};
 
 const DEVICES: u32 = 100;
 const CHANGES: usize = 200;
+/// The longest that anything is waited for.
+const DEADLINE: Duration = Duration::from_mins(20);
+
+/// Looks at this interval until something is true. The simulated agents run meanwhile.
+async fn poll(interval: Duration, mut is_done: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !is_done() {
+        assert!(began.elapsed() < DEADLINE, "still waiting");
+        sleep(interval).await;
+    }
+}
 
 fn report(node: usize, devices: u32) -> Option<Arc<Report>> {
     let device = |n: u32| {
@@ -38,7 +49,7 @@ struct Bench {
 
 impl Bench {
     fn metric(&self, name: &str, labels: &[&str]) -> f64 {
-        metric(&self.host.get("127.0.0.1:9712/metrics").1, &format!("arpscope_{name}"), labels)
+        metric(&self.host.scrape(9712), &format!("arpscope_{name}"), labels)
     }
 
     /// Waits until the controller has everything in view and nothing left to do.
@@ -46,12 +57,12 @@ impl Bench {
         let began = Instant::now();
         loop {
             let scrape = self.host.get("127.0.0.1:9712/metrics").1;
-            let figure = |name: &str, label: &str| metric(&scrape, name, &[label]) as usize;
+            let figure = |name: &str, label: &str| try_metric(&scrape, name, &[label]).map(|value| value as usize);
             let seen = (figure("arpscope_site_devices", "Online"), figure("arpscope_node_liveness", "Reporting"));
-            if seen == (online, self.nodes) && figure("arpscope_queue_depth", "") == 0 {
+            if seen == (Some(online), Some(self.nodes)) && figure("arpscope_queue_depth", "") == Some(0) {
                 return;
             }
-            assert!(began.elapsed() < Duration::from_mins(20), "not settled: {seen:?}");
+            assert!(began.elapsed() < DEADLINE, "not settled: {seen:?}");
             sleep((began.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(5))).await;
         }
     }
@@ -88,15 +99,13 @@ async fn measure(bench: Bench) {
     let (metrics, mut agents, mut tasks) = (ReporterMetrics::new(&Default::default()), Vec::new(), Vec::new());
     for node in 0..nodes {
         // No faster than the controller makes their objects, as when a DaemonSet rolls out.
-        while node % 50 == 0
-            && !bench.cluster.get(&format!("cnc/n{}", node.saturating_sub(50))).at("status/summary").is_object()
-            && node > 0
-        {
-            sleep(Duration::from_millis(100)).await;
+        if node % 50 == 0 && node > 0 {
+            let earlier = format!("cnc/n{}", node - 50);
+            poll(Duration::from_millis(100), || bench.cluster.get(&earlier).at("status/summary").is_object()).await;
         }
         let (reports, latest) = watch::channel(report(node, DEVICES));
-        let (subject, outbox) = (ObjectRef::Node(format!("n{node}")), Arc::new(Outbox::default()));
-        let reporter = Reporter::new(subject, kube.clone(), client.clone(), latest, outbox, metrics.clone());
+        let (object, outbox) = (ObjectRef::Node(format!("n{node}")), Arc::new(Outbox::default()));
+        let reporter = Reporter::new(object, kube.clone(), client.clone(), latest, outbox, metrics.clone());
         tasks.push(tokio::task::spawn_local(reporter.run(|_| (), std::future::pending())));
         agents.push(reports);
     }
@@ -110,9 +119,8 @@ async fn measure(bench: Bench) {
         (counts[site], online) = (counts[site] + 1, online + 1);
         let began = Instant::now();
         agents[site * 3].send_replace(report(site * 3, counts[site]));
-        while bench.cluster.get(&format!("sites/s{site}")).at("status/summary/online") != counts[site] {
-            sleep(Duration::from_millis(5)).await;
-        }
+        let online_at_site = || bench.cluster.get(&format!("sites/s{site}")).at("status/summary/online").clone();
+        poll(Duration::from_millis(5), || online_at_site() == counts[site]).await;
         latencies.push(began.elapsed().as_secs_f64());
     }
     let millis = (controller.cpu_seconds() - cpu) * 1000.0 / CHANGES as f64;
@@ -128,7 +136,9 @@ async fn measure(bench: Bench) {
     sleep(span).await;
     let idle = (controller.cpu_seconds() - cpu) / span.as_secs_f64() * 100.0;
     row("Idle", format!("{idle:.2}% of a core, {} writes", bench.cluster.writes() - writes));
-    tasks.iter().for_each(tokio::task::JoinHandle::abort);
+    for task in &tasks {
+        task.abort();
+    }
     relist_and_restart(&bench, &mut controller, online).await;
 }
 
@@ -136,9 +146,7 @@ async fn relist_and_restart(bench: &Bench, controller: &mut Process, online: usi
     let syncs = |controller: &Process| controller.log().matches("caches are in sync").count();
     let before = syncs(controller);
     bench.cluster.crash(false);
-    while syncs(controller) == before {
-        sleep(Duration::from_millis(200)).await;
-    }
+    poll(Duration::from_millis(200), || syncs(controller) > before).await;
     bench.settle(online).await;
     row(
         "Peak memory, through a relist and scrapes",

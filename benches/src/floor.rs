@@ -10,7 +10,7 @@ use arpscope_scan::{
 
 /// `bench floor THREADS`, on the /16 where every tenth address answers.
 pub(crate) fn run() {
-    let threads: usize = std::env::args().nth(2).and_then(|it| it.parse().ok()).expect("a number of threads");
+    let threads: usize = std::env::args().nth(2).and_then(|count| count.parse().ok()).expect("a number of threads");
     let host = netlink::host().expect("the interfaces");
     let eth0 = host.named("eth0").expect("eth0");
     let origin = Origin::new(eth0, None, None).expect("an address");

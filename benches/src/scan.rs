@@ -41,7 +41,7 @@ fn compare(title: &str, node: &Host, devices: &BTreeSet<Ipv4Addr>, runs: usize, 
     let floor = format!("{} floor", std::env::current_exe().expect("this program").display());
     let line = |command: &str| command.replace("SUBNET", subnet.trim()).replace("sendmmsg-loop", &floor);
     let rounds: Vec<Vec<Sample>> =
-        (0..runs).map(|_| commands.iter().map(|it| measure(node, &line(it), devices)).collect()).collect();
+        (0..runs).map(|_| commands.iter().map(|command| measure(node, &line(command), devices)).collect()).collect();
     let median =
         |index: usize, figure: fn(&Sample) -> f64| percentile(rounds.iter().map(|round| figure(&round[index])), 0.5);
     println!(
@@ -50,9 +50,9 @@ fn compare(title: &str, node: &Host, devices: &BTreeSet<Ipv4Addr>, runs: usize, 
     );
     for (index, command) in commands.iter().enumerate() {
         let (seconds, cpu, megabytes) =
-            (median(index, |it| it.seconds), median(index, |it| it.cpu), median(index, |it| it.megabytes));
+            (median(index, |run| run.seconds), median(index, |run| run.cpu), median(index, |run| run.megabytes));
         let (speed, found) =
-            (median(0, |it| it.seconds) / seconds, rounds.iter().map(|round| round[index].found).min().unwrap_or(0));
+            (median(0, |run| run.seconds) / seconds, rounds.iter().map(|round| round[index].found).min().unwrap_or(0));
         println!("| `{command}` | {seconds:.3} s | {speed:.2}x | {cpu:.2} s | {megabytes:.1} MB | {found} |");
     }
 }

@@ -33,8 +33,10 @@ pub(crate) fn run() {
         let change = |share: f64| percentile(pairs.iter().map(|(without, with)| (with / without - 1.0) * 100.0), share);
         // The sign test's 95% interval for a median.
         let spread = 0.98 / f64::from(PAIRS).sqrt();
-        let ([low, median, high], speed) =
-            ([-spread, 0.0, spread].map(|it| change(0.5 + it)), percentile(pairs.iter().map(|it| it.0), 0.5));
+        let ([low, median, high], speed) = (
+            [-spread, 0.0, spread].map(|value| change(0.5 + value)),
+            percentile(pairs.iter().map(|value| value.0), 0.5),
+        );
         row(
             &format!("The node's TCP throughput with the agent, {way} (median of {PAIRS} pairs)"),
             format!("{median:+.1}% of {speed:.0} Gbit/s, and with 95% confidence from {low:+.1}% to {high:+.1}%"),

@@ -22,6 +22,7 @@ mod generated;
 mod lan;
 mod released;
 mod soak;
+mod upgrade;
 
 struct Tier {
     name: &'static str,
@@ -30,7 +31,7 @@ struct Tier {
     trials: fn() -> Vec<Trial>,
 }
 
-const TIERS: [Tier; 7] = [
+const TIERS: [Tier; 8] = [
     Tier { name: "files", threads: 2, trials: generated::trials },
     Tier { name: "lan", threads: 6, trials: lan::trials },
     Tier { name: "cluster", threads: 5, trials: cluster::trials },
@@ -38,6 +39,7 @@ const TIERS: [Tier; 7] = [
     Tier { name: "released", threads: 1, trials: released::trials },
     Tier { name: "soak", threads: 1, trials: soak::trials },
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
+    Tier { name: "upgrade", threads: 1, trials: upgrade::trials },
 ];
 
 fn main() -> ExitCode {

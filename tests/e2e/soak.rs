@@ -98,7 +98,9 @@ fn every_status_returns_to_the_truth() {
             }
             agents[1 - index].sweeps(1);
         }
-        nodes.iter().for_each(|(host, _)| cluster.set_uplink(host, true));
+        for (host, _) in &nodes {
+            cluster.set_uplink(host, true);
+        }
         proxy.refuse(0);
         expect_truth(&cluster, &present, declared());
         eventually(|| agents.iter().all(|agent| agent.metric("api_connected", &[]) == 1.0));

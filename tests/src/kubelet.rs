@@ -1,6 +1,10 @@
 //! Real nodes: a kubelet on containerd, and arpscope installed on them by Helm.
 
-use std::{fs, path::Path, sync::LazyLock};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use serde_json::json;
 
@@ -47,6 +51,11 @@ impl Cluster {
 
     /// Makes a machine a node, with arpscope's image loaded. `labels` is like `site=store-12`.
     pub fn join(&self, name: &str, host: &Host, labels: &str) -> Kubelet {
+        self.join_with_images(name, host, labels, &[repository("target/image/arpscope.tar")])
+    }
+
+    /// As [`Self::join`], with these image archives in place of arpscope's.
+    pub fn join_with_images(&self, name: &str, host: &Host, labels: &str, images: &[PathBuf]) -> Kubelet {
         let (address, folder) = (self.connect(host), scratch(name));
         let (at, pods) = (folder.display(), format!("198.19.{}.0/24", address.rsplit('.').next().unwrap_or_default()));
         let write = |file: &str, text: String| fs::write(folder.join(file), text).expect("a node's configuration");
@@ -87,13 +96,14 @@ impl Cluster {
             "nodeLeaseDurationSeconds": 8,
         });
         write("kubelet.json", kubelet.to_string());
-        let (boot, image) = (repository("tests/boot-node"), repository("target/image/arpscope.tar"));
+        let boot = repository("tests/boot-node");
+        let images: Vec<String> = images.iter().map(|image| image.display().to_string()).collect();
         let process = host.start(&format!(
             "{} {name} {at} {address} {} {} {}",
             boot.display(),
             cgroup(),
             *PAUSE_ARCHIVE,
-            image.display()
+            images.join(" ")
         ));
         self.wait(&format!("nodes/{name}"), |node| node.condition("Ready").starts_with("True"));
         self.sh(&format!("kubectl label node {name} {labels}"));

@@ -37,8 +37,9 @@ fn whatever_is_added_to_a_deployment_is_taken_out() {
         CLUSTER.wait_for("deployments/edited", "spec", rendered.clone());
     }
     let restarted = CLUSTER.run("kubectl rollout restart deployment edited -o json").json();
-    let checked =
-        CLUSTER.wait("deployments/edited", |it| it.at("metadata/generation") != restarted.at("metadata/generation"));
+    let checked = CLUSTER.wait("deployments/edited", |deployment| {
+        deployment.at("metadata/generation") != restarted.at("metadata/generation")
+    });
     assert_eq!(checked.at("spec"), restarted.at("spec"));
     settled("edited");
 }
@@ -53,8 +54,8 @@ fn anothers_objects_are_reported_and_left_alone() {
     CLUSTER.apply(&site("rival", json!({"client": {"enabled": true}})));
     CLUSTER.apply(&resource("Arpscan", "rival", None, json!({})));
     for (parent, module) in [("sites/rival", 1), ("sites/rival", 2), ("arpscans/rival", 0)] {
-        CLUSTER.wait(parent, |it| {
-            it.text(&format!("status/modules/{module}/message")).contains("belongs to someone else")
+        CLUSTER.wait(parent, |object| {
+            object.text(&format!("status/modules/{module}/message")).contains("belongs to someone else")
         });
     }
     assert_eq!(CLUSTER.get("arpscans/rival").text("status/modules/1/message"), "waiting for the module access");

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use arpscope_lab::{Agent, Cluster, FAST, Host, Json, Lan, Process, eventually, metric, until};
+use arpscope_lab::{Agent, Cluster, FAST, Host, Json, Lan, Process, eventually, ip, metric, try_metric, until};
 use serde_json::json;
 
 use super::{agent, node, resource, site};
@@ -14,6 +14,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         one_of_two_leads_and_the_other_takes_over,
         a_node_that_the_chart_leaves_out_is_no_fault,
         a_delete_missed_by_the_watch_is_noticed,
+        a_site_from_a_newer_release_changes_nothing_and_is_reported,
     ]
 }
 
@@ -35,7 +36,7 @@ impl Controller {
     }
 
     fn metric(&self, name: &str) -> f64 {
-        metric(&self.host.get("127.0.0.1:9712/metrics").1, &format!("arpscope_{name}"), &[])
+        metric(&self.host.scrape(9712), &format!("arpscope_{name}"), &[])
     }
 }
 
@@ -68,7 +69,9 @@ fn a_settled_fleet_causes_no_writes_even_over_a_restart() {
         CLUSTER.get("deployments/calm").text("spec/template/metadata/annotations/k8s.v1.cni.cncf.io~1networks"),
         "plant"
     );
-    agents.iter().for_each(|agent| agent.wait_for("sweeps_total", &[], 3.0));
+    for agent in &agents {
+        agent.wait_for("sweeps_total", &[], 3.0);
+    }
     let settled = CLUSTER.writes();
     agents[0].sweeps(5);
     assert_eq!(CLUSTER.writes(), settled);
@@ -115,11 +118,14 @@ fn one_of_two_leads_and_the_other_takes_over() {
             second == 1.0
         },
     );
-    let writes = first.metric("writes_total");
+    // It has no series until its first write.
+    let writes = |controller: &Controller| try_metric(&controller.host.scrape(9712), "arpscope_writes_total", &[]);
+    let before = writes(&first);
     CLUSTER.set_uplink(&first.host, true);
     CLUSTER.add_node("joiner", &json!({}));
     CLUSTER.wait_for("cnc/joiner", "status/liveness/state", "AgentDown");
-    assert_eq!(first.metric("writes_total"), writes);
+    assert_eq!(writes(&first), before);
+    eventually(|| writes(&second).is_some());
 
     eventually(|| first.host.get("127.0.0.1:9712/readyz").0 == 200);
     second.process.kill();
@@ -131,7 +137,7 @@ fn a_node_that_the_chart_leaves_out_is_no_fault() {
     let mut controller = Controller::start(r#"--agent-node-selector '{"tier": "edge"}'"#);
     CLUSTER.add_node("cloud", &json!({}));
     CLUSTER.wait_for("cnc/cloud", "status/liveness/leftOut", true);
-    let is_down = || controller.host.get("127.0.0.1:9712/metrics").1.contains(r#"node="cloud""#);
+    let is_down = || controller.host.scrape(9712).contains(r#"node="cloud""#);
     let doctor = CLUSTER.run("kubectl arpscope doctor").out;
     assert!(!is_down() && doctor.contains("leaves out") && !doctor.contains("cloud"), "{doctor}");
     CLUSTER.sh("kubectl label node cloud tier=edge");
@@ -162,5 +168,59 @@ fn a_delete_missed_by_the_watch_is_noticed() {
     CLUSTER.crash(false);
     controller.process.signal("SIGCONT");
     CLUSTER.wait_for("configmaps/gone-hosts", "data/hosts", "");
+    controller.process.stop();
+}
+
+/// Lets a field of the Site's schema take one more value, as a newer release's CRD would.
+fn allow_value(path: &[&str], value: &str) {
+    let field: String = path.iter().map(|name| format!("/properties/{name}")).collect();
+    let patch = json!([{"op": "add", "path": format!("/spec/versions/0/schema/openAPIV3Schema{field}/enum/-"), "value": value}]);
+    CLUSTER.sh(&format!("kubectl patch crd sites.edge.arpscope.dev --type json -p '{patch}'"));
+}
+
+fn a_site_from_a_newer_release_changes_nothing_and_is_reported() {
+    allow_value(&["status", "rollout", "phase"], "Verifying");
+    allow_value(&["spec", "scan", "mode"], "Stealth");
+    let (lan, mut controller) = (Lan::empty(), Controller::start(""));
+    CLUSTER.apply(&site("newer", json!({"lanRate": 800, "scan": {"exclude": ["198.18.0.7"]}})));
+    CLUSTER.apply(&resource("Arpscan", "newer", Some("newer"), json!({})));
+    let agent = agent(&CLUSTER, &lan, "newer", 1);
+    let given = CLUSTER.wait_for("cnc/newer-1", "status/interfaces/eth0/coverage/rate", 800).at("spec").clone();
+    let assigned =
+        CLUSTER.wait_for("arpscans/newer", "status/assigned/exclude/0", "198.18.0.7").at("status/assigned").clone();
+    let tap = lan.tap(&agent.host, None);
+
+    let set_phase =
+        |phase: &str| format!("--subresource status -p '{}'", json!({"status": {"rollout": {"phase": phase}}}));
+    let set_mode = |mode: Option<&str>| format!("-p '{}'", json!({"spec": {"scan": {"mode": mode}}}));
+    let patch = |arguments: &str| {
+        until(|| CLUSTER.run(&format!("kubectl patch site newer --type merge {arguments}")), |run| run.code == Some(0))
+    };
+    for (value, damage, repair) in [
+        ("Verifying", set_phase("Verifying"), set_phase("Complete")),
+        ("Stealth", set_mode(Some("Stealth")), set_mode(None)),
+    ] {
+        controller.process.stop();
+        patch(&damage);
+        controller = Controller::start("");
+        CLUSTER.wait("sites/newer", |site| {
+            site.condition("Ready").starts_with("False Unreadable") && site.condition("Ready").contains(value)
+        });
+        agent.sweeps(2);
+        assert_eq!(CLUSTER.get("cnc/newer-1").at("spec"), &given);
+        assert_eq!(CLUSTER.get("arpscans/newer").at("status/assigned"), &assigned);
+        assert_eq!(controller.metric("unreadable_objects"), 1.0);
+        let listed = CLUSTER.run("kubectl arpscope devices --site newer");
+        assert!(
+            listed.out.contains("198.18.0.11") && listed.err.contains("Site newer can't be read in full"),
+            "{listed:?}"
+        );
+
+        patch(&repair);
+        CLUSTER.wait("sites/newer", |site| site.condition("Ready").starts_with("True"));
+        assert_eq!(controller.metric("unreadable_objects"), 0.0);
+    }
+    CLUSTER.wait_for_event("newer", "Unreadable");
+    assert!(tap.targets().contains(&ip(6)) && !tap.targets().contains(&ip(7)));
     controller.process.stop();
 }

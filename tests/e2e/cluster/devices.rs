@@ -29,7 +29,7 @@ fn status_and_service_follow_the_camera() {
     let _agent = agent(&CLUSTER, &lan, "shop", 1);
     let door = CLUSTER.wait_for("devices/door", "status/state", "Online");
     assert_eq!(
-        ["ip", "vendor", "seenBy/0"].map(|it| door.text(&format!("status/{it}"))),
+        ["ip", "vendor", "seenBy/0"].map(|field| door.text(&format!("status/{field}"))),
         ["198.18.0.50", "Axis Communications AB", "shop-1"]
     );
     let endpoint = |ip: &str, ready: bool| {
@@ -52,21 +52,25 @@ fn status_and_service_follow_the_camera() {
     let rival = lan.plug("198.18.0.51/24", "");
     CLUSTER.wait_for("devices/door", "status/state", "Conflict");
     endpoint("198.18.0.51", false);
-    [&rival, &camera].into_iter().for_each(|host| lan.set_cable(host, false));
+    for host in [&rival, &camera] {
+        lan.set_cable(host, false);
+    }
     CLUSTER.wait_for_event("door", "DeviceOffline");
     endpoint("198.18.0.51", false);
 
     CLUSTER.patch("sites/shop", &json!({"spec": {"scan": {"mode": "Passive"}}}));
-    CLUSTER.wait("devices/ghost", |it| {
-        it.text("status/state") == "Unknown" && it.condition("Ready").starts_with("False Passive")
+    CLUSTER.wait("devices/ghost", |device| {
+        device.text("status/state") == "Unknown" && device.condition("Ready").starts_with("False Passive")
     });
     CLUSTER.patch("devices/door", &json!({"spec": {"ports": null}}));
-    ["services/door", "endpointslices/door"].into_iter().for_each(|object| CLUSTER.wait_until_gone(object));
+    for object in ["services/door", "endpointslices/door"] {
+        CLUSTER.wait_until_gone(object);
+    }
 }
 
 fn a_site_owns_its_devices_unless_it_retains_them() {
     let owners = |device: &Json| {
-        device.list("metadata/ownerReferences").iter().map(|it| it.text("kind").to_owned()).collect::<Vec<_>>()
+        device.list("metadata/ownerReferences").iter().map(|owner| owner.text("kind").to_owned()).collect::<Vec<_>>()
     };
     let keeper = CLUSTER.run("kubectl create configmap keeper -o json").json();
     let mut shared = resource("Device", "twin-a", Some("owner"), json!({"mac": "00-40-8C-00-00-01"}));

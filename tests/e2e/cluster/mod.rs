@@ -5,6 +5,7 @@ pub(crate) mod controller;
 mod devices;
 mod nodes;
 mod plugin;
+mod safety;
 mod schema;
 mod sites;
 
@@ -14,10 +15,18 @@ use arpscope_lab::{Agent, Cluster, FAST, Host, Lan, Process};
 use serde_json::{Value, json};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [sites::trials(), nodes::trials(), devices::trials(), children::trials(), plugin::trials(), schema::trials()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        safety::trials(),
+        sites::trials(),
+        nodes::trials(),
+        devices::trials(),
+        children::trials(),
+        plugin::trials(),
+        schema::trials(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// With one controller for all tests, which keep apart by their names.

@@ -50,6 +50,7 @@ fn devices_and_their_changes_show_in_describe() {
     CLUSTER.connect(&host);
     let mut agent = Agent::start(&host, "--node-name seen --rate 20 --refresh-interval 1s --offline-after 2s");
     agent.process.wait_for_log("waiting for the object");
+    agent.process.wait_for_log("SettingsUnknown");
     assert_eq!((host.get("127.0.0.1:9711/readyz").0, agent.metric("probes_sent_total", &[])), (503, 0.0));
 
     CLUSTER.add_node("seen", &json!({}));
@@ -58,7 +59,9 @@ fn devices_and_their_changes_show_in_describe() {
     CLUSTER.patch("cnc/seen", &json!({"spec": {"override": {"rate": 1000}}}));
     CLUSTER.wait_for_event("seen", "FirstSweepDone");
     let others = [lan.camera(60), lan.camera(61)];
-    others.iter().for_each(arpscope_lab::Host::announce);
+    for other in &others {
+        other.announce();
+    }
     lan.set_cable(&camera, false);
     CLUSTER.wait_for_event("seen", "DeviceOffline");
     lan.set_cable(&camera, true);
@@ -68,7 +71,9 @@ fn devices_and_their_changes_show_in_describe() {
     let described = CLUSTER.sh("kubectl describe cnc seen");
     let (status, events) = described.split_once("\nEvents:").unwrap();
     assert!(
-        ["198.18.0.60:", "Axis Communications AB", "DeviceOffline: 198.18.0.5 "].iter().all(|it| status.contains(it)),
+        ["198.18.0.60:", "Axis Communications AB", "DeviceOffline: 198.18.0.5 "]
+            .iter()
+            .all(|text| status.contains(text)),
         "{status}"
     );
     assert_eq!(
@@ -96,8 +101,8 @@ fn a_spec_applies_with_no_restart_and_a_wiped_status_returns() {
             "kubectl patch cnc spec-1 --subresource status --type merge -p '{}'",
             json!({"status": garbage})
         ));
-        let after = CLUSTER.wait("cnc/spec-1", |it| {
-            it.device("198.18.0.11", "state") == "Online" && it.at("status/interfaces/eth9").is_null()
+        let after = CLUSTER.wait("cnc/spec-1", |config| {
+            config.device("198.18.0.11", "state") == "Online" && config.at("status/interfaces/eth9").is_null()
         });
         assert_eq!(after.device("198.18.0.11", "since"), before.device("198.18.0.11", "since"));
     }
@@ -139,11 +144,14 @@ fn a_new_process_resumes_from_its_status() {
     lan.set_cable(&leaves, false);
     CLUSTER.wait_for_event("resumed-1", "DeviceOffline");
     let before = CLUSTER.wait("cnc/resumed-1", |config| config.device("198.18.0.51", "state") == "Offline");
+    let last_seen = |agent: &Agent| agent.wait_for_states("198.18.0.51", &["Offline"])[0].at("lastSeen").clone();
+    let left_at = last_seen(&agent);
+    assert_eq!(before.at("status/interfaces/eth0/machines"), &json!({"00:40:8c:00:00:51": {"lastSeen": left_at}}));
     agent.process.kill();
 
     let agent = Agent::start(&agent.host, &format!("--node-name resumed-1 {FAST}"));
     agent.sweeps(3);
-    assert_eq!(CLUSTER.get("cnc/resumed-1").at("status"), before.at("status"));
+    assert_eq!((CLUSTER.get("cnc/resumed-1").at("status"), last_seen(&agent)), (before.at("status"), left_at));
     assert_eq!((agent.metric("status_patches_total", &[]), CLUSTER.events("resumed-1").len()), (0.0, 2));
 }
 
@@ -153,8 +161,8 @@ fn a_new_process_that_is_slow_to_make_contact_resumes_too() {
     CLUSTER.wait_for_event("slow-1", "FirstSweepDone");
     let interfaces = json!([{"name": "eth0", "targets": ["198.18.1.48/29"]}]);
     CLUSTER.patch("cnc/slow-1", &json!({"spec": {"override": {"interfaces": interfaces}}}));
-    let before = CLUSTER.wait("cnc/slow-1", |it| {
-        it.at("status/sweptGeneration") == it.at("metadata/generation") && it.at("metadata/generation") == 2
+    let before = CLUSTER.wait("cnc/slow-1", |config| {
+        config.at("status/sweptGeneration") == config.at("metadata/generation") && config.at("metadata/generation") == 2
     });
     agent.process.stop();
 

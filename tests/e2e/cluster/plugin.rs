@@ -39,7 +39,7 @@ fn an_operators_day() {
         Json::parse(&plugin(&format!("devices -o json {flags}")))
             .list("devices")
             .iter()
-            .map(|it| it.text("ip")[8..].to_owned())
+            .map(|row| row.text("ip")[8..].to_owned())
             .collect::<Vec<_>>()
     };
     assert_eq!(ips("--site day --unknown"), [".20", ".140"]);

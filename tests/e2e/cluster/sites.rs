@@ -152,7 +152,9 @@ fn the_merged_view_finds_what_no_one_node_can() {
     let (lan, elsewhere) = (Lan::empty(), Lan::empty());
     let (rivals, _shared) = ([lan.camera(20), lan.plug("198.18.0.20/24", "00:40:8c:00:00:99")], lan.camera(50));
     let _namesake = elsewhere.plug("198.18.0.50/24", "00:40:8c:00:00:77");
-    ["merged", "apart"].iter().for_each(|name| CLUSTER.apply(&site(name, json!({}))));
+    for name in ["merged", "apart"] {
+        CLUSTER.apply(&site(name, json!({})));
+    }
     let hosts = [1, 2].map(|n| node(&CLUSTER, &lan, "merged", n));
     for (host, rival) in hosts.iter().zip(["00:40:8c:00:00:20", "00:40:8c:00:00:99"]) {
         lan.impair(&rivals[usize::from(rival.ends_with("99"))], &format!("ether daddr {} drop", own_mac(host)));

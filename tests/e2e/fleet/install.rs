@@ -40,7 +40,7 @@ pub(super) fn locked_down_pods_report_the_lan() {
     let sizes: Vec<u64> = layer
         .lines()
         .filter(|line| line.starts_with('-'))
-        .map(|it| it.split_whitespace().nth(2).unwrap().parse().unwrap())
+        .map(|line| line.split_whitespace().nth(2).unwrap().parse().unwrap())
         .collect();
     assert!(sizes.len() == 4 && sizes.iter().sum::<u64>() <= 30_000_000, "{layer}");
 
@@ -111,10 +111,9 @@ pub(super) fn an_upgrade_loses_nothing_even_with_an_uplink_cut() {
         ));
         cluster.helm(&FLEET.chart, &json!({"agent": {"podAnnotations": {"mark": mark}}}));
     };
-    FLEET
-        .nodes
-        .iter()
-        .for_each(|node| drop(cluster.wait(&format!("cnc/{}", node.name), |it| it.at("status/summary/online") == 4)));
+    FLEET.nodes.iter().for_each(|node| {
+        drop(cluster.wait(&format!("cnc/{}", node.name), |config| config.at("status/summary/online") == 4))
+    });
     let (before, tap) = (["edge-1", "edge-2"].map(memory), FLEET.lan.tap(&FLEET.nodes[0].host, None));
     upgrade("one");
     until(
@@ -155,18 +154,18 @@ pub(super) fn a_node_joins_and_leaves() {
     drop(node);
     cluster.sh("kubectl delete node edge-3");
     cluster.wait_until_gone("cnc/edge-3");
+    cluster.sh("kubectl delete pods --field-selector spec.nodeName=edge-3 --force");
     FLEET.wait_until_reporting(2);
 }
 
 pub(super) fn an_uninstall_leaves_only_users_resources() {
     let cluster = &FLEET.cluster;
-    cluster.sh("kubectl delete statefulsets --all");
     cluster.apply(&resource("Arpscan", "kept", None, json!({})));
     cluster.patch("sites/store-12", &json!({"spec": {"client": {"enabled": true}}}));
     cluster.wait_for("arpscans/kept", "status/phase", "Running");
     cluster.wait_for("sites/store-12", "status/client/state", "Running");
 
-    cluster.sh("kubectl delete pods --field-selector spec.nodeName=edge-3 --force; helm uninstall arpscope --namespace arpscope");
+    cluster.sh("helm uninstall arpscope --namespace arpscope");
     let leftovers = "kubectl get -o name pods,deployments,daemonsets,jobs,services,roles,rolebindings,serviceaccounts,leases,configmaps";
     until(|| cluster.sh(leftovers), |names| names == "serviceaccount/default\nconfigmap/kube-root-ca.crt\n");
     assert!(

@@ -1,4 +1,5 @@
-//! The chart and the image on two real kubelets. The tests share one install, and run in this order.
+//! The chart and the image on two real kubelets. The tests share one install, so the one that removes it is last.
+//! None needs another to have run.
 
 mod install;
 mod modules;
@@ -80,7 +81,7 @@ impl Fleet {
     fn processes(file: &str, text: &str) -> Vec<String> {
         let entries = std::fs::read_dir("/proc").unwrap().flatten();
         let holds = |entry: &std::fs::DirEntry| {
-            std::fs::read(entry.path().join(file)).is_ok_and(|it| String::from_utf8_lossy(&it).contains(text))
+            std::fs::read(entry.path().join(file)).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
         };
         entries.filter(holds).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
     }

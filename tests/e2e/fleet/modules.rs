@@ -53,8 +53,9 @@ pub(super) fn an_arpscan_watches_a_second_lan() {
     });
 
     cluster.patch("deployments/plant", &json!({"spec": {"paused": true, "strategy": {"type": "RollingUpdate"}}}));
-    cluster
-        .wait("deployments/plant", |it| it.at("spec/paused").is_null() && it.text("spec/strategy/type") == "Recreate");
+    cluster.wait("deployments/plant", |deployment| {
+        deployment.at("spec/paused").is_null() && deployment.text("spec/strategy/type") == "Recreate"
+    });
     let port = "spec/template/spec/containers/0/ports";
     cluster.sh(&format!(r#"kubectl patch deployment plant --type json -p '[{{"op": "add", "path": "/{port}/0/containerPort", "value": 2000}}]'"#));
     cluster.wait_for(
@@ -66,7 +67,9 @@ pub(super) fn an_arpscan_watches_a_second_lan() {
     assert!(cluster.wait_for("arpscans/plant", "status/phase", "Suspended").at("status/podNames").is_null());
     let first = cluster.get("deployments/plant");
     cluster.sh("kubectl delete deployment plant");
-    cluster.wait("deployments/plant", |it| it.exists() && it.at("metadata/uid") != first.at("metadata/uid"));
+    cluster.wait("deployments/plant", |deployment| {
+        deployment.exists() && deployment.at("metadata/uid") != first.at("metadata/uid")
+    });
 
     cluster.sh("kubectl create quota none --hard pods=0; kubectl wait quota none --for jsonpath={.status.hard.pods}=0");
     cluster.patch("arpscans/plant", &json!({"spec": {"suspend": false}}));
@@ -110,12 +113,17 @@ pub(super) fn the_client_scans_and_the_baseline_adopts() {
     let done = cluster.wait_for("sites/store-12", "status/postInstall/state", "Succeeded");
     assert!(done.text("status/postInstall/message").starts_with("1 adopted"), "{done:?}");
     let names = || {
-        cluster.get("devices").list("items").iter().map(|it| it.text("metadata/name").to_owned()).collect::<Vec<_>>()
+        cluster
+            .get("devices")
+            .list("items")
+            .iter()
+            .map(|device| device.text("metadata/name").to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(names(), ["door", "store-12-axis-000051"]);
 
     cluster.wait_for("sites/store-12", "status/summary/unknown", 0);
-    let sweeps = || metric(&FLEET.nodes[0].host.get("127.0.0.1:9711/metrics").1, "arpscope_sweeps_total", &[]);
+    let sweeps = || metric(&FLEET.nodes[0].host.scrape(9711), "arpscope_sweeps_total", &[]);
     let two_more = |from: f64| eventually(|| sweeps() >= from + 2.0);
     two_more(sweeps());
     // The kubelets write Events of their own, and ask for tokens.
@@ -129,7 +137,7 @@ pub(super) fn the_client_scans_and_the_baseline_adopts() {
     // A restore from a backup brings the annotation, and no status.
     let mut restored = site("restored", json!({"baseline": {"enabled": true}}));
     restored["metadata"]["annotations"] = cluster
-        .wait("sites/store-12", |it| it.at("metadata/annotations/arpscope.dev~1baseline").is_string())
+        .wait("sites/store-12", |site| site.at("metadata/annotations/arpscope.dev~1baseline").is_string())
         .at("metadata/annotations")
         .clone();
     cluster.apply(&restored);
@@ -139,7 +147,7 @@ pub(super) fn the_client_scans_and_the_baseline_adopts() {
     let states = |site: &Json| {
         site.list("status/modules")
             .iter()
-            .map(|it| format!("{} {}", it.text("name"), it.text("state")))
+            .map(|module| format!("{} {}", module.text("name"), module.text("state")))
             .collect::<Vec<_>>()
     };
     cluster.wait("sites/store-12", |site| {

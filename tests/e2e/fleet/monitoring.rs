@@ -5,7 +5,10 @@ use std::{fs, process::Command};
 use arpscope_lab::{Json, Process, Run, metric, repository, scratch, until};
 use serde_json::{Value, json};
 
-use super::FLEET;
+use super::{
+    FLEET,
+    stateful_sets::{create_set, delete_set},
+};
 use crate::generated::check_scrape;
 
 fn query(expression: &str) -> Vec<Json> {
@@ -32,7 +35,9 @@ fn start_prometheus() -> Process {
 
 pub(super) fn prometheus_finds_everything() {
     let (cluster, _prometheus) = (&FLEET.cluster, start_prometheus());
+    create_set(1, true);
     expect("sum(up)", "4");
+    expect(r#"count(arpscope_workload_verdict{verdict="Confirmed"})"#, "1");
     expect("sum(arpscope_leader)", "1");
     expect(r#"count(arpscope_devices{interface="eth0", state="Online", node=~"edge-[12]"} == 4)"#, "2");
     expect("count(rate(arpscope_probes_sent_total[10s]) > 0)", "2");
@@ -44,8 +49,9 @@ pub(super) fn prometheus_finds_everything() {
         );
         let targets: Vec<Json> = json.list("panels").iter().flat_map(|panel| panel.list("targets")).collect();
         assert!(targets.len() >= 10);
-        for expression in
-            targets.iter().map(|it| it.text("expr").replace("$site", "store-12").replace("$__rate_interval", "1m"))
+        for expression in targets
+            .iter()
+            .map(|target| target.text("expr").replace("$site", "store-12").replace("$__rate_interval", "1m"))
         {
             until(|| (&expression, query(&expression)), |(_, results)| !results.is_empty());
         }
@@ -70,6 +76,7 @@ pub(super) fn prometheus_finds_everything() {
     expect(r#"count(ALERTS{alertname="ArpscopeNodeUnreachableOnLan", node="hung"})"#, "1");
     check_scrape("controller", &scrape(&leader, 9712));
     cluster.sh("kubectl delete node hung");
+    delete_set();
     FLEET.lan.set_cable(&stand_in, false);
     expect(r#"absent(arpscope_node_liveness{node="hung"})"#, "1");
     expect(r#"count(arpscope_devices{state="Online"} == 4)"#, "2");

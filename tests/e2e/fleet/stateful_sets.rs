@@ -7,13 +7,19 @@ use super::{FLEET, Fleet};
 
 const SET: &str = "statefulsets/db-store-12";
 
-fn create_set(replicas: u32) {
+/// The set's pods run on edge-1.
+pub(super) fn create_set(replicas: u32, host_network: bool) {
     let container = json!({"name": "db", "image": PAUSE_IMAGE});
-    let pod = json!({"containers": [container], "terminationGracePeriodSeconds": 0, "nodeSelector": {"kubernetes.io/hostname": "edge-1"}});
+    let pod = json!({"containers": [container], "hostNetwork": host_network, "terminationGracePeriodSeconds": 0, "nodeSelector": {"kubernetes.io/hostname": "edge-1"}});
     let template = json!({"metadata": {"labels": {"app": "db"}}, "spec": pod});
     let spec = json!({"serviceName": "db", "replicas": replicas, "podManagementPolicy": "Parallel", "selector": {"matchLabels": {"app": "db"}}, "template": template});
     let metadata = json!({"name": "db-store-12", "labels": {"arpscope.dev/site": "store-12"}});
     FLEET.cluster.apply(&json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": spec}));
+}
+
+pub(super) fn delete_set() {
+    FLEET.cluster.sh("kubectl delete statefulset db-store-12");
+    settle(0, "");
 }
 
 /// Waits until this many pods are ready on this node, and gives the hosts file that they should have.
@@ -69,9 +75,9 @@ pub(super) fn pods_get_names_and_verdicts() {
         (&|| scale(2), 2, "edge-1"),
         (&|| scale(1), 1, "edge-1"),
         (&|| move_to("edge-2"), 1, "edge-2"),
-        (&|| (cluster.sh("kubectl delete statefulset db-store-12"), create_set(1)).1, 1, "edge-1"),
+        (&|| (cluster.sh("kubectl delete statefulset db-store-12"), create_set(1, false)).1, 1, "edge-1"),
     ];
-    create_set(1);
+    create_set(1, false);
     for controller_is_stopped in [false, true] {
         for (step, replicas, node) in steps {
             if controller_is_stopped {
@@ -101,6 +107,7 @@ pub(super) fn pods_get_names_and_verdicts() {
 
     cluster.patch(SET, &json!({"spec": {"template": {"spec": {"hostNetwork": true}}}}));
     assert_eq!(verdict("Confirmed").text("status/workloads/0/ip"), "198.18.0.11");
+    delete_set();
 }
 
 /// The pod goes to edge-2 and back, with a new MAC each time, and with the controller running and stopped.
@@ -117,7 +124,7 @@ fn a_move_with_a_fixed_address_is_no_fault() {
         });
     }
     let events = [cluster.events("db-store-12"), cluster.events("store-12")].concat();
-    assert_eq!(events.iter().find(|it| ["WrongMac", "AddressConflict"].contains(&it.text("reason"))), None);
+    assert_eq!(events.iter().find(|event| ["WrongMac", "AddressConflict"].contains(&event.text("reason"))), None);
 }
 
 fn a_resolver_answers_from_the_hosts_file() {

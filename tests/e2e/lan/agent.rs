@@ -4,9 +4,10 @@ use std::{
     fs,
     io::{Read, Write},
     net::TcpStream,
+    time::Instant,
 };
 
-use arpscope_lab::{Agent, FAST, FakeDevice, Json, Tap, eventually, repository, scratch, until};
+use arpscope_lab::{Agent, FAST, FakeDevice, Json, Tap, eventually, patience, repository, scratch, until};
 use serde_json::json;
 
 use super::{ip, lan_and_node};
@@ -23,6 +24,7 @@ pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
         a_flood_is_bounded_and_bad_senders_are_counted,
         the_port_gives_nothing_away_and_cannot_be_held_up,
         a_checkpoint_survives_kill_9_damage_and_a_full_disk,
+        a_checkpoint_holds_more_than_a_report_and_when_each_device_was_last_seen,
         a_successor_sends_nothing_until_the_old_agent_has_gone,
     ]
 }
@@ -104,7 +106,7 @@ fn moves_failovers_and_conflicts_are_told_apart() {
     lan.plug("198.18.0.11/24", "00:40:8c:00:00:11").announce();
     agent.wait_for_states("198.18.0.11", &["Conflict", "Conflict"]);
     let counts = ["AddressChanged", "MacChanged", "AddressConflict", "ConflictResolved", "DeviceOffline"]
-        .map(|it| changes(&agent, it));
+        .map(|reason| changes(&agent, reason));
     assert_eq!(counts, [1.0, 1.0, 2.0, 1.0, 0.0], "{}", agent.process.log());
 }
 
@@ -127,7 +129,10 @@ fn a_virtual_address_comes_and_goes_but_a_split_cluster_conflicts() {
     address(&node, "add");
     agent.wait_for_states("198.18.0.100", &["Conflict", "Conflict"]);
     agent.sweeps(3);
-    assert_eq!(["MacChanged", "AddressConflict", "ConflictResolved"].map(|it| changes(&agent, it)), [2.0, 1.0, 0.0]);
+    assert_eq!(
+        ["MacChanged", "AddressConflict", "ConflictResolved"].map(|reason| changes(&agent, reason)),
+        [2.0, 1.0, 0.0]
+    );
 }
 
 fn a_stuck_send_queue_makes_devices_unknown_and_ends_in_no_burst() {
@@ -170,8 +175,11 @@ fn vlans_and_new_interfaces_share_nothing_but_the_rate() {
     tagged.set(ip(50), &[FakeDevice::new("00:40:8c:00:10:50")]);
     let settings = r#"{"interfaces": [{"name": "eth*"}, {"name": "eth0", "vlan": 10, "sourceIP": "198.18.0.12"}]}"#;
     let agent = standalone(&node, &format!("--scan '{settings}'"));
-    let vlans: Vec<_> =
-        agent.wait_for_states("198.18.0.50", &["Online", "Online"]).iter().map(|it| it.at("vlan").as_u64()).collect();
+    let vlans: Vec<_> = agent
+        .wait_for_states("198.18.0.50", &["Online", "Online"])
+        .iter()
+        .map(|device| device.at("vlan").as_u64())
+        .collect();
     assert_eq!(vlans, [None, Some(10)]);
 
     let _plc = second.plug("198.18.1.20/24", "");
@@ -222,7 +230,7 @@ fn the_port_gives_nothing_away_and_cannot_be_held_up() {
     let slow: Vec<TcpStream> = camera.inside(|| (0..300).map(|_| connect()).collect());
     agent.sweeps(1);
     for mut stream in slow {
-        stream.set_read_timeout(Some(arpscope_lab::patience())).unwrap();
+        stream.set_read_timeout(Some(patience())).unwrap();
         assert!(
             stream
                 .read_to_end(&mut Vec::new())
@@ -241,7 +249,8 @@ fn a_checkpoint_survives_kill_9_damage_and_a_full_disk() {
     fakes.crowd((20..1020).map(ip));
     let mut agent = Agent::start(&node, &flags);
     agent.wait_for("sweeps_total", &[], 1.0);
-    let since = |agent: &Agent| agent.devices().iter().map(|it| it.text("since").to_owned()).collect::<Vec<_>>();
+    let since =
+        |agent: &Agent| agent.devices().iter().map(|device| device.text("since").to_owned()).collect::<Vec<_>>();
     let before = since(&agent);
     agent.process.stop();
 
@@ -251,12 +260,14 @@ fn a_checkpoint_survives_kill_9_damage_and_a_full_disk() {
         let (stored, _) = (fs::metadata(&file).unwrap().modified().unwrap(), fs::remove_file(&draft));
         let mut victim =
             node.start(&format!("arpscope agent --standalone --rate {rate} --state-dir {}", folder.display()));
+        // The draft exists for about a millisecond, which is too short for the lab's own waits.
+        let deadline = Instant::now() + patience();
         while !draft.exists() && fs::metadata(&file).unwrap().modified().unwrap() == stored {
-            assert!(!victim.has_ended());
+            assert!(!victim.has_ended() && Instant::now() < deadline, "it wrote no checkpoint");
         }
         victim.kill();
         caught += u32::from(draft.exists());
-        assert_eq!(Json::parse(&fs::read_to_string(&file).unwrap()).at("report/summary/online"), 1001);
+        assert_eq!(Json::parse(&fs::read_to_string(&file).unwrap()).list("segments/eth0/bindings").len(), 1001);
         if caught == 5 {
             break;
         }
@@ -275,6 +286,25 @@ fn a_checkpoint_survives_kill_9_damage_and_a_full_disk() {
     agent.wait_for("checkpoint_writes_total", &["error"], 1.0);
     agent.wait_for("devices", &["Online"], 1001.0);
     assert!(agent.process.log().contains("damaged") && folder.join("checkpoint.json.damaged").exists());
+}
+
+fn a_checkpoint_holds_more_than_a_report_and_when_each_device_was_last_seen() {
+    let (lan, node) = lan_and_node(19);
+    let (fakes, folder) = (lan.fake_devices(None), scratch("state"));
+    fakes.crowd((20..5020).map(ip));
+    let settings = "--rate 5000 --max-rate 5000 --refresh-interval 5s --offline-after 10s";
+    let mut agent = Agent::start(&node, &format!("--standalone {settings} --state-dir {}", folder.display()));
+    agent.wait_for("devices", &["Online"], 5001.0);
+    fakes.set(ip(5019), &[]);
+    agent.wait_for("devices", &["Offline"], 1.0);
+    let gone = agent.wait_for_states(&ip(5019).to_string(), &["Offline"]).remove(0);
+    agent.process.stop();
+
+    // It only listens, so all that it lists comes from the file.
+    agent = Agent::start(&node, &format!("--standalone --mode Passive --state-dir {}", folder.display()));
+    let restored = agent.wait_for_states(&ip(5019).to_string(), &["Offline"]).remove(0);
+    assert_eq!((agent.devices().len(), restored.at("lastSeen")), (5001, gone.at("lastSeen")));
+    assert_ne!(gone.at("lastSeen"), gone.at("since"));
 }
 
 fn a_successor_sends_nothing_until_the_old_agent_has_gone() {

@@ -112,7 +112,7 @@ fn a_capture_is_read_with_no_privilege() {
     let records = taps
         .iter()
         .flat_map(|tap| tap.frames())
-        .flat_map(|it| [words(&[0, 0, it.len() as u32, it.len() as u32]), it].concat());
+        .flat_map(|frame| [words(&[0, 0, frame.len() as u32, frame.len() as u32]), frame].concat());
     let capture = file(&[words(&[0xa1b2_c3d4, 0x0004_0002, 0, 0, 65535, 1]), records.collect()].concat());
     let read = format!("setpriv --bounding-set -all --inh-caps -all arpscope scan -o json --read {capture}");
     assert_eq!(

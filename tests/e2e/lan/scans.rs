@@ -27,8 +27,11 @@ fn the_defaults_find_everything_politely() {
     let (lan, node) = lan_and_node(24);
     let (tap, _devices) = (lan.tap(&node, None), [lan.camera(50), lan.plug("198.18.0.9/24", "34:e1:d1:80:00:01")]);
     let result = scan(&node, "");
-    let summary: Vec<_> =
-        result.list("devices").iter().map(|it| json!([it.at("ip"), it.at("vendor"), it.at("flags")])).collect();
+    let summary: Vec<_> = result
+        .list("devices")
+        .iter()
+        .map(|device| json!([device.at("ip"), device.at("vendor"), device.at("flags")]))
+        .collect();
     let expected = json!([
         ["198.18.0.9", "Hubitat Inc.", []],
         ["198.18.0.11", "Intel Corporate", ["self"]],
@@ -43,11 +46,10 @@ fn the_defaults_find_everything_politely() {
     assert_eq!(tap.frames().len() as u64, probes);
     assert!(Tap::busiest_second([&tap]) <= 500);
     let own = [0x00, 0x1b, 0x21, 0, 0, 0x11];
-    assert!(
-        tap.frames()
-            .iter()
-            .all(|it| it.len() == 60 && it[6..12] == own && it[22..28] == own && it[28..32] == [198, 18, 0, 11])
-    );
+    assert!(tap.frames().iter().all(|frame| frame.len() == 60
+        && frame[6..12] == own
+        && frame[22..28] == own
+        && frame[28..32] == [198, 18, 0, 11]));
 }
 
 fn repeats_conflicts_and_slow_devices() {
