@@ -73,4 +73,10 @@ impl Config {
     pub(crate) fn baseline(&self) -> Baseline {
         Baseline::new(self.scan.clone(), self.max_rate)
     }
+
+    /// The part of a Site's settings that makes a node send less than the chart's would, if there is any.
+    pub(crate) fn protections(&self, scan: &ScanSettings) -> Option<ScanSettings> {
+        let none = ScanSettings::default();
+        Some(self.baseline().tighten(&none, scan)).filter(|protections| *protections != none)
+    }
 }

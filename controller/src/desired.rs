@@ -61,7 +61,11 @@ pub(crate) fn overrides<'a>(cache: &'a Cache, node: &str) -> Option<&'a ScanSett
 /// A risky change reaches a node only as the Site's stored status says, never by a decision that has yet to be written.
 pub(crate) fn revision_for(cache: &Cache, site: &Site, node: &str) -> Revision {
     let (config, requested) = (&cache.config, requested(site, &cache.config));
-    let Some(rollout) = rollout(site) else { return requested.unwrap_or_else(|_| listen_only()) };
+    let Some(rollout) = rollout(site) else {
+        // A share of zero silences a node whose override makes it Active.
+        let is_woken = overrides(cache, node).is_some_and(|overrides| overrides.mode == Some(Mode::Active));
+        return requested.unwrap_or_else(|_| Revision { lan_rate: is_woken.then_some(0), ..listen_only() });
+    };
     if let Ok(requested) = requested
         && (requested == rollout.stable
             || !config.baseline().needs_canary(&rollout.stable, &requested, overrides(cache, node)))
@@ -127,7 +131,7 @@ pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> 
     }
     let overrides = current.overrides.clone();
     let Some((name, site)) = cache.site_of(node).and_then(|name| Some((name, cache.fleet.site(name)?))) else {
-        return NodeConfigSpec { overrides, scan: former_sites_exclusions(cache, node), ..NodeConfigSpec::default() };
+        return NodeConfigSpec { overrides, scan: former_sites_protections(cache, node), ..NodeConfigSpec::default() };
     };
 
     let (revision, rate_share) = if cache.held_site(name).is_some() {
@@ -159,10 +163,8 @@ fn while_held(cache: &Cache, site: &Site, node: &str, current: &NodeConfigSpec) 
 }
 
 /// For a Node that has registered again without the labels that put it in a Site.
-fn former_sites_exclusions(cache: &Cache, node: &str) -> Option<ScanSettings> {
+fn former_sites_protections(cache: &Cache, node: &str) -> Option<ScanSettings> {
     let recorded = || Some(cache.retained(node)?.former_site.as_ref()?.name.as_str());
     let site = cache.fleet.site(cache.unrecorded_former_site(node).or_else(recorded)?)?;
-    let mut exclude = written(&exclusions(Some(site), &cache.config));
-    exclude.truncate(MAX_EXCLUSIONS);
-    Some(ScanSettings { exclude, ..ScanSettings::default() })
+    cache.config.protections(&site.spec.scan)
 }

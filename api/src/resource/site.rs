@@ -282,10 +282,10 @@ pub struct Rollout {
     pub message: String,
     /// The last good settings, which every node but the canaries has.
     pub stable: Revision,
-    /// The settings on trial.
+    /// The settings that the canaries try.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub candidate: Option<Revision>,
-    /// The nodes that have the candidate. They are chosen once.
+    /// The nodes that have the candidate. None is ever replaced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub canaries: Vec<String>,
     /// When the last canary had swept with the candidate.

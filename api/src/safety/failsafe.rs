@@ -112,10 +112,19 @@ impl Failsafe {
             Ok(new) => new,
             Err(error) => return self.error = Some(error),
         };
+        if self.is_rolled_back()
+            && let Some(before_waiting) = self.before_waiting.take()
+        {
+            self.state.in_force = Some(before_waiting);
+        }
         let after = self.baseline.effective(&new.scan, new.rate_share);
         self.error = after.as_ref().err().map(ToString::to_string);
         let Some(after) = after.ok().filter(|after| !self.repeats_rejected(&new, after)) else {
-            self.state.in_force = self.state.in_force.as_ref().map(|old| self.tightened(old, &new));
+            let tightened = self.state.in_force.as_ref().map(|old| self.tightened(old, &new));
+            let old = std::mem::replace(&mut self.state.in_force, tightened);
+            if self.is_rolled_back() && new.rate_share == Some(0) {
+                self.before_waiting = old;
+            }
             return;
         };
 
@@ -160,13 +169,24 @@ impl Failsafe {
         let Some(rejected) = &self.state.rejected else { return false };
         let Some(failed) = self.effective_of(rejected) else { return false };
         let without_exclusions = |scan: &ScanSettings| ScanSettings { exclude: Vec::new(), ..scan.clone() };
-        if without_exclusions(&new.scan) != without_exclusions(&rejected.scan) || failed.is_faster_than(after) {
+        if without_exclusions(&new.scan) != without_exclusions(&rejected.scan) {
             return false;
         }
-        self.effective().is_none_or(|current| {
-            let probed_again = after.newly_probed(&current).intersection(&failed.newly_probed(&current));
-            !after.sends_no_more_than(&current) || !probed_again.is_empty()
-        })
+        let Some((in_force, current)) = self.state.in_force.as_ref().zip(self.effective()) else {
+            // With nothing to go back to, any change is better than silence.
+            return (&new.scan, new.rate_share) == (&rejected.scan, rejected.rate_share);
+        };
+        if new.rate_share == Some(0) || in_force.rate_share == Some(0) {
+            // Having to wait for a share is no reason to try again, and is not something to stay on.
+            return new.rate_share == Some(0);
+        }
+        // Shares also shrink when nodes join, so a smaller one is a compromise only where the share was at fault.
+        let with_failed_share = self.baseline.effective(&in_force.scan, rejected.rate_share);
+        if failed.is_faster_than(after) && with_failed_share.is_ok_and(|with| failed.sends_no_more_than(&with)) {
+            return false;
+        }
+        let probed_again = after.newly_probed(&current).intersection(&failed.newly_probed(&current));
+        !after.sends_no_more_than(&current) || !probed_again.is_empty()
     }
 }
 
@@ -238,6 +258,24 @@ mod tests {
             new_pod.on_assignment(spec(scan, Some(share)), Instant::now());
             assert_eq!(summary(&new_pod), expected);
         }
+    }
+
+    #[test]
+    fn a_rate_that_cost_the_link_is_not_tried_again_because_the_share_has_moved() {
+        let mut failsafe = after_losing_the_link(&[("{}", Some(100)), (r#"{"rate": 200}"#, Some(100))]);
+        for (share, rate) in [(75, 10), (0, 0), (0, 0), (100, 10)] {
+            failsafe.on_assignment(spec(r#"{"rate": 200}"#, Some(share)), Instant::now());
+            assert_eq!(summary(&failsafe), (rate, 0, true));
+        }
+    }
+
+    #[test]
+    fn with_nothing_to_go_back_to_any_change_is_taken() {
+        let mut failsafe = failsafe(Fallback::new(None, spec("{}", Some(10)).ok()));
+        failsafe.on_assignment(spec("{}", Some(10)), Instant::now());
+        assert_eq!(failsafe.effective(), None);
+        failsafe.on_assignment(spec("{}", Some(11)), Instant::now());
+        assert_eq!(summary(&failsafe), (10, 0, false));
     }
 
     #[test]

@@ -553,12 +553,12 @@ spec:
                 description: Where a change of settings stands.
                 properties:
                   canaries:
-                    description: The nodes that have the candidate. They are chosen once.
+                    description: The nodes that have the candidate. None is ever replaced.
                     items:
                       type: string
                     type: array
                   candidate:
-                    description: The settings on trial.
+                    description: The settings that the canaries try.
                     properties:
                       hash:
                         description: A digest of scan.

@@ -266,8 +266,9 @@ impl Cache {
         self.dirty.extend(scanners.map(|(key, _)| Key::Arpscan(key.clone())));
 
         let was_deleted = old.is_some_and(|old| node.as_ref().is_none_or(|new| new.as_owner.uid != old.as_owner.uid));
-        let has_exclusions = |site: &&str| self.fleet.site(site).is_some_and(|site| !site.spec.scan.exclude.is_empty());
-        if was_deleted && let Some(site) = self.site_of(name).filter(has_exclusions) {
+        let protects =
+            |site: &&str| self.fleet.site(site).is_some_and(|site| self.config.protections(&site.spec.scan).is_some());
+        if was_deleted && let Some(site) = self.site_of(name).filter(protects) {
             self.former_sites.insert(name.to_owned(), site.to_owned());
         }
         store(&mut self.nodes, name.to_owned(), node);

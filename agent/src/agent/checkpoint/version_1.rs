@@ -26,7 +26,7 @@ struct Settings {
 
 pub(super) fn migrate(json: &[u8]) -> serde_json::Result<Checkpoint> {
     let File { settings, default_interface, report } = serde_json::from_slice(json)?;
-    // The share that was rejected is not known. With the one in force, every larger one counts as a repeat.
+    // The share that was rejected is not known. The one in force stands in, so every larger one counts as a repeat.
     let rejected = settings.rejected.map(|scan| {
         let mut rejected = settings.in_force.clone().unwrap_or_default();
         rejected.scan = scan;

@@ -209,7 +209,9 @@ impl History {
                 // It may go on refusing only settings that have themselves cost it its link.
                 Some(rejected) => {
                     let failed = BASELINE.effective(&rejected.scan, rejected.rate_share).unwrap();
-                    assert!(failsafe.effective().is_some() && failed.port_rate() <= wanted.port_rate(), "{node}");
+                    let is_same = (failed.settings().rate, failed.settings().sweep_interval)
+                        == (wanted.settings().rate, wanted.settings().sweep_interval);
+                    assert!(is_same && failsafe.effective().is_some(), "{node}");
                 }
             }
         }

@@ -102,12 +102,17 @@ fn current_report<'a>(cache: &'a Cache, node: &str) -> Option<&'a Reported> {
     cache.reported(node).filter(|_| is_current)
 }
 
-/// Whether a canary has the candidate and its full share, has acknowledged them, and has swept with them.
-pub(super) fn has_tried(cache: &Cache, site: &str, node: &str, candidate: &Revision) -> bool {
+/// Whether a canary has all of a raised `lanRate` that it is entitled to. Until then it has not tried that.
+pub(super) fn has_its_share(cache: &Cache, site: &str, node: &str, stable: &Revision, candidate: &Revision) -> bool {
     let full_share = candidate.lan_rate.map(|lan_rate| desired::entitled_share(cache, site, node, lan_rate));
-    cache.node_config(node).is_some_and(|config| config.spec.rate_share == full_share)
-        && current_report(cache, node).is_some_and(|reported| {
-            reported.applied_hash.as_ref() == Some(&candidate.hash)
-                && reported.swept_generation == reported.observed_generation
-        })
+    candidate.lan_rate.unwrap_or(u32::MAX) <= stable.lan_rate.unwrap_or(u32::MAX)
+        || cache.node_config(node).is_some_and(|config| config.spec.rate_share == full_share)
+}
+
+/// Whether a canary has the candidate, has acknowledged it, and has swept with it.
+pub(super) fn has_tried(cache: &Cache, node: &str, candidate: &Revision) -> bool {
+    current_report(cache, node).is_some_and(|reported| {
+        reported.applied_hash.as_ref() == Some(&candidate.hash)
+            && reported.swept_generation == reported.observed_generation
+    })
 }

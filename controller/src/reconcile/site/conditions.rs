@@ -24,6 +24,14 @@ pub(super) fn judge(
     let halted = halted.map(|rollout| ("RolloutHalted", rollout.message.clone()));
     let is_silent = |node: &&str| cache.liveness(node) != LivenessState::Reporting && !cache.is_left_out(node);
     let silent = some_of(cache.members(name).filter(is_silent));
+    let is_stuck = |node: &&str| {
+        cache.reported(node).is_some_and(|reported| {
+            reported.applied_hash.is_none() && reported.fault().is_some_and(|fault| fault.type_ == "RolledBack")
+        })
+    };
+    let stuck = some_of(cache.members(name).filter(is_stuck)).map(|nodes| {
+        format!("{nodes} refused the settings, and has no earlier ones of this Site to run on: change scan or lanRate")
+    });
     let withheld = some_of(withholding).map(|nodes| {
         let remedy = "if one is switched off for good, delete its Node and then its entry in status.rateShares";
         format!("{nodes} may still be using an old share of lanRate, so the other nodes get less: {remedy}")
@@ -38,6 +46,7 @@ pub(super) fn judge(
         unreachable.clone(),
         halted.clone(),
         silent.map(|nodes| ("NodesNotReporting", format!("no current report from {nodes}"))),
+        stuck.map(|message| ("SettingsRefused", message)),
         withheld.clone().filter(|_| nothing_is_left).map(|message| ("RateWithheld", message)),
     ];
     conditions.ready(troubles.into_iter().flatten().next(), "AllReporting");

@@ -8,7 +8,7 @@ use arpscope_api::{Revision, Rollout, RolloutPhase, Site};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::canary::{Exposures, fault, has_tried};
+use super::canary::{Exposures, fault, has_its_share, has_tried};
 use crate::{cache::Cache, desired, message::some_of, plan::Plan};
 
 /// Whether a change must go to canaries first. A revert need not, nor one that can only mean fewer frames on every node.
@@ -17,6 +17,10 @@ fn is_gated(cache: &Cache, site: &str, rollout: &Rollout, requested: &Revision) 
     if *requested == rollout.stable || (rollout.phase == RolloutPhase::Complete && cache.members(site).next().is_none())
     {
         return false;
+    }
+    // The one node that it could harm may have gone because it was harmed.
+    if rollout.candidate.as_ref() == Some(requested) {
+        return true;
     }
     let baseline = cache.config.baseline();
     let overrides = cache.members(site).filter_map(|node| desired::overrides(cache, node)).map(Some);
@@ -65,7 +69,15 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Pla
             Rollout { candidate: Some(requested), canaries, ..rollout },
         );
     }
-    if let Some(nodes) = some_of(rollout.canaries.iter().filter(|node| !has_tried(cache, &name, node, &requested))) {
+    let is_short = |node: &&String| !has_its_share(cache, &name, node, &rollout.stable, &requested);
+    if let Some(nodes) = some_of(rollout.canaries.iter().filter(is_short)) {
+        return waiting(
+            RolloutPhase::Progressing,
+            format!("waiting for {nodes} to get a full share of lanRate"),
+            rollout,
+        );
+    }
+    if let Some(nodes) = some_of(rollout.canaries.iter().filter(|node| !has_tried(cache, node, &requested))) {
         let message = format!("waiting for {nodes} to sweep with the change, and then get an answer from the LAN");
         return waiting(RolloutPhase::Progressing, message, rollout);
     }

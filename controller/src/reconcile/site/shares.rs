@@ -42,8 +42,14 @@ pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) 
 fn member(cache: &Cache, site: &str, node: &str, entitled: u32) -> Member {
     let spec = cache.node_config(node).map(|config| &config.spec);
     let asked_for = spec.and_then(|spec| cache.config.baseline().effective(&spec.layers(), None).ok());
-    let is_current =
-        spec.is_some_and(|spec| spec.site.as_deref() == Some(site)) && desired::has_acknowledged(cache, node);
+    // An agent that can't read its spec acknowledges the generation, and keeps its old share.
+    let has_refused = cache
+        .reported(node)
+        .and_then(|reported| reported.fault())
+        .is_some_and(|fault| fault.reason == "InvalidSettings");
+    let is_current = spec.is_some_and(|spec| spec.site.as_deref() == Some(site))
+        && desired::has_acknowledged(cache, node)
+        && !has_refused;
     let unreachable = cache.liveness(node) == LivenessState::Unreachable;
     let on_lan = cache.fleet.node(node).and_then(|reporter| reporter.liveness()?.on_lan);
 

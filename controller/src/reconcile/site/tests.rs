@@ -185,6 +185,27 @@ fn a_canary_whose_override_comes_to_hide_the_change_is_joined_by_another() {
 }
 
 #[test]
+fn a_change_that_halted_is_not_promoted_when_its_only_victim_is_deleted() {
+    let (mut rig, spec) = (Rig::new(), json!({"scan": {"mode": "Passive", "rate": 1000}}));
+    rig.step(1, json!({"scan": {"mode": "Passive", "rate": 10}}));
+    set_node(&mut rig.0, "n3", "s", json!({"override": {"mode": "Active"}}), json!({}));
+    rig.step(2, spec.clone());
+    rig.0.set_node("n3", None);
+    assert_eq!(rig.step(3, spec).0, RolloutPhase::Halted);
+}
+
+#[test]
+fn a_share_that_a_deleted_node_holds_delays_no_other_change() {
+    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 10, "sweepInterval": "1m"}, "lanRate": 56}));
+    for second in [1, 2] {
+        rig.step(second, json!({"scan": {"rate": 10}, "lanRate": 56}));
+    }
+    rig.0.set_node("n7", None);
+    rig.step(3, spec.clone());
+    assert_eq!(rig.step(20, spec), (RolloutPhase::Soaking, vec![7; 7]));
+}
+
+#[test]
 fn a_canary_is_ready_unless_none_is() {
     assert_eq!(canaries(&[(Value::Null, false), (Value::Null, true)]), ["n1"]);
     assert_eq!(canaries(&[(Value::Null, false), (Value::Null, false)]), ["n0"]);
