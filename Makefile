@@ -20,11 +20,12 @@ STATIC_CARGO := $(TARGET_ENV)_RUSTFLAGS='-C target-feature=+crt-static' $(CROSS)
 RELEASE := --locked --workspace --release --target $(TRIPLE)
 DIST := arpscope-$(VERSION)-linux-$(ARCH)
 
+RELEASES := $(notdir $(wildcard tests/released/*))
 CLUSTER_TOOLS := ip nft unshare nsenter openssl curl etcd kube-apiserver kubectl
 FLEET_TOOLS := kube-controller-manager kube-scheduler kubelet helm containerd runc cni busybox
 TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) tc setcap setpriv script prometheus promtool dnsmasq
 
-.PHONY: build static image dist demo test lint generate record-release bench microbench soak fuzz toolchain triple
+.PHONY: build static image dist demo test test-slow lint generate record-release bench microbench soak fuzz toolchain triple
 
 build: toolchain ## The three programs, in target/release
 	cargo build --locked --release
@@ -40,7 +41,7 @@ dist: static ## A release archive and the packaged chart, in target/dist
 	scripts/tools helm
 	rm -rf target/dist/$(DIST)
 	install -D -t target/dist/$(DIST) $(BIN)/arpscope $(BIN)/arpscope-controller $(BIN)/kubectl-arpscope
-	cp -r LICENSE README.md docs charts packaging target/dist/$(DIST)
+	cp -r LICENSE README.md DEVELOPERS.md docs charts packaging target/dist/$(DIST)
 	ln -s kubectl-arpscope target/dist/$(DIST)/kubectl_complete-arpscope
 	tar -czf target/dist/$(DIST).tar.gz -C target/dist --owner=0 --group=0 --remove-files $(DIST)
 	helm package charts/arpscope --destination target/dist
@@ -54,6 +55,13 @@ test: image dist ## Every test. ONLY=text picks those whose names hold it
 	scripts/tools $(TEST_TOOLS)
 	promtool test rules tests/alerts.test.yaml
 	$(LAB) cargo test --locked --workspace --lib --tests -- $(ONLY)
+
+test-slow: image dist ## Against a build of each release: its Rust interfaces, and an upgrade of a fleet from it
+	scripts/tools $(TEST_TOOLS) git cargo-semver-checks
+	for release in $(RELEASES); do \
+		scripts/check-release $$release && \
+		ARPSCOPE_FROM=$$release $(LAB) cargo test --locked --workspace --test e2e -- --ignored upgrade:: || exit; \
+	done
 
 lint: toolchain ## rustfmt, clippy, shellcheck, helm lint and cargo deny
 	scripts/tools shellcheck helm cargo-deny
