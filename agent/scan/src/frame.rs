@@ -111,6 +111,13 @@ impl Observation {
             .and_then(|observation| if observation.vlan.is_some() { Err(Ignored::OtherVlan) } else { Ok(observation) })
     }
 
+    /// The address that a request asks for, if it has an ordinary Ethernet header. Whoever asks expects a device there.
+    pub fn sought(frame: &[u8]) -> Option<Ipv4Addr> {
+        let is_arp = EthernetPacket::new(frame)?.get_ethertype() == EtherTypes::Arp;
+        let arp = ArpPacket::new(&frame[ETHERNET_LEN..])?;
+        (is_arp && arp.get_operation() == ArpOperations::Request).then(|| arp.get_target_proto_addr())
+    }
+
     /// Reads what follows a link-layer header.
     pub(crate) fn parse_payload(mut kind: EtherType, mut payload: &[u8]) -> Result<Self, Ignored> {
         let mut vlan = None;

@@ -18,7 +18,7 @@ use netlink_packet_route::{
     address::{AddressAttribute, AddressMessage},
     link::{InfoData, InfoKind, InfoVlan, LinkAttribute, LinkFlags, LinkInfo, LinkLayerType, LinkMessage},
     neighbour::{NeighbourAddress, NeighbourAttribute, NeighbourMessage},
-    route::{RouteAttribute, RouteHeader, RouteMessage},
+    route::{RouteAddress, RouteAttribute, RouteHeader, RouteMessage},
 };
 use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_ROUTE};
 
@@ -46,7 +46,7 @@ pub fn host() -> io::Result<Host> {
     })?;
     // A router's table can be huge, and matters only where eth0 won't do.
     let eth0_works = interfaces.iter().any(|interface| interface.name == "eth0" && interface.is_usable());
-    let default_route = if eth0_works { None } else { default_route()? };
+    let default_route = if eth0_works { None } else { default_routes()?.first().map(|route| route.index) };
     Ok(Host { interfaces, default_route })
 }
 
@@ -96,26 +96,41 @@ fn interface(link: LinkMessage) -> Interface {
     interface
 }
 
-/// The index of the interface that holds the preferred IPv4 default route.
-fn default_route() -> io::Result<Option<u32>> {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct DefaultRoute {
+    metric: u32,
+    /// Its interface's.
+    index: u32,
+    gateway: Option<Ipv4Addr>,
+}
+
+/// The gateways of the IPv4 default routes.
+pub fn gateways() -> io::Result<Vec<Ipv4Addr>> {
+    Ok(default_routes()?.into_iter().filter_map(|route| route.gateway).collect())
+}
+
+/// The IPv4 default routes, the preferred one first.
+fn default_routes() -> io::Result<Vec<DefaultRoute>> {
     let mut request = RouteMessage::default();
     request.header.address_family = AddressFamily::Inet;
     let mut routes = Vec::new();
     dump(Message::GetRoute(request), |message| {
         let Message::NewRoute(RouteMessage { header, attributes, .. }) = message else { return };
         if header.destination_prefix_length == 0 && header.table == RouteHeader::RT_TABLE_MAIN {
-            let (mut metric, mut index) = (0, None);
+            let (mut metric, mut index, mut gateway) = (0, None, None);
             for attribute in attributes {
                 match attribute {
                     RouteAttribute::Priority(priority) => metric = priority,
+                    RouteAttribute::Gateway(RouteAddress::Inet(address)) => gateway = Some(address),
                     RouteAttribute::Oif(output) => index = Some(output),
                     _ => {}
                 }
             }
-            routes.extend(index.map(|index| (metric, index)));
+            routes.extend(index.map(|index| DefaultRoute { metric, index, gateway }));
         }
     })?;
-    Ok(routes.into_iter().min().map(|(_, index)| index))
+    routes.sort_unstable();
+    Ok(routes)
 }
 
 /// The kernel's ARP cache for one interface.

@@ -23,6 +23,17 @@ pub(crate) fn mac(n: u32) -> Mac {
     Mac([0x00, 0x40, a, b, c, d])
 }
 
+/// About 280 places in a /16: seven runs of 30 to 75 that are 50 to 90% full, and eight single ones.
+pub(crate) fn clustered(seed: u64) -> std::collections::BTreeSet<u32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut places: std::collections::BTreeSet<u32> = (0..8).map(|_| random.u32(20..65_500)).collect();
+    for _ in 0..7 {
+        let (first, len, percent) = (random.u32(20..65_400), random.u32(30..=75), random.u32(50..=90));
+        places.extend((first..first + len).filter(|_| random.u32(..100) < percent));
+    }
+    places
+}
+
 /// The most frames in any one second, with both its ends included. `times` is sorted.
 pub(crate) fn busiest_second(times: &[Instant]) -> usize {
     let within =

@@ -15,7 +15,12 @@ use crate::bindings::Holder;
 /// Beyond this many suspects, a shared address is a conflict at once.
 const MAX_SUSPECTS: usize = 32;
 /// The longest that a conflict is held back while a sweep looks for signs of a multihomed host.
-const MAX_DELAY: Duration = Duration::from_secs(45);
+pub(super) const MAX_DELAY: Duration = Duration::from_secs(45);
+
+/// The delay where no sweep could finish within [`MAX_DELAY`], and one holder was there before the other.
+const SHORT_DELAY: Duration = Duration::from_secs(5);
+/// Holders whose first frames came this close were found together, as a multihomed host's interfaces are.
+const TOGETHER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Conflicts {
@@ -79,7 +84,7 @@ impl Conflicts {
         let is_contested = table.sharing(ip) == Some(Flag::Conflict);
         let begins = is_contested && !self.contains(ip) && has_proven_rivals(ip, table);
         let ends = !is_contested && self.contains(ip);
-        if begins && now.mono < self.conflict_due(ip, table.policy(), now.mono) {
+        if begins && now.mono < self.conflict_due(ip, table, now.mono) {
             return None;
         }
         self.suspects.remove(&ip);
@@ -90,7 +95,12 @@ impl Conflicts {
         let holders: Vec<Mac> = table.live_holders(ip).collect();
         table.bump_revision();
         for &mac in &holders {
-            table.update((ip, mac), |entry| entry.set_since(now.unix));
+            table.update((ip, mac), |entry| {
+                entry.set_since(now.unix);
+                if begins {
+                    entry.give_priority();
+                }
+            });
         }
         let kind = if begins {
             self.announced.insert(ip);
@@ -103,17 +113,26 @@ impl Conflicts {
     }
 
     /// Two MACs are one machine's if they share a second address, and it takes a sweep to find that.
-    fn conflict_due(&mut self, ip: Ipv4Addr, policy: &Policy, now: Instant) -> Instant {
+    fn conflict_due(&mut self, ip: Ipv4Addr, table: &Table, now: Instant) -> Instant {
         if let Some(&due) = self.suspects.get(&ip) {
             return due;
         }
         if self.suspects.len() >= MAX_SUSPECTS {
             return now;
         }
-        let sweep_seconds = policy.rate.per_second().map_or(0.0, |rate| policy.swept().len() as f64 / f64::from(rate));
-        let due = now + Duration::from_secs_f64(1.0 + sweep_seconds * 1.3).min(MAX_DELAY);
+        let policy = table.policy();
+        let lap_seconds = policy.rate.per_second().map_or(0.0, |rate| policy.swept().len() as f64 / f64::from(rate));
+        // A second address in another node's share takes a moment to be reported and handed over.
+        let wait = Duration::from_secs_f64(1.0 + lap_seconds * 1.3)
+            + if policy.is_shared { SHORT_DELAY } else { Duration::ZERO };
+        let live = table.holders(ip).filter(|(_, holder)| holder.is_live());
+        let known_for: Vec<Duration> = live.map(|(_, holder)| holder.heard_over() + (now - holder.heard())).collect();
+        let came_together =
+            known_for.iter().all(|first| known_for.iter().all(|other| first.abs_diff(*other) < TOGETHER));
+        let waits_for_sweep = wait <= MAX_DELAY || came_together;
+        let due = now + if waits_for_sweep { wait.min(MAX_DELAY) } else { SHORT_DELAY };
         self.suspects.insert(ip, due);
-        self.wants_sweep = true;
+        self.wants_sweep |= waits_for_sweep;
         due
     }
 }

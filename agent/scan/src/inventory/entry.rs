@@ -1,6 +1,9 @@
 //! What the table holds for one binding: its phase, its evidence, and the timer that follows from them.
 
-use std::time::{Duration, Instant};
+use std::{
+    num::NonZeroU32,
+    time::{Duration, Instant},
+};
 
 use arpscope_model::{Binding, Flag, State};
 
@@ -13,21 +16,27 @@ use crate::bindings::{Holder, Key};
 /// For how many clean answers a device that needed retries is still watched closely.
 const UNRELIABLE_ANSWERS: u8 = 32;
 /// Where a device can't be asked, being heard over this long sets it apart from a forged frame.
-const CONFIRMED_AFTER_MILLIS: u16 = 60_000;
+const CONFIRMED_AFTER: Duration = Duration::from_mins(1);
+/// A device that has been heard over this long is no passing guest.
+const LONG_KNOWN: Duration = Duration::from_mins(30);
 /// The longest extra silence that is allowed to a rival that ignores probes.
 const MAX_GRACE_MINUTES: u8 = 240;
 /// A remembered age beyond this many seconds is put down to the clock having been set.
 const MAX_BELIEVED_AGE: i64 = 180 * 86_400;
 
-/// The timer queue that an entry waits in. The first three share the rate evenly, so none can starve another.
+/// The timer queue that an entry waits in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Queue {
-    /// For a probe, having missed one.
+    /// For a probe, having priority and having missed one.
     Retry,
-    /// For a routine probe.
+    /// For a routine probe, having priority.
     Refresh,
-    /// For a probe, having never answered one. A flood of forged senders ends up here.
+    /// For any probe, being confirmed but perhaps a passing guest.
+    Newcomer,
+    /// For any probe, having never answered one. A flood of forged senders ends up here.
     Confirm,
+    /// For any probe, having no priority and being no longer Online. Guests that have left end up here.
+    Backlog,
     /// For its silence to become Offline or Unknown.
     Verdict,
     /// To be forgotten.
@@ -47,10 +56,14 @@ pub(super) struct Entry {
     last_seen: i64,
     /// The last frame, by the monotonic clock.
     heard: Instant,
-    /// From its first frame to its last, up to [`CONFIRMED_AFTER_MILLIS`].
-    heard_over_millis: u16,
+    /// From its first frame to its last.
+    heard_over_millis: u32,
     /// The time that its last answer took.
-    rtt_micros: Option<u32>,
+    rtt_micros: Option<NonZeroU32>,
+    /// It is declared, long known or in conflict, and so is asked for before others.
+    has_priority: bool,
+    /// It was made Unknown because the rate left no time to ask for it.
+    expired: bool,
     evidence: Evidence,
     /// A verification of it is under way.
     verifying: bool,
@@ -95,6 +108,8 @@ impl Entry {
             heard: now.mono,
             heard_over_millis: 0,
             rtt_micros: None,
+            has_priority: false,
+            expired: false,
             evidence: Evidence::Overheard,
             verifying: false,
             unreliable: 0,
@@ -115,12 +130,18 @@ impl Entry {
             State::Offline => Phase::Gone { at: now.mono.checked_sub(age).unwrap_or(now.mono), rechecks: RECHECKS },
             _ => Phase::Stale { ask_at: now.mono },
         };
+        let evidence = if binding.confirmed || phase == Phase::Own { Evidence::Confirmed } else { otherwise };
+        let is_real = evidence > Evidence::Overheard;
         Self {
             state: Some(if binding.state.is_present() { State::Online } else { binding.state }),
             phase,
             since: binding.since,
             last_seen: binding.last_seen,
-            evidence: if binding.confirmed || phase == Phase::Own { Evidence::Confirmed } else { otherwise },
+            // Short of what would confirm it, but enough to tell it from a rival that comes later.
+            heard_over_millis: if is_real { 10_000 } else { 0 },
+            evidence,
+            has_priority: binding.state == State::Conflict
+                || (is_real && binding.state.is_present() && age >= LONG_KNOWN),
             ..Self::candidate(now)
         }
     }
@@ -130,7 +151,7 @@ impl Entry {
         let mut binding = Binding::new(ip, mac, self.state?, self.since);
         binding.last_seen = self.last_seen;
         binding.confirmed = self.is_confirmed();
-        binding.rtt_micros = self.rtt_micros;
+        binding.rtt_micros = self.rtt_micros.map(NonZeroU32::get);
         Some(binding)
     }
 
@@ -158,6 +179,32 @@ impl Entry {
         self.evidence == Evidence::Confirmed
     }
 
+    pub(super) fn heard_over(&self) -> Duration {
+        Duration::from_millis(self.heard_over_millis.into())
+    }
+
+    pub(super) fn has_priority(&self) -> bool {
+        self.has_priority
+    }
+
+    pub(super) fn give_priority(&mut self) {
+        self.has_priority = true;
+    }
+
+    pub(super) fn has_grace(&self) -> bool {
+        self.grace_minutes > 0
+    }
+
+    pub(super) fn is_expired(&self) -> bool {
+        self.expired
+    }
+
+    /// Makes it Unknown. It is still to be asked for.
+    pub(super) fn expire(&mut self, now: Now) {
+        self.set_state(State::Unknown, now);
+        self.expired = true;
+    }
+
     pub(super) fn is_verifying(&self) -> bool {
         self.verifying
     }
@@ -171,6 +218,7 @@ impl Entry {
     }
 
     pub(super) fn set_state(&mut self, state: State, now: Now) {
+        self.expired = false;
         if self.state.replace(state) != Some(state) {
             self.since = now.unix;
         }
@@ -186,16 +234,17 @@ impl Entry {
 
     /// Records a frame from it, and leaves its phase alone. `rtt` is set if the frame answers a probe.
     pub(super) fn on_frame(&mut self, rtt: Option<Duration>, is_refreshed: bool, now: Now) {
-        let gap = u16::try_from((now.mono - self.heard).as_millis()).unwrap_or(u16::MAX);
+        let gap = u32::try_from((now.mono - self.heard).as_millis()).unwrap_or(u32::MAX);
         self.heard_over_millis = self.heard_over_millis.saturating_add(gap);
-        if !is_refreshed && (self.is_gone() || self.heard_over_millis >= CONFIRMED_AFTER_MILLIS) {
+        if !is_refreshed && (self.is_gone() || self.heard_over() >= CONFIRMED_AFTER) {
             self.evidence = Evidence::Confirmed;
         }
         (self.heard, self.last_seen) = (now.mono, now.unix);
         if let Some(rtt) = rtt {
             (self.evidence, self.grace_minutes) = (Evidence::Confirmed, 0);
-            self.rtt_micros = rtt.as_micros().try_into().ok();
+            self.rtt_micros = u32::try_from(rtt.as_micros().max(1)).ok().and_then(NonZeroU32::new);
         }
+        self.has_priority |= self.is_confirmed() && self.heard_over() >= LONG_KNOWN;
     }
 
     /// A Linux rival for this host's only address ignores every probe, because the probe's sender is an address that
@@ -237,31 +286,36 @@ impl Entry {
     pub(super) fn on_probe(&mut self, intervals: &Intervals, now: Instant) {
         // A short wait in the queue is normal. A longer one moves the deadline, so a busy rate takes nothing offline.
         let due = (self.heard + intervals.refresh).max(now - intervals.offline_after / 12);
-        // Kept back for the verdict to reach the API server.
-        let margin = (intervals.refresh.min(intervals.offline_after) / 2).min(Duration::from_millis(1500));
-        let deadline = due + intervals.offline_after - margin + Duration::from_mins(self.grace_minutes.into());
+        let deadline =
+            due + intervals.offline_after - intervals.verdict_margin() + Duration::from_mins(self.grace_minutes.into());
         self.apply(Event::Probed { deadline, reply_wait: intervals.reply_wait() }, now);
     }
 
     /// What it waits for, and until when.
     pub(super) fn timer(&self, intervals: &Intervals, is_refreshed: bool) -> Option<(Queue, Instant)> {
-        let if_confirmed = |queue: Queue| if self.is_confirmed() { queue } else { Queue::Confirm };
+        let with_priority = |queue: Queue| match self.phase {
+            _ if self.has_priority => queue,
+            Phase::Gone { .. } => Queue::Backlog,
+            _ if self.expired => Queue::Backlog,
+            _ if self.is_confirmed() => Queue::Newcomer,
+            _ => Queue::Confirm,
+        };
         let (wait, unreliable) = (intervals.reply_wait(), self.unreliable > 0);
         Some(match self.phase {
             Phase::Own | Phase::Candidate => return None,
             Phase::Gone { at, rechecks } => {
                 let recheck = intervals.refresh * (1 << rechecks.min(RECHECKS));
                 if is_refreshed && rechecks < RECHECKS && recheck < intervals.forget_after {
-                    (Queue::Refresh, at + recheck)
+                    (with_priority(Queue::Retry), at + recheck)
                 } else {
                     (if self.is_confirmed() { Queue::Forget } else { Queue::Discard }, at + intervals.forget_after)
                 }
             }
             _ if !is_refreshed => (Queue::Verdict, self.heard + intervals.offline_after),
             // Asked sooner, a device that naps has more of the time before its deadline to wake in.
-            Phase::Reachable if unreliable => (if_confirmed(Queue::Refresh), self.heard + intervals.refresh / 3),
-            Phase::Reachable => (if_confirmed(Queue::Refresh), self.heard + intervals.refresh),
-            Phase::Stale { ask_at } => (if_confirmed(Queue::Retry), ask_at),
+            Phase::Reachable if unreliable => (with_priority(Queue::Refresh), self.heard + intervals.refresh / 3),
+            Phase::Reachable => (with_priority(Queue::Refresh), self.heard + intervals.refresh),
+            Phase::Stale { ask_at } => (with_priority(Queue::Retry), ask_at),
             Phase::Probing { probes, asked, deadline } => {
                 let gap = match probes {
                     _ if unreliable && asked + wait * 15 >= deadline => wait / 2,
@@ -269,7 +323,7 @@ impl Entry {
                     _ if unreliable => wait * 2,
                     _ => intervals.refresh / 2,
                 };
-                (if_confirmed(Queue::Retry), (asked + gap).min(deadline - wait).max(asked + wait / 4))
+                (with_priority(Queue::Retry), (asked + gap).min(deadline - wait).max(asked + wait / 4))
             }
             Phase::FinalProbe { asked } => (Queue::Verdict, asked + wait),
         })

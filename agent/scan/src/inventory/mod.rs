@@ -1,38 +1,44 @@
 //! Watching one segment for good: what is there, what went away, and who holds which address.
 //!
-//! A [`Monitor`] passes events between four parts. Each has private state and tests of its own.
+//! A [`Monitor`] passes events between its parts. Each has private state and tests of its own.
 //!
 //! | Part | Job | Built from |
 //! |---|---|---|
 //! | `table` | Holds the bindings, each in the timer queue where it belongs | `entry`, `phase` |
+//! | `expiry` | Keeps the bound on how long a device is Online after it was last heard | |
 //! | `reachability` | Tells a dead link from dead devices | |
 //! | `ownership` | Decides who holds an address | `verification`, `conflicts` |
-//! | `scheduler` | Chooses the next probe | `sweeps` |
+//! | `scheduler` | Chooses the next probe | `sweeps`, `lane`, `weighted` |
 
 mod conflicts;
 mod entry;
+mod expiry;
+mod lane;
 mod monitor;
 mod ownership;
 mod phase;
 mod policy;
 mod port;
 mod reachability;
+mod remembered;
 mod scheduler;
 mod sweeps;
 mod table;
 #[cfg(test)]
 mod tests;
 mod verification;
+mod weighted;
 
 use std::time::Instant;
 
 use arpscope_model::{Change, ChangeKind};
 
 pub use self::{
-    monitor::{Monitor, Remembered},
+    lane::Swept,
+    monitor::Monitor,
     policy::{Intervals, Policy},
     port::Port,
-    sweeps::Swept,
+    remembered::Remembered,
 };
 use crate::bindings::Key;
 

@@ -1,43 +1,31 @@
 //! The monitor, which passes each event to the parts that it concerns.
 
-use std::{cmp::Reverse, net::Ipv4Addr, time::Instant};
+use std::{
+    cmp::Reverse,
+    net::Ipv4Addr,
+    time::{Duration, Instant},
+};
 
 use arpscope_model::{Binding, Change, ChangeKind, Flag, LinkState, State};
-use arpscope_notation::Mac;
+use arpscope_notation::{AddressSet, Mac};
 
 use super::{
-    Now, Policy, Swept, change,
+    Now, Policy, Remembered, Swept, change,
     entry::{Entry, Evidence, Queue},
+    expiry::Expiry,
     phase::Event,
     reachability::{self, LinkVerdict, Proof},
     scheduler::{Parts, Scheduler},
 };
 use crate::{
-    Ignored, Observation, Probe,
+    Ignored, Observation, Place, Probe,
     bindings::{Holder, Key},
 };
 
-/// An inventory from before a restart.
-#[derive(Clone, Debug)]
-pub struct Remembered {
-    bindings: Vec<Binding>,
-    first_sweep_done: bool,
-    /// The evidence for those that are not marked as confirmed.
-    unconfirmed: Evidence,
-}
-
-impl Remembered {
-    /// Bindings just as a monitor gave them.
-    pub fn exact(bindings: Vec<Binding>, first_sweep_done: bool) -> Self {
-        Self { bindings, first_sweep_done, unconfirmed: Evidence::Overheard }
-    }
-
-    /// Bindings from a report, which may have been confirmed without being marked so. Each must answer a probe to be
-    /// confirmed again. But if they all stay silent, the link is suspected before they are.
-    pub fn reported(bindings: Vec<Binding>, first_sweep_done: bool) -> Self {
-        Self { bindings, first_sweep_done, unconfirmed: Evidence::Reported }
-    }
-}
+/// A probe from this long before the carrier was seen to go may not have left.
+const CARRIER_LAG: Duration = Duration::from_secs(2);
+/// A MAC with priority gives it to this many addresses. Anyone can forge it on more.
+const MAX_PRIORITY_ADDRESSES: usize = 4;
 
 /// The inventory of one segment. It starts with its link down: call [`Self::watch`].
 #[derive(Debug)]
@@ -46,6 +34,8 @@ pub struct Monitor {
     parts: Parts,
     /// Chooses among their probes.
     scheduler: Scheduler,
+    /// Keeps the bound on Online.
+    expiry: Expiry,
     /// What has happened since the last [`Self::take_changes`].
     changes: Vec<Change>,
 }
@@ -53,7 +43,8 @@ pub struct Monitor {
 impl Monitor {
     /// An empty inventory. `seed` decides the order of its sweeps.
     pub fn new(now: Now, seed: u64) -> Self {
-        Self { parts: Parts::new(now.mono, seed), scheduler: Scheduler::default(), changes: Vec::new() }
+        let (scheduler, expiry, changes) = Default::default();
+        Self { parts: Parts::new(now.mono, seed), scheduler, expiry, changes }
     }
 
     /// Says that the link is up, and what to do on it. Calling it again with the same policy does nothing.
@@ -64,9 +55,6 @@ impl Monitor {
         }
         let old = self.parts.table.replace_policy(policy);
         self.parts.sweeps.on_policy(&old, self.parts.table.policy(), now.mono);
-        if was_down {
-            self.start_sweep(now);
-        }
         // With no probes, nothing could show that a silent link works again.
         if was_down || (self.link_state() == LinkState::Silent && self.policy().probe.is_empty()) {
             self.set_link_state(LinkState::Up, now);
@@ -90,7 +78,6 @@ impl Monitor {
     pub fn on_send_resumed(&mut self, now: Now) {
         if self.link_state() == LinkState::Silent {
             self.set_link_state(LinkState::Up, now);
-            self.start_sweep(now);
         }
     }
 
@@ -98,9 +85,7 @@ impl Monitor {
     /// Set the policy before this, or the last one would drop what it didn't cover.
     pub fn resume(&mut self, remembered: Remembered, now: Now) {
         let Parts { table, ownership, sweeps, .. } = &mut self.parts;
-        if remembered.first_sweep_done {
-            sweeps.restore_first_done();
-        }
+        sweeps.restore(&remembered.asked, &remembered.places, table.policy(), now.mono);
         for binding in remembered.bindings {
             let (key, restored) = ((binding.ip, binding.mac), Entry::restored(&binding, remembered.unconfirmed, now));
             if binding.state == State::Conflict {
@@ -126,7 +111,17 @@ impl Monitor {
 
     /// Starts a sweep now, in place of any that is under way.
     pub fn start_sweep(&mut self, now: Now) {
-        self.parts.sweeps.start(self.parts.table.policy(), now.mono);
+        self.parts.sweeps.start_over(now.mono);
+    }
+
+    /// Has a sweep start as soon as the one under way, which keeps its place, is over.
+    pub fn request_sweep(&mut self, now: Now) {
+        self.parts.sweeps.hasten(now.mono);
+    }
+
+    /// Says that a station has asked for an address, so that a sweep asks for it early.
+    pub fn note_sought(&mut self, asker: Mac, ip: Ipv4Addr) {
+        self.parts.sweeps.on_request(asker, ip);
     }
 
     /// Asks for a few devices now, so that [`Self::last_answer`] soon shows whether probes get through.
@@ -167,10 +162,16 @@ impl Monitor {
             }
         } else {
             self.apply_router_group_rule(observation)?;
-            let Parts { table, ownership, .. } = &mut self.parts;
+            let Parts { table, ownership, sweeps, .. } = &mut self.parts;
             if table.get(key).is_none() {
                 table.make_room_for(ip, rtt.is_some(), |ip| ownership.conflicts().contains(ip), now.mono)?;
                 table.insert(key, Entry::candidate(now));
+                // A guest announces itself. What the first sweep has to ask for was there before the agent.
+                let is_declared = table.policy().priority_macs.contains(&mac)
+                    && table.addresses(mac).nth(MAX_PRIORITY_ADDRESSES).is_none();
+                if is_declared || (rtt.is_some() && sweeps.is_first_for(ip)) {
+                    table.update(key, Entry::give_priority);
+                }
             }
             table.update(key, |entry| entry.on_frame(rtt, is_refreshed, now));
             result = ownership.on_arrival(key, table, now);
@@ -193,6 +194,9 @@ impl Monitor {
             table.remove(key);
         }
         ownership.on_timer(table, now);
+        if self.expiry.timer_at(table).is_some_and(|at| at <= now.mono) {
+            self.expiry.review(table, now);
+        }
         self.collect_changes(now);
     }
 
@@ -224,6 +228,31 @@ impl Monitor {
     /// Whether every target has been asked for, by this process or the one that it resumed from.
     pub fn first_sweep_done(&self) -> bool {
         self.parts.sweeps.is_first_done()
+    }
+
+    /// The targets that no finished sweep has asked for. Silence there says nothing.
+    pub fn pending(&self) -> &AddressSet {
+        self.parts.sweeps.pending()
+    }
+
+    /// The targets that a finished sweep has asked for, for [`Remembered::having_asked`].
+    pub fn asked(&self) -> &AddressSet {
+        self.parts.sweeps.asked()
+    }
+
+    /// The places of the sweeps under way, for [`Remembered::with_places`].
+    pub fn places(&self) -> Vec<Place> {
+        self.parts.sweeps.places()
+    }
+
+    /// The longest that a device is Online after it was last heard.
+    pub fn offline_within(&self) -> Duration {
+        self.expiry.bound()
+    }
+
+    /// Whether some devices are Unknown because the rate has left no time to ask for them.
+    pub fn is_behind(&self) -> bool {
+        self.expiry.is_behind()
     }
 
     /// Whether any device is known that should answer a probe.
@@ -274,7 +303,8 @@ impl Monitor {
     /// When [`Self::advance`] has more to do.
     pub(super) fn timer_at(&self) -> Option<Instant> {
         let queues = [Queue::Verdict, Queue::Forget, Queue::Discard].map(|queue| self.parts.table.due_at(queue));
-        let earliest = queues.into_iter().flatten().chain(self.parts.ownership.timer_at()).min();
+        let others = [self.parts.ownership.timer_at(), self.expiry.timer_at(&self.parts.table)];
+        let earliest = queues.into_iter().chain(others).flatten().min();
         earliest.filter(|_| self.link_state() != LinkState::Down)
     }
 
@@ -288,9 +318,12 @@ impl Monitor {
         if !self.can_probe() {
             return None;
         }
-        let was_done = self.first_sweep_done();
+        let pending = self.pending().len();
         let probe = self.scheduler.poll_probe(&mut self.parts, now.mono);
-        if !was_done && self.first_sweep_done() {
+        if self.pending().len() != pending {
+            self.parts.table.bump_revision();
+        }
+        if self.parts.sweeps.poll_announcement() {
             let addresses = self.bindings_from(Ipv4Addr::UNSPECIFIED);
             let online = addresses.filter(|holders| holders[0].state.is_present()).count();
             self.changes.push(change(ChangeKind::FirstSweep { online }, (Ipv4Addr::UNSPECIFIED, Mac::ZERO), now));
@@ -305,9 +338,13 @@ impl Monitor {
     /// Takes over what `ownership` has decided. The first sweep's summary stands for what it discovers.
     fn collect_changes(&mut self, now: Now) {
         let Parts { ownership, sweeps, .. } = &mut self.parts;
-        let is_news = |change: &Change| change.kind != ChangeKind::Discovered || !sweeps.is_first();
+        let is_news = |change: &Change| match change.kind {
+            ChangeKind::Discovered => !sweeps.is_first_for(change.ip),
+            ChangeKind::Conflict { .. } => !sweeps.is_taken_over(change.ip, now.mono),
+            _ => true,
+        };
         self.changes.extend(ownership.poll_changes().filter(is_news));
-        if ownership.poll_sweep_request() {
+        if ownership.poll_sweep_request() && sweeps.pending().is_empty() {
             sweeps.hasten(now.mono);
         }
     }
@@ -372,9 +409,13 @@ impl Monitor {
             LinkState::Up => entry.apply(Event::Invalidated { ask_at: now.mono }, now.mono),
             LinkState::Silent | LinkState::Down => entry.set_state(State::Unknown, now),
         });
-        if state != LinkState::Up {
-            sweeps.abandon(now.mono);
-        }
+        let intervals = table.policy().intervals;
+        let ago = |time: Duration| now.mono.checked_sub(time).unwrap_or(now.mono);
+        let lost_at = match state {
+            LinkState::Silent => link.last_answer().max(Some(ago(intervals.refresh + intervals.offline_after * 2))),
+            LinkState::Up | LinkState::Down => None,
+        };
+        sweeps.on_link_state(state, lost_at.unwrap_or(ago(CARRIER_LAG)), table.policy(), now.mono);
     }
 
     /// Brings every binding in line with the policy.
@@ -388,9 +429,15 @@ impl Monitor {
                 table.update(key, |entry| entry.apply(Event::Invalidated { ask_at: now.mono }, now.mono));
             }
         }
+        for &mac in table.policy().priority_macs.clone().iter() {
+            for ip in table.addresses(mac).take(MAX_PRIORITY_ADDRESSES).collect::<Vec<_>>() {
+                table.update((ip, mac), Entry::give_priority);
+            }
+        }
         ownership.follow_own_addresses(table, now);
         table.shrink_to_capacity(|ip| ownership.conflicts().contains(ip));
         ownership.review_all(table, now);
+        self.expiry.review(table, now);
         self.collect_changes(now);
     }
 }

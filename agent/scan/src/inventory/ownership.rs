@@ -108,7 +108,8 @@ impl Ownership {
 
         let mut former = other_addresses(key, table);
         former.retain(|&other| policy.may_probe(other) && table.get((other, mac)).is_some_and(Holder::is_live));
-        let has_room = self.verifications.has_room();
+        let is_urgent = table.holders(ip).any(|(_, holder)| holder.is_live() && holder.has_priority());
+        let has_room = self.verifications.has_room(is_urgent);
         if contested && !has_room {
             dismiss(key, table);
             return Err(Ignored::InventoryFull);
@@ -120,7 +121,7 @@ impl Ownership {
                 return Ok(());
             }
         }
-        self.verify(Question { key, contested, former, began: now.mono }, table);
+        self.verify(Question { key, contested, former, is_urgent, began: now.mono }, table);
         Ok(())
     }
 
@@ -173,7 +174,10 @@ impl Ownership {
                 || self.conflicts.is_suspected(ip)
                 || table.get(key).is_some_and(Entry::is_verifying);
             if !is_judged && table.live_holders(ip).nth(1).is_some() {
-                self.verify(Question { key, contested: true, former: Vec::new(), began: now.mono }, table);
+                self.verify(
+                    Question { key, contested: true, former: Vec::new(), is_urgent: true, began: now.mono },
+                    table,
+                );
             }
         }
     }
@@ -193,7 +197,7 @@ impl Ownership {
     }
 
     fn conclude(&mut self, question: &Question, table: &mut Table, now: Now) {
-        let Question { key: key @ (ip, mac), contested, ref former, began } = *question;
+        let Question { key: key @ (ip, mac), contested, ref former, began, .. } = *question;
         let Some(entry) = table.get(key) else { return };
         let was_asked = table.policy().may_probe(ip) && !entry.is_own();
         if contested && was_asked && !was_heard_after(key, began + HANDOVER, table) {

@@ -1,6 +1,6 @@
 //! What a monitor is told to do.
 
-use std::{net::Ipv4Addr, time::Duration};
+use std::{collections::BTreeSet, net::Ipv4Addr, sync::Arc, time::Duration};
 
 use arpscope_notation::{AddressSet, Mac};
 
@@ -18,12 +18,18 @@ pub struct Policy {
     /// The part of `probe` whose known devices are asked for when they fall silent. None is all of it.
     /// A silent device outside it becomes Unknown, and not Offline.
     pub refresh: Option<AddressSet>,
+    /// Its addresses are one node's share of a segment, which changes as other nodes come and go.
+    pub is_shared: bool,
+    /// Machines that are asked for before passing guests, as those that have been known for long are.
+    pub priority_macs: Arc<BTreeSet<Mac>>,
     /// The interface's own MAC.
     pub mac: Mac,
     /// The interface's own addresses on this segment.
     pub own_addresses: Vec<Ipv4Addr>,
     /// The port's rate, which a sweep may go under.
     pub rate: Rate,
+    /// How many segments probe within that rate.
+    pub sharers: u32,
     /// The timers.
     pub intervals: Intervals,
     /// The most bindings to hold.
@@ -38,6 +44,9 @@ impl Default for Policy {
             probe: AddressSet::default(),
             sweep: None,
             refresh: None,
+            is_shared: false,
+            priority_macs: Arc::default(),
+            sharers: 1,
             mac: Mac::ZERO,
             own_addresses: Vec::new(),
             rate: Rate::at_least_one(1),
@@ -83,6 +92,11 @@ pub struct Intervals {
 }
 
 impl Intervals {
+    /// How much sooner than promised a verdict is taken, for it to reach the API server in time.
+    pub(super) fn verdict_margin(&self) -> Duration {
+        (self.refresh.min(self.offline_after) / 2).min(Duration::from_millis(1500))
+    }
+
     /// How long a reply may take. A dozing Wi-Fi station needs about a third of a second.
     pub(super) fn reply_wait(&self) -> Duration {
         (self.refresh / 4).min(Duration::from_secs(1))

@@ -1,4 +1,12 @@
-//! The probe scheduler. Whatever has a probe to send is served round-robin, so nothing starves.
+//! The probe scheduler. Whatever has a probe to send gets a weighted share of the rate, so nothing starves.
+//!
+//! | Sender | Weight |
+//! |---|---|
+//! | Verifications | 4 |
+//! | A link check | 4 |
+//! | Retries of devices with priority | 1 |
+//! | Their refreshes | 1 |
+//! | The rest: sweeps 2, confirmed newcomers 2, unconfirmed senders 1, the backlog 1 | 1 |
 
 use std::{
     collections::VecDeque,
@@ -10,6 +18,7 @@ use arpscope_notation::Mac;
 
 use super::{
     entry::Queue, ownership::Ownership, phase::Phase, reachability::Reachability, sweeps::Sweeps, table::Table,
+    weighted::Weighted,
 };
 use crate::{Probe, bindings::Key};
 
@@ -27,13 +36,19 @@ enum Source {
     Sweep,
 }
 
-const SOURCES: [Source; 6] = [
-    Source::Table(Queue::Retry),
-    Source::Verification,
-    Source::LinkCheck,
-    Source::Table(Queue::Refresh),
-    Source::Table(Queue::Confirm),
-    Source::Sweep,
+/// Each with the price of one probe. The price of one for any of [`REST`] follows theirs.
+const FIRST: [(Source, u64); 4] = [
+    (Source::Verification, 1),
+    (Source::LinkCheck, 1),
+    (Source::Table(Queue::Retry), 4),
+    (Source::Table(Queue::Refresh), 4),
+];
+const REST_PRICE: u64 = 4;
+const REST: [(Source, u64); 4] = [
+    (Source::Table(Queue::Newcomer), 1),
+    (Source::Sweep, 1),
+    (Source::Table(Queue::Confirm), 2),
+    (Source::Table(Queue::Backlog), 2),
 ];
 
 /// The parts of a monitor that the scheduler takes probes from.
@@ -53,7 +68,7 @@ impl Parts {
 
     /// When there is a probe to send.
     pub(super) fn probe_at(&self) -> Option<Instant> {
-        SOURCES.into_iter().filter_map(|source| self.due_at(source)).min()
+        FIRST.into_iter().chain(REST).filter_map(|(source, _)| self.due_at(source)).min()
     }
 
     fn due_at(&self, source: Source) -> Option<Instant> {
@@ -63,6 +78,13 @@ impl Parts {
             Source::LinkCheck => self.link.probe_at(),
             Source::Sweep => self.sweeps.probe_at(self.table.policy()),
         }
+    }
+
+    /// The source's next probe, if one is due and allowed.
+    fn poll_if_due(&mut self, source: Source, now: Instant) -> Option<Probe> {
+        self.due_at(source).filter(|&at| at <= now)?;
+        // Every probe passes this check, so one that was queued before an exclusion is dropped too.
+        self.poll(source, now).filter(|probe| self.table.policy().may_probe(probe.ip))
     }
 
     fn poll(&mut self, source: Source, now: Instant) -> Option<Probe> {
@@ -85,33 +107,35 @@ impl Parts {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Scheduler {
-    /// The index in [`SOURCES`] of the one that was served last.
-    cursor: usize,
+    /// Chooses among [`FIRST`], and the rest as one.
+    first: Weighted<5>,
+    /// Chooses among [`REST`].
+    rest: Weighted<4>,
     /// The latest probes, oldest first, to tell an answer from a frame that nobody asked for.
     sent: VecDeque<(Ipv4Addr, Instant)>,
+}
+
+impl Default for Scheduler {
+    fn default() -> Self {
+        let first = std::array::from_fn(|index| FIRST.get(index).map_or(REST_PRICE, |&(_, price)| price));
+        Self { first: Weighted::new(first), rest: Weighted::new(REST.map(|(_, price)| price)), sent: VecDeque::new() }
+    }
 }
 
 impl Scheduler {
     /// The next probe that is due. The caller must be free to send it.
     pub(super) fn poll_probe(&mut self, parts: &mut Parts, now: Instant) -> Option<Probe> {
-        for _ in SOURCES {
-            self.cursor = (self.cursor + 1) % SOURCES.len();
-            let source = SOURCES[self.cursor];
-            if parts.due_at(source).is_none_or(|at| now < at) {
-                continue;
-            }
-            // Every probe passes this check, so one that was queued before an exclusion is dropped too.
-            if let Some(probe) = parts.poll(source, now).filter(|probe| parts.table.policy().may_probe(probe.ip)) {
-                if self.sent.len() == REMEMBERED_PROBES {
-                    self.sent.pop_front();
-                }
-                self.sent.push_back((probe.ip, now));
-                return Some(probe);
-            }
+        let probe = self.first.serve(|index| match FIRST.get(index) {
+            Some(&(source, _)) => parts.poll_if_due(source, now),
+            None => self.rest.serve(|index| parts.poll_if_due(REST[index].0, now)),
+        })?;
+        if self.sent.len() == REMEMBERED_PROBES {
+            self.sent.pop_front();
         }
-        None
+        self.sent.push_back((probe.ip, now));
+        Some(probe)
     }
 
     /// The time since the probe that a reply from this binding answers, if there was one.
@@ -135,7 +159,8 @@ mod tests {
     fn refreshes_and_a_sweep_share_the_rate_evenly() {
         let (mut scheduler, now) = (Scheduler::default(), start());
         let mut parts = Parts { table: table_of(20..120, now), ..Parts::new(now.mono, 1) };
-        parts.sweeps.start(&Policy { rate: crate::Rate::Max, ..policy(254) }, now.mono);
+        let uncapped = Policy { rate: crate::Rate::Max, ..policy(254) };
+        parts.sweeps.on_policy(&parts.table.replace_policy(uncapped), parts.table.policy(), now.mono);
         let probes = (0..100).map(|_| scheduler.poll_probe(&mut parts, later(now, 30).mono).unwrap());
         assert_eq!(probes.filter(|probe| probe.to == Mac::BROADCAST).count(), 50);
     }

@@ -1,53 +1,83 @@
-//! The search for new devices: first where the kernel says that they are, then every address, again and again.
+//! The search for new devices. The targets are swept in lanes, so that a large range holds up no small one.
 
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
+use std::{collections::VecDeque, net::Ipv4Addr, num::NonZeroU8, time::Instant};
+
+use arpscope_model::LinkState;
+use arpscope_notation::{AddressSet, Mac};
+
+use super::{
+    Policy, conflicts,
+    entry::Evidence,
+    lane::{Lane, Swept, TIMEOUT, sweep_time},
+    table::Table,
+    weighted::Weighted,
+};
+use crate::{
+    Observation, Outcome, Place, Probe, SweepConfig,
+    bindings::Key,
+    sweep::{LINK_LOCAL, networks},
 };
 
-use super::{Policy, table::Table};
-use crate::{Observation, Outcome, Probe, Sweep, SweepConfig, bindings::Key};
+/// The lanes. The first three divide the targets between them.
+const SMALL: usize = 0;
+const LARGE: usize = 1;
+const AUTOMATIC: usize = 2;
+/// The surroundings of known devices, in any lane that takes longer than the sweep interval.
+const POPULATED: usize = 3;
+/// Beside any other lane, that of small networks still gets eight probes in nine.
+const PRICES: [u64; 4] = [1, 16, 128, 8];
 
-/// How long a sweep waits for replies after its last probe.
-const TIMEOUT: Duration = Duration::from_secs(1);
-
-/// A finished sweep.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Swept {
-    /// When it started.
-    pub began: Instant,
-    /// How long it took.
-    pub duration: Duration,
-    /// What it measured.
-    pub outcome: Outcome,
-}
+/// The largest network that counts as small: a /22.
+const MAX_SMALL: u64 = 1024;
+/// How far the populated part reaches beyond a known device: the first of these that one interval has the frames for.
+const MARGINS: [u32; 5] = [16, 8, 4, 2, 1];
 
 #[derive(Debug)]
 pub(super) struct Sweeps {
-    /// The sweep under way.
-    running: Option<Sweep>,
-    /// When the latest sweep started.
-    began: Instant,
-    /// Set when a sweep is wanted sooner than the interval would bring it.
-    wanted_at: Option<Instant>,
-    /// The latest that finished.
+    lanes: [Lane; 4],
+    choice: Weighted<4>,
+    /// Each lane's latest sweep, until every lane has one and they become `last`.
+    finished: [Option<Swept>; 3],
+    /// The latest sweep of all the targets. Link-local ones are left out, unless there are no others.
     last: Option<Swept>,
-    /// Whether every target has been asked for, by this process or an earlier one.
-    first_done: bool,
-    /// Bindings that are likely to be there, to be asked for before the sweep goes on.
+    /// The addresses that a finished sweep has asked for, in this process or an earlier one.
+    asked: AddressSet,
+    /// The targets that are not among those.
+    pending: AddressSet,
+    /// Sweeps that began before this add nothing to `asked`.
+    counts_from: Option<Instant>,
+    /// Addresses that peers watched until lately, and until when that counts. None is until they have been swept.
+    taken_over: (AddressSet, Option<Instant>),
+    /// The first sweep has been announced, by this process or an earlier one.
+    has_announced: bool,
+    /// It is to be announced now.
+    is_announcement_due: bool,
+    /// No answer comes over the link, so nothing that is sent counts.
+    is_silent: bool,
+    /// Bindings that are likely to be there, to be asked for before the sweeps go on.
     hints: VecDeque<Key>,
     /// Seeds each sweep's order.
     random: fastrand::Rng,
 }
 
+fn link_local() -> AddressSet {
+    [LINK_LOCAL].into_iter().collect()
+}
+
 impl Sweeps {
     pub(super) fn new(now: Instant, seed: u64) -> Self {
         Self {
-            running: None,
-            began: now,
-            wanted_at: None,
+            lanes: std::array::from_fn(|_| Lane::new(now)),
+            choice: Weighted::new(PRICES),
+            finished: [None; 3],
             last: None,
-            first_done: false,
+            asked: AddressSet::default(),
+            pending: AddressSet::default(),
+            counts_from: None,
+            taken_over: Default::default(),
+            has_announced: false,
+            is_announcement_due: false,
+            is_silent: false,
             hints: VecDeque::new(),
             random: fastrand::Rng::with_seed(seed),
         }
@@ -57,18 +87,72 @@ impl Sweeps {
         self.last
     }
 
+    pub(super) fn pending(&self) -> &AddressSet {
+        &self.pending
+    }
+
+    pub(super) fn asked(&self) -> &AddressSet {
+        &self.asked
+    }
+
     pub(super) fn is_first_done(&self) -> bool {
-        self.first_done
+        self.has_announced && self.pending.is_empty()
     }
 
-    /// Whether the first sweep is under way.
-    pub(super) fn is_first(&self) -> bool {
-        !self.first_done && self.running.is_some()
+    /// Whether a device at this address is left to the first sweep's summary, and is no news.
+    pub(super) fn is_first_for(&self, ip: Ipv4Addr) -> bool {
+        self.pending.contains(ip) || (!self.has_announced && !self.pending.is_empty() && !self.asked.contains(ip))
     }
 
-    /// Records that an earlier process finished the first sweep.
-    pub(super) fn restore_first_done(&mut self) {
-        self.first_done = true;
+    /// Whether a conflict at this address is one that a peer has announced already.
+    pub(super) fn is_taken_over(&self, ip: Ipv4Addr, now: Instant) -> bool {
+        let (addresses, until) = &self.taken_over;
+        self.has_announced && addresses.contains(ip) && until.is_none_or(|until| now < until)
+    }
+
+    /// Whether a first sweep has ended since the last call.
+    pub(super) fn poll_announcement(&mut self) -> bool {
+        std::mem::take(&mut self.is_announcement_due)
+    }
+
+    pub(super) fn places(&self) -> Vec<Place> {
+        let mut places = Vec::new();
+        for place in self.lanes[..POPULATED].iter().flat_map(Lane::places) {
+            // Lanes that have yet to resume hold the same ones.
+            if !places.contains(&place) {
+                places.push(place);
+            }
+        }
+        places
+    }
+
+    /// Carries on from an earlier process.
+    pub(super) fn restore(&mut self, asked: &AddressSet, places: &[Place], policy: &Policy, now: Instant) {
+        self.has_announced |= !asked.is_empty();
+        if !places.is_empty() {
+            // With the link down, the lanes have yet to get their targets.
+            let may_resume = |lane: &&mut Lane| policy.listen.is_empty() || !lane.targets().is_empty();
+            for lane in self.lanes[..POPULATED].iter_mut().filter(may_resume) {
+                lane.restore(places, now);
+            }
+        }
+        self.set_asked(self.asked.union(asked), policy);
+        self.on_absence(policy, now);
+    }
+
+    /// While this node was away, a peer may have found devices that it has missed. It vouches for nothing until it has
+    /// asked again, so that the peer goes on watching them.
+    fn on_absence(&mut self, policy: &Policy, now: Instant) {
+        if policy.is_shared {
+            self.counts_from = Some(now);
+            self.set_asked(AddressSet::default(), policy);
+            self.taken_over = (self.pending.clone(), None);
+            self.hasten(now);
+        }
+    }
+
+    fn set_asked(&mut self, asked: AddressSet, policy: &Policy) {
+        (self.pending, self.asked) = (policy.swept().without(&asked), asked);
     }
 
     pub(super) fn set_hints(&mut self, hints: VecDeque<Key>) {
@@ -77,76 +161,196 @@ impl Sweeps {
 
     pub(super) fn on_policy(&mut self, old: &Policy, new: &Policy, now: Instant) {
         let (was_swept, swept) = (old.swept(), new.swept());
-        if !swept.without(&was_swept).is_empty() && !old.listen.is_empty() {
-            self.first_done = false;
+        // Before the first policy, `asked` can only be what was restored.
+        let asked = if old.listen.is_empty() { self.asked.clone() } else { self.asked.intersection(&was_swept) };
+        self.set_asked(asked.intersection(&swept), new);
+        if old.is_shared && swept != was_swept {
+            self.taken_over = (self.pending.clone(), None);
         }
         if swept.is_empty() {
             self.last = None;
         }
+
+        let (automatic, assigned) = (swept.intersection(&link_local()), swept.without(&link_local()));
+        let small = networks(&assigned).into_iter().filter(|&(_, len)| len <= MAX_SMALL).map(|(span, _)| span);
+        // A share of a network is cut into blocks, which are not networks of their own.
+        let small = if new.is_shared { AddressSet::default() } else { assigned.intersection(&small.collect()) };
+        let large = assigned.without(&small);
+
+        let places = self.places();
+        for (index, targets) in [(SMALL, small), (LARGE, large), (AUTOMATIC, automatic)] {
+            let lane = &mut self.lanes[index];
+            if targets == *lane.targets() && new.rate == old.rate && !targets.is_empty() {
+                continue;
+            }
+            if lane.targets().is_empty() && !targets.intersection(&was_swept).is_empty() && !places.is_empty() {
+                lane.restore(&places, now);
+            }
+            if new.rate != old.rate && lane.places().is_empty() {
+                lane.hasten(now);
+            }
+            lane.retarget(targets, now);
+            self.finished[index] = None;
+        }
         if swept != was_swept || new.rate != old.rate {
-            self.start(new, now);
+            self.lanes[POPULATED].start_over(AddressSet::default(), now);
+            if let Some(last) = &mut self.last {
+                let awaited = if assigned.is_empty() { &swept } else { &assigned };
+                last.duration = sweep_time(awaited.len(), new.rate) + TIMEOUT;
+            }
         }
     }
 
-    /// Starts a sweep, in place of any that is under way.
-    pub(super) fn start(&mut self, policy: &Policy, now: Instant) {
-        let config = SweepConfig { rate: policy.rate, attempts: None, timeout: TIMEOUT, seed: self.random.u64(..) };
-        let targets = policy.swept();
-        self.running = if targets.is_empty() { None } else { Sweep::new(targets, config, now) };
-        (self.began, self.wanted_at) = (now, None);
+    /// Starts every lane from the beginning.
+    pub(super) fn start_over(&mut self, now: Instant) {
+        for lane in &mut self.lanes[..POPULATED] {
+            lane.start_over(lane.targets().clone(), now);
+        }
     }
 
-    /// Has a sweep start as soon as none is running.
+    /// Has each lane start a sweep as soon as it has none under way.
     pub(super) fn hasten(&mut self, now: Instant) {
-        if !self.is_first() {
-            self.wanted_at.get_or_insert(now);
+        for lane in &mut self.lanes[..POPULATED] {
+            lane.hasten(now);
         }
     }
 
-    /// Drops the sweep under way, to start it again when that is possible.
-    pub(super) fn abandon(&mut self, now: Instant) {
-        if self.running.take().is_some() {
-            self.wanted_at = Some(now);
+    /// Probes from `lost_at` on went nowhere, if the link is not up.
+    pub(super) fn on_link_state(&mut self, state: LinkState, lost_at: Instant, policy: &Policy, now: Instant) {
+        for lane in &mut self.lanes {
+            if state == LinkState::Up { lane.on_link_up(now) } else { lane.interrupt(lost_at, now) }
+        }
+        self.is_silent = state == LinkState::Silent;
+        if state == LinkState::Up {
+            self.on_absence(policy, now);
         }
     }
 
     pub(super) fn on_observation(&mut self, observation: &Observation, solicited: bool) {
-        if let Some(sweep) = &mut self.running {
+        for sweep in self.lanes.iter_mut().filter_map(Lane::sweep) {
             sweep.hear(observation, solicited);
         }
     }
 
+    pub(super) fn on_request(&mut self, asker: Mac, sought: Ipv4Addr) {
+        for sweep in self.lanes.iter_mut().filter_map(Lane::sweep) {
+            sweep.note_sought(asker, sought);
+        }
+    }
+
     pub(super) fn on_dropped_frames(&mut self) {
-        if let Some(sweep) = &mut self.running {
+        for sweep in self.lanes.iter_mut().filter_map(Lane::sweep) {
             sweep.note_dropped();
         }
     }
 
     /// When [`Self::poll_probe`] has more to do.
     pub(super) fn probe_at(&self, policy: &Policy) -> Option<Instant> {
-        match &self.running {
-            _ if !self.hints.is_empty() => Some(self.began),
-            Some(sweep) => sweep.wake_at(),
-            None => self.wanted_at.or(Some(self.began + policy.intervals.sweep)),
-        }
+        let lanes = self.lanes.iter().filter_map(|lane| lane.probe_at(policy.intervals.sweep));
+        lanes.chain(self.populated_at(policy)).chain(self.hints.front().map(|_| self.lanes[SMALL].began())).min()
+    }
+
+    /// The lanes that can't be swept within the interval.
+    fn slow_lanes(&self, policy: &Policy) -> impl Iterator<Item = &Lane> {
+        let lanes = self.lanes[..POPULATED].iter();
+        lanes.filter(|lane| sweep_time(lane.targets().len(), policy.rate) > policy.intervals.sweep)
+    }
+
+    /// When to work out the populated part again, and sweep it.
+    fn populated_at(&self, policy: &Policy) -> Option<Instant> {
+        let lane = &self.lanes[POPULATED];
+        (!lane.is_running() && self.slow_lanes(policy).next().is_some()).then(|| lane.began() + policy.intervals.sweep)
+    }
+
+    /// Nothing, where most of a lane is populated: sweeping that twice over would gain no time.
+    fn populated(&self, table: &Table) -> AddressSet {
+        let policy = table.policy();
+        let devices = table.iter().filter(|(_, entry)| entry.evidence() > Evidence::Overheard);
+        let devices: AddressSet = devices.map(|((ip, _), _)| ip).collect();
+        let slow = self.slow_lanes(policy).fold(AddressSet::default(), |all, lane| all.union(lane.targets()));
+        let with_margin = |margin: u32| {
+            let runs = devices.targets().map(|run| run.all());
+            slow.intersection(
+                &runs.map(|run| run.start().saturating_sub(margin)..=run.end().saturating_add(margin)).collect(),
+            )
+        };
+        let fits = |part: &AddressSet| {
+            sweep_time(part.len(), policy.rate) <= policy.intervals.sweep && part.len() * 2 <= slow.len()
+        };
+        MARGINS.into_iter().map(with_margin).find(fits).unwrap_or_default()
     }
 
     pub(super) fn poll_probe(&mut self, table: &Table, now: Instant) -> Option<Probe> {
+        let policy = table.policy();
         while let Some(key @ (ip, to)) = self.hints.pop_front() {
-            let is_swept = table.policy().sweep.as_ref().is_none_or(|sweep| sweep.contains(ip));
-            if table.get(key).is_none() && is_swept && table.policy().may_probe(ip) {
+            let is_swept = policy.sweep.as_ref().is_none_or(|sweep| sweep.contains(ip));
+            if table.get(key).is_none() && is_swept && policy.may_probe(ip) {
                 return Some(Probe { ip, to });
             }
         }
-        if self.running.is_none() {
-            self.start(table.policy(), now);
+        if self.populated_at(policy).is_some_and(|at| at <= now) {
+            let populated = self.populated(table);
+            self.lanes[POPULATED].start_over(populated, now);
         }
-        let sweep = self.running.as_mut()?;
-        let probe = sweep.poll(now);
-        if sweep.wake_at().is_none() {
-            self.last = Some(Swept { began: self.began, duration: now - self.began, outcome: sweep.outcome() });
-            (self.running, self.first_done) = (None, true);
+
+        let mut finished = Vec::new();
+        let probe = self.choice.serve(|index| {
+            let lane = &mut self.lanes[index];
+            lane.probe_at(policy.intervals.sweep).filter(|&at| at <= now)?;
+            // The populated part is asked for again in the next interval, so one probe an address will do.
+            let attempts = (index == POPULATED).then_some(NonZeroU8::MIN);
+            let config = SweepConfig { rate: policy.rate, attempts, timeout: TIMEOUT, seed: self.random.u64(..) };
+            lane.start(config, self.is_silent, now);
+            let (probe, swept) = lane.poll(policy.rate, now);
+            finished.extend(swept.map(|swept| (index, swept)));
+            probe
+        });
+        for (index, swept) in finished {
+            self.on_finished(index, swept, policy);
+            if self.pending.without(&link_local()).is_empty() {
+                self.taken_over.1.get_or_insert(now + conflicts::MAX_DELAY);
+            }
         }
         probe
     }
+
+    fn on_finished(&mut self, index: usize, swept: Swept, policy: &Policy) {
+        if index == POPULATED {
+            // Its next targets are not yet known.
+            return self.lanes[POPULATED].start_over(AddressSet::default(), swept.began);
+        }
+        if self.is_silent {
+            return;
+        }
+        let has_others = self.lanes[..AUTOMATIC].iter().any(|lane| !lane.targets().is_empty());
+        if self.counts_from.is_none_or(|from| from <= swept.began) {
+            let was_pending = self.pending.len();
+            self.set_asked(self.asked.union(self.lanes[index].targets()), policy);
+            let is_known = self.pending.len() < was_pending && self.pending.without(&link_local()).is_empty();
+            // Blocks come and go as a Site's nodes do, and that is no news.
+            if is_known && !(policy.is_shared && self.has_announced) {
+                (self.has_announced, self.is_announcement_due) = (true, true);
+            }
+        }
+
+        self.finished[index] = Some(swept);
+        let awaited = if has_others { SMALL..AUTOMATIC } else { AUTOMATIC..POPULATED };
+        let awaited = awaited.filter(|&index| !self.lanes[index].targets().is_empty());
+        if let Some(parts) = awaited.map(|index| self.finished[index]).collect::<Option<Vec<Swept>>>() {
+            self.last = parts.into_iter().reduce(together);
+            self.finished = [None; 3];
+        }
+    }
+}
+
+/// Two lanes' sweeps as one, which is as slow and as lossy as the worse.
+fn together(a: Swept, b: Swept) -> Swept {
+    let outcome = Outcome {
+        probes: a.outcome.probes + b.outcome.probes,
+        loss_checks: a.outcome.loss_checks + b.outcome.loss_checks,
+        loss_ratio: a.outcome.loss_ratio.max(b.outcome.loss_ratio),
+        slowed_to: a.outcome.slowed_to.or(b.outcome.slowed_to),
+        complete: a.outcome.complete && b.outcome.complete,
+    };
+    Swept { began: a.began.min(b.began), duration: a.duration.max(b.duration), outcome }
 }

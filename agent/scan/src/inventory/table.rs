@@ -29,7 +29,7 @@ pub(super) struct Table {
     revision: u64,
     entries: Bindings<Entry>,
     /// One for each [`Queue`], soonest first.
-    queues: [BTreeSet<(Instant, Key)>; 6],
+    queues: [BTreeSet<(Instant, Key)>; 8],
 }
 
 impl Deref for Table {
@@ -153,7 +153,8 @@ impl Table {
         let mut victim = self.first(Queue::Discard);
         if victim.is_none() && even_if_real {
             let newest_unconfirmed = self.queues[Queue::Confirm as usize].last().map(|&(_, key)| key);
-            victim = newest_unconfirmed.filter(|key| !in_conflict(key.0)).or(self.first(Queue::Forget));
+            let mut doubtful = [newest_unconfirmed, self.first(Queue::Backlog)].into_iter().flatten();
+            victim = doubtful.find(|key| !in_conflict(key.0)).or(self.first(Queue::Forget));
         }
         let Some(key) = victim else { return false };
         self.remove(key);

@@ -25,6 +25,8 @@ pub(super) struct Question {
     pub(super) contested: bool,
     /// The live addresses that the MAC may have left.
     pub(super) former: Vec<Ipv4Addr>,
+    /// The address's holder has priority, so this goes before verifications among guests.
+    pub(super) is_urgent: bool,
     /// Frames from after this time are the answer.
     pub(super) began: Instant,
 }
@@ -45,7 +47,7 @@ impl Verification {
 
     /// An uncontested one ends early, once the MAC has answered for all its former addresses.
     fn is_over(&self, table: &Table, now: Instant) -> bool {
-        let Question { key: (_, mac), contested, ref former, began } = self.question;
+        let Question { key: (_, mac), contested, ref former, began, .. } = self.question;
         let kept_all = || former.iter().all(|&ip| was_heard_after((ip, mac), began, table));
         (!self.is_asking() && self.due <= now) || (!contested && kept_all())
     }
@@ -60,8 +62,9 @@ pub(super) fn was_heard_after(key: Key, moment: Instant, table: &Table) -> bool 
 pub(super) struct Verifications(Vec<Verification>);
 
 impl Verifications {
-    pub(super) fn has_room(&self) -> bool {
-        self.0.len() < MAX_VERIFICATIONS
+    /// Urgent ones have as much room again, which the others can't take.
+    pub(super) fn has_room(&self, is_urgent: bool) -> bool {
+        self.0.iter().filter(|verification| verification.question.is_urgent == is_urgent).count() < MAX_VERIFICATIONS
     }
 
     /// Where nothing may be asked, it listens for as long as asking would take.
@@ -86,7 +89,8 @@ impl Verifications {
 
     pub(super) fn poll_probe(&mut self, now: Instant) -> Option<Probe> {
         let asking = self.0.iter_mut().filter(|verification| verification.is_asking());
-        let Verification { question, to_ask, due } = asking.min_by_key(|verification| verification.due)?;
+        let Verification { question, to_ask, due } =
+            asking.min_by_key(|next| (now < next.due, !next.question.is_urgent, next.due))?;
         let ip = to_ask.pop()?;
         let per_round = u32::from(question.contested) + question.former.len() as u32;
         *due = now + if to_ask.is_empty() { LAST_WAIT } else { ROUND_GAP / per_round };
@@ -117,7 +121,13 @@ mod tests {
     fn a_contested_address_is_asked_for_five_times_or_only_listened_for() {
         for (may_probe, probes) in [(true, 5), (false, 0)] {
             let (mut verifications, now) = (Verifications::default(), start());
-            let question = || Question { key: (ip(20), mac(99)), contested: true, former: vec![], began: now.mono };
+            let question = || Question {
+                key: (ip(20), mac(99)),
+                contested: true,
+                former: vec![],
+                is_urgent: false,
+                began: now.mono,
+            };
             verifications.start(question(), may_probe);
             let sent: Vec<Probe> = std::iter::from_fn(|| verifications.poll_probe(now.mono)).collect();
             assert_eq!(sent, vec![Probe::broadcast(ip(20)); probes]);
@@ -132,8 +142,16 @@ mod tests {
     fn an_answer_at_the_old_address_shows_at_once_that_nothing_moved() {
         let (mut verifications, now) = (Verifications::default(), start());
         let mut table = table_of([20], now);
-        verifications
-            .start(Question { key: (ip(21), mac(20)), contested: false, former: vec![ip(20)], began: now.mono }, true);
+        verifications.start(
+            Question {
+                key: (ip(21), mac(20)),
+                contested: false,
+                former: vec![ip(20)],
+                is_urgent: false,
+                began: now.mono,
+            },
+            true,
+        );
         assert!(verifications.poll_finished(&table, now.mono).is_none());
         table.update(key(20), |entry| entry.on_frame(None, true, later(now, 1)));
         assert!(verifications.poll_finished(&table, later(now, 1).mono).is_some());

@@ -2,18 +2,29 @@
 
 mod loss;
 mod loss_checks;
+mod marks;
+mod order;
+mod place;
 #[cfg(test)]
 mod tests;
 
 use std::{
+    collections::BTreeMap,
     net::Ipv4Addr,
     num::NonZeroU8,
     time::{Duration, Instant},
 };
 
-use arpscope_notation::AddressSet;
+use arpscope_notation::{AddressSet, Mac};
 
-use self::{loss::Loss, loss_checks::LossChecks};
+pub(crate) use self::order::{LINK_LOCAL, networks};
+pub use self::place::Place;
+use self::{
+    loss::Loss,
+    loss_checks::LossChecks,
+    marks::Marks,
+    order::{Order, Pattern},
+};
 use crate::{Observation, Probe, Rate, pacer::Pacer};
 
 /// The most addresses in one sweep: a /12.
@@ -24,6 +35,11 @@ const MAX_ATTEMPTS: u32 = 20;
 /// The chance of missing a device that still counts as a complete answer.
 const ACCEPTABLE_MISS: f64 = 0.001;
 
+/// How many of one station's requests are taken as hints in a lap. One that asks for more is a scanner, and knows nothing.
+const HINTS_A_STATION: u8 = 32;
+/// How many stations' requests are.
+const HINTING_STATIONS: usize = 64;
+
 /// A sweep's settings.
 #[derive(Clone, Copy, Debug)]
 pub struct SweepConfig {
@@ -33,7 +49,7 @@ pub struct SweepConfig {
     pub attempts: Option<NonZeroU8>,
     /// The wait after the last probe.
     pub timeout: Duration,
-    /// Seeds the timing of the loss checks and the order of retries.
+    /// Seeds the timing of the loss checks and the order of the probes.
     pub seed: u64,
 }
 
@@ -65,25 +81,12 @@ pub struct Progress {
 
 #[derive(Clone, Copy, Debug)]
 enum Phase {
-    /// On a lap over the targets, with this many positions to go.
-    Lap { began: Instant, left: u64 },
+    /// On a lap over the targets.
+    Lap { began: Instant },
     /// The lap is over, and late replies may still come.
     Waiting { until: Instant },
     /// Nothing more is sent or awaited.
     Done,
-}
-
-/// The state of one address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Mark {
-    /// No probe has been sent for it.
-    Unasked,
-    /// One probe has been sent, with no answer yet.
-    Asked,
-    /// Several probes have been sent, with no answer yet.
-    Retried,
-    /// A frame has come from it, whether asked for or not.
-    Answered,
 }
 
 /// The state machine. Call [`Self::poll`] until it gives nothing, then sleep until [`Self::wake_at`].
@@ -102,15 +105,11 @@ pub struct Sweep {
     /// Whether it is sending, waiting or done.
     phase: Phase,
     /// The state of each target.
-    marks: Vec<Mark>,
-    /// How many targets have not answered.
-    silent: u64,
-    /// The position of the next target in this lap.
-    cursor: u64,
-    /// The step from one position to the next. It is coprime to the number of targets, so a lap visits all.
-    stride: u64,
-    /// Targets left in the first lap, which asks even for overheard ones, to find a second device on an address.
-    unasked: u64,
+    marks: Marks,
+    /// Which of them is next.
+    order: Order,
+    /// How many hints each station has given in this lap.
+    hinters: BTreeMap<Mac, u8>,
     /// Frames sent, the loss checks included.
     probes: u64,
     /// When the latest probe was sent, or was last seen queued in this host.
@@ -119,35 +118,74 @@ pub struct Sweep {
     lap_found: bool,
     /// The kernel dropped frames during this lap.
     lap_dropped: bool,
-    /// Draws `cursor` and `stride` for each lap once loss is seen.
+    /// Draws a new order for each lap once loss is seen.
     random: fastrand::Rng,
 }
 
 impl Sweep {
     /// None if there are more than [`MAX_TARGETS`].
     pub fn new(targets: AddressSet, config: SweepConfig, now: Instant) -> Option<Self> {
-        let len = targets.len();
-        if len > MAX_TARGETS {
+        Self::resume(targets, config, &[], now)
+    }
+
+    /// As [`Self::new`], but it doesn't repeat what the sweeps at these places had done.
+    pub fn resume(targets: AddressSet, config: SweepConfig, places: &[Place], now: Instant) -> Option<Self> {
+        if targets.len() > MAX_TARGETS {
             return None;
         }
+        let (mut marks, mut random) =
+            (Marks::new(Place::marks(places, &targets)), fastrand::Rng::with_seed(!config.seed));
+        marks.start_lap(1);
+        // An uncapped sweep is over before the order could matter to anyone, and address order is the cheapest.
+        let pattern =
+            if config.rate == Rate::Max { Pattern::Ascending } else { Pattern::Halving { offset: random.u64(..) } };
         Some(Self {
-            targets,
-            config,
+            order: Order::new(&targets, pattern),
             pacer: Pacer::new(config.rate, now),
             checks: LossChecks::new(config.timeout, config.seed),
             loss: Loss::new(config.rate, now),
-            phase: if len == 0 { Phase::Done } else { Phase::Lap { began: now, left: len } },
-            marks: vec![Mark::Unasked; len as usize],
-            silent: len,
-            cursor: 0,
-            stride: 1,
-            unasked: len,
+            phase: if targets.is_empty() { Phase::Done } else { Phase::Lap { began: now } },
+            targets,
+            config,
+            marks,
+            hinters: BTreeMap::new(),
             probes: 0,
             last_sent: now,
             lap_found: false,
             lap_dropped: false,
-            random: fastrand::Rng::with_seed(!config.seed),
+            random,
         })
+    }
+
+    /// How far it has got, for [`Self::resume`].
+    pub fn place(&self) -> Place {
+        Place::new(&self.targets, self.marks.all())
+    }
+
+    /// Has an address asked for early, because a device is likely to be there. It costs no extra probe.
+    pub fn hint(&mut self, ip: Ipv4Addr) {
+        if let Some(position) = self.targets.position(ip) {
+            self.order.hint(position, &mut self.marks);
+        }
+    }
+
+    /// Notes that a station has asked for an address, which is a hint unless it asks for very many.
+    pub fn note_sought(&mut self, asker: Mac, ip: Ipv4Addr) {
+        let has_room = self.hinters.len() < HINTING_STATIONS || self.hinters.contains_key(&asker);
+        if has_room && self.targets.position(ip).is_some_and(|position| self.marks.is_due(position)) {
+            let given = self.hinters.entry(asker).or_default();
+            if *given < HINTS_A_STATION {
+                *given += 1;
+                self.hint(ip);
+            }
+        }
+    }
+
+    /// Notes that the last probe for an address is known to have gone nowhere.
+    pub(crate) fn note_lost(&mut self, ip: Ipv4Addr) {
+        if let Some(position) = self.targets.position(ip) {
+            self.marks.on_probe_lost(position);
+        }
     }
 
     /// The next probe, if one is due.
@@ -168,7 +206,7 @@ impl Sweep {
     /// When [`Self::poll`] has more to do. None once the sweep is over.
     pub fn wake_at(&self) -> Option<Instant> {
         match self.phase {
-            Phase::Lap { began, .. } => Some(began.max(self.pacer.ready_at())),
+            Phase::Lap { began } => Some(began.max(self.pacer.ready_at())),
             Phase::Waiting { until } => Some(until),
             Phase::Done => None,
         }
@@ -177,14 +215,20 @@ impl Sweep {
     /// Notes an observation. `solicited` says that it is a reply to this host.
     pub fn hear(&mut self, observation: &Observation, solicited: bool) {
         let Some(position) = self.targets.position(observation.ip) else { return };
-        let before = std::mem::replace(&mut self.marks[position as usize], Mark::Answered);
-        self.silent -= u64::from(before != Mark::Answered);
-        self.lap_found |= before != Mark::Answered;
-        match before {
-            _ if !solicited => {}
-            Mark::Unasked | Mark::Asked => self.checks.on_first_reply(observation.ip),
-            Mark::Retried => self.checks.await_second_reply(observation.ip, self.last_sent),
-            Mark::Answered => self.checks.answered(observation.ip),
+        let before = self.marks.on_frame(position);
+        self.lap_found |= !before.has_answered();
+        if !before.has_answered_since_resuming() {
+            self.order.search_around(position, &mut self.marks);
+        }
+        if !solicited {
+            return;
+        }
+        if before.has_answered_since_resuming() {
+            self.checks.answered(observation.ip);
+        } else if before.asks() > 1 && !before.has_answered() {
+            self.checks.await_second_reply(observation.ip, self.last_sent);
+        } else {
+            self.checks.on_first_reply(observation.ip);
         }
     }
 
@@ -210,7 +254,7 @@ impl Sweep {
 
     /// What the sweep has done so far. It is final once [`Self::wake_at`] gives None.
     pub fn outcome(&self) -> Outcome {
-        let trusted = self.silent == 0 || (self.loss.miss_chance() <= ACCEPTABLE_MISS && !self.lap_dropped);
+        let trusted = self.marks.silent() == 0 || (self.loss.miss_chance() <= ACCEPTABLE_MISS && !self.lap_dropped);
         let rate = self.loss.rate();
         Outcome {
             probes: self.probes,
@@ -223,7 +267,7 @@ impl Sweep {
 
     /// How much has been sent, and an estimate of how much is left.
     pub fn progress(&self, now: Instant) -> Progress {
-        let Phase::Lap { left, .. } = self.phase else {
+        let Phase::Lap { .. } = self.phase else {
             let time_left = self.wake_at().map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
             return Progress { sent: self.probes, left: 0, time_left };
         };
@@ -231,22 +275,18 @@ impl Sweep {
             Some(attempts) => attempts.get().into(),
             None => (self.loss.laps() + self.loss.laps_to_reach(ACCEPTABLE_MISS)).clamp(MIN_ATTEMPTS, MAX_ATTEMPTS),
         };
-        let this_lap = self.unasked.max(left * self.silent / self.targets.len());
-        let left = this_lap + u64::from(planned.saturating_sub(self.loss.laps() + 1)) * self.silent;
+        let left = self.marks.due() + u64::from(planned.saturating_sub(self.loss.laps() + 1)) * self.marks.silent();
         let sending = Duration::from_secs_f64(left as f64 / self.loss.pace(now).max(1.0));
         Progress { sent: self.probes, left, time_left: sending + self.config.timeout }
     }
 
     /// Moves on by one probe, or to the next phase.
     fn step(&mut self, now: Instant) -> Option<Ipv4Addr> {
-        let Phase::Lap { began, mut left } = self.phase else {
+        let Phase::Lap { began } = self.phase else {
             self.phase = if self.wants_another_lap() { self.new_lap(now) } else { Phase::Done };
             return None;
         };
-        while left > 0 && self.unasked == 0 && self.marks[self.cursor as usize] == Mark::Answered {
-            self.move_on(&mut left);
-        }
-        if left == 0 {
+        if self.marks.due() == 0 {
             self.loss.count_lap();
             // A retry that follows at once would be lost in the same burst, or cross the reply.
             let earliest = now.max(began + self.config.timeout / 5);
@@ -254,45 +294,33 @@ impl Sweep {
             self.phase = if self.wants_another_lap() { self.new_lap(earliest) } else { Phase::Waiting { until } };
             return None;
         }
-        let ip = self.checks.next_check(now, self.loss.stage(), self.loss.wants_checks()).or_else(|| {
-            let ip = self.targets.nth(self.cursor);
-            let mark = &mut self.marks[self.cursor as usize];
-            *mark = match *mark {
-                Mark::Unasked => Mark::Asked,
-                Mark::Asked | Mark::Retried => Mark::Retried,
-                Mark::Answered => Mark::Answered,
-            };
-            self.unasked = self.unasked.saturating_sub(1);
-            self.move_on(&mut left);
-            ip
-        });
-        self.phase = Phase::Lap { began, left };
-        ip
-    }
-
-    fn move_on(&mut self, left: &mut u64) {
-        *left -= 1;
-        let next = self.cursor + self.stride;
-        self.cursor = next.checked_sub(self.marks.len() as u64).unwrap_or(next);
+        self.checks.next_check(now, self.loss.stage(), self.loss.wants_checks()).or_else(|| {
+            let position = self.order.next(&self.marks)?;
+            self.marks.on_probe(position);
+            self.targets.nth(position)
+        })
     }
 
     fn new_lap(&mut self, began: Instant) -> Phase {
         (self.lap_found, self.lap_dropped) = (false, false);
-        if self.unasked == 0 && self.loss.is_seen() {
-            // In a new order each time, or a recurring outage would keep hiding the same run of addresses.
-            let len = self.targets.len();
-            let visits_all = |&stride: &u64| greatest_common_divisor(stride, len) == 1;
-            self.stride = std::iter::repeat_with(|| self.random.u64(1..=len)).find(visits_all).unwrap_or(1);
-            self.cursor = self.random.u64(..len);
+        self.hinters.clear();
+        // With no loss, a probe from before the sweep was resumed is as good as one now.
+        let is_second_lap = self.loss.laps() == 1 && !self.loss.is_seen();
+        self.marks.start_lap(if is_second_lap { 2 } else { u32::MAX });
+        // Where a change of rate ends a lap early, those that have never been asked for still come first.
+        if self.marks.unasked() == 0 {
+            // In a new order each time, or a recurring outage would keep hiding the same addresses.
+            let shuffled = || Pattern::Striding { offset: self.random.u64(..), stride: self.random.u64(..) };
+            self.order.restart(self.loss.is_seen().then(shuffled));
         }
-        Phase::Lap { began, left: self.targets.len() }
+        Phase::Lap { began }
     }
 
     fn wants_another_lap(&self) -> bool {
         let laps = self.loss.laps();
         // Loss comes in bursts more than the estimate assumes, so a lossy sweep ends on a lap that finds nothing.
         let doubtful = self.loss.miss_chance() > ACCEPTABLE_MISS || (self.loss.is_seen() && self.lap_found);
-        self.silent > 0
+        self.marks.silent() > 0
             && match self.config.attempts {
                 Some(attempts) => laps < attempts.get().into(),
                 None => laps < MIN_ATTEMPTS || (laps < MAX_ATTEMPTS && (doubtful || self.lap_dropped)),
@@ -311,8 +339,4 @@ impl Sweep {
             }
         }
     }
-}
-
-fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }

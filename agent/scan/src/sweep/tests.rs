@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::sim::{Lan, ip, mac};
+use crate::sim::{Lan, clustered, ip, mac};
 
 const DEFAULTS: SweepConfig = SweepConfig {
     rate: Rate::PerSecond(std::num::NonZeroU32::new(500).unwrap()),
@@ -166,4 +166,73 @@ fn a_slow_device_that_crosses_its_retry_costs_a_short_sweep_nothing() {
     lan.plug(ip(14), mac(14)).delay = Duration::from_millis(400);
     let Run { found, outcome, .. } = run(&mut lan, 14, DEFAULTS);
     assert_eq!((found, outcome.probes, outcome.complete), (11, 14 + 4, true));
+}
+
+/// The probes until nine in ten of the devices at these places in a /16 have been asked for, and all the probes.
+fn probes_for(devices: &BTreeSet<u32>, seed: u64) -> (usize, u64) {
+    let mut lan = Lan::new(seed);
+    for &n in devices {
+        lan.plug(ip(n), mac(n));
+    }
+    let Run { found, outcome, .. } = run(&mut lan, 65_534, SweepConfig { seed, ..DEFAULTS });
+    assert_eq!(found, devices.len());
+    let mut asked = BTreeSet::new();
+    let is_enough = |(_, probe): &(Instant, Probe)| {
+        lan.stations.contains_key(&probe.ip) && asked.insert(probe.ip) && asked.len() * 10 >= devices.len() * 9
+    };
+    (lan.sent.iter().position(is_enough).unwrap(), outcome.probes - u64::from(outcome.loss_checks))
+}
+
+#[test]
+fn clusters_are_found_early_wherever_they_are() {
+    let mut needed: Vec<usize> = (0..15).map(|seed| probes_for(&clustered(seed), seed).0).collect();
+    needed.sort_unstable();
+    assert!(needed[7] <= 5000 && needed[14] <= 8000, "{needed:?}");
+}
+
+#[test]
+fn scattered_devices_cost_no_more_than_in_address_order() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let devices: BTreeSet<u32> = (0..280).map(|_| random.u32(1..65_535)).collect();
+    assert_eq!(probes_for(&devices, 1).1, 2 * 65_534 - devices.len() as u64);
+}
+
+#[test]
+fn an_address_that_a_station_asks_for_comes_first_but_a_scanner_steers_nothing() {
+    let now = Instant::now();
+    let mut sweep = Sweep::new((1..=65_534).map(ip).collect(), DEFAULTS, now).unwrap();
+    for n in 1000..9000 {
+        sweep.note_sought(mac(1), ip(n));
+    }
+    sweep.note_sought(mac(2), ip(40_000));
+    let asked: Vec<_> = (0..100).map(|n| sweep.poll(now + Duration::from_secs(n)).unwrap().ip).collect();
+    assert_eq!(asked[32], ip(40_000));
+    assert!(asked[33..].iter().filter(|&&asked| (ip(1000)..ip(9000)).contains(&asked)).count() < 12);
+}
+
+#[test]
+fn a_link_local_range_comes_after_the_lan() {
+    let (lan, now): (AddressSet, _) = ((1..=254).map(ip).collect(), Instant::now());
+    let mut sweep = Sweep::new(lan.union(&[LINK_LOCAL].into_iter().collect()), DEFAULTS, now).unwrap();
+    let first: AddressSet = (0..254).map(|n| sweep.poll(now + Duration::from_secs(n)).unwrap().ip).collect();
+    assert_eq!(first, lan);
+}
+
+#[test]
+fn however_often_it_is_resumed_each_silent_address_is_asked_for_twice() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for size in [1, 2, 254, 1000] {
+        let (mut now, mut places, mut asked) = (Instant::now(), Vec::new(), Vec::new());
+        for seed in 0..1000 {
+            let config = SweepConfig { seed, ..DEFAULTS };
+            let mut sweep = Sweep::resume((1..=size).map(ip).collect(), config, &places, now).unwrap();
+            for _ in 0..random.u32(..20) {
+                now += Duration::from_secs(1);
+                asked.extend(sweep.poll(now).map(|probe| probe.ip));
+            }
+            places = vec![sweep.place()];
+        }
+        asked.sort_unstable();
+        assert_eq!(asked, (1..=size).flat_map(|n| [ip(n); 2]).collect::<Vec<_>>());
+    }
 }

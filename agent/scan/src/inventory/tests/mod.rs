@@ -3,6 +3,8 @@
 mod identity;
 mod limits;
 mod liveness;
+mod overload;
+mod sweeping;
 
 use std::{collections::BTreeSet, net::Ipv4Addr, time::Duration};
 
@@ -38,6 +40,7 @@ pub(super) fn answering(now: Now) -> Entry {
     let mut entry = Entry::candidate(now);
     entry.on_frame(Some(Duration::ZERO), true, now);
     entry.revive(now);
+    entry.give_priority();
     entry
 }
 

@@ -1,0 +1,103 @@
+//! When there is more to ask than the rate allows.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::*;
+
+/// Runs second by second, and checks that nothing stays Online past the bound. `left` has when each device went.
+fn run_within_bound(rig: &mut Rig, length: u64, left: &BTreeMap<Ipv4Addr, Instant>) -> Vec<ChangeKind> {
+    let mut changes = Vec::new();
+    for _ in 0..length {
+        changes.extend(rig.run(1));
+        let online = rig.everything().into_iter().filter(|binding| binding.state == State::Online);
+        let longest = online.filter_map(|binding| left.get(&binding.ip)).min().map(|&at| rig.mono - at);
+        assert!(longest.unwrap_or_default() <= rig.monitor.offline_within(), "{longest:?}");
+    }
+    changes
+}
+
+#[test]
+fn after_a_power_cut_nothing_is_online_past_the_bound_and_the_survivors_stay_online() {
+    let mut rig = Rig::with(policy(1022), 1);
+    rig.plug(20..1020);
+    rig.run(1000);
+    assert_eq!(rig.monitor.offline_within(), seconds(330));
+
+    let left: BTreeMap<_, _> = (20..1020).filter(|n| n % 10 != 0).map(|n| (ip(n), rig.mono)).collect();
+    rig.lan.stations.retain(|address, _| !left.contains_key(address));
+    let since = |rig: &Rig| (20..1020).step_by(10).map(|n| rig.monitor.bindings_at(ip(n))[0].since).collect::<Vec<_>>();
+    let before = since(&rig);
+    let mut changes = run_within_bound(&mut rig, 330, &left);
+    assert_eq!((rig.count(State::Online), rig.monitor.is_behind()), (101, true));
+
+    changes.extend(rig.run(3600));
+    assert_eq!((changes, since(&rig)), (vec![ChangeKind::Offline; 900], before));
+    assert_eq!((rig.monitor.offline_within(), rig.monitor.is_behind()), (seconds(150), false));
+}
+
+/// A /19 with 100 fixed devices, where 3,830 guests have come and gone and a new one stays a minute every 2 s.
+struct Guests {
+    rig: Rig,
+    arrived: u32,
+    left: BTreeMap<Ipv4Addr, Instant>,
+}
+
+impl Guests {
+    fn new() -> Self {
+        let mut rig = Rig::with(policy(8190), 1);
+        rig.plug(20..120);
+        rig.run(2000);
+        let mut guests = Self { rig, arrived: 0, left: BTreeMap::new() };
+        guests.churn(7720);
+        guests
+    }
+
+    fn churn(&mut self, length: u64) -> Vec<ChangeKind> {
+        let address = |guest: u32| ip(200 + guest % 7000);
+        let mut changes = Vec::new();
+        for _ in 0..length / 2 {
+            self.rig.lan.plug(address(self.arrived), mac(10_000 + self.arrived));
+            self.rig.announce(address(self.arrived), mac(10_000 + self.arrived)).unwrap();
+            if let Some(leaver) = self.arrived.checked_sub(30) {
+                self.rig.lan.stations.remove(&address(leaver));
+                self.left.insert(address(leaver), self.rig.mono);
+            }
+            self.arrived += 1;
+            changes.extend(self.rig.run(2));
+        }
+        changes
+    }
+}
+
+#[test]
+fn under_guest_churn_the_bound_holds_and_long_known_devices_come_first() {
+    let Guests { mut rig, left, .. } = Guests::new();
+    assert!(rig.monitor.offline_within() <= seconds(210) && rig.count(State::Online) <= 131 + 105);
+    assert!((20..120).all(|n| rig.monitor.bindings_at(ip(n))[0].since < start().unix + 2000));
+
+    rig.lan.unplug(ip(50), mac(50));
+    run_within_bound(&mut rig, 150, &left);
+    assert_eq!(rig.holders(50), [(mac(50), State::Offline)]);
+}
+
+#[test]
+fn under_guest_churn_a_conflict_is_reported_within_fifteen_seconds() {
+    let mut guests = Guests::new();
+    for fixed in [Some(30), Some(60), Some(90), None] {
+        guests.churn(20);
+        let address = fixed.unwrap_or(200 + guests.arrived - 5);
+        guests.rig.lan.plug(ip(address), mac(9000 + address));
+        guests.rig.announce(ip(address), mac(9000 + address)).unwrap();
+        let conflicts = guests.churn(14).into_iter().filter(|kind| matches!(kind, ChangeKind::Conflict { .. }));
+        assert_eq!(conflicts.count(), 1, "{address}");
+    }
+}
+
+#[test]
+fn under_guest_churn_a_declared_newcomer_is_timed_like_a_long_known_device() {
+    let mut guests = Guests::new();
+    guests.rig.watch(Policy { priority_macs: Arc::new([mac(150)].into()), ..policy(8190) });
+    guests.rig.announce(ip(150), mac(150)).unwrap();
+    guests.churn(150);
+    assert_eq!(guests.rig.holders(150), [(mac(150), State::Offline)]);
+}

@@ -1,0 +1,58 @@
+//! How far a sweep had got, in a form that another can carry on from, even with other targets.
+
+use std::net::Ipv4Addr;
+
+use arpscope_notation::AddressSet;
+use serde::{Deserialize, Serialize};
+
+use super::marks::Mark;
+
+/// The code for an address that has been asked for and has answered. A lower one counts the probes for a silent one.
+const ANSWERED: u8 = 3;
+
+/// A sweep's place. It takes half a byte for each target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    /// The first and the last address of each range.
+    targets: Vec<(Ipv4Addr, Ipv4Addr)>,
+    /// A hexadecimal digit for each two targets, with the first one's code in its low two bits.
+    marks: String,
+}
+
+impl Place {
+    pub(super) fn new(targets: &AddressSet, marks: &[Mark]) -> Self {
+        let code = |mark: &Mark| if mark.has_answered() && mark.asks() > 0 { ANSWERED } else { mark.asks().min(2) };
+        let digits = marks.chunks(2).map(|pair| code(&pair[0]) | pair.get(1).map_or(0, code) << 2);
+        let ranges = targets.targets().map(|target| target.all());
+        Self {
+            targets: ranges.map(|range| ((*range.start()).into(), (*range.end()).into())).collect(),
+            marks: digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect(),
+        }
+    }
+
+    /// That of a sweep which has nothing left to ask of these.
+    pub(crate) fn finished(targets: &AddressSet) -> Self {
+        Self::new(targets, &vec![Mark::resumed(2, true); targets.len() as usize])
+    }
+
+    /// The marks for these targets. One that none of the places knows has not been asked for.
+    pub(super) fn marks(places: &[Self], targets: &AddressSet) -> Vec<Mark> {
+        let mut marks = vec![Mark::default(); targets.len() as usize];
+        for place in places {
+            let known: AddressSet = place.targets.iter().map(|&(first, last)| first.into()..=last.into()).collect();
+            for ip in known.intersection(targets).iter() {
+                if let Some((position, code)) =
+                    targets.position(ip).zip(known.position(ip).and_then(|at| place.code(at)))
+                {
+                    marks[position as usize] = Mark::resumed(code.min(2), code == ANSWERED);
+                }
+            }
+        }
+        marks
+    }
+
+    fn code(&self, position: u64) -> Option<u8> {
+        let digit = char::from(*self.marks.as_bytes().get(position as usize / 2)?).to_digit(16)?;
+        Some((digit >> (position % 2 * 2)) as u8 & 3)
+    }
+}
