@@ -1,6 +1,9 @@
 //! Rows of text, written for a terminal or for a spreadsheet.
 
-use std::io::{self, Write};
+use std::{
+    borrow::Borrow,
+    io::{self, Write},
+};
 
 use unicode_width::UnicodeWidthStr;
 
@@ -8,21 +11,32 @@ use crate::text::printable;
 
 /// Lines up rows in columns, as kubectl does. Every cell is made [`printable`].
 pub fn aligned<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> Vec<String> {
+    aligned_lines(header, || rows.iter()).collect()
+}
+
+/// As [`aligned`], for more rows than should be held at once. It goes through them twice.
+pub fn aligned_lines<const N: usize, Rows: Iterator<Item: Borrow<[String; N]>>>(
+    header: [&str; N],
+    rows: impl Fn() -> Rows,
+) -> impl Iterator<Item = String> {
     let header = header.map(String::from);
-    let rows = || std::iter::once(&header).chain(rows);
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows().map(|row| printable(&row[column]).width()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
+    let mut widths: [usize; N] = std::array::from_fn(|column| printable(&header[column]).width());
+    for row in rows() {
+        for (width, cell) in widths.iter_mut().zip(row.borrow()) {
+            *width = printable(cell).width().max(*width);
+        }
+    }
+    let line = move |row: &[String; N]| {
         let mut line = String::new();
         for (cell, width) in row.iter().zip(widths) {
             let cell = printable(cell);
             line.push_str(&cell);
-            line.extend(std::iter::repeat_n(' ', width - cell.width() + 3));
+            line.extend(std::iter::repeat_n(' ', width.saturating_sub(cell.width()) + 3));
         }
         line.truncate(line.trim_end().len());
         line
     };
-    rows().map(line).collect()
+    std::iter::once(line(&header)).chain(rows().map(move |row| line(row.borrow())))
 }
 
 /// Writes CSV (RFC 4180) in which no cell is a formula: one that starts like one gets a leading `'`.

@@ -114,7 +114,7 @@ impl Scan<'_> {
                 }
                 let received = link.receive(&mut |frame| {
                     if let Ok(observation) = Observation::parse_live(frame) {
-                        observations.push(observation);
+                        observations.push((observation, Observation::sought(frame)));
                     }
                 })?;
                 backlog = received == BATCH;
@@ -124,7 +124,10 @@ impl Scan<'_> {
 
             let mut shared = state.lock().unwrap_or_else(PoisonError::into_inner);
             let now = Instant::now();
-            for observation in observations.drain(..) {
+            for (observation, sought) in observations.drain(..) {
+                if let Some(ip) = sought {
+                    shared.sweep.note_sought(observation.mac, ip);
+                }
                 self.hear(&mut shared, observation, now);
             }
             if dropped > 0 {

@@ -15,6 +15,7 @@ use arpscope_notation::{AddressSet, roughly, text::tell};
 use arpscope_scan::{
     CaptureError, Census, Host, Interface, MAX_TARGETS, Origin, Sweep, Unusable, link, netlink, read_capture,
 };
+use ipnet::Ipv4Net;
 
 pub(crate) use self::args::Args;
 use self::output::Stats;
@@ -94,7 +95,14 @@ fn sweep(args: &Args, targets: Option<AddressSet>, exclusions: &AddressSet) -> R
         return Err(too_many());
     }
     let link = link::open(interface, args.vlan, args.io, config.rate).map_err(|error| no_socket(interface, &error))?;
-    let sweep = Sweep::new(targets.clone(), config, Instant::now()).ok_or_else(too_many)?;
+    let mut sweep = Sweep::new(targets.clone(), config, Instant::now()).ok_or_else(too_many)?;
+    if config.rate.per_second().is_some() && args.vlan.is_none() {
+        let own = interface.addresses.iter().map(Ipv4Net::addr);
+        let neighbours = netlink::neighbours(interface).unwrap_or_default();
+        for ip in neighbours.into_iter().map(|(ip, _)| ip).chain(own) {
+            sweep.hint(ip);
+        }
+    }
 
     let mut census = Census::default();
     // An untagged address is not on the VLAN.

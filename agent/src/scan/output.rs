@@ -106,26 +106,29 @@ fn write_table(
 ) -> io::Result<()> {
     // A proxy gets one line, except where it is in a conflict.
     let folds = |device: &Binding| device.flags.contains(Flag::Proxy) && !device.flags.contains(Flag::Conflict);
-    let mut proxied: BTreeMap<Mac, usize> = BTreeMap::new();
-    for (_, device) in devices.iter().filter(|(_, device)| folds(device)) {
-        *proxied.entry(device.mac).or_default() += 1;
+    let mut proxies: BTreeMap<Mac, (usize, usize)> = BTreeMap::new();
+    for (index, (_, device)) in devices.iter().enumerate().filter(|(_, (_, device))| folds(device)) {
+        let (_first, count) = proxies.entry(device.mac).or_insert((index, 0));
+        *count += 1;
     }
-    let mut rows = Vec::new();
-    for (vlan, device) in devices {
-        let address = match folds(device).then(|| proxied.remove(&device.mac)) {
-            Some(Some(count)) => format!("{} and {} more", device.ip, count - 1),
-            Some(None) => continue,
+
+    let row = |(index, (vlan, device)): (usize, &(Option<Vlan>, Binding))| {
+        let address = match proxies.get(&device.mac).filter(|_| folds(device)) {
+            Some(&(first, count)) if first == index => format!("{} and {} more", device.ip, count - 1),
+            Some(_) => return None,
             None => device.ip.to_string(),
         };
         let Listing { mac, vendor, vlan, rtt_micros, flags, .. } = Listing::new(device, None, *vlan, vendors);
         let rtt = text(rtt_micros.map(|micros| format!("{:.1} ms", f64::from(micros) / 1000.0)));
         let notes: Vec<String> =
             flags.iter().map(|flag| flag.to_string()).chain(vlan.map(|id| format!("vlan {id}"))).collect();
-        rows.push([address, mac.to_string(), text(vendor), rtt, notes.join(", ")]);
-    }
-    if !rows.is_empty() {
-        let lines = table::aligned(["ADDRESS", "MAC", "VENDOR", "RTT", "FLAGS"], &rows);
-        lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        Some([address, mac.to_string(), text(vendor), rtt, notes.join(", ")])
+    };
+    if !devices.is_empty() {
+        let rows = || devices.iter().enumerate().filter_map(row);
+        for line in table::aligned_lines(["ADDRESS", "MAC", "VENDOR", "RTT", "FLAGS"], rows) {
+            writeln!(out, "{line}")?;
+        }
         writeln!(out)?;
     }
     let contested = devices.iter().filter(|(_, device)| device.flags.contains(Flag::Conflict));
