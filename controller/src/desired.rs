@@ -5,7 +5,7 @@ use std::time::Duration;
 use arpscope_api::{
     MAX_EXCLUSIONS, Mode, NodeConfigSpec, Revision, Rollout, ScanSettings, Site, Written, digest, safety::equal_share,
 };
-use arpscope_notation::{AddressSet, Target};
+use arpscope_notation::AddressSet;
 use kube::{ResourceExt, core::Selector};
 
 use crate::{cache::Cache, config::Config};
@@ -43,10 +43,6 @@ pub(crate) fn requested(site: &Site, config: &Config) -> Result<Revision, String
 pub(crate) fn exclusions(site: Option<&Site>, config: &Config) -> AddressSet {
     let layers = [site.map(|site| &site.spec.scan), site.and_then(rollout).map(|rollout| &rollout.stable.scan)];
     layers.into_iter().flatten().fold(config.scan.excluded(), |all, scan| all.union(&scan.excluded()))
-}
-
-pub(crate) fn written(addresses: &AddressSet) -> Vec<Written<Target>> {
-    addresses.targets().map(Written::from).collect()
 }
 
 pub(crate) fn overrides<'a>(cache: &'a Cache, node: &str) -> Option<&'a ScanSettings> {
@@ -147,6 +143,7 @@ pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> 
         hash: Some(revision.hash),
         rate_share,
         overrides,
+        ..NodeConfigSpec::default()
     }
 }
 

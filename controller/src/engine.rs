@@ -33,8 +33,6 @@ use crate::{
     watch_sync::WatchSync,
 };
 
-/// Plans carried out at once.
-const CONCURRENCY: usize = 16;
 /// Plans made before the watches and the Lease get to run.
 const PLANS_A_TICK: usize = 200;
 /// How long a key waits for the watch to show its own writes.
@@ -77,7 +75,7 @@ impl Engine {
         let (mut queue, mut running, mut term) = (Queue::default(), FuturesUnordered::new(), self.term.clone());
         loop {
             let mut planned = 0;
-            while planned < PLANS_A_TICK && running.len() < CONCURRENCY && self.may_act() {
+            while planned < PLANS_A_TICK && self.may_act() {
                 let Some(key) = queue.pop(Instant::now()) else { break };
                 if sync.holds(&key) {
                     queue.finish(key, true, None, Instant::now());
@@ -93,13 +91,13 @@ impl Engine {
                 planned += 1;
             }
             self.metrics.queue_depth.set(queue.len() as f64);
-            let wake = queue.wake_at().filter(|_| self.may_act() && running.len() < CONCURRENCY);
+            let wake = queue.wake_at().filter(|_| self.may_act());
             tokio::select! {
                 Some((succeeded, key, plan, began)) = running.next() => self.finish(&mut queue, key, &plan, succeeded, began),
                 Some((source, input)) = inputs.next() => {
                     self.take_in(source, input, &mut sync, &mut queue);
-                    for key in self.cache().take_dirty() {
-                        queue.push(key);
+                    for (key, urgency) in self.cache().take_dirty() {
+                        queue.push(key, urgency);
                     }
                 }
                 () = term.changed() => {}
@@ -126,7 +124,8 @@ impl Engine {
             }
             Input::Synced => {
                 for key in sync.sync(&source) {
-                    queue.push(key);
+                    let urgency = key.urgency();
+                    queue.push(key, urgency);
                 }
             }
             Input::Failed(cause) => {

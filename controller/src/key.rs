@@ -13,7 +13,22 @@ pub(crate) enum Key {
     Arpscan(ObjectKey),
 }
 
+/// How soon a key is reconciled. Each waits only behind keys that are at least as urgent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Urgency {
+    /// It may change what a node sends.
+    Settings,
+    /// The status of a Site, a node or an Arpscan.
+    Status,
+    /// A Device. One change at a Site can concern thousands.
+    Bulk,
+}
+
 impl Key {
+    /// Its urgency, when no settings are known to have changed.
+    pub(crate) fn urgency(&self) -> Urgency {
+        if matches!(self, Self::Device(_)) { Urgency::Bulk } else { Urgency::Status }
+    }
     pub(crate) fn kind(&self) -> &'static str {
         match self {
             Self::Node(_) => "Node",

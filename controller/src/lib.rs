@@ -17,6 +17,7 @@ mod message;
 mod metrics;
 mod modules;
 mod plan;
+mod priorities;
 mod queue;
 mod reconcile;
 mod sources;
@@ -24,6 +25,7 @@ mod sources;
 mod testing;
 mod uninstall;
 mod watch_sync;
+mod watchers;
 
 use std::{net::SocketAddr, process::ExitCode, sync::Arc};
 

@@ -1,28 +1,40 @@
-//! The work queue: first come, first served, and no key twice at once.
+//! The work queue: the most urgent first, then the oldest, and no key twice at once.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    collections::{BTreeSet, HashMap},
     time::{Duration, Instant},
 };
 
 use arpscope_api::Backoff;
 
-use crate::key::Key;
+use crate::key::{Key, Urgency};
 
 const RETRIES: Backoff = Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
 
+/// A key starts only while fewer than this many run. So there is always room for settings, and the API server is never
+/// so busy with this controller's statuses that they queue there instead.
+fn concurrency(urgency: Urgency) -> usize {
+    match urgency {
+        Urgency::Settings => 20,
+        Urgency::Status => 16,
+        Urgency::Bulk => 8,
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
-    /// The keys that may run now, oldest first.
-    order: VecDeque<Key>,
+    /// The keys that may run now, each with its urgency and its number.
+    order: BTreeSet<(Urgency, u64, Key)>,
     /// In `order`, or to be put there when its run ends.
-    wanted: HashSet<Key>,
-    /// Popped, and not yet finished.
-    running: HashSet<Key>,
+    wanted: HashMap<Key, (Urgency, u64)>,
+    /// The number that the latest key got.
+    pushed: u64,
+    /// Popped, and not yet finished, with the urgency that each had.
+    running: HashMap<Key, Urgency>,
     /// The keys that were put off, soonest first.
     later: BTreeSet<(Instant, Key)>,
-    /// The same, by key.
-    later_at: HashMap<Key, Instant>,
+    /// The same by key, each with the urgency that it comes back with.
+    later_at: HashMap<Key, (Instant, Urgency)>,
     /// Failures in a row, for the backoff.
     failures: HashMap<Key, u32>,
 }
@@ -32,41 +44,52 @@ impl Queue {
         self.wanted.len()
     }
 
-    pub(crate) fn push(&mut self, key: Key) {
-        if self.wanted.insert(key.clone()) && !self.running.contains(&key) {
-            self.order.push_back(key);
+    pub(crate) fn push(&mut self, key: Key, urgency: Urgency) {
+        if let Some(&(was, number)) = self.wanted.get(&key) {
+            if was <= urgency {
+                return;
+            }
+            self.order.remove(&(was, number, key.clone()));
+        }
+        self.pushed += 1;
+        self.wanted.insert(key.clone(), (urgency, self.pushed));
+        if !self.running.contains_key(&key) {
+            self.order.insert((urgency, self.pushed, key));
         }
     }
 
-    /// Takes the next key. Hand it back with [`Self::finish`].
+    /// Takes the next key, if there is room to run it. Hand it back with [`Self::finish`].
     pub(crate) fn pop(&mut self, now: Instant) -> Option<Key> {
         while self.wake_at().is_some_and(|at| at <= now)
             && let Some((_, key)) = self.later.pop_first()
         {
-            self.push(key);
+            let urgency = self.later_at.remove(&key).map_or(key.urgency(), |(_, urgency)| urgency);
+            self.push(key, urgency);
         }
-        let key = self.order.pop_front()?;
+        self.order.first().filter(|&&(urgency, ..)| self.running.len() < concurrency(urgency))?;
+        let (urgency, _, key) = self.order.pop_first()?;
         self.wanted.remove(&key);
-        if let Some(at) = self.later_at.remove(&key) {
+        if let Some((at, _)) = self.later_at.remove(&key) {
             self.later.remove(&(at, key.clone()));
         }
-        self.running.insert(key.clone());
+        self.running.insert(key.clone(), urgency);
         Some(key)
     }
 
     pub(crate) fn finish(&mut self, key: Key, succeeded: bool, again_at: Option<Instant>, now: Instant) {
-        self.running.remove(&key);
+        // A write that failed is as urgent as it was.
+        let urgency = self.running.remove(&key).filter(|_| !succeeded).unwrap_or(key.urgency());
         let failures = self.failures.remove(&key).unwrap_or(0).saturating_add(1);
         let mut retry_at = None;
         if !succeeded {
             self.failures.insert(key.clone(), failures);
             retry_at = Some(now + RETRIES.after(failures));
         }
-        if self.wanted.contains(&key) {
-            self.order.push_back(key);
+        if let Some((wanted, _)) = self.wanted.remove(&key) {
+            self.push(key, wanted.min(urgency));
         } else if let Some(at) = retry_at.into_iter().chain(again_at).min() {
             self.later.insert((at, key.clone()));
-            self.later_at.insert(key, at);
+            self.later_at.insert(key, (at, urgency));
         }
     }
 
@@ -87,19 +110,32 @@ mod tests {
     #[test]
     fn a_busy_key_runs_again_after_the_others_and_never_twice_at_once() {
         let (mut queue, now) = (Queue::default(), Instant::now());
-        queue.push(site("busy"));
+        queue.push(site("busy"), Urgency::Status);
         queue.pop(now);
         for name in ["busy", "other", "busy"] {
-            queue.push(site(name));
+            queue.push(site(name), Urgency::Status);
         }
         queue.finish(site("busy"), true, None, now);
         assert_eq!([queue.pop(now), queue.pop(now), queue.pop(now)], [Some(site("other")), Some(site("busy")), None]);
     }
 
     #[test]
+    fn settings_wait_neither_behind_statuses_nor_for_room() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        for n in 0..2000 {
+            queue.push(site(&n.to_string()), Urgency::Status);
+        }
+        assert_eq!(std::iter::from_fn(|| queue.pop(now)).count(), 16);
+        queue.push(site("1999"), Urgency::Settings);
+        assert_eq!([queue.pop(now), queue.pop(now)], [Some(site("1999")), None]);
+        queue.finish(site("1999"), false, None, now);
+        assert_eq!(queue.pop(now + Duration::from_secs(1)), Some(site("1999")));
+    }
+
+    #[test]
     fn a_failing_key_backs_off() {
         let (mut queue, start) = (Queue::default(), Instant::now());
-        queue.push(site("bad"));
+        queue.push(site("bad"), Urgency::Status);
         let mut now = start;
         for _ in 0..12 {
             let key = queue.pop(now).unwrap();

@@ -6,7 +6,7 @@ use anyhow::Context;
 use arpscope_api::{
     digest,
     fleet::{Fleet, Place},
-    lan::{Entry, Role},
+    lan::{self, Entry, Extent, Role},
 };
 use arpscope_notation::{Mac, Span};
 
@@ -43,9 +43,13 @@ fn awaited(fleet: &Fleet, place: &Place) -> Option<String> {
     let current = fleet.reporters_at(place).filter(|(_, reporter)| reporter.staleness().is_none());
     let observers = current.filter_map(|(_, reporter)| Some(&reporter.reported()?.observer));
     // An interface that is down or only listened to has no sweep to finish.
-    let views = observers.flat_map(|observer| observer.views.iter().map(|view| (&observer.name, view)));
-    let sweeping: Vec<_> = views.filter(|(_, view)| view.link_up && !view.probed.is_empty()).collect();
-    match sweeping.iter().find(|(_, view)| !view.swept) {
+    let views = observers.flat_map(|observer| observer.segments().map(|segment| (&observer.name, segment)));
+    let sweeping: Vec<_> = views.filter(|(_, (view, _))| view.link_up && !view.probed.is_empty()).collect();
+    // An automatic link-local /16 beside the LAN takes hours, and is nearly always empty.
+    let is_pending = |view: &lan::View, extent: &Extent| {
+        extent.asked.is_empty() || !view.probed.without(&extent.asked).iter().all(|ip| ip.is_link_local())
+    };
+    match sweeping.iter().find(|(_, (view, extent))| is_pending(view, extent)) {
         Some((name, _)) => Some(format!("the first sweep of {name}")),
         None => sweeping.is_empty().then(|| "an agent that reports and probes".to_owned()),
     }

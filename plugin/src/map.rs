@@ -123,9 +123,9 @@ impl Map {
 /// The interfaces' subnets and, for a VLAN, which has none, the smallest one around its targets.
 fn subnets(lan: &Lan) -> BTreeSet<Ipv4Net> {
     let mut subnets = BTreeSet::new();
-    for view in lan.observers().flat_map(|(observer, _)| &observer.views) {
+    for (view, extent) in lan.observers().flat_map(|(observer, _)| observer.segments()) {
         subnets.extend(view.subnets.iter().filter(|subnet| subnet.prefix_len() < 32).map(Ipv4Net::trunc));
-        let elsewhere = view.watched.without(&AddressSet::all(view.subnets.iter().copied().map(Target::Network)));
+        let elsewhere = extent.whole.without(&AddressSet::all(view.subnets.iter().copied().map(Target::Network)));
         for range in elsewhere.targets().map(Target::all) {
             let length = (range.start() ^ range.end()).leading_zeros().min(24) as u8;
             subnets.extend(Ipv4Net::new((*range.start()).into(), length).map(|subnet| subnet.trunc()));

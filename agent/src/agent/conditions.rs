@@ -56,10 +56,15 @@ pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[C
             ),
         )
     });
+    let behind = scanner.segments.iter().filter(|segment| segment.rate_too_low).map(|segment| {
+        let remedy = "raise rate or refreshInterval, or set the Site's watchers";
+        ("NoTimeToAsk", format!("some devices on {} are Unknown for want of time to ask: {remedy}", segment.segment))
+    });
     let rolled_back =
         "the link was lost soon after the settings changed, so they were dropped: lower the rate, or revert them";
     for (kind, trouble) in [
         ("Incomplete", joined(lossy)),
+        ("RateTooLow", joined(behind)),
         ("ListenOnly", joined(scanner.restraints.iter().cloned())),
         ("RolledBack", scanner.settings.rejected.is_some().then(|| ("LinkLost", rolled_back.to_owned()))),
     ] {

@@ -65,30 +65,40 @@ impl<'a> Follower<'a> {
         let spec = Spec { uid, generation, assignment: object_ref.assignment(object) };
         let is_new_spec = self.spec.as_ref() != Some(&spec);
         if is_new_spec {
-            if self.spec.is_none() {
-                self.on_first_contact(&spec, object.report(), now);
-            } else {
-                let mut scanner = self.shared.scanner();
-                if let Some(assignment) = spec.assignment.clone() {
-                    scanner.failsafe.on_assignment(assignment, now.mono);
-                }
-                scanner.replan(BTreeMap::new(), now);
-                scanner.start_sweeps(now);
+            self.shared.scanner().priorities = object_ref.priorities(object);
+            match self.spec.as_ref().map(|old| (&old.uid, &old.assignment) != (&spec.uid, &spec.assignment)) {
+                None => self.on_first_contact(&spec, object.report(), now),
+                Some(true) => self.on_new_settings(&spec, now),
+                Some(false) => self.shared.scanner().replan(BTreeMap::new(), now),
             }
-            self.shared.scanner().start_settings_check(now);
             self.spec = Some(spec);
         }
 
         let token = object.rescan_token().map(|token| shortened(token, 256).into_owned());
         let is_new_rescan = token.is_some() && token != self.rescan;
         if is_new_rescan {
+            let reported = self.publisher.last().and_then(|last| last.rescan.clone());
+            let mut scanner = self.shared.scanner();
+            // A rescan that an earlier process took on is no reason to lose the sweep's place.
+            if reported.map(|rescan| rescan.token) != token {
+                scanner.restart_sweeps(now);
+            }
+            scanner.start_rescan(now);
             self.rescan = token;
-            self.shared.scanner().start_rescan(now);
         }
         if is_new_spec || is_new_rescan {
             self.publisher.acknowledge(generation, self.rescan.clone());
             self.publisher.publish();
         }
+    }
+
+    fn on_new_settings(&self, spec: &Spec, now: Now) {
+        let mut scanner = self.shared.scanner();
+        if let Some(assignment) = spec.assignment.clone() {
+            scanner.failsafe.on_assignment(assignment, now.mono);
+        }
+        scanner.replan(BTreeMap::new(), now);
+        scanner.start_settings_check(now);
     }
 
     fn on_first_contact(&mut self, spec: &Spec, status: Option<Report>, now: Now) {
@@ -114,6 +124,7 @@ impl<'a> Follower<'a> {
             None if last.is_some() => self.shared.scanner().replan(BTreeMap::new(), now),
             status => self.resume(status, now),
         }
+        self.shared.scanner().start_settings_check(now);
     }
 
     /// Resumes from the checkpoint, and from a status that is no older.

@@ -87,7 +87,8 @@ impl Publisher {
 
     /// A checkpoint of things as they stand. None until the agent starts watching.
     pub(super) fn checkpoint(&self) -> Option<Checkpoint> {
-        Some(Checkpoint::new(self.shared.copy(), &*self.last()?))
+        let places = self.shared.scanner().places();
+        Some(Checkpoint::new(self.shared.copy(), places, &*self.last()?))
     }
 
     fn build(&self, last: &Report) -> Report {

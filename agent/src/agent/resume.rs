@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use arpscope_api::{InterfaceReport, MAX_LISTED, Report, condition};
+use arpscope_api::{InterfaceReport, MAX_LISTED, Report, Written, addresses, condition, ranges};
 use arpscope_model::{Binding, State};
-use arpscope_scan::Remembered;
+use arpscope_notation::Target;
+use arpscope_scan::{Place, Remembered};
+
+use super::snapshot::MAX_RANGES;
 
 /// One segment's inventory.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -12,6 +15,12 @@ use arpscope_scan::Remembered;
 pub(super) struct Inventory {
     /// Every target has been asked for, and all that was found is here.
     pub(super) first_sweep_done: bool,
+    /// Just which targets, where that is known. It says more than `first_sweep_done`, since the targets may change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) asked: Vec<Written<Target>>,
+    /// The sweeps under way. All that they have found is here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) places: Vec<Place>,
     /// They come from a report, which doesn't say whether one that answers was confirmed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) from_report: bool,
@@ -34,11 +43,17 @@ fn is_truncated(report: &Report) -> bool {
 /// The inventories that a report lists.
 pub(super) fn listed(report: &Report) -> Inventories {
     let written_after = last_change(report).unwrap_or_default();
-    let inventory = |watched: &InterfaceReport| Inventory {
+    let inventory = |watched: &InterfaceReport| {
         // What a truncated report left out must be found again, and that is no news.
-        first_sweep_done: watched.coverage.first_sweep_done && !is_truncated(report),
-        from_report: true,
-        bindings: listed_bindings(watched, written_after),
+        let (coverage, is_whole) = (&watched.coverage, !is_truncated(report));
+        let has_exact_ranges = coverage.exclusions.len() != MAX_RANGES;
+        Inventory {
+            first_sweep_done: coverage.first_sweep_done && is_whole,
+            asked: if is_whole && has_exact_ranges { ranges(&coverage.asked()) } else { Vec::new() },
+            places: Vec::new(),
+            from_report: true,
+            bindings: listed_bindings(watched, written_after),
+        }
     };
     report.interfaces.iter().map(|(key, watched)| (key.clone(), inventory(watched))).collect()
 }
@@ -72,12 +87,10 @@ pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTr
         };
         saved = listed(status).into_iter().map(merge).collect();
     }
-    let remember = |Inventory { first_sweep_done, from_report, bindings }| {
-        if from_report {
-            Remembered::reported(bindings, first_sweep_done)
-        } else {
-            Remembered::exact(bindings, first_sweep_done)
-        }
+    let remember = |Inventory { first_sweep_done, asked, places, from_report, bindings }| {
+        let remember = if from_report { Remembered::reported } else { Remembered::exact };
+        let remembered = remember(bindings, first_sweep_done).with_places(places);
+        if asked.is_empty() { remembered } else { remembered.having_asked(addresses(&asked)) }
     };
     saved.into_iter().map(|(key, inventory)| (key, remember(inventory))).collect()
 }
@@ -85,7 +98,7 @@ pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTr
 fn merged(saved: Inventory, mut listed: Inventory, is_truncated: bool) -> Inventory {
     let mut unlisted: BTreeMap<_, Binding> =
         saved.bindings.into_iter().map(|binding| ((binding.ip, binding.mac), binding)).collect();
-    listed.from_report = saved.from_report;
+    (listed.from_report, listed.places) = (saved.from_report, saved.places);
     for binding in &mut listed.bindings {
         match unlisted.remove(&(binding.ip, binding.mac)) {
             Some(exact)
@@ -102,7 +115,7 @@ fn merged(saved: Inventory, mut listed: Inventory, is_truncated: bool) -> Invent
     }
     if is_truncated {
         listed.bindings.extend(unlisted.into_values());
-        listed.first_sweep_done = saved.first_sweep_done;
+        (listed.first_sweep_done, listed.asked) = (saved.first_sweep_done, saved.asked);
     }
     listed
 }
@@ -141,7 +154,7 @@ mod tests {
         let listed = inventory("Offline", json!({}));
         let (mut exact, mut other) = (listed.bindings[0], listed.bindings[0]);
         (exact.last_seen, exact.confirmed, other.ip) = (840, true, [198, 18, 0, 51].into());
-        let saved = Inventory { first_sweep_done: true, from_report: false, bindings: vec![exact, other] };
+        let saved = Inventory { first_sweep_done: true, bindings: vec![exact, other], ..Inventory::default() };
         assert_eq!(merged(saved.clone(), listed.clone(), true), saved);
         assert_eq!(merged(saved, listed, false).bindings, [exact]);
     }

@@ -1,9 +1,32 @@
 //! From the settings in force to what the scanner is to do.
 
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
 use arpscope_api::{
-    ScanSettings, Settings, SettingsError,
+    NodeConfigSpec, ScanSettings, Settings, SettingsError, addresses,
     safety::{Baseline, Failsafe, Fallback},
 };
+use arpscope_notation::{AddressSet, Mac};
+
+/// Where the controller wants the node's frames spent. It can add none, so it needs no rollout and no checkpoint.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Priorities {
+    /// By segment, what other nodes watch.
+    pub(super) left_to_peers: BTreeMap<String, AddressSet>,
+    pub(super) declared_macs: Arc<BTreeSet<Mac>>,
+}
+
+impl From<NodeConfigSpec> for Priorities {
+    fn from(spec: NodeConfigSpec) -> Self {
+        Self {
+            left_to_peers: spec.left_to_peers.into_iter().map(|(key, ranges)| (key, addresses(&ranges))).collect(),
+            declared_macs: Arc::new(spec.declared_macs.iter().filter_map(|mac| mac.parse().ok()).collect()),
+        }
+    }
+}
 
 /// What the scanner is to do.
 #[derive(Clone, Debug, PartialEq)]

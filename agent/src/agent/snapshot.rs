@@ -1,20 +1,21 @@
 //! From a copy of the scanner's state to the inventory in a report, which is of bounded size.
 
-use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
+use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{
-    Coverage, Holder, InterfaceReport, ListedDevice, MAX_LISTED, Mode, Report, Summary, Written, safety::Fallback,
+    Coverage, Holder, InterfaceReport, ListedDevice, MAX_LISTED, MAX_SHARE_RANGES, Mode, Report, Summary, Written,
+    addresses, safety::Fallback,
 };
 use arpscope_model::{Binding, LinkState, Machine, State, Vlan, timestamp};
 use arpscope_notation::{AddressSet, Mac, Target};
-use arpscope_scan::{Policy, Vendors};
+use arpscope_scan::Vendors;
 
 use super::scanner::{ScannerCopy, SegmentCopy};
 
 /// Leaves room under 1 MiB for the conditions and the recent changes.
 const MAX_BYTES: usize = 950_000;
-/// The CRD's limit on each list of ranges.
-const MAX_RANGES: usize = 64;
+/// The limit on each list of ranges, where a segment is not shared.
+pub(super) const MAX_RANGES: usize = 64;
 /// How many addresses in conflict a condition names.
 const NAMED_CONFLICTS: usize = 10;
 
@@ -47,9 +48,7 @@ impl Snapshot {
                 }
                 snapshot.unlisted += 1;
             }
-            let present = counts.iter().filter(|(state, _)| state.is_present()).map(|(_, count)| count).sum();
-            let lag = offline_within(&segment.policy, present, segment.sharers);
-            snapshot.interfaces.insert(key.clone(), describe(segment, lag, before.interfaces.get(&key)));
+            snapshot.interfaces.insert(key.clone(), describe(segment, before.interfaces.get(&key)));
             snapshot.counts.insert(key, counts);
         }
         let mut room = MAX_BYTES.saturating_sub(json_len(&snapshot.interfaces) + json_len(&snapshot.rollback));
@@ -126,26 +125,18 @@ fn listed(holders: &[Binding], vendors: &Vendors) -> ListedDevice {
     ListedDevice { mac: holders[0].mac, holder: holder(&holders[0]), others }
 }
 
-/// At most [`MAX_RANGES`] ranges that cover the set. The last stands for all that remain.
-fn ranges(set: &AddressSet) -> Vec<Written<Target>> {
+/// At most `limit` ranges that cover the set. The last stands for all that remain.
+fn ranges(set: &AddressSet, limit: usize) -> Vec<Written<Target>> {
     let mut ranges: Vec<Target> = set.targets().collect();
-    if let [first, .., last] = ranges.get(MAX_RANGES - 1..).unwrap_or_default() {
+    if let [first, .., last] = ranges.get(limit - 1..).unwrap_or_default() {
         let rest = Target::Range((*first.all().start()).into(), (*last.all().end()).into());
-        ranges.splice(MAX_RANGES - 1.., [rest]);
+        ranges.splice(limit - 1.., [rest]);
     }
     ranges.into_iter().map(Written::from).collect()
 }
 
-/// How long a device may be gone and still be Online, with this many to refresh and this many segments on the rate.
-fn offline_within(policy: &Policy, devices: u32, sharers: u32) -> Duration {
-    let (refresh, rate) = (policy.intervals.refresh, policy.rate.per_second().unwrap_or(u32::MAX));
-    // A sweep takes every other frame. Whole intervals keep the figure from changing with each device.
-    let round = f64::from(devices) * f64::from(2 * sharers) / f64::from(rate);
-    policy.intervals.offline_after + refresh.mul_f64((round / refresh.as_secs_f64().max(0.1)).ceil().max(1.0))
-}
-
 /// A segment's report, without its devices.
-fn describe(segment: &SegmentCopy, offline_within: Duration, before: Option<&InterfaceReport>) -> InterfaceReport {
+fn describe(segment: &SegmentCopy, before: Option<&InterfaceReport>) -> InterfaceReport {
     let was = before.map(|before| before.coverage.clone()).unwrap_or_default();
     let tag = segment.segment.vlan;
     let Some(interface) = segment.interface.as_ref().filter(|_| segment.link != LinkState::Down) else {
@@ -162,39 +153,52 @@ fn describe(segment: &SegmentCopy, offline_within: Duration, before: Option<&Int
         };
     };
 
-    let (policy, sweep) = (&segment.policy, segment.last_sweep);
-    let active = !policy.probe.is_empty();
-    let seconds = sweep.map(|sweep| sweep.duration.as_secs_f64().ceil() as u32);
-    let seconds = seconds.filter(|&now| was.sweep_seconds.is_none_or(|was| now.abs_diff(was) > now.min(was).max(5)));
-    let loss = sweep.map(|sweep| (sweep.outcome.loss_ratio * 100.0).round() as u32);
-    let targets = ranges(&policy.listen);
-    // Where the last range covers gaps between targets, those gaps count as excluded.
-    let unprobed = AddressSet::all(targets.iter().filter_map(|target| target.parse().ok())).without(&policy.probe);
-    let coverage = Coverage {
-        link: segment.link,
-        mode: if active { Mode::Active } else { Mode::Passive },
-        rate: policy.rate.per_second().filter(|_| active).unwrap_or(0),
-        targets,
-        exclusions: if active { ranges(&unprobed) } else { Vec::new() },
-        first_sweep_done: segment.first_sweep_done,
-        sweep_seconds: seconds.or(was.sweep_seconds),
-        loss_percent: loss.filter(|&now| now.abs_diff(was.loss_percent) >= 20).unwrap_or(was.loss_percent),
-        lossy: sweep.is_some_and(|sweep| !sweep.outcome.complete),
-        offline_within_seconds: offline_within.as_secs_f64().ceil() as u32,
-    };
     InterfaceReport {
         mac: Some(interface.mac),
         vlan: Some(tag.or(interface.vlan()).map_or(0, Vlan::id)),
         // An untagged address is not on the VLAN.
         subnets: if tag.is_none() { interface.subnets().into_iter().take(MAX_RANGES).collect() } else { Vec::new() },
-        coverage,
+        coverage: coverage(segment, &was),
         ..InterfaceReport::default()
+    }
+}
+
+fn coverage(segment: &SegmentCopy, was: &Coverage) -> Coverage {
+    let (policy, sweep) = (&segment.policy, segment.last_sweep);
+    let (active, limit) = (!policy.probe.is_empty(), if policy.is_shared { MAX_SHARE_RANGES } else { MAX_RANGES });
+    let (rate, targets) = (policy.rate.per_second().filter(|_| active).unwrap_or(0), ranges(&policy.listen, limit));
+    // Where the last range covers gaps between targets, those gaps count as excluded.
+    let exclusions = if active { ranges(&addresses(&targets).without(&policy.probe), limit) } else { Vec::new() };
+    let is_partly_asked = !segment.first_sweep_done && !segment.asked.is_empty();
+
+    let is_same_work = (rate, &targets, &exclusions) == (was.rate, &was.targets, &was.exclusions);
+    let was_seconds = was.sweep_seconds.filter(|_| is_same_work);
+    let seconds = sweep.map(|sweep| sweep.duration.as_secs_f64().ceil() as u32);
+    let seconds = seconds.filter(|&now| was_seconds.is_none_or(|was| now.abs_diff(was) > now.min(was).max(5)));
+    let loss = sweep.map(|sweep| (sweep.outcome.loss_ratio * 100.0).round() as u32);
+    Coverage {
+        link: segment.link,
+        mode: if active { Mode::Active } else { Mode::Passive },
+        rate,
+        targets,
+        shared_from: segment.shared_from.as_ref().map(|whole| ranges(whole, MAX_RANGES)).unwrap_or_default(),
+        exclusions,
+        first_sweep_done: segment.first_sweep_done,
+        pending: if is_partly_asked { ranges(&policy.probe.without(&segment.asked), limit) } else { Vec::new() },
+        sweep_seconds: seconds.or(was_seconds),
+        loss_percent: loss.filter(|&now| now.abs_diff(was.loss_percent) >= 20).unwrap_or(was.loss_percent),
+        lossy: sweep.is_some_and(|sweep| !sweep.outcome.complete),
+        offline_within_seconds: segment.offline_within.as_secs_f64().ceil() as u32,
+        rate_too_low: segment.rate_too_low,
     }
 }
 
 #[cfg(test)]
 pub(super) mod tests {
+    use std::time::Duration;
+
     use arpscope_model::Segment;
+    use arpscope_scan::Policy;
 
     use super::*;
 
@@ -213,7 +217,10 @@ pub(super) mod tests {
             policy: Policy::default(),
             link: LinkState::Up,
             stalled: false,
-            sharers: 1,
+            shared_from: None,
+            asked: AddressSet::default(),
+            offline_within: Duration::ZERO,
+            rate_too_low: false,
             last_sweep: None,
             first_sweep_done: true,
             bindings: (0..10_000).map(binding).collect(),
@@ -245,17 +252,7 @@ pub(super) mod tests {
 
     #[test]
     fn many_ranges_are_covered_by_few() {
-        let ranges = ranges(&(0..100).map(|n| Ipv4Addr::new(198, 18, 0, n * 2)).collect());
+        let ranges = ranges(&(0..100).map(|n| Ipv4Addr::new(198, 18, 0, n * 2)).collect(), MAX_RANGES);
         assert_eq!((ranges.len(), ranges[63].to_string()), (64, "198.18.0.126-198.18.0.198".to_owned()));
-    }
-
-    #[test]
-    fn a_rate_that_stretches_the_refreshes_stretches_the_time_to_offline() {
-        let (refresh, offline_after) = (Duration::from_secs(30), Duration::from_mins(2));
-        let intervals = arpscope_scan::Intervals { refresh, offline_after, ..Default::default() };
-        let policy = Policy { rate: arpscope_scan::Rate::at_least_one(10), intervals, ..Policy::default() };
-        let seconds = [(150, 1), (1000, 1), (150, 2), (1000, 0)]
-            .map(|(n, on_port)| offline_within(&policy, n, on_port).as_secs());
-        assert_eq!(seconds, [150, 330, 180, 150]);
     }
 }

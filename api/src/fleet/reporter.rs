@@ -12,8 +12,8 @@ use crate::{
 };
 
 /// The conditions that mean trouble, each with the status in which it does, worst first.
-const TROUBLES: [(&str, bool); 4] =
-    [("RolledBack", true), ("Ready", false), ("ListenOnly", true), ("Incomplete", true)];
+const TROUBLES: [(&str, bool); 5] =
+    [("RolledBack", true), ("Ready", false), ("ListenOnly", true), ("Incomplete", true), ("RateTooLow", true)];
 
 /// A LAN.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -5,7 +5,7 @@ use std::{net::Ipv4Addr, time::Duration};
 use arpscope_model::State;
 use arpscope_notation::{AddressSet, Mac};
 
-use super::{Entry, Lan, Observer, View};
+use super::{Entry, Extent, Lan, Observer, View};
 
 /// Why an observer can't vouch for an address being silent. The later ones come closer to being able to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,13 +58,13 @@ pub enum Finding<'a> {
     Unknown(UnknownReason, Option<&'a Entry>),
 }
 
-fn why_unknown(observer: &Observer, view: &View, ip: Ipv4Addr) -> Option<UnknownReason> {
+fn why_unknown(observer: &Observer, (view, extent): (&View, &Extent), ip: Ipv4Addr) -> Option<UnknownReason> {
     [
         (!view.watched.contains(ip), UnknownReason::NotCovered),
         (!view.link_up, UnknownReason::LinkDown),
         (view.probed.is_empty(), UnknownReason::Passive),
         (!view.probed.contains(ip), UnknownReason::Excluded),
-        (!view.swept, UnknownReason::SweepPending),
+        (!extent.asked.contains(ip), UnknownReason::SweepPending),
         (observer.truncated, UnknownReason::Truncated),
         (view.lossy, UnknownReason::Lossy),
     ]
@@ -78,8 +78,8 @@ impl Lan {
         let mut closest = UnknownReason::NoReportingAgent;
         for observer in self.current().filter(|observer| Some(observer.name.as_str()) != except) {
             closest = closest.max(UnknownReason::NotCovered);
-            for view in &observer.views {
-                let Some(reason) = why_unknown(observer, view, ip) else { return Ok(()) };
+            for segment in observer.segments() {
+                let Some(reason) = why_unknown(observer, segment, ip) else { return Ok(()) };
                 closest = closest.max(reason);
             }
         }
@@ -95,16 +95,40 @@ impl Lan {
 
     /// Every address at which a current observer would find a newcomer.
     pub fn vouched_for(&self) -> AddressSet {
-        let views = self.current().flat_map(|observer| observer.views.iter().map(move |view| (observer, view)));
-        let sighted = views
-            .filter(|(observer, view)| view.probed.nth(0).is_some_and(|ip| why_unknown(observer, view, ip).is_none()));
-        sighted.fold(AddressSet::default(), |all, (_, view)| all.union(&view.probed))
+        let mut vouched_for = AddressSet::default();
+        for observer in self.current() {
+            for segment @ (_, extent) in observer.segments() {
+                if extent.asked.nth(0).is_some_and(|ip| why_unknown(observer, segment, ip).is_none()) {
+                    vouched_for = vouched_for.union(&extent.asked);
+                }
+            }
+        }
+        vouched_for
+    }
+
+    /// A condition's reason and message, for something that is Unknown at this address.
+    pub fn explain(&self, reason: UnknownReason, ip: Option<Ipv4Addr>) -> (&'static str, &'static str) {
+        let is_behind =
+            |(view, extent): (&View, &Extent)| extent.rate_too_low && ip.is_some_and(|ip| view.probed.contains(ip));
+        if reason == UnknownReason::Unverified && self.current().flat_map(Observer::segments).any(is_behind) {
+            ("RateTooLow", "the rate has left no time to ask for it")
+        } else {
+            reason.explain()
+        }
+    }
+
+    /// Whether a node that is probing now has this address in its whole range, and so could take it over. With None,
+    /// whether any node is probing.
+    pub fn could_take_over(&self, ip: Option<Ipv4Addr>) -> bool {
+        let segments = self.current().filter(|observer| observer.is_node()).flat_map(Observer::segments);
+        let mut probing = segments.filter(|(view, _)| view.link_up && !view.probed.is_empty());
+        probing.any(|(_, extent)| ip.is_none_or(|ip| extent.whole.contains(ip)))
     }
 
     /// Succeeds if a device would be listed wherever it is, on any network that an observer watches or last did.
     fn could_see_everywhere(&self) -> Result<(), UnknownReason> {
-        let views = self.observers().flat_map(|(observer, _)| &observer.views);
-        let watched = views.fold(AddressSet::default(), |all, view| all.union(&view.watched));
+        let segments = self.observers().flat_map(|(observer, _)| observer.segments());
+        let watched = segments.fold(AddressSet::default(), |all, (_, extent)| all.union(&extent.whole));
         let hardest = watched.without(&self.vouched_for()).nth(0).or(watched.nth(0));
         self.could_see(hardest.unwrap_or(Ipv4Addr::UNSPECIFIED), None)
     }

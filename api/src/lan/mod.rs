@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use self::observer::Sighting;
 pub use self::{
     evidence::{Finding, UnknownReason},
-    observer::{Observer, View},
+    observer::{Extent, Observer, View},
     role::{Known, Role},
 };
 pub use crate::compat::lan::*;

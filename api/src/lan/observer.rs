@@ -3,10 +3,10 @@
 use std::{collections::HashSet, net::Ipv4Addr, sync::Arc, time::Duration};
 
 use arpscope_model::{Flags, LinkState, Machine, State, Vlan};
-use arpscope_notation::{AddressSet, Mac, Target};
+use arpscope_notation::{AddressSet, Mac};
 use ipnet::Ipv4Net;
 
-use crate::{Coverage, MAX_LISTED, Mode, Report, Written, condition};
+use crate::{Coverage, InterfaceReport, MAX_LISTED, Report, addresses, condition};
 
 /// One listed binding, packed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +41,35 @@ pub struct View {
     pub offline_within: Duration,
 }
 
+/// How far a [`View`] has got, and what it is a share of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Extent {
+    /// The segment's key in the report, such as `eth0.10`.
+    pub key: Box<str>,
+    /// Its VLAN.
+    pub vlan: Option<Vlan>,
+    /// All that the node would watch alone.
+    pub whole: AddressSet,
+    /// The addresses that a finished sweep has asked for.
+    pub asked: AddressSet,
+    /// Some devices are Unknown because the rate left no time to ask for them.
+    pub rate_too_low: bool,
+}
+
+impl Extent {
+    fn new(key: &str, watched: &InterfaceReport) -> Self {
+        let coverage = &watched.coverage;
+        Self {
+            key: key.into(),
+            vlan: watched.vlan(key),
+            whole: addresses(if coverage.shared_from.is_empty() { &coverage.targets } else { &coverage.shared_from }),
+            asked: coverage.asked(),
+            rate_too_low: coverage.rate_too_low,
+        }
+    }
+}
+
 /// A node's agent or an Arpscan's scanner.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Observer {
@@ -50,6 +79,8 @@ pub struct Observer {
     pub views: Vec<View>,
     /// It knows of more devices than its report lists.
     pub truncated: bool,
+    /// One for each of `views`.
+    extents: Box<[Extent]>,
     pub(super) sightings: Vec<Sighting>,
     /// In MAC order.
     pub(super) machines: Box<[(Mac, Machine)]>,
@@ -91,6 +122,7 @@ impl Observer {
             name,
             views: segments().map(|watched| View::new(watched.mac, &watched.subnets, &watched.coverage)).collect(),
             truncated: condition(&report.conditions, "Truncated", true).is_some(),
+            extents: report.interfaces.iter().map(|(key, watched)| Extent::new(key, watched)).collect(),
             sightings,
             machines,
         }
@@ -99,6 +131,17 @@ impl Observer {
     /// Whether it is a node's agent, and not a scanner.
     pub fn is_node(&self) -> bool {
         !self.name.contains('/')
+    }
+
+    /// Each of its views, with its extent.
+    pub fn segments(&self) -> impl Iterator<Item = (&View, &Extent)> {
+        self.views.iter().zip(&self.extents)
+    }
+
+    /// The bindings that answer on one of its segments.
+    pub fn present_in<'a>(&'a self, extent: &'a Extent) -> impl Iterator<Item = (Ipv4Addr, Mac)> + use<'a> {
+        let is_here = |seen: &&Sighting| seen.vlan == extent.vlan && extent.whole.contains(seen.ip);
+        self.sightings.iter().filter(|seen| seen.state.is_present()).filter(is_here).map(|seen| (seen.ip, seen.mac))
     }
 
     /// Each address and MAC that it lists.
@@ -114,17 +157,11 @@ impl Observer {
 
 impl View {
     fn new(mac: Option<Mac>, subnets: &[Ipv4Net], coverage: &Coverage) -> Self {
-        let set = |list: &[Written<Target>]| AddressSet::all(list.iter().filter_map(|target| target.parse().ok()));
-        let watched = set(&coverage.targets);
-        let probed = match coverage.mode {
-            Mode::Active => watched.without(&set(&coverage.exclusions)),
-            Mode::Passive => AddressSet::default(),
-        };
         Self {
             mac,
             subnets: subnets.to_vec(),
-            watched,
-            probed,
+            watched: addresses(&coverage.targets),
+            probed: coverage.probed(),
             link_up: coverage.link == LinkState::Up,
             swept: coverage.first_sweep_done,
             lossy: coverage.lossy,

@@ -86,6 +86,9 @@ pub struct DeviceStatus {
     /// Online, Offline, Conflict, or Unknown where no agent could have seen it.
     #[serde(default)]
     pub state: State,
+    /// The state that it had, while its address is passing between the Site's watchers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_known_state: Option<State>,
     /// Its address, or the last one that it had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ip: Option<Ipv4Addr>,

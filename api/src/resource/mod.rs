@@ -12,7 +12,16 @@ mod settings;
 mod site;
 mod written;
 
-pub use self::{arpscan::*, crd::crds, device::*, node_config::*, report::*, settings::*, site::*, written::Written};
+pub use self::{
+    arpscan::*,
+    crd::crds,
+    device::*,
+    node_config::*,
+    report::*,
+    settings::*,
+    site::*,
+    written::{Written, addresses, ranges},
+};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

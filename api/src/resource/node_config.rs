@@ -1,11 +1,14 @@
 //! CustomNodeConfig: one node's settings, and what its agent sees.
 
+use std::collections::BTreeMap;
+
+use arpscope_notation::{Mac, Target};
 use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Report, ScanSettings, is_default};
+use super::{MAX_INTERFACES, MAX_LISTED, Report, ScanSettings, Written, is_default};
 
 /// The node's settings. The controller writes every field but override.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +54,14 @@ pub struct NodeConfigSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 1_000_000))]
     pub rate_share: Option<u32>,
+    /// By interface, the addresses that other nodes watch under the Site's watchers, so that this one need not.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Vec<String>>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_INTERFACES))]
+    pub left_to_peers: BTreeMap<String, Vec<Written<Target>>>,
+    /// The MACs of the Site's Devices, which are asked for before guests. It is set once the node has reported RateTooLow.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>", length(max = MAX_LISTED))]
+    pub declared_macs: Vec<Written<Mac>>,
     /// Settings for this node alone, above the Site's. Only users change this, and it outlives its Node by a day.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub overrides: Option<ScanSettings>,

@@ -3,20 +3,23 @@
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_model::{Flag, LinkState, Machine, State, Vlan};
-use arpscope_notation::{Mac, Target};
+use arpscope_notation::{AddressSet, Mac, Target};
 use ipnet::Ipv4Net;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{Mode, Written, is_default};
+use super::{Mode, Written, addresses, is_default};
 use crate::safety::Fallback;
 
 /// The most bindings that a report lists.
 pub const MAX_LISTED: usize = 4096;
 /// The most interfaces and VLANs that an agent watches.
 pub const MAX_INTERFACES: usize = 64;
+
+/// The most ranges in each list of a shared segment's coverage.
+pub const MAX_SHARE_RANGES: usize = 512;
 
 /// The agent's fields of a status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +41,7 @@ pub struct Report {
     /// The last sweep that the arpscope.dev/rescan annotation asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescan: Option<Rescan>,
-    /// Ready, AddressConflict, Truncated, Incomplete, ListenOnly and RolledBack.
+    /// Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack and RateTooLow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub conditions: Vec<Condition>,
@@ -158,15 +161,23 @@ pub struct Coverage {
     pub rate: u32,
     /// The addresses that are watched.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "Vec<String>", length(max = 64))]
+    #[schemars(with = "Vec<String>", length(max = MAX_SHARE_RANGES))]
     pub targets: Vec<Written<Target>>,
-    /// The targets that are only listened for. Beyond 64 ranges, the last one covers all the rest.
+    /// Set where targets is this node's share under its Site's watchers: all that it would watch alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 64))]
+    pub shared_from: Vec<Written<Target>>,
+    /// The targets that are only listened for. Beyond 64 ranges, or 512 in a share, the last one covers all the rest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>", length(max = MAX_SHARE_RANGES))]
     pub exclusions: Vec<Written<Target>>,
     /// Whether every target has been asked for.
     pub first_sweep_done: bool,
-    /// How long a sweep really takes. It is rewritten only when it doubles or halves.
+    /// The targets that have yet to be asked for, where others have been. Silence there says nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>", length(max = MAX_SHARE_RANGES))]
+    pub pending: Vec<Written<Target>>,
+    /// How long a sweep really takes. It is rewritten when it doubles or halves, or the rate or the targets change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep_seconds: Option<u32>,
     /// The loss that the last sweep measured. It is rewritten only when it changes by twenty points.
@@ -178,6 +189,28 @@ pub struct Coverage {
     /// How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval, as the rate stretches it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub offline_within_seconds: u32,
+    /// Whether some devices are Unknown because the rate left no time to ask for them within offlineWithinSeconds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rate_too_low: bool,
+}
+
+impl Coverage {
+    /// The targets that are asked for.
+    pub fn probed(&self) -> AddressSet {
+        match self.mode {
+            Mode::Active => addresses(&self.targets).without(&addresses(&self.exclusions)),
+            Mode::Passive => AddressSet::default(),
+        }
+    }
+
+    /// The targets that a finished sweep has asked for.
+    pub fn asked(&self) -> AddressSet {
+        if self.first_sweep_done || !self.pending.is_empty() {
+            self.probed().without(&addresses(&self.pending))
+        } else {
+            AddressSet::default()
+        }
+    }
 }
 
 /// One address, and the MACs that hold it or did.

@@ -58,6 +58,10 @@ pub struct SiteSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000))]
     pub lan_rate: Option<u32>,
+    /// How many of the Site's nodes watch each address. Unset, every node watches everything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub watchers: Option<u32>,
     /// How a change of scan or lanRate reaches the nodes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: RolloutSpec,

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt, marker::PhantomData, net::Ipv4Addr, str::FromStr};
 
-use arpscope_notation::{Mac, Span, Target};
+use arpscope_notation::{AddressSet, Mac, Span, Target};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -50,6 +50,16 @@ impl<T> fmt::Debug for Written<T> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.text.fmt(out)
     }
+}
+
+/// Every address in a list of ranges that a program wrote. An entry that is no range adds none.
+pub fn addresses(ranges: &[Written<Target>]) -> AddressSet {
+    AddressSet::all(ranges.iter().filter_map(|range| range.parse().ok()))
+}
+
+/// The list that [`addresses`] reads.
+pub fn ranges(addresses: &AddressSet) -> Vec<Written<Target>> {
+    addresses.targets().map(Written::from).collect()
 }
 
 /// How the API server checks a notation at apply time.

@@ -241,7 +241,9 @@ spec:
                     type: array
                 type: object
               conditions:
-                description: Ready, AddressConflict, Truncated, Incomplete, ListenOnly and RolledBack.
+                description: >-
+                  Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack and
+                  RateTooLow.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -298,11 +300,11 @@ spec:
                       properties:
                         exclusions:
                           description: >-
-                            The targets that are only listened for. Beyond 64 ranges, the last one covers
-                            all the rest.
+                            The targets that are only listened for. Beyond 64 ranges, or 512 in a share,
+                            the last one covers all the rest.
                           items:
                             type: string
-                          maxItems: 64
+                          maxItems: 512
                           type: array
                         firstSweepDone:
                           description: Whether every target has been asked for.
@@ -337,14 +339,35 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        pending:
+                          description: >-
+                            The targets that have yet to be asked for, where others have been. Silence
+                            there says nothing.
+                          items:
+                            type: string
+                          maxItems: 512
+                          type: array
                         rate:
                           description: The frames a second in force on this interface's port.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        rateTooLow:
+                          description: >-
+                            Whether some devices are Unknown because the rate left no time to ask for them
+                            within offlineWithinSeconds.
+                          type: boolean
+                        sharedFrom:
+                          description: "Set where targets is this node's share under its Site's watchers: all that it would watch alone."
+                          items:
+                            type: string
+                          maxItems: 64
+                          type: array
                         sweepSeconds:
-                          description: How long a sweep really takes. It is rewritten only when it doubles or halves.
+                          description: >-
+                            How long a sweep really takes. It is rewritten when it doubles or halves, or
+                            the rate or the targets change.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -353,7 +376,7 @@ spec:
                           description: The addresses that are watched.
                           items:
                             type: string
-                          maxItems: 64
+                          maxItems: 512
                           type: array
                       required:
                       - firstSweepDone

@@ -59,10 +59,29 @@ spec:
           spec:
             description: The node's settings. The controller writes every field but override.
             properties:
+              declaredMacs:
+                description: >-
+                  The MACs of the Site's Devices, which are asked for before guests. It is set
+                  once the node has reported RateTooLow.
+                items:
+                  type: string
+                maxItems: 4096
+                type: array
               hash:
                 description: A digest of scan, which the agent acknowledges in status.appliedHash.
                 maxLength: 64
                 type: string
+              leftToPeers:
+                additionalProperties:
+                  items:
+                    type: string
+                  type: array
+                description: >-
+                  By interface, the addresses that other nodes watch under the Site's watchers,
+                  so that this one need not.
+                maxProperties: 64
+                type: object
+                x-kubernetes-map-type: atomic
               override:
                 description: >-
                   Settings for this node alone, above the Site's. Only users change this, and it
@@ -333,7 +352,9 @@ spec:
                 maxLength: 64
                 type: string
               conditions:
-                description: Ready, AddressConflict, Truncated, Incomplete, ListenOnly and RolledBack.
+                description: >-
+                  Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack and
+                  RateTooLow.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -390,11 +411,11 @@ spec:
                       properties:
                         exclusions:
                           description: >-
-                            The targets that are only listened for. Beyond 64 ranges, the last one covers
-                            all the rest.
+                            The targets that are only listened for. Beyond 64 ranges, or 512 in a share,
+                            the last one covers all the rest.
                           items:
                             type: string
-                          maxItems: 64
+                          maxItems: 512
                           type: array
                         firstSweepDone:
                           description: Whether every target has been asked for.
@@ -429,14 +450,35 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        pending:
+                          description: >-
+                            The targets that have yet to be asked for, where others have been. Silence
+                            there says nothing.
+                          items:
+                            type: string
+                          maxItems: 512
+                          type: array
                         rate:
                           description: The frames a second in force on this interface's port.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        rateTooLow:
+                          description: >-
+                            Whether some devices are Unknown because the rate left no time to ask for them
+                            within offlineWithinSeconds.
+                          type: boolean
+                        sharedFrom:
+                          description: "Set where targets is this node's share under its Site's watchers: all that it would watch alone."
+                          items:
+                            type: string
+                          maxItems: 64
+                          type: array
                         sweepSeconds:
-                          description: How long a sweep really takes. It is rewritten only when it doubles or halves.
+                          description: >-
+                            How long a sweep really takes. It is rewritten when it doubles or halves, or
+                            the rate or the targets change.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -445,7 +487,7 @@ spec:
                           description: The addresses that are watched.
                           items:
                             type: string
-                          maxItems: 64
+                          maxItems: 512
                           type: array
                       required:
                       - firstSweepDone

@@ -156,6 +156,17 @@ spec:
                 description: Its address, or the last one that it had.
                 format: ipv4
                 type: string
+              lastKnownState:
+                description: |-
+                  What is known of a binding, an address or a Device.
+
+                  States have two useful orders. Sort with [`Self::by_evidence`] or [`Self::by_presence`], which say which is meant.
+                enum:
+                - Conflict
+                - Online
+                - Offline
+                - Unknown
+                type: string
               observedGeneration:
                 description: The generation of the spec that this status is about.
                 format: int64

@@ -323,6 +323,14 @@ spec:
                 - fieldPath: .forgetAfter
                   message: must be at least 100ms
                   rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
+              watchers:
+                description: >-
+                  How many of the Site's nodes watch each address. Unset, every node watches
+                  everything.
+                format: int32
+                maximum: 1000
+                minimum: 1
+                type: integer
             type: object
           status:
             description: What the controller makes of the Site's nodes and their reports.

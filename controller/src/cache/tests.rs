@@ -1,3 +1,4 @@
+use arpscope_api::SITE_LABEL;
 use serde_json::{Value, json};
 
 use super::*;
@@ -29,7 +30,7 @@ fn pod(version: &str, set: &str, uid: &str) -> Value {
 /// Delivers a pod, or with null its deletion, and gives the sets that this queues.
 fn deliver(cache: &mut Cache, pod: Value) -> Vec<String> {
     cache.set_stateful_pod(key("pod-0"), Some(pod).filter(|pod| !pod.is_null()).and_then(object).and_then(SetPod::new));
-    cache.take_dirty().into_iter().map(|key| if let Key::Site(name) = key { name } else { panic!("{key:?}") }).collect()
+    cache.take_dirty().into_keys().map(|key| if let Key::Site(name) = key { name } else { panic!("{key:?}") }).collect()
 }
 
 fn pods_of(cache: &Cache, set: &str) -> usize {
@@ -98,7 +99,7 @@ fn a_report_queues_only_its_own_site_and_a_heartbeat_nothing() {
     cache.take_dirty();
     set_node(&mut cache, "s7-a", "s7", json!({}), json!({"appliedHash": "new"}));
     let expected = [Key::Node("s7-a".into()), Key::Node("s7-b".into()), Key::Site("s7".into())];
-    assert_eq!(cache.take_dirty(), expected.into());
+    assert_eq!(cache.take_dirty().into_keys().collect::<BTreeSet<_>>(), expected.into());
     cache.set_node(
         "s7-a",
         object(json!({"metadata": {"name": "s7-a", "labels": {"site": "s7"}, "resourceVersion": "9"}}))

@@ -49,7 +49,7 @@ fn assigned(cache: &Cache, site_name: Option<&String>, before: Option<&Assigned>
         let had =
             AddressSet::all(before.iter().flat_map(|before| &before.exclude).filter_map(|target| target.parse().ok()));
         let awaited_site = before.map_or(site_name, |before| before.awaited_site.as_ref()).cloned();
-        return Assigned { exclude: desired::written(&excluded.union(&had)), awaited_site };
+        return Assigned { exclude: arpscope_api::ranges(&excluded.union(&had)), awaited_site };
     }
-    Assigned { exclude: desired::written(&excluded), awaited_site: site_name.filter(|_| site.is_none()).cloned() }
+    Assigned { exclude: arpscope_api::ranges(&excluded), awaited_site: site_name.filter(|_| site.is_none()).cloned() }
 }

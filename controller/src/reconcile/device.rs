@@ -20,6 +20,7 @@ use crate::{
     kind::Kind,
     message::some_of,
     plan::Plan,
+    priorities,
 };
 
 type Trouble = Option<(&'static str, String)>;
@@ -47,7 +48,14 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
         (_, Err(error)) => Some(("InvalidMac", error.to_string())),
         (None, _) if site_name.is_empty() => Some(("SiteNotFound", format!("it has no label {SITE_LABEL}"))),
         (None, _) => Some(("SiteNotFound", format!("there is no Site named {site_name}"))),
-        (Some(_), &Ok(mac)) => locate(&inventory::lan(cache, site_name, now, plan), mac, expected, &mut status),
+        (Some(site), &Ok(mac)) => {
+            let lan = inventory::lan(cache, site_name, now, plan);
+            let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
+            let finding = lan.find(mac, &likely);
+            let is_passing = is_passing_between_watchers(site, &lan, finding, known_state(&before), status.ip);
+            status.last_known_state = is_passing.then_some(known_state(&before));
+            record(&lan, mac, finding, &mut status)
+        }
     };
     status.since = before.since.filter(|_| before.state == status.state).or(Some(now));
     status.observed_generation = device.metadata.generation;
@@ -98,10 +106,32 @@ fn owned_by(device: &Device, site: &Site) -> Device {
     device
 }
 
+/// The state that Events were last sent about.
+fn known_state(status: &DeviceStatus) -> State {
+    status.last_known_state.unwrap_or(status.state)
+}
+
+/// Whether a finding differs from what was `known` only because another node has yet to catch up.
+fn is_passing_between_watchers(
+    site: &Site,
+    lan: &Lan,
+    finding: Finding<'_>,
+    known: State,
+    ip: Option<Ipv4Addr>,
+) -> bool {
+    match finding {
+        Finding::Unknown(reason, _) => known != State::Unknown && priorities::is_handover(site, lan, reason, ip),
+        Finding::Present(entry) => {
+            (known, entry.state) == (State::Conflict, State::Online)
+                && priorities::may_still_be_contested(site, lan, entry.ip)
+        }
+        Finding::Absent(_) => false,
+    }
+}
+
 /// Fills in what the inventory says, and gives the reason if that is not Online.
-fn locate(lan: &Lan, mac: Mac, expected: Option<Ipv4Addr>, status: &mut DeviceStatus) -> Trouble {
-    let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
-    let (state, entry, trouble) = match lan.find(mac, &likely) {
+fn record(lan: &Lan, mac: Mac, finding: Finding<'_>, status: &mut DeviceStatus) -> Trouble {
+    let (state, entry, trouble) = match finding {
         Finding::Present(entry) if entry.state == State::Conflict => {
             let rivals = lan
                 .at(entry.ip)
@@ -114,9 +144,9 @@ fn locate(lan: &Lan, mac: Mac, expected: Option<Ipv4Addr>, status: &mut DeviceSt
         Finding::Present(entry) => (entry.state, Some(entry), None),
         Finding::Absent(last) => (State::Offline, last, Some(("Offline", format!("nothing answers from {mac}")))),
         Finding::Unknown(reason, last) => {
+            let (reason, message) = lan.explain(reason, last.map(|entry| entry.ip));
             // With nothing known, the address that it last had is a better guess than any older one.
             let last = last.filter(|_| status.ip.is_none());
-            let (reason, message) = reason.explain();
             (State::Unknown, last, Some((reason, message.to_owned())))
         }
     };
@@ -137,14 +167,14 @@ fn notices(
     let address = after.ip.map(|ip| ip.to_string()).unwrap_or_default();
     let message = trouble.map_or_else(|| format!("it answers at {address}"), |(_, message)| message);
     let reason = match after.state {
-        State::Online if before.state == State::Conflict => "ConflictResolved",
+        State::Online if known_state(before) == State::Conflict => "ConflictResolved",
         State::Online => "DeviceOnline",
         State::Offline => "DeviceOffline",
         State::Conflict => "AddressConflict",
         State::Unknown => "DeviceUnknown",
     };
-    let changed =
-        (before.state != after.state).then(|| Notice::new(reason, message, after.state != State::Online, now));
+    let changed = (known_state(before) != known_state(after))
+        .then(|| Notice::new(reason, message, after.state != State::Online, now));
     let moved = before.ip.filter(|&old| after.state.is_present() && Some(old) != after.ip);
     changed
         .into_iter()

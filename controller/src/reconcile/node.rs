@@ -12,6 +12,7 @@ use crate::{
     cache::Cache,
     desired,
     plan::{Plan, Step},
+    priorities,
 };
 
 pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
@@ -29,7 +30,9 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
         let overrides = desired::overrides(cache, name).cloned();
         CustomNodeConfig::new(name, NodeConfigSpec { overrides, ..NodeConfigSpec::default() })
     });
-    wanted.spec = desired::node_spec(cache, name, &wanted.spec);
+    let current = std::mem::take(&mut wanted.spec);
+    wanted.spec = desired::node_spec(cache, name, &current);
+    priorities::assign(cache, name, &current, &mut wanted.spec, now);
     wanted.metadata.labels = Some(node.labels.clone()).filter(|labels| !labels.is_empty());
     let owners = wanted.metadata.owner_references.get_or_insert_default();
     if !owners.contains(&node.as_owner) {

@@ -174,6 +174,9 @@ impl Monitor {
                 }
             }
             table.update(key, |entry| entry.on_frame(rtt, is_refreshed, now));
+            if table.live_holders(ip).next().is_some() {
+                sweeps.on_contest(ip, now.mono);
+            }
             result = ownership.on_arrival(key, table, now);
         }
         self.collect_changes(now);
@@ -340,7 +343,7 @@ impl Monitor {
         let Parts { ownership, sweeps, .. } = &mut self.parts;
         let is_news = |change: &Change| match change.kind {
             ChangeKind::Discovered => !sweeps.is_first_for(change.ip),
-            ChangeKind::Conflict { .. } => !sweeps.is_taken_over(change.ip, now.mono),
+            ChangeKind::Conflict { .. } => !sweeps.take_inherited_conflict(change.ip),
             _ => true,
         };
         self.changes.extend(ownership.poll_changes().filter(is_news));

@@ -76,7 +76,7 @@ impl Parts {
             Source::Table(queue) => self.table.due_at(queue),
             Source::Verification => self.ownership.probe_at(),
             Source::LinkCheck => self.link.probe_at(),
-            Source::Sweep => self.sweeps.probe_at(self.table.policy()),
+            Source::Sweep => self.sweeps.probe_at(&self.table),
         }
     }
 

@@ -1,6 +1,11 @@
 //! The search for new devices. The targets are swept in lanes, so that a large range holds up no small one.
 
-use std::{collections::VecDeque, net::Ipv4Addr, num::NonZeroU8, time::Instant};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    net::Ipv4Addr,
+    num::NonZeroU8,
+    time::Instant,
+};
 
 use arpscope_model::LinkState;
 use arpscope_notation::{AddressSet, Mac};
@@ -32,6 +37,9 @@ const MAX_SMALL: u64 = 1024;
 /// How far the populated part reaches beyond a known device: the first of these that one interval has the frames for.
 const MARGINS: [u32; 5] = [16, 8, 4, 2, 1];
 
+/// Beyond this many, a conflict that came with a peer's addresses is announced again.
+const MAX_CONTESTED: usize = 64;
+
 #[derive(Debug)]
 pub(super) struct Sweeps {
     lanes: [Lane; 4],
@@ -46,8 +54,10 @@ pub(super) struct Sweeps {
     pending: AddressSet,
     /// Sweeps that began before this add nothing to `asked`.
     counts_from: Option<Instant>,
-    /// Addresses that peers watched until lately, and until when that counts. None is until they have been swept.
-    taken_over: (AddressSet, Option<Instant>),
+    /// What is pending was watched by peers until now.
+    is_taking_over: bool,
+    /// The addresses that it found with several holders while taking over, and when.
+    contested_before: BTreeMap<Ipv4Addr, Instant>,
     /// The first sweep has been announced, by this process or an earlier one.
     has_announced: bool,
     /// It is to be announced now.
@@ -74,7 +84,8 @@ impl Sweeps {
             asked: AddressSet::default(),
             pending: AddressSet::default(),
             counts_from: None,
-            taken_over: Default::default(),
+            is_taking_over: false,
+            contested_before: BTreeMap::new(),
             has_announced: false,
             is_announcement_due: false,
             is_silent: false,
@@ -104,10 +115,17 @@ impl Sweeps {
         self.pending.contains(ip) || (!self.has_announced && !self.pending.is_empty() && !self.asked.contains(ip))
     }
 
-    /// Whether a conflict at this address is one that a peer has announced already.
-    pub(super) fn is_taken_over(&self, ip: Ipv4Addr, now: Instant) -> bool {
-        let (addresses, until) = &self.taken_over;
-        self.has_announced && addresses.contains(ip) && until.is_none_or(|until| now < until)
+    /// Notes that an address has a second holder.
+    pub(super) fn on_contest(&mut self, ip: Ipv4Addr, now: Instant) {
+        self.contested_before.retain(|_, at| now < *at + conflicts::MAX_DELAY * 2);
+        if self.is_taking_over && self.pending.contains(ip) && self.contested_before.len() < MAX_CONTESTED {
+            self.contested_before.insert(ip, now);
+        }
+    }
+
+    /// Whether a conflict came with the address, so that a peer has announced it already. It says so only once.
+    pub(super) fn take_inherited_conflict(&mut self, ip: Ipv4Addr) -> bool {
+        self.contested_before.remove(&ip).is_some()
     }
 
     /// Whether a first sweep has ended since the last call.
@@ -146,7 +164,7 @@ impl Sweeps {
         if policy.is_shared {
             self.counts_from = Some(now);
             self.set_asked(AddressSet::default(), policy);
-            self.taken_over = (self.pending.clone(), None);
+            self.is_taking_over = self.has_announced && !self.pending.is_empty();
             self.hasten(now);
         }
     }
@@ -164,8 +182,8 @@ impl Sweeps {
         // Before the first policy, `asked` can only be what was restored.
         let asked = if old.listen.is_empty() { self.asked.clone() } else { self.asked.intersection(&was_swept) };
         self.set_asked(asked.intersection(&swept), new);
-        if old.is_shared && swept != was_swept {
-            self.taken_over = (self.pending.clone(), None);
+        if (old.is_shared || new.is_shared) && swept != was_swept {
+            self.is_taking_over = self.has_announced && !self.pending.is_empty();
         }
         if swept.is_empty() {
             self.last = None;
@@ -245,7 +263,13 @@ impl Sweeps {
     }
 
     /// When [`Self::poll_probe`] has more to do.
-    pub(super) fn probe_at(&self, policy: &Policy) -> Option<Instant> {
+    pub(super) fn probe_at(&self, table: &Table) -> Option<Instant> {
+// Were the sweep to end first, it would vouch for one holder where a peer had reported a conflict.
+let is_undecided = |&ip: &Ipv4Addr| table.holders(ip).any(|(_, holder)| holder.is_verifying());
+if self.is_taking_over && self.contested_before.keys().any(is_undecided) {
+return None;
+}
+let policy = table.policy();
         let lanes = self.lanes.iter().filter_map(|lane| lane.probe_at(policy.intervals.sweep));
         lanes.chain(self.populated_at(policy)).chain(self.hints.front().map(|_| self.lanes[SMALL].began())).min()
     }
@@ -307,9 +331,6 @@ impl Sweeps {
         });
         for (index, swept) in finished {
             self.on_finished(index, swept, policy);
-            if self.pending.without(&link_local()).is_empty() {
-                self.taken_over.1.get_or_insert(now + conflicts::MAX_DELAY);
-            }
         }
         probe
     }
@@ -328,9 +349,10 @@ impl Sweeps {
             self.set_asked(self.asked.union(self.lanes[index].targets()), policy);
             let is_known = self.pending.len() < was_pending && self.pending.without(&link_local()).is_empty();
             // Blocks come and go as a Site's nodes do, and that is no news.
-            if is_known && !(policy.is_shared && self.has_announced) {
+            if is_known && !self.is_taking_over {
                 (self.has_announced, self.is_announcement_due) = (true, true);
             }
+            self.is_taking_over &= !is_known;
         }
 
         self.finished[index] = Some(swept);

@@ -44,7 +44,9 @@ impl Keeper {
             }
             if let Some(checkpoint) = current().filter(|checkpoint| Some(checkpoint.digest()) != self.saved) {
                 not_before = tokio::time::Instant::now() + MIN_GAP;
-                if !self.save(checkpoint).await {
+                // A sweep's place moves on with nothing to say so.
+                let needs_place = checkpoint.needs_place;
+                if !self.save(checkpoint).await || needs_place {
                     changed.mark_changed();
                 }
             }

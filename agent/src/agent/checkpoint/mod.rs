@@ -4,13 +4,15 @@ mod keeper;
 mod version_1;
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, BufWriter, Read},
     path::Path,
 };
 
-use arpscope_api::{InterfaceReport, MAX_LISTED, Report, safety::Fallback};
+use arpscope_api::{InterfaceReport, MAX_LISTED, Report, ranges, safety::Fallback};
+use arpscope_scan::Place;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::keeper::Keeper;
@@ -40,6 +42,9 @@ pub struct Checkpoint {
     /// The last report without its inventory, so that a restart changes nothing in the status.
     status: Report,
     segments: Inventories,
+    /// This process has yet to finish some sweep. If it keeps being killed, only the saved place lets it ever do so.
+    #[serde(skip)]
+    needs_place: bool,
 }
 
 /// The report without what [`Checkpoint`] holds in other fields.
@@ -53,9 +58,10 @@ fn without_inventory(report: &Report) -> Report {
 }
 
 impl Checkpoint {
-    pub(super) fn new(copy: ScannerCopy, report: &Report) -> Self {
+    /// `places` are by segment, and must be no newer than `copy`.
+    pub(super) fn new(copy: ScannerCopy, mut places: BTreeMap<String, Vec<Place>>, report: &Report) -> Self {
         let (mut room, mut room_for_unconfirmed) = (MAX_BINDINGS, MAX_UNCONFIRMED);
-        let mut segments = Inventories::new();
+        let (mut segments, mut needs_place) = (Inventories::new(), false);
         for mut segment in copy.segments {
             let held = segment.bindings.len();
             segment.bindings.retain(|binding| {
@@ -65,12 +71,16 @@ impl Checkpoint {
                 fits
             });
             segment.bindings.shrink_to_fit();
-            let first_sweep_done = segment.first_sweep_done && segment.bindings.len() == held;
-            let inventory = Inventory { first_sweep_done, from_report: false, bindings: segment.bindings };
-            segments.insert(segment.segment.to_string(), inventory);
+            let (key, mut inventory) = (segment.segment.to_string(), Inventory::default());
+            if segment.bindings.len() == held {
+                (inventory.first_sweep_done, inventory.asked) = (segment.first_sweep_done, ranges(&segment.asked));
+                inventory.places = places.remove(&key).unwrap_or_default();
+            }
+            needs_place |= segment.last_sweep.is_none() && !inventory.places.is_empty();
+            segments.insert(key, Inventory { bindings: segment.bindings, ..inventory });
         }
         let (settings, default_interface) = (copy.settings, copy.default_interface);
-        Self { version: VERSION, settings, default_interface, status: without_inventory(report), segments }
+        Self { version: VERSION, settings, default_interface, status: without_inventory(report), segments, needs_place }
     }
 
     /// Reads a checkpoint of this version or any earlier one.
@@ -124,12 +134,16 @@ impl Checkpoint {
         (self.segments, self.status)
     }
 
-    /// Differs if anything worth a write does. `lastSeen` is not: it moves with every reply on a quiet LAN.
+    /// Differs if anything worth a write does. `lastSeen` is not: it moves with every reply on a quiet LAN. Nor is
+    /// the place of a routine sweep.
     pub(super) fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         arpscope_api::digest(&(&self.settings, &self.default_interface, &self.status)).hash(&mut hasher);
         for (key, inventory) in &self.segments {
             (key, inventory.first_sweep_done).hash(&mut hasher);
+            if self.needs_place {
+                inventory.places.hash(&mut hasher);
+            }
             for binding in &inventory.bindings {
                 (binding.ip, binding.mac, binding.state.name(), binding.since, binding.confirmed).hash(&mut hasher);
             }
@@ -150,7 +164,8 @@ mod tests {
         "settings": {"inForce": {"scan": {"rate": 5}, "hash": "3f2a9c1e07bd", "rateShare": 4, "hasSite": true, "awaitsSite": false},
             "rejected": {"scan": {"rate": 5}, "rateShare": 40, "hasSite": true, "awaitsSite": false}},
         "status": {"observedGeneration": 3, "interfaces": {"eth0": {"vlan": 0}}},
-        "segments": {"eth0": {"firstSweepDone": true, "bindings": [{"ip": "198.18.0.50", "mac": "02:40:8c:00:00:50",
+        "segments": {"eth0": {"firstSweepDone": true, "asked": ["198.18.0.1-198.18.0.254"],
+          "places": [{"targets": [["198.18.0.1", "198.18.0.4"]], "marks": "5d"}], "bindings": [{"ip": "198.18.0.50", "mac": "02:40:8c:00:00:50",
             "state": "Offline", "flags": ["local"], "since": 1767605400, "lastSeen": 1767605251, "confirmed": true}]}}}"#;
 
     #[test]
@@ -174,7 +189,7 @@ mod tests {
         for (confirmed, expected) in [(true, (10_000, true)), (false, (MAX_UNCONFIRMED, false))] {
             let copy = crowd(|binding: &mut Binding| (binding.state, binding.confirmed) = (State::Offline, confirmed));
             let folder = tempfile::tempdir().unwrap();
-            Checkpoint::new(copy, &Report::default()).save(folder.path()).unwrap();
+            Checkpoint::new(copy, BTreeMap::new(), &Report::default()).save(folder.path()).unwrap();
             let inventory = &Checkpoint::load(folder.path(), false).unwrap().segments["eth0"];
             assert_eq!((inventory.bindings.len(), inventory.first_sweep_done), expected);
         }

@@ -34,6 +34,7 @@ pub(super) fn migrate(json: &[u8]) -> serde_json::Result<Checkpoint> {
     });
     Ok(Checkpoint {
         version: VERSION,
+        needs_place: false,
         settings: Fallback::new(settings.in_force, rejected),
         default_interface,
         status: without_inventory(&report),

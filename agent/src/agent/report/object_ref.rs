@@ -14,6 +14,8 @@ use kube::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
+use crate::agent::settings::Priorities;
+
 /// Which object.
 #[derive(Clone, Debug)]
 pub enum ObjectRef {
@@ -57,6 +59,13 @@ impl ObjectRef {
 
     pub(super) fn handle(&self, object: &Stored) -> Handle {
         Handle::new::<Stored>(&self.kind(), &object.metadata)
+    }
+
+    pub(in crate::agent) fn priorities(&self, object: &Stored) -> Priorities {
+        match self {
+            Self::Node(_) => decode::<NodeConfigSpec>(object.spec.as_deref()).map(Priorities::from).unwrap_or_default(),
+            Self::Arpscan(_) => Priorities::default(),
+        }
     }
 
     /// The settings that the object asks for. None until the controller has said what a scanner must obey.

@@ -1,9 +1,10 @@
 //! A plain copy of the scanner's state. Reports and checkpoints are built from it, with the lock let go.
 
-use std::{net::Ipv4Addr, ops::Deref};
+use std::{net::Ipv4Addr, ops::Deref, time::Duration};
 
 use arpscope_api::safety::Fallback;
 use arpscope_model::{Binding, LinkState, Segment};
+use arpscope_notation::AddressSet;
 use arpscope_scan::{Interface, Policy, Swept};
 
 use super::{Scanner, SegmentScanner, Trouble};
@@ -39,8 +40,13 @@ pub(in crate::agent) struct SegmentCopy {
     pub(in crate::agent) link: LinkState,
     /// Its port's send queue takes no frames.
     pub(in crate::agent) stalled: bool,
-    /// How many segments probe within its rate.
-    pub(in crate::agent) sharers: u32,
+    /// Where the policy is for a share, all that the node would watch alone.
+    pub(in crate::agent) shared_from: Option<AddressSet>,
+    /// The targets that a finished sweep has asked for.
+    pub(in crate::agent) asked: AddressSet,
+    pub(in crate::agent) offline_within: Duration,
+    /// Some devices are Unknown for want of time to ask.
+    pub(in crate::agent) rate_too_low: bool,
     pub(in crate::agent) last_sweep: Option<Swept>,
     pub(in crate::agent) first_sweep_done: bool,
     /// In address order, with each address's current holder first.
@@ -94,21 +100,19 @@ impl ScannerCopy {
     }
 
     fn without_bindings(scanner: &Scanner) -> Self {
-        let segment = |source: &SegmentScanner| {
-            let shares_its_rate = |other: &&SegmentScanner| {
-                other.is_probing() && (scanner.ports.share_one_pacer() || other.port() == source.port())
-            };
-            SegmentCopy {
-                segment: source.segment().clone(),
-                interface: source.interface().cloned(),
-                policy: source.monitor.policy().clone(),
-                link: source.monitor.link_state(),
-                stalled: source.is_stalled(),
-                sharers: scanner.segments.iter().filter(shares_its_rate).count() as u32,
-                last_sweep: source.monitor.last_sweep(),
-                first_sweep_done: source.monitor.first_sweep_done(),
-                bindings: Vec::with_capacity(source.monitor.binding_count() + PAGE),
-            }
+        let segment = |source: &SegmentScanner| SegmentCopy {
+            segment: source.segment().clone(),
+            interface: source.interface().cloned(),
+            policy: source.monitor.policy().clone(),
+            link: source.monitor.link_state(),
+            stalled: source.is_stalled(),
+            shared_from: source.plan.watch.as_ref().and_then(|watch| watch.shared_from.clone()),
+            asked: source.monitor.asked().clone(),
+            offline_within: source.monitor.offline_within(),
+            rate_too_low: source.monitor.is_behind(),
+            last_sweep: source.monitor.last_sweep(),
+            first_sweep_done: source.monitor.first_sweep_done(),
+            bindings: Vec::with_capacity(source.monitor.binding_count() + PAGE),
         };
         Self {
             segments: scanner.segments.iter().map(segment).collect(),

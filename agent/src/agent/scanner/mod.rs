@@ -19,7 +19,7 @@ use std::{
 use arpscope_api::{Settings, safety::Failsafe};
 use arpscope_model::{Change, LinkState};
 use arpscope_notation::AddressSet;
-use arpscope_scan::{Host, Now, Remembered, link::Io, netlink};
+use arpscope_scan::{Host, MAX_TARGETS, Now, Place, Remembered, link::Io, netlink};
 use rustix::event::{EventfdFlags, epoll, eventfd};
 
 pub(super) use self::{
@@ -33,7 +33,10 @@ use self::{
     ports::Ports,
     settings_check::SettingsCheck,
 };
-use super::{metrics::Metrics, settings::Flags};
+use super::{
+    metrics::Metrics,
+    settings::{Flags, Priorities},
+};
 
 /// Lets a burst of netlink notices, as from a pod starting, end in one look at the interfaces.
 const SETTLE: Duration = Duration::from_millis(50);
@@ -70,6 +73,8 @@ pub(super) struct Scanner {
     options: Options,
     /// The settings in force. Call [`Self::replan`] after changing them.
     pub(super) failsafe: Failsafe,
+    /// Call [`Self::replan`] after changing these too.
+    pub(super) priorities: Priorities,
     /// In the order of their ports.
     segments: Vec<SegmentScanner>,
     /// What keeps the agent from being Ready.
@@ -115,6 +120,7 @@ impl Scanner {
             locks: PortLocks::new(options.yields),
             options,
             failsafe,
+            priorities: Priorities::default(),
             segments: Vec::new(),
             faults: Vec::new(),
             restraints: Vec::new(),
@@ -141,22 +147,40 @@ impl Scanner {
         &self.segments
     }
 
-    pub(super) fn start_sweeps(&mut self, now: Now) {
+    /// The places of the sweeps under way, by segment, for as many as a megabyte holds.
+    pub(super) fn places(&self) -> BTreeMap<String, Vec<Place>> {
+        let mut targets = 0;
+        let fitting = self.segments.iter().take_while(|segment| {
+            targets += segment.monitor.policy().probe.len();
+            targets <= 2 * MAX_TARGETS
+        });
+        fitting.map(|segment| (segment.key().to_owned(), segment.monitor.places())).collect()
+    }
+
+    /// Drops the sweeps under way, and starts each from the beginning.
+    pub(super) fn restart_sweeps(&mut self, now: Now) {
         for segment in &mut self.segments {
             segment.monitor.start_sweep(now);
+        }
+    }
+
+    /// Has a sweep follow each one that is under way.
+    fn request_sweeps(&mut self, now: Now) {
+        for segment in &mut self.segments {
+            segment.monitor.request_sweep(now);
         }
         self.wake();
     }
 
     pub(super) fn start_rescan(&mut self, now: Now) {
         self.rescan_began = Some(now.mono);
-        self.start_sweeps(now);
+        self.request_sweeps(now);
     }
 
-    /// Starts to try the settings in force, from a sweep that began at `now`.
+    /// Starts to try the settings in force, from the next sweep on.
     pub(super) fn start_settings_check(&mut self, now: Now) {
         self.settings_check = Some(SettingsCheck::begin(&self.segments, now));
-        self.wake();
+        self.request_sweeps(now);
     }
 
     fn are_settings_checked(&self) -> bool {
@@ -246,6 +270,12 @@ impl Scanner {
         let mut plans = planner.plan();
         if let Some(default) = self.host.named(planner.default_name()) {
             self.default_interface = Some(default.name.clone());
+        }
+
+        let is_sharing = !self.priorities.left_to_peers.is_empty();
+        let gateways = if is_sharing { netlink::gateways().unwrap_or_default() } else { Vec::new() };
+        for plan in &mut plans.plans {
+            plan.follow(&self.priorities, &gateways);
         }
 
         let mut probing: Vec<_> = plans.plans.iter_mut().filter_map(|plan| plan.watch.as_mut()).collect();

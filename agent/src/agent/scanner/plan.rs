@@ -1,6 +1,6 @@
 //! From settings and the host's interfaces to what is watched, and why anything is not.
 
-use std::net::Ipv4Addr;
+use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{MAX_INTERFACES, Mode, ResolvedInterface};
 use arpscope_model::{Segment, Vlan};
@@ -8,7 +8,7 @@ use arpscope_notation::{AddressSet, Target};
 use arpscope_scan::{Host, Interface, Intervals, MAX_TARGETS, Origin, Policy, Rate, Unusable};
 use ipnet::Ipv4Net;
 
-use crate::agent::settings::ScanConfig;
+use crate::agent::settings::{Priorities, ScanConfig};
 
 /// The IANA special-purpose ranges (RFC 6890) that a LAN can be in and the internet can't.
 const NOT_PUBLIC: [Ipv4Net; 11] = {
@@ -43,12 +43,31 @@ pub(super) struct Plan {
     pub(super) watch: Option<Watch>,
 }
 
+impl Plan {
+    /// Narrows it to this node's share, which always holds its own addresses and its gateways.
+    pub(super) fn follow(&mut self, priorities: &Priorities, gateways: &[Ipv4Addr]) {
+        let Some(Watch { policy, shared_from, .. }) = &mut self.watch else { return };
+        policy.priority_macs = priorities.declared_macs.clone();
+        let Some(left) = priorities.left_to_peers.get(&self.key) else { return };
+        let left = left.without(&policy.own_addresses.iter().chain(gateways).copied().collect());
+        let probe = policy.probe.without(&left);
+        // With nothing to ask for, it could not tell that its link works.
+        if !probe.is_empty() {
+            let listen = policy.listen.without(&left);
+            *shared_from = Some(std::mem::replace(&mut policy.listen, listen));
+            (policy.probe, policy.is_shared) = (probe, true);
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Watch {
     pub(super) interface: Interface,
     pub(super) port: u32,
     pub(super) origin: Option<Origin>,
     pub(super) policy: Policy,
+    /// Where the policy is for a share, all that the node would watch alone.
+    pub(super) shared_from: Option<AddressSet>,
 }
 
 #[derive(Debug, Default)]
@@ -182,6 +201,7 @@ impl Planner<'_> {
             port: self.host.port(interface),
             origin: Origin::new(interface, vlan, entry.source_ip),
             policy: Policy { mac: interface.mac, own_addresses, intervals, ..Policy::default() },
+            shared_from: None,
         }
     }
 
@@ -219,12 +239,19 @@ impl Planner<'_> {
         let capacity = self.max_bindings / plans.len().max(1);
         let probing =
             plans.iter().filter_map(|plan| plan.watch.as_ref()).filter(|watch| !watch.policy.probe.is_empty());
-        let ports = probing.map(|watch| watch.port).collect::<std::collections::BTreeSet<_>>().len().max(1) as u32;
+        let mut segments_by_port: BTreeMap<u32, u32> = BTreeMap::new();
+        for watch in probing {
+            *segments_by_port.entry(watch.port).or_default() += 1;
+        }
+        let ports = segments_by_port.len().max(1) as u32;
         let rate = self.config.settings.rate.min(self.config.rate_share.map_or(u32::MAX, |share| share / ports));
+        let node_rate = self.config.rate_share.filter(|&share| share < ports).map(Rate::at_least_one);
         for watch in plans.iter_mut().filter_map(|plan| plan.watch.as_mut()) {
             (watch.policy.capacity, watch.policy.rate) = (capacity, Rate::at_least_one(rate));
+            let sharing = segments_by_port.iter().filter(|&(&port, _)| node_rate.is_some() || port == watch.port);
+            watch.policy.sharers = sharing.map(|(_, segments)| segments).sum();
         }
-        self.config.rate_share.filter(|&share| share < ports).map(Rate::at_least_one)
+        node_rate
     }
 }
 
@@ -282,6 +309,19 @@ mod tests {
         let json = r#"{"interfaces": [{"name": "*"}, {"name": "en1", "vlan": 10}], "exclude": ["198.18.0.16/28"]}"#;
         let plans = plan(&host, json, None);
         assert_eq!((sizes(&plans), plans.faults.len()), (vec![("en1", 254, 238), ("en1.10", 254, 238)], 0));
+    }
+
+    #[test]
+    fn a_share_keeps_the_nodes_own_address_and_its_gateway_and_is_never_empty() {
+        let host = host(&[("eth0", &["198.18.0.5/24"])]);
+        for (settings, left, expected) in
+            [("{}", "198.18.0.0/25", (129, 129)), (r#"{"exclude": ["198.18.0.0/28"]}"#, "198.18.0.0/24", (254, 239))]
+        {
+            let left_to_peers = [("eth0".to_owned(), AddressSet::all([left.parse().unwrap()]))].into();
+            let mut plans = plan(&host, settings, None);
+            plans.plans[0].follow(&Priorities { left_to_peers, ..Priorities::default() }, &[[198, 18, 0, 1].into()]);
+            assert_eq!(sizes(&plans), [("eth0", expected.0, expected.1)]);
+        }
     }
 
     #[test]

@@ -41,11 +41,6 @@ impl Ports {
         });
     }
 
-    /// Whether all ports take their frames from one pacer.
-    pub(super) fn share_one_pacer(&self) -> bool {
-        self.node_pacer.is_some()
-    }
-
     /// Sends what is due. `segments` is in the order of their ports.
     pub(super) fn send(&mut self, segments: &mut [SegmentScanner], locks: &PortLocks, now: Now) -> Sent {
         let (mut sent, split) =

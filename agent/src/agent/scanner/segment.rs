@@ -139,6 +139,9 @@ impl SegmentScanner {
                     .and_then(|heard| if host.owns(heard.mac) { Err(Ignored::OwnFrame) } else { Ok(heard) });
                 *replies +=
                     u64::from(observation.is_ok_and(|observation| observation.reply_to == Some(monitor.policy().mac)));
+                if let (Ok(observation), Some(sought)) = (observation, Observation::sought(frame)) {
+                    monitor.note_sought(observation.mac, sought);
+                }
                 if let Err(reason) = observation.and_then(|observation| monitor.hear(&observation, now)) {
                     metrics.count_ignored(reason);
                 }

@@ -121,7 +121,7 @@ impl Cluster {
     pub(super) fn settle(&mut self, seconds: i64, random: &mut fastrand::Rng, mut after_each: impl FnMut(&Self)) {
         self.second += seconds;
         for _ in 0..1000 {
-            self.queue.extend(self.cache.take_dirty().into_iter().map(|key| (0, key)));
+            self.queue.extend(self.cache.take_dirty().into_keys().map(|key| (0, key)));
             let keys: Vec<_> = self.queue.iter().filter(|&&(at, _)| at <= self.second).cloned().collect();
             let agents: Vec<String> = self.agents.keys().filter(|node| self.has_news(node)).cloned().collect();
             match random.choice(0..keys.len() + agents.len()) {

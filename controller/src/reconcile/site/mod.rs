@@ -11,8 +11,8 @@ mod workloads;
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{
-    Conditions, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, SiteSummary, Write, digest, fleet::Place,
-    lan::Lan,
+    AddressConflict, Conditions, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, SiteSummary, Write,
+    digest, fleet::Place, lan::Lan,
 };
 use arpscope_model::State;
 use jiff::Timestamp;
@@ -24,6 +24,7 @@ use crate::{
     desired,
     modules::{self, Context},
     plan::Plan,
+    priorities,
 };
 
 const MAX_CONFLICTS: usize = 20;
@@ -38,7 +39,7 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
         observed_generation: site.metadata.generation,
         nodes: Some(count_nodes(cache, name, site)),
         node_addresses: unreported_addresses(cache, name),
-        conflicts: lan.conflicts().take(MAX_CONFLICTS).collect(),
+        conflicts: conflicts(site, &lan, &before.conflicts),
         rollout: rollout::advance(cache, site, now, plan),
         rate_shares: deal.shares,
         workloads: workloads::judge(cache, name, &lan, now, plan),
@@ -82,6 +83,14 @@ pub(super) fn report_held(cache: &Cache, name: &str, now: Timestamp, plan: &mut 
     let (handle, after) = (Handle::of(site), conditions.finish_keeping_others());
     let write = Write::patch_status(&handle, &json!({"conditions": before}), &json!({"conditions": after}));
     plan.write_with_events(write, [(handle, Notice::new("Unreadable", message, true, now))]);
+}
+
+/// A conflict is not over just because another node has taken its address over.
+fn conflicts(site: &Site, lan: &Lan, before: &[AddressConflict]) -> Vec<AddressConflict> {
+    let kept = before.iter().filter(|conflict| priorities::may_still_be_contested(site, lan, conflict.ip)).cloned();
+    let by_address: BTreeMap<_, _> =
+        kept.chain(lan.conflicts().take(MAX_CONFLICTS)).map(|conflict| (conflict.ip, conflict)).collect();
+    by_address.into_values().take(MAX_CONFLICTS).collect()
 }
 
 fn summary(cache: &Cache, name: &str, lan: &Lan, status: &SiteStatus) -> SiteSummary {

@@ -65,8 +65,9 @@ fn is_bad(verdict: Verdict) -> bool {
 
 /// The pod's addresses that some agent watches, each with the MAC that should answer for it.
 fn addresses_on(lan: &Lan, node: &str, pod: &SetPod) -> Vec<(Ipv4Addr, Option<Mac>)> {
-    let watched =
-        |ip: Ipv4Addr| lan.observers().flat_map(|(observer, _)| &observer.views).any(|view| view.watched.contains(ip));
+    let watched = |ip: Ipv4Addr| {
+        lan.observers().flat_map(|(observer, _)| observer.segments()).any(|(_, extent)| extent.whole.contains(ip))
+    };
     if !pod.host_network {
         return pod.attachments.iter().copied().filter(|&(ip, _)| watched(ip)).collect();
     }

@@ -119,3 +119,18 @@ fn a_block_that_a_peer_hands_over_is_pending_until_asked_and_its_devices_are_no_
     assert_eq!(rig.monitor.pending().len(), 128);
     assert_eq!((rig.run(60), rig.monitor.first_sweep_done()), (vec![], true));
 }
+
+#[test]
+fn a_conflict_that_comes_with_a_peers_block_is_no_news_but_a_new_one_is() {
+    let share = |size: u32| Policy { is_shared: true, ..policy(size) };
+    let mut rig = Rig::with(share(64), 1);
+    rig.plug([50, 100, 110]);
+    rig.lan.plug(ip(100), mac(900));
+    rig.run(100);
+    rig.watch(share(128));
+    assert_eq!((rig.run(25), rig.monitor.first_sweep_done()), (vec![], true));
+
+    rig.lan.plug(ip(110), mac(901));
+    rig.announce(ip(110), mac(901)).unwrap();
+    assert_eq!((rig.run(60), rig.count(State::Conflict)), (vec![ChangeKind::Conflict { rival: mac(901) }], 2));
+}

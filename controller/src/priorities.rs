@@ -1,0 +1,114 @@
+//! Where a node spends its frames: what it leaves to its peers, and which machines it asks for first.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+};
+
+use arpscope_api::{
+    MAX_LISTED, NodeConfigSpec, ScanSettings, Site, Written, addresses,
+    lan::{Lan, UnknownReason},
+    ranges,
+};
+use arpscope_model::Flag;
+use arpscope_notation::{AddressSet, Mac, Target};
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::{
+    cache::Cache,
+    desired,
+    watchers::{Division, Watcher},
+};
+
+/// The most ranges in one node's spec. It watches all of any segment that doesn't fit.
+const MAX_RANGES: usize = 2048;
+
+/// Fills in those parts of the spec that a node should have.
+pub(crate) fn assign(cache: &Cache, node: &str, current: &NodeConfigSpec, wanted: &mut NodeConfigSpec, now: Timestamp) {
+    // A node that has yet to be told its Site has reported on another LAN, for all that is known.
+    let Some(name) = wanted.site.as_deref().filter(|_| wanted.site == current.site) else { return };
+    match cache.fleet.site(name).filter(|_| cache.held_site(name).is_none()) {
+        Some(site) => {
+            wanted.left_to_peers = left_to_peers(cache, site, node, current, now);
+            wanted.declared_macs = declared_macs(cache, name, node, current);
+        }
+        None => {
+            wanted.left_to_peers.clone_from(&current.left_to_peers);
+            wanted.declared_macs.clone_from(&current.declared_macs);
+        }
+    }
+}
+
+/// Whether nobody can vouch for an address only because it is passing from one of a Site's watchers to another.
+/// With None, whether any address is.
+pub(crate) fn is_handover(site: &Site, lan: &Lan, reason: UnknownReason, ip: Option<Ipv4Addr>) -> bool {
+    matches!(reason, UnknownReason::NotCovered | UnknownReason::LinkDown | UnknownReason::SweepPending)
+        && site.spec.watchers.is_some()
+        && lan.could_take_over(ip)
+}
+
+/// Whether a conflict that one watcher reported may still stand, though the one that has taken over has yet to say so.
+pub(crate) fn may_still_be_contested(site: &Site, lan: &Lan, ip: Ipv4Addr) -> bool {
+    let rivals = lan.at(ip).iter().filter(|entry| entry.state.is_present() && !entry.has(Flag::Multihomed));
+    (site.spec.watchers.is_some() && rivals.count() > 1)
+        || lan.could_see(ip, None).is_err_and(|reason| is_handover(site, lan, reason, Some(ip)))
+}
+
+fn left_to_peers(
+    cache: &Cache,
+    site: &Site,
+    node: &str,
+    current: &NodeConfigSpec,
+    now: Timestamp,
+) -> BTreeMap<String, Vec<Written<Target>>> {
+    let (Some(count), Some(reported)) = (site.spec.watchers, cache.reported(node)) else { return BTreeMap::new() };
+    let division = cache.division(&site.name_any(), || divide(cache, site, count.max(1) as usize, now));
+    let (mut by_segment, mut total) = (BTreeMap::new(), 0);
+    for (view, extent) in reported.observer.segments() {
+        let left = match division.left_by(node, &extent.key) {
+            Some(left) => ranges(left),
+            None if view.link_up && view.probed.is_empty() => Vec::new(),
+            // It is away. It will most likely have the same share when it is back.
+            None => current.left_to_peers.get(&*extent.key).cloned().unwrap_or_default(),
+        };
+        total += left.len();
+        if !left.is_empty() && total <= MAX_RANGES {
+            by_segment.insert(extent.key.to_string(), left);
+        }
+    }
+    by_segment
+}
+
+fn divide(cache: &Cache, site: &Site, count: usize, now: Timestamp) -> Division {
+    let lan = cache.lan(&site.name_any(), now);
+    let mut watchers = Vec::new();
+    for observer in lan.current().filter(|observer| observer.is_node()) {
+        let Some(config) = cache.node_config(&observer.name) else { continue };
+        for (view, extent) in observer.segments().filter(|(view, _)| view.link_up && !view.probed.is_empty()) {
+            let Some(mac) = view.mac else { continue };
+            watchers.push(Watcher {
+                observer,
+                extent,
+                mac,
+                excluded: config.spec.overrides.as_ref().map(ScanSettings::excluded).unwrap_or_default(),
+                left: config.spec.left_to_peers.get(&*extent.key).map(|left| addresses(left)).unwrap_or_default(),
+                has_acknowledged: desired::has_acknowledged(cache, &observer.name),
+            });
+        }
+    }
+    // A node can't hear its own pods, and may be their only watcher.
+    let pods = site.status.iter().flat_map(|status| &status.workloads).map(|pod| pod.ip);
+    let common = if count == 1 { pods.collect() } else { AddressSet::default() };
+    Division::new(&watchers, count, &common, &lan)
+}
+
+/// Only a node that can't ask for everything needs the list. It keeps it, or falling behind would cost two writes.
+fn declared_macs(cache: &Cache, site: &str, node: &str, current: &NodeConfigSpec) -> Vec<Written<Mac>> {
+    if current.declared_macs.is_empty() && !cache.is_behind(node) {
+        return Vec::new();
+    }
+    let devices = cache.fleet.devices().group(site);
+    let macs: BTreeSet<Mac> = devices.filter_map(|(_, device)| device.spec.mac.parse().ok()).collect();
+    macs.into_iter().take(MAX_LISTED).map(Written::from).collect()
+}

@@ -1,0 +1,37 @@
+//! Which watchers can stand in for each other: those with the same targets that all hear one another.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use arpscope_notation::Mac;
+
+use super::Watcher;
+
+pub(super) fn of_mutual_hearers<'a>(watchers: &'a [Watcher<'a>]) -> Vec<Vec<&'a Watcher<'a>>> {
+    let macs: HashSet<Mac> = watchers.iter().map(|watcher| watcher.mac).collect();
+    let heard_by = |watcher: &Watcher<'_>| -> HashSet<Mac> {
+        watcher.observer.present_in(watcher.extent).map(|(_, mac)| mac).filter(|mac| macs.contains(mac)).collect()
+    };
+    let heard: Vec<HashSet<Mac>> = watchers.iter().map(heard_by).collect();
+    // One that doesn't list itself has no address there to answer for, so it would be heard only while it sweeps.
+    let hears = |a: usize, b: usize| heard[a].contains(&watchers[b].mac) && heard[b].contains(&watchers[b].mac);
+    let are_peers = |a: usize, b: usize| {
+        let (first, second) = (&watchers[a], &watchers[b]);
+        first.observer.name != second.observer.name
+            && first.mac != second.mac
+            && first.extent.whole == second.extent.whole
+            && hears(a, b)
+            && hears(b, a)
+    };
+
+    // The best connected go first, so that a newcomer that only some have heard splits no group.
+    let mut order: Vec<usize> = (0..watchers.len()).collect();
+    order.sort_by_cached_key(|&a| Reverse((0..watchers.len()).filter(|&b| are_peers(a, b)).count()));
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for a in order {
+        match groups.iter_mut().find(|group| group.iter().all(|&b| are_peers(a, b))) {
+            Some(group) => group.push(a),
+            None => groups.push(vec![a]),
+        }
+    }
+    groups.into_iter().map(|group| group.into_iter().map(|index| &watchers[index]).collect()).collect()
+}
