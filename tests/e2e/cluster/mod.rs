@@ -8,6 +8,7 @@ mod plugin;
 mod safety;
 mod schema;
 mod sites;
+mod watchers;
 
 use std::sync::LazyLock;
 
@@ -18,6 +19,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     [
         safety::trials(),
         sites::trials(),
+        watchers::trials(),
         nodes::trials(),
         devices::trials(),
         children::trials(),

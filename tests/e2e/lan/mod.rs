@@ -4,11 +4,15 @@ mod agent;
 mod command_line;
 mod links;
 mod scans;
+mod sweeps;
 
 use arpscope_lab::{Host, Json, Lan, ip};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [scans::trials(), agent::trials(), links::trials(), command_line::trials()].into_iter().flatten().collect()
+    [scans::trials(), sweeps::trials(), agent::trials(), links::trials(), command_line::trials()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// A LAN with a node at 198.18.0.11.
