@@ -80,7 +80,7 @@ record-release: static ## Pins HEAD as a release, in tests/released
 	scripts/tools $(CLUSTER_TOOLS)
 	ARPSCOPE_RECORD=$$(git rev-parse --short=7 HEAD) $(LAB) cargo test --locked --workspace --test e2e -- released::
 
-bench: static ## The figures in docs/performance.md. ONLY=scan, loss, agent, throughput, controller, fleet-500 or fleet-5000 picks a part
+bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, loss, agent, throughput, controller or fleet picks a part
 	scripts/tools $(CLUSTER_TOOLS) arp-scan nmap arp-scan-rs iperf3 time
 	$(STATIC_CARGO) build $(RELEASE) --bin bench
 	$(LAB) $(BIN)/bench $(ONLY)

@@ -5,52 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_lab::{Agent, Cluster, FakeDevice, FakeDevices, FlakyProxy, Host, Json, Lan, Process, metric, scratch};
+use arpscope_lab::{Cluster, FakeDevice, FlakyProxy, Host, Json, Process, metric};
 use serde_json::json;
 
-use crate::{ip, percentile, row, table};
-
-struct Rig<'a> {
-    cluster: &'a Cluster,
-    name: &'static str,
-    fakes: FakeDevices,
-    agent: Agent,
-}
-
-impl<'a> Rig<'a> {
-    /// An agent at the defaults, after a first sweep that was hurried along.
-    fn new(cluster: &'a Cluster, name: &'static str, prefix: u8, devices: u32, launcher: &str) -> Self {
-        let lan = Lan::empty();
-        let (host, fakes) = (lan.plug(&format!("198.18.0.1/{prefix}"), ""), lan.fake_devices(None));
-        fakes.crowd((2..2 + devices).map(ip));
-        cluster.connect(&host);
-        cluster.add_node(name, &json!({}));
-        let object = format!("cnc/{name}");
-        cluster.wait(&object, Json::exists);
-        cluster.patch(&object, &json!({"spec": {"override": {"rate": 1000}}}));
-        let process = host.start(&format!(
-            "env {launcher} arpscope agent --node-name {name} --state-dir {}",
-            scratch("state").display()
-        ));
-        cluster.wait_for(&object, "status/summary/online", devices + 1);
-        if prefix > 16 {
-            cluster.wait_for_event(name, "FirstSweepDone");
-        }
-        cluster.patch(&object, &json!({"spec": {"override": null}}));
-        cluster.wait_for(&object, "status/interfaces/eth0/coverage/rate", 10);
-        Self { cluster, name, fakes, agent: Agent { host, process } }
-    }
-
-    /// The seconds until the status gives an address this state.
-    fn time_until(&self, n: u32, state: &str) -> f64 {
-        let began = Instant::now();
-        while self.cluster.get(&format!("cnc/{}", self.name)).device(&ip(n).to_string(), "state") != state {
-            assert!(began.elapsed() < Duration::from_mins(10));
-            sleep(if state == "Online" { Duration::from_millis(10) } else { Duration::from_millis(200) });
-        }
-        began.elapsed().as_secs_f64()
-    }
-}
+use crate::{ip, percentile, rig::Rig, row, table};
 
 fn megabytes(process: &Process) -> f64 {
     process.figure("VmHWM") as f64 * 1.024 / 1000.0

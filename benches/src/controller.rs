@@ -5,7 +5,7 @@ use std::time::Instant;
 use arpscope_lab::{Agent, Cluster, FakeDevice, Host, Json, Lan, Process, eventually, ip, try_metric};
 use serde_json::{Value, json};
 
-use crate::{percentile, row, table};
+use crate::{percentile, row, table, wait_long};
 
 const RUNS: u32 = 5;
 
@@ -31,6 +31,7 @@ pub(crate) fn run() {
     table("Measure");
     devices(&cluster);
     deployments(&cluster);
+    exclusion_during_a_flip(&cluster);
     controller.stop();
     takeover(&cluster);
 }
@@ -65,6 +66,47 @@ fn deployments(cluster: &Cluster) {
             |_| drop(cluster.wait_for("deployments/bench", "spec", spec.clone())),
         );
     }
+}
+
+/// A Node's Ready flip changes each of its Site's 2,000 Devices, while the Site of [`devices`] gains an exclusion.
+fn exclusion_during_a_flip(cluster: &Cluster) {
+    let lan = Lan::empty();
+    let (host, fakes) = (lan.plug("198.18.0.1/21", ""), lan.fake_devices(None));
+    fakes.crowd((2..2002).map(ip));
+    cluster.connect(&host);
+    let spec = json!({"nodeSelector": {"matchLabels": {"site": "large"}}, "priority": 1, "scan": {"rate": 500}});
+    cluster.apply(&resource("Site", "large", spec));
+    cluster.add_node("large", &json!({"site": "large"}));
+    let _agent = Agent::start(&host, "--node-name large");
+    let device = |n: u32| {
+        let mut device = resource("Device", &format!("large-{n}"), json!({"mac": FakeDevice::at(ip(n)).mac}));
+        device["metadata"]["labels"]["arpscope.dev/site"] = json!("large");
+        device
+    };
+    cluster.apply(&json!({"apiVersion": "v1", "kind": "List", "items": (2..2002).map(device).collect::<Value>()}));
+
+    let count = |state: &str| {
+        let devices = cluster.get("devices?labelSelector=arpscope.dev%2Fsite%3Dlarge").list("items");
+        devices.iter().filter(|device| device.text("status/state") == state).count()
+    };
+    let time = |run: u32| {
+        let (was, reachable) = if run.is_multiple_of(2) { ("Online", false) } else { ("Unknown", true) };
+        wait_long(|| count(was) == 2000);
+        cluster.set_reachable("large", reachable);
+        cluster.wait("devices/large-10", |device| device.text("status/state") != was);
+        let (began, exclude) = (Instant::now(), json!((0..=run).map(|n| ip(200 + n)).collect::<Vec<_>>()));
+        cluster.patch("sites/bench", &json!({"spec": {"scan": {"exclude": exclude}}}));
+        cluster.wait_for("cnc/edge", "spec/scan/exclude", exclude);
+        let took = began.elapsed().as_secs_f64();
+        assert!(count(was) > 0, "the flip was over too soon to be in the way");
+        took
+    };
+    row(
+        &format!(
+            "A Site gains an exclusion while another's 2,000 Devices change, until its node has it (worst of {RUNS})"
+        ),
+        format!("{:.2} s", percentile((0..RUNS).map(time), 1.0)),
+    );
 }
 
 fn takeover(cluster: &Cluster) {

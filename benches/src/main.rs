@@ -6,13 +6,24 @@ mod agent;
 mod controller;
 mod fleet;
 mod floor;
+mod load;
+mod order;
+mod rig;
 mod scan;
 mod throughput;
+mod watchers;
+
+use std::time::{Duration, Instant};
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 7] = [
-    ("scan", scan::speed),
+const PARTS: [(&str, fn()); 12] = [
+    ("scan-live", scan::speed),
+    ("scan-read", scan::read),
+    ("order", order::run),
+    ("load", load::run),
+    ("watchers-4", watchers::run),
+    ("watchers-50", watchers::fifty_nodes),
     ("loss", scan::loss),
     ("agent", agent::run),
     ("throughput", throughput::run),
@@ -45,6 +56,15 @@ fn table(heading: &str) {
 
 fn row(measure: &str, figure: String) {
     println!("| {measure} | {figure} |");
+}
+
+/// Waits for something that takes minutes at the default rate.
+fn wait_long(mut is_done: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !is_done() {
+        assert!(began.elapsed() < Duration::from_mins(15), "still waiting");
+        std::thread::sleep(Duration::from_millis(250));
+    }
 }
 
 /// The value below which this share of them lies.

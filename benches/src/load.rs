@@ -1,0 +1,96 @@
+//! An agent at the defaults that has more to ask than its rate allows.
+
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use arpscope_lab::{Cluster, FakeDevice, Process, ip};
+
+use crate::{order::clustered, percentile, rig::Rig, row, table};
+
+pub(crate) fn run() {
+    let cluster = Cluster::start().with_crds();
+    cluster.keep(Process::start("arpscope-controller"));
+    table("Measure");
+    let cluster = &cluster;
+    std::thread::scope(|scope| {
+        scope.spawn(|| silent_newcomers(cluster));
+        scope.spawn(|| power_cut(cluster));
+        scope.spawn(|| guest_churn(cluster));
+    });
+}
+
+fn silent_newcomers(cluster: &Cluster) {
+    let devices = clustered(1);
+    let rig = Rig::with_devices(cluster, "clustered", 16, &devices, "");
+    let beside = devices.iter().map(|n| n + 2).filter(|n| !devices.contains(n));
+    let (newcomers, began): (Vec<u32>, _) = (beside.step_by(8).collect(), Instant::now());
+    rig.fakes.crowd(newcomers.iter().copied().map(ip));
+    for &n in &newcomers {
+        rig.time_until(n, "Online");
+    }
+    row(
+        &format!(
+            "{} silent devices are plugged in beside others on a /16, until all are listed (limit 600 s)",
+            newcomers.len()
+        ),
+        format!("{:.0?}", began.elapsed()),
+    );
+}
+
+fn power_cut(cluster: &Cluster) {
+    let rig = Rig::new(cluster, "cut", 22, 1000, "");
+    let bound = rig.coverage("offlineWithinSeconds");
+    for n in (2..1002).filter(|n| n % 10 != 0) {
+        rig.fakes.set(ip(n), &[]);
+    }
+    sleep(Duration::from_secs(bound));
+    row(
+        "900 of 1,000 devices are unplugged: Online after `offlineWithinSeconds`",
+        format!("{} after {bound} s, where 101 are there", rig.online()),
+    );
+}
+
+/// A /19 with 100 fixed devices, where 3,830 guests have just left and a new one stays a minute every 2 s.
+fn guest_churn(cluster: &Cluster) {
+    let rig = Rig::with_devices(cluster, "guests", 19, &(2..102).collect(), "");
+    let come = |guests: std::ops::Range<u32>| {
+        rig.fakes.crowd(guests.clone().map(ip));
+        rig.fakes.announce(guests.map(|n| (ip(n), FakeDevice::at(ip(n)))));
+    };
+    // They stay until each has answered a probe.
+    rig.hurry(true);
+    come(200..4030);
+    sleep(Duration::from_secs(45));
+    for n in 200..4030 {
+        rig.fakes.set(ip(n), &[]);
+    }
+    rig.hurry(false);
+
+    let contest = |n: u32| {
+        sleep(Duration::from_secs(30));
+        let rival = FakeDevice::at(ip(0x1_0000 + n));
+        rig.fakes.set(ip(n), &[FakeDevice::at(ip(n)), rival]);
+        rig.fakes.announce([(ip(n), rival)]);
+        rig.time_until(n, "Conflict")
+    };
+    let bound = rig.coverage("offlineWithinSeconds");
+    let times = std::thread::scope(|scope| {
+        let conflicts = scope.spawn(|| [20, 40, 60, 80].map(contest));
+        for guest in 4100..4100 + bound.max(240) as u32 / 2 {
+            come(guest..guest + 1);
+            rig.fakes.set(ip(guest - 30), &[]);
+            sleep(Duration::from_secs(2));
+        }
+        conflicts.join().expect("it ends")
+    });
+    row(
+        "Under guest churn, a conflict until it is in the status (worst of 4)",
+        format!("{:.1} s", percentile(times, 1.0)),
+    );
+    row(
+        "The same: Online once the 3,830 have been gone for `offlineWithinSeconds`",
+        format!("{} after {bound} s, where 131 are there", rig.online()),
+    );
+}
