@@ -186,7 +186,7 @@ pub struct Coverage {
     /// Whether the last sweep lost too much to be sure of having found everything.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lossy: bool,
-    /// How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval, as the rate stretches it.
+    /// The longest that a device is listed Online after it was last heard: offlineAfter plus refreshInterval, as the rate stretches it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub offline_within_seconds: u32,
     /// Whether some devices are Unknown because the rate left no time to ask for them within offlineWithinSeconds.

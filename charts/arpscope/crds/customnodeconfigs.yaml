@@ -445,7 +445,7 @@ spec:
                           - Passive
                           type: string
                         offlineWithinSeconds:
-                          description: "How long a device may be gone and still be listed Online: offlineAfter plus refreshInterval, as the rate stretches it."
+                          description: "The longest that a device is listed Online after it was last heard: offlineAfter plus refreshInterval, as the rate stretches it."
                           format: int32
                           maximum: 2147483647
                           minimum: 0

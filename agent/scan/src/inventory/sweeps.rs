@@ -264,12 +264,12 @@ impl Sweeps {
 
     /// When [`Self::poll_probe`] has more to do.
     pub(super) fn probe_at(&self, table: &Table) -> Option<Instant> {
-// Were the sweep to end first, it would vouch for one holder where a peer had reported a conflict.
-let is_undecided = |&ip: &Ipv4Addr| table.holders(ip).any(|(_, holder)| holder.is_verifying());
-if self.is_taking_over && self.contested_before.keys().any(is_undecided) {
-return None;
-}
-let policy = table.policy();
+        // Were the sweep to end first, it would vouch for one holder where a peer had reported a conflict.
+        let is_undecided = |&ip: &Ipv4Addr| table.holders(ip).any(|(_, holder)| holder.is_verifying());
+        if self.is_taking_over && self.contested_before.keys().any(is_undecided) {
+            return None;
+        }
+        let policy = table.policy();
         let lanes = self.lanes.iter().filter_map(|lane| lane.probe_at(policy.intervals.sweep));
         lanes.chain(self.populated_at(policy)).chain(self.hints.front().map(|_| self.lanes[SMALL].began())).min()
     }

@@ -56,3 +56,23 @@ impl Place {
         Some((digit >> (position % 2 * 2)) as u8 & 3)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_and_any_ranges_give_a_mark_for_each_target_and_a_true_place_comes_back() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let targets: AddressSet = (0..3).map(|_| random.u32(..300)..=random.u32(..300)).collect();
+            let mut end = || Ipv4Addr::from(if random.bool() { random.u32(..300) } else { random.u32(..) });
+            let ranges = (0..3).map(|_| (end(), end())).collect();
+            let damaged =
+                Place { targets: ranges, marks: (0..random.u8(..)).map(|_| random.char('\0'..'\u{100}')).collect() };
+            let marks = Place::marks(&[damaged], &targets);
+            assert_eq!(marks.len() as u64, targets.len());
+            assert_eq!(Place::marks(&[Place::new(&targets, &marks)], &targets), marks);
+        }
+    }
+}
