@@ -74,10 +74,21 @@ impl Expiry {
             (self.bound, self.too_long_since) = (enough, None);
         }
 
-        self.is_behind = table.iter().any(|(_, entry)| entry.is_expired());
-        let expired: Vec<Key> = online().filter(|(_, entry)| is_past(entry, self.bound)).map(|(key, _)| key).collect();
-        let oldest = online().filter(|(_, entry)| !is_past(entry, self.bound)).map(|(_, entry)| entry.heard()).min();
-        self.next_at = oldest.map(|heard| (heard + self.bound - margin).max(now.mono + margin / 2));
+        // Where many expire, the write budget lets the status through only now and then. So once one of a class has, the
+        // others go early enough for that.
+        let limits = [false, true].map(|has_priority| {
+            let is_in_class = |(_, entry): &(Key, &Entry)| entry.has_priority() == has_priority;
+            let is_behind = table.iter().filter(is_in_class).any(|(_, entry)| entry.is_expired())
+                || online().filter(is_in_class).any(|(_, entry)| is_past(entry, self.bound));
+            self.bound.saturating_sub(if is_behind { policy.intervals.offline_after / 2 } else { margin })
+        });
+        let expires_at = |entry: &Entry| entry.heard() + limits[usize::from(entry.has_priority())];
+        let expired: Vec<Key> =
+            online().filter(|(_, entry)| expires_at(entry) <= now.mono).map(|(key, _)| key).collect();
+        let next_at = online().map(|(_, entry)| expires_at(entry)).filter(|&at| at > now.mono).min();
+        self.next_at = next_at.map(|at| at.max(now.mono + margin / 2));
+        // One that answers soon after is no sign of being behind, unless others went with it.
+        self.is_behind = expired.len() > 1 || table.iter().any(|(_, entry)| entry.is_expired());
         if before != (self.bound, self.is_behind) {
             table.bump_revision();
         }

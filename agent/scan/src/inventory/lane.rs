@@ -42,6 +42,8 @@ pub(super) struct Lane {
     began: Instant,
     /// That sweep has been resumed since.
     was_disturbed: bool,
+    /// When the latest sweep started, if the link was silent then and has not been up since. Such a sweep has no place.
+    silent_since: Option<Instant>,
     /// Set when a sweep is wanted sooner than the interval would bring it.
     wanted_at: Option<Instant>,
     /// The sweep's latest probes, oldest first, to take back those that an outage swallowed.
@@ -51,7 +53,16 @@ pub(super) struct Lane {
 impl Lane {
     pub(super) fn new(now: Instant) -> Self {
         let (targets, saved, sent) = Default::default();
-        Self { targets, running: None, saved, began: now, was_disturbed: false, wanted_at: Some(now), sent }
+        Self {
+            targets,
+            running: None,
+            saved,
+            began: now,
+            was_disturbed: false,
+            silent_since: None,
+            wanted_at: Some(now),
+            sent,
+        }
     }
 
     pub(super) fn targets(&self) -> &AddressSet {
@@ -73,7 +84,7 @@ impl Lane {
     /// The place of the sweep under way or interrupted, if there is one.
     pub(super) fn places(&self) -> Vec<Place> {
         match &self.running {
-            Some(sweep) if self.saved.is_empty() => vec![sweep.place()],
+            Some(sweep) if self.silent_since.is_none() => vec![sweep.place()],
             _ => self.saved.clone(),
         }
     }
@@ -84,13 +95,18 @@ impl Lane {
         (self.began, self.wanted_at) = (now.checked_sub(TIMEOUT).unwrap_or(now), Some(now));
     }
 
+    /// Has the next sweep carry on from those of other lanes, whose targets have come to this one.
+    pub(super) fn inherit(&mut self, places: &[Place], began: Instant) {
+        (self.saved, self.began, self.wanted_at) = (places.to_vec(), began, None);
+    }
+
     /// Changes the targets or the rate. What is new is asked for at once, and the rest keeps its place.
     pub(super) fn retarget(&mut self, targets: AddressSet, now: Instant) {
         if self.targets.is_empty() && self.saved.is_empty() {
             self.wanted_at = Some(now);
         } else if self.running.is_some() {
             self.saved = self.places();
-        } else if self.saved.is_empty() && self.wanted_at.is_none() && !targets.without(&self.targets).is_empty() {
+        } else if self.is_resting() && !targets.without(&self.targets).is_empty() {
             self.saved = vec![Place::finished(&self.targets)];
         }
         if targets.is_empty() {
@@ -99,19 +115,27 @@ impl Lane {
         (self.targets, self.running) = (targets, None);
     }
 
+    /// Whether its last sweep was a real one, and the next is not yet wanted.
+    fn is_resting(&self) -> bool {
+        self.running.is_none() && self.saved.is_empty() && self.wanted_at.is_none() && self.silent_since.is_none()
+    }
+
     /// Has a sweep of these targets start now from the beginning, in place of any that is under way.
     pub(super) fn start_over(&mut self, targets: AddressSet, now: Instant) {
         *self = Self { targets, ..Self::new(now) };
     }
 
-    /// Has a sweep start as soon as none is under way.
-    pub(super) fn hasten(&mut self, now: Instant) {
-        self.wanted_at.get_or_insert(now);
+    /// Has a sweep start as soon as none is under way, unless the one under way began at `since` or later.
+    pub(super) fn hasten(&mut self, since: Instant) {
+        let is_under_way = self.running.is_some() || !self.saved.is_empty();
+        if !is_under_way || self.began < since {
+            self.wanted_at.get_or_insert(since);
+        }
     }
 
     /// Stops the sweep, and saves its place as it was at `lost_at`.
     pub(super) fn interrupt(&mut self, lost_at: Instant, now: Instant) {
-        let Some(mut sweep) = self.running.take().filter(|_| self.saved.is_empty()) else { return };
+        let Some(mut sweep) = self.running.take().filter(|_| self.silent_since.is_none()) else { return };
         let reaches_back = self.sent.len() < REMEMBERED_PROBES || self.sent[0].1 < lost_at;
         for (ip, _) in self.sent.drain(..).filter(|&(_, at)| at >= lost_at) {
             sweep.note_lost(ip);
@@ -125,7 +149,7 @@ impl Lane {
 
     /// Drops what was sent while the link was silent, and carries on from before that.
     pub(super) fn on_link_up(&mut self, now: Instant) {
-        self.running = None;
+        (self.running, self.silent_since) = (None, None);
         if self.saved.is_empty() {
             self.hasten(now);
         }
@@ -136,8 +160,8 @@ impl Lane {
         match &self.running {
             _ if self.targets.is_empty() => None,
             Some(sweep) => sweep.wake_at(),
-            None if !self.saved.is_empty() => Some(self.began),
-            None => self.wanted_at.or(Some(self.began + interval)),
+            None if !self.saved.is_empty() && self.silent_since.is_none() => Some(self.began),
+            None => self.wanted_at.or(Some(self.silent_since.unwrap_or(self.began) + interval)),
         }
     }
 
@@ -151,8 +175,12 @@ impl Lane {
         self.running = Sweep::resume(self.targets.clone(), config, &places, now);
         self.was_disturbed = !places.is_empty();
         self.sent.clear();
+        self.silent_since = is_silent.then_some(now);
+        if places.is_empty() {
+            self.wanted_at = None;
+        }
         if places.is_empty() && self.saved.is_empty() {
-            (self.began, self.wanted_at) = (now, None);
+            self.began = now;
         }
         if self.running.is_none() {
             self.targets = AddressSet::default();

@@ -343,7 +343,7 @@ impl Monitor {
         let Parts { ownership, sweeps, .. } = &mut self.parts;
         let is_news = |change: &Change| match change.kind {
             ChangeKind::Discovered => !sweeps.is_first_for(change.ip),
-            ChangeKind::Conflict { .. } => !sweeps.take_inherited_conflict(change.ip),
+            ChangeKind::Conflict { .. } => !sweeps.take_inherited_conflict(change.ip, now.mono),
             _ => true,
         };
         self.changes.extend(ownership.poll_changes().filter(is_news));

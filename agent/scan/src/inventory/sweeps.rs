@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, VecDeque},
     net::Ipv4Addr,
     num::NonZeroU8,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use arpscope_model::LinkState;
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     Observation, Outcome, Place, Probe, SweepConfig,
     bindings::Key,
-    sweep::{LINK_LOCAL, networks},
+    sweep::{LINK_LOCAL, MAX_GAP, networks},
 };
 
 /// The lanes. The first three divide the targets between them.
@@ -33,10 +33,14 @@ const POPULATED: usize = 3;
 const PRICES: [u64; 4] = [1, 16, 128, 8];
 
 /// The largest network that counts as small: a /22.
-const MAX_SMALL: u64 = 1024;
+const MAX_SMALL: u32 = 1024;
+/// A share of a network is cut into blocks, which are not networks of their own even this far apart.
+const MAX_GAP_IN_SHARE: u32 = 1 << 14;
 /// How far the populated part reaches beyond a known device: the first of these that one interval has the frames for.
 const MARGINS: [u32; 5] = [16, 8, 4, 2, 1];
 
+/// The longest that a takeover waits for the verification of one address.
+const MAX_HOLD: Duration = Duration::from_secs(5);
 /// Beyond this many, a conflict that came with a peer's addresses is announced again.
 const MAX_CONTESTED: usize = 64;
 
@@ -52,6 +56,8 @@ pub(super) struct Sweeps {
     asked: AddressSet,
     /// The targets that are not among those.
     pending: AddressSet,
+    /// When the link last came up, or the process resumed.
+    returned_at: Instant,
     /// Sweeps that began before this add nothing to `asked`.
     counts_from: Option<Instant>,
     /// What is pending was watched by peers until now.
@@ -83,6 +89,7 @@ impl Sweeps {
             last: None,
             asked: AddressSet::default(),
             pending: AddressSet::default(),
+            returned_at: now,
             counts_from: None,
             is_taking_over: false,
             contested_before: BTreeMap::new(),
@@ -117,15 +124,14 @@ impl Sweeps {
 
     /// Notes that an address has a second holder.
     pub(super) fn on_contest(&mut self, ip: Ipv4Addr, now: Instant) {
-        self.contested_before.retain(|_, at| now < *at + conflicts::MAX_DELAY * 2);
         if self.is_taking_over && self.pending.contains(ip) && self.contested_before.len() < MAX_CONTESTED {
-            self.contested_before.insert(ip, now);
+            self.contested_before.entry(ip).or_insert(now);
         }
     }
 
     /// Whether a conflict came with the address, so that a peer has announced it already. It says so only once.
-    pub(super) fn take_inherited_conflict(&mut self, ip: Ipv4Addr) -> bool {
-        self.contested_before.remove(&ip).is_some()
+    pub(super) fn take_inherited_conflict(&mut self, ip: Ipv4Addr, now: Instant) -> bool {
+        self.contested_before.remove(&ip).is_some_and(|at| now < at + MAX_HOLD + conflicts::MAX_DELAY)
     }
 
     /// Whether a first sweep has ended since the last call.
@@ -158,15 +164,29 @@ impl Sweeps {
         self.on_absence(policy, now);
     }
 
+    fn on_absence(&mut self, policy: &Policy, now: Instant) {
+        self.returned_at = now;
+        if policy.is_shared {
+            self.ask_again(policy, now);
+        }
+    }
+
     /// While this node was away, a peer may have found devices that it has missed. It vouches for nothing until it has
     /// asked again, so that the peer goes on watching them.
-    fn on_absence(&mut self, policy: &Policy, now: Instant) {
-        if policy.is_shared {
-            self.counts_from = Some(now);
-            self.set_asked(AddressSet::default(), policy);
-            self.is_taking_over = self.has_announced && !self.pending.is_empty();
-            self.hasten(now);
-        }
+    fn ask_again(&mut self, policy: &Policy, now: Instant) {
+        self.counts_from = Some(self.returned_at);
+        self.set_asked(AddressSet::default(), policy);
+        self.take_over(now);
+        self.hasten(self.returned_at);
+    }
+
+    fn take_over(&mut self, now: Instant) {
+        self.is_taking_over = self.has_announced && !self.pending.is_empty();
+        self.contested_before.retain(|_, at| now < *at + MAX_HOLD + conflicts::MAX_DELAY);
+    }
+
+    fn announce(&mut self) {
+        (self.has_announced, self.is_announcement_due) = (true, true);
     }
 
     fn set_asked(&mut self, asked: AddressSet, policy: &Policy) {
@@ -183,32 +203,44 @@ impl Sweeps {
         let asked = if old.listen.is_empty() { self.asked.clone() } else { self.asked.intersection(&was_swept) };
         self.set_asked(asked.intersection(&swept), new);
         if (old.is_shared || new.is_shared) && swept != was_swept {
-            self.is_taking_over = self.has_announced && !self.pending.is_empty();
+            self.take_over(now);
+        }
+        // What the first sweep had left to do is no longer wanted.
+        if !self.has_announced && !self.asked.is_empty() && self.pending.without(&link_local()).is_empty() {
+            self.announce();
         }
         if swept.is_empty() {
             self.last = None;
         }
 
         let (automatic, assigned) = (swept.intersection(&link_local()), swept.without(&link_local()));
-        let small = networks(&assigned).into_iter().filter(|&(_, len)| len <= MAX_SMALL).map(|(span, _)| span);
-        // A share of a network is cut into blocks, which are not networks of their own.
-        let small = if new.is_shared { AddressSet::default() } else { assigned.intersection(&small.collect()) };
+        let networks = networks(&assigned, if new.is_shared { MAX_GAP_IN_SHARE } else { MAX_GAP });
+        let small = networks.into_iter().map(|(span, _)| span).filter(|span| span.end() - span.start() < MAX_SMALL);
+        let small = assigned.intersection(&small.collect());
         let large = assigned.without(&small);
 
         let places = self.places();
+        let under_way = self.lanes[..POPULATED].iter().filter(|lane| !lane.places().is_empty());
+        let began = under_way.map(Lane::began).min();
+        let has_places_for = |targets: &AddressSet| places.iter().any(|place| place.has_any_of(targets));
         for (index, targets) in [(SMALL, small), (LARGE, large), (AUTOMATIC, automatic)] {
             let lane = &mut self.lanes[index];
             if targets == *lane.targets() && new.rate == old.rate && !targets.is_empty() {
                 continue;
             }
-            if lane.targets().is_empty() && !targets.intersection(&was_swept).is_empty() && !places.is_empty() {
-                lane.restore(&places, now);
+            if let Some(began) =
+                began.filter(|_| lane.targets().is_empty() && has_places_for(&targets) && !was_swept.is_empty())
+            {
+                lane.inherit(&places, began);
             }
             if new.rate != old.rate && lane.places().is_empty() {
                 lane.hasten(now);
             }
             lane.retarget(targets, now);
             self.finished[index] = None;
+        }
+        if new.is_shared && !old.is_shared && self.last.is_none_or(|last| last.began < self.returned_at) {
+            self.ask_again(new, now);
         }
         if swept != was_swept || new.rate != old.rate {
             self.lanes[POPULATED].start_over(AddressSet::default(), now);
@@ -226,10 +258,10 @@ impl Sweeps {
         }
     }
 
-    /// Has each lane start a sweep as soon as it has none under way.
-    pub(super) fn hasten(&mut self, now: Instant) {
+    /// Sees to it that each lane has a sweep that begins at `since` or later.
+    pub(super) fn hasten(&mut self, since: Instant) {
         for lane in &mut self.lanes[..POPULATED] {
-            lane.hasten(now);
+            lane.hasten(since);
         }
     }
 
@@ -265,13 +297,13 @@ impl Sweeps {
     /// When [`Self::poll_probe`] has more to do.
     pub(super) fn probe_at(&self, table: &Table) -> Option<Instant> {
         // Were the sweep to end first, it would vouch for one holder where a peer had reported a conflict.
-        let is_undecided = |&ip: &Ipv4Addr| table.holders(ip).any(|(_, holder)| holder.is_verifying());
-        if self.is_taking_over && self.contested_before.keys().any(is_undecided) {
-            return None;
-        }
+        let is_undecided =
+            |(ip, _): &(&Ipv4Addr, &Instant)| table.holders(**ip).any(|(_, holder)| holder.is_verifying());
+        let held_until = self.contested_before.iter().filter(is_undecided).map(|(_, &at)| at + MAX_HOLD).max();
         let policy = table.policy();
         let lanes = self.lanes.iter().filter_map(|lane| lane.probe_at(policy.intervals.sweep));
-        lanes.chain(self.populated_at(policy)).chain(self.hints.front().map(|_| self.lanes[SMALL].began())).min()
+        let due = lanes.chain(self.populated_at(policy)).chain(self.hints.front().map(|_| self.returned_at)).min()?;
+        Some(held_until.map_or(due, |held_until| held_until.max(due)))
     }
 
     /// The lanes that can't be swept within the interval.
@@ -350,7 +382,7 @@ impl Sweeps {
             let is_known = self.pending.len() < was_pending && self.pending.without(&link_local()).is_empty();
             // Blocks come and go as a Site's nodes do, and that is no news.
             if is_known && !self.is_taking_over {
-                (self.has_announced, self.is_announcement_due) = (true, true);
+                self.announce();
             }
             self.is_taking_over &= !is_known;
         }

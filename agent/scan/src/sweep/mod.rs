@@ -17,7 +17,7 @@ use std::{
 
 use arpscope_notation::{AddressSet, Mac};
 
-pub(crate) use self::order::{LINK_LOCAL, networks};
+pub(crate) use self::order::{LINK_LOCAL, MAX_GAP, networks};
 pub use self::place::Place;
 use self::{
     loss::Loss,

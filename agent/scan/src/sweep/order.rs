@@ -17,18 +17,18 @@ use super::marks::Marks;
 /// How far to search on either side of a device. A run that is half full has a longer gap once in 256 devices.
 const SEARCH_RADIUS: u64 = 8;
 /// A longer gap between targets separates two networks. A shorter one is an exclusion, or the ends of two subnets.
-const MAX_GAP: u32 = 256;
+pub(crate) const MAX_GAP: u32 = 256;
 /// What a host gives itself when it has no other address (RFC 3927). It is a /16, and nearly always empty.
 pub(crate) const LINK_LOCAL: RangeInclusive<u32> =
     Ipv4Addr::new(169, 254, 0, 0).to_bits()..=Ipv4Addr::new(169, 254, 255, 255).to_bits();
 
 /// The networks that a set is made of: the addresses that each spans, and how many of those are in the set.
-pub(crate) fn networks(targets: &AddressSet) -> Vec<(RangeInclusive<u32>, u64)> {
+pub(crate) fn networks(targets: &AddressSet, max_gap: u32) -> Vec<(RangeInclusive<u32>, u64)> {
     let mut networks: Vec<(RangeInclusive<u32>, u64)> = Vec::new();
     for run in targets.targets().map(|target| target.all()) {
         let len = u64::from(run.end() - run.start()) + 1;
         match networks.last_mut() {
-            Some((span, count)) if run.start() - span.end() <= MAX_GAP => {
+            Some((span, count)) if run.start() - span.end() <= max_gap => {
                 (*span, *count) = (*span.start()..=*run.end(), *count + len);
             }
             _ => networks.push((run, len)),
@@ -95,7 +95,7 @@ pub(super) struct Order {
 impl Order {
     pub(super) fn new(targets: &AddressSet, pattern: Pattern) -> Self {
         let mut first = 0;
-        let samplers = networks(targets).into_iter().map(|(span, len)| {
+        let samplers = networks(targets, MAX_GAP).into_iter().map(|(span, len)| {
             first += len;
             Sampler { first: first - len, len, is_link_local: LINK_LOCAL.contains(span.start()), step: 0 }
         });

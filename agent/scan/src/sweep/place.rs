@@ -35,11 +35,19 @@ impl Place {
         Self::new(targets, &vec![Mark::resumed(2, true); targets.len() as usize])
     }
 
+    fn addresses(&self) -> AddressSet {
+        self.targets.iter().map(|&(first, last)| first.into()..=last.into()).collect()
+    }
+
+    pub(crate) fn has_any_of(&self, targets: &AddressSet) -> bool {
+        !self.addresses().intersection(targets).is_empty()
+    }
+
     /// The marks for these targets. One that none of the places knows has not been asked for.
     pub(super) fn marks(places: &[Self], targets: &AddressSet) -> Vec<Mark> {
         let mut marks = vec![Mark::default(); targets.len() as usize];
         for place in places {
-            let known: AddressSet = place.targets.iter().map(|&(first, last)| first.into()..=last.into()).collect();
+            let known = place.addresses();
             for ip in known.intersection(targets).iter() {
                 if let Some((position, code)) =
                     targets.position(ip).zip(known.position(ip).and_then(|at| place.code(at)))

@@ -27,7 +27,9 @@ fn after_a_power_cut_nothing_is_online_past_the_bound_and_the_survivors_stay_onl
     rig.lan.stations.retain(|address, _| !left.contains_key(address));
     let since = |rig: &Rig| (20..1020).step_by(10).map(|n| rig.monitor.bindings_at(ip(n))[0].since).collect::<Vec<_>>();
     let before = since(&rig);
-    let mut changes = run_within_bound(&mut rig, 330, &left);
+    let mut changes = run_within_bound(&mut rig, 300, &left);
+    assert_eq!(rig.count(State::Online), 101, "the status has no time to catch up");
+    changes.extend(run_within_bound(&mut rig, 30, &left));
     assert_eq!((rig.count(State::Online), rig.monitor.is_behind()), (101, true));
 
     changes.extend(rig.run(3600));

@@ -134,3 +134,56 @@ fn a_conflict_that_comes_with_a_peers_block_is_no_news_but_a_new_one_is() {
     rig.announce(ip(110), mac(901)).unwrap();
     assert_eq!((rig.run(60), rig.count(State::Conflict)), (vec![ChangeKind::Conflict { rival: mac(901) }], 2));
 }
+
+#[test]
+fn dropping_the_range_that_the_first_sweep_had_left_ends_it() {
+    let targets = policy(254).probe.union(&AddressSet::usable(["10.0.0.0/16".parse().unwrap()]));
+    let mut rig = Rig::with(Policy { listen: targets.clone(), probe: targets, ..policy(254) }, 1);
+    rig.plug([50]);
+    rig.run(100);
+    rig.watch(policy(254));
+    assert_eq!((rig.run(60), rig.monitor.first_sweep_done()), (vec![ChangeKind::FirstSweep { online: 2 }], true));
+}
+
+#[test]
+fn a_share_that_comes_during_the_first_sweep_costs_no_second_one() {
+    for size in [1022, 2046] {
+        let mut rig = Rig::with(policy(size), 1);
+        rig.plug([50]);
+        rig.run(2);
+        rig.watch(Policy { is_shared: true, ..policy(256) });
+        rig.run(290);
+        assert!(rig.monitor.first_sweep_done() && broadcasts(&rig).count() < 560, "{}", broadcasts(&rig).count());
+    }
+}
+
+#[test]
+fn a_node_that_gets_its_share_only_after_it_has_resumed_vouches_for_nothing_until_it_has_asked() {
+    let mut rig = Rig::settled([50]);
+    rig.restart(Remembered::exact(rig.everything(), true));
+    rig.run(5);
+    rig.watch(Policy { is_shared: true, ..policy(128) });
+    assert_eq!(rig.monitor.pending().len(), 128);
+    assert_eq!((rig.run(60), rig.monitor.first_sweep_done()), (vec![], true));
+}
+
+#[test]
+fn a_silent_link_is_swept_once_an_interval_and_nothing_sent_over_it_counts() {
+    let mut rig = Rig::settled(20..30);
+    rig.run(300);
+    rig.watch(policy(510));
+    rig.lan.request_loss = 1.0;
+    rig.run(300);
+    rig.lan.sent.clear();
+    rig.run(3000);
+    assert!(broadcasts(&rig).count() < 15_000, "{}", broadcasts(&rig).count());
+
+    rig.watch(policy(1022));
+    rig.run(150);
+    rig.monitor.lose_link(rig.now());
+    rig.lan.request_loss = 0.0;
+    rig.plug((600..1000).step_by(20));
+    rig.watch(policy(1022));
+    rig.run(290);
+    assert_eq!((rig.monitor.first_sweep_done(), rig.count(State::Online)), (true, 31));
+}
