@@ -1,16 +1,8 @@
 //! Where a node spends its frames: what it leaves to its peers, and which machines it asks for first.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    net::Ipv4Addr,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use arpscope_api::{
-    MAX_LISTED, NodeConfigSpec, ScanSettings, Site, Written, addresses,
-    lan::{Lan, UnknownReason},
-    ranges,
-};
-use arpscope_model::Flag;
+use arpscope_api::{MAX_LISTED, NodeConfigSpec, ScanSettings, Site, Written, addresses, ranges};
 use arpscope_notation::{AddressSet, Mac, Target};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -38,21 +30,6 @@ pub(crate) fn assign(cache: &Cache, node: &str, current: &NodeConfigSpec, wanted
             wanted.declared_macs.clone_from(&current.declared_macs);
         }
     }
-}
-
-/// Whether nobody can vouch for an address only because it is passing from one of a Site's watchers to another.
-/// With None, whether any address is.
-pub(crate) fn is_handover(site: &Site, lan: &Lan, reason: UnknownReason, ip: Option<Ipv4Addr>) -> bool {
-    matches!(reason, UnknownReason::NotCovered | UnknownReason::LinkDown | UnknownReason::SweepPending)
-        && site.spec.watchers.is_some()
-        && lan.could_take_over(ip)
-}
-
-/// Whether a conflict that one watcher reported may still stand, though the one that has taken over has yet to say so.
-pub(crate) fn may_still_be_contested(site: &Site, lan: &Lan, ip: Ipv4Addr) -> bool {
-    let rivals = lan.at(ip).iter().filter(|entry| entry.state.is_present() && !entry.has(Flag::Multihomed));
-    (site.spec.watchers.is_some() && rivals.count() > 1)
-        || lan.could_see(ip, None).is_err_and(|reason| is_handover(site, lan, reason, Some(ip)))
 }
 
 fn left_to_peers(
@@ -94,12 +71,15 @@ fn divide(cache: &Cache, site: &Site, count: usize, now: Timestamp) -> Division 
                 excluded: config.spec.overrides.as_ref().map(ScanSettings::excluded).unwrap_or_default(),
                 left: config.spec.left_to_peers.get(&*extent.key).map(|left| addresses(left)).unwrap_or_default(),
                 has_acknowledged: desired::has_acknowledged(cache, &observer.name),
+                is_lossy: view.lossy,
             });
         }
     }
     // A node can't hear its own pods, and may be their only watcher.
     let pods = site.status.iter().flat_map(|status| &status.workloads).map(|pod| pod.ip);
-    let common = if count == 1 { pods.collect() } else { AddressSet::default() };
+    let pods = if count == 1 { pods.collect() } else { AddressSet::default() };
+    // What is only listened for costs no frames, and no sweep could hand it over.
+    let common = desired::exclusions(Some(site), &cache.config).union(&pods);
     Division::new(&watchers, count, &common, &lan)
 }
 

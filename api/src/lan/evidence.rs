@@ -117,12 +117,24 @@ impl Lan {
         }
     }
 
-    /// Whether a node that is probing now has this address in its whole range, and so could take it over. With None,
-    /// whether any node is probing.
-    pub fn could_take_over(&self, ip: Option<Ipv4Addr>) -> bool {
+    /// Whether the nodes that are probing now have this address among them, but none has swept it yet. With None,
+    /// whether that holds for any address.
+    pub fn awaits_watcher(&self, ip: Option<Ipv4Addr>) -> bool {
+        let (mut whole, mut settled) = (AddressSet::default(), AddressSet::default());
         let segments = self.current().filter(|observer| observer.is_node()).flat_map(Observer::segments);
-        let mut probing = segments.filter(|(view, _)| view.link_up && !view.probed.is_empty());
-        probing.any(|(_, extent)| ip.is_none_or(|ip| extent.whole.contains(ip)))
+        let probing = segments.filter(|(view, _)| view.link_up && !view.probed.is_empty());
+        if let Some(ip) = ip {
+            let is_settled = |(view, extent): &(&View, &Extent)| {
+                extent.asked.contains(ip) || (view.watched.contains(ip) && !view.probed.contains(ip))
+            };
+            let sharing: Vec<_> = probing.filter(|(_, extent)| extent.whole.contains(ip)).collect();
+            return !sharing.is_empty() && !sharing.iter().any(is_settled);
+        }
+        for (view, extent) in probing {
+            whole = whole.union(&extent.whole);
+            settled = settled.union(&extent.asked).union(&view.watched.without(&view.probed));
+        }
+        !whole.without(&settled).is_empty()
     }
 
     /// Succeeds if a device would be listed wherever it is, on any network that an observer watches or last did.

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use arpscope_api::{
     Conditions, DeletionPolicy, Device, DeviceStatus, Handle, Notice, ObjectKey, SITE_LABEL, Site, Write,
-    lan::{Finding, Lan},
+    lan::{Finding, Lan, UnknownReason},
 };
 use arpscope_model::State;
 use arpscope_notation::Mac;
@@ -13,14 +13,16 @@ use k8s_openapi::api::discovery::v1::Endpoint;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::inventory;
+use super::{
+    handover::{self, known_state},
+    inventory,
+};
 use crate::{
     cache::Cache,
     children::{ChildState, Rendered},
     kind::Kind,
     message::some_of,
     plan::Plan,
-    priorities,
 };
 
 type Trouble = Option<(&'static str, String)>;
@@ -51,9 +53,16 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
         (Some(site), &Ok(mac)) => {
             let lan = inventory::lan(cache, site_name, now, plan);
             let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
-            let finding = lan.find(mac, &likely);
-            let is_passing = is_passing_between_watchers(site, &lan, finding, known_state(&before), status.ip);
-            status.last_known_state = is_passing.then_some(known_state(&before));
+            let mut finding = lan.find(mac, &likely);
+            let is_unedited = before.observed_generation == device.metadata.generation;
+            let patience = handover::patience(cache, site, &lan, finding, &before, now).filter(|_| is_unedited);
+            if let Some(until) = patience {
+                finding = Finding::Unknown(UnknownReason::Unverified, None);
+                plan.revisit(until);
+            }
+            if patience.is_some() || handover::explains(site, &lan, finding, &before, likely.last().copied()) {
+                status.last_known_state = Some(known_state(&before));
+            }
             record(&lan, mac, finding, &mut status)
         }
     };
@@ -104,29 +113,6 @@ fn owned_by(device: &Device, site: &Site) -> Device {
     }
     device.metadata.owner_references = Some(owners).filter(|owners| !owners.is_empty());
     device
-}
-
-/// The state that Events were last sent about.
-fn known_state(status: &DeviceStatus) -> State {
-    status.last_known_state.unwrap_or(status.state)
-}
-
-/// Whether a finding differs from what was `known` only because another node has yet to catch up.
-fn is_passing_between_watchers(
-    site: &Site,
-    lan: &Lan,
-    finding: Finding<'_>,
-    known: State,
-    ip: Option<Ipv4Addr>,
-) -> bool {
-    match finding {
-        Finding::Unknown(reason, _) => known != State::Unknown && priorities::is_handover(site, lan, reason, ip),
-        Finding::Present(entry) => {
-            (known, entry.state) == (State::Conflict, State::Online)
-                && priorities::may_still_be_contested(site, lan, entry.ip)
-        }
-        Finding::Absent(_) => false,
-    }
 }
 
 /// Fills in what the inventory says, and gives the reason if that is not Online.

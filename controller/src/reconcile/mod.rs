@@ -2,6 +2,7 @@
 
 mod arpscan;
 mod device;
+mod handover;
 mod inventory;
 mod node;
 mod retention;

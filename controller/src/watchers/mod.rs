@@ -37,6 +37,8 @@ pub(crate) struct Watcher<'a> {
     pub(crate) left: AddressSet,
     /// Its report is about that spec.
     pub(crate) has_acknowledged: bool,
+    /// Its last sweep may have missed devices.
+    pub(crate) is_lossy: bool,
 }
 
 impl Watcher<'_> {
@@ -82,12 +84,15 @@ fn divide(members: &[&Watcher<'_>], count: usize, common: &AddressSet) -> Vec<Ad
     // What one of them may not ask for could fall to it alone.
     let shareable = members.iter().fold(whole.without(common), |rest, member| rest.without(&member.excluded));
     let mut taken_over = AddressSet::default();
-    for (member, owned) in members.iter().zip(&owned).filter(|(member, _)| member.has_acknowledged) {
+    for (member, owned) in members.iter().zip(&owned).filter(|(member, _)| member.has_acknowledged && !member.is_lossy)
+    {
         taken_over = taken_over.union(&member.covered().intersection(owned));
     }
     let left = members.iter().zip(&owned).map(|(member, owned)| {
         // It goes on watching a block until a new owner has swept it, so that a node's arrival opens no gap.
         let left = shareable.without(owned).without(&member.covered().without(&taken_over));
+        // Each new spec costs it a write. Until it has answered the last, it is told only of what it must take on.
+        let left = if member.has_acknowledged { left } else { left.intersection(&member.left) };
         AddressSet::all(left.targets().take(MAX_LEFT_RANGES))
     });
     left.collect()

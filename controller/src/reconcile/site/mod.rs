@@ -24,7 +24,7 @@ use crate::{
     desired,
     modules::{self, Context},
     plan::Plan,
-    priorities,
+    reconcile::handover,
 };
 
 const MAX_CONFLICTS: usize = 20;
@@ -87,7 +87,7 @@ pub(super) fn report_held(cache: &Cache, name: &str, now: Timestamp, plan: &mut 
 
 /// A conflict is not over just because another node has taken its address over.
 fn conflicts(site: &Site, lan: &Lan, before: &[AddressConflict]) -> Vec<AddressConflict> {
-    let kept = before.iter().filter(|conflict| priorities::may_still_be_contested(site, lan, conflict.ip)).cloned();
+    let kept = before.iter().filter(|conflict| handover::may_still_be_contested(site, lan, conflict.ip)).cloned();
     let by_address: BTreeMap<_, _> =
         kept.chain(lan.conflicts().take(MAX_CONFLICTS)).map(|conflict| (conflict.ip, conflict)).collect();
     by_address.into_values().take(MAX_CONFLICTS).collect()

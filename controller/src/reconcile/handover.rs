@@ -1,0 +1,102 @@
+//! While addresses pass from one of a Site's watchers to another, the inventory changes though the LAN has not.
+
+use std::net::Ipv4Addr;
+
+use arpscope_api::{
+    DeviceStatus, Site,
+    lan::{Finding, Lan},
+};
+use arpscope_model::{Flag, State};
+use jiff::Timestamp;
+
+use crate::cache::Cache;
+
+/// The state that a Device's Events were last about.
+pub(super) fn known_state(status: &DeviceStatus) -> State {
+    status.last_known_state.unwrap_or(status.state)
+}
+
+/// Whether a conflict that one watcher reported may still stand, though the one that has taken over has yet to say so.
+pub(super) fn may_still_be_contested(site: &Site, lan: &Lan, ip: Ipv4Addr) -> bool {
+    let rivals = lan.at(ip).iter().filter(|entry| entry.state.is_present() && !entry.has(Flag::Multihomed));
+    site.spec.watchers.is_some() && (rivals.count() > 1 || lan.awaits_watcher(Some(ip)))
+}
+
+/// Whether a finding differs from what was known of the Device at `ip` only because a node has yet to catch up.
+pub(super) fn explains(
+    site: &Site,
+    lan: &Lan,
+    finding: Finding<'_>,
+    before: &DeviceStatus,
+    ip: Option<Ipv4Addr>,
+) -> bool {
+    match (known_state(before), finding) {
+        (State::Unknown, _) => false,
+        (_, Finding::Unknown(..)) => site.spec.watchers.is_some() && lan.awaits_watcher(ip),
+        (State::Conflict, Finding::Present(entry)) => {
+            entry.state == State::Online && may_still_be_contested(site, lan, entry.ip)
+        }
+        _ => false,
+    }
+}
+
+/// Until when a Device that was there is not called Offline, if its new watcher has merely not found it. One that dozes
+/// can miss a sweep's two probes, where the watcher that knew it would have asked for `offlineAfter`.
+pub(super) fn patience(
+    cache: &Cache,
+    site: &Site,
+    lan: &Lan,
+    finding: Finding<'_>,
+    before: &DeviceStatus,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let is_merely_unlisted =
+        matches!(finding, Finding::Absent(last) if last.is_none_or(|last| last.state != State::Offline));
+    if site.spec.watchers.is_none() || !known_state(before).is_present() || !is_merely_unlisted {
+        return None;
+    }
+    let next_sweep = cache.config.baseline().effective(&site.spec.scan, None).ok()?.settings().sweep_interval;
+    let since = before.since.filter(|_| before.state == State::Unknown).unwrap_or(now);
+    since.checked_add(next_sweep + lan.offline_within()).ok().filter(|&until| now < until)
+}
+
+#[cfg(test)]
+mod tests {
+    use arpscope_api::Write;
+    use arpscope_model::timestamp;
+    use serde_json::json;
+
+    use crate::{
+        key::Key,
+        reconcile::plan,
+        testing::{cache, key, object, set_node, set_site},
+    };
+
+    #[test]
+    fn a_device_that_its_new_watcher_has_not_found_is_offline_only_after_another_sweep() {
+        let mut cache = cache();
+        set_site(&mut cache, "shop", json!({"watchers": 1, "deletionPolicy": "Retain"}), json!({}));
+        let coverage = json!({"link": "Up", "mode": "Active", "targets": ["198.18.0.0/24"], "firstSweepDone": true, "offlineWithinSeconds": 150});
+        set_node(
+            &mut cache,
+            "edge",
+            "shop",
+            json!({"site": "shop"}),
+            json!({"interfaces": {"eth0": {"coverage": coverage}}}),
+        );
+        let status =
+            json!({"state": "Unknown", "lastKnownState": "Online", "ip": "198.18.0.50", "since": timestamp(0)});
+        let metadata = json!({"name": "till", "namespace": "shop", "labels": {"arpscope.dev/site": "shop"}});
+        cache.set_device(
+            key("till"),
+            object(json!({"metadata": metadata, "spec": {"mac": "00408c000050"}, "status": status})),
+        );
+
+        for (now, is_offline) in [(449, false), (450, true)] {
+            let plan = plan(&cache, &Key::Device(key("till")), timestamp(now));
+            let writes: Vec<String> =
+                plan.steps.iter().flat_map(|step| &step.writes).map(|write: &Write| write.body().to_string()).collect();
+            assert_eq!(writes.iter().any(|body| body.contains("DeviceOffline")), is_offline, "{writes:?}");
+        }
+    }
+}
