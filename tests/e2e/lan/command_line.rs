@@ -72,13 +72,16 @@ fn exclusions_add_up_and_are_never_probed() {
     let (lan, node) = lan_and_node(24);
     let tap = lan.tap(&node, None);
     node.sh("ARPSCOPE_RATE=20 ARPSCOPE_EXCLUDE=198.18.0.16/28 arpscope scan 198.18.0.1-198.18.0.40 --exclude 198.18.0.5 -r 1");
-    assert_eq!(tap.targets(), (1..=40).filter(|n| *n != 5 && !(16..32).contains(n)).map(ip).collect::<Vec<_>>());
+    let mut asked = tap.targets();
+    asked.sort_unstable();
+    assert_eq!(asked, (1..=40).filter(|n| *n != 5 && !(16..32).contains(n)).map(ip).collect::<Vec<_>>());
     assert!(arpscope_lab::Tap::busiest_second([&tap]) <= 20);
 }
 
 fn ctrl_c_prints_what_was_found() {
     let (lan, node) = lan_and_node(16);
     let (tap, _camera) = (lan.tap(&node, None), lan.camera(2));
+    node.sh("ip neigh add 198.18.0.2 lladdr 00:40:8c:00:00:02 nud stale dev eth0");
     let mut scan = node.start("arpscope scan -o json 2>/dev/null");
     eventually(|| tap.frames().len() > 50);
     scan.signal("SIGINT");

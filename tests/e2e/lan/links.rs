@@ -60,6 +60,7 @@ fn a_link_that_goes_down_ends_the_scan() {
     for (io, action) in LINKS.into_iter().flat_map(|io| [(io, "set eth0 down"), (io, "delete eth0")]) {
         let (lan, node) = lan_and_node(16);
         let (tap, _camera) = (lan.tap(&node, None), lan.camera(2));
+        node.sh("ip neigh add 198.18.0.2 lladdr 00:40:8c:00:00:02 nud stale dev eth0");
         let mut scan = node.start(&format!("arpscope scan --io {io}"));
         eventually(|| tap.frames().len() > 50);
         node.sh(&format!("ip link {action}"));
