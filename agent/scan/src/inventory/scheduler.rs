@@ -4,9 +4,8 @@
 //! |---|---|
 //! | Verifications | 4 |
 //! | A link check | 4 |
-//! | Retries of devices with priority | 1 |
-//! | Their refreshes | 1 |
-//! | The rest: sweeps 2, confirmed newcomers 2, unconfirmed senders 1, the backlog 1 | 1 |
+//! | Refreshes of devices with priority. The bound on Online counts on their getting every other frame | 1 |
+//! | The rest: their retries 6, sweeps 2, confirmed newcomers 2, unconfirmed senders 1, the backlog 1 | 1 |
 
 use std::{
     collections::VecDeque,
@@ -37,18 +36,15 @@ enum Source {
 }
 
 /// Each with the price of one probe. The price of one for any of [`REST`] follows theirs.
-const FIRST: [(Source, u64); 4] = [
-    (Source::Verification, 1),
-    (Source::LinkCheck, 1),
-    (Source::Table(Queue::Retry), 4),
-    (Source::Table(Queue::Refresh), 4),
-];
+const FIRST: [(Source, u64); 3] =
+    [(Source::Verification, 1), (Source::LinkCheck, 1), (Source::Table(Queue::Refresh), 4)];
 const REST_PRICE: u64 = 4;
-const REST: [(Source, u64); 4] = [
-    (Source::Table(Queue::Newcomer), 1),
-    (Source::Sweep, 1),
-    (Source::Table(Queue::Confirm), 2),
-    (Source::Table(Queue::Backlog), 2),
+const REST: [(Source, u64); 5] = [
+    (Source::Table(Queue::Retry), 1),
+    (Source::Table(Queue::Newcomer), 3),
+    (Source::Sweep, 3),
+    (Source::Table(Queue::Confirm), 6),
+    (Source::Table(Queue::Backlog), 6),
 ];
 
 /// The parts of a monitor that the scheduler takes probes from.
@@ -110,9 +106,9 @@ impl Parts {
 #[derive(Debug)]
 pub(super) struct Scheduler {
     /// Chooses among [`FIRST`], and the rest as one.
-    first: Weighted<5>,
+    first: Weighted<4>,
     /// Chooses among [`REST`].
-    rest: Weighted<4>,
+    rest: Weighted<5>,
     /// The latest probes, oldest first, to tell an answer from a frame that nobody asked for.
     sent: VecDeque<(Ipv4Addr, Instant)>,
 }

@@ -37,6 +37,20 @@ fn after_a_power_cut_nothing_is_online_past_the_bound_and_the_survivors_stay_onl
     assert_eq!((rig.monitor.offline_within(), rig.monitor.is_behind()), (seconds(150), false));
 }
 
+#[test]
+fn the_survivors_stay_online_even_if_all_come_due_at_once_during_a_sweep() {
+    let mut rig = Rig::with(Policy { rate: Rate::at_least_one(1000), ..policy(1022) }, 1);
+    rig.plug(20..1020);
+    rig.run(5);
+    rig.watch(policy(1022));
+    rig.monitor.start_sweep(rig.now());
+    rig.lan.stations.retain(|address, _| (20..1020).step_by(10).any(|n| ip(n) == *address));
+    for _ in 0..60 {
+        rig.run(10);
+        assert!((20..1020).step_by(10).all(|n| rig.holders(n) == [(mac(n), State::Online)]));
+    }
+}
+
 /// A /19 with 100 fixed devices, where 3,830 guests have come and gone and a new one stays a minute every 2 s.
 struct Guests {
     rig: Rig,
