@@ -7,7 +7,7 @@ use std::{
 
 use arpscope_lab::{Cluster, FakeDevice, Process, ip};
 
-use crate::{order::clustered, percentile, rig::Rig, row, table};
+use crate::{order::clustered, rig::Rig, row, table, wait_long};
 
 pub(crate) fn run() {
     let cluster = Cluster::start().with_crds();
@@ -73,24 +73,33 @@ fn guest_churn(cluster: &Cluster) {
         let rival = FakeDevice::at(ip(0x1_0000 + n));
         rig.fakes.set(ip(n), &[FakeDevice::at(ip(n)), rival]);
         rig.fakes.announce([(ip(n), rival)]);
-        rig.time_until(n, "Conflict")
+        let (began, claim) = (Instant::now(), format!("{} on eth0 is claimed", ip(n)));
+        wait_long(|| rig.agent.process.log().contains(&claim));
+        let logged = began.elapsed().as_secs_f64();
+        [logged, logged + rig.time_until(n, "Conflict")]
     };
     let bound = rig.coverage("offlineWithinSeconds");
-    let times = std::thread::scope(|scope| {
-        let conflicts = scope.spawn(|| [20, 40, 60, 80].map(contest));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+let times = [20, 40, 60, 80].map(contest);
+let [logged, stored] = [0, 1].map(|index| times.map(|time| time[index]));
+row(
+"Under guest churn, four conflicts 30 s apart: until the agent reports each, and until it is in the status",
+format!("{logged:.1?} s, and {stored:.1?} s"),
+);
+});
         for guest in 4100..4100 + bound.max(240) as u32 / 2 {
             come(guest..guest + 1);
             rig.fakes.set(ip(guest - 30), &[]);
             sleep(Duration::from_secs(2));
         }
-        conflicts.join().expect("it ends")
     });
     row(
-        "Under guest churn, a conflict until it is in the status (worst of 4)",
-        format!("{:.1} s", percentile(times, 1.0)),
-    );
-    row(
         "The same: Online once the 3,830 have been gone for `offlineWithinSeconds`",
-        format!("{} after {bound} s, where 131 are there", rig.online()),
+        format!(
+            "{} in the agent and {} in the status after {bound} s, where 131 are there",
+            rig.agent.metric("devices", &["Online"]) + rig.agent.metric("devices", &["Conflict"]),
+            rig.online() + 4
+        ),
     );
 }

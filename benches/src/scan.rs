@@ -114,7 +114,8 @@ fn pacing(lan: &Lan, node: &Host) {
 
 /// A capture of a million gratuitous ARPs, each from a sender of its own.
 pub(crate) fn read() {
-    let (node, path) = (Host::bare(), scratch("capture").join("million.pcap"));
+    let (lan, path) = (Lan::empty(), "/run/lab/million.pcap");
+    let node = lan.plug("198.18.0.2/24", "");
     let devices: BTreeSet<Ipv4Addr> = (1..=1_000_000).map(|n| Ipv4Addr::from(0x0a00_0000u32 + n)).collect();
     let header = [0xa1b2_c3d4u32, 0x0004_0002, 0, 0, 65_535, 1];
     let mut capture: Vec<u8> = header.into_iter().flat_map(u32::to_le_bytes).collect();
@@ -123,9 +124,8 @@ pub(crate) fn read() {
         capture.extend([0u32, 0, 42, 42].into_iter().flat_map(u32::to_le_bytes));
         capture.extend([&[0xff; 6][..], &mac, &[8, 6, 0, 1, 8, 0, 6, 4, 0, 1], &mac, &ip, &[0; 6], &ip].concat());
     }
-    std::fs::write(&path, capture).expect("room for it");
-    node.sh(&format!("ln -s {} /run/lab/million.pcap", path.display()));
-    let commands = ["json", "table"].map(|format| format!("arpscope scan --read /run/lab/million.pcap -o {format}"));
+    std::fs::write(path, capture).expect("room for it");
+    let commands = ["json", "table"].map(|format| format!("arpscope scan --read {path} -o {format}"));
     compare("A capture of a million senders", &node, &devices, 3, &[&commands[0], &commands[1]]);
 }
 
