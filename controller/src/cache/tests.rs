@@ -1,4 +1,3 @@
-use arpscope_api::SITE_LABEL;
 use serde_json::{Value, json};
 
 use super::*;
