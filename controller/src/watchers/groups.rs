@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use arpscope_notation::Mac;
 
-use super::Watcher;
+use super::watcher::Watcher;
 
 pub(super) fn of_mutual_hearers<'a>(watchers: &'a [Watcher<'a>]) -> Vec<Vec<&'a Watcher<'a>>> {
     let macs: HashSet<Mac> = watchers.iter().map(|watcher| watcher.mac).collect();

@@ -6,18 +6,18 @@ mod blocks;
 mod groups;
 #[cfg(test)]
 mod tests;
+mod watcher;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::Ipv4Addr,
 };
 
-use arpscope_api::{
-    MAX_SHARE_RANGES,
-    lan::{Extent, Lan, Observer},
-};
+use arpscope_api::{MAX_SHARE_RANGES, lan::Lan};
 use arpscope_model::State;
 use arpscope_notation::{AddressSet, Mac};
+
+pub(crate) use self::watcher::Watcher;
 
 /// The most ranges that a node leaves on one segment. The rest of the limit is for its own addresses and its gateways.
 const MAX_LEFT_RANGES: usize = MAX_SHARE_RANGES - 128;
@@ -25,28 +25,6 @@ const MAX_LEFT_RANGES: usize = MAX_SHARE_RANGES - 128;
 const ADDRESSES_A_NODE: usize = 2;
 /// The most addresses of multihomed hosts that every node watches.
 const MAX_MULTIHOMED: usize = 64;
-
-/// One segment of a node whose report is current, and which is probing it.
-pub(crate) struct Watcher<'a> {
-    pub(crate) observer: &'a Observer,
-    pub(crate) extent: &'a Extent,
-    pub(crate) mac: Mac,
-    /// What its override keeps it from asking for.
-    pub(crate) excluded: AddressSet,
-    /// What its stored spec leaves to its peers.
-    pub(crate) left: AddressSet,
-    /// Its report is about that spec.
-    pub(crate) has_acknowledged: bool,
-    /// Its last sweep may have missed devices.
-    pub(crate) is_lossy: bool,
-}
-
-impl Watcher<'_> {
-    /// What it has swept, and has not been told to let go of.
-    fn covered(&self) -> AddressSet {
-        self.extent.asked.without(&self.left)
-    }
-}
 
 /// What each watcher may leave to its peers, by node and then by segment.
 #[derive(Debug, Default)]
