@@ -195,7 +195,8 @@ fn an_outage_stops_nothing_and_is_caught_up_with() {
     assert_eq!(tap.targets().len(), 0);
 
     agent = Agent::start(&host, &flags);
-    agent.sweeps(1);
+    // The first is the rest of the one that was under way.
+    agent.sweeps(2);
     assert!(tap.targets().contains(&ip(6)) && !tap.targets().contains(&ip(7)));
     lan.set_cable(&camera, false);
     let went = agent.wait_for_states("198.18.0.50", &["Offline"]).remove(0);
