@@ -117,7 +117,7 @@ fn nodes_that_cannot_hear_each_other_each_watch_everything() {
     let agents = [(&lan, 1), (&lan, 2), (&isolated, 3)].map(|(lan, n)| agent(&CLUSTER, lan, "isolated", n));
     for n in [1, 2] {
         CLUSTER.wait(&format!("cnc/isolated-{n}"), |config| {
-            config.at("status/interfaces/eth0/coverage/dividedFrom").is_array()
+            config.at("status/interfaces/eth0/coverage/sharedFrom").is_array()
         });
     }
     agents[2].sweeps(2);
