@@ -20,7 +20,7 @@ use crate::failure::{Doing, Failure};
 pub mod internals {
     pub use crate::agent::{
         checkpoint::Checkpoint,
-        report::{ObjectRef, Outbox, Reporter, ReporterMetrics},
+        report::{ObjectRef, Outbox, StatusWriter, StatusWriterMetrics},
     };
 }
 

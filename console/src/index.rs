@@ -2,28 +2,26 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
-use arpscope_api::{
-    Arpscan, CustomNodeConfig, ObjectKey, Report,
-    fleet::{Fleet, Freshness, Place, Update, updates},
-    watch,
-};
+use arpscope_api::{Arpscan, CustomNodeConfig, ObjectKey, Report, SITE_LABEL, watch};
+use arpscope_fleet::{Currency, Fleet, Freshness, LanId, LanView, MachineView, Observer, Update, updates};
+use arpscope_notation::Mac;
 use futures::{StreamExt, stream};
-use kube::{Api, runtime::watcher};
+use kube::{Api, ResourceExt, runtime::watcher};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use crate::{
     access::Scope,
-    history::{Inbox, Observed, Position, Witness},
-    inventory,
+    history::{Inbox, Liveness, Observed, ObserverJournal, Position},
 };
 
 #[derive(Default)]
 pub(crate) struct Index {
     state: Mutex<State>,
-    /// By the name of the reporter.
+    /// By the name of the observer.
     inboxes: Mutex<HashMap<String, Inbox>>,
     /// Wakes the recorder.
     pub(crate) changed: Notify,
@@ -89,11 +87,11 @@ impl State {
         std::mem::take(&mut self.unrecorded)
     }
 
-    fn on_change(&mut self, place: &Place) {
+    fn on_change(&mut self, lan_id: &LanId) {
         if let Some(freshness) = &self.freshness {
-            freshness.judge(&mut self.fleet, place);
+            freshness.judge(&mut self.fleet, lan_id);
         }
-        let Some(site) = place.site() else { return self.revision += 1 };
+        let Some(site) = lan_id.site() else { return self.revision += 1 };
         self.revision_of_site.remove(site);
         self.refresh_pages(Some(site));
         self.unrecorded.insert(site.to_owned());
@@ -102,8 +100,8 @@ impl State {
     fn on_update(&mut self, kind: &'static str, update: Update) {
         match update {
             Update::Edit(edit) => {
-                for place in edit(&mut self.fleet) {
-                    self.on_change(&place);
+                for lan_id in edit(&mut self.fleet) {
+                    self.on_change(&lan_id);
                 }
             }
             Update::Unreadable(what) => tracing::warn!("{what}, so try a newer console"),
@@ -119,9 +117,9 @@ impl State {
             }
             Update::Checked(freshness) if self.freshness.as_ref() != Some(&freshness) => {
                 let concerns_all = freshness.is_controller_down() != self.is_controller_down();
-                for place in self.fleet.places().cloned().collect::<Vec<_>>() {
-                    if (freshness.judge(&mut self.fleet, &place) || concerns_all)
-                        && let Place::Site(site) = place
+                for lan_id in self.fleet.lan_ids().cloned().collect::<Vec<_>>() {
+                    if (freshness.judge(&mut self.fleet, &lan_id) || concerns_all)
+                        && let LanId::Site(site) = lan_id
                     {
                         self.unrecorded.insert(site);
                     }
@@ -136,11 +134,11 @@ impl State {
 
 impl Index {
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     fn inboxes(&self) -> MutexGuard<'_, HashMap<String, Inbox>> {
-        self.inboxes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.inboxes.lock()
     }
 
     /// Keeps the index up to date, for ever.
@@ -183,11 +181,11 @@ impl Index {
         }
     }
 
-    /// Drops each reporter's entries up to the position at which the database stands.
+    /// Drops each observer's entries up to the position at which the database stands.
     pub(crate) fn acknowledge(&self, positions: impl IntoIterator<Item = (String, Position)>) {
         let mut inboxes = self.inboxes();
-        for (reporter, position) in positions {
-            inboxes.entry(reporter).or_default().acknowledge(position);
+        for (observer, position) in positions {
+            inboxes.entry(observer).or_default().acknowledge(position);
         }
     }
 
@@ -195,35 +193,83 @@ impl Index {
         self.inboxes().values().map(|inbox| inbox.entries().len()).sum()
     }
 
+    /// A Site as it stands. The reports are merged after the lock is given back, so a large Site holds nobody up.
+    pub(crate) fn view(&self, site: &str) -> LanView {
+        let snapshot = self.lock().fleet.snapshot(&LanId::Site(site.to_owned()));
+        snapshot.merge(arpscope_api::now())
+    }
+
+    /// The main MAC of one of a Site's Devices.
+    pub(crate) fn main_mac(&self, site: &str, key: &ObjectKey) -> Option<Mac> {
+        let state = self.lock();
+        let device = state.fleet.devices().get(key)?;
+        let is_at_site = device.labels().get(SITE_LABEL).is_some_and(|own| own == site);
+        device.spec.mac.parse().ok().filter(|_| is_at_site)
+    }
+
+    /// The names of the Sites that someone may see, in order.
+    pub(crate) fn site_names(&self, scope: &Scope) -> Vec<String> {
+        self.lock().fleet.sites().map(|(name, _)| name).filter(|name| scope.includes(name)).map(String::from).collect()
+    }
+
     /// A copy of all that the recorder needs to know of a Site.
     pub(crate) fn observe(&self, site: &str, now: i64) -> Observed {
-        let (state, inboxes, place) = (self.lock(), self.inboxes(), Place::Site(site.to_owned()));
-        let lan = state.fleet.merge(&place, arpscope_model::timestamp(now));
-        let witnesses = state.fleet.reporters_at(&place).filter_map(|(key, reporter)| {
-            let (name, reported) = (key.to_string(), reporter.reported()?);
-            let segments = reported.observer.segments().map(|(_, extent)| {
-                let bindings = reported.observer.bindings().filter(|&(ip, _)| extent.whole.contains(ip));
-                (extent.key.to_string(), bindings.map(|(_, mac)| mac).collect())
-            });
-            Some(Witness {
-                entries: inboxes.get(&name).map(|inbox| inbox.entries().to_vec()).unwrap_or_default(),
-                name,
-                is_current: reporter.staleness().is_none(),
-                unvouched_since: match reporter.staleness() {
-                    _ if !reported.in_pod => Some(i64::MIN),
-                    Some(_) => Some(reporter.stale_since().map_or(now, |since| since.as_second())),
-                    None => state.is_controller_down().then_some(now),
-                },
-                is_uploading: reported.is_uploading,
-                segments: segments.collect(),
-            })
-        });
+        let lan_id = LanId::Site(site.to_owned());
+        // The journals and the reports must be of one moment.
+        let state = self.lock();
+        let snapshot = state.fleet.snapshot(&lan_id);
+        let journal = |(_, observer)| self.journal_of(observer, state.is_controller_down(), now);
+        let mut observers: Vec<ObserverJournal> = state.fleet.observers_at(&lan_id).filter_map(journal).collect();
+        drop(state);
+
+        let view = snapshot.merge(arpscope_model::timestamp(now));
+        for (observer, inventory) in observers.iter_mut().zip(view.lan().inventories()) {
+            for segment in &inventory.segments {
+                let bindings = inventory.bindings().filter(|&(ip, _)| segment.whole.contains(ip));
+                observer.segments.insert(segment.key.to_string(), bindings.map(|(_, mac)| mac).collect());
+            }
+        }
         Observed {
             site: site.to_owned(),
-            witnesses: witnesses.collect(),
-            machines: inventory::of_site(&state.fleet, site, &lan).map(|listed| (listed.mac, listed)).collect(),
-            offline_within: lan.offline_within().as_secs().cast_signed(),
-            changes_at: lan.changes_at().map(|at| at.as_second()),
+            observers,
+            machines: view.by_mac().map(|machine| (machine.mac, machine)).collect(),
+            devices: device_rows_by_mac(&view),
+            offline_within: view.lan().offline_within().as_secs().cast_signed(),
+            changes_at: view.lan().changes_at().map(|at| at.as_second()),
         }
     }
+
+    /// An observer's journal, with its segments yet to be filled in. None if the observer has made no report.
+    fn journal_of(&self, observer: &Observer, is_controller_down: bool, now: i64) -> Option<ObserverJournal> {
+        let reported = observer.reported()?;
+        let name = reported.inventory.name.clone();
+        let liveness = match observer.currency() {
+            _ if !reported.in_pod => Liveness::NotAPod,
+            Currency::Stale { since } => Liveness::Unvouched { since: since.map_or(now, |since| since.as_second()) },
+            Currency::Current if is_controller_down => Liveness::Unvouched { since: now },
+            Currency::Current => Liveness::Vouched,
+        };
+        Some(ObserverJournal {
+            entries: self.inboxes().get(&name).map(|inbox| inbox.entries().to_vec()).unwrap_or_default(),
+            name,
+            is_current: observer.staleness().is_none(),
+            liveness,
+            is_uploading: reported.is_uploading,
+            segments: BTreeMap::new(),
+        })
+    }
+}
+
+/// Files each Device's row under the MACs that are wholly its own. A repeater's MAC keeps its own row.
+fn device_rows_by_mac(view: &LanView) -> BTreeMap<Mac, Vec<MachineView>> {
+    let mut rows: BTreeMap<Mac, Vec<MachineView>> = BTreeMap::new();
+    for device in view.devices() {
+        let row = MachineView { bindings: Vec::new(), ..view.device_row(device) };
+        for mac in BTreeSet::from_iter(device.spec.macs()) {
+            if view.device_with_mac(mac).is_some() {
+                rows.entry(mac).or_default().push(row.clone());
+            }
+        }
+    }
+    rows
 }

@@ -8,10 +8,8 @@
 mod access;
 mod history;
 mod index;
-mod inventory;
 mod metrics;
 mod recorder;
-mod search;
 mod store;
 mod web;
 

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arpscope_daemon::{Health, Registry};
+use arpscope_model::EventKind;
 use prometheus::{GaugeVec, HistogramVec, IntCounterVec};
 
-use crate::{history::Kind, index::Index};
+use crate::index::Index;
 
 pub(crate) struct Metrics {
     registry: Registry,
@@ -41,7 +42,7 @@ impl Metrics {
             registry,
             index,
         };
-        for kind in Kind::ALL {
+        for kind in EventKind::recorded() {
             metrics.changes.with_label_values(&[kind.name()]);
         }
         for result in ["success", "error"] {

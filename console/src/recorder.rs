@@ -46,6 +46,7 @@ async fn connect_and_record(index: &Index, store: &Store, metrics: &Metrics) -> 
     let mut writer = store.writer().await?;
     stand_by(index, store, &mut writer).await?;
     metrics.recording.with_label_values::<&str>(&[]).set(1.0);
+    writer.renew_search_lines().await?;
     let marked_at = writer.alive_at().await?;
     Recorder { index, store, metrics, writer, marked_at, due: BTreeMap::new() }.run().await
 }
@@ -124,7 +125,7 @@ impl Recorder<'_> {
             {
                 let observed = self.index.observe(&site, now);
                 size += 1 + observed.machines.len();
-                size += observed.witnesses.iter().map(|witness| 1 + witness.entries.len()).sum::<usize>();
+                size += observed.observers.iter().map(|observer| 1 + observer.entries.len()).sum::<usize>();
                 batch.insert(site, observed);
             }
             let due = &mut self.due;
@@ -140,7 +141,7 @@ impl Recorder<'_> {
             let (ledgers, has_written) = updated?;
             for (site, ledger) in ledgers {
                 for event in &ledger.rows.events {
-                    self.metrics.changes.with_label_values(&[event.kind.name()]).inc();
+                    self.metrics.changes.with_label_values(&[event.kind().name()]).inc();
                 }
                 let cursors = ledger.cursors.into_iter();
                 self.index.acknowledge(cursors.filter_map(|(name, cursor)| Some((name, cursor.position?))));

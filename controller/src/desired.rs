@@ -97,7 +97,7 @@ pub(crate) fn has_acknowledged(cache: &Cache, node: &str) -> bool {
 
 /// The frames a second that a node last reported, over all its segments.
 pub(crate) fn reported_rate(cache: &Cache, node: &str) -> Option<u32> {
-    Some(cache.reported(node)?.segments.iter().fold(0, |sum, segment| sum.saturating_add(segment.rate)))
+    Some(cache.reported(node)?.inventory.segments.iter().fold(0, |sum, segment| sum.saturating_add(segment.rate)))
 }
 
 /// What a node may be sending before its Site's `status.rateShares` lists it. Giving it that much adds nothing.

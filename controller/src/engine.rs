@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
@@ -17,6 +17,7 @@ use futures::{
 };
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 use tracing::{Instrument, Span};
 
@@ -57,7 +58,7 @@ impl Engine {
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+        self.cache.lock()
     }
 
     fn may_act(&self) -> bool {

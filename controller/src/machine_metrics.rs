@@ -1,56 +1,62 @@
 //! The series that name machines and people, for alerts and dashboards. They are exported only on request.
 
-use std::{cmp::Reverse, net::IpAddr};
+use std::cmp::Reverse;
 
-use arpscope_api::{fleet::Place, lan::Role};
 use arpscope_daemon::Registry;
-use arpscope_model::Machine;
-use arpscope_notation::Mac;
+use arpscope_fleet::{Column, Field, Group, MachineView};
+use arpscope_model::Fact;
 
 use crate::cache::Cache;
 
 /// The most unknown machines, and the most strays, that one Site has series for.
 const MAX_MACHINES: usize = 32;
-const LABELS: [&str; 6] = ["site", "ip", "mac", "vendor", "name", "type"];
 
-fn labels(site: &str, ip: Option<IpAddr>, mac: Mac, vendor: Option<&str>, machine: &Machine) -> [String; 6] {
-    let [vendor, name, kind] =
-        [vendor, machine.name.as_deref(), machine.kind.as_deref()].map(|text| text.unwrap_or_default().to_owned());
-    [site.to_owned(), ip.map(|ip| ip.to_string()).unwrap_or_default(), mac.to_string(), vendor, name, kind]
-}
+/// The labels of a machine's series, each with the column that fills it.
+const MACHINE_LABELS: [(&str, Column); 6] = [
+    ("site", Column::Register(Field::Site)),
+    ("ip", Column::Address),
+    ("mac", Column::Register(Field::Mac)),
+    ("vendor", Column::Vendor),
+    ("name", Column::Fact(Fact::Name)),
+    ("type", Column::Fact(Fact::Type)),
+];
+const DEVICE_LABELS: [(&str, Column); 6] = [
+    ("site", Column::Register(Field::Site)),
+    ("namespace", Column::Register(Field::Namespace)),
+    ("name", Column::Register(Field::Name)),
+    ("display_name", Column::Register(Field::DisplayName)),
+    ("owner", Column::Register(Field::Owner)),
+    ("location", Column::Register(Field::Location)),
+];
 
-pub(crate) fn show(fleet: &Registry, cache: &Cache) {
+pub(crate) fn show(registry: &Registry, cache: &Cache) {
+    let series = |name: &str, help: &str, labels: [(&'static str, Column); 6]| {
+        let gauge = registry.gauge(name, help, &labels.map(|(label, _)| label));
+        move |site: &str, row: &MachineView| {
+            gauge.with_label_values(&labels.map(|(_, column)| column.cell(site, row))).set(1.0);
+        }
+    };
     let help = "Always 1, for each of a Site's 32 newest machines that nobody declared, guests aside.";
-    let unknown = fleet.gauge("unknown_machine", help, &LABELS);
-    let strays =
-        fleet.gauge("stray_machine", "Always 1, for each of up to 32 strays at a Site, guests aside.", &LABELS);
-    for (name, site) in cache.fleet.sites() {
-        let lan = cache.lan(name, arpscope_api::now());
-        let known = cache.fleet.known(&Place::Site(name.to_owned()), &lan, site.status.as_ref());
-        let mut entries: Vec<_> =
-            lan.undeclared(&known).filter(|&(_, is_guest)| !is_guest).map(|(entry, _)| entry).collect();
-        // A newcomer gets its series however many came before it.
-        entries.sort_by_key(|entry| Reverse(entry.since()));
-        for entry in entries.into_iter().take(MAX_MACHINES) {
-            let machine = lan.machine(entry.mac).unwrap_or_default();
-            let labels = labels(name, Some(entry.ip.into()), entry.mac, entry.vendor.as_deref(), &machine);
-            unknown.with_label_values(&labels).set(1.0);
-        }
-        let is_of_note = |mac: Mac| known.role_of(mac) != Role::Unknown || !lan.is_guest(&known, mac);
-        for (mac, machine) in lan.strays().filter(|&(mac, _)| is_of_note(mac)).take(MAX_MACHINES) {
-            let vendor = machine.vendor.as_deref().or_else(|| lan.of(mac).next()?.vendor.as_deref());
-            strays.with_label_values(&labels(name, machine.addresses.first().copied(), mac, vendor, &machine)).set(1.0);
-        }
-    }
+    let show_unknown = series("unknown_machine", help, MACHINE_LABELS);
+    let help = "Always 1, for each of up to 32 strays at a Site, guests aside.";
+    let show_stray = series("stray_machine", help, MACHINE_LABELS);
+    let help = "Always 1, for each Device that is Offline and not Optional.";
+    let show_missing = series("missing_device", help, DEVICE_LABELS);
 
-    let labels = ["site", "namespace", "name", "display_name", "owner", "location"];
-    let missing = fleet.gauge("missing_device", "Always 1, for each Device that is Offline and not Optional.", &labels);
-    for (site, _) in cache.fleet.sites() {
-        for (key, device) in cache.fleet.devices().group(site).filter(|(_, device)| device.is_missing()) {
-            let spec = &device.spec;
-            missing
-                .with_label_values(&[site, &key.namespace, &key.name, &spec.display_name, &spec.owner, &spec.location])
-                .set(1.0);
+    for (name, site) in cache.fleet.sites() {
+        let view = cache.fleet.site_view(name, site.status.as_ref(), arpscope_api::now());
+        let mut rows: Vec<MachineView> = view.rows().collect();
+        // A newcomer gets its series however many came before it.
+        rows.sort_by_key(|row| Reverse(row.since));
+        let members = |group: Group| rows.iter().filter(move |row| group.contains(row));
+        for row in members(Group::Unknown).take(MAX_MACHINES) {
+            show_unknown(name, row);
+        }
+        for row in members(Group::Strays).filter(|row| !view.is_guest_stray(row)).take(MAX_MACHINES) {
+            show_stray(name, row);
+        }
+        for row in members(Group::Missing) {
+            show_missing(name, row);
         }
     }
 }

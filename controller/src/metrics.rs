@@ -5,7 +5,6 @@ use std::{collections::BTreeSet, time::Duration};
 
 use arpscope_api::{LivenessState, ObjectKey, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
 use arpscope_daemon::{Registry, outcome};
-
 use arpscope_notation::Target;
 use kube::ResourceExt;
 use prometheus::{Gauge, HistogramVec, IntCounterVec};
@@ -84,8 +83,8 @@ fn show_nodes(fleet: &Registry, cache: &Cache) {
     let liveness =
         fleet.gauge("node_liveness", "Always 1, labelled with a node's status.liveness.", &["node", "site", "state"]);
     let on_lan = fleet.gauge("node_on_lan", "1 if an unreachable node still answers ARP, 0 if not.", &["node", "site"]);
-    for (ObjectKey { name: node, .. }, reporter) in cache.fleet.reporters() {
-        let (Some(config), Some(stored)) = (reporter.config(), reporter.liveness()) else { continue };
+    for (ObjectKey { name: node, .. }, observer) in cache.fleet.observers() {
+        let (Some(config), Some(stored)) = (observer.config(), observer.liveness()) else { continue };
         let (node, site) = (node.as_str(), config.spec.site.as_deref().unwrap_or_default());
         if !(stored.left_out && stored.state == LivenessState::AgentDown) {
             liveness.with_label_values(&[node, site, &format!("{:?}", stored.state)]).set(1.0);
@@ -99,7 +98,11 @@ fn show_nodes(fleet: &Registry, cache: &Cache) {
 fn show_sites(fleet: &Registry, cache: &Cache) {
     let gauge = |name: &str, help: &str| fleet.gauge(name, help, &["site"]);
     let nodes = fleet.gauge("site_nodes", "A Site's nodes, by liveness.", &["site", "state"]);
-    let devices = fleet.gauge("site_devices", "Addresses in a Site's merged inventory.", &["site", "state"]);
+    let devices = fleet.gauge(
+        "site_devices",
+        "A Site's machines that are Online or Offline, and its addresses that are in Conflict.",
+        &["site", "state"],
+    );
     let updated = gauge("site_updated_nodes", "Nodes that have acknowledged the Site's latest settings.");
     let missing = gauge("site_missing_devices", "Declared Devices that are Offline, and not Optional.");
     let unknown = gauge("site_unknown_devices", "Machines that answer and that nobody declared, guests aside.");
@@ -118,8 +121,9 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
             nodes.with_label_values(&[site, &format!("{state:?}")]).set(count as f64);
         }
         let summary = status.summary.unwrap_or_default();
-        let counts = summary.addresses;
-        for (state, count) in [("Online", counts.online), ("Offline", counts.offline), ("Conflict", counts.conflicts)] {
+        for (state, count) in
+            [("Online", summary.online), ("Offline", summary.offline), ("Conflict", summary.conflicts)]
+        {
             devices.with_label_values(&[site, state]).set(count.into());
         }
         updated.with_label_values(&[site]).set(status.nodes.unwrap_or_default().updated.into());
@@ -144,7 +148,7 @@ fn show_subnets(fleet: &Registry, cache: &Cache) {
     let used = fleet.gauge("site_subnet_used_addresses", "Those that something answers for.", &["site", "subnet"]);
     for (site, _) in cache.fleet.sites() {
         let lan = cache.lan(site, arpscope_api::now());
-        let subnets = lan.current().flat_map(|observer| &observer.views).flat_map(|view| &view.subnets);
+        let subnets = lan.current_segments().flat_map(|segment| &segment.subnets);
         // A virtual address's /32 would always be full.
         for &subnet in
             subnets.filter(|subnet| subnet.prefix_len() < 31).collect::<BTreeSet<_>>().into_iter().take(MAX_SUBNETS)

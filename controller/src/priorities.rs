@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arpscope_api::{MAX_LISTED, NodeConfigSpec, ScanSettings, Site, Written, addresses, ranges};
+use arpscope_model::LinkState;
 use arpscope_notation::{AddressSet, Mac, Target};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -42,16 +43,16 @@ fn left_to_peers(
     let (Some(count), Some(reported)) = (site.spec.watchers, cache.reported(node)) else { return BTreeMap::new() };
     let division = cache.division(&site.name_any(), || divide(cache, site, count.max(1) as usize, now));
     let (mut by_segment, mut total) = (BTreeMap::new(), 0);
-    for (view, extent) in reported.observer.segments() {
-        let left = match division.left_by(node, &extent.key) {
+    for segment in &reported.inventory.segments {
+        let left = match division.left_by(node, &segment.key) {
             Some(left) => ranges(left),
-            None if view.link_up && view.probed.is_empty() => Vec::new(),
+            None if segment.link == LinkState::Up && segment.probed.is_empty() => Vec::new(),
             // It is away. It will most likely have the same share when it is back.
-            None => current.left_to_peers.get(&*extent.key).cloned().unwrap_or_default(),
+            None => current.left_to_peers.get(&*segment.key).cloned().unwrap_or_default(),
         };
         total += left.len();
         if !left.is_empty() && total <= MAX_RANGES {
-            by_segment.insert(extent.key.to_string(), left);
+            by_segment.insert(segment.key.to_string(), left);
         }
     }
     by_segment
@@ -60,18 +61,18 @@ fn left_to_peers(
 fn divide(cache: &Cache, site: &Site, count: usize, now: Timestamp) -> Division {
     let lan = cache.lan(&site.name_any(), now);
     let mut watchers = Vec::new();
-    for observer in lan.current().filter(|observer| observer.is_node()) {
-        let Some(config) = cache.node_config(&observer.name) else { continue };
-        for (view, extent) in observer.segments().filter(|(view, _)| view.link_up && !view.probed.is_empty()) {
-            let Some(mac) = view.mac else { continue };
+    for inventory in lan.current().filter(|inventory| inventory.is_node()) {
+        let Some(config) = cache.node_config(&inventory.name) else { continue };
+        for segment in inventory.segments.iter().filter(|segment| segment.is_probing()) {
+            let Some(mac) = segment.mac else { continue };
             watchers.push(Watcher {
-                observer,
-                extent,
+                inventory,
+                segment,
                 mac,
                 excluded: config.spec.overrides.as_ref().map(ScanSettings::excluded).unwrap_or_default(),
-                left: config.spec.left_to_peers.get(&*extent.key).map(|left| addresses(left)).unwrap_or_default(),
-                has_acknowledged: desired::has_acknowledged(cache, &observer.name),
-                is_lossy: view.lossy,
+                left: config.spec.left_to_peers.get(&*segment.key).map(|left| addresses(left)).unwrap_or_default(),
+                has_acknowledged: desired::has_acknowledged(cache, &inventory.name),
+                is_lossy: segment.lossy,
             });
         }
     }

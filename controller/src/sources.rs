@@ -3,7 +3,7 @@
 use std::{fmt::Debug, future::ready, sync::Arc};
 
 use arpscope_api::{
-    Arpscan, CustomNodeConfig, DeclaredDevice, Guarded, ObjectKey, SITE_LABEL, Site, WatchError, WatchEvent, watch,
+    Arpscan, CustomNodeConfig, Device, Guarded, ObjectKey, SITE_LABEL, Site, WatchError, WatchEvent, watch,
 };
 use futures::{Stream, StreamExt, stream::BoxStream};
 use k8s_openapi::api::{
@@ -114,7 +114,7 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
     for namespace in distinct(&config.namespaces) {
         let (sets, pods) = (all().labels(SITE_LABEL), all().labels("statefulset.kubernetes.io/pod-name"));
         feeds.extend([
-            feed::<DeclaredDevice>("Device", namespace, watch(inside(kube, namespace), all()), Cache::set_device),
+            feed::<Device>("Device", namespace, watch(inside(kube, namespace), all()), Cache::set_device),
             feed("StatefulSet", namespace, watch(inside::<StatefulSet>(kube, namespace), sets), |cache, key, set| {
                 cache.set_stateful_set(key, set.and_then(SetInfo::new));
             }),

@@ -8,11 +8,8 @@ use std::{
 };
 
 use anyhow::Context;
-use arpscope_api::{
-    Declaration, Presence,
-    fleet::{Fleet, Place, Reporter},
-    lan::{self, Extent},
-};
+use arpscope_api::{DeviceSpec, Presence};
+use arpscope_fleet::{Fleet, LanId, Observer, Role, WatchedSegment};
 use arpscope_notation::{Mac, Span};
 
 use crate::{
@@ -20,10 +17,9 @@ use crate::{
     declare::{DeclareArgs, Wanted},
     filter::Filter,
     fleet::Following,
+    line::Line,
     naming,
     output::tell,
-    row::{Kind, Row},
-    view::View,
 };
 
 /// Declare the unknown machines that are online at a Site as Devices
@@ -81,51 +77,54 @@ impl FromStr for Named {
 
 impl Named {
     /// An address means whatever answers there now, or else its last holder.
-    fn find(self, rows: &[Row]) -> anyhow::Result<&Row> {
-        let (text, mut matching): (String, Vec<&Row>) = match self {
-            Self::Address(ip) => (ip.to_string(), rows.iter().filter(|row| row.ip == Some(IpAddr::V4(ip))).collect()),
-            Self::Mac(mac) => (mac.to_string(), rows.iter().filter(|row| row.mac == mac).collect()),
+    fn find(self, lines: &[Line]) -> anyhow::Result<&Line> {
+        let (text, mut matching): (String, Vec<&Line>) = match self {
+            Self::Address(ip) => {
+                (ip.to_string(), lines.iter().filter(|line| line.ip == Some(IpAddr::V4(ip))).collect())
+            }
+            Self::Mac(mac) => (mac.to_string(), lines.iter().filter(|line| line.mac == mac).collect()),
         };
-        if matching.iter().any(|row| row.state.is_present()) {
-            matching.retain(|row| row.state.is_present());
+        if matching.iter().any(|line| line.state.is_present()) {
+            matching.retain(|line| line.state.is_present());
         }
-        let macs: BTreeSet<String> = matching.iter().map(|row| row.mac.to_string()).collect();
+        let macs: BTreeSet<String> = matching.iter().map(|line| line.mac.to_string()).collect();
         anyhow::ensure!(
             macs.len() <= 1,
             "{text} is held by {}: name one by its MAC",
             Vec::from_iter(macs).join(" and ")
         );
-        let row = matching.into_iter().min_by_key(|row| row.kind == Kind::Proxied);
-        row.with_context(|| format!("no agent lists {text} at that Site, among what passes the filters"))
+        let line = matching.into_iter().min_by_key(|line| line.role == Role::Proxied);
+        line.with_context(|| format!("no agent lists {text} at that Site, among what passes the filters"))
     }
 }
 
 /// What must happen before the inventory is whole enough to adopt.
-fn awaited(fleet: &Fleet, place: &Place) -> Option<String> {
-    let is_uploading = |reporter: &Reporter| reporter.reported().is_some_and(|reported| reported.is_uploading);
-    let mut uploading = fleet.reporters_at(place).filter(|(_, reporter)| is_uploading(reporter));
-    if let Some((name, _)) = uploading.find(|(_, reporter)| reporter.staleness().is_none()) {
+fn awaited(fleet: &Fleet, lan_id: &LanId) -> Option<String> {
+    let is_uploading = |observer: &Observer| observer.reported().is_some_and(|reported| reported.is_uploading);
+    let mut uploading = fleet.observers_at(lan_id).filter(|(_, observer)| is_uploading(observer));
+    if let Some((name, _)) = uploading.find(|(_, observer)| observer.staleness().is_none()) {
         return Some(format!("the rest of the report of {name}"));
     }
-    let current = fleet.reporters_at(place).filter(|(_, reporter)| reporter.staleness().is_none());
-    let observers = current.filter_map(|(_, reporter)| Some(&reporter.reported()?.observer));
+    let current = fleet.observers_at(lan_id).filter(|(_, observer)| observer.staleness().is_none());
+    let inventories = current.filter_map(|(_, observer)| Some(&observer.reported()?.inventory));
+    let segments =
+        inventories.flat_map(|inventory| inventory.segments.iter().map(|segment| (&inventory.name, segment)));
     // An interface that is down or only listened to has no sweep to finish.
-    let views = observers.flat_map(|observer| observer.segments().map(|segment| (&observer.name, segment)));
-    let sweeping: Vec<_> = views.filter(|(_, (view, _))| view.link_up && !view.probed.is_empty()).collect();
+    let sweeping: Vec<_> = segments.filter(|(_, segment)| segment.is_probing()).collect();
     // An automatic link-local /16 beside the LAN takes hours, and is nearly always empty.
-    let is_pending = |view: &lan::View, extent: &Extent| {
-        extent.asked.is_empty() || !view.probed.without(&extent.asked).iter().all(|ip| ip.is_link_local())
+    let is_pending = |segment: &WatchedSegment| {
+        segment.asked.is_empty() || !segment.probed.without(&segment.asked).iter().all(|ip| ip.is_link_local())
     };
-    match sweeping.iter().find(|(_, (view, extent))| is_pending(view, extent)) {
+    match sweeping.iter().find(|(_, segment)| is_pending(segment)) {
         Some((name, _)) => Some(format!("the first sweep of {name}")),
         None => sweeping.is_empty().then(|| "an agent that reports and probes".to_owned()),
     }
 }
 
 impl Args {
-    async fn wait_for_sweeps(&self, following: &mut Following, place: &Place) -> anyhow::Result<()> {
+    async fn wait_for_sweeps(&self, following: &mut Following, lan_id: &LanId) -> anyhow::Result<()> {
         let (deadline, mut told) = (tokio::time::Instant::now() + self.timeout.into(), None);
-        while let Some(what) = awaited(&following.fleet, place) {
+        while let Some(what) = awaited(&following.fleet, lan_id) {
             if told.replace(what.clone()).as_ref() != Some(&what) {
                 tell("note", &format!("waiting for {what}"));
             }
@@ -137,60 +136,61 @@ impl Args {
         Ok(())
     }
 
-    fn named<'a>(&self, rows: &'a [Row]) -> anyhow::Result<BTreeMap<Mac, &'a Row>> {
+    fn named<'a>(&self, lines: &'a [Line]) -> anyhow::Result<BTreeMap<Mac, &'a Line>> {
         let mut chosen = BTreeMap::new();
         for machine in &self.machines {
-            let row = machine.find(rows)?;
+            let line = machine.find(lines)?;
             anyhow::ensure!(
-                row.kind != Kind::Proxied,
+                line.role != Role::Proxied,
                 "{} is answered for by a proxy, so its own MAC is not known",
-                row.address()
+                line.address()
             );
-            if row.name.is_some() {
-                tell("note", &format!("{} is already {}", row.mac, row.what()));
+            if line.name.is_some() {
+                tell("note", &format!("{} is already {}", line.mac, line.what()));
             } else {
-                chosen.insert(row.mac, row);
+                chosen.insert(line.mac, line);
             }
         }
         Ok(chosen)
     }
 
     /// Guests, strays and what doesn't answer are adopted only if a filter asks for them.
-    fn unknown<'a>(&self, rows: &'a [Row]) -> BTreeMap<Mac, &'a Row> {
-        let is_wanted = |row: &&Row| {
-            let is_undeclared = match row.kind {
-                Kind::Unknown => row.is_bound,
-                Kind::Guest => row.is_bound && self.filter.guests,
-                Kind::Stray => row.name.is_none() && self.filter.stray,
-                Kind::Node | Kind::Pod | Kind::Device | Kind::Proxied => false,
+    fn unknown<'a>(&self, lines: &'a [Line]) -> BTreeMap<Mac, &'a Line> {
+        let is_wanted = |line: &&Line| {
+            let is_undeclared = match line.role {
+                Role::Unknown => line.is_bound,
+                Role::Guest => line.is_bound && self.filter.guests,
+                Role::Stray => line.name.is_none() && self.filter.stray,
+                Role::Node | Role::Pod | Role::Device | Role::Proxied | Role::Overheard => false,
             };
-            is_undeclared && (row.state.is_present() || !self.filter.state.is_empty())
+            is_undeclared && (line.state.is_present() || !self.filter.state.is_empty())
         };
-        rows.iter().filter(is_wanted).map(|row| (row.mac, row)).collect()
+        lines.iter().filter(is_wanted).map(|line| (line.mac, line)).collect()
     }
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let (site, place) = (&args.site, Place::Site(args.site.clone()));
+    let (site, lan_id) = (&args.site, LanId::Site(args.site.clone()));
     let mut following = Following::load(cluster, Some(site)).await?;
     args.filter.check(&following.fleet)?;
     let namespace = cluster.namespace_for(site).await?;
     if args.machines.is_empty() {
-        args.wait_for_sweeps(&mut following, &place).await?;
+        args.wait_for_sweeps(&mut following, &lan_id).await?;
     }
-    for doubt in following.doubts(&place) {
+    for doubt in following.doubts(&lan_id) {
         tell("warning", &doubt);
     }
-    let rows = args.filter.rows(&View::new(&following.fleet, &place));
-    let mut chosen = if args.machines.is_empty() { args.unknown(&rows) } else { args.named(&rows)? };
+    let lines = args.filter.lines(&following.fleet, &following.view(&lan_id));
+    let mut chosen = if args.machines.is_empty() { args.unknown(&lines) } else { args.named(&lines)? };
     let takes_local = args.include_local || args.filter.guests || !args.machines.is_empty();
     let skipped = chosen.extract_if(.., |mac, _| mac.is_local() && !takes_local).count();
 
     let mut names = cluster.taken_names(&namespace).await?;
     let mut devices = Vec::new();
-    for row in chosen.into_values() {
-        let name = naming::adopted(site, row.mac, row.vendor.as_deref(), row.host_name(), |name| names.contains(name));
-        let mut spec = Declaration::new(row.mac);
+    for line in chosen.into_values() {
+        let name =
+            naming::adopted(site, line.mac, line.vendor.as_deref(), line.host_name(), |name| names.contains(name));
+        let mut spec = DeviceSpec::new(line.mac);
         if args.optional {
             spec.presence = Presence::Optional;
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use arpscope_api::{DeclaredDevice, Guarded, Live, SITE_LABEL, Site, within_deadline};
+use arpscope_api::{Device, Guarded, Live, SITE_LABEL, Site, within_deadline};
 use kube::{
     Api, ResourceExt,
     api::{ListParams, ObjectList},
@@ -94,14 +94,14 @@ impl Cluster {
 
     /// The names of a namespace's Devices, whichever Site they belong to.
     pub(crate) async fn taken_names(&self, namespace: &str) -> anyhow::Result<BTreeSet<String>> {
-        let api = Api::<DeclaredDevice>::namespaced(self.kube.clone(), namespace);
+        let api = Api::<Device>::namespaced(self.kube.clone(), namespace);
         let devices = gather(ListParams::default(), async |page| api.list_metadata(page).await).await;
         Ok(devices.context("cannot list Devices")?.iter().map(ResourceExt::name_any).collect())
     }
 
     /// These Sites' Devices in a namespace.
-    pub(crate) async fn devices(&self, namespace: &str, sites: &[&str]) -> anyhow::Result<Vec<DeclaredDevice>> {
-        let api = Api::<DeclaredDevice>::namespaced(self.kube.clone(), namespace);
+    pub(crate) async fn devices(&self, namespace: &str, sites: &[&str]) -> anyhow::Result<Vec<Device>> {
+        let api = Api::<Device>::namespaced(self.kube.clone(), namespace);
         let of_sites = ListParams::default().labels(&format!("{SITE_LABEL} in ({})", sites.join(",")));
         gather(of_sites, async |page| api.list(page).await).await.context("cannot list Devices")
     }

@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use arpscope_api::{Client, Declaration, DeclaredDevice, SITE_LABEL, Write};
+use arpscope_api::{Client, Device, DeviceSpec, SITE_LABEL, Write};
+use arpscope_fleet::Field;
 use arpscope_notation::text::{printable, quoted};
 use futures::{StreamExt, future::ready, stream};
 use kube::ResourceExt;
@@ -11,7 +12,6 @@ use serde_json::json;
 use crate::{
     cluster::Cluster,
     output::{Document, progress_bar, say, tell},
-    sheet::Field,
 };
 
 /// Enough to keep an API server busy across a slow link, and few enough for its default fair share to admit.
@@ -39,19 +39,19 @@ enum DryRun {
 #[derive(Debug)]
 pub(crate) struct Wanted<'a> {
     /// None for one that has yet to be created.
-    pub(crate) stored: Option<&'a DeclaredDevice>,
-    pub(crate) device: DeclaredDevice,
+    pub(crate) stored: Option<&'a Device>,
+    pub(crate) device: Device,
 }
 
 impl<'a> Wanted<'a> {
-    pub(crate) fn new(site: &str, namespace: &str, name: &str, spec: Declaration) -> Self {
-        let mut device = DeclaredDevice::new(name, spec);
+    pub(crate) fn new(site: &str, namespace: &str, name: &str, spec: DeviceSpec) -> Self {
+        let mut device = Device::new(name, spec);
         device.metadata.namespace = Some(namespace.to_owned());
         device.labels_mut().insert(SITE_LABEL.to_owned(), site.to_owned());
         Self { stored: None, device }
     }
 
-    pub(crate) fn as_stored(stored: &'a DeclaredDevice) -> Self {
+    pub(crate) fn as_stored(stored: &'a Device) -> Self {
         Self { stored: Some(stored), device: stored.clone() }
     }
 
@@ -80,7 +80,7 @@ impl DeclareArgs {
     }
 
     /// Prints a line such as `device/till-1 created`, unless standard output is for a document.
-    pub(crate) fn report(&self, device: &DeclaredDevice, done: &str) {
+    pub(crate) fn report(&self, device: &Device, done: &str) {
         if self.output.is_none() {
             // A closed pipe must not stop the remaining Devices from being written.
             drop(say(format_args!(

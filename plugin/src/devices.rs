@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arpscope_api::fleet::Place;
+use arpscope_fleet::LanId;
 use serde_json::json;
 
 use crate::{
     cluster::Cluster,
     filter::Filter,
     fleet::Following,
+    line::Line,
     listing::{Format, FormatParser, Layout, Part},
     output::tell,
-    row::Row,
-    view::View,
 };
 
 /// List the devices on every site's LAN
@@ -38,37 +37,37 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    fn print(&self, mut rows: Vec<Row>, doubts: &BTreeSet<String>, part: Part) -> anyhow::Result<()> {
-        self.layout.sort(&mut rows);
+    fn print(&self, mut lines: Vec<Line>, doubts: &BTreeSet<String>, part: Part) -> anyhow::Result<()> {
+        self.layout.sort(&mut lines);
         // A program that reads a released form expects an IPv4 address in each row, unless it has asked for strays.
         let is_bound_only =
             matches!(self.output, Format::Document(_) | Format::JsonPath(_) | Format::Csv) && !self.filter.stray;
-        let (rows, unbound): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|row| row.is_bound || !is_bound_only);
-        self.layout.print(&self.output, &rows, json!({"unbound": unbound, "warnings": doubts}), part)
+        let (lines, unbound): (Vec<&Line>, Vec<&Line>) = lines.iter().partition(|line| line.is_bound || !is_bound_only);
+        self.layout.print(&self.output, &lines, json!({"unbound": unbound, "warnings": doubts}), part)
     }
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut following = Following::load(cluster, args.site.as_deref()).await?;
     args.filter.check(&following.fleet)?;
-    let mut shown: BTreeMap<Place, (Vec<Row>, Vec<String>)> = BTreeMap::new();
-    let (mut places, mut part) = (following.places(), if args.watch { Part::StartOfWatch } else { Part::Whole });
+    let mut shown: BTreeMap<LanId, (Vec<Line>, Vec<String>)> = BTreeMap::new();
+    let (mut lan_ids, mut part) = (following.lan_ids(), if args.watch { Part::StartOfWatch } else { Part::Whole });
     loop {
         let (mut news, mut new_doubts) = (Vec::new(), BTreeSet::new());
-        for place in places {
+        for lan_id in lan_ids {
             let fleet = &following.fleet;
-            let (rows, doubts) = if args.filter.concerns(fleet, &place) {
-                (args.filter.rows(&View::new(fleet, &place)), following.doubts(&place))
+            let (lines, doubts) = if args.filter.concerns(fleet, &lan_id) {
+                (args.filter.lines(fleet, &following.view(&lan_id)), following.doubts(&lan_id))
             } else {
                 Default::default()
             };
-            let (old_rows, old_doubts) = shown.remove(&place).unwrap_or_default();
-            let mut old_rows: BTreeMap<_, _> = old_rows.into_iter().map(|row| ((row.ip, row.mac), row)).collect();
-            news.extend(rows.iter().filter(|&row| old_rows.remove(&(row.ip, row.mac)).as_ref() != Some(row)).cloned());
-            news.extend(old_rows.into_values().map(|row| Row { removed: true, ..row }));
+            let (old_lines, old_doubts) = shown.remove(&lan_id).unwrap_or_default();
+            let mut old_lines: BTreeMap<_, _> = old_lines.into_iter().map(|line| (line.key(), line)).collect();
+            news.extend(lines.iter().filter(|&line| old_lines.remove(&line.key()).as_ref() != Some(line)).cloned());
+            news.extend(old_lines.into_values().map(|line| Line { removed: true, ..line }));
             new_doubts.extend(doubts.iter().filter(|doubt| !old_doubts.contains(doubt)).cloned());
             if args.watch {
-                shown.insert(place, (rows, doubts));
+                shown.insert(lan_id, (lines, doubts));
             }
         }
         for doubt in &new_doubts {
@@ -78,6 +77,6 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         if !args.watch {
             return Ok(());
         }
-        (places, part) = (following.next().await, Part::RestOfWatch);
+        (lan_ids, part) = (following.next().await, Part::RestOfWatch);
     }
 }

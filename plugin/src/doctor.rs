@@ -3,11 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use arpscope_api::{
-    condition,
-    fleet::{Diagnosis, Reporter},
-    within_deadline,
-};
+use arpscope_api::{condition, within_deadline};
+use arpscope_fleet::{Diagnosis, Observer};
 use arpscope_notation::text::{printable, quoted};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, ResourceExt, api::ListParams};
@@ -36,7 +33,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut following = Following::load(cluster, None).await?;
     let acknowledged = async {
-        while following.fleet.reporters().any(|(_, reporter)| reporter.unacknowledged().is_some()) {
+        while following.fleet.observers().any(|(_, observer)| observer.unacknowledged().is_some()) {
             following.next().await;
         }
     };
@@ -50,14 +47,14 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     // A role of the user's own may not list Nodes, and then those with a report will have to do.
     let mut names: Vec<String> = match nodes {
         Ok(nodes) => nodes.iter().map(ResourceExt::name_any).collect(),
-        Err(_) => fleet.reporters().filter_map(|(_, reporter)| Some(reporter.config()?.name_any())).collect(),
+        Err(_) => fleet.observers().filter_map(|(_, observer)| Some(observer.config()?.name_any())).collect(),
     };
     names.sort_unstable();
     names.retain(|name| only.is_none_or(|only| name == only));
     names.first().with_context(|| {
         format!("there is no node{}", only.map(|name| format!(" named {}", quoted(name))).unwrap_or_default())
     })?;
-    let is_skipped = |name: &mut String| only.is_none() && fleet.node(name).is_some_and(Reporter::is_left_out);
+    let is_skipped = |name: &mut String| only.is_none() && fleet.node(name).is_some_and(Observer::is_left_out);
     let (left_out, mut ailing) = (names.extract_if(.., is_skipped).count(), 0);
     if left_out > 0 {
         say(format_args!("The chart's agent.nodeSelector leaves out {left_out} of the nodes."))?;
@@ -68,7 +65,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             say(printable(&format!("{name}: {diagnosis}")))?;
             ailing += 1;
         }
-        let cautions = fleet.node(name).and_then(Reporter::reported).map_or(&[][..], |reported| &reported.cautions);
+        let cautions = fleet.node(name).and_then(Observer::reported).map_or(&[][..], |reported| &reported.cautions);
         if let Some(stopped) = condition(cautions, "StoppedWatching", true) {
             tell("warning", &format!("{name}: {}", stopped.message));
         }

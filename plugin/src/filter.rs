@@ -2,17 +2,12 @@
 
 use std::{collections::HashSet, net::IpAddr};
 
-use arpscope_api::fleet::{Fleet, Place};
+use arpscope_fleet::{Fleet, Group, LanId, LanView, MachineView, Role};
 use arpscope_model::State;
 use arpscope_notation::text::quoted;
 use kube::core::{Selector, SelectorExt};
 
-use crate::{
-    fleet::reporter,
-    row::{Kind, Row},
-    selector,
-    view::View,
-};
+use crate::{fleet::observer, line::Line, selector};
 
 #[derive(clap::Args)]
 pub(crate) struct Filter {
@@ -28,11 +23,11 @@ pub(crate) struct Filter {
     #[arg(long, value_name = "TEXT")]
     vendor: Option<String>,
 
-    /// Only those that are no node, pod, declared Device, guest or proxied address
+    /// Only the machines that the Site counts as unknown. With --state, also those that no longer answer
     #[arg(long)]
     unknown: bool,
 
-    /// Only those that match their Site's guest rules
+    /// Only the guests that answer. With --state, also those that no longer do
     #[arg(long, conflicts_with_all = ["unknown", "stray"])]
     pub(crate) guests: bool,
 
@@ -50,48 +45,68 @@ pub(crate) struct Filter {
 }
 
 fn state(text: &str) -> Result<State, &'static str> {
-    let named = |state: &State| state.name().eq_ignore_ascii_case(text);
-    State::ALL.into_iter().find(named).ok_or("write Online, Offline, Conflict or Unknown")
+    text.parse().or(Err("write Online, Offline, Conflict or Unknown"))
 }
 
 impl Filter {
     /// Fails if `--node` names no node.
     pub(crate) fn check(&self, fleet: &Fleet) -> anyhow::Result<()> {
-        match self.node.as_ref().filter(|&node| reporter(fleet, node).is_none()) {
+        match self.node.as_ref().filter(|&node| observer(fleet, node).is_none()) {
             Some(node) => anyhow::bail!("there is no report from a node named {}: see `kubectl get cnc`", quoted(node)),
             None => Ok(()),
         }
     }
 
-    /// Whether `--node`, if it was given, names one of this place's.
-    pub(crate) fn concerns(&self, fleet: &Fleet, place: &Place) -> bool {
-        self.node.as_ref().is_none_or(|node| reporter(fleet, node).is_some_and(|reporter| reporter.place() == place))
+    /// Whether `--node`, if it was given, names one of this LAN's.
+    pub(crate) fn concerns(&self, fleet: &Fleet, lan_id: &LanId) -> bool {
+        self.node.as_ref().is_none_or(|node| observer(fleet, node).is_some_and(|observer| observer.lan_id() == lan_id))
     }
 
-    pub(crate) fn rows(&self, view: &View<'_>) -> Vec<Row> {
-        let listed: Option<HashSet<_>> = self.node.as_ref().map(|node| {
-            let reported = reporter(view.fleet, node).and_then(|reporter| reporter.reported());
-            reported.iter().flat_map(|reported| reported.observer.bindings()).collect()
-        });
-        let vendor = self.vendor.as_ref().map(|vendor| vendor.to_lowercase());
-        let is_listed = |row: &Row| match (&listed, row.ip) {
-            (Some(listed), Some(IpAddr::V4(ip))) if row.is_bound => listed.contains(&(ip, row.mac)),
-            _ => self.node.as_ref().is_none_or(|node| row.seen_by.contains(node)),
+    /// The groups that `--unknown`, `--guests` and `--stray` ask for, each with its role.
+    fn groups(&self) -> impl Iterator<Item = (Group, Role)> {
+        let unknown = self.unknown.then_some((Group::Unknown, Role::Unknown));
+        let guests = self.guests.then_some((Group::Guests, Role::Guest));
+        let strays = self.stray.then_some((Group::Strays, Role::Stray));
+        [unknown, guests, strays].into_iter().flatten()
+    }
+
+    fn admits_row(&self, fleet: &Fleet, view: &LanView, row: &MachineView) -> bool {
+        // A group is what the Site's status counts: those that answer. `--state` can ask for the others.
+        let is_in = |(group, role): (Group, Role)| {
+            if self.state.is_empty() { group.contains(row) } else { row.profile.role == role }
         };
-        let is_of_kind =
-            |row: &Row, wanted: &str| Some(row.machine.as_ref()?.kind.as_ref()?.eq_ignore_ascii_case(wanted));
-        let passes = |row: &Row| {
-            is_listed(row)
-                && (self.state.is_empty() || self.state.contains(&row.state))
-                && vendor.as_ref().is_none_or(|wanted| {
-                    row.vendor.as_ref().is_some_and(|vendor| vendor.to_lowercase().contains(wanted))
-                })
-                && (self.kinds.is_empty() || self.kinds.iter().any(|wanted| is_of_kind(row, wanted) == Some(true)))
-                && (!self.unknown || row.kind == Kind::Unknown)
-                && (!self.guests || row.kind == Kind::Guest)
-                && (!self.stray || row.kind == Kind::Stray)
-                && self.selector.as_ref().is_none_or(|selector| selector.matches(&view.labels(row.name.as_deref())))
+        let is_selected = |selector: &Selector| selector.matches(&selector::labels(fleet, view, row));
+        self.groups().all(is_in) && self.selector.as_ref().is_none_or(is_selected)
+    }
+
+    fn admits_line(&self, line: &Line) -> bool {
+        let has_vendor = |wanted: &String| {
+            line.vendor.as_ref().is_some_and(|vendor| vendor.to_lowercase().contains(&wanted.to_lowercase()))
         };
-        Row::all(view).filter(passes).collect()
+        let kind = line.machine.as_ref().and_then(|machine| machine.facts.kind.as_deref());
+        let is_of_kind = |wanted: &String| kind.is_some_and(|kind| kind.eq_ignore_ascii_case(wanted));
+        let is_former_address = line.is_bound && line.seen_by.is_empty();
+        let is_in_state = if self.state.is_empty() {
+            !is_former_address || self.groups().next().is_none()
+        } else {
+            self.state.contains(&line.state)
+        };
+        is_in_state
+            && self.vendor.as_ref().is_none_or(has_vendor)
+            && (self.kinds.is_empty() || self.kinds.iter().any(is_of_kind))
+    }
+
+    pub(crate) fn lines(&self, fleet: &Fleet, view: &LanView) -> Vec<Line> {
+        let mut lines = Line::of_rows(view, view.rows().filter(|row| self.admits_row(fleet, view, row)));
+        lines.retain(|line| self.admits_line(line));
+        if let Some(node) = &self.node {
+            let reported = observer(fleet, node).and_then(|observer| observer.reported());
+            let listed: HashSet<_> = reported.iter().flat_map(|reported| reported.inventory.bindings()).collect();
+            lines.retain(|line| match line.ip {
+                Some(IpAddr::V4(ip)) if line.is_bound => listed.contains(&(ip, line.mac)),
+                _ => line.seen_by.contains(node),
+            });
+        }
+        lines
     }
 }

@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
-use arpscope_api::{
-    DeclaredDevice, ObjectKey, SITE_LABEL, SiteStatus,
-    fleet::{Fleet, Freshness, Place, Reporter, Update, updates},
-    watch,
-};
+use arpscope_api::{ObjectKey, SITE_LABEL, watch};
+use arpscope_fleet::{Fleet, Freshness, LanId, LanView, Observer, Update, updates};
 use arpscope_notation::text::quoted;
 use futures::{
     StreamExt,
@@ -17,19 +14,10 @@ use kube::{Api, runtime::watcher};
 
 use crate::{cluster::Cluster, output::tell};
 
-pub(crate) fn status<'a>(fleet: &'a Fleet, site: &str) -> Option<&'a SiteStatus> {
-    fleet.site(site)?.status.as_ref()
-}
-
-/// A Site's Devices, in the namespaces where the controller honours them.
-pub(crate) fn devices_of<'a>(fleet: &'a Fleet, site: &str) -> impl Iterator<Item = &'a DeclaredDevice> + use<'a> {
-    fleet.devices_in(site, status(fleet, site).map(|status| status.namespaces.as_slice())).map(|(_, device)| device)
-}
-
 /// A node by its name, or an Arpscan by its `namespace/name`.
-pub(crate) fn reporter<'a>(fleet: &'a Fleet, name: &str) -> Option<&'a Reporter> {
+pub(crate) fn observer<'a>(fleet: &'a Fleet, name: &str) -> Option<&'a Observer> {
     let (namespace, name) = name.split_once('/').unwrap_or(("", name));
-    fleet.reporter(&ObjectKey::new(namespace, name))
+    fleet.observer(&ObjectKey::new(namespace, name))
 }
 
 fn warn_unreadable(what: &str) {
@@ -84,39 +72,45 @@ impl Following {
         let (freshness, mut changes) = (Freshness::check(kube).await, select_all(feeds.map(|(_, changes)| changes)));
         changes.push(freshness.clone().follow(kube.clone()).map(Update::Checked).boxed());
         let mut following = Self { fleet, freshness, only: site.map(String::from), changes };
-        following.judge(&following.places());
+        following.judge(&following.lan_ids());
         Ok(following)
     }
 
-    fn judge(&mut self, places: &BTreeSet<Place>) {
-        for place in places {
-            self.freshness.judge(&mut self.fleet, place);
+    fn judge(&mut self, lan_ids: &BTreeSet<LanId>) {
+        for lan_id in lan_ids {
+            self.freshness.judge(&mut self.fleet, lan_id);
         }
     }
 
-    /// Why a place's inventory may not be the whole truth.
-    pub(crate) fn doubts(&self, place: &Place) -> Vec<String> {
-        self.freshness.warning().into_iter().chain(self.fleet.doubts(place)).collect()
+    /// A LAN as it stands.
+    pub(crate) fn view(&self, lan_id: &LanId) -> LanView {
+        self.fleet.snapshot(lan_id).merge(arpscope_api::now())
     }
 
-    /// The places that were asked about, and have an agent or a scanner.
-    pub(crate) fn places(&self) -> BTreeSet<Place> {
-        self.fleet.places().filter(|place| self.includes(place)).cloned().collect()
+    /// Why a LAN's inventory may not be the whole truth.
+    pub(crate) fn doubts(&self, lan_id: &LanId) -> Vec<String> {
+        self.freshness.warning().into_iter().chain(self.fleet.doubts(lan_id)).collect()
     }
 
-    fn includes(&self, place: &Place) -> bool {
-        self.only.as_deref().is_none_or(|only| place.site() == Some(only))
+    /// The LANs that were asked about, and have an agent, a scanner or a Device.
+    pub(crate) fn lan_ids(&self) -> BTreeSet<LanId> {
+        let with_devices = self.fleet.devices().groups().cloned().map(LanId::Site);
+        self.fleet.lan_ids().cloned().chain(with_devices).filter(|lan_id| self.includes(lan_id)).collect()
     }
 
-    /// Waits for a change, and gives the places that it concerns.
-    pub(crate) async fn next(&mut self) -> BTreeSet<Place> {
-        let places = match self.changes.next().await {
+    fn includes(&self, lan_id: &LanId) -> bool {
+        self.only.as_deref().is_none_or(|only| lan_id.site() == Some(only))
+    }
+
+    /// Waits for a change, and gives the LANs that it concerns.
+    pub(crate) async fn next(&mut self) -> BTreeSet<LanId> {
+        let lan_ids = match self.changes.next().await {
             Some(Update::Edit(apply)) => {
-                apply(&mut self.fleet).into_iter().filter(|place| self.includes(place)).collect()
+                apply(&mut self.fleet).into_iter().filter(|lan_id| self.includes(lan_id)).collect()
             }
             Some(Update::Checked(freshness)) if freshness != self.freshness => {
                 self.freshness = freshness;
-                self.places()
+                self.lan_ids()
             }
             Some(Update::Failed(cause)) => {
                 tell("warning", &format!("lost contact with the cluster, and will try again: {cause}"));
@@ -128,8 +122,8 @@ impl Following {
             }
             Some(_) | None => BTreeSet::new(),
         };
-        self.judge(&places);
-        places
+        self.judge(&lan_ids);
+        lan_ids
     }
 }
 

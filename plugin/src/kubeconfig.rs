@@ -113,7 +113,7 @@ impl ClusterArgs {
         }
         config.cluster_url = server;
         if let Some(path) = &self.certificate_authority {
-            config.root_cert = Some(certificates(path)?.iter().map(|certificate| certificate.der().to_vec()).collect());
+            config.root_cert = Some(arpscope_api::read_certificates(path)?);
             config.root_cert_file = None;
         }
         if self.as_user.is_some() {
@@ -137,20 +137,4 @@ impl ClusterArgs {
         });
         Ok(kube::Client::new(limited, namespace))
     }
-}
-
-/// The certificates in a PEM file.
-pub(crate) fn certificates(path: &std::path::Path) -> anyhow::Result<Vec<ureq::tls::Certificate<'static>>> {
-    let pem = std::fs::File::open(path).and_then(arpscope_notation::text::read);
-    let pem = pem.with_context(|| format!("cannot read {}", path.display()))?;
-    let mut certificates = Vec::new();
-    for item in ureq::tls::parse_pem(pem.as_bytes()) {
-        if let ureq::tls::PemItem::Certificate(certificate) =
-            item.with_context(|| format!("cannot read {}", path.display()))?
-        {
-            certificates.push(certificate);
-        }
-    }
-    anyhow::ensure!(!certificates.is_empty(), "{} has no certificate in PEM form", path.display());
-    Ok(certificates)
 }

@@ -9,14 +9,15 @@ use std::{
     str::FromStr,
 };
 
+use arpscope_fleet::Role;
 use arpscope_model::State;
 use arpscope_notation::{table, text::printable_json};
 use clap::builder::{PossibleValue, TypedValueParser};
 use serde_json::{Value, json};
 
 use crate::{
+    line::Line,
     output::{Document, Palette, say, tell},
-    row::{Kind, Row},
     template::{Path, Template},
 };
 
@@ -109,62 +110,62 @@ fn compare(a: &Value, b: &Value) -> Ordering {
 }
 
 impl Layout {
-    pub(crate) fn sort(&self, rows: &mut Vec<Row>) {
+    pub(crate) fn sort(&self, lines: &mut Vec<Line>) {
         let Some(path) = &self.sort_by else { return };
-        let key = |row: &Row| path.find(&json!(row)).first().copied().cloned().unwrap_or_default();
-        let mut keyed: Vec<(Value, Row)> = rows.drain(..).map(|row| (key(&row), row)).collect();
+        let key = |line: &Line| path.find(&json!(line)).first().copied().cloned().unwrap_or_default();
+        let mut keyed: Vec<(Value, Line)> = lines.drain(..).map(|line| (key(&line), line)).collect();
         if !keyed.is_empty() && keyed.iter().all(|(key, _)| key.is_null()) {
             tell("warning", "no row has the field of --sort-by: see -o json for the fields");
         }
         keyed.sort_by(|(a, _), (b, _)| compare(a, b));
-        rows.extend(keyed.into_iter().map(|(_, row)| row));
+        lines.extend(keyed.into_iter().map(|(_, line)| line));
     }
 
     /// `rest` has the document's other fields.
-    pub(crate) fn print(&self, format: &Format, rows: &[&Row], mut rest: Value, part: Part) -> anyhow::Result<()> {
+    pub(crate) fn print(&self, format: &Format, lines: &[&Line], mut rest: Value, part: Part) -> anyhow::Result<()> {
         let with_header = !self.no_headers && part != Part::RestOfWatch;
         let mut out = BufWriter::new(io::stdout().lock());
         match format {
             Format::Document(document) if part == Part::Whole => {
-                rest["devices"] = json!(rows);
+                rest["devices"] = json!(lines);
                 document.print(&rest)?;
             }
             Format::JsonPath(template) if part == Part::Whole => {
                 // Habit from kubectl reaches for `.items`.
-                (rest["devices"], rest["items"]) = (json!(rows), json!(rows));
+                (rest["devices"], rest["items"]) = (json!(lines), json!(lines));
                 write!(out, "{}", template.render(&rest))?;
             }
             Format::Document(Document::Json) => {
-                for row in rows {
-                    say(printable_json(&serde_json::to_string(row)?))?;
+                for line in lines {
+                    say(printable_json(&serde_json::to_string(line)?))?;
                 }
             }
             Format::Document(Document::Yaml) => {
-                for row in rows {
+                for line in lines {
                     say("---")?;
-                    Document::Yaml.print(row)?;
+                    Document::Yaml.print(line)?;
                 }
             }
             Format::JsonPath(template) => {
-                rows.iter().try_for_each(|row| write!(out, "{}", template.render(&json!(row))))?
+                lines.iter().try_for_each(|line| write!(out, "{}", template.render(&json!(line))))?
             }
-            Format::Csv => print_csv(rows, with_header)?,
+            Format::Csv => print_csv(lines, with_header)?,
             Format::Name => {
                 let mut printed = BTreeSet::new();
-                for name in rows.iter().map(|row| resource_name(row)).filter(|name| printed.insert(name.clone())) {
+                for name in lines.iter().map(|line| resource_name(line)).filter(|name| printed.insert(name.clone())) {
                     writeln!(out, "{name}")?;
                 }
             }
-            _ if rows.is_empty() && part == Part::Whole => tell("note", "no devices found"),
-            Format::Table => write_table(&mut out, &HEADER, rows, with_header, brief_cells)?,
-            Format::Wide => write_table(&mut out, &[HEADER, WIDE].concat(), rows, with_header, wide_cells)?,
+            _ if lines.is_empty() && part == Part::Whole => tell("note", "no devices found"),
+            Format::Table => write_table(&mut out, &HEADER, lines, with_header, brief_cells)?,
+            Format::Wide => write_table(&mut out, &[HEADER, WIDE].concat(), lines, with_header, wide_cells)?,
             Format::Columns(columns) => {
                 let header: Vec<&str> = columns.iter().map(|(heading, _)| heading.as_str()).collect();
-                let cells = |row: &Row| {
-                    let row = json!(row);
-                    columns.iter().map(|(_, path)| or_none(Some(path.texts(&row).join(",")))).collect()
+                let cells = |line: &Line| {
+                    let line = json!(line);
+                    columns.iter().map(|(_, path)| or_none(Some(path.texts(&line).join(",")))).collect()
                 };
-                write_table(&mut out, &header, rows, with_header, cells)?;
+                write_table(&mut out, &header, lines, with_header, cells)?;
             }
         }
         Ok(out.flush()?)
@@ -172,13 +173,13 @@ impl Layout {
 }
 
 /// What kubectl calls it. A machine that is no object has its MAC, which `adopt` and `whohas` take.
-fn resource_name(row: &Row) -> String {
-    let name = row.name.as_deref().and_then(|name| name.rsplit('/').next());
-    match (row.kind, name) {
-        (Kind::Node, Some(name)) => format!("node/{name}"),
-        (Kind::Pod, Some(name)) => format!("pod/{name}"),
-        (Kind::Device, Some(name)) => format!("device.edge.arpscope.dev/{name}"),
-        _ => row.mac.to_string(),
+fn resource_name(line: &Line) -> String {
+    let name = line.name.as_deref().and_then(|name| name.rsplit('/').next());
+    match (line.role, name) {
+        (Role::Node, Some(name)) => format!("node/{name}"),
+        (Role::Pod, Some(name)) => format!("pod/{name}"),
+        (Role::Device, Some(name)) => format!("device.edge.arpscope.dev/{name}"),
+        _ => line.mac.to_string(),
     }
 }
 
@@ -190,46 +191,46 @@ fn or_none(value: Option<impl ToString>) -> String {
     Some(text(value)).filter(|text| !text.is_empty()).unwrap_or_else(|| NONE.to_owned())
 }
 
-fn print_csv(rows: &[&Row], with_header: bool) -> io::Result<()> {
-    let cells = |row: &&Row| {
-        let [site, vendor, name] = [&row.site, &row.vendor, &row.name].map(|text| text.clone().unwrap_or_default());
-        let (ip, mac, since) = (text(row.ip), row.mac.to_string(), text(row.since));
-        [site, ip, mac, vendor, row.state_name(), since, row.kind.to_string(), name, row.seen_by.join(" ")]
+fn print_csv(lines: &[&Line], with_header: bool) -> io::Result<()> {
+    let cells = |line: &&Line| {
+        let [site, vendor, name] = [&line.site, &line.vendor, &line.name].map(|text| text.clone().unwrap_or_default());
+        let (ip, mac, since) = (text(line.ip), line.mac.to_string(), text(line.since));
+        [site, ip, mac, vendor, line.state_name(), since, line.role.to_string(), name, line.seen_by.join(" ")]
     };
     let header = ["site", "ip", "mac", "vendor", "state", "since", "kind", "name", "seenBy"];
-    table::write_csv(io::stdout().lock(), with_header.then_some(header), rows.iter().map(cells))
+    table::write_csv(io::stdout().lock(), with_header.then_some(header), lines.iter().map(cells))
 }
 
-fn first_cells(row: &Row, what: String) -> Vec<String> {
-    let [site, vendor] = [&row.site, &row.vendor].map(|text| or_none(text.as_ref()));
-    vec![site, row.address(), row.mac.to_string(), vendor, row.state_name(), row.age(), what]
+fn first_cells(line: &Line, what: String) -> Vec<String> {
+    let [site, vendor] = [&line.site, &line.vendor].map(|text| or_none(text.as_ref()));
+    vec![site, line.address(), line.mac.to_string(), vendor, line.state_name(), line.age(), what]
 }
 
-fn brief_cells(row: &Row) -> Vec<String> {
-    first_cells(row, row.identity().map_or_else(|| row.what(), |identity| format!("{} ({identity})", row.what())))
+fn brief_cells(line: &Line) -> Vec<String> {
+    first_cells(line, line.identity().map_or_else(|| line.what(), |identity| format!("{} ({identity})", line.what())))
 }
 
-fn wide_cells(row: &Row) -> Vec<String> {
-    let machine = row.machine.clone().unwrap_or_default();
-    let flags: Vec<String> = row.flags.iter().map(ToString::to_string).collect();
-    let mut cells = first_cells(row, row.what());
-    cells.push(or_none(Some(row.seen_by.join(","))));
-    cells.extend([machine.name, machine.kind, machine.model].map(or_none));
-    cells.extend([or_none(row.interface.as_ref()), or_none(row.vlan), or_none(Some(flags.join(",")))]);
+fn wide_cells(line: &Line) -> Vec<String> {
+    let machine = line.machine.clone().unwrap_or_default();
+    let flags: Vec<String> = line.flags.iter().map(ToString::to_string).collect();
+    let mut cells = first_cells(line, line.what());
+    cells.push(or_none(Some(line.seen_by.join(","))));
+    cells.extend([machine.facts.name, machine.facts.kind, machine.facts.model].map(or_none));
+    cells.extend([or_none(line.interface.as_ref()), or_none(line.vlan), or_none(Some(flags.join(",")))]);
     cells
 }
 
 fn write_table(
     out: &mut impl Write,
     header: &[&str],
-    rows: &[&Row],
+    lines: &[&Line],
     with_header: bool,
-    cells: impl Fn(&Row) -> Vec<String>,
+    cells: impl Fn(&Line) -> Vec<String>,
 ) -> io::Result<()> {
-    let lines = table::columns(header, &rows.iter().map(|row| cells(row)).collect::<Vec<_>>());
-    let states = std::iter::once(State::Online).chain(rows.iter().map(|row| row.state));
+    let texts = table::columns(header, &lines.iter().map(|line| cells(line)).collect::<Vec<_>>());
+    let states = std::iter::once(State::Online).chain(lines.iter().map(|line| line.state));
     let palette = Palette::for_stdout();
-    for (line, state) in lines.iter().zip(states).skip((!with_header).into()) {
+    for (line, state) in texts.iter().zip(states).skip((!with_header).into()) {
         writeln!(out, "{}", palette.paint(line, state))?;
     }
     Ok(())

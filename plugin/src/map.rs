@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_api::fleet::{AddressMap, Place};
+use arpscope_fleet::{AddressMap, LanId};
 use arpscope_model::State;
 use arpscope_notation::{AddressSet, Target};
 
@@ -93,13 +93,11 @@ impl Map {
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let (following, place) = (Following::load(cluster, Some(&args.site)).await?, Place::Site(args.site.clone()));
-    let (doubts, fleet) = (following.doubts(&place), following.fleet);
-    for doubt in doubts {
+    let (following, lan_id) = (Following::load(cluster, Some(&args.site)).await?, LanId::Site(args.site.clone()));
+    for doubt in following.doubts(&lan_id) {
         tell("warning", &doubt);
     }
-    let lan = fleet.merge(&place, arpscope_api::now());
-    let maps: Vec<Map> = AddressMap::of_site(&fleet, &args.site, &lan).into_iter().map(Map).collect();
+    let maps: Vec<Map> = AddressMap::of(&following.view(&lan_id)).into_iter().map(Map).collect();
     anyhow::ensure!(!maps.is_empty(), "no agent at {} has reported a subnet: see `kubectl arpscope doctor`", args.site);
     if let Some(document) = args.output {
         return document.print(&serde_json::json!({"subnets": maps.iter().map(Map::to_json).collect::<Vec<_>>()}));

@@ -3,10 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use arpscope_api::{
-    Client, Mode, RESCAN_ANNOTATION, Write,
-    fleet::{Place, Reporter, Watched},
-};
+use arpscope_api::{Client, Mode, RESCAN_ANNOTATION, Write};
+use arpscope_fleet::{LanId, Observer, WatchedSegment};
 use arpscope_model::LinkState;
 use arpscope_notation::{Span, roughly, text::quoted};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -41,31 +39,31 @@ struct Which {
     node: Option<String>,
 }
 
-fn segments(reporter: &Reporter) -> impl Iterator<Item = &Watched> {
-    reporter.reported().into_iter().flat_map(|reported| &reported.segments)
+fn segments(observer: &Observer) -> impl Iterator<Item = &WatchedSegment> {
+    observer.reported().into_iter().flat_map(|reported| &reported.inventory.segments)
 }
 
 /// Why a node would not sweep.
-fn excuse(reporter: &Reporter) -> Option<String> {
-    match reporter.staleness() {
+fn excuse(observer: &Observer) -> Option<String> {
+    match observer.staleness() {
         Some(why) => Some(why.to_string()),
-        None if segments(reporter).any(|segment| segment.mode == Mode::Active && segment.link == LinkState::Up) => None,
-        None if segments(reporter).any(|segment| segment.link != LinkState::Up) => Some("its link is down".to_owned()),
+        None if segments(observer).any(|segment| segment.mode == Mode::Active && segment.link == LinkState::Up) => None,
+        None if segments(observer).any(|segment| segment.link != LinkState::Up) => Some("its link is down".to_owned()),
         None => Some("it only listens".to_owned()),
     }
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut following = Following::load(cluster, args.which.site.as_deref()).await?;
-    let chosen: Vec<&Reporter> = match &args.which.site {
-        Some(site) => following.fleet.reporters_at(&Place::Site(site.clone())).map(|(_, reporter)| reporter).collect(),
+    let chosen: Vec<&Observer> = match &args.which.site {
+        Some(site) => following.fleet.observers_at(&LanId::Site(site.clone())).map(|(_, observer)| observer).collect(),
         None => args.which.node.iter().filter_map(|node| following.fleet.node(node)).collect(),
     };
     let (token, mut waiting, mut longest) = (jiff::Timestamp::now().to_string(), Vec::new(), 1);
-    for reporter in chosen {
-        let Some(old) = reporter.config().filter(|_| !reporter.is_left_out()) else { continue };
+    for observer in chosen {
+        let Some(old) = observer.config().filter(|_| !observer.is_left_out()) else { continue };
         let name = old.name_any();
-        if let Some(excuse) = excuse(reporter) {
+        if let Some(excuse) = excuse(observer) {
             tell("warning", &format!("{name} will not sweep: {excuse}"));
             continue;
         }
@@ -74,7 +72,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         if let Some(write) = Write::patch(old, &new) {
             cluster.writer.send(&write).await?;
         }
-        longest = segments(reporter).filter_map(|segment| segment.sweep_seconds).fold(longest, u32::max);
+        longest = segments(observer).filter_map(|segment| segment.sweep_seconds).fold(longest, u32::max);
         waiting.push(name);
     }
     let named = args.which.site.as_ref().or(args.which.node.as_ref()).map_or("", String::as_str);
@@ -90,14 +88,14 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         bar.set_message(format!("about {} left", roughly(expected.saturating_sub(began.elapsed()))));
         drop(tokio::time::timeout(Duration::from_millis(200), following.next()).await);
         for name in std::mem::take(&mut waiting) {
-            let reporter = following.fleet.node(&name).with_context(|| format!("{name} is gone"))?;
-            if let Some(excuse) = excuse(reporter) {
+            let observer = following.fleet.node(&name).with_context(|| format!("{name} is gone"))?;
+            if let Some(excuse) = excuse(observer) {
                 anyhow::bail!("{name} did not finish: {excuse}");
             }
             // Someone else may have asked again since, and that sweep will do.
-            let annotation = reporter.config().and_then(|config| config.annotations().get(RESCAN_ANNOTATION));
+            let annotation = observer.config().and_then(|config| config.annotations().get(RESCAN_ANNOTATION));
             let awaited = annotation.filter(|&later| *later > token).unwrap_or(&token);
-            if let Some(reported) = reporter.reported()
+            if let Some(reported) = observer.reported()
                 && reported.rescan.as_ref().is_some_and(|rescan| rescan.done && rescan.token == *awaited)
             {
                 let (counts, took) = (reported.summary, roughly(began.elapsed()));

@@ -1,7 +1,12 @@
 //! Label selectors, as `kubectl -l` takes them.
 
+use arpscope_api::{Labels, SITE_LABEL};
+use arpscope_fleet::{Fleet, LanView, MachineView};
 use arpscope_notation::text::quoted;
-use kube::core::{Expression, Selector};
+use kube::{
+    ResourceExt,
+    core::{Expression, Selector},
+};
 
 /// Reads requirements such as `a=b,c!=d,e in (f,g),!h`.
 pub(crate) fn parse(text: &str) -> Result<Selector, String> {
@@ -46,6 +51,17 @@ fn requirement(text: &str) -> Option<Expression> {
     } else {
         Expression::Exists(key(text)?)
     })
+}
+
+/// The labels that a selector sees on a row: its Site's, under those of its node or Device.
+pub(crate) fn labels(fleet: &Fleet, view: &LanView, row: &MachineView) -> Labels {
+    let mut labels = view.site().map(|site| site.labels().clone()).unwrap_or_default();
+    labels.extend(view.id().site().map(|name| (SITE_LABEL.to_owned(), name.to_owned())));
+    let node = row.profile.known_as.as_ref().and_then(|name| fleet.node(name)?.config());
+    let device = row.profile.device.as_ref().and_then(|device| fleet.devices().get(&device.key()));
+    let own = node.map(ResourceExt::labels).into_iter().chain(device.map(|device| device.labels()));
+    labels.extend(own.flat_map(Labels::clone));
+    labels
 }
 
 #[cfg(test)]

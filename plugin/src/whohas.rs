@@ -2,24 +2,22 @@
 
 use std::{collections::HashSet, net::IpAddr};
 
-use arpscope_api::{SITE_LABEL, fleet::Fleet};
-use arpscope_model::State;
+use arpscope_fleet::{Field, LanId, LanView, MachineView, Search, Words};
+use arpscope_model::{Fact, State};
 use arpscope_notation::text::{printable, quoted};
-use kube::ResourceExt;
 
 use crate::{
     cluster::Cluster,
     fleet::Following,
+    line::Line,
     listing::{Format, FormatParser, Layout, Part},
     output::{Palette, say, tell},
-    query::{Match, Query},
-    row::Row,
-    view::View,
 };
 
-/// Find an address, a MAC, or a machine, node, pod or Device by name
+/// Find a machine by its address, its MAC, or anything else that is known of it
 ///
-/// Part of a name, a MAC, an asset tag or a serial number is enough, unless something matches it whole.
+/// Part of a name, a MAC, a model, an owner or any other column is enough, as in the console's search. A whole name,
+/// asset tag or serial number finds only the machines that have it.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// What to look for
@@ -42,107 +40,135 @@ pub(crate) struct Args {
     layout: Layout,
 }
 
-/// The others that claim a row's address.
-fn rivals(view: &View<'_>, row: &Row) -> Vec<Row> {
-    let (Some(IpAddr::V4(ip)), State::Conflict) = (row.ip, row.state) else { return Vec::new() };
-    let others = view.lan.at(ip).iter().filter(|entry| entry.mac != row.mac && entry.state == State::Conflict);
-    others.map(|entry| Row::bound(view, entry)).collect()
+/// A row that the search found.
+struct Found {
+    lan_id: LanId,
+    row: MachineView,
+}
+
+fn search(following: &Following, typed: &str) -> Vec<Found> {
+    let lan_ids = following.lan_ids();
+    let search = Search::new(typed, lan_ids.iter().filter_map(LanId::site));
+    let mut found = Vec::new();
+    // Only one LAN is merged at a time, and only the rows that some reading finds are kept.
+    for lan_id in &lan_ids {
+        let site = lan_id.site().unwrap_or_default();
+        let may_be_found = |row: &MachineView| {
+            let words = Words::of(row);
+            search.readings().iter().any(|reading| reading.finds(site, &words))
+        };
+        found.extend(following.view(lan_id).rows().filter(may_be_found).map(|row| (site, lan_id, row)));
+    }
+    search.narrow(&mut found, |(site, _, row)| (site, Words::of(row)));
+    if found.iter().any(|(.., row)| search.names(&row.profile)) {
+        found.retain(|(.., row)| search.names(&row.profile));
+    }
+    found.into_iter().map(|(_, lan_id, row)| Found { lan_id: lan_id.clone(), row }).collect()
+}
+
+/// The lines of some rows. An address that was typed picks the lines that have it.
+fn lines_of(view: &LanView, found: &[Found], typed: &str) -> Vec<Line> {
+    let mut lines = Line::of_rows(view, found.iter().map(|found| found.row.clone()));
+    if let Ok(ip @ IpAddr::V4(_)) = typed.parse() {
+        lines.retain(|line| line.ip == Some(ip));
+    }
+    lines
+}
+
+/// The others that claim these lines' addresses.
+fn rivals(view: &LanView, lines: &[Line]) -> Vec<Line> {
+    let is_contested = |line: &Line| line.state == State::Conflict;
+    if !lines.iter().any(is_contested) {
+        return Vec::new();
+    }
+    let shares_address = |other: &Line| lines.iter().any(|line| is_contested(line) && line.ip == other.ip);
+    let is_rival = |other: &Line| is_contested(other) && shares_address(other) && !lines.contains(other);
+    Line::all(view).into_iter().filter(is_rival).collect()
+}
+
+/// What the register says of a Device that no agent lists.
+fn remark(Found { lan_id, row }: &Found) -> Option<String> {
+    let (key, site, state) = (row.profile.device.as_ref()?.key(), lan_id.site()?, row.profile.state.name());
+    Some(format!(": it is declared as Device {key} at {site}, which is {state}"))
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+    let typed = args.more.iter().fold(args.what.clone(), |words, word| format!("{words} {word}"));
+    let typed = typed.trim();
+    let limit = Search::MAX_LENGTH;
+    anyhow::ensure!(typed.chars().count() <= limit, "a search may have at most {limit} characters");
     let following = Following::load(cluster, args.site.as_deref()).await?;
-    let what = args.more.iter().fold(args.what.clone(), |words, word| format!("{words} {word}"));
-    let (fleet, query, places) = (&following.fleet, Query::new(&what), following.places());
-    let mut found = Vec::new();
-    for place in &places {
-        let view = View::new(fleet, place);
-        found.extend(Row::all(&view).filter_map(|row| Some((query.row(&row)?, place, rivals(&view, &row), row))));
-    }
-    // `till-3` that was never seen must not be answered with `till-30`.
-    let unlisted = declared(fleet, &query);
-    let best = found.iter().map(|&(quality, ..)| quality).chain(unlisted.as_ref().map(|&(quality, _)| quality)).min();
-    found.retain(|&(quality, ..)| Some(quality) == best);
+    let found = search(&following, typed);
 
+    let (mut lines, mut all_rivals, mut concerned) = (Vec::new(), Vec::new(), Vec::new());
+    for of_lan in found.chunk_by(|a, b| a.lan_id == b.lan_id) {
+        let view = following.view(&of_lan[0].lan_id);
+        let mut own = lines_of(&view, of_lan, typed);
+        all_rivals.append(&mut rivals(&view, &own));
+        lines.append(&mut own);
+        concerned.push(view.id().clone());
+    }
     // With a match, only its own Site's doubts matter. With none, any of them could be the reason.
-    let concerned = places.iter().filter(|&place| found.is_empty() || found.iter().any(|&(_, at, ..)| at == place));
+    let is_listed = lines.iter().any(|line| line.is_bound || line.machine.is_some());
+    if !is_listed {
+        concerned = following.lan_ids().into_iter().collect();
+    }
     let mut told = HashSet::new();
-    for doubt in concerned.flat_map(|place| following.doubts(place)).filter(|doubt| told.insert(doubt.clone())).take(10)
-    {
+    let doubts = concerned.iter().flat_map(|lan_id| following.doubts(lan_id));
+    for doubt in doubts.filter(|doubt| told.insert(doubt.clone())).take(10) {
         tell("warning", &doubt);
     }
-    if found.is_empty() {
-        anyhow::bail!(
-            "no agent lists {}{}",
-            quoted(what.trim()),
-            unlisted.map(|(_, remark)| remark).unwrap_or_default()
-        );
+    if !is_listed {
+        anyhow::bail!("no agent lists {}{}", quoted(typed), found.iter().find_map(remark).unwrap_or_default());
     }
-    let (rivals, mut rows): (Vec<_>, Vec<_>) = found.into_iter().map(|(_, _, rivals, row)| (rivals, row)).unzip();
-    args.layout.sort(&mut rows);
-    let mut rivals: Vec<Row> = rivals.into_iter().flatten().filter(|rival| !rows.contains(rival)).collect();
-    rivals.sort_by_key(|rival| (rival.site.clone(), rival.ip, rival.mac));
-    rivals.dedup();
+    args.layout.sort(&mut lines);
     match &args.output {
-        Some(format) => args.layout.print(
-            format,
-            &rows.iter().collect::<Vec<_>>(),
-            serde_json::json!({"rivals": rivals}),
-            Part::Whole,
-        ),
-        None => Ok(rows.iter().try_for_each(|row| describe(row, &rivals))?),
+        Some(format) => {
+            let lines: Vec<&Line> = lines.iter().collect();
+            args.layout.print(format, &lines, serde_json::json!({"rivals": all_rivals}), Part::Whole)
+        }
+        None => Ok(lines.iter().try_for_each(|line| describe(line, &all_rivals))?),
     }
 }
 
-fn who(row: &Row) -> String {
-    let vendor = row.vendor.as_ref().map(|vendor| format!(" ({vendor})")).unwrap_or_default();
-    format!("{}{vendor}: {}", row.mac, row.what())
+fn who(line: &Line) -> String {
+    let vendor = line.vendor.as_ref().map(|vendor| format!(" ({vendor})")).unwrap_or_default();
+    format!("{}{vendor}: {}", line.mac, line.what())
 }
 
-fn describe(row: &Row, rivals: &[Row]) -> std::io::Result<()> {
-    let site = row.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
-    let seen_by = if row.seen_by.is_empty() { "no node".to_owned() } else { row.seen_by.join(", ") };
-    let since = row.since.map(|since| format!(" since {since} ({})", row.age())).unwrap_or_default();
-    let state = format!("{}{since}, seen by {seen_by}", row.state.name());
-    say(printable(&format!("{}{site} is {}", row.address(), who(row))))?;
-    say(format_args!("  {}", Palette::for_stdout().paint(&printable(&state), row.state)))?;
-    let claims = rivals.iter().filter(|rival| (&rival.site, rival.ip) == (&row.site, row.ip)).map(|rival| {
+fn describe(line: &Line, rivals: &[Line]) -> std::io::Result<()> {
+    let site = line.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
+    let seen_by = if line.seen_by.is_empty() { "no node".to_owned() } else { line.seen_by.join(", ") };
+    let since = line.since.map(|since| format!(" since {since} ({})", line.age())).unwrap_or_default();
+    let state = format!("{}{since}, seen by {seen_by}", line.state.name());
+    say(printable(&format!("{}{site} is {}", line.address(), who(line))))?;
+    say(format_args!("  {}", Palette::for_stdout().paint(&printable(&state), line.state)))?;
+    let claims = rivals.iter().filter(|rival| (&rival.site, rival.ip) == (&line.site, line.ip)).map(|rival| {
         format!(
             "also claimed by {}{}",
             who(rival),
             rival.identity().map(|identity| format!(" ({identity})")).unwrap_or_default()
         )
     });
-    claims.chain(row.identity()).chain(details(row)).try_for_each(|line| say(format_args!("  {}", printable(&line))))
+    claims.chain(line.identity()).chain(details(line)).try_for_each(|line| say(format_args!("  {}", printable(&line))))
 }
 
-/// What else is known of it, a line for each fact.
-fn details(row: &Row) -> impl Iterator<Item = String> {
-    let machine = row.machine.clone().unwrap_or_default();
+/// What else is known of a machine, a line for each fact.
+fn details(line: &Line) -> impl Iterator<Item = String> {
+    let machine = line.machine.clone().unwrap_or_default();
+    let declared = |field: Field| line.device.as_ref().map(|spec| field.get(spec)).unwrap_or_default();
+    let mut details = vec![("last heard".to_owned(), machine.last_seen.map(|at| at.to_string()).unwrap_or_default())];
+    for field in [Field::Owner, Field::Location, Field::AssetTag] {
+        details.push((field.label().to_lowercase(), declared(field)));
+    }
+    // The name, the type and the model are in the line above these.
+    for fact in Fact::all().filter(|fact| ![Fact::Name, Fact::Type, Fact::Model].contains(fact)) {
+        let said = machine.facts[fact].as_deref().map(String::from);
+        let recorded = (fact == Fact::Serial).then(|| declared(Field::Serial));
+        details.push((fact.label().to_lowercase(), said.or(recorded).unwrap_or_default()));
+    }
     let ipv6: Vec<String> = machine.addresses.iter().filter(|ip| ip.is_ipv6()).map(IpAddr::to_string).collect();
-    let [owner, location, asset_tag, serial] = row
-        .device
-        .as_ref()
-        .map(|spec| [&spec.owner, &spec.location, &spec.asset_tag, &spec.serial].map(String::clone))
-        .unwrap_or_default();
-    let facts = [
-        ("last heard", machine.last_seen.map(|at| at.to_string()).unwrap_or_default()),
-        ("owner", owner),
-        ("location", location),
-        ("asset tag", asset_tag),
-        ("serial", machine.serial.map_or(serial, |said| said.to_string())),
-        ("firmware", machine.firmware.as_deref().unwrap_or_default().to_owned()),
-        ("IPv6", ipv6.join(", ")),
-        ("heard by", machine.sources.to_string()),
-    ];
-    facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("{label}: {value}"))
-}
-
-/// The declared Device that matches best, with what to say of it if no agent lists it.
-fn declared(fleet: &Fleet, query: &Query) -> Option<(Match, String)> {
-    let matching = fleet.devices().iter().filter_map(|(key, device)| {
-        Some((query.device(&key.to_string(), &device.spec)?, device.labels().get(SITE_LABEL)?, key, device))
-    });
-    let (quality, site, key, device) = matching.min_by_key(|&(quality, site, key, _)| (quality, site, key))?;
-    let state = device.status.as_ref().map(|status| status.state).unwrap_or_default().name();
-    Some((quality, format!(": it is declared as Device {key} at {site}, which is {state}")))
+    details.push(("IPv6".to_owned(), ipv6.join(", ")));
+    details.push(("heard by".to_owned(), machine.sources.to_string()));
+    details.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("{label}: {value}"))
 }

@@ -8,23 +8,44 @@ use std::{
 
 use serde_json::json;
 
-use crate::{Cluster, Host, NAMESPACE, Process, is_root, repository, scratch, seal::cgroup, sh};
+use crate::{Cluster, Host, NAMESPACE, Process, is_root, program, repository, scratch, seal::cgroup, sh};
 
 /// A static busybox that sleeps. It is also each pod's sandbox.
 pub const PAUSE_IMAGE: &str = "localhost/pause:lab";
 
 static PAUSE_ARCHIVE: LazyLock<String> = LazyLock::new(|| {
-    let (folder, arch) = (scratch("pause"), if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" });
+    let folder = scratch("pause");
     let in_folder = |script: &str| sh(&format!("cd {}; {script}", folder.display()));
     let layer = in_folder("cp \"$(command -v busybox)\" .; tar -cf layer.tar busybox; sha256sum layer.tar");
     let rootfs = json!({"type": "layers", "diff_ids": [format!("sha256:{}", &layer[..64])]});
-    let config = json!({"os": "linux", "architecture": arch, "rootfs": rootfs, "config": {"Entrypoint": ["/busybox", "sleep", "7d"]}});
+    let config = json!({"os": "linux", "architecture": ARCH, "rootfs": rootfs, "config": {"Entrypoint": ["/busybox", "sleep", "7d"]}});
     let manifest = json!([{"Config": "config.json", "RepoTags": [PAUSE_IMAGE], "Layers": ["layer.tar"]}]);
     in_folder(&format!(
         "echo '{config}' >config.json; echo '{manifest}' >manifest.json; tar -cf image.tar *.json layer.tar"
     ));
     format!("{}/image.tar", folder.display())
 });
+
+const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+
+/// An image archive of the programs under test. It is packed when it is first asked for.
+pub fn image() -> PathBuf {
+    static ARCHIVE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let archive = scratch("image").join("arpscope.tar");
+        let (script, programs) = (repository("scripts/image"), program("arpscope").with_file_name(""));
+        sh(&format!("{} {} {} localhost/arpscope:dev {ARCH}", script.display(), programs.display(), archive.display()));
+        archive
+    });
+    ARCHIVE.clone()
+}
+
+/// The chart as users get it, away from the checkout.
+pub fn packaged_chart() -> PathBuf {
+    let folder = scratch("chart");
+    let chart = repository("charts/arpscope");
+    sh(&format!("cd {}; helm package {}; mv arpscope-*.tgz chart.tgz", folder.display(), chart.display()));
+    folder.join("chart.tgz")
+}
 
 /// Where the CNI plugins are.
 pub fn cni_folder() -> &'static str {
@@ -51,7 +72,7 @@ impl Cluster {
 
     /// Makes a machine a node, with arpscope's image loaded. `labels` is like `site=store-12`.
     pub fn join(&self, name: &str, host: &Host, labels: &str) -> Kubelet {
-        self.join_with_images(name, host, labels, &[repository("target/image/arpscope.tar")])
+        self.join_with_images(name, host, labels, &[image()])
     }
 
     /// As [`Self::join`], with these image archives in place of arpscope's.

@@ -8,7 +8,6 @@
 mod agent;
 mod browser;
 mod cluster;
-mod compat;
 mod console;
 mod fake_devices;
 mod flaky;
@@ -32,16 +31,15 @@ use std::{
 pub use agent::{Agent, FAST};
 pub use browser::Browser;
 pub use cluster::{Cluster, NAMESPACE};
-pub use compat::*;
 pub use console::{Console, Postgres};
 pub use fake_devices::{FakeDevice, FakeDevices, ipv4_udp_frame};
 pub use flaky::FlakyProxy;
 pub use host::{Host, metric, try_metric};
-pub use kubelet::{Kubelet, PAUSE_IMAGE, cni_folder};
+pub use kubelet::{Kubelet, PAUSE_IMAGE, cni_folder, image, packaged_chart};
 pub use lan::Lan;
 pub use netbox::Netbox;
 pub use process::{Process, Run, sh};
-pub use seal::{is_root, is_sealed, run_sealed, scratch, seal};
+pub use seal::{is_root, is_sealed, run_sealed, run_sealed_into, scratch, seal};
 pub use talkers::dhcp_inform;
 pub use tap::Tap;
 
@@ -62,9 +60,9 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the lab is in the repository").join(path)
 }
 
-/// One of the programs under test.
+/// One of the programs under test: the lab's own build, or the one in `$ARPSCOPE_BIN`.
 pub fn program(name: &str) -> PathBuf {
-    let path = std::env::var_os("ARPSCOPE_BIN").map_or_else(|| repository("target/release"), PathBuf::from).join(name);
+    let path = std::env::var_os("ARPSCOPE_BIN").map_or_else(|| repository("target/lab"), PathBuf::from).join(name);
     assert!(path.exists(), "{} is missing: run this through make, which builds it", path.display());
     path
 }

@@ -1,7 +1,7 @@
 //! New network, mount and PID namespaces. No packet can leave them, and nothing in them outlives the program.
 
 use std::{
-    fs,
+    fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
     sync::{
@@ -36,11 +36,23 @@ pub(crate) fn cgroup() -> String {
 
 /// Runs this program again inside fresh namespaces, with these variables, and gives its exit status.
 pub fn run_sealed(variables: &[(&str, &str)]) -> i32 {
+    run_sealed_with(Command::new("unshare"), variables)
+}
+
+/// As [`run_sealed`], with all output going to a file. Several may run at once.
+pub fn run_sealed_into(log: &File, variables: &[(&str, &str)]) -> i32 {
+    let handle = || log.try_clone().expect("another handle of the log");
+    let mut unshare = Command::new("unshare");
+    unshare.stdout(handle()).stderr(handle());
+    run_sealed_with(unshare, variables)
+}
+
+fn run_sealed_with(mut command: Command, variables: &[(&str, &str)]) -> i32 {
     // Ctrl-C ends the child. This process stays to clean up.
     let interrupted = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGINT, interrupted.clone()).expect("a signal handler");
-    let (cgroup, root) = (format!("arpscope-lab-{}", std::process::id()), nix::unistd::geteuid().is_root());
-    let mut command = Command::new("unshare");
+    let cgroup = format!("arpscope-lab-{}-{}", std::process::id(), serial());
+    let root = nix::unistd::geteuid().is_root();
     if !root {
         command.arg("--map-root-user");
     }

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use arpscope_model::{Label, Source, Uplink, Vlan};
+use arpscope_model::{Facts, Label, Source, Uplink, Vlan};
 use arpscope_notation::Mac;
 
 use crate::rules::Verdict;
@@ -11,24 +11,22 @@ use crate::rules::Verdict;
 const MAX_TRAITS: usize = 16;
 const MAX_ADDRESSES: usize = 8;
 
-/// The facts that a frame gives. The rules look at nothing else.
+/// What a frame says of its machine. The rules look at nothing else.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Facts {
-    pub(crate) name: Option<Label>,
-    pub(crate) model: Option<Label>,
-    pub(crate) serial: Option<Label>,
-    pub(crate) firmware: Option<Label>,
+pub(crate) struct Said {
+    /// All but the type, which the rules decide.
+    pub(crate) facts: Facts,
     /// Whatever else hints at its type: services, classes, capabilities and descriptions.
     pub(crate) traits: Vec<Label>,
 }
 
-impl Facts {
+impl Said {
     /// Sets the name, without `.local` or a last dot. A placeholder is no name.
     pub(crate) fn set_name(&mut self, name: &[u8]) {
         let name = String::from_utf8_lossy(name);
         let name = name.trim_end_matches(['\0', '.']);
         let is_placeholder = |name: &Label| ["localhost", "localhost.localdomain", "(none)"].contains(&&**name);
-        self.name = Label::new(name.strip_suffix(".local").unwrap_or(name)).filter(|name| !is_placeholder(name));
+        self.facts.name = Label::new(name.strip_suffix(".local").unwrap_or(name)).filter(|name| !is_placeholder(name));
     }
 
     pub(crate) fn add_trait(&mut self, text: &str) {
@@ -66,7 +64,7 @@ pub struct Announcement {
     pub(crate) mac: Mac,
     pub(crate) source: Source,
     pub(crate) vlan: Option<Vlan>,
-    pub(crate) facts: Facts,
+    pub(crate) said: Said,
     /// The packet's source. The facts are that address's, which is not the MAC's if a router has passed them on.
     pub(crate) sender: Option<Ipv4Addr>,
     /// An address that it says that it has.
@@ -80,12 +78,12 @@ pub struct Announcement {
 
 impl Announcement {
     pub(crate) fn new(mac: Mac, source: Source) -> Self {
-        let (facts, ipv6) = Default::default();
+        let (said, ipv6) = Default::default();
         Self {
             mac,
             source,
             vlan: None,
-            facts,
+            said,
             sender: None,
             claimed: None,
             ipv6,

@@ -36,7 +36,6 @@ impl Asker {
 
 /// Who is asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Addressee {
     /// The address at which it has answered ARP.
     pub ip: Ipv4Addr,
@@ -53,7 +52,6 @@ impl Addressee {
 
 /// One question to one machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Request {
     /// A reverse look-up at the node's resolver.
     Dns,

@@ -6,11 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use arpscope_model::{Label, Machine, Source};
+use arpscope_model::{Facts, Label, Machine, Source};
 use arpscope_notation::text::{self, quoted};
 use wildmatch::WildMatch;
 
-use crate::{Announcement, announcement::Facts};
+use crate::{Announcement, announcement::Said};
 
 const BUILT_IN: &str = include_str!("rules.txt");
 /// Every announcement that is new is matched against them all.
@@ -159,30 +159,29 @@ impl Rules {
             let verdict = known
                 .entry(vendor.to_owned())
                 .or_insert_with(|| self.first_match(&[(Field::Vendor, vendor.to_lowercase())]));
-            let mut machine = Machine::default();
-            machine.kind = Some(verdict.as_ref()?.kind.clone());
-            Some(machine)
+            let facts = Facts { kind: Some(verdict.as_ref()?.kind.clone()), ..Facts::default() };
+            Some(Machine { facts, ..Machine::default() })
         }
     }
 
     /// The verdict that an earlier process may have reached for a machine with this type, vendor, name and model.
     /// An earlier rule that matches those overrides it, and it goes if no rule gives the type any more.
-    pub(crate) fn recall(&self, kind: Option<&Label>, vendor: Option<&str>, facts: &Facts) -> Option<Verdict> {
+    pub(crate) fn recall(&self, kind: Option<&Label>, vendor: Option<&str>, said: &Said) -> Option<Verdict> {
         let recalled = kind.and_then(|kind| {
             Some(Verdict { rank: self.0.iter().position(|rule| rule.kind == *kind)?, kind: kind.clone() })
         });
-        recalled.into_iter().chain(self.first_match(&evidence(None, vendor, facts))).min_by_key(|verdict| verdict.rank)
+        recalled.into_iter().chain(self.first_match(&evidence(None, vendor, said))).min_by_key(|verdict| verdict.rank)
     }
 }
 
-fn evidence(source: Option<Source>, vendor: Option<&str>, facts: &Facts) -> Vec<(Field, String)> {
+fn evidence(source: Option<Source>, vendor: Option<&str>, said: &Said) -> Vec<(Field, String)> {
     let single = [
         (Field::Vendor, vendor),
-        (Field::Name, facts.name.as_deref()),
-        (Field::Model, facts.model.as_deref()),
+        (Field::Name, said.facts.name.as_deref()),
+        (Field::Model, said.facts.model.as_deref()),
         (Field::Source, source.map(Source::name)),
     ];
-    let all = single.into_iter().chain(facts.traits.iter().map(|text| (Field::Says, Some(&**text))));
+    let all = single.into_iter().chain(said.traits.iter().map(|text| (Field::Says, Some(&**text))));
     all.filter_map(|(field, value)| Some((field, value?.to_lowercase()))).collect()
 }
 
@@ -208,13 +207,13 @@ impl Classifier {
 
     /// Gives an announcement the type of the first rule that matches it and its machine's vendor.
     pub fn classify(&mut self, announcement: &mut Announcement, vendor: Option<&str>) {
-        let Announcement { source, facts, .. } = &*announcement;
+        let Announcement { source, said, .. } = &*announcement;
         if self.verdicts.len() >= REMEMBERED {
             self.verdicts.clear();
         }
-        let verdict = self.verdicts.entry(self.hasher.hash_one((source, vendor, facts)));
+        let verdict = self.verdicts.entry(self.hasher.hash_one((source, vendor, said)));
         announcement.verdict =
-            verdict.or_insert_with(|| self.rules.first_match(&evidence(Some(*source), vendor, facts))).clone();
+            verdict.or_insert_with(|| self.rules.first_match(&evidence(Some(*source), vendor, said))).clone();
     }
 }
 
@@ -226,8 +225,8 @@ mod tests {
     fn type_of(rules: &Rules, vendor: &str, source: Source, said: &str) -> Option<String> {
         let mut parts = said.split('|').map(Label::new);
         let (name, model) = (parts.next().flatten(), parts.next().flatten());
-        let facts = Facts { name, model, traits: parts.flatten().collect(), ..Facts::default() };
-        Some(rules.first_match(&evidence(Some(source), Some(vendor), &facts))?.kind.to_string())
+        let said = Said { facts: Facts { name, model, ..Facts::default() }, traits: parts.flatten().collect() };
+        Some(rules.first_match(&evidence(Some(source), Some(vendor), &said))?.kind.to_string())
     }
 
     #[test]

@@ -38,7 +38,6 @@ pub enum CaptureError {
 
 /// One frame of a capture, whatever its link type.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Captured<'a> {
     /// Who sent it.
     pub source: Mac,

@@ -6,7 +6,6 @@
 mod bindings;
 mod capture;
 mod census;
-mod compat;
 mod frame;
 mod interface;
 mod inventory;
@@ -22,7 +21,6 @@ mod vendor_file;
 
 pub use capture::{CaptureError, Captured, read_capture, read_frames};
 pub use census::Census;
-pub use compat::*;
 pub use frame::{Frame, Ignored, Observation, Probe};
 pub use interface::{Host, Interface, Origin, Unusable};
 pub use inventory::{Intervals, Monitor, Now, Policy, Port, Remembered, Swept};

@@ -44,7 +44,7 @@ mod tests {
         let messy =
             "\u{feff}# tills\r\n\r\n 198.18.0.1 ,198.18.0.5 - 198.18.0.9;;\r\n\"198.18.1.0/24\"\t198.18.2.2 # new";
         assert_eq!(clean.len(), 4);
-        assert_eq!(parse_targets(&text::decode(messy.as_bytes())).unwrap(), clean);
+        assert_eq!(parse_targets(&text::decode(messy.as_bytes()).unwrap()).unwrap(), clean);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use arpscope_api::{
     Report,
     safety::{Assignment, Fallback},
 };
-use arpscope_model::{ChangeKind, JournalEntry};
+use arpscope_model::{Change, Event, EventKind};
 use arpscope_notation::text::shortened;
 use arpscope_scan::Now;
 
@@ -52,7 +52,7 @@ impl<'a> Follower<'a> {
         outbox: Arc<Outbox>,
         checkpoint: Option<Checkpoint>,
     ) -> Self {
-        shared.journal().numbered.follow(checkpoint.as_ref().map(Checkpoint::journal).unwrap_or_default());
+        shared.journal().log.follow(checkpoint.as_ref().map(Checkpoint::journal).unwrap_or_default());
         Self { shared, publisher, outbox, checkpoint, spec: None, rescan: None, has_noted_absence: false }
     }
 
@@ -70,7 +70,8 @@ impl<'a> Follower<'a> {
         let saved = self.checkpoint.as_ref().and_then(Checkpoint::last_heard);
         if let Some(since) = saved.max(status.and_then(last_change)) {
             let at = arpscope_api::now().as_second();
-            self.shared.journal().numbered.push(JournalEntry::Unobserved { at, since, segment: None });
+            let absence = Event { since: Some(since), ..Event::new(at, Change::Unobserved { segment: None }) };
+            self.shared.journal().log.push(&absence);
             self.has_noted_absence = true;
         }
     }
@@ -119,7 +120,7 @@ impl<'a> Follower<'a> {
 
     fn on_first_contact(&mut self, spec: &Spec, object: &Stored, now: Now) {
         let status = object.report();
-        self.shared.journal().numbered.follow(status.as_ref().map(|status| status.journal.clone()).unwrap_or_default());
+        self.shared.journal().log.follow(status.as_ref().map(|status| status.journal.clone()).unwrap_or_default());
         // The controller may have been down too, and so have marked nothing.
         let saved_at = self.checkpoint.as_ref().and_then(Checkpoint::last_heard);
         let was_long_away = saved_at.is_some_and(|at| arpscope_api::now().as_second() - at > QUICK_RESTART);
@@ -138,7 +139,7 @@ impl<'a> Follower<'a> {
 
         // What it overheard while it had no settings is new to this process, not to the cluster.
         if only_listened {
-            self.outbox.discard(ChangeKind::Discovered.reason());
+            self.outbox.discard(EventKind::DeviceDiscovered.name());
         }
         let known_until = match &last {
             Some(last) => last_change(last),

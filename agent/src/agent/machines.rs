@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arpscope_api::{Identify, InterfaceReport, ListedDevice};
+use arpscope_api::{AddressReport, Identify, InterfaceReport};
 use arpscope_identity::Rules;
 use arpscope_model::{Binding, Label, Machine};
 use arpscope_notation::Mac;
@@ -20,7 +20,7 @@ pub(super) fn ranked(
     rules: &Rules,
     vendors: &Vendors,
 ) -> Vec<(Mac, Machine)> {
-    let listed: BTreeSet<Mac> = watched.devices.values().flat_map(ListedDevice::holders).map(|(mac, _)| mac).collect();
+    let listed: BTreeSet<Mac> = watched.devices.values().flat_map(AddressReport::holders).map(|(mac, _)| mac).collect();
     let mut bindings: BTreeMap<Mac, Vec<&Binding>> = BTreeMap::new();
     for binding in &segment.bindings {
         if listed.contains(&binding.mac) || segment.machines.contains_key(&binding.mac) {

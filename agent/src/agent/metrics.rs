@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use arpscope_api::Report;
 use arpscope_daemon::Registry;
-use arpscope_model::{ChangeKind, LinkState, State};
+use arpscope_model::{EventKind, LinkState, State};
 use arpscope_scan::{Ignored, Monitor};
 use prometheus::{GaugeVec, IntCounter, IntCounterVec};
 
-use super::{journal::STRAY_DISCOVERED, report::ReporterMetrics};
+use super::report::StatusWriterMetrics;
 
 pub(super) struct Metrics {
     pub(super) registry: Registry,
-    pub(super) reporter: ReporterMetrics,
+    pub(super) reporter: StatusWriterMetrics,
     pub(super) checkpoints: IntCounterVec,
     each_device: Option<GaugeVec>,
     families: Families,
@@ -67,7 +67,7 @@ impl Metrics {
         };
         let help = "With --device-metrics: 1 for a listed device that answers, 0 for one that is Offline.";
         Self {
-            reporter: ReporterMetrics::new(&registry),
+            reporter: StatusWriterMetrics::new(&registry),
             checkpoints: registry.counter("checkpoint_writes_total", "Writes of the checkpoint.", &["result"]),
             each_device: each_device
                 .then(|| registry.gauge("discovered_device_up", help, &["interface", "ip", "mac", "vendor"])),
@@ -80,7 +80,7 @@ impl Metrics {
         let families = self.families.clone();
         // A counter that starts at zero shows its first increase.
         families.sweeps.with_label_values(&[key]);
-        for reason in ChangeKind::REASONS.iter().chain(&[STRAY_DISCOVERED]) {
+        for reason in EventKind::announced().map(EventKind::name) {
             families.changes.with_label_values(&[key, reason]);
         }
         let ignored = Ignored::ALL.map(|reason| (reason, families.ignored.with_label_values(&[key, reason.name()])));
@@ -179,7 +179,7 @@ impl Drop for SegmentMetrics {
         for reason in Ignored::ALL {
             let _ = all.ignored.remove_label_values(&[key, reason.name()]);
         }
-        for reason in ChangeKind::REASONS.iter().chain(&[STRAY_DISCOVERED]) {
+        for reason in EventKind::announced().map(EventKind::name) {
             let _ = all.changes.remove_label_values(&[key, reason]);
         }
     }

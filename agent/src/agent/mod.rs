@@ -6,9 +6,9 @@ mod conditions;
 mod devices;
 mod follower;
 mod journal;
+mod journal_log;
 mod machines;
 mod metrics;
-mod numbered;
 mod publisher;
 pub(crate) mod report;
 mod resume;
@@ -39,7 +39,7 @@ use self::{
     journal::Journal,
     metrics::Metrics,
     publisher::Publisher,
-    report::{ObjectRef, Outbox, Reporter},
+    report::{ObjectRef, Outbox, StatusWriter},
     scanner::{Options, Scanner},
     shared::Shared,
 };
@@ -111,7 +111,7 @@ async fn agent(args: Args) -> Result<(), Failure> {
         let client: Arc<dyn Client> =
             if args.dry_run { Arc::new(DryRun) } else { Arc::new(Live::new(kube.clone(), "arpscope-agent")) };
         let reporter =
-            Reporter::new(object_ref.clone(), kube, client, publisher.reports(), outbox, metrics.reporter.clone());
+            StatusWriter::new(object_ref.clone(), kube, client, publisher.reports(), outbox, metrics.reporter.clone());
         reporter.run(|object| follower.borrow_mut().on_object(&object_ref, object), stop.clone()).await;
     };
     let built = publisher.built();

@@ -104,9 +104,9 @@ impl Publisher {
         }
 
         let (mut journal, at) = (self.shared.journal(), arpscope_api::now().as_second());
-        journal.numbered.begin(at);
-        journal.numbered.compare(&last.interfaces, &snapshot.interfaces, at);
-        let (recent_changes, numbered) = (journal.recent(), journal.numbered.entries());
+        journal.log.begin(at);
+        journal.log.compare(&last.interfaces, &snapshot.interfaces, at);
+        let (recent_changes, numbered) = (journal.recent(), journal.log.entries());
         drop(journal);
 
         let generation = requested.generation.or(last.observed_generation);

@@ -3,13 +3,14 @@
 use std::{
     io,
     os::fd::AsFd,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use arpscope_daemon::Health;
 use arpscope_identity::Rules;
 use arpscope_scan::{Vendors, link};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::{
@@ -49,11 +50,11 @@ impl Shared {
 
     /// No probe is sent and no frame is read while this is held.
     pub(super) fn scanner(&self) -> MutexGuard<'_, Scanner> {
-        self.scanner.lock().unwrap_or_else(PoisonError::into_inner)
+        self.scanner.lock()
     }
 
     pub(super) fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+        self.journal.lock()
     }
 
     pub(super) fn copy(&self) -> ScannerCopy {

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{
-    Coverage, Holder, InterfaceReport, ListedDevice, MAX_LISTED, MAX_SHARE_RANGES, Mode, Report, Summary, Written,
-    addresses, safety::Fallback,
+    AddressReport, BindingReport, Coverage, InterfaceReport, MAX_LISTED, MAX_SHARE_RANGES, Mode, Report, Summary,
+    Written, addresses, safety::Fallback,
 };
 use arpscope_identity::Rules;
 use arpscope_model::{Binding, LinkState, State, Vlan, timestamp};
@@ -109,15 +109,15 @@ pub(super) fn json_len(value: &impl serde::Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
 }
 
-fn listed(holders: &[Binding], vendors: &Vendors) -> ListedDevice {
-    let holder = |binding: &Binding| Holder {
+fn listed(holders: &[Binding], vendors: &Vendors) -> AddressReport {
+    let holder = |binding: &Binding| BindingReport {
         vendor: vendors.lookup(binding.mac).map(String::from),
         state: binding.state,
         since: timestamp(binding.since),
         flags: binding.flags.iter().collect(),
     };
     let others = holders[1..].iter().map(|other| (other.mac, holder(other))).collect();
-    ListedDevice { mac: holders[0].mac, holder: holder(&holders[0]), others }
+    AddressReport { mac: holders[0].mac, holder: holder(&holders[0]), others }
 }
 
 /// At most `limit` ranges that cover the set. The last stands for all that remain.

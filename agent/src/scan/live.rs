@@ -3,7 +3,7 @@
 use std::{
     io,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -16,6 +16,7 @@ use arpscope_scan::{
     Census, Frame, Host, Interface, Observation, Origin, Outcome, Probe, Sweep, SweepConfig,
     link::{self, BATCH, Link},
 };
+use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{confirm::Confirmation, progress::Bar};
@@ -98,14 +99,14 @@ impl Scan<'_> {
             let sender = (two_threads && has_two_cores()).then(|| scope.spawn(send));
             work(&mut *link, Role::Main).and(sender.and_then(|sender| sender.join().ok()).unwrap_or(Ok(())))
         });
-        let lock = || state.lock().unwrap_or_else(PoisonError::into_inner);
+        let lock = || state.lock();
         let mut outcome = lock().sweep.outcome();
         if result.is_ok() && !stop.load(Ordering::Relaxed) {
             result = self.confirm_conflicts(&mut *link, &state, &stop, &mut outcome);
         }
         // Closing a packet socket waits out an RCU grace period, which is as long as printing the result takes.
         drop(thread::Builder::new().spawn(move || drop(link)));
-        let State { sweep, census, dropped, .. } = state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let State { sweep, census, dropped, .. } = state.into_inner();
         let interrupted = result.is_ok() && sweep.wake_at().is_some();
         (census, outcome, dropped, if interrupted { Err(io::Error::other("interrupted")) } else { result })
     }
@@ -117,7 +118,7 @@ impl Scan<'_> {
         stop: &AtomicBool,
         outcome: &mut Outcome,
     ) -> io::Result<()> {
-        let lock = || state.lock().unwrap_or_else(PoisonError::into_inner);
+        let lock = || state.lock();
         let mut shared = lock();
         let mut confirmation = Confirmation::after(&shared.sweep, self.config, &shared.census);
         while let Some(sweep) = confirmation.poll_sweep(&shared.census, Instant::now()) {
@@ -152,7 +153,7 @@ impl Scan<'_> {
             let dropped = if idle || backlog { link.take_dropped()? } else { 0 };
             let queued = !unsent.is_empty() || (idle && link.has_queued()?);
 
-            let mut shared = state.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut shared = state.lock();
             let now = Instant::now();
             for (observation, sought) in observations.drain(..) {
                 if let Some(ip) = sought {

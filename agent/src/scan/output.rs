@@ -132,7 +132,7 @@ fn text(value: Option<impl ToString>) -> String {
 
 fn identity(machine: Option<&Machine>) -> [String; 3] {
     machine
-        .map(|machine| [&machine.name, &machine.kind, &machine.model].map(|fact| text(fact.as_ref())))
+        .map(|machine| [&machine.facts.name, &machine.facts.kind, &machine.facts.model].map(|fact| text(fact.as_ref())))
         .unwrap_or_default()
 }
 

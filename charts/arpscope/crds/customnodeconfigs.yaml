@@ -1,5 +1,5 @@
 ---
-# Generated from api/src/resource by `make generate`.
+# Generated from lib/api/src/resource by `make generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

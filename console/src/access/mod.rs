@@ -5,11 +5,13 @@ mod review;
 mod session;
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    collections::BTreeSet,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+use hashlink::LruCache;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use self::review::Reviewer;
@@ -88,28 +90,24 @@ pub(crate) struct Access {
     reviewer: Reviewer,
     index: Arc<Index>,
     pub(crate) sessions: Sessions,
-    verdicts: Mutex<HashMap<Credential, Slot>>,
+    verdicts: Mutex<LruCache<Credential, Slot>>,
 }
 
 impl Access {
     pub(crate) fn new(kube: kube::Client, store: Store, index: Arc<Index>) -> Self {
-        Self { reviewer: Reviewer::new(kube), index, sessions: Sessions::new(store), verdicts: Mutex::default() }
-    }
-
-    fn verdicts(&self) -> MutexGuard<'_, HashMap<Credential, Slot>> {
-        self.verdicts.lock().unwrap_or_else(PoisonError::into_inner)
+        Self {
+            reviewer: Reviewer::new(kube),
+            index,
+            sessions: Sessions::new(store),
+            verdicts: Mutex::new(LruCache::new(MAX_CACHED)),
+        }
     }
 
     fn slot(&self, credential: &Credential) -> Slot {
-        let mut verdicts = self.verdicts();
-        if verdicts.len() >= MAX_CACHED {
-            let is_in_use = |verdict: &Verdict| verdict.checked.elapsed() < RELIED_ON;
-            verdicts.retain(|_, slot| slot.try_lock().map_or(true, |verdict| verdict.as_ref().is_some_and(is_in_use)));
-        }
-        if verdicts.len() >= MAX_CACHED {
-            return verdicts.get(credential).cloned().unwrap_or_default();
-        }
-        verdicts.entry(credential.clone()).or_default().clone()
+        let mut verdicts = self.verdicts.lock();
+        let slot = verdicts.get(credential).cloned().unwrap_or_default();
+        verdicts.insert(credential.clone(), slot.clone());
+        slot
     }
 
     /// None for a token that the API server does not accept. An error means that it could not be asked.
@@ -124,7 +122,7 @@ impl Access {
             Credential::Token(token) => self.reviewer.user(token).await?,
         };
         let Some(user) = user else {
-            self.verdicts().remove(credential);
+            self.verdicts.lock().remove(credential);
             return Ok(None);
         };
         let (scope, surveyed) = self.scope(&user, verdict.as_ref()).await?;

@@ -1,8 +1,9 @@
 //! Signing in through an OpenID Connect provider, by the authorization code flow with PKCE.
 
-use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail, ensure};
+use arpscope_api::read_certificates;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use openidconnect::{
     AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest,
@@ -13,7 +14,7 @@ use openidconnect::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::User;
 
@@ -93,7 +94,10 @@ impl Oidc {
         ensure!(issuer.url().scheme() == "https" || is_local, "--oidc-issuer must begin with https://");
         ensure!(url.path() == "/", "--url must have no path: the console needs a host name of its own");
         let callback = RedirectUrl::from_url(url.join("/sign-in/callback").context("--url is not a web address")?);
-        let roots = args.oidc_ca_file.as_ref().map(authorities).transpose()?.unwrap_or(RootCerts::WebPki);
+        let roots = match &args.oidc_ca_file {
+            Some(path) => read_certificates(path)?.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
+            None => RootCerts::WebPki,
+        };
         let config = ureq::Agent::config_builder()
             .max_redirects(0)
             .http_status_as_error(false)
@@ -189,19 +193,6 @@ impl OidcArgs {
         let groups = groups.filter(|group| !is_reserved(group)).chain(["system:authenticated".to_owned()]);
         Ok(User { name, groups: groups.collect(), ..User::default() })
     }
-}
-
-fn authorities(path: &PathBuf) -> anyhow::Result<RootCerts> {
-    let failure = || format!("cannot read {}", path.display());
-    let pem = File::open(path).and_then(arpscope_notation::text::read).with_context(failure)?;
-    let mut certificates = Vec::new();
-    for item in ureq::tls::parse_pem(pem.as_bytes()) {
-        if let PemItem::Certificate(certificate) = item.with_context(failure)? {
-            certificates.push(certificate);
-        }
-    }
-    ensure!(!certificates.is_empty(), "{} has no certificate in PEM form", path.display());
-    Ok(RootCerts::new_with_certs(&certificates))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use arpscope_api::{DeclaredDevice, Site, within_deadline};
+use arpscope_api::{Device, Site, within_deadline};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::{
     authentication::v1::{TokenReview, TokenReviewSpec},
@@ -104,6 +104,6 @@ impl Reviewer {
             Verb::Patch => "patch",
         };
         let namespace = Some(namespace.to_owned());
-        self.is_allowed(user, ResourceAttributes { namespace, ..attributes::<DeclaredDevice>(verb, name) }).await
+        self.is_allowed(user, ResourceAttributes { namespace, ..attributes::<Device>(verb, name) }).await
     }
 }

@@ -1,13 +1,10 @@
 //! Sessions. The browser holds a random key, and the database holds its hash and a credential sealed with it. So a
 //! copy of the database signs nobody in, and signing out ends the session for every copy of the cookie.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
-
 use anyhow::anyhow;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use hashlink::LruCache;
+use parking_lot::Mutex;
 use ring::{
     aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey},
     digest::{SHA256, digest},
@@ -55,16 +52,12 @@ impl Key {
 pub(crate) struct Sessions {
     store: Store,
     /// Rows that were read lately, so that people stay signed in while the database is away.
-    remembered: Mutex<HashMap<String, (String, i64)>>,
+    remembered: Mutex<LruCache<String, (String, i64)>>,
 }
 
 impl Sessions {
     pub(super) fn new(store: Store) -> Self {
-        Self { store, remembered: Mutex::default() }
-    }
-
-    fn remembered(&self) -> MutexGuard<'_, HashMap<String, (String, i64)>> {
-        self.remembered.lock().unwrap_or_else(PoisonError::into_inner)
+        Self { store, remembered: Mutex::new(LruCache::new(MAX_REMEMBERED)) }
     }
 
     /// Gives the cookie's value.
@@ -83,20 +76,17 @@ impl Sessions {
         now: i64,
     ) -> anyhow::Result<Option<Credential>> {
         let Some(key) = Key::read(cookie) else { return Ok(None) };
-        let known = self.remembered().get(&key.id()).cloned();
+        let known = self.remembered.lock().get(&key.id()).cloned();
         let row = match known {
             Some(row) if is_store_down => Some(row),
             Some(row) => self.store.session(&key.id()).await.unwrap_or(Some(row)),
             None => self.store.session(&key.id()).await?,
         };
-        let mut remembered = self.remembered();
+        let mut remembered = self.remembered.lock();
         let Some((sealed, expires)) = row.filter(|&(_, expires)| now < expires) else {
             remembered.remove(&key.id());
             return Ok(None);
         };
-        if remembered.len() >= MAX_REMEMBERED {
-            remembered.clear();
-        }
         let credential = key.open(&sealed);
         remembered.insert(key.id(), (sealed, expires));
         Ok(credential)
@@ -104,7 +94,7 @@ impl Sessions {
 
     pub(crate) async fn end(&self, cookie: &str) -> anyhow::Result<()> {
         let Some(key) = Key::read(cookie) else { return Ok(()) };
-        self.remembered().remove(&key.id());
+        self.remembered.lock().remove(&key.id());
         self.store.remove_session(&key.id()).await
     }
 }

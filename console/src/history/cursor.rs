@@ -1,4 +1,4 @@
-//! What is remembered of each reporter: how far its journal is read, and when it did not watch.
+//! What is remembered of each observer: how far its journal is read, and when it did not watch.
 
 use std::ops::Range;
 
@@ -26,9 +26,12 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    /// For a reporter that is new to a Site.
+    /// The start of a lapse that reaches back as far as anything is known.
+    pub(super) const FOR_EVER: i64 = i64::MIN;
+
+    /// For an observer that is new to a Site.
     pub(super) fn new(site: &str, position: Option<Position>, began: i64) -> Self {
-        Self { position, site: site.to_owned(), began, blinds: Vec::new(), lapse: Some((i64::MIN, None)) }
+        Self { position, site: site.to_owned(), began, blinds: Vec::new(), lapse: Some((Self::FOR_EVER, None)) }
     }
 
     pub(super) fn add_blind(&mut self, time: Range<i64>) {

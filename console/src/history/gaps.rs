@@ -2,29 +2,29 @@
 
 use std::ops::Range;
 
-use arpscope_model::State;
+use arpscope_fleet::{MachineView, Role};
+use arpscope_model::{Change, Event, State};
 use arpscope_notation::Mac;
 
-use super::{Event, Kind, Ledger, Observed, Witness, record::OpenGap};
-use crate::inventory::{Listed, Role};
+use super::{Ledger, Observed, ObserverJournal, record::OpenGap};
 
-/// A time in which one reporter saw nothing, or of which its entries are lost.
+/// A time in which one observer saw nothing, or of which its entries are lost.
 pub(super) struct Blind<'a> {
-    pub(super) witness: &'a Witness,
+    pub(super) observer: &'a ObserverJournal,
     pub(super) time: Range<i64>,
     /// None for all of them.
     pub(super) segment: Option<&'a str>,
 }
 
-/// Stores each time as a gap for the reporter's machines, as far as no other reporter watched them.
+/// Stores each time as a gap for the observer's machines, as far as no other observer watched them.
 pub(super) fn add(ledger: &mut Ledger, observed: &Observed, mut blinds: Vec<Blind<'_>>, now: i64) {
     blinds.sort_by_key(|blind| blind.time.end);
-    for Blind { witness, time, segment } in blinds {
+    for Blind { observer, time, segment } in blinds {
         // Lost entries may share one second, and must still show.
         let time = time.start.min(time.end - 1).min(now - 1)..time.end.min(now);
-        let segments = witness.segments.iter().filter(|(key, _)| segment.is_none_or(|segment| segment == *key));
+        let segments = observer.segments.iter().filter(|(key, _)| segment.is_none_or(|segment| segment == *key));
         for &mac in segments.flat_map(|(_, macs)| macs) {
-            let others = observed.witnesses.iter().filter(|other| other.name != witness.name);
+            let others = observed.observers.iter().filter(|other| other.name != observer.name);
             let watching = others.filter(|other| other.is_current && other.lists(mac));
             let mut unwatched = vec![time.clone()];
             for cursor in watching.filter_map(|other| ledger.cursors.get(&other.name)) {
@@ -39,7 +39,7 @@ pub(super) fn add(ledger: &mut Ledger, observed: &Observed, mut blinds: Vec<Blin
                 }
             }
         }
-        if let Some(cursor) = ledger.cursors.get_mut(&witness.name) {
+        if let Some(cursor) = ledger.cursors.get_mut(&observer.name) {
             cursor.add_blind(time);
         }
     }
@@ -55,14 +55,14 @@ fn store(ledger: &mut Ledger, mac: Mac, time: Range<i64>) -> bool {
     is_in_its_life
 }
 
-/// Puts one change into the Site's feed, however many machines and reporters the time concerns.
+/// Puts one change into the Site's feed, however many machines and observers the time concerns.
 fn announce(ledger: &mut Ledger, time: Range<i64>) {
     if time.start >= ledger.site.unobserved_until {
         ledger.site.unobserved_until = time.end;
         ledger
             .rows
             .events
-            .push(Event { since: Some(time.start), ..Event::new(time.end, Kind::Unobserved, None, None) });
+            .push(Event { since: Some(time.start), ..Event::new(time.end, Change::Unobserved { segment: None }) });
     }
 }
 
@@ -70,16 +70,16 @@ fn announce(ledger: &mut Ledger, time: Range<i64>) {
 pub(super) fn follow(ledger: &mut Ledger, observed: &Observed, now: i64) {
     for mac in ledger.machines.keys().copied().collect::<Vec<_>>() {
         let absent_since = ledger.machine(mac).absent_since;
-        let is_heard_of = |listed: &&Listed| match listed.since() {
+        let is_heard_of = |listed: &&MachineView| match listed.since {
             // Only a node that was lost before the machine went still lists it.
             Some(since) if listed.profile.state == State::Unknown => absent_since.is_none_or(|gone| gone < since),
             since => since.is_some() || listed.profile.state.is_present(),
         };
         match observed.machines.get(&mac).filter(is_heard_of) {
             Some(listed) if listed.profile.state == State::Unknown => {
-                let listers = observed.witnesses.iter().filter(|witness| witness.lists(mac));
-                let awaited = listers.filter(|witness| !witness.is_current).map(|witness| witness.name.clone());
-                let since = listed.since().max(ledger.machine(mac).last_change());
+                let listers = observed.observers.iter().filter(|observer| observer.lists(mac));
+                let awaited = listers.filter(|observer| !observer.is_current).map(|observer| observer.name.clone());
+                let since = listed.since.max(ledger.machine(mac).last_change());
                 open(ledger, mac, since.unwrap_or(now).min(now), awaited.collect());
             }
             Some(listed) => close(ledger, observed, listed, now),
@@ -95,15 +95,15 @@ fn open(ledger: &mut Ledger, mac: Mac, since: i64, awaited: Vec<String>) {
     }
 }
 
-fn close(ledger: &mut Ledger, observed: &Observed, listed: &Listed, now: i64) {
+fn close(ledger: &mut Ledger, observed: &Observed, listed: &MachineView, now: i64) {
     let Some(OpenGap { since, awaited }) = ledger.machine(listed.mac).gap.take() else { return };
     let keeps_journal = |name: &String| ledger.cursors.get(name).is_some_and(|cursor| cursor.position.is_some());
-    let has_returned = |witness: &Witness| witness.is_current && awaited.contains(&witness.name);
+    let has_returned = |observer: &ObserverJournal| observer.is_current && awaited.contains(&observer.name);
     // Its journal tells of any time in which it did not watch.
-    if observed.witnesses.iter().any(|witness| has_returned(witness) && keeps_journal(&witness.name)) {
+    if observed.observers.iter().any(|observer| has_returned(observer) && keeps_journal(&observer.name)) {
         return;
     }
-    let end = listed.since().filter(|end| (since..now).contains(end)).unwrap_or(now);
+    let end = listed.since.filter(|end| (since..now).contains(end)).unwrap_or(now);
     if store(ledger, listed.mac, since..end) && !awaited.is_empty() {
         announce(ledger, since..end);
     }
@@ -111,7 +111,7 @@ fn close(ledger: &mut Ledger, observed: &Observed, listed: &Listed, now: i64) {
 
 /// No agent lists the machine any more. One that had gone stays gone while the Site is watched, since it would be heard.
 fn forget(ledger: &mut Ledger, observed: &Observed, mac: Mac, now: i64) {
-    let is_watched = observed.witnesses.iter().any(|witness| witness.is_current);
+    let is_watched = observed.observers.iter().any(|observer| observer.is_current);
     // The controller says so of a Device that was asked for.
     let is_missed = observed.machines.get(&mac).is_some_and(|listed| listed.profile.state == State::Offline);
     if !is_watched || (ledger.machine(mac).absent_since.is_none() && !is_missed) {
@@ -130,6 +130,7 @@ fn forget(ledger: &mut Ledger, observed: &Observed, mac: Mac, now: i64) {
         ledger.link(mac, None, now);
         let record = ledger.machine(mac);
         record.is_listed = false;
+        record.devices.clear();
         record.profile.state = if record.gap.is_none() { State::Offline } else { State::Unknown };
         if record.profile.device.take().is_some() {
             record.profile.role = Role::Unknown;

@@ -1,10 +1,10 @@
-//! One reporter's journal entries, from when they arrive until they are recorded.
+//! One observer's journal entries, from when they arrive until they are recorded.
 
 use arpscope_api::{JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Sequence};
-use arpscope_model::JournalEntry;
+use arpscope_model::Event;
 use serde::{Deserialize, Serialize};
 
-/// While the database is away, a reporter's entries are kept up to this many. Older ones then show as a gap.
+/// While the database is away, an observer's entries are kept up to this many. Older ones then show as a gap.
 const CAPACITY: usize = 1024;
 
 /// Names one entry. A journal that starts afresh uses its numbers again, but not at the same times.
@@ -15,16 +15,17 @@ pub(crate) struct Position {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Numbered {
+pub(crate) struct NumberedEvent {
     pub(super) position: Position,
     /// None for one from a newer release.
-    pub(super) entry: Option<JournalEntry>,
+    pub(super) entry: Option<Event>,
 }
 
 /// The entries that come after a position.
-pub(super) fn after(entries: &[Numbered], position: Option<Position>) -> &[Numbered] {
+pub(super) fn after(entries: &[NumberedEvent], position: Option<Position>) -> &[NumberedEvent] {
     let Some(position) = position else { return entries };
-    let is_older = |entry: &&Numbered| entry.position.number <= position.number && entry.position.at <= position.at;
+    let is_older =
+        |entry: &&NumberedEvent| entry.position.number <= position.number && entry.position.at <= position.at;
     match entries.iter().rposition(|entry| entry.position == position) {
         Some(index) => &entries[index + 1..],
         None => &entries[entries.iter().take_while(is_older).count()..],
@@ -33,13 +34,13 @@ pub(super) fn after(entries: &[Numbered], position: Option<Position>) -> &[Numbe
 
 #[derive(Debug, Default)]
 pub(crate) struct Inbox {
-    entries: Vec<Numbered>,
+    entries: Vec<NumberedEvent>,
     /// The last entry that is recorded.
     acknowledged: Option<Position>,
 }
 
 impl Inbox {
-    pub(crate) fn entries(&self) -> &[Numbered] {
+    pub(crate) fn entries(&self) -> &[NumberedEvent] {
         &self.entries
     }
 
@@ -50,8 +51,8 @@ impl Inbox {
         let mut at = 0;
         let listed = listed.map(|(&number, line)| {
             let entry = line.parse().ok();
-            at = entry.as_ref().map_or(at, JournalEntry::at);
-            Numbered { position: Position { number, at }, entry }
+            at = entry.as_ref().map_or(at, |event: &Event| event.at);
+            NumberedEvent { position: Position { number, at }, entry }
         });
         let last = self.entries.last().map(|entry| entry.position).or(self.acknowledged);
         self.entries.extend_from_slice(after(&listed.collect::<Vec<_>>(), last));

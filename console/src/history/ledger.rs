@@ -8,11 +8,11 @@ use std::{
     net::{IpAddr, Ipv4Addr},
 };
 
-use arpscope_model::{Detail, Label};
+use arpscope_model::{Change, Event, Fact, Label, NewValue};
 use arpscope_notation::Mac;
 
 use super::{
-    Cursor, Event, Kind, Record,
+    Cursor, Record,
     record::{Conflict, Replaced, SiteRecord},
 };
 
@@ -37,7 +37,7 @@ pub(crate) struct Ledger {
     pub(crate) site: SiteRecord,
     /// At least those that are listed, were listed, or are named by a journal entry.
     pub(crate) machines: BTreeMap<Mac, Record>,
-    /// By the name of the reporter.
+    /// By the name of the observer.
     pub(crate) cursors: BTreeMap<String, Cursor>,
     pub(crate) rows: Rows,
 }
@@ -51,8 +51,8 @@ impl Ledger {
         self.machines.get(&mac).is_some_and(|record| record.held.contains_key(&ip))
     }
 
-    fn note(&mut self, at: i64, kind: Kind, mac: Mac, ip: Option<IpAddr>) -> &mut Event {
-        self.rows.events.push_mut(Event::new(at, kind, Some(mac), ip))
+    fn note(&mut self, at: i64, change: Change, mac: Mac, ip: Option<IpAddr>) -> &mut Event {
+        self.rows.events.push_mut(Event::of_machine(at, change, mac, ip))
     }
 
     /// Begins a machine's history, unless it has one.
@@ -60,7 +60,7 @@ impl Ledger {
         let is_new = self.machine(mac).first_seen.is_none();
         if is_new {
             self.machine(mac).first_seen = Some(at);
-            self.note(at, Kind::DeviceDiscovered, mac, ip);
+            self.note(at, Change::DeviceDiscovered, mac, ip);
         }
         is_new
     }
@@ -111,14 +111,14 @@ impl Ledger {
         // One that had dropped out of sight was never said to have gone.
         let was_lost_from_sight = record.is_out_of_sight() && is_back;
         if self.hold(mac, ip, at) && was_seen && !was_lost_from_sight {
-            let kind = if is_back { Kind::DeviceOnline } else { Kind::DeviceDiscovered };
-            self.note(at, kind, mac, Some(ip.into())).since = absent_since;
+            let change = if is_back { Change::DeviceOnline } else { Change::DeviceDiscovered };
+            self.note(at, change, mac, Some(ip.into())).since = absent_since;
         }
     }
 
     pub(super) fn depart(&mut self, mac: Mac, ip: Ipv4Addr, last_heard: i64, at: i64) {
         if self.lose(mac, ip, last_heard, at) {
-            self.note(at, Kind::DeviceOffline, mac, Some(ip.into())).since = Some(last_heard);
+            self.note(at, Change::DeviceOffline, mac, Some(ip.into())).since = Some(last_heard);
         }
     }
 
@@ -129,7 +129,7 @@ impl Ledger {
             record.absent_since = Some(last_heard);
             let ip = record.profile.addresses.first().copied();
             self.rows.outages.insert((mac, last_heard), None);
-            self.note(at, Kind::DeviceOffline, mac, ip).since = Some(last_heard);
+            self.note(at, Change::DeviceOffline, mac, ip).since = Some(last_heard);
         }
     }
 
@@ -138,7 +138,7 @@ impl Ledger {
         self.discover(mac, ip, at);
         if let Some(since) = self.machine(mac).absent_since.take() {
             self.rows.outages.insert((mac, since), Some(at.max(since)));
-            self.note(at, Kind::DeviceOnline, mac, ip).since = Some(since);
+            self.note(at, Change::DeviceOnline, mac, ip).since = Some(since);
         }
     }
 
@@ -146,7 +146,7 @@ impl Ledger {
         let has_arrived = self.hold(mac, ip, at);
         let has_left = self.holds(mac, ip) && self.release(mac, from, at, at);
         if has_arrived || has_left {
-            self.note(at, Kind::AddressChanged, mac, Some(ip.into())).other_ip = Some(from.into());
+            self.note(at, Change::AddressChanged { from }, mac, Some(ip.into()));
         }
     }
 
@@ -155,7 +155,7 @@ impl Ledger {
         let has_left = last_heard.is_some_and(|last_heard| self.lose(from, ip, last_heard, at));
         if self.hold(mac, ip, at) || (has_left && self.machine(mac).took != Some((ip, from))) {
             self.machine(mac).took = Some((ip, from));
-            self.note(at, Kind::MacChanged, mac, Some(ip.into())).other_mac = Some(from);
+            self.note(at, Change::MacChanged { from }, mac, Some(ip.into()));
         }
     }
 
@@ -171,7 +171,7 @@ impl Ledger {
             conflicts.remove(&oldest);
         }
         conflicts.insert(ip, Conflict { is_open: true, at, macs });
-        self.note(at, Kind::AddressConflict, macs[0], Some(ip.into())).other_mac = Some(macs[1]);
+        self.note(at, Change::AddressConflict { rival: macs[1] }, macs[0], Some(ip.into()));
     }
 
     pub(super) fn end_conflict(&mut self, ip: Ipv4Addr, winner: Option<Mac>, at: i64) {
@@ -179,12 +179,12 @@ impl Ledger {
             return;
         };
         let (began, mut macs) = (conflict.at, conflict.macs);
-        (conflict.is_open, conflict.at) = (false, at);
+        conflict.is_open = false;
+        conflict.at = at;
         if winner == Some(macs[1]) {
             macs.reverse();
         }
-        let event = self.note(at, Kind::ConflictResolved, macs[0], Some(ip.into()));
-        (event.other_mac, event.since) = (Some(macs[1]), Some(began));
+        self.note(at, Change::ConflictResolved { rival: Some(macs[1]) }, macs[0], Some(ip.into())).since = Some(began);
     }
 
     pub(super) fn set_stray(&mut self, mac: Mac, ip: Option<IpAddr>, is_stray: bool, at: i64) {
@@ -193,29 +193,30 @@ impl Ledger {
             record.stray = (is_stray, at);
             if is_stray {
                 self.discover(mac, ip, at);
-                self.note(at, Kind::StrayDiscovered, mac, ip);
+                self.note(at, Change::StrayDiscovered, mac, ip);
             }
         }
     }
 
-    /// The first name or firmware that a machine gives is no change.
-    pub(super) fn say(&mut self, mac: Mac, detail: Detail, new: &Label, at: i64) {
+    /// Takes a machine's name or firmware. The first that a machine gives is no change.
+    pub(super) fn say(&mut self, mac: Mac, fact: Fact, new: &Label, at: i64) {
         let record = self.machine(mac);
-        let (kind, value, last) = match detail {
-            Detail::Name => (Kind::NameChanged, &mut record.profile.name, &mut record.renamed),
-            Detail::Firmware => (Kind::FirmwareChanged, &mut record.profile.firmware, &mut record.updated),
+        let (change, last): (fn(NewValue) -> Change, _) = match fact {
+            Fact::Name => (Change::NameChanged, &mut record.renamed),
+            Fact::Firmware => (Change::FirmwareChanged, &mut record.updated),
             _ => return,
         };
+        let value = &mut record.profile.facts[fact];
         if value.as_ref() == Some(new) || last.as_ref().is_some_and(|last| at < last.at) {
             return;
         }
         let Some(old) = value.replace(new.clone()) else { return };
         *last = Some(Replaced { old: old.clone(), at });
-        if kind == Kind::NameChanged {
+        if fact == Fact::Name {
             record.remember_name(&old);
         }
         let ip = record.profile.addresses.first().copied();
-        self.note(at, kind, mac, ip).values = Some((old.to_string(), new.to_string()));
+        self.note(at, change(NewValue { old: Some(old), new: new.clone() }), mac, ip);
     }
 
     /// Has a MAC belong to this Device, or to none.
@@ -229,7 +230,8 @@ impl Ledger {
             self.rows.links.insert((mac, former, since), Some(at));
         }
         if let Some(device) = device {
-            (record.link, record.was_declared) = (Some((device.clone(), at)), true);
+            record.link = Some((device.clone(), at));
+            record.was_declared = true;
             self.rows.links.insert((mac, device, at), None);
         }
     }

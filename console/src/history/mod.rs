@@ -3,7 +3,6 @@
 //! Times are seconds since 1970.
 
 mod cursor;
-mod event;
 mod gaps;
 mod inbox;
 mod ledger;
@@ -16,10 +15,9 @@ mod timeline;
 
 pub(crate) use self::{
     cursor::Cursor,
-    event::{Event, Kind},
     inbox::{Inbox, Position},
     ledger::Ledger,
-    pass::{Observed, Witness, record},
+    pass::{Liveness, Observed, ObserverJournal, record},
     record::Record,
-    timeline::{Interval, Life, Outage, Phase, Timeline},
+    timeline::{Availability, Interval, Life, Outage, Timeline},
 };

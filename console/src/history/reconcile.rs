@@ -3,11 +3,11 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
-use arpscope_model::{Detail, State};
+use arpscope_fleet::{HeldAddress, MachineView, Role};
+use arpscope_model::{Fact, State};
 use arpscope_notation::Mac;
 
 use super::{Ledger, Observed, gaps};
-use crate::inventory::{Bound, Listed, Role};
 
 /// A report that is older than a recorded change is most likely about to catch up. It is believed once it has stood for
 /// this many seconds more than a node needs to notice a loss.
@@ -19,7 +19,7 @@ const VERIFICATION: i64 = 15;
 struct Reconciler<'a> {
     ledger: &'a mut Ledger,
     /// Each address's bindings.
-    addresses: BTreeMap<Ipv4Addr, Vec<(&'a Listed, &'a Bound)>>,
+    addresses: BTreeMap<Ipv4Addr, Vec<(&'a MachineView, &'a HeldAddress)>>,
     now: i64,
     /// Reports are believed whatever their times.
     is_out_of_patience: bool,
@@ -28,7 +28,7 @@ struct Reconciler<'a> {
     verified_at: Option<i64>,
 }
 
-/// It gives the time at which a dispute or a new address must be looked at again.
+/// Returns the time at which a dispute or a new address must be looked at again.
 pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> Option<i64> {
     let deadline = |since: i64| since + observed.offline_within + PATIENCE;
     let is_out_of_patience = ledger.site.disputed_since.is_some_and(|since| deadline(since) <= now);
@@ -41,7 +41,7 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> O
     let mut reconciler =
         Reconciler { ledger, addresses, now, is_out_of_patience, has_dispute: false, verified_at: None };
     // Half a report lacks machines, and its journal comes last.
-    if !observed.witnesses.iter().any(|witness| witness.is_current && witness.is_uploading) {
+    if !observed.observers.iter().any(|observer| observer.is_current && observer.is_uploading) {
         for listed in observed.machines.values() {
             reconciler.arrivals(listed);
         }
@@ -53,6 +53,7 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> O
     }
     for listed in observed.machines.values() {
         reconciler.describe(listed);
+        reconciler.ledger.machine(listed.mac).devices = observed.devices.get(&listed.mac).cloned().unwrap_or_default();
     }
     let Reconciler { has_dispute, verified_at, .. } = reconciler;
     ledger.site.disputed_since = has_dispute.then(|| ledger.site.disputed_since.unwrap_or(now));
@@ -69,7 +70,7 @@ impl Reconciler<'_> {
         self.is_out_of_patience.then_some(self.now)
     }
 
-    fn arrivals(&mut self, listed: &Listed) {
+    fn arrivals(&mut self, listed: &MachineView) {
         let mac = listed.mac;
         if self.ledger.machine(mac).first_seen.is_none() && !listed.profile.state.is_present() {
             self.begin_with_silence(listed);
@@ -105,7 +106,7 @@ impl Reconciler<'_> {
     }
 
     /// A machine that is silent when its history begins was there when it was last heard.
-    fn begin_with_silence(&mut self, listed: &Listed) {
+    fn begin_with_silence(&mut self, listed: &MachineView) {
         let latest = listed.bindings.iter().max_by_key(|bound| bound.since);
         match (latest, listed.last_heard) {
             (Some(bound), heard) => {
@@ -127,7 +128,7 @@ impl Reconciler<'_> {
         is_taken.then_some((other.mac, other.last_heard.unwrap_or(bound.since)))
     }
 
-    fn departures(&mut self, listed: &Listed) {
+    fn departures(&mut self, listed: &MachineView) {
         for (ip, held_since) in self.ledger.machine(listed.mac).held.clone() {
             match listed.at(ip) {
                 Some(bound) if bound.state == State::Offline => {
@@ -145,7 +146,7 @@ impl Reconciler<'_> {
             }
         }
         // It was away, or out of sight, and is now listed as gone from an address that the history never had it at.
-        if let Some(since) = listed.since().filter(|_| listed.profile.state == State::Offline) {
+        if let Some(since) = listed.since.filter(|_| listed.profile.state == State::Offline) {
             self.ledger.fall_silent(listed.mac, listed.last_heard.unwrap_or(since).min(self.now), self.now);
         }
     }
@@ -174,17 +175,17 @@ impl Reconciler<'_> {
     }
 
     /// Copies what the machine is, and records what differs.
-    fn describe(&mut self, Listed { mac, profile, bindings, .. }: &Listed) {
+    fn describe(&mut self, MachineView { mac, profile, bindings, .. }: &MachineView) {
         let (mac, ip) = (*mac, profile.addresses.first().copied());
-        for (detail, value) in [(Detail::Name, &profile.name), (Detail::Firmware, &profile.firmware)] {
-            let record = self.ledger.machine(mac);
-            let last = if detail == Detail::Name { &record.renamed } else { &record.updated };
+        for fact in [Fact::Name, Fact::Firmware] {
+            let (record, value) = (self.ledger.machine(mac), &profile.facts[fact]);
+            let last = if fact == Fact::Name { &record.renamed } else { &record.updated };
             // A node that has yet to hear the new value still reports the old.
             let replaced_at = last.as_ref().filter(|last| value.as_ref() == Some(&last.old)).map(|last| last.at);
             if let Some(value) = value
                 && self.believe(i64::MIN, replaced_at).is_some()
             {
-                self.ledger.say(mac, detail, value, self.now);
+                self.ledger.say(mac, fact, value, self.now);
             }
         }
         if profile.state.is_present() {
@@ -199,7 +200,10 @@ impl Reconciler<'_> {
         self.ledger.link(mac, profile.device.as_ref().map(|device| device.key().to_string()), self.now);
         let record = self.ledger.machine(mac);
         let mut profile = profile.clone();
-        (profile.name, profile.firmware) = (None, None);
-        (record.profile, record.is_listed) = (profile.or(&record.profile), true);
+        // These two have been recorded above, unless they are in dispute.
+        profile.facts.name = None;
+        profile.facts.firmware = None;
+        record.profile = profile.or(&record.profile);
+        record.is_listed = true;
     }
 }

@@ -2,14 +2,10 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
+use arpscope_fleet::{MachineView, Profile, Role, Words};
 use arpscope_model::Label;
 use arpscope_notation::Mac;
 use serde::{Deserialize, Serialize};
-
-use crate::{
-    inventory::{Profile, Role},
-    search,
-};
 
 /// How many of the addresses that it has left a machine is still found by.
 const MAX_RELEASED: usize = 32;
@@ -43,12 +39,15 @@ pub(crate) struct Record {
     /// Its Device's `namespace/name`, and since when.
     pub(super) link: Option<(String, i64)>,
     pub(super) was_declared: bool,
+    /// The rows of the Devices that claim this MAC. They take the place of the machine's own row in a search.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) devices: Vec<MachineView>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct OpenGap {
     pub(crate) since: i64,
-    /// The stale reporters that list the machine. If one returns with its journal, the time was observed after all.
+    /// The stale observers that list the machine. If one returns with its journal, the time was observed after all.
     pub(super) awaited: Vec<String>,
 }
 
@@ -89,10 +88,44 @@ impl Record {
         self.held.contains_key(&ip) || self.released.contains_key(&ip)
     }
 
-    /// What a search looks through.
-    pub(crate) fn words(&self, mac: Mac) -> String {
-        let addresses = self.held.keys().chain(self.released.keys()).map(|&ip| ip.into());
-        search::words(mac, &self.profile, addresses, &self.former_names)
+    /// The machine as its own row, whatever claims it.
+    pub(crate) fn own_row(&self, mac: Mac) -> MachineView {
+        MachineView {
+            mac,
+            profile: self.profile.clone(),
+            since: self.last_heard().or(self.present_since()),
+            last_heard: self.last_heard(),
+            is_heard: self.profile.state.is_present(),
+            is_missing: self.devices.iter().any(|device| device.is_missing),
+            bindings: Vec::new(),
+        }
+    }
+
+    /// The rows that this MAC is a part of: those of its Devices, or else its own.
+    pub(crate) fn rows(&self, mac: Mac) -> Vec<MachineView> {
+        if self.devices.is_empty() {
+            return vec![self.own_row(mac)];
+        }
+        let with_past =
+            |row: &MachineView| MachineView { profile: row.profile.clone().or(&self.profile), ..row.clone() };
+        self.devices.iter().map(with_past).collect()
+    }
+
+    /// What one of those rows is found by, with the addresses and names that the machine has had.
+    pub(crate) fn words(&self, row: &MachineView) -> Words {
+        let mut words = Words::of(row);
+        for &ip in self.held.keys().chain(self.released.keys()) {
+            words.add_address(ip.into());
+        }
+        for name in &self.former_names {
+            words.add_text(name);
+        }
+        words
+    }
+
+    /// The line in which the database looks for candidates.
+    pub(crate) fn search_line(&self, mac: Mac) -> String {
+        Words::line(&Vec::from_iter(self.rows(mac).iter().map(|row| self.words(row))))
     }
 
     /// The address that it left last.

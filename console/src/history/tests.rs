@@ -3,11 +3,11 @@
 use std::net::Ipv4Addr;
 
 use arpscope_api::{Journal, Sequence};
-use arpscope_model::{Change, ChangeKind, JournalEntry, State};
+use arpscope_fleet::{HeldAddress, MachineView, Profile, Role};
+use arpscope_model::{Change, Event, EventKind, State};
 use arpscope_notation::Mac;
 
 use super::*;
-use crate::inventory::{Bound, Listed, Profile, Role};
 
 const MAC: Mac = Mac([0, 0x40, 0x8c, 0, 0, 0x50]);
 const IP: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 50);
@@ -35,19 +35,20 @@ struct Node {
 impl Node {
     fn new() -> Self {
         let mut node = Self::default();
-        node.note(ChangeKind::FirstSweep { online: 1 }, 0, 0);
+        node.note(Change::FirstSweepDone { online: 1 }, 0, 0);
         node.upload();
         node
     }
 
-    fn push(&mut self, entry: JournalEntry) {
+    fn push(&mut self, entry: Event) {
         let last = self.own.journal.keys().next_back().copied().unwrap_or_else(Sequence::default);
         self.own.journal.insert(last.next(), entry.into());
     }
 
-    fn note(&mut self, kind: ChangeKind, last_heard: i64, at: i64) {
-        self.push(JournalEntry::Change { change: Change { kind, ip: IP, mac: MAC, at }, last_heard });
-        (self.own.last_heard, self.own.since) = ((kind == ChangeKind::Offline).then_some(last_heard), at);
+    fn note(&mut self, change: Change, last_heard: i64, at: i64) {
+        self.own.last_heard = (change == Change::DeviceOffline).then_some(last_heard);
+        self.own.since = at;
+        self.push(Event { since: Some(last_heard), ..Event::of_machine(at, change, MAC, Some(IP.into())) });
     }
 
     fn upload(&mut self) {
@@ -65,34 +66,39 @@ fn observe(nodes: &[Node], now: i64) -> Observed {
         Some(status) => (if status.last_heard.is_some() { State::Offline } else { State::Online }, status.since),
         None => (State::Unknown, now),
     };
-    let listed = Listed {
+    let listed = MachineView {
         mac: MAC,
         profile: Profile { state, ..Profile::default() },
-        bindings: vec![Bound { ip: IP, state, since }],
+        bindings: vec![HeldAddress { mac: MAC, ip: IP, state, since }],
         last_heard: best.and_then(|status| status.last_heard),
-        is_missing: false,
+        since: Some(since),
+        ..MachineView::default()
     };
-    let witness = |(n, node): (usize, &Node)| Witness {
+    let observer = |(n, node): (usize, &Node)| ObserverJournal {
         name: n.to_string(),
         is_current: !node.is_stale,
-        unvouched_since: node.is_stale.then_some(now),
+        liveness: if node.is_stale { Liveness::Unvouched { since: now } } else { Liveness::Vouched },
         is_uploading: false,
         segments: [("eth0".to_owned(), [MAC].into())].into(),
         entries: node.inbox.entries().to_vec(),
     };
-    let witnesses = nodes.iter().enumerate().map(witness).collect();
+    let observers = nodes.iter().enumerate().map(observer).collect();
     Observed {
         site: "shop".to_owned(),
-        witnesses,
+        observers,
         machines: [(MAC, listed)].into(),
         offline_within: 150,
-        changes_at: None,
+        ..Observed::default()
     }
 }
 
 /// It never acknowledges, as after a crash, so the ledger alone must tell what is new.
 fn pass(ledger: &mut Ledger, nodes: &[Node], now: i64) -> Option<i64> {
     record(ledger, &observe(nodes, now), None, now)
+}
+
+fn unobserved(since: i64, at: i64) -> Event {
+    Event { since: Some(since), ..Event::new(at, Change::Unobserved { segment: None }) }
 }
 
 fn outages(ledger: &Ledger) -> Vec<(i64, Option<i64>)> {
@@ -115,8 +121,8 @@ fn each_outage_is_recorded_once_whichever_uplinks_are_cut_and_whenever_the_conso
             for node in &mut nodes {
                 match step % 2 {
                     _ if step == 21 => {}
-                    1 => node.note(ChangeKind::Offline, now, now + random.i64(100..150)),
-                    _ => node.note(ChangeKind::Online, now, now),
+                    1 => node.note(Change::DeviceOffline, now, now + random.i64(100..150)),
+                    _ => node.note(Change::DeviceOnline, now, now),
                 }
                 node.is_stale = step < 21 && random.u8(..3) == 0;
             }
@@ -136,14 +142,18 @@ fn each_outage_is_recorded_once_whichever_uplinks_are_cut_and_whenever_the_conso
             }
         }
         assert_eq!(outages(&ledger), truth, "seed {seed}");
-        assert_eq!(ledger.rows.events.iter().filter(|event| event.kind != Kind::Unobserved).count(), 21, "seed {seed}");
+        assert_eq!(
+            ledger.rows.events.iter().filter(|event| event.kind() != EventKind::Unobserved).count(),
+            21,
+            "seed {seed}"
+        );
     }
 }
 
 #[test]
 fn one_nodes_loss_is_no_outage_while_another_hears_the_machine() {
     let (mut ledger, mut nodes) = (Ledger::default(), [Node::new(), Node::new()]);
-    for (kind, at) in [(ChangeKind::Offline, 200), (ChangeKind::Online, 300)] {
+    for (kind, at) in [(Change::DeviceOffline, 200), (Change::DeviceOnline, 300)] {
         nodes[0].note(kind, 100, at);
         nodes[0].upload();
         pass(&mut ledger, &nodes, at);
@@ -156,7 +166,7 @@ fn a_restart_is_a_gap_only_while_no_other_node_watched() {
     let (mut ledger, mut nodes) = (Ledger::default(), [Node::new(), Node::new()]);
     pass(&mut ledger, &nodes, 1);
     for (n, since, at) in [(0, 100, 200), (0, 600, 700), (1, 610, 720)] {
-        nodes[n].push(JournalEntry::Unobserved { at, since, segment: None });
+        nodes[n].push(unobserved(since, at));
         nodes[n].upload();
         pass(&mut ledger, &nodes, at);
     }
@@ -170,7 +180,7 @@ fn a_peers_short_blindness_makes_no_gap_of_the_days_that_it_watched() {
     pass(&mut ledger, &nodes, 1);
     for (n, since, at) in [(1, 5000, 5020), (0, 1, 9000)] {
         nodes[n].is_stale = false;
-        nodes[n].push(JournalEntry::Unobserved { at, since, segment: None });
+        nodes[n].push(unobserved(since, at));
         nodes[n].upload();
         pass(&mut ledger, &nodes, at);
     }
@@ -187,7 +197,7 @@ fn a_power_cut_is_a_gap_from_when_the_node_was_lost_and_not_from_its_last_write(
             pass(&mut ledger, &nodes, at);
         }
         nodes[0].is_stale = false;
-        nodes[0].push(JournalEntry::Unobserved { at: 9000, since: 1, segment: None });
+        nodes[0].push(unobserved(1, 9000));
         nodes[0].upload();
         record(&mut ledger, &observe(&nodes, 9000), blind, 9000);
         assert_eq!(gaps(&ledger), [(expected, 9000)]);
@@ -196,7 +206,13 @@ fn a_power_cut_is_a_gap_from_when_the_node_was_lost_and_not_from_its_last_write(
 
 /// The machine in this state, with no binding.
 fn unbound(nodes: &[Node], state: State, last_heard: Option<i64>) -> Observed {
-    let listed = Listed { mac: MAC, profile: Profile { state, ..Profile::default() }, last_heard, ..Listed::default() };
+    let listed = MachineView {
+        mac: MAC,
+        profile: Profile { state, ..Profile::default() },
+        last_heard,
+        since: last_heard,
+        ..MachineView::default()
+    };
     Observed { machines: [(MAC, listed)].into(), ..observe(nodes, 0) }
 }
 
@@ -235,11 +251,17 @@ fn a_machine_that_comes_back_into_sight_holds_its_address_at_once() {
 #[test]
 fn a_lost_nodes_old_listing_hides_no_outage() {
     let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
-    nodes[0].note(ChangeKind::Offline, 500, 600);
+    nodes[0].note(Change::DeviceOffline, 500, 600);
     nodes[0].upload();
     pass(&mut ledger, &nodes, 600);
     let mut forgotten = unbound(&nodes, State::Unknown, None);
-    forgotten.machines.get_mut(&MAC).unwrap().bindings.push(Bound { ip: IP, state: State::Unknown, since: 100 });
+    forgotten.machines.get_mut(&MAC).unwrap().bindings.push(HeldAddress {
+        mac: MAC,
+        ip: IP,
+        state: State::Unknown,
+        since: 100,
+    });
+    forgotten.machines.get_mut(&MAC).unwrap().since = Some(100);
     record(&mut ledger, &forgotten, None, 9000);
     assert_eq!((outages(&ledger), &ledger.machines[&MAC].gap), (vec![(500, None)], &None));
 }
@@ -247,8 +269,7 @@ fn a_lost_nodes_old_listing_hides_no_outage() {
 #[test]
 fn what_a_node_saw_before_it_came_to_the_site_stays_out() {
     let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
-    let change = Change { kind: ChangeKind::Discovered, ip: IP, mac: Mac([0, 0x40, 0x8c, 0, 0, 0x99]), at: 50 };
-    nodes[0].push(JournalEntry::Change { change, last_heard: 50 });
+    nodes[0].push(Event::of_machine(50, Change::DeviceDiscovered, Mac([0, 0x40, 0x8c, 0, 0, 0x99]), Some(IP.into())));
     nodes[0].upload();
     pass(&mut ledger, &nodes, 100);
     assert!(ledger.machines.keys().eq([&MAC]));
@@ -268,7 +289,7 @@ fn a_mac_that_a_device_once_had_is_kept_longer_than_a_guest() {
 fn an_agent_with_no_journal_has_outages_and_its_cut_uplink_is_a_gap() {
     let (mut ledger, mut nodes) = (Ledger::default(), [Node { keeps_no_journal: true, ..Node::default() }]);
     pass(&mut ledger, &nodes, 1);
-    for (kind, at) in [(ChangeKind::Offline, 200), (ChangeKind::Online, 300)] {
+    for (kind, at) in [(Change::DeviceOffline, 200), (Change::DeviceOnline, 300)] {
         nodes[0].note(kind, 100, at);
         nodes[0].upload();
         pass(&mut ledger, &nodes, at);
@@ -285,7 +306,7 @@ fn an_agent_with_no_journal_has_outages_and_its_cut_uplink_is_a_gap() {
 fn a_report_that_is_older_than_the_history_is_believed_only_if_it_stands() {
     let (mut ledger, mut nodes) = (Ledger::default(), [Node::new(), Node::new()]);
     nodes[1].is_stale = true;
-    nodes[0].note(ChangeKind::Offline, 100, 200);
+    nodes[0].note(Change::DeviceOffline, 100, 200);
     nodes[0].upload();
     pass(&mut ledger, &nodes, 200);
     nodes[1].is_stale = false;
@@ -297,8 +318,8 @@ fn a_report_that_is_older_than_the_history_is_believed_only_if_it_stands() {
 fn a_journal_that_starts_afresh_is_read_by_its_times() {
     let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
     for round in [0, 1000] {
-        nodes[0].note(ChangeKind::Offline, round + 100, round + 200);
-        nodes[0].note(ChangeKind::Online, round + 300, round + 300);
+        nodes[0].note(Change::DeviceOffline, round + 100, round + 200);
+        nodes[0].note(Change::DeviceOnline, round + 300, round + 300);
         nodes[0].upload();
         pass(&mut ledger, &nodes, round + 400);
         nodes[0].own.journal.clear();
@@ -309,30 +330,31 @@ fn a_journal_that_starts_afresh_is_read_by_its_times() {
 #[test]
 fn a_new_address_waits_for_the_agents_verdict() {
     let new = Ipv4Addr::new(198, 18, 0, 51);
-    let moved = Change { kind: ChangeKind::AddressChanged { from: IP }, ip: new, mac: MAC, at: 103 };
-    let missed = Change { kind: ChangeKind::Offline, ip: IP, ..moved };
+    let moved = Event::of_machine(103, Change::AddressChanged { from: IP }, MAC, Some(new.into()));
+    let missed = Event::of_machine(103, Change::DeviceOffline, MAC, Some(IP.into()));
     for (verdict, former, expected) in [
-        (Some(moved), None, Kind::AddressChanged),
-        (Some(missed), Some(State::Offline), Kind::AddressChanged),
-        (None, Some(State::Offline), Kind::AddressChanged),
-        (None, None, Kind::AddressChanged),
-        (None, Some(State::Online), Kind::DeviceDiscovered),
+        (Some(moved), None, EventKind::AddressChanged),
+        (Some(missed), Some(State::Offline), EventKind::AddressChanged),
+        (None, Some(State::Offline), EventKind::AddressChanged),
+        (None, None, EventKind::AddressChanged),
+        (None, Some(State::Online), EventKind::DeviceDiscovered),
     ] {
         let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
         let with_both = |nodes: &[Node], former: Option<State>, now| {
-            let (mut observed, taken) = (observe(nodes, now), Bound { ip: new, state: State::Online, since: 100 });
-            let former = former.map(|state| Bound { ip: IP, state, since: 0 });
+            let (mut observed, taken) =
+                (observe(nodes, now), HeldAddress { mac: MAC, ip: new, state: State::Online, since: 100 });
+            let former = former.map(|state| HeldAddress { mac: MAC, ip: IP, state, since: 0 });
             observed.machines.get_mut(&MAC).unwrap().bindings = former.into_iter().chain([taken]).collect();
             observed
         };
         pass(&mut ledger, &nodes, 1);
         assert_eq!(record(&mut ledger, &with_both(&nodes, Some(State::Online), 100), None, 100), Some(115));
         if let Some(change) = verdict {
-            nodes[0].push(JournalEntry::Change { change, last_heard: 99 });
+            nodes[0].push(Event { since: Some(99), ..change });
             nodes[0].upload();
         }
         record(&mut ledger, &with_both(&nodes, former, 115), None, 115);
-        let later: Vec<_> = ledger.rows.events[1..].iter().map(|event| (event.kind, event.ip)).collect();
+        let later: Vec<_> = ledger.rows.events[1..].iter().map(|event| (event.kind(), event.ip)).collect();
         assert_eq!((later, outages(&ledger)), (vec![(expected, Some(new.into()))], vec![]));
     }
 }
@@ -341,14 +363,18 @@ fn a_new_address_waits_for_the_agents_verdict() {
 fn a_move_from_one_nodes_share_to_anothers_is_no_loss() {
     let (mut ledger, mut nodes, new) = (Ledger::default(), [Node::new()], Ipv4Addr::new(198, 18, 0, 51));
     pass(&mut ledger, &nodes, 1);
-    let change = Change { kind: ChangeKind::Discovered, ip: new, mac: MAC, at: 100 };
-    nodes[0].push(JournalEntry::Change { change, last_heard: 100 });
-    nodes[0].note(ChangeKind::Offline, 60, 210);
+    nodes[0].push(Event::of_machine(100, Change::DeviceDiscovered, MAC, Some(new.into())));
+    nodes[0].note(Change::DeviceOffline, 60, 210);
     nodes[0].upload();
     let mut observed = observe(&nodes, 210);
-    observed.machines.get_mut(&MAC).unwrap().bindings.push(Bound { ip: new, state: State::Online, since: 100 });
+    observed.machines.get_mut(&MAC).unwrap().bindings.push(HeldAddress {
+        mac: MAC,
+        ip: new,
+        state: State::Online,
+        since: 100,
+    });
     record(&mut ledger, &observed, None, 210);
-    assert_eq!(ledger.rows.events.last().map(|event| (event.kind, event.at)), Some((Kind::AddressChanged, 100)));
+    assert_eq!(ledger.rows.events.last().map(|event| (event.kind(), event.at)), Some((EventKind::AddressChanged, 100)));
 }
 
 #[test]

@@ -24,7 +24,7 @@ impl Interval {
 
 /// In the order in which one MAC's phase overrules another's, for a Device that has several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Phase {
+pub(crate) enum Availability {
     Absent,
     Unobserved,
     Present,
@@ -50,10 +50,10 @@ pub(crate) struct Outage {
 
 /// A phase for each second from when something was first seen. The last phase has no end.
 #[derive(Debug, Default)]
-pub(crate) struct Timeline(RangeMap<i64, Phase>);
+pub(crate) struct Timeline(RangeMap<i64, Availability>);
 
 impl Timeline {
-    fn paint(&mut self, time: Range<i64>, phase: Phase) {
+    fn paint(&mut self, time: Range<i64>, phase: Availability) {
         if !time.is_empty() {
             self.0.insert(time, phase);
         }
@@ -61,8 +61,8 @@ impl Timeline {
 
     pub(crate) fn of_machine(life: &Life) -> Self {
         let mut timeline = Self::default();
-        timeline.paint(life.first_seen..i64::MAX, Phase::Present);
-        for (intervals, phase) in [(&life.outages, Phase::Absent), (&life.gaps, Phase::Unobserved)] {
+        timeline.paint(life.first_seen..i64::MAX, Availability::Present);
+        for (intervals, phase) in [(&life.outages, Availability::Absent), (&life.gaps, Availability::Unobserved)] {
             for time in intervals.iter().map(|interval| interval.range()) {
                 timeline.paint(time.start.max(life.first_seen)..time.end, phase);
             }
@@ -78,23 +78,24 @@ impl Timeline {
         let mut device = Self::default();
         for (link, life) in macs {
             let own = Self::of_machine(life);
-            let arrived = own.0.get_key_value(&link.since).filter(|&(_, &phase)| phase == Phase::Present);
+            let arrived = own.0.get_key_value(&link.since).filter(|&(_, &phase)| phase == Availability::Present);
             let start = match arrived {
                 _ if link.since == macs[0].0.since || device.0.is_empty() => i64::MIN,
-                Some((time, _)) if device.0.get(&time.start) != Some(&Phase::Present) => time.start,
+                Some((time, _)) if device.0.get(&time.start) != Some(&Availability::Present) => time.start,
                 _ => link.since,
             };
             let end = link.range().end;
             for (time, &phase) in own.0.iter().filter(|(time, _)| time.start < end) {
                 // An outage lasts until the next MAC is heard.
-                let time = time.start.max(start)..if phase == Phase::Absent { time.end } else { time.end.min(end) };
+                let time =
+                    time.start.max(start)..if phase == Availability::Absent { time.end } else { time.end.min(end) };
                 device.overlay(time, phase);
             }
         }
         device
     }
 
-    fn overlay(&mut self, time: Range<i64>, phase: Phase) {
+    fn overlay(&mut self, time: Range<i64>, phase: Availability) {
         let kept: Vec<_> = self.within(time.clone()).filter(|&(_, earlier)| earlier > phase).collect();
         self.paint(time, phase);
         for (time, phase) in kept {
@@ -103,7 +104,7 @@ impl Timeline {
     }
 
     /// Its phases, cut to a window.
-    pub(crate) fn within(&self, window: Range<i64>) -> impl Iterator<Item = (Range<i64>, Phase)> {
+    pub(crate) fn within(&self, window: Range<i64>) -> impl Iterator<Item = (Range<i64>, Availability)> {
         let (start, end) = (window.start, window.end);
         let cut =
             self.0.overlapping(window).map(move |(time, &phase)| (time.start.max(start)..time.end.min(end), phase));
@@ -112,21 +113,22 @@ impl Timeline {
 
     /// The share of the observed part of a window for which it was there. None if no part was observed.
     pub(crate) fn availability(&self, window: Range<i64>) -> Option<f64> {
-        let seconds = |wanted: Phase| -> i64 {
+        let seconds = |wanted: Availability| -> i64 {
             self.within(window.clone())
                 .filter(|&(_, phase)| phase == wanted)
                 .map(|(time, _)| time.end - time.start)
                 .sum()
         };
-        let (present, absent) = (seconds(Phase::Present), seconds(Phase::Absent));
+        let (present, absent) = (seconds(Availability::Present), seconds(Availability::Absent));
         (present + absent > 0).then(|| present as f64 / (present + absent) as f64)
     }
 
     /// The latest first.
     pub(crate) fn outages(&self, now: i64) -> Vec<Outage> {
         let phases: Vec<_> = self.0.iter().collect();
-        let silences = phases.split(|&(_, &phase)| phase == Phase::Present).filter_map(|silence| {
-            let absences = || silence.iter().filter(|&&(_, &phase)| phase == Phase::Absent).map(|&(time, _)| time);
+        let silences = phases.split(|&(_, &phase)| phase == Availability::Present).filter_map(|silence| {
+            let absences =
+                || silence.iter().filter(|&&(_, &phase)| phase == Availability::Absent).map(|&(time, _)| time);
             let (since, end) = (absences().next()?.start, absences().next_back()?.end);
             let seconds: i64 = absences().map(|time| (time.end.min(now) - time.start).max(0)).sum();
             let is_over = silence.last()?.0.end < i64::MAX;

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use anyhow::{Context, bail};
+use arpscope_model::{Change, Event, EventKind, Label, NewValue};
 use arpscope_notation::Mac;
 use sqlx::{Row, any::AnyRow};
 
@@ -9,10 +11,7 @@ use super::{
     Page, Store,
     sql::{self, Sql, Value},
 };
-use crate::{
-    access::Scope,
-    history::{Event, Kind},
-};
+use crate::access::Scope;
 
 #[derive(Debug)]
 pub(crate) struct Recorded {
@@ -30,18 +29,38 @@ impl Recorded {
     fn read(row: &AnyRow) -> anyhow::Result<Self> {
         let event = Event {
             at: row.try_get("at")?,
-            kind: sql::parsed(row, "kind")?,
+            change: read_change(row)?,
             mac: sql::optional(row, "mac")?,
             ip: sql::optional(row, "ip")?,
-            other_mac: sql::optional(row, "other_mac")?,
-            other_ip: sql::optional(row, "other_ip")?,
             since: row.try_get("since")?,
-            values: sql::optional(row, "old")?.zip(sql::optional(row, "new")?),
         };
         let (title, other_title) = (row.try_get("title")?, row.try_get("other_title")?);
         let is_of_guest = row.try_get::<Option<i64>, _>("is_guest")? == Some(1);
         Ok(Self { id: row.try_get("id")?, site: row.try_get("site")?, event, title, other_title, is_of_guest })
     }
+}
+
+fn read_change(row: &AnyRow) -> anyhow::Result<Change> {
+    let new_value = || {
+        let [old, new] = ["old", "new"].map(|column| row.try_get(column).ok().and_then(Label::new));
+        anyhow::Ok(NewValue { old, new: new.context("a stored change has no new value")? })
+    };
+    Ok(match sql::parsed(row, "kind")? {
+        EventKind::DeviceOffline => Change::DeviceOffline,
+        EventKind::DeviceOnline => Change::DeviceOnline,
+        EventKind::DeviceDiscovered => Change::DeviceDiscovered,
+        EventKind::AddressChanged => Change::AddressChanged { from: sql::parsed(row, "other_ip")? },
+        EventKind::MacChanged => Change::MacChanged { from: sql::parsed(row, "other_mac")? },
+        EventKind::AddressConflict => Change::AddressConflict { rival: sql::parsed(row, "other_mac")? },
+        EventKind::ConflictResolved => Change::ConflictResolved { rival: sql::optional(row, "other_mac")? },
+        EventKind::StrayDiscovered => Change::StrayDiscovered,
+        EventKind::NameChanged => Change::NameChanged(new_value()?),
+        EventKind::FirmwareChanged => Change::FirmwareChanged(new_value()?),
+        EventKind::Unobserved => Change::Unobserved { segment: None },
+        kind @ (EventKind::JournalBegan | EventKind::FirstSweepDone | EventKind::DeviceUnknown) => {
+            bail!("a stored change is of the kind {kind}, which this release does not record")
+        }
+    })
 }
 
 #[derive(Debug, Default)]
@@ -50,7 +69,7 @@ pub(crate) struct ChangeFilter {
     pub(crate) macs: Option<Vec<Mac>>,
     /// The same holds for its addresses.
     pub(crate) ip: Option<IpAddr>,
-    pub(crate) kind: Option<Kind>,
+    pub(crate) kind: Option<EventKind>,
     pub(crate) since: Option<i64>,
     pub(crate) until: Option<i64>,
     /// The time and id of the last change of the page before.
@@ -85,7 +104,7 @@ impl Store {
         // A Site has far fewer changes than a kind has. The concatenation keeps the planner off the kind's index.
         let of_kind = if is_narrow || *scope != Scope::All { "AND kind || '' = ?" } else { "AND kind = ?" };
         sql = if is_narrow { sql } else { sql.within(scope) }
-            .maybe(of_kind, filter.kind.map(Kind::name))
+            .maybe(of_kind, filter.kind.map(EventKind::name))
             .maybe("AND at >= ?", filter.since)
             .maybe("AND at <= ?", filter.until);
         if let Some((at, id)) = filter.after {

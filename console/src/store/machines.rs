@@ -1,15 +1,20 @@
 //! Finding machines.
 
+use arpscope_fleet::{MachineView, Reading, Search, Words};
 use arpscope_model::State;
 use arpscope_notation::Mac;
 use sqlx::{Row, any::AnyRow};
 
 use super::{
-    Page, Store,
-    sql::{self, Sql},
+    Page, Store, Writer,
+    sql::{self, Sql, Value},
 };
-use crate::{access::Scope, history::Record, search};
+use crate::{access::Scope, history::Record};
 
+/// The fewest records that are read at a time.
+const SMALLEST_BATCH: usize = 200;
+
+/// One MAC's record at one Site.
 #[derive(Clone, Debug)]
 pub(crate) struct Stored {
     pub(crate) site: String,
@@ -23,49 +28,151 @@ impl Stored {
     }
 }
 
+/// A row of the machine view, with the record that it is filed under.
+#[derive(Debug)]
+pub(crate) struct StoredRow {
+    pub(crate) stored: Stored,
+    pub(crate) row: MachineView,
+    /// The row's place among the record's rows.
+    index: usize,
+}
+
+/// Where a page of rows ended.
+#[derive(Clone, Debug)]
+pub(crate) struct RowPosition {
+    pub(crate) site: String,
+    pub(crate) mac: Mac,
+    pub(crate) index: usize,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct MachineFilter {
-    /// What someone typed.
-    pub(crate) search: Option<String>,
+    pub(crate) search: Option<Search>,
     pub(crate) state: Option<State>,
     pub(crate) kind: Option<String>,
-    /// The Site and MAC of the last machine of the page before.
-    pub(crate) after: Option<(String, Mac)>,
+    pub(crate) after: Option<RowPosition>,
+}
+
+impl Stored {
+    /// The rows that this record adds to a list. A Device is filed under each of its MACs, and is listed under its main
+    /// one. Under another MAC, it is listed only if nothing but that MAC's past matches the search.
+    fn rows_found_by(&self, reading: Option<&Reading>) -> impl Iterator<Item = StoredRow> {
+        let is_found = move |row: &MachineView| match reading {
+            None => row.mac == self.mac,
+            Some(reading) => {
+                reading.finds(&self.site, &self.record.words(row))
+                    && (row.mac == self.mac || !reading.finds(&self.site, &Words::of(row)))
+            }
+        };
+        let rows = self.record.rows(self.mac).into_iter().enumerate().filter(move |(_, row)| is_found(row));
+        rows.map(|(index, row)| StoredRow { stored: self.clone(), row, index })
+    }
+}
+
+impl Writer {
+    /// Makes again the search lines that an earlier release wrote in another form.
+    pub(crate) async fn renew_search_lines(&mut self) -> anyhow::Result<()> {
+        let current = format!("{} %", Words::LINE_FORMAT);
+        let mut after = (String::new(), String::new());
+        loop {
+            let keys = Sql::new("SELECT site, mac, record FROM (SELECT site, mac FROM machines")
+                .with("WHERE words NOT LIKE ? AND (site, mac) > (?, ?)", [current.as_str(), &after.0, &after.1]);
+            let rows = records_of(keys, SMALLEST_BATCH).fetch(&mut self.connection).await?;
+            if rows.is_empty() {
+                return Ok(());
+            }
+            self.begin().await?;
+            for row in &rows {
+                let Stored { site, mac, record } = Stored::read(row)?;
+                after = (site, mac.to_string());
+                let values = [&record.search_line(mac), &after.0, &after.1].map(|text| Value::from(text.as_str()));
+                let update = Sql::new("UPDATE machines").with("SET words = ? WHERE site = ? AND mac = ?", values);
+                update.fetch(&mut self.connection).await?;
+            }
+            self.commit().await?;
+        }
+    }
+}
+
+/// Finishes a query whose inner part picks keys. That part needs only an index, and not the table.
+fn records_of(keys: Sql, limit: usize) -> Sql {
+    keys.push("ORDER BY site, mac").page(limit).push(") AS found JOIN machines USING (site, mac) ORDER BY site, mac")
 }
 
 impl Store {
-    /// In order of Site and MAC.
+    /// Rows of now and of the past, in order of Site and MAC.
     pub(crate) async fn machines(
         &self,
         scope: &Scope,
         filter: &MachineFilter,
         limit: usize,
-    ) -> anyhow::Result<Page<Stored>> {
-        // The inner query needs only the index.
+    ) -> anyhow::Result<Page<StoredRow>> {
         let keys = Sql::new("SELECT site, mac, record FROM (SELECT site, mac FROM machines WHERE TRUE")
             .within(scope)
             .maybe("AND state = ?", filter.state.map(State::name))
             .maybe("AND type = ?", filter.kind.as_deref().map(str::to_lowercase).as_deref());
-        let fetch = async |keys: Sql, limit: usize| {
-            let page = keys.push("ORDER BY site, mac").page(limit);
-            self.fetch(page.push(") AS found JOIN machines USING (site, mac) ORDER BY site, mac")).await
+        let rows = match &filter.search {
+            Some(search) => self.search(keys, search, filter.after.as_ref(), limit + 1).await?,
+            None => self.scan(&keys, None, filter.after.as_ref(), limit + 1).await?,
         };
-        let mut rows = Vec::new();
-        for parts in filter.search.as_deref().map_or_else(|| vec![Vec::new()], search::readings) {
-            let keys = self.narrow(keys.clone(), &parts).await?;
-            let keys = parts.iter().fold(keys, |keys, part| keys.with("AND words LIKE ?", [&*format!("%{part}%")]));
-            // A later page must use the reading that the first did.
-            rows = fetch(keys.clone(), if filter.after.is_some() { 0 } else { limit }).await?;
-            if rows.is_empty() {
-                continue;
+        Ok(Page::new(rows, limit, |last| format!("{},{},{}", last.stored.site, last.stored.mac, last.index)))
+    }
+
+    /// The database picks candidates by their lines, and the search decides.
+    async fn search(
+        &self,
+        keys: Sql,
+        search: &Search,
+        after: Option<&RowPosition>,
+        wanted: usize,
+    ) -> anyhow::Result<Vec<StoredRow>> {
+        for reading in search.readings() {
+            let fragments = reading.fragments();
+            let mut candidates = self.narrow(keys.clone().maybe("AND site = ?", reading.site()), &fragments).await?;
+            for fragment in &fragments {
+                candidates = candidates.with("AND words LIKE ?", [format!("%{fragment}%").as_str()]);
             }
-            if let Some((site, mac)) = &filter.after {
-                rows = fetch(keys.with("AND (site, mac) > (?, ?)", [site.as_str(), &mac.to_string()]), limit).await?;
+            // A later page must use the reading that the first page did.
+            let first = self.scan(&candidates, Some(reading), None, if after.is_some() { 1 } else { wanted }).await?;
+            match after {
+                _ if first.is_empty() => {}
+                Some(_) => return self.scan(&candidates, Some(reading), after, wanted).await,
+                None => return Ok(first),
             }
-            break;
         }
-        let machines = rows.iter().map(Stored::read).collect::<anyhow::Result<_>>()?;
-        Ok(Page::new(machines, limit, |last| format!("{},{}", last.site, last.mac)))
+        Ok(Vec::new())
+    }
+
+    /// Reads candidates a batch at a time, until there are enough rows or no more candidates.
+    async fn scan(
+        &self,
+        keys: &Sql,
+        reading: Option<&Reading>,
+        after: Option<&RowPosition>,
+        wanted: usize,
+    ) -> anyhow::Result<Vec<StoredRow>> {
+        let (mut found, mut after) = (Vec::new(), after.cloned());
+        let batch_size = wanted.max(SMALLEST_BATCH);
+        loop {
+            let mut keys = keys.clone();
+            if let Some(RowPosition { site, mac, .. }) = &after {
+                keys = keys.with("AND (site, mac) >= (?, ?)", [site.as_str(), &mac.to_string()]);
+            }
+            let batch = self.fetch(records_of(keys, batch_size)).await?;
+            for record in &batch {
+                let stored = Stored::read(record)?;
+                let resumed = after.filter(|after| (&after.site, after.mac) == (&stored.site, stored.mac));
+                let is_new = |row: &StoredRow| resumed.as_ref().is_none_or(|after| row.index > after.index);
+                found.extend(stored.rows_found_by(reading).filter(is_new));
+                if found.len() >= wanted {
+                    return Ok(found);
+                }
+                after = Some(RowPosition { site: stored.site, mac: stored.mac, index: usize::MAX });
+            }
+            if batch.len() <= batch_size {
+                return Ok(found);
+            }
+        }
     }
 
     /// The records of these MACs.

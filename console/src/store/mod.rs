@@ -22,8 +22,8 @@ use sqlx::{
 use self::sql::Sql;
 pub(crate) use self::{
     changes::{ChangeFilter, Recorded},
-    intervals::{Held, IntervalFilter, Subject},
-    machines::{MachineFilter, Stored},
+    intervals::{Held, IntervalFilter, Lasting, Subject},
+    machines::{MachineFilter, RowPosition, Stored, StoredRow},
     retention::Retention,
     writer::Writer,
 };
@@ -66,6 +66,10 @@ impl<T> Page<T> {
         let has_more = items.len() > limit;
         items.truncate(limit);
         Self { next: items.last().filter(|_| has_more).map(position), items }
+    }
+
+    pub(crate) fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(convert).collect(), next: self.next }
     }
 }
 
@@ -111,7 +115,7 @@ impl Store {
         sql.fetch(&mut *self.pool.acquire().await.map_err(sql::cause)?).await
     }
 
-    /// How far each reporter's journal is recorded.
+    /// How far each observer's journal is recorded.
     pub(crate) async fn positions(&self) -> anyhow::Result<Vec<(String, Position)>> {
         let mut positions = Vec::new();
         for row in self.fetch(Sql::new("SELECT name, record FROM cursors")).await? {

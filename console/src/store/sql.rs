@@ -1,4 +1,5 @@
-//! Building a statement whose conditions vary. sqlx's own builder writes placeholders that PostgreSQL refuses.
+//! Building a statement whose conditions vary. sqlx's own builder writes placeholders that PostgreSQL refuses,
+//! and sea-query takes more code for these statements than this file has.
 //!
 //! Its text can only be made of constants, so every value is bound.
 

@@ -33,14 +33,13 @@ impl Store {
 
 #[cfg(test)]
 mod tests {
-    use arpscope_notation::Mac;
+    use arpscope_fleet::{Search, Words};
     use clap::{Args, Command, FromArgMatches};
 
     use super::*;
     use crate::{
         access::Scope,
-        search,
-        store::{MachineFilter, Retention},
+        store::{MachineFilter, Retention, RowPosition},
     };
 
     #[tokio::test]
@@ -50,16 +49,18 @@ mod tests {
         let url = format!("sqlite:{}/history.db", folder.path().display());
         let store = Store::new(&url, Retention::from_arg_matches(&defaults).unwrap()).unwrap();
         let mut writer = store.writer().await.unwrap();
-        let records: Vec<serde_json::Value> = serde_json::from_str(include_str!("../history/record-v1.json")).unwrap();
-        let machines =
-            Sql::new("WITH RECURSIVE each (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < 3000)")
-                .push("INSERT INTO machines (site, mac, words, state, type, is_listed, is_guest, record)")
-                .push("SELECT 's' || (n % 7), printf('00:40:8c:00:%02x:%02x', n / 256, n % 256),")
-                .push("printf(' 00408c00%04x 198.18.%d.%d axis cam%d ', n, n / 256, n % 256, n), 'Online', '', 1, 0,")
-                .with("? FROM each", [records[0].to_string().as_str()]);
+        // The lines are in the form of an earlier release, and lack the firmware.
+        let machines = Sql::new(
+            "WITH RECURSIVE each (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < 3000)",
+        )
+        .push("INSERT INTO machines (site, mac, words, state, type, is_listed, is_guest, record)")
+        .push("SELECT 's' || (n % 7), printf('00:40:8c:00:%02x:%02x', n / 256, n % 256), ' axis ', 'Online', '', 1, 0,")
+        .push("json_object('profile', json_object('vendor', 'Axis', 'firmware', '9.80.' || n,")
+        .push("'name', iif(n % 10 = 3, 'till', 'cam') || n,")
+        .push("'addresses', json_array(printf('198.18.%d.%d', n / 256, n % 256)))) FROM each");
+        machines.fetch(&mut writer.connection).await.unwrap();
+        writer.renew_search_lines().await.unwrap();
         for sql in [
-            machines,
-            Sql::new("UPDATE machines SET words = replace(words, 'cam', 'till') WHERE number % 10 = 3"),
             Sql::new("DELETE FROM machines WHERE number % 10 = 4"),
             Sql::new("VACUUM"),
             Sql::new("INSERT INTO trigrams (trigrams, rank) VALUES ('integrity-check', 1)"),
@@ -67,9 +68,7 @@ mod tests {
             sql.fetch(&mut writer.connection).await.unwrap();
         }
 
-        let rows = store.fetch(Sql::new("SELECT mac, words FROM machines ORDER BY site, mac")).await.unwrap();
-        let all: Vec<(Mac, String)> =
-            rows.iter().map(|row| (row.get::<&str, _>(0).parse().unwrap(), row.get(1))).collect();
+        let all = store.machines(&Scope::All, &MachineFilter::default(), 3000).await.unwrap().items;
         for (typed, count) in [
             ("axis", 2700),
             ("Till 2993", 1),
@@ -77,20 +76,25 @@ mod tests {
             ("cam2994", 0),
             ("198.18.1.5", 1),
             ("0:40:8c:0:1:5", 1),
+            ("9.80.2993", 1),
+            ("s3 till 3", 1),
+            ("s4 till 3", 0),
             ("axis ll", 300),
             ("ll", 300),
             ("\" OR *", 0),
         ] {
-            let (mut filter, mut found) = (MachineFilter { search: Some(typed.into()), ..Default::default() }, vec![]);
+            let search = Search::new(typed, ["s3", "s4"]);
+            let (mut filter, mut found) =
+                (MachineFilter { search: Some(search.clone()), ..Default::default() }, vec![]);
             loop {
-                let page = store.machines(&Scope::All, &filter, 200).await.unwrap();
-                found.extend(page.items.iter().map(|stored| stored.mac));
+                let page = store.machines(&Scope::All, &filter, 250).await.unwrap();
+                found.extend(page.items.iter().map(|item| item.row.mac));
                 let Some(last) = page.items.last().filter(|_| page.next.is_some()) else { break };
-                filter.after = Some((last.site.clone(), last.mac));
+                filter.after = Some(RowPosition { site: last.stored.site.clone(), mac: last.stored.mac, index: 0 });
             }
-            let mut scanned = all.clone();
-            search::narrow(&mut scanned, typed, |(_, words)| words.clone());
-            assert_eq!(found, Vec::from_iter(scanned.iter().map(|&(mac, _)| mac)), "{typed}");
+            let mut scanned: Vec<_> = all.iter().collect();
+            search.narrow(&mut scanned, |&item| (&item.stored.site, Words::of(&item.row)));
+            assert_eq!(found, Vec::from_iter(scanned.iter().map(|item| item.row.mac)), "{typed}");
             assert_eq!(found.len(), count, "{typed}");
         }
     }

@@ -137,13 +137,13 @@ impl Writer {
 
     async fn load(&mut self, sites: &BTreeMap<String, Observed>) -> anyhow::Result<BTreeMap<String, Ledger>> {
         let names = || sites.keys().map(String::as_str);
-        let reporters = sites.values().flat_map(|observed| &observed.witnesses).map(|witness| witness.name.as_str());
+        let observers = sites.values().flat_map(|observed| &observed.observers).map(|observer| observer.name.as_str());
         let mut records = self.by_name(Sql::new("SELECT name, record FROM sites WHERE name IN").list(names())).await?;
         let mut cursors: BTreeMap<String, Cursor> =
-            self.by_name(Sql::new("SELECT name, record FROM cursors WHERE name IN").list(reporters)).await?;
+            self.by_name(Sql::new("SELECT name, record FROM cursors WHERE name IN").list(observers)).await?;
         let mut ledgers = BTreeMap::new();
         for (name, observed) in sites {
-            let own = observed.witnesses.iter().filter_map(|witness| cursors.remove_entry(&witness.name)).collect();
+            let own = observed.observers.iter().filter_map(|observer| cursors.remove_entry(&observer.name)).collect();
             let site = records.remove(name).unwrap_or_default();
             ledgers.insert(name.clone(), Ledger { site, cursors: own, ..Ledger::default() });
         }
@@ -236,15 +236,17 @@ impl Tables {
     }
 
     fn add_machine(&mut self, site: &str, mac: Mac, record: &Record) {
-        let profile = &record.profile;
+        // A MAC has several rows only if several Devices claim it, and those are alike in state and type.
+        let rows = record.rows(mac);
+        let profile = rows.first().map_or(&record.profile, |row| &row.profile);
         self.machines.rows.push(vec![
             site.into(),
             mac.into(),
             to_json(record),
             Value::text(profile.title()),
-            record.words(mac).as_str().into(),
+            record.search_line(mac).as_str().into(),
             profile.state.name().into(),
-            profile.kind.as_deref().unwrap_or_default().to_lowercase().as_str().into(),
+            profile.facts.kind.as_deref().unwrap_or_default().to_lowercase().as_str().into(),
             i64::from(record.is_listed).into(),
             i64::from(record.is_guest()).into(),
             record.last_heard().into(),
@@ -255,19 +257,19 @@ impl Tables {
     fn add_rows(&mut self, site: &str, Ledger { rows, .. }: &Ledger) {
         for event in &rows.events {
             self.last_change += 1;
-            let (old, new) = event.values.clone().unzip();
+            let values = event.values();
             self.changes.rows.push(vec![
                 self.last_change.into(),
                 event.at.into(),
                 site.into(),
-                event.kind.name().into(),
+                event.kind().name().into(),
                 Value::text(event.mac),
                 Value::text(event.ip),
-                Value::text(event.other_mac),
-                Value::text(event.other_ip),
+                Value::text(event.other_mac()),
+                Value::text(event.other_ip()),
                 event.since.into(),
-                Value::text(old),
-                Value::text(new),
+                Value::text(values.and_then(|values| values.old.as_ref())),
+                Value::text(values.map(|values| &values.new)),
             ]);
         }
         for (&(mac, since), &until) in &rows.outages {

@@ -2,10 +2,12 @@
 
 mod api;
 mod failure;
+mod filters;
 mod guard;
 mod pages;
 mod params;
-mod standing;
+mod query;
+mod site_health;
 
 use std::sync::Arc;
 
@@ -61,7 +63,7 @@ pub(crate) fn local(console: Arc<Console>) -> Router {
 /// Everything that tells of the fleet.
 fn content() -> Router<Arc<Console>> {
     let not_found = async || Failure::not_found("There is nothing at this address.");
-    pages::routes().nest("/api/v1", api::routes()).fallback(not_found)
+    pages::routes().nest(api::PREFIX, api::routes()).fallback(not_found)
 }
 
 fn finish(routes: Router<Arc<Console>>, console: Arc<Console>) -> Router {

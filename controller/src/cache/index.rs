@@ -6,11 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use arpscope_api::{
-    CustomNodeConfig, Labels, LivenessState, ObjectKey,
-    fleet::{Fleet, Grouped, Place, Reported},
-    lan::Lan,
-};
+use arpscope_api::{CustomNodeConfig, Labels, LivenessState, ObjectKey};
+use arpscope_fleet::{Fleet, Grouped, Lan, LanId, Reported};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 
@@ -184,7 +181,8 @@ impl Cache {
 
     /// Whether a node reports that its rate leaves no time to ask for some devices.
     pub(crate) fn is_behind(&self, node: &str) -> bool {
-        self.reported(node).is_some_and(|reported| reported.observer.segments().any(|(_, extent)| extent.rate_too_low))
+        self.reported(node)
+            .is_some_and(|reported| reported.inventory.segments.iter().any(|segment| segment.rate_too_low))
     }
 
     /// How a Site's nodes divide their work. `divide` is called only if that may have changed.
@@ -194,6 +192,6 @@ impl Cache {
 
     /// A Site's merged inventory.
     pub(crate) fn lan(&self, site: &str, now: Timestamp) -> Arc<Lan> {
-        self.fleet.lan(&Place::Site(site.to_owned()), now)
+        self.fleet.lan(&LanId::Site(site.to_owned()), now)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr};
 
-use arpscope_api::{Handle, Labels, fleet::unreachable_since};
+use arpscope_api::{Handle, Labels};
+use arpscope_fleet::unreachable_since;
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::OwnerReference};
 

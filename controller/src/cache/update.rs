@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use arpscope_api::{Arpscan, CustomNodeConfig, DeclaredDevice, Labels, ObjectKey, SITE_LABEL, Site, fleet::Place};
+use arpscope_api::{Arpscan, CustomNodeConfig, Device, Labels, ObjectKey, SITE_LABEL, Site};
+use arpscope_fleet::LanId;
 use kube::ResourceExt;
 
 use super::{
@@ -33,7 +34,7 @@ impl Cache {
     fn site_and_followers(&self, site: &str) -> Vec<Key> {
         let nodes = self.membership.concerned(site).map(|(node, _)| Key::Node(node.to_owned()));
         let scanners =
-            self.fleet.reporters_at(&Place::Site(site.to_owned())).filter(|(_, reporter)| reporter.arpscan().is_some());
+            self.fleet.observers_at(&LanId::Site(site.to_owned())).filter(|(_, observer)| observer.arpscan().is_some());
         nodes.chain(scanners.map(|(key, _)| Key::Arpscan(key.clone()))).chain([Key::Site(site.to_owned())]).collect()
     }
 
@@ -44,8 +45,8 @@ impl Cache {
         self.dirty.extend(self.fleet.devices().group(site).map(|(key, _)| Key::Device(key.clone())));
     }
 
-    fn touch_places(&mut self, places: &[Place]) {
-        for site in places.iter().filter_map(Place::site) {
+    fn touch_lans(&mut self, lan_ids: &[LanId]) {
+        for site in lan_ids.iter().filter_map(LanId::site) {
             self.touch_site(site);
         }
     }
@@ -70,7 +71,7 @@ impl Cache {
 
     /// Works out a node's Site again, and gives the Sites that this changes anything for.
     fn place(&mut self, node: &str) -> BTreeSet<String> {
-        let current_site = self.fleet.node(node).and_then(|reporter| reporter.config()?.spec.site.as_ref());
+        let current_site = self.fleet.node(node).and_then(|observer| observer.config()?.spec.site.as_ref());
         let sites = self.membership.place(node, self.nodes.get(node).map(|node| &node.labels), current_site);
         if !sites.is_empty() {
             self.urgent.insert(Key::Node(node.to_owned()));
@@ -145,7 +146,7 @@ impl Cache {
         }
     }
 
-    pub(crate) fn set_device(&mut self, key: ObjectKey, device: Option<DeclaredDevice>) {
+    pub(crate) fn set_device(&mut self, key: ObjectKey, device: Option<Device>) {
         let site = device.as_ref().and_then(|device| device.labels().get(SITE_LABEL).cloned());
         let identity = device.as_ref().map(|device| (site.zip(device.spec.mac.parse().ok()), ()));
         for identity in self.declared.set(key.clone(), identity) {
@@ -153,9 +154,10 @@ impl Cache {
             self.dirty.extend(self.declared.group(&identity).take(16).map(|(twin, ())| Key::Device(twin.clone())));
         }
         self.dirty.insert(Key::Device(key.clone()));
-        let concerns_site = self.fleet.devices().get(&key).map(as_counted) != device.as_ref().map(as_counted);
-        let places = self.fleet.set_device(key, device);
-        for site in places.iter().filter_map(Place::site).filter(|_| concerns_site) {
+        let concerns_site =
+            self.fleet.devices().get(&key).map(|known| as_counted(known)) != device.as_ref().map(as_counted);
+        let lan_ids = self.fleet.set_device(key, device);
+        for site in lan_ids.iter().filter_map(LanId::site).filter(|_| concerns_site) {
             let has_list = |node: &&str| {
                 self.is_behind(node)
                     || self.node_config(node).is_some_and(|config| !config.spec.declared_macs.is_empty())
@@ -170,8 +172,8 @@ impl Cache {
         self.dirty.insert(Key::Arpscan(key.clone()));
         let selector = arpscan.as_ref().map(|arpscan| arpscan.spec.node_selector.clone());
         store(&mut self.scanner_selectors, key.clone(), selector.filter(|labels| !labels.is_empty()));
-        let places = self.fleet.set_arpscan(key, arpscan);
-        self.touch_places(&places);
+        let lan_ids = self.fleet.set_arpscan(key, arpscan);
+        self.touch_lans(&lan_ids);
     }
 
     pub(crate) fn set_stateful_set(&mut self, key: ObjectKey, set: Option<SetInfo>) {
@@ -277,7 +279,7 @@ fn settings(site: &Site) -> impl PartialEq {
 }
 
 /// The parts of a Device that its Site's status and its nodes' specs follow from.
-fn as_counted(device: &DeclaredDevice) -> impl PartialEq {
+fn as_counted(device: &Device) -> impl PartialEq {
     let (spec, state) = (&device.spec, device.status.as_ref().map(|status| status.state));
     (device.labels().get(SITE_LABEL), &spec.mac, &spec.other_macs, &spec.expected_ip, spec.presence, state)
 }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
-    let arpscan = cache.fleet.reporter(key).and_then(|reporter| reporter.arpscan());
+    let arpscan = cache.fleet.observer(key).and_then(|observer| observer.arpscan());
     let Some(arpscan) = arpscan.filter(|arpscan| arpscan.metadata.deletion_timestamp.is_none()) else { return };
     let before = arpscan.status.clone().unwrap_or_default();
 

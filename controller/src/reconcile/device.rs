@@ -1,13 +1,13 @@
 //! A declared Device: its owner, what the inventory says of it, and its Service.
 
-use std::net::Ipv4Addr;
+use std::{net::Ipv4Addr, sync::Arc};
 
 use arpscope_api::{
-    Conditions, Declaration, DeclaredDevice, DeletionPolicy, DeviceStatus, Handle, Notice, ObjectKey, Presence,
-    SITE_LABEL, Site, Write,
-    lan::{Entry, Finding, Lan, UnknownReason},
+    Conditions, DeletionPolicy, Device, DeviceSpec, DeviceStatus, Handle, Notice, ObjectKey, Presence, SITE_LABEL,
+    Site, Write,
 };
-use arpscope_model::{Machine, State};
+use arpscope_fleet::{Finding, Lan, MergedBinding, UnknownReason};
+use arpscope_model::{EventKind, Machine, State};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 use k8s_openapi::api::discovery::v1::Endpoint;
@@ -32,7 +32,8 @@ const AWAY: &str = "Away";
 type Trouble = Option<(&'static str, String)>;
 
 pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
-    let Some(device) = cache.fleet.devices().get(key).filter(|device| device.metadata.deletion_timestamp.is_none())
+    let Some(device) =
+        cache.fleet.devices().get(key).map(Arc::as_ref).filter(|device| device.metadata.deletion_timestamp.is_none())
     else {
         return;
     };
@@ -101,7 +102,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
 }
 
 /// The Device with its Site among its owners, or under `Retain` not among them. Other owners stay.
-fn owned_by(device: &DeclaredDevice, site: &Site) -> DeclaredDevice {
+fn owned_by(device: &Device, site: &Site) -> Device {
     let (mut device, reference) = (device.clone(), Handle::of(site).as_owner(false));
     let wanted = site.spec.deletion_policy == DeletionPolicy::Delete;
     let mut owners = device.metadata.owner_references.take().unwrap_or_default();
@@ -120,7 +121,7 @@ fn owned_by(device: &DeclaredDevice, site: &Site) -> DeclaredDevice {
 }
 
 /// Fills in what the inventory says, and gives the reason if that is not Online.
-fn record(lan: &Lan, spec: &Declaration, mac: Mac, finding: Finding<'_>, status: &mut DeviceStatus) -> Trouble {
+fn record(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: &mut DeviceStatus) -> Trouble {
     let (state, entry, trouble) = match finding {
         Finding::Present(entry) if entry.state == State::Conflict => {
             let rivals = lan
@@ -155,7 +156,7 @@ fn record(lan: &Lan, spec: &Declaration, mac: Mac, finding: Finding<'_>, status:
         }
     };
     status.state = state;
-    status.since = entry.filter(|entry| entry.state == state && state != State::Unknown).map(Entry::since);
+    status.since = entry.filter(|entry| entry.state == state && state != State::Unknown).map(MergedBinding::since);
     status.seen_by = lan.seen_by(lan.of_declared(spec)).into_iter().take(32).collect();
     if let Some(entry) = entry {
         (status.ip, status.vendor) = (Some(entry.ip), entry.vendor.as_deref().map(String::from));
@@ -165,11 +166,12 @@ fn record(lan: &Lan, spec: &Declaration, mac: Mac, finding: Finding<'_>, status:
 
 /// A machine that no report lists any more, and that doesn't answer, is still what it was.
 fn record_identity(machine: Option<Machine>, before: &DeviceStatus, status: &mut DeviceStatus) {
-    if let Some(Machine { name, kind, model, serial, firmware, last_seen, .. }) = machine {
-        *status = DeviceStatus { name, kind, model, serial, firmware, last_seen, ..status.clone() };
+    if let Some(machine) = machine {
+        status.facts = machine.facts;
+        status.last_seen = machine.last_seen;
     } else if !status.state.is_present() && status.ip.is_some() {
-        let DeviceStatus { name, kind, model, serial, firmware, last_seen, .. } = before.clone();
-        *status = DeviceStatus { name, kind, model, serial, firmware, last_seen, ..status.clone() };
+        status.facts.clone_from(&before.facts);
+        status.last_seen = before.last_seen;
     }
 }
 
@@ -180,26 +182,28 @@ fn notices(
     now: Timestamp,
 ) -> impl Iterator<Item = Notice> {
     let address = after.ip.map(|ip| ip.to_string()).unwrap_or_default();
-    let is_warning = trouble.as_ref().is_some_and(|&(reason, _)| reason != AWAY);
+    let is_away = trouble.as_ref().is_some_and(|&(reason, _)| reason == AWAY);
     let message = trouble.map_or_else(|| format!("it answers at {address}"), |(_, message)| message);
-    let reason = match after.state {
-        State::Online if known_state(before) == State::Conflict => "ConflictResolved",
-        State::Online => "DeviceOnline",
-        State::Offline => "DeviceOffline",
-        State::Conflict => "AddressConflict",
-        State::Unknown => "DeviceUnknown",
+    let kind = match after.state {
+        State::Online if known_state(before) == State::Conflict => EventKind::ConflictResolved,
+        State::Online => EventKind::DeviceOnline,
+        State::Offline => EventKind::DeviceOffline,
+        State::Conflict => EventKind::AddressConflict,
+        State::Unknown => EventKind::DeviceUnknown,
     };
-    let changed = (known_state(before) != known_state(after)).then(|| Notice::new(reason, message, is_warning, now));
-    let moved = before.ip.filter(|&old| after.state.is_present() && Some(old) != after.ip);
-    changed
-        .into_iter()
-        .chain(moved.map(|old| Notice::new("AddressChanged", format!("it moved from {old} to {address}"), false, now)))
+    let has_changed = known_state(before) != known_state(after);
+    let changed =
+        has_changed.then(|| Notice { warning: kind.is_warning() && !is_away, ..Notice::of_event(kind, message, now) });
+    let left = before.ip.filter(|&old| after.state.is_present() && Some(old) != after.ip);
+    let moved =
+        left.map(|old| Notice::of_event(EventKind::AddressChanged, format!("it moved from {old} to {address}"), now));
+    changed.into_iter().chain(moved)
 }
 
 /// With ports, keeps a headless Service and its EndpointSlice. Without, removes them.
 fn keep_service(
     cache: &Cache,
-    device: &DeclaredDevice,
+    device: &Device,
     status: &DeviceStatus,
     conditions: &mut Conditions<'_>,
     plan: &mut Plan,

@@ -2,10 +2,8 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_api::{
-    DeviceStatus, Site,
-    lan::{Finding, Lan},
-};
+use arpscope_api::{DeviceStatus, Site};
+use arpscope_fleet::{Finding, Lan};
 use arpscope_model::{Flag, State};
 use jiff::Timestamp;
 

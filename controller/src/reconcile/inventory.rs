@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arpscope_api::lan::Lan;
+use arpscope_fleet::Lan;
 use jiff::Timestamp;
 
 use crate::{cache::Cache, plan::Plan};

@@ -1,8 +1,7 @@
 //! One CustomNodeConfig for each Node: its labels, its Site's settings and its liveness.
 
-use arpscope_api::{
-    CustomNodeConfig, Handle, Liveness, LivenessState, NodeConfigSpec, Notice, OnLan, Write, lan::Finding,
-};
+use arpscope_api::{CustomNodeConfig, Handle, Liveness, LivenessState, NodeConfigSpec, Notice, OnLan, Write};
+use arpscope_fleet::Finding;
 use arpscope_model::State;
 use jiff::Timestamp;
 use serde_json::json;
@@ -85,7 +84,7 @@ fn peers_evidence(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) ->
     let Some(lost_at) = cache.node(name).and_then(|node| node.unreachable_since) else { return OnLan::Unknown };
 
     let lan = cache.lan(site, now);
-    let findings: Vec<Finding<'_>> = reported.observer.macs().map(|mac| lan.find(mac, &[])).collect();
+    let findings: Vec<Finding<'_>> = reported.inventory.macs().map(|mac| lan.find(mac, &[])).collect();
     if findings.iter().any(|finding| matches!(finding, Finding::Present(_))) {
         // A pulled plug stays Online for a while. Only once that has passed does Online mean "heard since".
         let proven_at = lost_at.saturating_add(lan.offline_within()).unwrap_or(lost_at);

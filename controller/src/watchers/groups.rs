@@ -9,16 +9,16 @@ use super::watcher::Watcher;
 pub(super) fn of_mutual_hearers<'a>(watchers: &'a [Watcher<'a>]) -> Vec<Vec<&'a Watcher<'a>>> {
     let macs: HashSet<Mac> = watchers.iter().map(|watcher| watcher.mac).collect();
     let heard_by = |watcher: &Watcher<'_>| -> HashSet<Mac> {
-        watcher.observer.present_in(watcher.extent).map(|(_, mac)| mac).filter(|mac| macs.contains(mac)).collect()
+        watcher.inventory.present_in(watcher.segment).map(|(_, mac)| mac).filter(|mac| macs.contains(mac)).collect()
     };
     let heard: Vec<HashSet<Mac>> = watchers.iter().map(heard_by).collect();
     // One that doesn't list itself has no address there to answer for, so it would be heard only while it sweeps.
     let hears = |a: usize, b: usize| heard[a].contains(&watchers[b].mac) && heard[b].contains(&watchers[b].mac);
     let are_peers = |a: usize, b: usize| {
         let (first, second) = (&watchers[a], &watchers[b]);
-        first.observer.name != second.observer.name
+        first.inventory.name != second.inventory.name
             && first.mac != second.mac
-            && first.extent.whole == second.extent.whole
+            && first.segment.whole == second.segment.whole
             && hears(a, b)
             && hears(b, a)
     };

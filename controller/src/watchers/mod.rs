@@ -13,7 +13,8 @@ use std::{
     net::Ipv4Addr,
 };
 
-use arpscope_api::{MAX_SHARE_RANGES, lan::Lan};
+use arpscope_api::MAX_SHARE_RANGES;
+use arpscope_fleet::Lan;
 use arpscope_model::State;
 use arpscope_notation::{AddressSet, Mac};
 
@@ -36,12 +37,16 @@ impl Division {
         let (mut division, common) = (Self::default(), common.union(&multihomed(lan)));
         for group in groups::of_mutual_hearers(watchers) {
             let left = if group.len() > count {
-                divide(&group, count, &common.union(&node_addresses(lan, &group[0].extent.whole)))
+                divide(&group, count, &common.union(&node_addresses(lan, &group[0].segment.whole)))
             } else {
                 vec![AddressSet::default(); group.len()]
             };
             for (member, left) in group.iter().zip(left) {
-                division.0.entry(member.observer.name.clone()).or_default().insert(member.extent.key.to_string(), left);
+                division
+                    .0
+                    .entry(member.inventory.name.clone())
+                    .or_default()
+                    .insert(member.segment.key.to_string(), left);
             }
         }
         division
@@ -55,8 +60,8 @@ impl Division {
 
 /// What each member may leave to the others.
 fn divide(members: &[&Watcher<'_>], count: usize, common: &AddressSet) -> Vec<AddressSet> {
-    let whole = &members[0].extent.whole;
-    let names: Vec<&str> = members.iter().map(|member| member.observer.name.as_str()).collect();
+    let whole = &members[0].segment.whole;
+    let names: Vec<&str> = members.iter().map(|member| member.inventory.name.as_str()).collect();
     let owned = blocks::deal(whole, &names, count);
 
     // What one of them may not ask for could fall to it alone.
@@ -79,7 +84,7 @@ fn divide(members: &[&Watcher<'_>], count: usize, common: &AddressSet) -> Vec<Ad
 /// Where the Site's nodes are, or last were. One that is away or new can only join a group whose members all hear it.
 fn node_addresses(lan: &Lan, within: &AddressSet) -> AddressSet {
     let mut addresses = Vec::new();
-    for mac in lan.observers().filter(|(observer, _)| observer.is_node()).flat_map(|(observer, _)| observer.macs()) {
+    for mac in lan.inventories().filter(|inventory| inventory.is_node()).flat_map(|inventory| inventory.macs()) {
         let mut entries: Vec<_> = lan.of(mac).filter(|entry| within.contains(entry.ip)).collect();
         entries.sort_by_key(|entry| entry.state == State::Offline);
         addresses.extend(entries.into_iter().take(ADDRESSES_A_NODE).map(|entry| entry.ip));

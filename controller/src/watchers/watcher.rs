@@ -1,12 +1,12 @@
 //! What the division of work needs to know of a node.
 
-use arpscope_api::lan::{Extent, Observer};
+use arpscope_fleet::{Inventory, WatchedSegment};
 use arpscope_notation::{AddressSet, Mac};
 
 /// One segment of a node whose report is current, and which is probing it.
 pub(crate) struct Watcher<'a> {
-    pub(crate) observer: &'a Observer,
-    pub(crate) extent: &'a Extent,
+    pub(crate) inventory: &'a Inventory,
+    pub(crate) segment: &'a WatchedSegment,
     pub(crate) mac: Mac,
     /// What its override keeps it from asking for.
     pub(crate) excluded: AddressSet,
@@ -21,6 +21,6 @@ pub(crate) struct Watcher<'a> {
 impl Watcher<'_> {
     /// What it has swept, and has not been told to let go of.
     pub(super) fn covered(&self) -> AddressSet {
-        self.extent.asked.without(&self.left)
+        self.segment.asked.without(&self.left)
     }
 }

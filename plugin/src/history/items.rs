@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, ops::Deref};
 
-use arpscope_model::State;
+use arpscope_fleet::Profile;
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 use serde::{
@@ -10,8 +10,6 @@ use serde::{
     de::{DeserializeOwned, Error},
 };
 use serde_json::Value;
-
-use crate::naming::letters;
 
 /// One item of a list. It keeps the JSON too, so that `-o json` passes on what only a newer console says.
 pub(super) struct Item<T> {
@@ -36,52 +34,30 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Item<T> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Device {
-    namespace: String,
-    name: String,
-    display_name: String,
-    asset_tag: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub(super) struct Machine {
     pub(super) site: String,
     pub(super) mac: Mac,
-    pub(super) addresses: Vec<IpAddr>,
-    pub(super) state: State,
     pub(super) first_seen: Option<Timestamp>,
-    name: Option<String>,
-    known_as: Option<String>,
-    device: Option<Device>,
+    #[serde(flatten)]
+    pub(super) profile: Profile,
 }
 
 impl Machine {
-    /// The best first.
-    fn names(&self) -> impl Iterator<Item = &String> {
-        let declared = self.device.iter().flat_map(|device| [&device.display_name, &device.name, &device.asset_tag]);
-        declared.chain(&self.known_as).chain(&self.name).filter(|name| !name.is_empty())
-    }
-
     pub(super) fn title(&self) -> String {
-        self.names().next().cloned().unwrap_or_else(|| self.mac.to_string())
+        self.profile.names().next().map_or_else(|| self.mac.to_string(), String::from)
     }
 
-    pub(super) fn is_called(&self, name: &str, mac: Option<Mac>) -> bool {
-        mac == Some(self.mac) || self.names().any(|own| letters(own) == letters(name))
-    }
-
-    /// The parameter that asks for its history. A Device's goes on across its MACs.
+    /// The parameter that asks for the machine's history. A Device's history goes on across its MACs.
     pub(super) fn selector(&self) -> (&'static str, String) {
-        match &self.device {
-            Some(Device { namespace, name, .. }) => ("device", format!("{namespace}/{name}")),
+        match &self.profile.device {
+            Some(device) => ("device", device.key().to_string()),
             None => ("mac", self.mac.to_string()),
         }
     }
 }
 
 #[derive(Deserialize)]
-pub(super) struct Holder {
+pub(super) struct Holding {
     #[serde(flatten)]
     pub(super) machine: Machine,
     pub(super) ip: IpAddr,
@@ -107,7 +83,7 @@ impl Stretch {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Change {
+pub(super) struct RecordedChange {
     pub(super) at: Timestamp,
     pub(super) site: String,
     pub(super) kind: String,

@@ -6,11 +6,12 @@ mod print;
 use std::{net::Ipv4Addr, time::Duration};
 
 use anyhow::{Context, bail};
-use arpscope_notation::{Mac, Span, text::quoted};
+use arpscope_fleet::Search;
+use arpscope_notation::{Span, text::quoted};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde::de::DeserializeOwned;
 
-use self::items::{Change, Holder, Item, Machine, Stretch};
+use self::items::{Holding, Item, Machine, RecordedChange, Stretch};
 use crate::{cluster::Cluster, output::tell, tunnel::Tunnel};
 
 /// Only the latest so many of anything are fetched.
@@ -73,9 +74,9 @@ struct Subject {
 #[derive(Default)]
 struct History {
     /// None unless an address was asked about.
-    holders: Option<Vec<Item<Holder>>>,
+    holders: Option<Vec<Item<Holding>>>,
     subjects: Vec<Subject>,
-    changes: Vec<Item<Change>>,
+    changes: Vec<Item<RecordedChange>>,
 }
 
 type Query = Vec<(&'static str, String)>;
@@ -111,12 +112,12 @@ async fn list<T: DeserializeOwned>(
 async fn find(tunnel: &Tunnel, what: &str, mut query: Query) -> anyhow::Result<Vec<Item<Machine>>> {
     query.push(("q", what.to_owned()));
     let mut machines: Vec<Item<Machine>> = list(tunnel, "machines", &query, 2000).await?;
-    let mac = what.parse::<Mac>().ok();
+    let search = Search::new(what, []);
     // `till-3` must not be answered with `till-30` too.
-    if machines.iter().any(|machine| machine.is_called(what, mac)) {
-        machines.retain(|machine| machine.is_called(what, mac));
+    if machines.iter().any(|machine| search.names(&machine.profile)) {
+        machines.retain(|machine| search.names(&machine.profile));
     }
-    machines.sort_by_key(|machine| (machine.site.clone(), machine.selector(), !machine.state.is_present()));
+    machines.sort_by_key(|machine| (machine.site.clone(), machine.selector(), !machine.profile.state.is_present()));
     machines.dedup_by_key(|machine| (machine.site.clone(), machine.selector()));
     match machines.as_slice() {
         [] => bail!("nothing like {} has been recorded", quoted(what)),

@@ -2,6 +2,7 @@
 
 use std::{io, time::Duration};
 
+use arpscope_model::EventKind;
 use arpscope_notation::{
     roughly,
     table::{aligned, write_csv},
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     History, Subject,
-    items::{Change, Holder, Item, Stretch},
+    items::{Holding, Item, RecordedChange, Stretch},
 };
 use crate::output::{Document, say, tell};
 
@@ -32,16 +33,24 @@ fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; 
     aligned(header, &rows.collect::<Vec<_>>()).iter().try_for_each(say)
 }
 
-fn detail(change: &Change) -> String {
+fn detail(change: &RecordedChange) -> String {
     let lasted = change.since.map(|since| length((change.at.as_second() - since.as_second()).max(0).cast_unsigned()));
-    match change.kind.as_str() {
-        "DeviceOffline" => text(change.since.map(|since| format!("last heard {}", local(since)))),
-        "DeviceOnline" | "ConflictResolved" => text(lasted.map(|lasted| format!("after {lasted}"))),
-        "Unobserved" => format!("for {}", text(lasted)),
-        "AddressChanged" => format!("from {}", text(change.other_ip)),
-        "MacChanged" => format!("from {}", text(change.other_mac)),
-        "AddressConflict" => format!("with {}", text(change.other_mac)),
-        _ => text(change.old.as_ref().zip(change.new.as_ref()).map(|(old, new)| format!("{old} -> {new}"))),
+    let values = text(change.old.as_ref().zip(change.new.as_ref()).map(|(old, new)| format!("{old} -> {new}")));
+    // A newer console may have kinds that this release does not know.
+    let Ok(kind) = change.kind.parse() else { return values };
+    match kind {
+        EventKind::DeviceOffline => text(change.since.map(|since| format!("last heard {}", local(since)))),
+        EventKind::DeviceOnline | EventKind::ConflictResolved => text(lasted.map(|lasted| format!("after {lasted}"))),
+        EventKind::Unobserved => format!("for {}", text(lasted)),
+        EventKind::AddressChanged => format!("from {}", text(change.other_ip)),
+        EventKind::MacChanged => format!("from {}", text(change.other_mac)),
+        EventKind::AddressConflict => format!("with {}", text(change.other_mac)),
+        EventKind::NameChanged | EventKind::FirmwareChanged => values,
+        EventKind::JournalBegan
+        | EventKind::FirstSweepDone
+        | EventKind::DeviceDiscovered
+        | EventKind::DeviceUnknown
+        | EventKind::StrayDiscovered => String::new(),
     }
 }
 
@@ -52,8 +61,8 @@ fn json_of<T>(items: &[Item<T>]) -> Vec<&Value> {
 impl Subject {
     fn print(&self, since: Timestamp, at: Option<Timestamp>) -> io::Result<()> {
         let Self { machine, outages, gaps } = self;
-        let address = text(machine.addresses.first().map(|ip| format!(", {ip}")));
-        let (title, state) = (machine.title(), machine.state.name());
+        let address = text(machine.profile.addresses.first().map(|ip| format!(", {ip}")));
+        let (title, state) = (machine.title(), machine.profile.state.name());
         say(printable(&format!("{title} at {} ({}{address}) is {state}.", machine.site, machine.mac)))?;
         if let Some(at) = at {
             let is_within = |stretches: &[Item<Stretch>]| stretches.iter().any(|stretch| stretch.contains(at));
@@ -92,7 +101,7 @@ impl Subject {
     }
 }
 
-fn print_holders(holders: &[Item<Holder>], at: Option<Timestamp>) -> io::Result<()> {
+fn print_holders(holders: &[Item<Holding>], at: Option<Timestamp>) -> io::Result<()> {
     if holders.is_empty() {
         let when = at.map_or("in that time".into(), |at| format!("at {}", local(at)));
         return say(format_args!("Nothing answered for that address {when}.\n"));
@@ -120,7 +129,7 @@ impl History {
             return Ok(say(format_args!("No changes since {}.", local(since)))?);
         }
         let rows = self.changes.iter().rev().map(|change| {
-            let Change { site, kind, ip, mac, name, .. } = &**change;
+            let RecordedChange { site, kind, ip, mac, name, .. } = &**change;
             [local(change.at), site.clone(), kind.clone(), text(*ip), text(*mac), text(name.as_ref()), detail(change)]
         });
         Ok(table(["TIME", "SITE", "CHANGE", "ADDRESS", "MAC", "NAME", "DETAIL"], rows)?)
@@ -143,7 +152,7 @@ impl History {
         let out = io::stdout().lock();
         if let Some(holders) = self.holders.as_ref().filter(|_| at.is_some()) {
             let rows = holders.iter().map(|holder| {
-                let Holder { machine, ip, from, until, .. } = &**holder;
+                let Holding { machine, ip, from, until, .. } = &**holder;
                 [
                     machine.site.clone(),
                     ip.to_string(),

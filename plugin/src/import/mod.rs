@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::Context;
-use arpscope_api::fleet::Place;
+use arpscope_fleet::{Field, LanId};
 use arpscope_notation::text::{self, quoted};
 
 use self::plan::{Destination, Existing, Observed, Placed, Plan};
@@ -20,11 +20,11 @@ use crate::{
     cluster::Cluster,
     declare::DeclareArgs,
     fleet::Following,
-    naming::{self, slug},
+    naming,
+    naming::slug,
     output::tell,
-    row,
-    sheet::{self, Field, Row, Sheet},
-    view::View,
+    sheet,
+    sheet::{Row, Sheet},
 };
 
 /// Declare the rows of a CSV file, a workbook or an export as Devices
@@ -122,9 +122,12 @@ async fn look_up(cluster: &Cluster, rows: &mut [Placed]) -> anyhow::Result<Exist
         rows.iter().filter(|row| row.row.get(Field::Name).is_empty()).map(|row| &row.to.site).collect();
     for site in with_nameless {
         if cluster.site(site).await?.is_some() {
-            let (following, place) = (Following::load(cluster, Some(site)).await?, Place::Site(site.clone()));
-            for seen in row::Row::all(&View::new(&following.fleet, &place)) {
-                let observed = Observed { host_name: seen.host_name().map(String::from), vendor: seen.vendor };
+            let view = Following::load(cluster, Some(site)).await?.view(&LanId::Site(site.clone()));
+            for seen in view.by_mac() {
+                let observed = Observed {
+                    host_name: seen.profile.facts.name.as_deref().map(String::from),
+                    vendor: seen.profile.vendor,
+                };
                 existing.observed.insert((site.clone(), seen.mac), observed);
             }
         }

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use arpscope_api::{Declaration, DeclaredDevice, SITE_LABEL};
+use arpscope_api::{Device, DeviceSpec, SITE_LABEL};
+use arpscope_fleet::Field;
 use arpscope_notation::{Mac, text::quoted};
 use kube::ResourceExt;
 
 use crate::{
     declare::Wanted,
-    naming::{self, MAX_NAME, as_name, slug},
-    sheet::{Fault, Field, Remark, Row, cell::is_as_exported},
+    naming,
+    naming::{MAX_NAME, as_name, slug},
+    sheet::{Fault, Remark, Row, cell::is_as_exported, store},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +21,7 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    fn of(device: &DeclaredDevice) -> Self {
+    fn of(device: &Device) -> Self {
         Self {
             site: device.labels().get(SITE_LABEL).cloned().unwrap_or_default(),
             namespace: device.namespace().unwrap_or_default(),
@@ -43,7 +45,7 @@ pub(super) struct Observed {
 #[derive(Default)]
 pub(super) struct Existing {
     /// Those of the rows' Sites.
-    pub(super) devices: Vec<DeclaredDevice>,
+    pub(super) devices: Vec<Device>,
     /// By namespace, the names of every Site's Devices.
     pub(super) names: HashMap<String, BTreeSet<String>>,
     /// The namespaces in which Devices are honoured, if that is known.
@@ -55,10 +57,10 @@ pub(super) struct Existing {
 /// One destination's Devices.
 #[derive(Default)]
 struct Index<'a> {
-    by_name: HashMap<String, &'a DeclaredDevice>,
+    by_name: HashMap<String, &'a Device>,
     /// By the slug of it.
-    by_display_name: HashMap<String, Vec<&'a DeclaredDevice>>,
-    by_mac: HashMap<Mac, &'a DeclaredDevice>,
+    by_display_name: HashMap<String, Vec<&'a Device>>,
+    by_mac: HashMap<Mac, &'a Device>,
 }
 
 #[derive(Default)]
@@ -112,8 +114,8 @@ impl<'a> Plan<'a> {
 
     /// A MAC that a row brings must be no other Device's once all rows are applied, so that two can swap.
     fn check_macs(&mut self, lines: &[usize], existing: &Existing) {
-        let key = |device: &DeclaredDevice| (Destination::of(device).site, Field::Mac.get(&device.spec));
-        let id = |device: &DeclaredDevice| (device.namespace(), device.name_any());
+        let key = |device: &Device| (Destination::of(device).site, Field::Mac.get(&device.spec));
+        let id = |device: &Device| (device.namespace(), device.name_any());
         let listed: BTreeSet<_> = self.devices.iter().map(|wanted| id(&wanted.device)).collect();
         let unlisted = existing.devices.iter().filter(|device| !listed.contains(&id(device)));
         let mut holders: HashMap<_, _> =
@@ -151,7 +153,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// The stored Device that has the row's name, as its own or as its display name.
-    fn named(&self, Placed { to, row }: &Placed, mac: Option<Mac>) -> Option<&'a DeclaredDevice> {
+    fn named(&self, Placed { to, row }: &Placed, mac: Option<Mac>) -> Option<&'a Device> {
         let (index, cell) = (self.indices.get(to)?, Some(row.get(Field::Name)).filter(|cell| !slug(cell).is_empty())?);
         let as_typed = index.by_name.get(cell).filter(|_| self.prefix.is_empty());
         as_typed.or_else(|| index.by_name.get(&self.name(cell))).copied().or_else(|| {
@@ -177,7 +179,7 @@ impl<'a> Planner<'a, '_> {
                     faults.push(fault);
                     String::new()
                 });
-                Wanted::new(&to.site, &to.namespace, &name, Declaration::new(mac.unwrap_or_default()))
+                Wanted::new(&to.site, &to.namespace, &name, DeviceSpec::new(mac.unwrap_or_default()))
             }
         };
         let name = wanted.device.name_any();
@@ -259,7 +261,7 @@ impl<'a> Planner<'a, '_> {
                 } else {
                     format!(" (--column {field}= ignores it)")
                 };
-                faults.extend(field.set(spec, &cell).err().map(|fault| fault + &way_out));
+                faults.extend(store(field, spec, &cell).err().map(|fault| fault + &way_out));
             }
         }
         faults

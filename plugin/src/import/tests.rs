@@ -1,4 +1,4 @@
-use arpscope_api::{Declaration, DeclaredDevice};
+use arpscope_api::{Device, DeviceSpec};
 use clap::Parser;
 use kube::ResourceExt;
 use proptest::prelude::*;
@@ -13,12 +13,12 @@ struct Command {
     args: Args,
 }
 
-fn device(name: &str, spec: Value) -> DeclaredDevice {
+fn device(name: &str, spec: Value) -> Device {
     Wanted::new("shop", "ns", name, serde_json::from_value(spec).unwrap()).device
 }
 
 /// The Devices that a file leaves, or its faults.
-fn import(bytes: impl AsRef<[u8]>, flags: &str, stored: &[DeclaredDevice]) -> Result<Vec<DeclaredDevice>, Vec<String>> {
+fn import(bytes: impl AsRef<[u8]>, flags: &str, stored: &[Device]) -> Result<Vec<Device>, Vec<String>> {
     let args = Command::parse_from(format!("import - {flags}").split_whitespace()).args;
     let mut sheet = sheet::read(bytes.as_ref(), &args.sheet).unwrap();
     let mut rows: Vec<Placed> = args.place(&mut sheet).into_iter().map(destine).collect();
@@ -35,7 +35,7 @@ fn import(bytes: impl AsRef<[u8]>, flags: &str, stored: &[DeclaredDevice]) -> Re
     }
 }
 
-fn specs(text: &str, flags: &str, stored: &[DeclaredDevice]) -> Value {
+fn specs(text: &str, flags: &str, stored: &[Device]) -> Value {
     import(text, flags, stored).unwrap().iter().map(|device| (device.name_any(), json!(device.spec))).collect()
 }
 
@@ -144,6 +144,15 @@ fn a_name_under_another_prefix_is_another_device() {
     assert_eq!(second[0].name_any(), "floor2-printer");
 }
 
+fn exported(devices: &[Device]) -> arpscope_fleet::Export {
+    let mut export = arpscope_fleet::Export::default();
+    for device in devices {
+        let site = &device.metadata.labels.as_ref().unwrap()[arpscope_api::SITE_LABEL];
+        export.push(site, &arpscope_fleet::MachineView::of_unobserved(device));
+    }
+    export
+}
+
 #[test]
 fn an_export_restores_what_looks_like_a_placeholder_or_a_formula() {
     let stored = [device(
@@ -151,10 +160,7 @@ fn an_export_restores_what_looks_like_a_placeholder_or_a_formula() {
         json!({"mac": "00:40:8c:00:00:50", "owner": "Unknown", "serial": "-", "description": "=1;+2\n\"x\""}),
     )];
     for format in [export::Format::Csv, export::Format::Json, export::Format::Xlsx] {
-        assert_eq!(
-            import(format.write(&[export::Record::declared(&stored[0], true)]).unwrap(), "", &[]).unwrap(),
-            stored
-        );
+        assert_eq!(import(format.write(&exported(&stored)).unwrap(), "", &[]).unwrap(), stored);
     }
 }
 
@@ -167,12 +173,12 @@ proptest! {
         macs in prop::collection::vec(any::<[u8; 6]>(), 1..4),
         texts in prop::array::uniform6("n/a|_x000D_|[-=+@'\" ;,|\t\r\n\u{1b}\u{a0}\u{feff}aü1]{0,8}|1E\\+9"),
     ) {
-        let mut spec = Declaration::new(arpscope_notation::Mac(macs[0]));
+        let mut spec = DeviceSpec::new(arpscope_notation::Mac(macs[0]));
         spec.other_macs = macs[1..].iter().map(|&mac| arpscope_notation::Mac(mac).into()).collect();
         [spec.display_name, spec.description, spec.owner, spec.location, spec.asset_tag, spec.serial] = texts;
         let stored = [device(&name, json!(spec)), device("twin-of-the-first-device", json!({"mac": "00408c000050"}))];
         for format in [export::Format::Csv, export::Format::Json, export::Format::Xlsx] {
-            let bytes = format.write(&stored.each_ref().map(|device| export::Record::declared(device, true))).unwrap();
+            let bytes = format.write(&exported(&stored)).unwrap();
             prop_assert_eq!(import(&bytes, "--update", &stored), Ok(stored.to_vec()));
         }
     }

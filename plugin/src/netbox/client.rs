@@ -3,16 +3,17 @@
 use std::{net::IpAddr, path::Path, time::Duration};
 
 use anyhow::{Context, bail};
+use arpscope_api::read_certificates;
 use arpscope_notation::text::shortened;
 use http::{Method, Response, StatusCode, Uri, header};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use ureq::{
     Agent, Body,
-    tls::{RootCerts, TlsConfig},
+    tls::{Certificate, RootCerts, TlsConfig},
 };
 
-use crate::{kubeconfig::certificates, output::tell};
+use crate::output::tell;
 
 const PAGE: usize = 500;
 const MAX_OBJECTS: usize = 200_000;
@@ -71,7 +72,7 @@ impl Netbox {
         let token = token.split_whitespace().last().unwrap_or_default().to_owned();
         anyhow::ensure!(token.chars().all(|c| c.is_ascii_graphic()), "$NETBOX_TOKEN has characters that no token has");
         let roots = match ca_file {
-            Some(path) => RootCerts::new_with_certs(&certificates(path)?),
+            Some(path) => read_certificates(path)?.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
             None => RootCerts::PlatformVerifier,
         };
         let config = Agent::config_builder()

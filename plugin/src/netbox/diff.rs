@@ -6,10 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use arpscope_api::{
-    fleet::Place,
-    lan::{Entry, Finding, Lan},
-};
+use arpscope_fleet::{Finding, Lan, LanId, MergedBinding, Role};
 use arpscope_notation::{Mac, table};
 use serde::Serialize;
 
@@ -20,9 +17,8 @@ use super::{
 use crate::{
     cluster::Cluster,
     fleet::Following,
+    line::Line,
     output::{Document, say, tell},
-    row::{Kind, Row},
-    view::View,
 };
 
 /// Show what is in NetBox and doesn't answer, what answers and is not in NetBox, and what has another address
@@ -89,10 +85,10 @@ fn doubt(lan: &Lan, asset: &Asset) -> Option<&'static str> {
 
 /// A device with no MAC in NetBox is judged by its address alone.
 fn judge(lan: &Lan, asset: &Asset) -> Option<Item> {
-    let is_present = |entry: &&Entry| entry.state.is_present();
-    let own: Vec<&Entry> = asset.macs.iter().flat_map(|&mac| lan.of(mac)).filter(is_present).collect();
+    let is_present = |entry: &&MergedBinding| entry.state.is_present();
+    let own: Vec<&MergedBinding> = asset.macs.iter().flat_map(|&mac| lan.of(mac)).filter(is_present).collect();
     let holder = asset.address.and_then(|ip| lan.at(ip).iter().find(is_present));
-    let item = |kind: Verdict, seen: Option<&Entry>, detail: String| Item {
+    let item = |kind: Verdict, seen: Option<&MergedBinding>, detail: String| Item {
         kind,
         name: asset.name.clone(),
         netbox_id: Some(asset.id),
@@ -120,25 +116,25 @@ fn judge(lan: &Lan, asset: &Asset) -> Option<Item> {
 }
 
 /// The machines that answer, and that NetBox has neither by MAC nor by an address that somebody recorded.
-fn unlisted(rows: &[Row], assets: &[Asset], addresses: &[Address]) -> Vec<Item> {
+fn unlisted(lines: &[Line], assets: &[Asset], addresses: &[Address]) -> Vec<Item> {
     let macs: HashSet<Mac> = assets.iter().flat_map(|asset| &asset.macs).copied().collect();
     let recorded =
         addresses.iter().filter(|address| address.pushed_by().is_none()).map(|address| address.address.addr());
     // By address, whether it is enough to hold it. A device with a MAC is known only by that.
     let mut vouches: HashMap<IpAddr, bool> = recorded.map(|ip| (ip.into(), true)).collect();
     vouches.extend(assets.iter().filter_map(|asset| Some((IpAddr::from(asset.address?), asset.macs.is_empty()))));
-    let is_vouched_for = |row: &&Row| row.ip.is_some_and(|ip| vouches.get(&ip) == Some(&true));
-    let mut settled: HashSet<Mac> = rows.iter().filter(is_vouched_for).map(|row| row.mac).chain(macs).collect();
-    let item = |row: &Row| Item {
+    let is_vouched_for = |line: &&Line| line.ip.is_some_and(|ip| vouches.get(&ip) == Some(&true));
+    let mut settled: HashSet<Mac> = lines.iter().filter(is_vouched_for).map(|line| line.mac).chain(macs).collect();
+    let item = |line: &Line| Item {
         kind: Verdict::NotInNetBox,
-        name: row.name.clone().or(row.host_name().map(String::from)),
+        name: line.name.clone().or(line.host_name().map(String::from)),
         netbox_id: None,
-        mac: Some(row.mac),
+        mac: Some(line.mac),
         netbox_ip: None,
-        ip: row.ip,
-        detail: row.vendor.clone().unwrap_or_default(),
+        ip: line.ip,
+        detail: line.vendor.clone().unwrap_or_default(),
     };
-    rows.iter().filter(|row| settled.insert(row.mac)).map(item).collect()
+    lines.iter().filter(|line| settled.insert(line.mac)).map(item).collect()
 }
 
 fn print_table(drift: &[Item]) -> std::io::Result<()> {
@@ -159,19 +155,20 @@ fn print_table(drift: &[Item]) -> std::io::Result<()> {
 
 pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let (site, netbox) = (&args.connection.site, args.connection.open()?);
-    let (following, place) = (Following::load(cluster, Some(site)).await?, Place::Site(site.clone()));
-    let (view, warnings) = (View::new(&following.fleet, &place), following.doubts(&place));
+    let (following, lan_id) = (Following::load(cluster, Some(site)).await?, LanId::Site(site.clone()));
+    let (view, warnings) = (following.view(&lan_id), following.doubts(&lan_id));
     for warning in &warnings {
         tell("warning", warning);
     }
-    let is_equipment = |row: &Row| {
-        row.is_bound && row.state.is_present() && matches!(row.kind, Kind::Node | Kind::Device | Kind::Unknown)
+    let is_equipment = |line: &Line| {
+        line.is_bound && line.state.is_present() && matches!(line.role, Role::Node | Role::Device | Role::Unknown)
     };
-    let rows: Vec<Row> = Row::all(&view).filter(is_equipment).collect();
+    let lines: Vec<Line> = Line::all(&view).into_iter().filter(is_equipment).collect();
     let assets = args.netbox_site.assets(&netbox, site)?;
-    let addresses = addresses_around(&netbox, args.vrf.id(&netbox)?, view.lan.entries().iter().map(|entry| entry.ip))?;
+    let addresses =
+        addresses_around(&netbox, args.vrf.id(&netbox)?, view.lan().bindings().iter().map(|entry| entry.ip))?;
 
-    let items = assets.iter().filter_map(|asset| judge(&view.lan, asset)).chain(unlisted(&rows, &assets, &addresses));
+    let items = assets.iter().filter_map(|asset| judge(view.lan(), asset)).chain(unlisted(&lines, &assets, &addresses));
     let (unobserved, mut drift): (Vec<Item>, Vec<Item>) = items.partition(|item| item.kind == Verdict::Unobserved);
     drift.sort_by_key(|item| item.kind);
     for why in unobserved.iter().map(|item| &item.detail).collect::<BTreeSet<_>>() {

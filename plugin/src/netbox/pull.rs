@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use arpscope_api::{Client, Declaration, DeclaredDevice, Handle, Presence, Write};
+use arpscope_api::{Client, Device, DeviceSpec, Handle, Presence, Write};
 use arpscope_notation::{Mac, text::quoted};
 use kube::ResourceExt;
 
@@ -36,10 +36,10 @@ pub(super) struct Args {
     prune: bool,
 }
 
-fn fill(spec: &mut Declaration, asset: &Asset, mac: Mac) {
-    let cut = |text: &str| text.chars().take(Declaration::MAX_TEXT).collect::<String>();
+fn fill(spec: &mut DeviceSpec, asset: &Asset, mac: Mac) {
+    let cut = |text: &str| text.chars().take(DeviceSpec::MAX_TEXT).collect::<String>();
     spec.mac = mac.into();
-    spec.other_macs = asset.macs.iter().skip(1).take(Declaration::MAX_OTHER_MACS).map(|&mac| mac.into()).collect();
+    spec.other_macs = asset.macs.iter().skip(1).take(DeviceSpec::MAX_OTHER_MACS).map(|&mac| mac.into()).collect();
     spec.expected_ip = asset.address.map(Into::into);
     spec.presence = if asset.is_active { Presence::Required } else { Presence::Optional };
     spec.display_name = cut(asset.name.as_deref().unwrap_or_default());
@@ -58,7 +58,7 @@ fn name(site: &str, asset: &Asset, taken: &BTreeSet<String>) -> String {
 struct Plan<'a> {
     devices: Vec<Wanted<'a>>,
     /// Those that a pull has made, and NetBox no longer has.
-    left_over: Vec<&'a DeclaredDevice>,
+    left_over: Vec<&'a Device>,
     notes: Vec<String>,
 }
 
@@ -66,12 +66,11 @@ fn plan<'a>(
     site: &str,
     namespace: &str,
     assets: &[Asset],
-    stored: &'a [DeclaredDevice],
+    stored: &'a [Device],
     mut taken: BTreeSet<String>,
 ) -> Plan<'a> {
-    let id = |device: &DeclaredDevice| device.labels().get(ID_LABEL)?.parse::<u64>().ok();
-    let mut pulled: HashMap<u64, &DeclaredDevice> =
-        stored.iter().filter_map(|device| Some((id(device)?, device))).collect();
+    let id = |device: &Device| device.labels().get(ID_LABEL)?.parse::<u64>().ok();
+    let mut pulled: HashMap<u64, &Device> = stored.iter().filter_map(|device| Some((id(device)?, device))).collect();
     let others = stored.iter().filter(|device| id(device).is_none());
     let declared: HashMap<Mac, String> =
         others.filter_map(|device| Some((device.spec.mac.parse().ok()?, device.name_any()))).collect();
@@ -88,13 +87,13 @@ fn plan<'a>(
                 notes.push(format!("skipping {title}, which someone has declared as Device {other}"));
                 continue;
             }
-            (None, None) => Wanted::new(site, namespace, &name(site, asset, &taken), Declaration::new(mac)),
+            (None, None) => Wanted::new(site, namespace, &name(site, asset, &taken), DeviceSpec::new(mac)),
         };
-        if asset.macs.len() > Declaration::MAX_OTHER_MACS + 1 {
+        if asset.macs.len() > DeviceSpec::MAX_OTHER_MACS + 1 {
             notes.push(format!(
                 "{title} has {} MACs, and its Device takes the first {}",
                 asset.macs.len(),
-                Declaration::MAX_OTHER_MACS + 1
+                DeviceSpec::MAX_OTHER_MACS + 1
             ));
         }
         taken.insert(wanted.device.name_any());

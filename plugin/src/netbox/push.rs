@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use arpscope_api::{fleet::Place, lan::Entry};
+use arpscope_fleet::{LanId, LanView, MergedBinding, Role};
 use arpscope_model::State;
 use arpscope_notation::text::{printable, shortened};
 use http::Method;
@@ -22,10 +22,9 @@ use super::{
 use crate::{
     cluster::Cluster,
     fleet::Following,
+    line::Line,
     naming::slug,
     output::{progress_bar, say, tell},
-    row::{Kind, Row},
-    view::View,
 };
 
 /// NetBox takes some 30 ms for each, so this many stay well inside a proxy's timeout.
@@ -56,16 +55,16 @@ struct Sighting {
 }
 
 impl Sighting {
-    fn new(view: &View<'_>, entry: &Entry, row: &Row) -> Self {
-        let subnets = view.lan.current().flat_map(|observer| &observer.views).flat_map(|segment| &segment.subnets);
+    fn new(view: &LanView, entry: &MergedBinding, line: &Line) -> Self {
+        let subnets = view.lan().current_segments().flat_map(|segment| &segment.subnets);
         // A virtual address's /32 says nothing of the subnet.
         let holding = subnets.filter(|subnet| subnet.contains(&entry.ip) && subnet.prefix_len() < 32);
         let length = holding.map(Ipv4Net::prefix_len).max().unwrap_or(32);
-        let declared = row.device.as_ref().map(|spec| spec.display_name.as_str()).filter(|name| !name.is_empty());
-        let name = declared.or(row.name.as_deref().and_then(|name| name.rsplit('/').next())).or(row.host_name());
+        let declared = line.device.as_ref().map(|spec| spec.display_name.as_str()).filter(|name| !name.is_empty());
+        let name = declared.or(line.name.as_deref().and_then(|name| name.rsplit('/').next())).or(line.host_name());
         let parts: Vec<String> =
-            [Some(entry.mac.to_string()), name.map(String::from), row.vendor.clone()].into_iter().flatten().collect();
-        let labels = row.host_name().unwrap_or_default().split('.').map(slug).filter(|label| !label.is_empty());
+            [Some(entry.mac.to_string()), name.map(String::from), line.vendor.clone()].into_iter().flatten().collect();
+        let labels = line.host_name().unwrap_or_default().split('.').map(slug).filter(|label| !label.is_empty());
         Self {
             address: Ipv4Net::new_assert(entry.ip, length),
             dns_name: format!("{:.200}", labels.collect::<Vec<_>>().join(".")).trim_end_matches('.').to_owned(),
@@ -99,7 +98,7 @@ struct Plan {
 
 impl Plan {
     fn new(
-        view: &View<'_>,
+        view: &LanView,
         site: &str,
         vrf: Option<u64>,
         records: &[Address],
@@ -109,19 +108,25 @@ impl Plan {
         for record in records {
             by_ip.entry(record.address.addr()).or_default().push(record);
         }
-        for (holders, state) in view.lan.addresses() {
+        let lines = Line::all(view);
+        let mut line_of: HashMap<_, &Line> = HashMap::new();
+        for line in lines.iter().filter(|line| line.is_bound) {
+            line_of.entry((line.ip, line.mac)).or_insert(line);
+        }
+        for (holders, state) in view.lan().addresses() {
             let Some(entry) = holders.iter().find(|entry| entry.state.is_present()) else { continue };
-            let (row, stored) = (Row::bound(view, entry), by_ip.get(&entry.ip).map(Vec::as_slice).unwrap_or_default());
+            let Some(line) = line_of.get(&(Some(entry.ip.into()), entry.mac)) else { continue };
+            let stored = by_ip.get(&entry.ip).map(Vec::as_slice).unwrap_or_default();
             if let Some(other) = stored.iter().filter_map(|record| record.pushed_by()).find(|&other| other != site) {
                 anyhow::bail!("{} in NetBox was pushed from the Site {other}: give each Site its own --vrf", entry.ip);
             }
             let (seen, own) =
-                (Sighting::new(view, entry, &row), stored.iter().find(|record| record.pushed_by().is_some()));
+                (Sighting::new(view, entry, line), stored.iter().find(|record| record.pushed_by().is_some()));
             let (address, mut fields) = (seen.address, seen.fields());
             let reason = match own {
                 _ if state == State::Conflict => "in conflict",
-                _ if row.kind == Kind::Guest => "of guests",
-                _ if row.kind == Kind::Proxied => "proxied",
+                _ if line.role == Role::Guest => "of guests",
+                _ if line.role == Role::Proxied => "proxied",
                 None if !stored.is_empty() => "recorded by someone else",
                 None if ranges.iter().any(|range| range.bars(entry.ip)) => "in populated ranges",
                 Some(own) if seen.is_recorded_in(own) => "unchanged",
@@ -142,12 +147,13 @@ impl Plan {
         Ok(plan)
     }
 
-    fn deprecate_silent(&mut self, view: &View<'_>, site: &str, records: &[Address]) {
+    fn deprecate_silent(&mut self, view: &LanView, site: &str, records: &[Address]) {
         for record in
             records.iter().filter(|record| record.pushed_by() == Some(site) && record.status.value == "active")
         {
             let ip = record.address.addr();
-            if view.lan.could_see(ip, None).is_ok() && view.lan.at(ip).iter().all(|entry| entry.state == State::Offline)
+            if view.lan().could_see(ip, None).is_ok()
+                && view.lan().at(ip).iter().all(|entry| entry.state == State::Offline)
             {
                 let fields = json!({"id": record.id, "status": "deprecated"});
                 self.updates.push(Change { address: record.address, done: "deprecated", fields });
@@ -167,12 +173,12 @@ fn ensure_tag(netbox: &Netbox, site: &str) -> anyhow::Result<()> {
 
 pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let (site, netbox) = (&args.connection.site, args.connection.open()?);
-    let (following, place) = (Following::load(cluster, Some(site)).await?, Place::Site(site.clone()));
-    for doubt in following.doubts(&place) {
+    let (following, lan_id) = (Following::load(cluster, Some(site)).await?, LanId::Site(site.clone()));
+    for doubt in following.doubts(&lan_id) {
         tell("warning", &doubt);
     }
-    let (view, vrf) = (View::new(&following.fleet, &place), args.vrf.id(&netbox)?);
-    let records = addresses_around(&netbox, vrf, view.lan.entries().iter().map(|entry| entry.ip))?;
+    let (view, vrf) = (following.view(&lan_id), args.vrf.id(&netbox)?);
+    let records = addresses_around(&netbox, vrf, view.lan().bindings().iter().map(|entry| entry.ip))?;
     let ranges = netbox.list(IP_RANGES, &[in_vrf(vrf), ("mark_populated", "true".to_owned())])?;
     let Plan { creations, updates, untouched } = Plan::new(&view, site, vrf, &records, &ranges)?;
     let unmasked = creations.iter().filter(|change| change.address.prefix_len() == 32).count();

@@ -99,7 +99,7 @@ struct PrimaryAddress {
 }
 
 #[derive(Deserialize)]
-struct Device {
+struct NetboxDevice {
     id: u64,
     name: Option<String>,
     status: Status,
@@ -151,7 +151,7 @@ impl Asset {
         self.name.clone().unwrap_or_else(|| format!("device {}", self.id))
     }
 
-    fn new(device: Device, interfaces: &[&Interface]) -> Self {
+    fn new(device: NetboxDevice, interfaces: &[&Interface]) -> Self {
         let mut macs = Vec::new();
         for mac in interfaces.iter().flat_map(|interface| interface.macs()) {
             if !macs.contains(&mac) {
@@ -178,7 +178,7 @@ impl Asset {
 /// The devices of the site with this slug, in the order of their IDs.
 pub(super) fn assets(netbox: &Netbox, slug: &str) -> anyhow::Result<Vec<Asset>> {
     let of_site = [("site", slug.to_owned())];
-    let devices: Vec<Device> = netbox.list(DEVICES, &of_site).map_err(|error| {
+    let devices: Vec<NetboxDevice> = netbox.list(DEVICES, &of_site).map_err(|error| {
         let is_unknown = error.to_string().contains(r#"{"site":"#);
         if is_unknown {
             anyhow::anyhow!("NetBox has no site with the slug {}: pass --netbox-site", quoted(slug))
@@ -192,13 +192,14 @@ pub(super) fn assets(netbox: &Netbox, slug: &str) -> anyhow::Result<Vec<Asset>> 
         by_device.entry(interface.device.id).or_default().push(interface);
     }
     // Which interface has the primary address matters only where there is a choice.
-    let has_a_choice = |device: &&Device| by_device.get(&device.id).is_some_and(|interfaces| interfaces.len() > 1);
+    let has_a_choice =
+        |device: &&NetboxDevice| by_device.get(&device.id).is_some_and(|interfaces| interfaces.len() > 1);
     let ids: Vec<u64> =
         devices.iter().filter(has_a_choice).filter_map(|device| Some(device.primary_ip4.as_ref()?.id)).collect();
     let addresses: Vec<Address> = netbox.list_any(IP_ADDRESSES, "id", &ids, &[])?;
     let assigned_to: HashMap<u64, u64> =
         addresses.iter().filter_map(|address| Some((address.id, address.assigned_object_id?))).collect();
-    let asset = |device: Device| {
+    let asset = |device: NetboxDevice| {
         let primary = device.primary_ip4.as_ref().and_then(|address| assigned_to.get(&address.id));
         let mut interfaces = by_device.remove(&device.id).unwrap_or_default();
         interfaces.sort_by_key(|interface| Some(&interface.id) != primary);

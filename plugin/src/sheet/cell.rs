@@ -1,8 +1,9 @@
 //! From what a cell holds to what it means.
 
+use arpscope_fleet::Field;
 use arpscope_notation::{table, text};
 
-use super::field::{Field, is_dynamic};
+use super::field::{is_dynamic, is_prose};
 
 /// What scanners, spreadsheets and people write where they know nothing, in lower case and without brackets.
 const PLACEHOLDERS: [&str; 15] = [
@@ -34,7 +35,7 @@ pub(super) fn plain(cell: &str) -> &str {
 pub(super) fn value(field: Field, cell: &str) -> String {
     let unguarded = cell.split('\n').map(table::unguarded).collect::<Vec<_>>().join("\n");
     let is_formula_for_text = unguarded.starts_with("=\"");
-    let cell = if field.is_prose() && !is_formula_for_text { unguarded.trim() } else { plain(&unguarded) };
+    let cell = if is_prose(field) && !is_formula_for_text { unguarded.trim() } else { plain(&unguarded) };
     cell.to_owned()
 }
 
@@ -45,12 +46,7 @@ pub(super) fn is_placeholder(field: Field, cell: &str) -> bool {
     PLACEHOLDERS.contains(&bare.as_str()) && !clears_address
 }
 
-/// A text as a CSV export has it: no formula, and no control characters but line breaks.
-pub(crate) fn for_csv(text: &str) -> String {
-    text.split('\n').map(table::guarded).collect::<Vec<_>>().join("\n")
-}
-
 /// Whether a value is what reading an export of `stored` gives. It may differ from `stored` in what a sheet can't carry.
 pub(crate) fn is_as_exported(field: Field, read: &str, stored: &str) -> bool {
-    [for_csv(stored), stored.to_owned()].iter().any(|cell| value(field, &text::tidy(cell)) == read)
+    [table::guarded_lines(stored), stored.to_owned()].iter().any(|cell| value(field, &text::tidy(cell)) == read)
 }

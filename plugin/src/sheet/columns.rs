@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, str::FromStr};
 
+use arpscope_fleet::Field;
 use arpscope_notation::text::quoted;
 
-use super::{Field, Remark, cell::plain, source::Line};
+use super::{Remark, cell::plain, field::headings, source::Line};
 use crate::naming::{letters, slug};
 
 /// What switches and servers call their ports, before the number.
@@ -24,7 +25,7 @@ impl FromStr for Choice {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, heading) = text.split_once('=').ok_or("write FIELD=HEADING, such as mac=Hardware")?;
         let field =
-            Field::all().find(|field| field.headings().any(|known| known == letters(name))).ok_or_else(|| {
+            Field::all().find(|&field| headings(field).any(|known| known == letters(name))).ok_or_else(|| {
                 format!("the fields are {}", Field::all().map(|field| field.to_string()).collect::<Vec<_>>().join(", "))
             })?;
         Ok(Self { field, heading: heading.trim().to_owned() })
@@ -50,7 +51,7 @@ impl Choice {
 fn rank(field: Field, cell: &str) -> Option<(bool, usize)> {
     let stem = cell.split(['(', '[']).next().unwrap_or_default();
     let is_qualified = !matches!(slug(&cell[stem.len()..]).as_str(), "" | "required" | "mandatory" | "optional");
-    Some((is_qualified, field.headings().position(|heading| heading == letters(stem))?))
+    Some((is_qualified, headings(field).position(|heading| heading == letters(stem))?))
 }
 
 /// The columns that fit a field best. Every kind of note goes into the description.

@@ -10,9 +10,10 @@ mod workbook;
 
 use std::collections::BTreeMap;
 
+use arpscope_fleet::Field;
 use arpscope_notation::{Mac, text::quoted};
 
-pub(crate) use self::{columns::Choice, field::Field};
+pub(crate) use self::{columns::Choice, field::store};
 use self::{
     columns::{Columns, lacking, listed},
     source::{Line, Table},

@@ -30,7 +30,7 @@ pub(super) fn tables(bytes: &[u8]) -> anyhow::Result<Vec<Table>> {
         }
         _ => {}
     }
-    let text = text::decode(bytes);
+    let text = text::decode(bytes)?;
     if text.trim_start().starts_with('{') {
         return Ok(vec![json(&text)?]);
     }

@@ -2,10 +2,11 @@
 
 use std::net::Ipv6Addr;
 
-use arpscope_model::{Label, Machine, Source, Sources};
+use arpscope_model::{Fact, Facts, Label, Machine, Source, Sources};
+use strum::EnumCount;
 
-use super::fact::Fact;
-use crate::{Announcement, Rules, announcement::Facts, rules::Verdict};
+use super::belief::Belief;
+use crate::{Announcement, Rules, announcement::Said, rules::Verdict};
 
 const MAX_IPV6: usize = 6;
 /// When they are all taken, one gives way only after this long unheard. Privacy addresses then cost few writes a day.
@@ -16,10 +17,21 @@ fn is_routable(source: Source) -> bool {
     !matches!(source, Source::Dcp | Source::Lldp | Source::Cdp | Source::Dhcp | Source::Ndp)
 }
 
+/// The sources that never give a fact, so can't be where a resumed value came from.
+fn sources_without(fact: Fact) -> &'static [Source] {
+    match fact {
+        Fact::Name => &[Source::EtherNetIp, Source::Ssdp, Source::Bacnet],
+        Fact::Model => &[Source::NetBios, Source::Dns],
+        Fact::Serial => &[Source::Dcp, Source::Cdp],
+        Fact::Firmware => &[Source::Dcp],
+        _ => &[],
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Identity {
-    /// The name, the model, the serial number and the firmware.
-    facts: [Option<Fact>; 4],
+    /// One for each [`Fact`], in its order. That of the type stays empty, because `verdict` decides it.
+    beliefs: [Option<Belief>; Fact::COUNT],
     verdict: Option<Verdict>,
     sources: Sources,
     /// Each with when it was last heard.
@@ -28,24 +40,19 @@ pub(super) struct Identity {
 
 impl Identity {
     pub(super) fn resumed(machine: &Machine, rules: &Rules, vendor: Option<&str>, now: i64) -> Self {
-        use Source::{Bacnet, Dns, EtherNetIp, Ndp, NetBios, Ssdp};
-        let fact = |value: &Option<Label>, lacking: &[Source]| {
-            let likely = machine.sources.iter().find(|source| !lacking.contains(source));
-            Some(Fact::resumed(value.clone()?, likely.unwrap_or(Ndp)))
-        };
-        let facts = [
-            fact(&machine.name, &[EtherNetIp, Ssdp, Bacnet]),
-            fact(&machine.model, &[NetBios, Dns]),
-            fact(&machine.serial, &[Source::Dcp, Source::Cdp]),
-            fact(&machine.firmware, &[Source::Dcp]),
-        ];
-        let said = Facts { name: machine.name.clone(), model: machine.model.clone(), ..Facts::default() };
+        let mut beliefs: [Option<Belief>; Fact::COUNT] = Default::default();
+        for fact in Fact::all().filter(|&fact| fact != Fact::Type) {
+            let likely_source = machine.sources.iter().find(|source| !sources_without(fact).contains(source));
+            let resume = |value: Label| Belief::resumed(value, likely_source.unwrap_or(Source::Ndp));
+            beliefs[fact as usize] = machine.facts[fact].clone().map(resume);
+        }
+        let said = Said { facts: machine.facts.clone(), traits: Vec::new() };
         let ipv6 = machine.addresses.iter().filter_map(|&address| match address {
             std::net::IpAddr::V6(address) => Some((address, now)),
             std::net::IpAddr::V4(_) => None,
         });
-        let verdict = rules.recall(machine.kind.as_ref(), vendor, &said);
-        Self { facts, verdict, sources: machine.sources, ipv6: ipv6.take(MAX_IPV6).collect() }
+        let verdict = rules.recall(machine.facts.kind.as_ref(), vendor, &said);
+        Self { beliefs, verdict, sources: machine.sources, ipv6: ipv6.take(MAX_IPV6).collect() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -54,16 +61,18 @@ impl Identity {
 
     /// Says whether anything has changed.
     pub(super) fn hear(&mut self, announcement: &Announcement, now: i64) -> bool {
-        let Announcement { facts: Facts { name, model, serial, firmware, .. }, source, .. } = announcement;
-        let mut has_changed = self.sources.insert(*source);
-        let old_name = self.facts[0].as_ref().map(|fact| (fact.value.clone(), fact.source));
-        for (fact, value) in self.facts.iter_mut().zip([name, model, serial, firmware]) {
-            has_changed |= value.as_ref().is_some_and(|value| Fact::hear(fact, value, *source, now));
+        let source = announcement.source;
+        let mut has_changed = self.sources.insert(source);
+        let old_name = self.beliefs[Fact::Name as usize].clone();
+        for (fact, belief) in Fact::all().zip(&mut self.beliefs) {
+            if let Some(value) = &announcement.said.facts[fact] {
+                has_changed |= Belief::hear(belief, value, source, now);
+            }
         }
-        // The type may have rested on the name that it has given up.
-        if old_name
-            .zip(self.facts[0].as_ref())
-            .is_some_and(|((old, said_by), new)| old != new.value && said_by == new.source)
+        // The type may have rested on the name that the machine has given up.
+        if let (Some(old), Some(new)) = (old_name, &self.beliefs[Fact::Name as usize])
+            && old.value != new.value
+            && old.source == new.source
         {
             self.verdict = None;
         }
@@ -96,20 +105,20 @@ impl Identity {
 
     /// Drops what may have been some other machine's, since this one has turned out to be a router.
     pub(super) fn forget_routable(&mut self) {
-        for fact in &mut self.facts {
-            fact.take_if(|fact| is_routable(fact.source));
+        for belief in &mut self.beliefs {
+            belief.take_if(|belief| is_routable(belief.source));
         }
         self.sources = self.sources.iter().filter(|&source| !is_routable(source)).collect();
         self.verdict = None;
     }
 
     pub(super) fn machine(&self) -> Machine {
-        let mut machine = Machine::default();
-        [machine.name, machine.model, machine.serial, machine.firmware] =
-            self.facts.each_ref().map(|fact| Some(fact.as_ref()?.value.clone()));
-        machine.kind = self.verdict.as_ref().map(|verdict| verdict.kind.clone());
-        machine.sources = self.sources;
-        machine.addresses = self.ipv6.iter().map(|&(address, _)| address.into()).collect();
-        machine
+        let mut facts = Facts::default();
+        for (fact, belief) in Fact::all().zip(&self.beliefs) {
+            facts[fact] = belief.as_ref().map(|belief| belief.value.clone());
+        }
+        facts.kind = self.verdict.as_ref().map(|verdict| verdict.kind.clone());
+        let addresses = self.ipv6.iter().map(|&(address, _)| address.into()).collect();
+        Machine { addresses, facts, sources: self.sources, ..Machine::default() }
     }
 }

@@ -1,6 +1,6 @@
 //! The machines of one segment: what each has said, and which are strays. Times are seconds since 1970.
 
-mod fact;
+mod belief;
 mod identity;
 mod presence;
 #[cfg(test)]

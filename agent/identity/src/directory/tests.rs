@@ -47,7 +47,7 @@ fn directory() -> Directory {
 
 fn named(n: u32, name: &str, sender: Option<Ipv4Addr>) -> Announcement {
     let mut announcement = Announcement { sender, ..Announcement::new(mac(n), Source::Mdns) };
-    announcement.facts.name = Label::new(name);
+    announcement.said.facts.name = Label::new(name);
     announcement
 }
 
@@ -212,7 +212,7 @@ fn a_type_goes_with_the_name_that_it_rested_on() {
         let mut announcement = named(1, name, None);
         classifier.classify(&mut announcement, None);
         directory.hear(&announcement, &lan, 0);
-        json!(directory.machine(mac(1)).unwrap().kind)
+        json!(directory.machine(mac(1)).unwrap().facts.kind)
     });
     assert_eq!(types, [json!("Payment"), json!(null)]);
 }

@@ -50,6 +50,6 @@ fn parse_npdu(mut npdu: &[u8], mut announcement: Announcement) -> Option<Announc
     let [UNCONFIRMED_REQUEST, I_AM, OBJECT_IDENTIFIER, object @ ..] = take::<7>(&mut npdu)? else { return None };
     let object = Some(u32::from_be_bytes(object)).filter(|object| object >> 22 == DEVICE_OBJECT)?;
     // Its name and its model would each take a ReadProperty, which is no identify request.
-    announcement.facts.model = Label::new(&format!("BACnet device {}", object & 0x3f_ffff));
+    announcement.said.facts.model = Label::new(&format!("BACnet device {}", object & 0x3f_ffff));
     Some(announcement)
 }

@@ -26,12 +26,12 @@ pub(super) fn parse(mac: Mac, llc: &[u8]) -> Option<Announcement> {
     let mut tlvs = llc.strip_prefix(&SNAP)?;
     let [1 | 2, lifetime, _, _] = take(&mut tlvs)? else { return None };
     let (mut announcement, mut port) = (Announcement::new(mac, Source::Cdp), Uplink::default());
-    let (facts, mut capabilities, mut management_address) = (&mut announcement.facts, 0, None);
+    let (said, mut capabilities, mut management_address) = (&mut announcement.said, 0, None);
     // There is no closing TLV. A length that can't be one is the frame's padding.
     while let Some((kind, length @ 4..)) = take_u16(&mut tlvs).zip(take_u16(&mut tlvs)) {
         let Some(value) = tlvs.split_off(..usize::from(length) - 4) else { break };
         match (kind, value) {
-            (DEVICE_ID, name) => facts.set_name(name),
+            (DEVICE_ID, name) => said.set_name(name),
             // A count, and then the first address, if its protocol is the NLPID for IP.
             (ADDRESSES, &[_, _, _, _, 1, 1, 0xcc, 0, 4, a, b, c, d, ..]) => {
                 management_address = Some(Ipv4Addr::new(a, b, c, d));
@@ -41,9 +41,9 @@ pub(super) fn parse(mac: Mac, llc: &[u8]) -> Option<Announcement> {
             (SOFTWARE_VERSION, text) => {
                 // A phone gives just the name of its load.
                 let text = String::from_utf8_lossy(text);
-                facts.firmware = if text.contains(' ') { version_in(&text) } else { Label::new(&text) };
+                said.facts.firmware = if text.contains(' ') { version_in(&text) } else { Label::new(&text) };
             }
-            (PLATFORM, name) => facts.model = Label::from_bytes(name.strip_prefix(b"cisco ").unwrap_or(name)),
+            (PLATFORM, name) => said.facts.model = Label::from_bytes(name.strip_prefix(b"cisco ").unwrap_or(name)),
             (NATIVE_VLAN, &[high, low]) => port.vlan = Vlan::new(u16::from_be_bytes([high, low])).map(Vlan::id),
             _ => {}
         }
@@ -53,10 +53,10 @@ pub(super) fn parse(mac: Mac, llc: &[u8]) -> Option<Announcement> {
         [(is_switch, "switch"), (capabilities & ROUTER != 0, "router"), (capabilities & PHONE != 0, "telephone")]
     {
         if applies {
-            facts.add_trait(name);
+            said.add_trait(name);
         }
     }
-    port.switch = facts.name.clone();
+    port.switch = said.facts.name.clone();
     let link =
         Link { switch_port: is_switch.then_some(port), lifetime: lifetime.into(), chassis: None, management_address };
     Some(Announcement { link: Some(link), ..announcement })

@@ -36,8 +36,8 @@ pub(super) fn parse(mac: Mac, mut payload: &[u8]) -> Option<Announcement> {
     while let Some((option, length)) = take::<2>(&mut blocks).zip(take_u16(&mut blocks)) {
         // Each value begins with two bytes of block info, and is padded to an even length.
         match (option, blocks.split_off(..usize::from(length))?) {
-            (NAME_OF_STATION, [_, _, name @ ..]) => announcement.facts.set_name(name),
-            (TYPE_OF_STATION, [_, _, model @ ..]) => announcement.facts.model = Label::from_bytes(model),
+            (NAME_OF_STATION, [_, _, name @ ..]) => announcement.said.set_name(name),
+            (TYPE_OF_STATION, [_, _, model @ ..]) => announcement.said.facts.model = Label::from_bytes(model),
             (IP_PARAMETER, &[_, _, a, b, c, d, ..]) => {
                 announcement.claimed = Some(Ipv4Addr::new(a, b, c, d)).filter(|address| !address.is_unspecified());
             }

@@ -8,7 +8,7 @@ use dhcproto::v4::{MessageType, Opcode, OptionCode, borrowed::Message};
 
 use crate::{
     Announcement,
-    announcement::{Facts, Lease},
+    announcement::{Lease, Said},
 };
 
 pub(super) const SERVER_PORT: u16 = 67;
@@ -22,15 +22,15 @@ pub(super) fn parse(sender: Mac, payload: &[u8]) -> Option<Announcement> {
         return None;
     }
     let mut announcement = Announcement::new(Mac(message.chaddr().try_into().ok()?), Source::Dhcp);
-    let facts = &mut announcement.facts;
+    let said = &mut announcement.said;
     for option in message.opts() {
         match (option.code(), option.data()) {
-            (OptionCode::Hostname, name) => facts.set_name(name),
-            (OptionCode::ClientFQDN, &[flags, _, _, ref name @ ..]) if facts.name.is_none() => {
+            (OptionCode::Hostname, name) => said.set_name(name),
+            (OptionCode::ClientFQDN, &[flags, _, _, ref name @ ..]) if said.facts.name.is_none() => {
                 let first_label = || name.get(1..=usize::from(*name.first()?));
-                facts.set_name(if flags & ENCODED == 0 { name } else { first_label().unwrap_or_default() });
+                said.set_name(if flags & ENCODED == 0 { name } else { first_label().unwrap_or_default() });
             }
-            (OptionCode::ClassIdentifier, class) => read_vendor_class(&String::from_utf8_lossy(class), facts),
+            (OptionCode::ClassIdentifier, class) => read_vendor_class(&String::from_utf8_lossy(class), said),
             // What a repeater asks for on another's behalf may be granted without its MAC ever being heard.
             (OptionCode::MessageType, &[kind]) if announcement.mac == sender => {
                 announcement.lease = match MessageType::from(kind) {
@@ -46,15 +46,15 @@ pub(super) fn parse(sender: Mac, payload: &[u8]) -> Option<Announcement> {
 }
 
 /// Most classes name only a DHCP client or an operating system. A few makers put their model there.
-fn read_vendor_class(class: &str, facts: &mut Facts) {
-    facts.add_trait(class);
+fn read_vendor_class(class: &str, said: &mut Said) {
+    said.add_trait(class);
     if let ["AXIS", _, model, firmware, ..] = class.split(',').collect::<Vec<_>>()[..] {
-        (facts.model, facts.firmware) = (Label::new(model), Label::new(firmware));
+        (said.facts.model, said.facts.firmware) = (Label::new(model), Label::new(firmware));
     } else if let Some(model) = class.split(';').find_map(|field| field.strip_prefix("Mod=")) {
         // The Printer Working Group's form, as in `Mfg=HP;Typ=Printer;Mod=HP LaserJet M404;Ser=X`.
-        facts.model = Label::new(model);
-        facts.serial = class.split(';').find_map(|field| Label::new(field.strip_prefix("Ser=")?));
+        said.facts.model = Label::new(model);
+        said.facts.serial = class.split(';').find_map(|field| Label::new(field.strip_prefix("Ser=")?));
     } else if let Some((_, model)) = class.split_once("IP Phone ").or_else(|| class.split_once("Cisco AP ")) {
-        facts.model = Label::new(model);
+        said.facts.model = Label::new(model);
     }
 }

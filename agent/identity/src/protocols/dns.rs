@@ -14,7 +14,7 @@ use hickory_proto::{
 };
 
 use super::Datagram;
-use crate::{Announcement, announcement::Facts};
+use crate::{Announcement, announcement::Said};
 
 pub(crate) const MDNS_PORT: u16 = 5353;
 /// The keys of TXT records that give each fact, the best first.
@@ -61,7 +61,7 @@ pub(super) fn parse_mdns(datagram: &Datagram<'_>) -> Option<Announcement> {
     })?;
 
     let mut announcement = datagram.announcement(Source::Mdns);
-    announcement.facts.set_name(host.iter().next()?);
+    announcement.said.set_name(host.iter().next()?);
     let mut instances = vec![host.iter().next()?];
     for record in records() {
         match &record.data {
@@ -72,13 +72,13 @@ pub(super) fn parse_mdns(datagram: &Datagram<'_>) -> Option<Announcement> {
             RData::SRV(service)
                 if service.target == *host && record.name.iter().next().is_some_and(is_shared_queue) =>
             {
-                announcement.facts.add_trait("computer");
+                announcement.said.add_trait("computer");
             }
             RData::SRV(service) if service.target == *host => {
                 let mut labels = record.name.iter();
                 instances.extend(labels.next());
                 let kind: Vec<_> = labels.take(2).map(String::from_utf8_lossy).collect();
-                announcement.facts.add_trait(&kind.join("."));
+                announcement.said.add_trait(&kind.join("."));
             }
             _ => {}
         }
@@ -88,19 +88,20 @@ pub(super) fn parse_mdns(datagram: &Datagram<'_>) -> Option<Announcement> {
     let texts = own.filter_map(|record| if let RData::TXT(text) = &record.data { Some(&text.txt_data) } else { None });
     read_txt(
         &texts.flatten().filter_map(|pair| str::from_utf8(pair).ok()?.split_once('=')).collect::<Vec<_>>(),
-        &mut announcement.facts,
+        &mut announcement.said,
     );
     Some(announcement)
 }
 
-fn read_txt(pairs: &[(&str, &str)], facts: &mut Facts) {
+fn read_txt(pairs: &[(&str, &str)], said: &mut Said) {
     let find = |keys: &[&str]| {
         let values = keys.iter().flat_map(|wanted| pairs.iter().filter(|(key, _)| key.eq_ignore_ascii_case(wanted)));
         // A printer's `product` is in brackets, and AirPlay's `md` is a list of numbers.
         let mut values = values.map(|(_, value)| value.trim_matches(['(', ')']));
         Label::new(values.find(|value| value.len() > 1 && !value.starts_with("0,"))?)
     };
-    (facts.model, facts.serial, facts.firmware) = (find(&MODEL_KEYS), find(&SERIAL_KEYS), find(&FIRMWARE_KEYS));
+    (said.facts.model, said.facts.serial, said.facts.firmware) =
+        (find(&MODEL_KEYS), find(&SERIAL_KEYS), find(&FIRMWARE_KEYS));
 }
 
 /// A question for the name of one machine's address.
@@ -147,7 +148,7 @@ impl ReverseQuery {
         if label.starts_with('_') || label.contains(&self.ip.to_string().replace('.', "-")) {
             return None;
         }
-        announcement.facts.set_name(label.as_bytes());
+        announcement.said.set_name(label.as_bytes());
         Some(announcement)
     }
 }

@@ -27,11 +27,11 @@ pub(super) fn parse(datagram: &Datagram<'_>) -> Option<Announcement> {
     let (serial, [length]) = (u32::from_le_bytes(take(&mut item)?), take(&mut item)?);
 
     let mut announcement = datagram.announcement(Source::EtherNetIp);
-    let facts = &mut announcement.facts;
-    facts.model = Label::from_bytes(item.get(..length.into())?);
-    facts.serial = Label::new(&format!("{serial:08x}"));
+    let said = &mut announcement.said;
+    said.facts.model = Label::from_bytes(item.get(..length.into())?);
+    said.facts.serial = Label::new(&format!("{serial:08x}"));
     // The top bit of the major revision is reserved.
-    facts.firmware = Label::new(&format!("{}.{minor:02}", major & 0x7f));
-    facts.add_trait(&format!("CIP device type {device_type}"));
+    said.facts.firmware = Label::new(&format!("{}.{minor:02}", major & 0x7f));
+    said.add_trait(&format!("CIP device type {device_type}"));
     Some(announcement)
 }

@@ -8,7 +8,7 @@ use arpscope_notation::Mac;
 use super::{take_u16, version_in};
 use crate::{
     Announcement,
-    announcement::{Facts, Link},
+    announcement::{Link, Said},
 };
 
 pub(super) const ETHER_TYPE: u16 = 0x88cc;
@@ -37,7 +37,7 @@ const STATION: u16 = 1 << 7;
 /// What the TLVs so far have said.
 #[derive(Default)]
 struct Frame {
-    facts: Facts,
+    said: Said,
     port: Uplink,
     lifetime: Option<u16>,
     /// Those that are enabled.
@@ -54,7 +54,7 @@ pub(super) fn parse(mac: Mac, mut tlvs: &[u8]) -> Option<Announcement> {
         frame.read(header >> 9, tlvs.split_off(..usize::from(header & 0x1ff))?);
     }
     frame.read_description();
-    let Frame { mut facts, mut port, capabilities, chassis, management_address, .. } = frame;
+    let Frame { mut said, mut port, capabilities, chassis, management_address, .. } = frame;
     // Phones, access points and field devices bridge their own two ports, and say so.
     let is_switch = capabilities & (BRIDGE | ACCESS_POINT | TELEPHONE | STATION) == BRIDGE;
     for (applies, name) in [
@@ -65,12 +65,12 @@ pub(super) fn parse(mac: Mac, mut tlvs: &[u8]) -> Option<Announcement> {
         (frame.is_profinet, "PROFINET"),
     ] {
         if applies {
-            facts.add_trait(name);
+            said.add_trait(name);
         }
     }
-    port.switch = facts.name.clone().or_else(|| Label::new(&chassis.unwrap_or(mac).to_string()));
+    port.switch = said.facts.name.clone().or_else(|| Label::new(&chassis.unwrap_or(mac).to_string()));
     let link = Link { switch_port: is_switch.then_some(port), lifetime: frame.lifetime?, chassis, management_address };
-    Some(Announcement { facts, link: Some(link), ..Announcement::new(mac, Source::Lldp) })
+    Some(Announcement { said, link: Some(link), ..Announcement::new(mac, Source::Lldp) })
 }
 
 impl Frame {
@@ -81,7 +81,7 @@ impl Frame {
             (PORT_ID, [1 | 2 | 5 | 7, name @ ..]) => self.port.port = Label::from_bytes(name),
             (PORT_DESCRIPTION, name) if self.port.port.is_none() => self.port.port = Label::from_bytes(name),
             (TIME_TO_LIVE, &[high, low]) => self.lifetime = Some(u16::from_be_bytes([high, low])),
-            (SYSTEM_NAME, name) => self.facts.set_name(name),
+            (SYSTEM_NAME, name) => self.said.set_name(name),
             (SYSTEM_DESCRIPTION, text) => self.description = String::from_utf8_lossy(text).into_owned(),
             (CAPABILITIES, &[_, _, high, low]) => self.capabilities = u16::from_be_bytes([high, low]),
             (MANAGEMENT_ADDRESS, &[5, 1, a, b, c, d, ..]) => self.management_address = Some(Ipv4Addr::new(a, b, c, d)),
@@ -100,20 +100,22 @@ impl Frame {
             // The class of a network connectivity device. Some switches send it and no capabilities.
             (MED, 1, [_, _, 4]) if self.capabilities == 0 => self.capabilities = BRIDGE,
             // The firmware's revision, and then the software's, which is the one that gets upgraded.
-            (MED, 6 | 7, version) => self.facts.firmware = Label::from_bytes(version).or(self.facts.firmware.take()),
-            (MED, 8, serial) => self.facts.serial = Label::from_bytes(serial),
-            (MED, 10, model) => self.facts.model = Label::from_bytes(model),
+            (MED, 6 | 7, version) => {
+                self.said.facts.firmware = Label::from_bytes(version).or(self.said.facts.firmware.take())
+            }
+            (MED, 8, serial) => self.said.facts.serial = Label::from_bytes(serial),
+            (MED, 10, model) => self.said.facts.model = Label::from_bytes(model),
             _ => {}
         }
     }
 
     fn read_description(&mut self) {
-        let facts = &mut self.facts;
-        facts.add_trait(&self.description);
-        facts.firmware = facts.firmware.take().or_else(|| version_in(&self.description));
+        let said = &mut self.said;
+        said.add_trait(&self.description);
+        said.facts.firmware = said.facts.firmware.take().or_else(|| version_in(&self.description));
         // PROFINET devices describe themselves as `maker, product, order number, ...`.
-        if self.is_profinet && facts.model.is_none() {
-            facts.model = self.description.split(',').nth(1).and_then(Label::new);
+        if self.is_profinet && said.facts.model.is_none() {
+            said.facts.model = self.description.split(',').nth(1).and_then(Label::new);
         }
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn parse(mac: Mac, from: Ipv6Addr, hop_limit: u8, icmp: &[u8]) -> Opt
     announcement.add_ipv6(from);
     match kind {
         // One with no lifetime is no default router. Streaming boxes send those, for their Thread networks.
-        ROUTER_ADVERTISEMENT if lifetime != [0, 0] => announcement.facts.add_trait("router"),
+        ROUTER_ADVERTISEMENT if lifetime != [0, 0] => announcement.said.add_trait("router"),
         NEIGHBOUR_SOLICITATION if from.is_unspecified() => announcement.add_ipv6(target()?),
         NEIGHBOUR_ADVERTISEMENT if flags & OVERRIDE != 0 => announcement.add_ipv6(target()?),
         ROUTER_SOLICITATION | ROUTER_ADVERTISEMENT | NEIGHBOUR_SOLICITATION | NEIGHBOUR_ADVERTISEMENT => {}

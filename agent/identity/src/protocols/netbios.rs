@@ -38,8 +38,8 @@ fn take_name(bytes: &mut &[u8]) -> Option<[u8; 16]> {
 
 fn named(datagram: &Datagram<'_>, [name @ .., suffix]: [u8; 16]) -> Option<Announcement> {
     let mut announcement = datagram.announcement(Source::NetBios);
-    announcement.facts.set_name(&name);
-    (HOST_SUFFIXES.contains(&suffix) && announcement.facts.name.is_some()).then_some(announcement)
+    announcement.said.set_name(&name);
+    (HOST_SUFFIXES.contains(&suffix) && announcement.said.facts.name.is_some()).then_some(announcement)
 }
 
 pub(super) fn parse_name_service(datagram: &Datagram<'_>) -> Option<Announcement> {

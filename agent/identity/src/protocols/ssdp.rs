@@ -30,11 +30,11 @@ pub(super) fn parse(datagram: &Datagram<'_>) -> Option<Announcement> {
     }
     let mut announcement = datagram.announcement(Source::Ssdp);
     if let Some(server) = value("SERVER") {
-        announcement.facts.add_trait(server);
-        announcement.facts.model = product(server);
+        announcement.said.add_trait(server);
+        announcement.said.facts.model = product(server);
     }
     if let Some(target) = value("NT").or_else(|| value("ST")).and_then(|target| target.strip_prefix("urn:")) {
-        announcement.facts.add_trait(target);
+        announcement.said.add_trait(target);
     }
     Some(announcement)
 }

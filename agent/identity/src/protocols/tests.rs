@@ -26,10 +26,10 @@ fn udp(port: u16, parts: &[&[u8]]) -> Vec<u8> {
 
 /// Each fact, separated by bars, and then the traits.
 fn said(frame: &[u8]) -> Option<String> {
-    let facts = Announcement::parse(frame)?.facts;
-    let fields =
-        [facts.name, facts.model, facts.serial, facts.firmware].map(|fact| fact.as_deref().unwrap_or("").to_owned());
-    Some(fields.into_iter().chain(facts.traits.iter().map(Label::to_string)).collect::<Vec<_>>().join("|"))
+    let said = Announcement::parse(frame)?.said;
+    let fields = [said.facts.name, said.facts.model, said.facts.serial, said.facts.firmware]
+        .map(|fact| fact.as_deref().unwrap_or("").to_owned());
+    Some(fields.into_iter().chain(said.traits.iter().map(Label::to_string)).collect::<Vec<_>>().join("|"))
 }
 
 fn dhcp(client: Mac, relay: [u8; 4], options: &[(u8, &[u8])]) -> Vec<u8> {
@@ -223,7 +223,7 @@ fn a_resolvers_answer_counts_only_for_its_question() {
         (message[2], message[7]) = (0x81, 1);
         [message, record("50.0.18.198.in-addr.arpa", 12, &dns_name(name))].concat()
     };
-    let name = |query: &ReverseQuery, name| query.read_answer(&answer(name))?.facts.name;
+    let name = |query: &ReverseQuery, name| query.read_answer(&answer(name))?.said.facts.name;
     assert_eq!(name(&query, "till-3.shop.test").as_deref(), Some("till-3"));
     assert_eq!(name(&query, "ip-198-18-0-50.provider.test"), None);
     assert_eq!(name(&ReverseQuery::new([198, 18, 0, 51].into(), MAC), "till-3.shop.test"), None);

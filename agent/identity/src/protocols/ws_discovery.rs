@@ -8,7 +8,7 @@ use arpscope_model::{Label, Source};
 use quick_xml::{Reader, events::Event};
 
 use super::Datagram;
-use crate::{Announcement, announcement::Facts};
+use crate::{Announcement, announcement::Said};
 
 pub(crate) const PORT: u16 = 3702;
 pub(crate) const GROUP: Ipv4Addr = Ipv4Addr::new(239, 255, 255, 250);
@@ -54,30 +54,30 @@ pub(super) fn parse(datagram: &Datagram<'_>) -> Option<Announcement> {
                 "XAddrs" if datagram.points_elsewhere(&text) => return None,
                 "Types" => {
                     for kind in text.split_whitespace().filter_map(|name| name.rsplit(':').next()) {
-                        announcement.facts.add_trait(kind);
+                        announcement.said.add_trait(kind);
                     }
                 }
-                "Scopes" => read_scopes(&text, &mut announcement.facts),
+                "Scopes" => read_scopes(&text, &mut announcement.said),
                 _ => {}
             }
         }
     }
 }
 
-fn read_scopes(scopes: &str, facts: &mut Facts) {
+fn read_scopes(scopes: &str, said: &mut Said) {
     let scopes =
         scopes.split_whitespace().filter_map(|scope| scope.strip_prefix("onvif://www.onvif.org/")?.split_once('/'));
     for (category, value) in scopes {
         let value = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
         match category {
-            "name" => facts.name = Label::new(&value),
-            "hardware" => facts.model = Label::new(&value),
-            "type" | "Profile" => facts.add_trait(&format!("onvif {value}")),
+            "name" => said.facts.name = Label::new(&value),
+            "hardware" => said.facts.model = Label::new(&value),
+            "type" | "Profile" => said.add_trait(&format!("onvif {value}")),
             _ => {}
         }
     }
     // As it leaves the factory, a camera's name is its model.
-    if let Some(model) = &facts.model {
-        facts.name.take_if(|name| name.ends_with(&**model));
+    if let Some(model) = &said.facts.model {
+        said.facts.name.take_if(|name| name.ends_with(&**model));
     }
 }

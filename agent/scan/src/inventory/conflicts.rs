@@ -6,10 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_model::{Change, ChangeKind, Flag, State};
+use arpscope_model::{Change, Event, Flag, State};
 use arpscope_notation::Mac;
 
-use super::{Now, Policy, change, table::Table};
+use super::{Now, Policy, event, table::Table};
 use crate::bindings::Holder;
 
 /// Beyond this many suspects, a shared address is a conflict at once.
@@ -82,7 +82,7 @@ impl Conflicts {
     }
 
     /// Compares an address's holders with what was announced, and gives the start or the end of a conflict.
-    pub(super) fn review(&mut self, ip: Ipv4Addr, table: &mut Table, now: Now) -> Option<Change> {
+    pub(super) fn review(&mut self, ip: Ipv4Addr, table: &mut Table, now: Now) -> Option<Event> {
         let is_contested = table.sharing(ip) == Some(Flag::Conflict);
         let begins = is_contested && !self.contains(ip) && has_proven_rivals(ip, table);
         let ends = !is_contested && self.contains(ip);
@@ -110,12 +110,12 @@ impl Conflicts {
         }
         let kind = if begins {
             self.announced.insert(ip);
-            ChangeKind::Conflict { rival: holders[1] }
+            Change::AddressConflict { rival: holders[1] }
         } else {
             self.announced.remove(&ip);
-            ChangeKind::ConflictResolved
+            Change::ConflictResolved { rival: None }
         };
-        Some(change(kind, (ip, holders.first().copied().unwrap_or_default()), now))
+        Some(event(kind, (ip, holders.first().copied().unwrap_or_default()), now))
     }
 
     /// Two MACs are one machine's if they share a second address, and it takes a sweep to find that.
@@ -166,9 +166,9 @@ mod tests {
         assert_eq!((conflicts.review(ip(20), &mut table, now), conflicts.poll_sweep_request()), (None, true));
         assert_eq!([30, 45].map(|seconds| conflicts.due(later(now, seconds).mono)), [None, Some(ip(20))]);
 
-        let mut review = |table: &mut Table| conflicts.review(ip(20), table, later(now, 45)).map(|change| change.kind);
-        assert_eq!([review(&mut table), review(&mut table)], [Some(ChangeKind::Conflict { rival: mac(99) }), None]);
+        let mut review = |table: &mut Table| conflicts.review(ip(20), table, later(now, 45)).map(|event| event.change);
+        assert_eq!([review(&mut table), review(&mut table)], [Some(Change::AddressConflict { rival: mac(99) }), None]);
         table.remove((ip(20), mac(99)));
-        assert_eq!([review(&mut table), review(&mut table)], [Some(ChangeKind::ConflictResolved), None]);
+        assert_eq!([review(&mut table), review(&mut table)], [Some(Change::ConflictResolved { rival: None }), None]);
     }
 }

@@ -9,7 +9,7 @@ use arpscope_model::{Binding, Flag, State};
 
 use super::{
     Intervals, Now,
-    phase::{Event, MIN_PROBES, Phase, RECHECKS},
+    phase::{MIN_PROBES, Phase, RECHECKS, Trigger},
 };
 use crate::bindings::{Holder, Key};
 
@@ -278,9 +278,9 @@ impl Entry {
         }
     }
 
-    /// For the events that change the phase and nothing else.
-    pub(super) fn apply(&mut self, event: Event, now: Instant) {
-        self.phase = self.phase.next(event, now);
+    /// For the triggers that change the phase and nothing else.
+    pub(super) fn apply(&mut self, trigger: Trigger, now: Instant) {
+        self.phase = self.phase.next(trigger, now);
     }
 
     /// Makes it Online.
@@ -292,13 +292,13 @@ impl Entry {
             Phase::Probing { .. } | Phase::FinalProbe { .. } => UNRELIABLE_ANSWERS,
             _ => self.unreliable,
         };
-        self.apply(Event::Heard, now.mono);
+        self.apply(Trigger::Heard, now.mono);
         self.set_state(State::Online, now);
     }
 
     /// Makes it Offline or Unknown.
     pub(super) fn retire(&mut self, state: State, now: Now) {
-        self.apply(Event::Retired { recheck: self.evidence > Evidence::Overheard }, now.mono);
+        self.apply(Trigger::Retired { recheck: self.evidence > Evidence::Overheard }, now.mono);
         self.set_state(state, now);
     }
 
@@ -308,7 +308,7 @@ impl Entry {
         let due = (self.heard + intervals.refresh).max(now - intervals.offline_after / 12);
         let deadline =
             due + intervals.offline_after - intervals.verdict_margin() + Duration::from_mins(self.grace_minutes.into());
-        self.apply(Event::Probed { deadline, reply_wait: intervals.reply_wait() }, now);
+        self.apply(Trigger::Probed { deadline, reply_wait: intervals.reply_wait() }, now);
     }
 
     /// What it waits for, and until when.

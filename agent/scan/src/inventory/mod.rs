@@ -33,7 +33,7 @@ mod weighted;
 
 use std::time::Instant;
 
-use arpscope_model::{Change, ChangeKind};
+use arpscope_model::{Change, Event};
 
 pub use self::{
     lane::Swept,
@@ -53,6 +53,6 @@ pub struct Now {
     pub unix: i64,
 }
 
-fn change(kind: ChangeKind, (ip, mac): Key, now: Now) -> Change {
-    Change { kind, ip, mac, at: now.unix }
+fn event(change: Change, (ip, mac): Key, now: Now) -> Event {
+    Event::of_machine(now.unix, change, mac, Some(ip.into()))
 }

@@ -6,15 +6,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_model::{Binding, Change, ChangeKind, Flag, LinkState, State};
+use arpscope_model::{Binding, Change, Event, Flag, LinkState, State};
 use arpscope_notation::{AddressSet, Mac};
 
 use super::{
-    Now, Policy, Remembered, Swept, change,
+    Now, Policy, Remembered, Swept,
     entry::{Entry, Queue},
+    event,
     expiry::Expiry,
-    phase::Event,
-    reachability::{self, LinkVerdict, Proof},
+    phase::Trigger,
+    reachability,
+    reachability::{LinkVerdict, Proof},
     scheduler::{Parts, Scheduler},
     stand_ins,
 };
@@ -37,15 +39,15 @@ pub struct Monitor {
     scheduler: Scheduler,
     /// Keeps the bound on Online.
     expiry: Expiry,
-    /// What has happened since the last [`Self::take_changes`].
-    changes: Vec<Change>,
+    /// What has happened since the last [`Self::take_events`].
+    events: Vec<Event>,
 }
 
 impl Monitor {
     /// An empty inventory. `seed` decides the order of its sweeps.
     pub fn new(now: Now, seed: u64) -> Self {
-        let (scheduler, expiry, changes) = Default::default();
-        Self { parts: Parts::new(now.mono, seed), scheduler, expiry, changes }
+        let (scheduler, expiry, events) = Default::default();
+        Self { parts: Parts::new(now.mono, seed), scheduler, expiry, events }
     }
 
     /// Says that the link is up, and what to do on it. Calling it again with the same policy does nothing.
@@ -192,7 +194,7 @@ impl Monitor {
             }
             result = ownership.on_arrival(key, table, now);
         }
-        self.collect_changes(now);
+        self.collect_events(now);
         result
     }
 
@@ -203,7 +205,7 @@ impl Monitor {
         }
         while let Some(key) = self.parts.table.due(Queue::Verdict, now.mono) {
             self.judge_silence(key, now);
-            self.collect_changes(now);
+            self.collect_events(now);
         }
         let Parts { table, ownership, .. } = &mut self.parts;
         while let Some(key) = table.due(Queue::Forget, now.mono).or(table.due(Queue::Discard, now.mono)) {
@@ -213,12 +215,12 @@ impl Monitor {
         if self.expiry.timer_at(table).is_some_and(|at| at <= now.mono) {
             self.expiry.review(table, now);
         }
-        self.collect_changes(now);
+        self.collect_events(now);
     }
 
     /// The changes since the last call, oldest first.
-    pub fn take_changes(&mut self) -> Vec<Change> {
-        std::mem::take(&mut self.changes)
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
     }
 
     /// The policy in force.
@@ -348,7 +350,7 @@ impl Monitor {
         if self.parts.sweeps.poll_announcement() {
             let addresses = self.bindings_from(Ipv4Addr::UNSPECIFIED);
             let online = addresses.filter(|holders| holders[0].state.is_present()).count();
-            self.changes.push(change(ChangeKind::FirstSweep { online }, (Ipv4Addr::UNSPECIFIED, Mac::ZERO), now));
+            self.events.push(Event::new(now.unix, Change::FirstSweepDone { online }));
         }
         probe
     }
@@ -358,14 +360,14 @@ impl Monitor {
     }
 
     /// Takes over what `ownership` has decided. The first sweep's summary stands for what it discovers.
-    fn collect_changes(&mut self, now: Now) {
+    fn collect_events(&mut self, now: Now) {
         let Parts { ownership, sweeps, .. } = &mut self.parts;
-        let is_news = |change: &Change| match change.kind {
-            ChangeKind::Discovered => !sweeps.is_first_for(change.ip),
-            ChangeKind::Conflict { .. } => !sweeps.take_inherited_conflict(change.ip, now.mono),
+        let is_news = |event: &Event| match (&event.change, event.binding()) {
+            (Change::DeviceDiscovered, Some((ip, _))) => !sweeps.is_first_for(ip),
+            (Change::AddressConflict { .. }, Some((ip, _))) => !sweeps.take_inherited_conflict(ip, now.mono),
             _ => true,
         };
-        self.changes.extend(ownership.poll_changes().filter(is_news));
+        self.events.extend(ownership.poll_events().filter(is_news));
         if ownership.poll_sweep_request() && sweeps.pending().is_empty() {
             sweeps.hasten(now.mono);
         }
@@ -376,7 +378,7 @@ impl Monitor {
             Proof::NothingNew => {}
             Proof::Recovered => self.on_send_resumed(now),
             Proof::CheckPassed { after_loss } => {
-                self.parts.table.update_all(|entry| entry.apply(Event::LinkProven { after_loss }, now.mono));
+                self.parts.table.update_all(|entry| entry.apply(Trigger::LinkProven { after_loss }, now.mono));
             }
         }
     }
@@ -386,12 +388,12 @@ impl Monitor {
         let Parts { table, ownership, link, .. } = &mut self.parts;
         let was_asked = table.policy().refreshes(ip);
         match if was_asked { link.judge(table, now.mono) } else { LinkVerdict::Works } {
-            LinkVerdict::Pending => table.update(key, |entry| entry.apply(Event::Deferred, now.mono)),
+            LinkVerdict::Pending => table.update(key, |entry| entry.apply(Trigger::Deferred, now.mono)),
             LinkVerdict::Lost => {
                 self.on_send_stalled(now);
                 let ask_at = now.mono + self.policy().intervals.refresh;
                 self.parts.table.update(key, |entry| {
-                    entry.apply(Event::Invalidated { ask_at }, now.mono);
+                    entry.apply(Trigger::Invalidated { ask_at }, now.mono);
                     entry.set_state(State::Unknown, now);
                 });
             }
@@ -399,7 +401,7 @@ impl Monitor {
                 let rivals_remain = table.live_holders(ip).nth(1).is_some();
                 table.update(key, |entry| entry.retire(if was_asked { State::Offline } else { State::Unknown }, now));
                 if was_asked && !rivals_remain {
-                    self.changes.push(change(ChangeKind::Offline, key, now));
+                    self.events.push(event(Change::DeviceOffline, key, now));
                 }
                 ownership.review_binding(key, table, now);
             }
@@ -413,7 +415,7 @@ impl Monitor {
         table.update_all(|entry| match state {
             _ if !entry.is_live() => {}
             LinkState::Up | LinkState::Silent if entry.is_own() => entry.set_state(State::Online, now),
-            LinkState::Up => entry.apply(Event::Invalidated { ask_at: now.mono }, now.mono),
+            LinkState::Up => entry.apply(Trigger::Invalidated { ask_at: now.mono }, now.mono),
             LinkState::Silent | LinkState::Down => entry.set_state(State::Unknown, now),
         });
         let intervals = table.policy().intervals;
@@ -433,7 +435,7 @@ impl Monitor {
             if !table.policy().listen.contains(ip) {
                 table.remove(key);
             } else if table.policy().refreshes(ip) && table.get(key).is_some_and(is_undecided) {
-                table.update(key, |entry| entry.apply(Event::Invalidated { ask_at: now.mono }, now.mono));
+                table.update(key, |entry| entry.apply(Trigger::Invalidated { ask_at: now.mono }, now.mono));
             }
         }
         for &mac in table.policy().priority_macs.clone().iter() {
@@ -445,6 +447,6 @@ impl Monitor {
         table.shrink_to_capacity(|ip| ownership.conflicts().contains(ip));
         ownership.review_all(table, now);
         self.expiry.review(table, now);
-        self.collect_changes(now);
+        self.collect_events(now);
     }
 }

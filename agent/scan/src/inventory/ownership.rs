@@ -6,13 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_model::{Change, ChangeKind, Flag, State};
+use arpscope_model::{Change, Event, Flag, State};
 use arpscope_notation::Mac;
 
 use super::{
-    Now, change,
+    Now,
     conflicts::Conflicts,
     entry::Entry,
+    event,
     table::Table,
     verification::{Question, Step, Verifications, was_heard_after},
 };
@@ -34,8 +35,8 @@ pub(super) struct Ownership {
     conflicts: Conflicts,
     /// Addresses that this host has let go of, each with its MAC and the time.
     released: BTreeMap<Ipv4Addr, (Mac, Instant)>,
-    /// What has been decided since the last [`Self::poll_changes`].
-    changes: Vec<Change>,
+    /// What has been decided since the last [`Self::poll_events`].
+    events: Vec<Event>,
 }
 
 impl Ownership {
@@ -47,8 +48,8 @@ impl Ownership {
         self.conflicts.restore(ip);
     }
 
-    pub(super) fn poll_changes(&mut self) -> impl Iterator<Item = Change> {
-        self.changes.drain(..)
+    pub(super) fn poll_events(&mut self) -> impl Iterator<Item = Event> {
+        self.events.drain(..)
     }
 
     pub(super) fn poll_sweep_request(&mut self) -> bool {
@@ -133,7 +134,7 @@ impl Ownership {
 
     pub(super) fn review(&mut self, ip: Ipv4Addr, table: &mut Table, now: Now) {
         if let Some(change) = self.conflicts.review(ip, table, now) {
-            self.changes.push(change);
+            self.events.push(change);
         }
     }
 
@@ -182,7 +183,7 @@ impl Ownership {
     fn release(&mut self, (ip, from): Key, table: &Table, now: Now) {
         match table.live_holders(ip).next() {
             Some(_) if self.conflicts.contains(ip) => {}
-            Some(successor) => self.changes.push(change(ChangeKind::MacChanged { from }, (ip, successor), now)),
+            Some(successor) => self.events.push(event(Change::MacChanged { from }, (ip, successor), now)),
             None => _ = self.released.insert(ip, (from, now.mono)),
         }
     }
@@ -234,7 +235,7 @@ impl Ownership {
         let holder = table.live_holders(ip).find(|&holder| was_heard_after((ip, holder), settled, table));
         if let Some(holder) = holder.filter(|_| table.get(key).is_some_and(Holder::is_live)) {
             table.update(key, |entry| entry.retire(State::Offline, now));
-            self.changes.push(change(ChangeKind::MacChanged { from }, (ip, holder), now));
+            self.events.push(event(Change::MacChanged { from }, (ip, holder), now));
             self.review_binding(key, table, now);
         }
     }
@@ -267,14 +268,14 @@ impl Ownership {
             if let Some(left) = left {
                 self.announce_move(key, left, table, now);
             }
-            self.changes.push(change(ChangeKind::MacChanged { from }, key, now));
+            self.events.push(event(Change::MacChanged { from }, key, now));
         }
         self.review_binding(key, table, now);
     }
 
     fn announce_move(&mut self, key @ (_, mac): Key, from: Ipv4Addr, table: &mut Table, now: Now) {
         table.remove((from, mac));
-        self.changes.push(change(ChangeKind::AddressChanged { from }, key, now));
+        self.events.push(event(Change::AddressChanged { from }, key, now));
     }
 
     /// Says what an uncontested binding's arrival was, now that its MAC's other addresses are settled.
@@ -282,17 +283,17 @@ impl Ownership {
         let released = self.released.remove(&ip).filter(|&(_, at)| now.mono < at + SUCCESSION);
         let left = left_addresses(key, table).next();
         if let Some((from, _)) = released {
-            self.changes.push(change(ChangeKind::MacChanged { from }, key, now));
+            self.events.push(event(Change::MacChanged { from }, key, now));
         } else if let Some(state) = before {
             // One that was Unknown was never said to have gone.
             if state == State::Offline {
-                self.changes.push(change(ChangeKind::Online, key, now));
+                self.events.push(event(Change::DeviceOnline, key, now));
             }
         } else if let Some(from) = left {
             self.announce_move(key, from, table, now);
         } else {
-            let kind = predecessor(key, table).map_or(ChangeKind::Discovered, |from| ChangeKind::MacChanged { from });
-            self.changes.push(change(kind, key, now));
+            let kind = predecessor(key, table).map_or(Change::DeviceDiscovered, |from| Change::MacChanged { from });
+            self.events.push(event(kind, key, now));
         }
         self.review_addresses_of(mac, table, now);
     }
@@ -347,7 +348,7 @@ mod tests {
 
     #[test]
     fn a_rival_that_answers_while_the_holder_does_not_has_taken_over() {
-        for (answers, expected) in [(true, vec![ChangeKind::MacChanged { from: mac(20) }]), (false, vec![])] {
+        for (answers, expected) in [(true, vec![Change::MacChanged { from: mac(20) }]), (false, vec![])] {
             let (mut ownership, now, rival) = (Ownership::default(), start(), (ip(20), mac(99)));
             let mut table = table_of([20], now);
             table.insert(rival, Entry::candidate(now));
@@ -358,7 +359,7 @@ mod tests {
             }
             ownership.on_timer(&mut table, later(now, 2));
 
-            assert_eq!(ownership.poll_changes().map(|change| change.kind).collect::<Vec<_>>(), expected);
+            assert_eq!(ownership.poll_events().map(|event| event.change).collect::<Vec<_>>(), expected);
             assert_eq!(table.live_holders(ip(20)).collect::<Vec<_>>(), [if answers { rival.1 } else { key(20).1 }]);
         }
     }

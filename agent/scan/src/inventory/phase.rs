@@ -55,7 +55,7 @@ pub(super) enum Phase {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Event {
+pub(super) enum Trigger {
     /// A frame came from it, and was believed.
     Heard,
     /// A probe went to it.
@@ -87,18 +87,18 @@ pub(super) enum Event {
 impl Phase {
     /// The transition table.
     #[must_use]
-    pub(super) fn next(self, event: Event, now: Instant) -> Self {
-        match (self, event) {
+    pub(super) fn next(self, trigger: Trigger, now: Instant) -> Self {
+        match (self, trigger) {
             (Self::Own, _) => Self::Own,
-            (_, Event::Heard) => Self::Reachable,
-            (_, Event::Retired { recheck }) => Self::Gone { at: now, rechecks: if recheck { 0 } else { RECHECKS } },
+            (_, Trigger::Heard) => Self::Reachable,
+            (_, Trigger::Retired { recheck }) => Self::Gone { at: now, rechecks: if recheck { 0 } else { RECHECKS } },
             (Self::Candidate, _) => self,
-            (_, Event::Invalidated { ask_at }) => Self::Stale { ask_at },
+            (_, Trigger::Invalidated { ask_at }) => Self::Stale { ask_at },
 
-            (Self::Reachable | Self::Stale { .. }, Event::Probed { deadline, .. }) => {
+            (Self::Reachable | Self::Stale { .. }, Trigger::Probed { deadline, .. }) => {
                 Self::Probing { probes: 1, asked: now, deadline }
             }
-            (Self::Probing { probes, deadline, .. }, Event::Probed { reply_wait, .. }) => {
+            (Self::Probing { probes, deadline, .. }, Trigger::Probed { reply_wait, .. }) => {
                 // At the top of its range the count goes on alternating, as unicast and broadcast do.
                 let probes = probes.checked_add(1).unwrap_or(u8::MAX - 1);
                 if probes >= MIN_PROBES && now + reply_wait >= deadline {
@@ -107,17 +107,17 @@ impl Phase {
                     Self::Probing { probes, asked: now, deadline }
                 }
             }
-            (Self::Gone { at, rechecks }, Event::Probed { .. }) => Self::Gone { at, rechecks: rechecks + 1 },
+            (Self::Gone { at, rechecks }, Trigger::Probed { .. }) => Self::Gone { at, rechecks: rechecks + 1 },
 
-            (Self::Probing { .. } | Self::FinalProbe { .. }, Event::LinkProven { after_loss: true }) => {
+            (Self::Probing { .. } | Self::FinalProbe { .. }, Trigger::LinkProven { after_loss: true }) => {
                 Self::Stale { ask_at: now }
             }
-            (Self::FinalProbe { asked }, Event::LinkProven { after_loss: false }) => {
+            (Self::FinalProbe { asked }, Trigger::LinkProven { after_loss: false }) => {
                 Self::Probing { probes: MIN_PROBES, asked, deadline: now }
             }
-            (Self::FinalProbe { .. }, Event::Deferred) => Self::FinalProbe { asked: now },
+            (Self::FinalProbe { .. }, Trigger::Deferred) => Self::FinalProbe { asked: now },
 
-            (_, Event::Probed { .. } | Event::LinkProven { .. } | Event::Deferred) => self,
+            (_, Trigger::Probed { .. } | Trigger::LinkProven { .. } | Trigger::Deferred) => self,
         }
     }
 
@@ -140,7 +140,8 @@ mod tests {
     fn the_final_probe_takes_three_probes_and_the_deadline_and_is_a_broadcast() {
         for (deadline, expected) in [(0, &[false, false, true][..]), (5, &[false, false, true, false, true, true])] {
             let (start, mut phase, mut broadcasts) = (Instant::now(), Phase::Reachable, Vec::new());
-            let probed = Event::Probed { deadline: start + Duration::from_secs(deadline), reply_wait: Duration::ZERO };
+            let probed =
+                Trigger::Probed { deadline: start + Duration::from_secs(deadline), reply_wait: Duration::ZERO };
             for second in 0..expected.len() as u64 {
                 assert!(!matches!(phase, Phase::FinalProbe { .. }));
                 phase = phase.next(probed, start + Duration::from_secs(second));
@@ -154,7 +155,7 @@ mod tests {
     #[test]
     fn a_link_that_was_in_doubt_takes_the_final_probe_back() {
         let now = Instant::now();
-        let after = |after_loss| Phase::FinalProbe { asked: now }.next(Event::LinkProven { after_loss }, now);
+        let after = |after_loss| Phase::FinalProbe { asked: now }.next(Trigger::LinkProven { after_loss }, now);
         assert_eq!(after(true), Phase::Stale { ask_at: now });
         assert_eq!(after(false), Phase::Probing { probes: MIN_PROBES, asked: now, deadline: now });
     }
@@ -162,8 +163,8 @@ mod tests {
     #[test]
     fn nothing_changes_this_hosts_own_binding() {
         let now = Instant::now();
-        for event in [Event::Heard, Event::Retired { recheck: true }, Event::Invalidated { ask_at: now }] {
-            assert_eq!(Phase::Own.next(event, now), Phase::Own);
+        for trigger in [Trigger::Heard, Trigger::Retired { recheck: true }, Trigger::Invalidated { ask_at: now }] {
+            assert_eq!(Phase::Own.next(trigger, now), Phase::Own);
         }
     }
 }

@@ -13,7 +13,7 @@ const WARNING_GAP: Duration = Duration::from_mins(10);
 
 /// What the reporter counts.
 #[derive(Clone)]
-pub struct ReporterMetrics {
+pub struct StatusWriterMetrics {
     pub(super) patches: IntCounterVec,
     pub(super) events: IntCounterVec,
     pub(in crate::agent) connected: Gauge,
@@ -29,7 +29,7 @@ pub(super) struct Lag {
     pub(super) settings: Option<Instant>,
 }
 
-impl ReporterMetrics {
+impl StatusWriterMetrics {
     /// Registers them.
     pub fn new(registry: &Registry) -> Self {
         let counter = |name: &str, help: &str| {

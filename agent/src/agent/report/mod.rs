@@ -29,7 +29,7 @@ use self::{
     parts::PartSize,
     patch::Patch,
 };
-pub use self::{metrics::ReporterMetrics, object_ref::ObjectRef, outbox::Outbox};
+pub use self::{metrics::StatusWriterMetrics, object_ref::ObjectRef, outbox::Outbox};
 
 const RETRIES: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(20) };
 /// How long a stopping agent tries to get its last changes out.
@@ -65,12 +65,12 @@ enum Contact {
 }
 
 /// Watches the agent's own object, and patches its status.
-pub struct Reporter {
+pub struct StatusWriter {
     object_ref: ObjectRef,
     kube: kube::Client,
     client: Arc<dyn Client>,
     reports: watch::Receiver<Option<Arc<Report>>>,
-    metrics: ReporterMetrics,
+    metrics: StatusWriterMetrics,
     mirror: Mirror,
     events: Events,
     contact: Contact,
@@ -90,7 +90,7 @@ pub struct Reporter {
     lag: watch::Sender<Lag>,
 }
 
-impl Reporter {
+impl StatusWriter {
     /// It reads through `kube`, and writes through `client`.
     pub fn new(
         object_ref: ObjectRef,
@@ -98,7 +98,7 @@ impl Reporter {
         client: Arc<dyn Client>,
         reports: watch::Receiver<Option<Arc<Report>>>,
         outbox: Arc<Outbox>,
-        metrics: ReporterMetrics,
+        metrics: StatusWriterMetrics,
     ) -> Self {
         Self {
             object_ref,
@@ -200,7 +200,6 @@ impl Reporter {
                 }
                 return self.contact = Contact::Lost;
             }
-            _ => return,
         };
         let is_from_list = matches!(self.contact, Contact::Listing { .. });
         if is_from_list {

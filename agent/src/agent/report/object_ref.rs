@@ -110,11 +110,13 @@ impl ObjectRef {
         let assigned = decode::<Status>(object.status.as_deref()).map(|status| status.assigned).transpose()?;
         Some(assigned.and_then(|Assigned { exclude, awaited_site }| {
             let spec: ArpscanSpec = decode(object.spec.as_deref())?;
-            let mut assignment = Assignment::default();
-            assignment.hash = Some(arpscope_api::digest(&spec.scan));
-            assignment.scan = spec.scan.over(&ScanSettings { exclude, ..ScanSettings::default() });
-            (assignment.has_site, assignment.awaits_site) = (true, awaited_site.is_some());
-            Ok(assignment)
+            Ok(Assignment {
+                hash: Some(arpscope_api::digest(&spec.scan)),
+                scan: spec.scan.over(&ScanSettings { exclude, ..ScanSettings::default() }),
+                has_site: true,
+                awaits_site: awaited_site.is_some(),
+                ..Assignment::default()
+            })
         }))
     }
 }

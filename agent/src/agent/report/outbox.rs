@@ -2,11 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use arpscope_api::Notice;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::agent::token_bucket::TokenBucket;
 
@@ -28,7 +28,7 @@ struct Queue {
 
 impl Outbox {
     fn queues(&self) -> MutexGuard<'_, BTreeMap<&'static str, Queue>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(in crate::agent) fn push(&self, notice: Notice) {

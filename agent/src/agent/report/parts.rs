@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
 use arpscope_api::{
-    Conditions, Coverage, InterfaceReport, ListedDevice, MAX_LISTED, MAX_SHARE_RANGES, Report, condition, merge_diff,
+    AddressReport, Conditions, Coverage, InterfaceReport, MAX_LISTED, MAX_SHARE_RANGES, Report, condition, merge_diff,
 };
 use arpscope_model::State;
 use arpscope_notation::Mac;
@@ -84,7 +84,7 @@ fn patch_len<T: Serialize>(old: Option<&T>, new: Option<&T>) -> usize {
     json_len(&merge_diff(&json!(old), &json!(new))) + "\"255.255.255.255\":,".len()
 }
 
-fn turn(old: Option<&ListedDevice>, new: Option<&ListedDevice>) -> Turn {
+fn turn(old: Option<&AddressReport>, new: Option<&AddressReport>) -> Turn {
     if old.into_iter().chain(new).any(|device| device.holder.state == State::Conflict) {
         Turn::Conflicts
     } else if new.is_some_and(|device| device.holder.state.is_present()) {

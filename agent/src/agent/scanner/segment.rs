@@ -1,9 +1,15 @@
 //! One watched VLAN of one interface: its monitor, its socket and its counters.
 
-use std::{collections::BTreeMap, io, net::Ipv4Addr, os::fd::OwnedFd, time::Instant};
+use std::{
+    collections::BTreeMap,
+    io,
+    net::{IpAddr, Ipv4Addr},
+    os::fd::OwnedFd,
+    time::Instant,
+};
 
 use arpscope_api::Identify;
-use arpscope_model::{Change, ChangeKind, LinkState, Machine, Segment};
+use arpscope_model::{Change, Event, LinkState, Machine, Segment};
 use arpscope_notation::{AddressSet, Mac};
 use arpscope_scan::{
     Frame, Host, Ignored, Monitor, Now, Observation, Probe,
@@ -16,10 +22,7 @@ use super::{
     identifier::{Identifier, Lan},
     plan::Plan,
 };
-use crate::agent::{
-    journal::STRAY_DISCOVERED,
-    metrics::{Metrics, SegmentMetrics},
-};
+use crate::agent::metrics::{Metrics, SegmentMetrics};
 
 /// Batches read in one tick, so that a flood can't keep the probes and the other segments waiting.
 const READS_A_TICK: usize = 8;
@@ -28,9 +31,7 @@ const READS_A_TICK: usize = 8;
 pub(in crate::agent) struct News {
     /// Its key.
     pub(in crate::agent) segment: String,
-    /// Each with when the MAC that it takes from its address was last heard there, or else its own time.
-    pub(in crate::agent) changes: Vec<(Change, i64)>,
-    pub(in crate::agent) strays: Vec<Mac>,
+    pub(in crate::agent) events: Vec<Event>,
     /// What is known of the machines that those concern.
     pub(in crate::agent) machines: BTreeMap<Mac, Machine>,
 }
@@ -105,37 +106,40 @@ impl SegmentScanner {
     /// Counts what has happened since the last call, and gives that. None if nothing has.
     pub(super) fn take_news(&mut self) -> Option<News> {
         self.metrics.count_sweep(&self.monitor);
-        let changes = self.monitor.take_changes();
+        let mut events = self.monitor.take_events();
         let mut strays =
             self.identifier.as_mut().map(|identifier| identifier.directory.take_new_strays()).unwrap_or_default();
         if let Some(whole) = self.plan.watch.as_ref().and_then(|watch| watch.shared_from.as_ref()) {
             strays.retain(|&mac| is_dealt_here(mac, whole, &self.monitor.policy().listen));
         }
-        if changes.is_empty() && strays.is_empty() {
+        if events.is_empty() && strays.is_empty() {
             return None;
         }
-        for reason in changes.iter().map(|change| change.kind.reason()).chain(strays.iter().map(|_| STRAY_DISCOVERED)) {
-            self.metrics.count_change(reason);
-        }
-        let others = changes.iter().filter_map(|change| match change.kind {
-            ChangeKind::MacChanged { from: other } | ChangeKind::Conflict { rival: other } => Some(other),
-            _ => None,
-        });
-        let macs = changes.iter().map(|change| change.mac).chain(others).chain(strays.iter().copied());
+        let macs = events.iter().flat_map(Event::macs).chain(strays.iter().copied());
         let machines = self.identifier.as_ref().map(|identifier| identifier.machines(macs)).unwrap_or_default();
-        let changes =
-            changes.into_iter().map(|change| (change, self.last_heard(&change).unwrap_or(change.at))).collect();
-        Some(News { segment: self.key().to_owned(), changes, strays, machines })
+        for event in &mut events {
+            event.since = self.last_heard(event);
+        }
+        for mac in strays {
+            let ip = machines.get(&mac).and_then(|machine| machine.addresses.iter().copied().find(IpAddr::is_ipv4));
+            events.push(Event::of_machine(arpscope_api::now().as_second(), Change::StrayDiscovered, mac, ip));
+        }
+        for event in &events {
+            self.metrics.count_change(event.kind().name());
+        }
+        Some(News { segment: self.key().to_owned(), events, machines })
     }
 
-    fn last_heard(&self, change: &Change) -> Option<i64> {
-        let gone = match change.kind {
-            ChangeKind::Offline => change.mac,
-            ChangeKind::MacChanged { from } => from,
+    /// When the MAC that an event takes from its address was last heard there.
+    fn last_heard(&self, event: &Event) -> Option<i64> {
+        let (ip, mac) = event.binding()?;
+        let gone = match event.change {
+            Change::DeviceOffline => mac,
+            Change::MacChanged { from } => from,
             _ => return None,
         };
-        let holders = self.monitor.bindings_from(change.ip).next()?;
-        holders.iter().find(|holder| (holder.ip, holder.mac) == (change.ip, gone)).map(|holder| holder.last_seen)
+        let holders = self.monitor.bindings_from(ip).next()?;
+        holders.iter().find(|holder| (holder.ip, holder.mac) == (ip, gone)).map(|holder| holder.last_seen)
     }
 
     pub(in crate::agent) fn interface(&self) -> Option<&arpscope_scan::Interface> {

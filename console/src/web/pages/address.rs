@@ -17,20 +17,23 @@ use crate::{
     history::Interval,
     store::{ChangeFilter, Held, IntervalFilter},
     web::{
-        Failure, Shared, now,
-        params::{Params, only},
+        Failure, Shared,
+        filters::interval_filter,
+        now,
+        params::{Params, require_site_access},
+        query::{HolderQuery, seconds},
     },
 };
 
 const HOLDERS_A_PAGE: usize = 50;
 
-struct Holder {
+struct HolderRow {
     machine: MachineRow,
     time: Interval,
     is_unobserved: bool,
 }
 
-impl Holder {
+impl HolderRow {
     fn new(Held { machine, time, is_unobserved }: Held) -> Self {
         Self { machine: MachineRow::stored(machine), time, is_unobserved }
     }
@@ -46,10 +49,10 @@ struct AddressPage {
     /// The time that is asked about, unless that is now.
     at: Option<i64>,
     /// Who held it at that time.
-    then: Vec<Holder>,
+    then: Vec<HolderRow>,
     /// If nobody did, who last had before it.
-    before: Option<Holder>,
-    holders: Vec<Holder>,
+    before: Option<HolderRow>,
+    holders: Vec<HolderRow>,
     pager: Pager,
     changes: Result<Vec<ChangeRow>, Failure>,
     changes_url: String,
@@ -61,11 +64,12 @@ pub(super) async fn page(
     Path((site, ip)): Path<(String, String)>,
     params: Params,
 ) -> Answer {
-    let scope = only(&viewer, &site)?;
+    let scope = require_site_access(&viewer, &site)?;
     let ip: Ipv4Addr =
         ip.parse().map_err(|_| Failure::not_found(format!("{} is not an IPv4 address.", quoted(&ip))))?;
     let frame = Frame::new(&console, &viewer, &format!("{ip} at {site}"), Some(&site));
-    let (now, at, after) = (now(), params.time("at")?, console.interval_filter(&params).await?.after);
+    let (now, at) = (now(), seconds(params.parse::<HolderQuery>()?.at));
+    let after = interval_filter(&params.parse()?, &params.parse()?)?.after;
     let holders = async |filter: IntervalFilter, limit: usize| {
         console.store.holders(&scope, ip.into(), &filter, limit).await.map_err(Failure::of_store)
     };
@@ -83,10 +87,10 @@ pub(super) async fn page(
         ip,
         now,
         at,
-        before: before.map(Holder::new),
-        then: then.into_iter().map(Holder::new).collect(),
+        before: before.map(HolderRow::new),
+        then: then.into_iter().map(HolderRow::new).collect(),
         pager: Pager::after(all.next.as_ref(), &params, &wording::address_url(&site, ip)),
-        holders: all.items.into_iter().map(Holder::new).collect(),
+        holders: all.items.into_iter().map(HolderRow::new).collect(),
         changes: console
             .recent_changes(&site, &ChangeFilter { ip: Some(ip.into()), ..ChangeFilter::default() }, 10)
             .await,

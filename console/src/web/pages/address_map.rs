@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_api::fleet::AddressMap;
+use arpscope_fleet::AddressMap;
 use arpscope_notation::AddressSet;
 
 const COLUMNS: u32 = 16;

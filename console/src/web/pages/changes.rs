@@ -1,5 +1,6 @@
 //! The Changes page: the fleet's feed.
 
+use arpscope_model::EventKind;
 use askama::Template;
 use axum::{Extension, extract::State};
 
@@ -9,7 +10,6 @@ use super::{
 };
 use crate::{
     access::Scope,
-    history::Kind,
     store::ChangeFilter,
     web::{Console, Failure, Shared, params::Params},
 };
@@ -44,13 +44,11 @@ impl Console {
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, params: Params) -> Answer {
     let scope = params.scope(&viewer)?;
     let frame = Frame::new(&console, &viewer, "Changes", params.get("site"));
-    let filter = console.change_filter(&params).await?;
+    let filter = console.change_filter(&params.parse()?, &(params.parse()?, params.parse()?, params.parse()?)).await?;
     let page = console.store.changes(&scope, &filter, CHANGES_A_PAGE).await.map_err(Failure::of_store)?;
-    let state = console.index.lock();
-    let sites = state.fleet.sites().map(|(name, _)| name).filter(|name| viewer.scope.includes(name));
     Ok(render(&ChangesPage {
         frame,
-        sites: sites.map(String::from).collect(),
+        sites: console.index.site_names(&viewer.scope),
         since: filter.since,
         until: filter.until,
         pager: Pager::after(page.next.as_ref(), &params, "/changes"),

@@ -1,115 +1,69 @@
 //! A Device's fields as a form has them, and how an edit is merged with someone else's.
 
-use arpscope_api::{Declaration, Presence};
+use arpscope_api::{DeviceSpec, Presence};
+use arpscope_fleet::{Field, TooLong};
 use arpscope_notation::Mac;
 
 use crate::web::params::Params;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Field {
-    DisplayName,
-    Location,
-    Owner,
-    AssetTag,
-    Serial,
-    ExpectedIp,
-    Mac,
-    Presence,
-    Description,
+/// The fields of the form, in order.
+pub(super) const EDITABLE: [Field; 9] = [
+    Field::DisplayName,
+    Field::Location,
+    Field::Owner,
+    Field::AssetTag,
+    Field::Serial,
+    Field::Address,
+    Field::Mac,
+    Field::Presence,
+    Field::Description,
+];
+
+pub(super) fn label(field: Field) -> &'static str {
+    if field == Field::Presence { "When it is away" } else { field.label() }
 }
 
-impl Field {
-    pub(super) const ALL: [Self; 9] = [
-        Self::DisplayName,
-        Self::Location,
-        Self::Owner,
-        Self::AssetTag,
-        Self::Serial,
-        Self::ExpectedIp,
-        Self::Mac,
-        Self::Presence,
-        Self::Description,
-    ];
+pub(super) fn hint(field: Field) -> &'static str {
+    match field {
+        Field::Address => "Leave it empty if any address will do.",
+        Field::Mac => "Change it when the machine is replaced. The history goes on.",
+        _ => "",
+    }
+}
 
-    /// Its name in the spec and the form, its label, and a hint.
-    pub(super) fn wording(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Self::DisplayName => ("displayName", "What people call it", ""),
-            Self::Location => ("location", "Location", ""),
-            Self::Owner => ("owner", "Owner", ""),
-            Self::AssetTag => ("assetTag", "Asset tag", ""),
-            Self::Serial => ("serial", "Serial number", ""),
-            Self::ExpectedIp => ("expectedIP", "Expected address", "Leave it empty if any address will do."),
-            Self::Mac => ("mac", "MAC", "Change it when the machine is replaced. The history goes on."),
-            Self::Presence => ("presence", "When it is away", ""),
-            Self::Description => ("description", "Notes", ""),
+/// A value as a browser sends it back: a box of one line drops line ends, and a larger one makes them CRLF.
+fn tidy(field: Field, value: &str) -> String {
+    let value = value.replace(['\r', '\0'], "");
+    if field == Field::Description { value } else { value.replace('\n', "") }.trim().to_owned()
+}
+
+fn store(field: Field, spec: &mut DeviceSpec, value: &str) -> Result<(), String> {
+    match field {
+        Field::Address => {
+            let address = Some(value).filter(|value| !value.is_empty()).map(str::parse).transpose();
+            spec.expected_ip = address.map_err(|_| "Write an IPv4 address, such as 198.18.0.50.")?;
         }
-    }
-
-    pub(super) fn name(self) -> &'static str {
-        self.wording().0
-    }
-
-    fn get(self, spec: &Declaration) -> String {
-        match self {
-            Self::DisplayName => spec.display_name.clone(),
-            Self::Location => spec.location.clone(),
-            Self::Owner => spec.owner.clone(),
-            Self::AssetTag => spec.asset_tag.clone(),
-            Self::Serial => spec.serial.clone(),
-            Self::ExpectedIp => spec.expected_ip.as_ref().map(ToString::to_string).unwrap_or_default(),
-            Self::Mac => spec.mac.to_string(),
-            Self::Presence => format!("{:?}", spec.presence),
-            Self::Description => spec.description.clone(),
+        Field::Mac => {
+            spec.mac = value.parse::<Mac>().map_err(|_| "Write 12 hex digits, such as 00:40:8c:00:00:50.")?.into();
         }
+        Field::Presence => spec.presence = if value == "Optional" { Presence::Optional } else { Presence::Required },
+        _ => field
+            .set_text(spec, value)
+            .map_err(|TooLong { length, limit }| format!("This has {length} characters, and may have {limit}."))?,
     }
-
-    /// A value as a browser sends it back: a box of one line drops line ends, and a larger one makes them CRLF.
-    fn tidy(self, value: &str) -> String {
-        let value = value.replace(['\r', '\0'], "");
-        if self == Self::Description { value } else { value.replace('\n', "") }.trim().to_owned()
-    }
-
-    fn set(self, spec: &mut Declaration, value: &str) -> Result<(), String> {
-        let (text, limit) = match self {
-            Self::DisplayName => (&mut spec.display_name, Declaration::MAX_TEXT),
-            Self::Location => (&mut spec.location, Declaration::MAX_TEXT),
-            Self::Owner => (&mut spec.owner, Declaration::MAX_TEXT),
-            Self::AssetTag => (&mut spec.asset_tag, Declaration::MAX_TEXT),
-            Self::Serial => (&mut spec.serial, Declaration::MAX_TEXT),
-            Self::Description => (&mut spec.description, Declaration::MAX_DESCRIPTION),
-            Self::ExpectedIp => {
-                let address = Some(value).filter(|value| !value.is_empty()).map(str::parse).transpose();
-                spec.expected_ip = address.map_err(|_| "Write an IPv4 address, such as 198.18.0.50.")?;
-                return Ok(());
-            }
-            Self::Mac => {
-                spec.mac = value.parse::<Mac>().map_err(|_| "Write 12 hex digits, such as 00:40:8c:00:00:50.")?.into();
-                return Ok(());
-            }
-            Self::Presence => {
-                spec.presence = if value == "Optional" { Presence::Optional } else { Presence::Required };
-                return Ok(());
-            }
-        };
-        match value.chars().count() {
-            length if length > limit => return Err(format!("This has {length} characters, and may have {limit}.")),
-            _ => value.clone_into(text),
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// A spec as the values of a form.
-pub(super) fn values(spec: &Declaration) -> Params {
-    Field::ALL
+pub(super) fn values(spec: &DeviceSpec) -> Params {
+    EDITABLE
         .into_iter()
-        .fold(Params::default(), |values, field| values.with(field.name(), field.tidy(&field.get(spec))))
+        .fold(Params::default(), |values, field| values.with(field.heading(), tidy(field, &field.get(spec))))
 }
 
 /// The result of laying what someone changed over the spec as it is now.
 pub(super) struct Merged {
-    pub(super) spec: Declaration,
+    pub(super) spec: DeviceSpec,
     /// What to show if the form must be sent again: what they typed, and elsewhere what is there now.
     pub(super) values: Params,
     pub(super) invalid: Vec<(Field, String)>,
@@ -118,22 +72,22 @@ pub(super) struct Merged {
 }
 
 /// `seen` is what the form showed when it was opened.
-pub(super) fn merge(stored: &Declaration, seen: &Params, typed: &Params) -> Merged {
+pub(super) fn merge(stored: &DeviceSpec, seen: &Params, typed: &Params) -> Merged {
     let current = values(stored);
     let mut merged = Merged { spec: stored.clone(), values: current.clone(), invalid: Vec::new(), clashes: Vec::new() };
-    for field in Field::ALL {
-        let [seen, typed, current] = [seen, typed, &current].map(|values| field.tidy(values.text(field.name())));
+    for field in EDITABLE {
+        let [seen, typed, current] = [seen, typed, &current].map(|values| tidy(field, values.text(field.heading())));
         if typed == seen || typed == current {
             continue;
         }
-        merged.values = merged.values.with(field.name(), &typed);
+        merged.values = merged.values.with(field.heading(), &typed);
         if current != seen {
             let theirs =
                 if current.is_empty() { "emptied this".to_owned() } else { format!("changed this to “{current}”") };
             merged
                 .clashes
                 .push((field, format!("Someone else has just {theirs}. Save again to replace that with yours.")));
-        } else if let Err(problem) = field.set(&mut merged.spec, &typed) {
+        } else if let Err(problem) = store(field, &mut merged.spec, &typed) {
             merged.invalid.push((field, problem));
         }
     }
@@ -146,7 +100,7 @@ mod tests {
 
     #[test]
     fn an_edit_keeps_what_someone_else_changed_and_stops_where_both_did() {
-        let mut spec = Declaration::new(Mac([2, 0, 0, 0, 0, 1]));
+        let mut spec = DeviceSpec::new(Mac([2, 0, 0, 0, 0, 1]));
         spec.description = "two\nlines\n".to_owned();
         let seen = values(&spec);
         let typed = seen.with("owner", " IT ").with("description", "two\r\nlines");

@@ -6,7 +6,7 @@ use axum::{Extension, extract::State};
 use super::{Answer, Frame, Pager, Reader, render, wording};
 use crate::{
     access::Scope,
-    web::{Shared, params::Params, standing::Standing},
+    web::{Shared, params::Params, site_health::SiteHealth},
 };
 
 const SITES_A_PAGE: usize = 100;
@@ -27,30 +27,31 @@ struct FleetPage {
     total: usize,
     ailing: usize,
     tiles: Vec<Tile>,
-    sites: Vec<Standing>,
+    sites: Vec<SiteHealth>,
     pager: Pager,
     sees_all: bool,
     /// Nodes that no Site selects. Nothing is recorded of their LANs.
     loose_nodes: usize,
 }
 
-type Count = fn(&Standing) -> u32;
+type Count = fn(&SiteHealth) -> u32;
 
 /// Each tile's value of `show`, label, shape and count.
-const TILES: [(&str, &str, &str, Count); 4] = [
+const TILES: [(&str, &str, &str, Count); 5] = [
     ("missing", "Missing devices", "missing", |site| site.missing),
     ("conflicts", "Address conflicts", "conflict", |site| site.conflicts),
-    ("unknown", "Unknown machines", "new", |site| site.unknown + site.strays),
+    ("unknown", "Unknown machines", "new", |site| site.unknown),
+    ("strays", "Strays", "new", |site| site.strays),
     ("stale", "Sites with stale reports", "unknown", |site| u32::from(!site.current)),
 ];
 
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, params: Params) -> Answer {
     let frame = Frame::new(&console, &viewer, "Fleet", None);
     let (state, sees_all) = (console.index.lock(), viewer.scope == Scope::All);
-    let mut sites = Standing::all(&state, &viewer.scope);
+    let mut sites = SiteHealth::all(&state, &viewer.scope);
     let is_loose =
-        |reporter: &arpscope_api::fleet::Reporter| reporter.place().site().is_none() && reporter.reported().is_some();
-    let loose_nodes = state.fleet.reporters().filter(|&(_, reporter)| sees_all && is_loose(reporter)).count();
+        |observer: &arpscope_fleet::Observer| observer.lan_id().site().is_none() && observer.reported().is_some();
+    let loose_nodes = state.fleet.observers().filter(|&(_, observer)| sees_all && is_loose(observer)).count();
     let (total, ailing) = (sites.len(), sites.iter().filter(|site| !site.is_well()).count());
     let tiles = TILES.map(|(name, label, shape, count)| {
         let is_chosen = params.text("show") == name;
@@ -60,7 +61,7 @@ pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, para
     if let Some((.., count)) = TILES.into_iter().find(|&(name, ..)| name == params.text("show")) {
         sites.retain(|site| count(site) > 0);
     }
-    sites.sort_by_key(Standing::by_need);
+    sites.sort_by_key(SiteHealth::by_need);
     let pager = Pager::cut(&mut sites, SITES_A_PAGE, &params, "/")?;
     Ok(render(&FleetPage { frame, total, ailing, tiles: tiles.into(), sites, pager, sees_all, loose_nodes }))
 }

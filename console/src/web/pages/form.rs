@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use arpscope_api::{Client, Declaration, DeclaredDevice, Live, ObjectKey, SITE_LABEL, Write, within_deadline};
+use arpscope_api::{Client, Device, DeviceSpec, Live, ObjectKey, SITE_LABEL, Write, within_deadline};
+use arpscope_fleet::Field;
 use arpscope_notation::name::{as_name, slug};
 use askama::Template;
 use axum::{
@@ -14,9 +15,7 @@ use axum::{
 use kube::{Api, ResourceExt};
 
 use super::{
-    Answer, Frame, Reader,
-    fields::{self, Field},
-    render,
+    Answer, Frame, Reader, fields, render,
     subject::{Found, Named},
     wording,
 };
@@ -49,7 +48,7 @@ struct FormPage {
 }
 
 impl FormPage {
-    fn new(console: &Console, viewer: &Viewer, found: &Found, stored: &Declaration) -> Self {
+    fn new(console: &Console, viewer: &Viewer, found: &Found, stored: &DeviceSpec) -> Self {
         let title = found.machine.as_ref().map_or_else(|| stored.mac.to_string(), wording::MachineRow::title);
         let heading = format!("{} {title}", if found.device.is_some() { "Edit" } else { "Declare" });
         Self {
@@ -72,10 +71,10 @@ impl FormPage {
 }
 
 /// The spec that a form starts from.
-fn stored(found: &Found) -> Result<Declaration, Failure> {
+fn stored(found: &Found) -> Result<DeviceSpec, Failure> {
     match (&found.device, &found.subject) {
         (Some(device), _) => Ok(device.spec.clone()),
-        (None, Subject::Machine(mac)) => Ok(Declaration::new(*mac)),
+        (None, Subject::Machine(mac)) => Ok(DeviceSpec::new(*mac)),
         (None, Subject::Device(key)) => Err(Failure::not_found(format!("This Site has no Device named {key}."))),
     }
 }
@@ -117,7 +116,7 @@ pub(super) async fn save(
     Form(typed): Form<Params>,
 ) -> Answer {
     let found = named.find(&console, &viewer)?;
-    let blank = || Declaration::new(typed.text("mac").parse().unwrap_or_default());
+    let blank = || DeviceSpec::new(typed.text("mac").parse().unwrap_or_default());
     let mut page = FormPage::new(&console, &viewer, &found, &stored(&found).unwrap_or_else(|_| blank()));
     (page.values, page.seen) = (typed.clone(), typed.text("seen").to_owned());
     match write(&console, &viewer, &found, &typed, &mut page).await {
@@ -140,7 +139,7 @@ async fn write(
     found: &Found,
     typed: &Params,
     page: &mut FormPage,
-) -> Result<(ObjectKey, Declaration), Failure> {
+) -> Result<(ObjectKey, DeviceSpec), Failure> {
     let (blank, allowed) = (stored(found)?, writable(console, viewer, found).await?);
     let (client, seen) = (Live::new(console.kube.clone(), crate::NAME), Params::read(typed.text("seen")));
     for _ in 0..ATTEMPTS {
@@ -186,30 +185,30 @@ async fn write(
 }
 
 /// The Device as the API server has it, which the index may be behind.
-async fn read(console: &Console, site: &str, key: &ObjectKey) -> Result<DeclaredDevice, Failure> {
-    let api = Api::<DeclaredDevice>::namespaced(console.kube.clone(), &key.namespace);
+async fn read(console: &Console, site: &str, key: &ObjectKey) -> Result<Device, Failure> {
+    let api = Api::<Device>::namespaced(console.kube.clone(), &key.namespace);
     let device = within_deadline(api.get_opt(&key.name)).await.map_err(|error| Failure::of_cluster(error.into()))?;
-    let is_here = |device: &DeclaredDevice| device.labels().get(SITE_LABEL).is_some_and(|own| own == site);
+    let is_here = |device: &Device| device.labels().get(SITE_LABEL).is_some_and(|own| own == site);
     device
         .filter(is_here)
         .ok_or_else(|| Failure::new(StatusCode::CONFLICT, "Someone has deleted or moved this Device."))
 }
 
-fn new_device(site: &str, allowed: &[String], typed: &Params, spec: &Declaration) -> Result<DeclaredDevice, Failure> {
+fn new_device(site: &str, allowed: &[String], typed: &Params, spec: &DeviceSpec) -> Result<Device, Failure> {
     let name = as_name(slug(typed.text("name")));
     if !(1..=MAX_NAME).contains(&name.len()) {
         let problem = format!("Its name in Kubernetes needs from 1 to {MAX_NAME} letters, digits and hyphens.");
         return Err(Failure::new(StatusCode::UNPROCESSABLE_ENTITY, problem));
     }
     let namespace = allowed.iter().find(|allowed| typed.get("namespace").is_none_or(|wanted| wanted == *allowed));
-    let mut device = DeclaredDevice::new(&name, spec.clone());
+    let mut device = Device::new(&name, spec.clone());
     device.metadata.namespace = Some(namespace.ok_or_else(|| Failure::forbidden(NOT_ALLOWED))?.clone());
     device.labels_mut().insert(SITE_LABEL.to_owned(), site.to_owned());
     Ok(device)
 }
 
 /// Waits a moment for the watch, so that the next page shows what was saved.
-async fn catch_up(console: &Console, key: &ObjectKey, spec: Declaration) {
+async fn catch_up(console: &Console, key: &ObjectKey, spec: DeviceSpec) {
     let is_there = || console.index.lock().fleet.devices().get(key).is_some_and(|device| device.spec == spec);
     for _ in 0..100 {
         if is_there() {

@@ -2,6 +2,8 @@
 
 use std::{net::IpAddr, ops::Range};
 
+use arpscope_api::{Device, ObjectKey};
+use arpscope_fleet::{Column, Field};
 use arpscope_notation::Mac;
 use askama::Template;
 use axum::{
@@ -15,7 +17,7 @@ use super::{
     wording::{self, ChangeRow, MachineRow, Moment, Piece},
 };
 use crate::{
-    history::{Interval, Outage, Phase, Timeline},
+    history::{Availability, Interval, Outage, Timeline},
     store::{ChangeFilter, Stored, Subject},
     web::{Console, Failure, Shared, now, params::Params},
 };
@@ -48,7 +50,7 @@ impl Strip {
         let (mut bars, mut down, mut unobserved) = (Vec::<Bar>::new(), 0, 0);
         // Outages are drawn last and never too thin to see.
         for (wanted, phase, narrowest) in
-            [(Phase::Present, "up", 1), (Phase::Unobserved, "gap", 3), (Phase::Absent, "down", 4)]
+            [(Availability::Present, "up", 1), (Availability::Unobserved, "gap", 3), (Availability::Absent, "down", 4)]
         {
             for (time, _) in timeline.within(window.clone()).filter(|&(_, phase)| phase == wanted) {
                 let (left, right) = (x(time.start).min(WIDTH - narrowest), x(time.end));
@@ -57,8 +59,8 @@ impl Strip {
                     Some(last) => last.width = right - last.x,
                     None => bars.push(Bar { x: left, width: right - left, phase }),
                 }
-                down += if wanted == Phase::Absent { time.end - time.start } else { 0 };
-                unobserved += if wanted == Phase::Unobserved { time.end - time.start } else { 0 };
+                down += if wanted == Availability::Absent { time.end - time.start } else { 0 };
+                unobserved += if wanted == Availability::Unobserved { time.end - time.start } else { 0 };
             }
         }
         let count = outages.iter().filter(|outage| outage.time.until.is_none_or(|until| until > window.start)).count();
@@ -91,7 +93,7 @@ struct History {
 impl History {
     async fn read(console: &Console, found: &Found, params: &Params) -> Result<Self, Failure> {
         let (store, site, now) = (&console.store, &found.site, now());
-        let links = store.macs_of(site, &found.subject).await.map_err(Failure::of_store)?;
+        let links = console.macs_of(site, &found.subject).await?;
         let (timeline, records) = store.timeline(site, &links, now).await.map_err(Failure::of_store)?;
         let (macs, mut outages): (Vec<Mac>, _) = (links.iter().map(|&(mac, _)| mac).collect(), timeline.outages(now));
         let first_seen = records.iter().filter_map(|stored| stored.record.first_seen).min();
@@ -118,9 +120,9 @@ impl History {
 struct MachinePage {
     frame: Frame,
     machine: MachineRow,
-    /// What it has said of itself.
+    /// What the machine has said of itself.
     identity: Vec<(&'static str, String)>,
-    /// What its Device says, if it has one.
+    /// What the machine's Device says, if there is one.
     register: Option<Vec<(&'static str, String)>>,
     edit_url: Option<String>,
     history: Result<History, Failure>,
@@ -131,35 +133,19 @@ fn filled(facts: impl IntoIterator<Item = (&'static str, String)>) -> Vec<(&'sta
     facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
 
-fn identity(MachineRow { mac, profile, .. }: &MachineRow, seen_by: &[String]) -> Vec<(&'static str, String)> {
-    let text = |label: &Option<arpscope_model::Label>| label.as_deref().unwrap_or_default().to_owned();
-    let addresses: Vec<String> = profile.addresses.iter().map(IpAddr::to_string).collect();
-    filled([
-        ("MAC", mac.to_string()),
-        ("Addresses", addresses.join("\n")),
-        ("Host name", text(&profile.name)),
-        ("Type", text(&profile.kind)),
-        ("Vendor", text(&profile.vendor)),
-        ("Model", text(&profile.model)),
-        ("Serial", text(&profile.serial)),
-        ("Firmware", text(&profile.firmware)),
-        ("Learnt from", profile.sources.to_string()),
-        ("Seen by", seen_by.join(", ")),
-    ])
+fn identity(MachineRow { site, view }: &MachineRow, seen_by: &[String]) -> Vec<(&'static str, String)> {
+    let addresses: Vec<String> = view.profile.addresses.iter().map(IpAddr::to_string).collect();
+    let mut facts = vec![("MAC", view.mac.to_string()), ("Addresses", addresses.join("\n"))];
+    facts.extend(Column::identity().map(|column| (column.label(), column.cell(site, view).into_owned())));
+    facts.extend([("Learnt from", view.profile.sources.to_string()), ("Seen by", seen_by.join(", "))]);
+    filled(facts)
 }
 
-fn register(device: &arpscope_api::DeclaredDevice) -> Vec<(&'static str, String)> {
-    let spec = device.spec.clone();
-    filled([
-        ("Device", arpscope_api::ObjectKey::of(&device.metadata).to_string()),
-        ("Presence", format!("{:?}", spec.presence)),
-        ("Owner", spec.owner),
-        ("Location", spec.location),
-        ("Asset tag", spec.asset_tag),
-        ("Serial", spec.serial),
-        ("Expected at", spec.expected_ip.map(|ip| ip.to_string()).unwrap_or_default()),
-        ("Notes", spec.description),
-    ])
+fn register(device: &Device) -> Vec<(&'static str, String)> {
+    // The page's title and the Identity card already have these two.
+    let fields = Field::OF_SPEC.into_iter().filter(|field| ![Field::DisplayName, Field::Mac].contains(field));
+    let key = ("Device", ObjectKey::of(&device.metadata).to_string());
+    filled([key].into_iter().chain(fields.map(|field| (field.label(), field.get(&device.spec)))))
 }
 
 pub(super) async fn page(
@@ -177,8 +163,8 @@ pub(super) async fn page(
     };
     let machine = match found.machine.take() {
         Some(mut machine) => {
-            if let Some(earlier) = stored(Some(machine.mac)) {
-                machine.profile = machine.profile.or(&earlier.profile);
+            if let Some(earlier) = stored(Some(machine.view.mac)) {
+                machine.view.profile = machine.view.profile.or(&earlier.view.profile);
             }
             machine
         }

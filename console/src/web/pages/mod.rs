@@ -3,6 +3,7 @@
 mod address;
 mod address_map;
 mod changes;
+mod export;
 mod fields;
 mod fleet;
 mod form;
@@ -10,12 +11,13 @@ mod machine;
 mod search;
 pub(super) mod sign_in;
 mod site;
+mod site_rows;
 mod subject;
 mod wording;
 
 use std::sync::{Arc, LazyLock};
 
-use arpscope_api::fleet::Place;
+use arpscope_fleet::LanId;
 use askama::Template;
 use axum::{
     Extension, Router,
@@ -25,7 +27,11 @@ use axum::{
     routing::get,
 };
 
-use super::{Console, Failure, Shared, params::Params};
+use super::{
+    Console, Failure, Shared,
+    params::Params,
+    query::{Given, PageQuery},
+};
 use crate::access::{Scope, Viewer};
 
 type Reader = Extension<Arc<Viewer>>;
@@ -42,7 +48,8 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/search", get(search::page))
         .route("/changes", get(changes::page))
         .route("/sites/{site}", get(site::page))
-        .route("/sites/{site}/machines.csv", get(site::export))
+        .route("/sites/{site}/machines.csv", get(export::csv))
+        .route("/sites/{site}/machines.xlsx", get(export::xlsx))
         .route("/sites/{site}/addresses/{ip}", get(address::page))
         .route("/sites/{site}/machines/{mac}", get(machine::page))
         .route("/sites/{site}/machines/{mac}/edit", get(form::page).post(form::save))
@@ -77,7 +84,7 @@ impl Frame {
         Self { title: title.to_owned(), assets: &ASSETS, ..Self::default() }
     }
 
-    /// It must be made before the page's data is read, so that no change falls between the two.
+    /// A frame must be made before the page's data is read, so that no change falls between the two.
     fn new(console: &Console, viewer: &Viewer, title: &str, site: Option<&str>) -> Self {
         let state = console.index.lock();
         let scope = site.map_or_else(|| viewer.scope.clone(), Scope::of);
@@ -94,7 +101,7 @@ impl Frame {
                 .push(format!("History is not being recorded, and will catch up when its database works ({cause})."));
         }
         if let Some(site) = site {
-            let doubts = state.fleet.doubts(&Place::Site(site.to_owned()));
+            let doubts = state.fleet.doubts(&LanId::Site(site.to_owned()));
             warnings.extend(doubts.iter().take(3).map(|doubt| wording::sentence(doubt)));
         }
         Self {
@@ -123,7 +130,7 @@ impl Pager {
     /// Cuts a list down to the page that is asked for.
     fn cut<T>(items: &mut Vec<T>, size: usize, params: &Params, path: &str) -> Result<Self, Failure> {
         let (total, pages) = (items.len(), items.len().div_ceil(size).max(1));
-        let page = params.page()?.min(pages);
+        let page = params.parse::<PageQuery>()?.page.map_or(1, |Given(page)| page.get() as usize).min(pages);
         items.drain(..(page - 1) * size);
         items.truncate(size);
         let (first, link) = ((page - 1) * size, |page: usize| params.with("page", page).url(path));

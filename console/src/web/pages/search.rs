@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr};
 
+use arpscope_fleet::Field;
 use arpscope_notation::name::letters;
 use askama::Template;
 use axum::{Extension, extract::State};
@@ -11,50 +12,81 @@ use super::{
     wording::{self, MachineRow},
 };
 use crate::{
-    store::Page,
-    web::{Failure, Shared, api::machine_filter, params::Params},
+    store::{Page, StoredRow},
+    web::{Failure, Shared, params::Params},
 };
 
 const MACHINES_A_PAGE: usize = 50;
+/// The most matches that are counted and shown. Whoever has more needs another word, or a Site.
+const MAX_MATCHES: usize = 500;
 /// The most Sites that are offered by name, and the most that are offered for an address.
-const MAX_SITES: usize = 8;
+const MAX_SHORTCUTS: usize = 8;
 
 #[derive(Template)]
 #[template(path = "search.html")]
 struct SearchPage {
     frame: Frame,
-    /// Those whose names match.
+    params: Params,
+    /// Every Site that the reader may see, for the filter.
     sites: Vec<String>,
-    /// What was typed, if it is an address, and the Sites at which it has had a holder.
+    /// The Sites whose names match.
+    named_sites: Vec<String>,
+    /// What was typed, if it is an address, and the Sites at which that has had a holder.
     address: Option<(Ipv4Addr, BTreeSet<String>)>,
+    /// Such as "3 matches".
+    count: String,
     machines: Vec<MachineRow>,
     pager: Pager,
 }
 
 impl SearchPage {
-    fn is_past_holder(&self, machine: &MachineRow) -> bool {
-        self.address.as_ref().is_some_and(|&(ip, _)| !machine.profile.addresses.contains(&ip.into()))
+    /// Why a machine that does not have the typed address was found by it.
+    fn tie_to_address(&self, machine: &MachineRow) -> Option<&'static str> {
+        let &(ip, _) = self.address.as_ref()?;
+        let profile = &machine.view.profile;
+        if profile.addresses.contains(&ip.into()) {
+            return None;
+        }
+        let is_expected = profile.device.as_ref().is_some_and(|device| device.get(Field::Address) == ip.to_string());
+        Some(if is_expected { "Expected there" } else { "Held it before" })
+    }
+}
+
+fn count(page: &Page<StoredRow>) -> String {
+    match page.items.len() {
+        count if page.next.is_some() => format!("More than {count} matches"),
+        1 => "1 match".to_owned(),
+        count => format!("{count} matches"),
     }
 }
 
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, params: Params) -> Answer {
-    let (scope, filter) = (params.scope(&viewer)?, machine_filter(&params)?);
-    let typed = filter.search.clone().unwrap_or_default();
-    let frame = Frame { search: typed.clone(), ..Frame::new(&console, &viewer, "Search", None) };
-    let Page { items, next } = match filter.search {
-        Some(_) => console.store.machines(&scope, &filter, MACHINES_A_PAGE).await.map_err(Failure::of_store)?,
+    let scope = params.scope(&viewer)?;
+    let filter = console.machine_filter(&viewer.scope, &params.parse()?, params.parse()?)?;
+    let typed = params.text("q");
+    let frame = Frame { search: typed.to_owned(), ..Frame::new(&console, &viewer, "Search", None) };
+    let found = match filter.search {
+        Some(_) => console.store.machines(&scope, &filter, MAX_MATCHES).await.map_err(Failure::of_store)?,
         None => Page { items: Vec::new(), next: None },
     };
-    let (state, wanted) = (console.index.lock(), letters(&typed));
-    let names = state.fleet.sites().map(|(name, _)| name).filter(|name| scope.includes(name));
-    let sites = names.filter(|name| !wanted.is_empty() && name.replace(['-', '.'], "").contains(&wanted));
-    let sites = sites.take(MAX_SITES).map(String::from).collect();
+    let sites = console.index.site_names(&viewer.scope);
+    let wanted = letters(typed);
+    let named_sites = sites.iter().filter(|name| !wanted.is_empty() && name.replace(['-', '.'], "").contains(&wanted));
     let address = typed.parse().ok().map(|ip: Ipv4Addr| {
-        let holders = items.iter().filter(|stored| stored.record.has_had(ip)).map(|stored| stored.site.clone());
-        (ip, holders.collect::<BTreeSet<_>>().into_iter().take(MAX_SITES).collect::<BTreeSet<_>>())
+        let holders = found.items.iter().map(|item| &item.stored).filter(|stored| stored.record.has_had(ip));
+        let sites: BTreeSet<&String> = holders.map(|stored| &stored.site).collect();
+        (ip, sites.into_iter().take(MAX_SHORTCUTS).cloned().collect())
     });
-    let address = address.filter(|(_, sites)| !sites.is_empty());
-    let (machines, pager) =
-        (items.into_iter().map(MachineRow::stored).collect(), Pager::after(next.as_ref(), &params, "/search"));
-    Ok(render(&SearchPage { frame, sites, address, machines, pager }))
+    let count = count(&found);
+    let mut machines = found.map(|item| MachineRow { site: item.stored.site, view: item.row }).items;
+    Ok(render(&SearchPage {
+        frame,
+        named_sites: named_sites.take(MAX_SHORTCUTS).cloned().collect(),
+        sites,
+        address,
+        count,
+        pager: Pager::cut(&mut machines, MACHINES_A_PAGE, &params, "/search")?,
+        machines,
+        params,
+    }))
 }

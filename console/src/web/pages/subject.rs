@@ -1,15 +1,14 @@
 //! Finding what a machine's or a Device's URL names.
 
-use arpscope_api::{DeclaredDevice, ObjectKey, fleet::Place};
+use arpscope_api::{Device, ObjectKey};
 use arpscope_notation::Mac;
 use serde::Deserialize;
 
 use super::wording::{self, MachineRow};
 use crate::{
     access::Viewer,
-    inventory,
     store::Subject,
-    web::{Console, Failure, params::only},
+    web::{Console, Failure, params::require_site_access},
 };
 
 #[derive(Deserialize)]
@@ -20,13 +19,13 @@ pub(super) struct Named {
     name: Option<String>,
 }
 
-/// What the index has of it.
+/// What the index has of a machine or a Device.
 pub(super) struct Found {
     pub(super) site: String,
     /// A MAC that is declared stands for its Device.
     pub(super) subject: Subject,
-    pub(super) device: Option<DeclaredDevice>,
-    /// Of a Device's MACs, the likeliest to be there. None for something that only history has.
+    pub(super) device: Option<Device>,
+    /// None for something that only history has.
     pub(super) machine: Option<MachineRow>,
     pub(super) seen_by: Vec<String>,
     /// Where the Site's Devices may be.
@@ -45,38 +44,28 @@ impl Found {
 impl Named {
     pub(super) fn find(self, console: &Console, viewer: &Viewer) -> Result<Found, Failure> {
         let Self { site, mac, namespace, name } = self;
-        only(viewer, &site)?;
+        require_site_access(viewer, &site)?;
         let mac: Option<Mac> =
             mac.map(|mac| mac.parse()).transpose().map_err(|error| Failure::not_found(format!("{error}.")))?;
-        let fleet = &console.index.lock().fleet;
-        let lan = fleet.merge(&Place::Site(site.clone()), arpscope_api::now());
-        let mut machines: Vec<_> = inventory::of_site(fleet, &site, &lan).collect();
-        let declared =
-            machines.iter().find(|listed| Some(listed.mac) == mac).and_then(|listed| listed.profile.device.as_ref());
-        let subject = match (declared, mac) {
-            (Some(declared), _) => Subject::Device(declared.key()),
-            (None, Some(mac)) => Subject::Machine(mac),
-            (None, None) => Subject::Device(ObjectKey::new(&namespace.unwrap_or_default(), &name.unwrap_or_default())),
+        let key = ObjectKey::new(&namespace.unwrap_or_default(), &name.unwrap_or_default());
+        let view = console.index.view(&site);
+        let device = match mac {
+            Some(mac) => view.device_with_mac(mac),
+            None => view.device(&key),
         };
-        machines.retain(|listed| match &subject {
-            Subject::Machine(mac) => listed.mac == *mac,
-            Subject::Device(key) => listed.profile.device.as_ref().is_some_and(|device| device.key() == *key),
-        });
-        let listed = machines.into_iter().min_by_key(|listed| (!listed.profile.state.is_present(), !listed.is_missing));
-        let status = fleet.site(&site).and_then(|site| site.status.as_ref());
-        let namespaces = status.map(|status| status.namespaces.clone()).unwrap_or_default();
-        let mut devices = fleet.devices_in(&site, Some(&namespaces));
-        let device = devices
-            .find(|&(key, _)| matches!(&subject, Subject::Device(own) if own == key))
-            .map(|(_, device)| device.clone());
-        drop(devices);
+        let (subject, row) = match (device, mac) {
+            (Some(device), _) => (Subject::Device(ObjectKey::of(&device.metadata)), Some(view.device_row(device))),
+            (None, Some(mac)) => (Subject::Machine(mac), view.row_of_mac(mac)),
+            (None, None) => (Subject::Device(key), None),
+        };
+        let status = view.site().and_then(|site| site.status.as_ref());
         Ok(Found {
-            seen_by: listed.as_ref().map(|listed| lan.seen_by(lan.of(listed.mac))).unwrap_or_default(),
-            machine: listed.map(|listed| MachineRow::listed(&site, listed)),
+            seen_by: row.as_ref().map(|row| view.seen_by(row)).unwrap_or_default(),
+            machine: row.map(|view| MachineRow { site: site.clone(), view }),
+            device: device.cloned(),
+            namespaces: status.map(|status| status.namespaces.clone()).unwrap_or_default(),
             site,
             subject,
-            device,
-            namespaces,
         })
     }
 }

@@ -2,16 +2,13 @@
 
 use std::{fmt, net::IpAddr};
 
-use arpscope_model::{State, timestamp};
+use arpscope_fleet::{Declared, Field, Group, MachineView};
+use arpscope_model::{Change, EventKind, NewValue, State, timestamp};
 use arpscope_notation::Mac;
 use askama::filters::HtmlSafe;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::{
-    history::{Event, Kind},
-    inventory::{Listed, Profile, Role},
-    store::{Recorded, Stored},
-};
+use crate::store::{Recorded, Stored};
 
 /// A time. It is written in UTC, and the page's script puts it into the reader's zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,84 +74,101 @@ pub(super) struct Badge {
 }
 
 impl Badge {
-    pub(super) fn of_state(state: State, is_missing: bool) -> Self {
-        let (shape, word) = match state {
-            State::Offline if is_missing => ("missing", "Missing"),
-            State::Online => ("online", "Online"),
-            State::Offline => ("offline", "Offline"),
-            State::Conflict => ("conflict", "Conflict"),
-            State::Unknown => ("unknown", "Not observed"),
+    fn of_machine(view: &MachineView) -> Self {
+        let shape = match view.profile.state {
+            State::Offline if view.is_missing => "missing",
+            State::Online => "online",
+            State::Offline => "offline",
+            State::Conflict => "conflict",
+            State::Unknown => "unknown",
         };
-        Self { shape, word }
+        Self { shape, word: view.state_label() }
     }
 
-    fn of_kind(kind: Kind, is_of_guest: bool) -> Self {
+    fn of_kind(kind: EventKind, is_of_guest: bool) -> Self {
         let shape = match kind {
             // Guests come and go, and that needs nobody's attention.
-            Kind::DeviceOffline if is_of_guest => "offline",
-            Kind::DeviceDiscovered if is_of_guest => "changed",
-            Kind::DeviceOffline => "missing",
-            Kind::DeviceOnline | Kind::ConflictResolved => "online",
-            Kind::AddressConflict | Kind::StrayDiscovered => "conflict",
-            Kind::Unobserved => "unknown",
-            Kind::DeviceDiscovered => "new",
-            Kind::AddressChanged | Kind::MacChanged | Kind::NameChanged | Kind::FirmwareChanged => "changed",
+            EventKind::DeviceOffline if is_of_guest => "offline",
+            EventKind::DeviceDiscovered if is_of_guest => "changed",
+            EventKind::DeviceOffline => "missing",
+            EventKind::DeviceOnline | EventKind::ConflictResolved => "online",
+            EventKind::AddressConflict | EventKind::StrayDiscovered => "conflict",
+            EventKind::Unobserved | EventKind::DeviceUnknown => "unknown",
+            EventKind::DeviceDiscovered | EventKind::JournalBegan | EventKind::FirstSweepDone => "new",
+            EventKind::AddressChanged | EventKind::MacChanged | EventKind::NameChanged | EventKind::FirmwareChanged => {
+                "changed"
+            }
         };
         Self { shape, word: kind.label() }
     }
 }
 
-/// A machine, as a line of a table.
+/// A row of the machine view, with what a template needs to show it.
 pub(super) struct MachineRow {
     pub(super) site: String,
-    pub(super) mac: Mac,
-    pub(super) profile: Profile,
-    pub(super) is_missing: bool,
-    /// When it was last heard, or while it is there when it came.
-    pub(super) since: Option<Moment>,
+    pub(super) view: MachineView,
 }
 
 impl MachineRow {
-    pub(super) fn listed(site: &str, listed: Listed) -> Self {
-        let since = listed.last_heard.or(listed.since()).map(Moment);
-        Self { site: site.to_owned(), mac: listed.mac, is_missing: listed.is_missing, since, profile: listed.profile }
-    }
-
+    /// One MAC as history has it.
     pub(super) fn stored(Stored { site, mac, record }: Stored) -> Self {
-        let since = record.last_heard().or(record.present_since()).map(Moment);
-        Self { site, mac, is_missing: false, since, profile: record.profile }
+        Self { site, view: record.own_row(mac) }
     }
 
     pub(super) fn url(&self) -> String {
-        match &self.profile.device {
-            Some(device) => device_url(&self.site, &device.namespace, &device.name),
-            None => machine_url(&self.site, self.mac),
+        match self.view.profile.device.as_ref().map(Declared::key) {
+            Some(key) => device_url(&self.site, &key.namespace, &key.name),
+            None => machine_url(&self.site, self.view.mac),
+        }
+    }
+
+    /// Tells the row from the others of its Site, so that the page's script can keep it in place.
+    pub(super) fn anchor(&self) -> String {
+        match self.view.profile.device.as_ref().map(Declared::key) {
+            Some(key) => format!("{}-{}.{}", self.view.mac, key.namespace, key.name),
+            None => self.view.mac.to_string(),
         }
     }
 
     pub(super) fn title(&self) -> String {
-        self.profile.title().map_or_else(|| self.mac.to_string(), String::from)
+        self.view.title()
     }
 
-    /// What it is, in a few words.
+    /// What the machine is, in a few words.
     pub(super) fn description(&self) -> String {
-        let Profile { kind, vendor, model, device, .. } = &self.profile;
-        let place = device.as_ref().map(|device| device.location.as_str()).filter(|location| !location.is_empty());
-        let parts = [kind.as_deref(), vendor.as_deref(), model.as_deref(), place];
-        parts.into_iter().flatten().filter(|&part| Some(part) != self.profile.title()).collect::<Vec<_>>().join(" · ")
+        let profile = &self.view.profile;
+        let location = profile.device.as_ref().map(|device| device.get(Field::Location));
+        let parts = [
+            profile.known_as.as_deref(),
+            profile.facts.kind.as_deref(),
+            profile.vendor.as_deref(),
+            profile.facts.model.as_deref(),
+            location.filter(|location| !location.is_empty()),
+        ];
+        parts.into_iter().flatten().filter(|&part| Some(part) != profile.title()).collect::<Vec<_>>().join(" · ")
     }
 
     pub(super) fn badge(&self) -> Badge {
-        Badge::of_state(self.profile.state, self.is_missing)
+        Badge::of_machine(&self.view)
+    }
+
+    pub(super) fn role(&self) -> &'static str {
+        self.view.profile.role.label()
     }
 
     pub(super) fn address(&self) -> Option<Piece> {
-        self.profile.addresses.first().map(|&ip| Piece::address(&self.site, ip))
+        self.view.profile.addresses.first().map(|&ip| Piece::address(&self.site, ip))
     }
 
-    /// Whether it answers, and nothing accounts for it.
+    /// When the machine was last heard or, while it is there, when it came. None if it was never heard.
+    pub(super) fn since(&self) -> Option<Moment> {
+        let was_heard = self.view.is_heard || !self.view.profile.addresses.is_empty();
+        self.view.last_heard.or(self.view.since.filter(|_| was_heard)).map(Moment)
+    }
+
+    /// Whether the machine is heard, and nothing accounts for it.
     pub(super) fn is_unaccounted(&self) -> bool {
-        self.profile.state.is_present() && matches!(self.profile.role, Role::Unknown | Role::Stray)
+        Group::Unknown.contains(&self.view) || Group::Strays.contains(&self.view)
     }
 }
 
@@ -190,33 +204,41 @@ pub(super) struct ChangeRow {
 
 impl ChangeRow {
     pub(super) fn new(Recorded { id, site, event, title, other_title, is_of_guest }: Recorded) -> Self {
-        let Event { at, kind, mac, ip, other_mac, other_ip, since, values } = event;
         let machine = |mac: Option<Mac>, title: Option<String>| Some(Piece::machine(&site, mac?, title.as_deref()));
-        let (who, other) = (machine(mac, title), machine(other_mac, other_title));
-        let [ip, other_ip] = [ip, other_ip].map(|ip| Some(Piece::address(&site, ip?)));
-        let (say, lasted) = (|text: &str| Some(Piece::plain(text)), since.map(|since| length(at - since)));
-        let after = |words: &str| Some(Piece::plain(format!("{words} {}", lasted.as_ref()?)));
-        let (at_address, (old, new)) = (ip.as_ref().and(say("at")), values.unzip());
-        let (old, new) = (old.map(Piece::plain), new.map(Piece::plain));
-        let pieces = match kind {
-            Kind::DeviceDiscovered => vec![who, say("appeared"), at_address, ip],
-            Kind::DeviceOffline => vec![who, say("stopped answering"), at_address, ip],
-            Kind::DeviceOnline => vec![who, say("is back"), at_address, ip, after("after")],
-            Kind::AddressChanged => vec![who, say("moved from"), other_ip, say("to"), ip],
-            Kind::MacChanged => vec![who, say("took"), ip, say("over from"), other],
-            Kind::AddressConflict => vec![who, say("and"), other, say("both claim"), ip],
-            Kind::ConflictResolved => vec![who, say("and"), other, say("no longer share"), ip, after("after")],
-            Kind::StrayDiscovered => {
+        let (who, other) = (machine(event.mac, title), machine(event.other_mac(), other_title));
+        let ip = event.ip.map(|ip| Piece::address(&site, ip));
+        let say = |text: &str| Some(Piece::plain(text));
+        let after = |words: &str| say(&format!("{words} {}", length(event.at - event.since?)));
+        let at_address = ip.as_ref().and(say("at"));
+        let from_to = |words: &str, NewValue { old, new }: &NewValue| {
+            [say(words), old.as_deref().and_then(say), say("to"), say(new)]
+        };
+        let pieces = match &event.change {
+            Change::DeviceDiscovered => vec![who, say("appeared"), at_address, ip],
+            Change::DeviceOffline => vec![who, say("stopped answering"), at_address, ip],
+            Change::DeviceOnline => vec![who, say("is back"), at_address, ip, after("after")],
+            &Change::AddressChanged { from } => {
+                vec![who, say("moved from"), Some(Piece::address(&site, from.into())), say("to"), ip]
+            }
+            Change::MacChanged { .. } => vec![who, say("took"), ip, say("over from"), other],
+            Change::AddressConflict { .. } => vec![who, say("and"), other, say("both claim"), ip],
+            Change::ConflictResolved { .. } => vec![who, say("and"), other, say("no longer share"), ip, after("after")],
+            Change::StrayDiscovered => {
                 vec![who, say("is on the wire"), at_address, ip, say("with no address of this LAN")]
             }
-            Kind::NameChanged => vec![who, say("changed its name from"), old, say("to"), new],
-            Kind::FirmwareChanged => vec![who, say("went from firmware"), old, say("to"), new],
-            Kind::Unobserved => vec![after("Nothing is known of some machines for the last")],
+            Change::NameChanged(name) => [who].into_iter().chain(from_to("changed its name from", name)).collect(),
+            Change::FirmwareChanged(version) => {
+                [who].into_iter().chain(from_to("went from firmware", version)).collect()
+            }
+            Change::Unobserved { .. } => vec![after("Nothing is known of some machines for the last")],
+            Change::JournalBegan | Change::FirstSweepDone { .. } | Change::DeviceUnknown => {
+                vec![who, say(event.kind().label())]
+            }
         };
         Self {
             id,
-            at: Moment(at),
-            badge: Badge::of_kind(kind, is_of_guest),
+            at: Moment(event.at),
+            badge: Badge::of_kind(event.kind(), is_of_guest),
             pieces: pieces.into_iter().flatten().collect(),
             site,
         }

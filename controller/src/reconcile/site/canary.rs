@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use arpscope_api::{
     LivenessState, Revision, ScanSettings, Site,
-    fleet::Reported,
     safety::{Exposure, equal_share},
 };
+use arpscope_fleet::Reported;
 use arpscope_notation::text::shortened;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 

@@ -12,9 +12,9 @@ use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{
     AddressConflict, Conditions, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, SiteSummary, Write,
-    digest, fleet::Place, lan::Lan,
+    digest,
 };
-
+use arpscope_fleet::{Counts, Lan};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -46,7 +46,7 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
         namespaces: cache.config.namespaces.clone(),
         ..SiteStatus::default()
     };
-    status.summary = Some(summary(cache, name, &lan, &status));
+    status.summary = Some(summary(cache, name, &status, now));
     workloads::cut_to_size(&mut status);
     status.modules = modules::run(modules::FOR_SITE, &Context { cache, parent: site }, &mut status, plan).statuses;
     let conditions = Conditions::after(&before.conditions, now);
@@ -93,9 +93,9 @@ fn conflicts(site: &Site, lan: &Lan, before: &[AddressConflict]) -> Vec<AddressC
     by_address.into_values().take(MAX_CONFLICTS).collect()
 }
 
-fn summary(cache: &Cache, name: &str, lan: &Lan, status: &SiteStatus) -> SiteSummary {
-    let missing = cache.fleet.devices().group(name).filter(|(_, device)| device.is_missing()).count() as u32;
-    SiteSummary { missing, ..lan.summary(&cache.fleet.known(&Place::Site(name.to_owned()), lan, Some(status))) }
+fn summary(cache: &Cache, name: &str, status: &SiteStatus, now: Timestamp) -> SiteSummary {
+    let rows: Vec<_> = cache.fleet.site_view(name, Some(status), now).rows().collect();
+    Counts::of(&rows).summary()
 }
 
 fn unreported_addresses(cache: &Cache, name: &str) -> BTreeMap<Ipv4Addr, String> {

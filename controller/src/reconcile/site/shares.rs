@@ -51,17 +51,19 @@ fn member(cache: &Cache, site: &str, node: &str, entitled: u32) -> Member {
         && desired::has_acknowledged(cache, node)
         && !has_refused;
     let unreachable = cache.liveness(node) == LivenessState::Unreachable;
-    let on_lan = cache.fleet.node(node).and_then(|reporter| reporter.liveness()?.on_lan);
+    let on_lan = cache.fleet.node(node).and_then(|observer| observer.liveness()?.on_lan);
 
-    let mut member = Member::default();
-    member.entitled = entitled;
-    member.unrecorded = desired::unrecorded_share(cache, site, node);
     // An agent that has not read the latest spec runs on an earlier one, which its report may show.
-    member.demand = desired::reported_rate(cache, node).map(|reported| match &asked_for {
+    let demand = desired::reported_rate(cache, node).map(|reported| match &asked_for {
         Some(asked_for) => reported.max(asked_for.node_rate()),
         None => u32::MAX,
     });
-    member.acknowledged = spec.and_then(|spec| spec.rate_share).filter(|_| is_current);
-    (member.unreachable, member.off_lan) = (unreachable, unreachable && on_lan == Some(OnLan::False));
-    member
+    Member {
+        entitled,
+        unrecorded: desired::unrecorded_share(cache, site, node),
+        demand,
+        acknowledged: spec.and_then(|spec| spec.rate_share).filter(|_| is_current),
+        unreachable,
+        off_lan: unreachable && on_lan == Some(OnLan::False),
+    }
 }

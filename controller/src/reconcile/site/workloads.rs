@@ -5,10 +5,8 @@ use std::{
     time::Duration,
 };
 
-use arpscope_api::{
-    Handle, Notice, ObjectKey, PodOnLan, SiteStatus, Verdict,
-    lan::{Entry, Lan, UnknownReason},
-};
+use arpscope_api::{Handle, Notice, ObjectKey, PodOnLan, SiteStatus, Verdict};
+use arpscope_fleet::{Lan, MergedBinding, UnknownReason};
 use arpscope_model::{Flag, State};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
@@ -65,14 +63,12 @@ fn is_bad(verdict: Verdict) -> bool {
 
 /// The pod's addresses that some agent watches, each with the MAC that should answer for it.
 fn addresses_on(lan: &Lan, node: &str, pod: &SetPod) -> Vec<(Ipv4Addr, Option<Mac>)> {
-    let watched = |ip: Ipv4Addr| {
-        lan.observers().flat_map(|(observer, _)| observer.segments()).any(|(_, extent)| extent.whole.contains(ip))
-    };
+    let watched = |ip: Ipv4Addr| lan.segments().any(|segment| segment.whole.contains(ip));
     if !pod.host_network {
         return pod.attachments.iter().copied().filter(|&(ip, _)| watched(ip)).collect();
     }
     // It has all of its node's addresses, and its own IP may be the one on the uplink.
-    let macs = lan.observers().filter(|(observer, _)| observer.name == node).flat_map(|(observer, _)| observer.macs());
+    let macs = lan.inventories().filter(|inventory| inventory.name == node).flat_map(|inventory| inventory.macs());
     let own = macs.flat_map(|mac| lan.of(mac)).filter(|entry| entry.has(Flag::Own));
     match (own.min_by_key(|entry| Some(IpAddr::V4(entry.ip)) != pod.ip), pod.ip) {
         (Some(entry), _) => vec![(entry.ip, Some(entry.mac))],
@@ -101,11 +97,11 @@ impl Clock<'_> {
 
 /// `host` is the node that can't hear this address, because it is one of its own macvlan children's.
 fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, host: Option<&str>, clock: &mut Clock<'_>) -> (Verdict, String) {
-    let is_right = |entry: &&Entry| mac.is_none_or(|mac| entry.mac == mac) || entry.has(Flag::Multihomed);
-    let (right, others): (Vec<&Entry>, Vec<&Entry>) =
+    let is_right = |entry: &&MergedBinding| mac.is_none_or(|mac| entry.mac == mac) || entry.has(Flag::Multihomed);
+    let (right, others): (Vec<&MergedBinding>, Vec<&MergedBinding>) =
         lan.at(ip).iter().filter(|entry| entry.state.is_present()).partition(is_right);
     // The address's last holder, such as this pod before it moved, is listed for a while after it has gone.
-    let is_proven = |entry: &&&Entry| {
+    let is_proven = |entry: &&&MergedBinding| {
         entry.state == State::Conflict
             || clock.started.is_some_and(|started| entry.since() > started)
             || clock.has_run_for(lan.offline_within())
@@ -146,7 +142,7 @@ pub(super) fn notices(cache: &Cache, before: &[PodOnLan], after: &[PodOnLan], no
 mod tests {
     use std::sync::Arc;
 
-    use arpscope_api::lan::Observer;
+    use arpscope_fleet::Inventory;
     use arpscope_model::timestamp;
     use serde_json::json;
 
@@ -162,7 +158,10 @@ mod tests {
             let coverage = json!({"link": "Up", "mode": "Active", "targets": [ADDRESS], "firstSweepDone": true, "offlineWithinSeconds": 150});
             let devices = json!({ADDRESS.to_string(): {"mac": mac, "state": "Online", "since": timestamp(since)}});
             let report = json!({"interfaces": {"eth0": {"coverage": coverage, "devices": devices}}});
-            (Arc::new(Observer::new(node.to_owned(), &serde_json::from_value(report).unwrap())), true)
+            (
+                Arc::new(Inventory::new(node.to_owned(), &serde_json::from_value(report).unwrap())),
+                arpscope_fleet::Currency::Current,
+            )
         };
         [1005, 1020, 1150].map(|now| {
             let lan = Lan::merge(listings.iter().map(observer).collect(), timestamp(now));

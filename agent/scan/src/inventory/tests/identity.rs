@@ -7,7 +7,7 @@ fn a_device_that_announces_itself_is_listed_at_once() {
     let mut rig = Rig::settled([]);
     rig.announce(ip(50), mac(50)).unwrap();
     assert_eq!(rig.holders(50), [(mac(50), State::Online)]);
-    assert_eq!(rig.run(0), [ChangeKind::Discovered]);
+    assert_eq!(rig.run(0), [Change::DeviceDiscovered]);
 }
 
 #[test]
@@ -16,11 +16,11 @@ fn a_moved_device_leaves_its_old_address_and_a_second_one_is_added() {
     rig.lan.unplug(ip(50), mac(50));
     rig.lan.plug(ip(51), mac(50));
     rig.announce(ip(51), mac(50)).unwrap();
-    assert_eq!(rig.run(600), [ChangeKind::AddressChanged { from: ip(50) }]);
+    assert_eq!(rig.run(600), [Change::AddressChanged { from: ip(50) }]);
     assert_eq!(rig.holders(50), []);
 
     rig.lan.plug(ip(52), mac(50));
-    assert_eq!(rig.run(600), [ChangeKind::Discovered]);
+    assert_eq!(rig.run(600), [Change::DeviceDiscovered]);
     assert_eq!([rig.holders(51), rig.holders(52)], [[(mac(50), State::Online)]; 2]);
 }
 
@@ -32,7 +32,7 @@ fn a_failover_is_no_conflict_and_neither_is_failing_back() {
         rig.announce(ip(50), new).unwrap();
         rig.run_for(Duration::from_millis(300));
         rig.lan.unplug(ip(50), old);
-        assert_eq!(rig.run(600), [ChangeKind::MacChanged { from: old }]);
+        assert_eq!(rig.run(600), [Change::MacChanged { from: old }]);
         assert_eq!(rig.holders(50), [(new, State::Online), (old, State::Offline)]);
     }
 }
@@ -41,10 +41,10 @@ fn a_failover_is_no_conflict_and_neither_is_failing_back() {
 fn a_conflict_is_announced_once_and_resolved_once() {
     let mut rig = Rig::settled([50]);
     rig.lan.plug(ip(50), mac(99));
-    assert_eq!(rig.run(7200), [ChangeKind::Conflict { rival: mac(99) }]);
+    assert_eq!(rig.run(7200), [Change::AddressConflict { rival: mac(99) }]);
     assert_eq!(rig.holders(50), [(mac(50), State::Conflict), (mac(99), State::Conflict)]);
     rig.lan.unplug(ip(50), mac(50));
-    assert_eq!(rig.run(7200), [ChangeKind::ConflictResolved]);
+    assert_eq!(rig.run(7200), [Change::ConflictResolved { rival: None }]);
     assert_eq!(rig.holders(50), [(mac(99), State::Online), (mac(50), State::Offline)]);
 }
 
@@ -57,7 +57,7 @@ fn a_passive_monitor_tells_a_conflict_from_a_takeover() {
         changes.extend(rig.run(20));
     }
     let expected =
-        [ChangeKind::Discovered, ChangeKind::MacChanged { from: mac(50) }, ChangeKind::Conflict { rival: mac(99) }];
+        [Change::DeviceDiscovered, Change::MacChanged { from: mac(50) }, Change::AddressConflict { rival: mac(99) }];
     assert_eq!(changes, expected);
 }
 
@@ -75,7 +75,7 @@ fn a_gateway_that_asks_from_its_real_mac_is_stable() {
     let mut rig = Rig::with(policy(254), 1);
     rig.lan.plug(ip(1), group);
     rig.announce(ip(1), mac(7)).unwrap();
-    assert_eq!(rig.run(100), [ChangeKind::FirstSweep { online: 2 }]);
+    assert_eq!(rig.run(100), [Change::FirstSweepDone { online: 2 }]);
     for _ in 0..500 {
         assert_eq!(rig.announce(ip(1), mac(7)), Err(Ignored::RouterGroupMember));
         assert_eq!(rig.run(7), []);
@@ -95,7 +95,10 @@ fn a_host_with_two_interfaces_is_no_conflict_whenever_it_arrives() {
         }
         rig.announce(ip(250), mac(1)).unwrap();
         let changes = rig.run(3600);
-        assert!(!changes.iter().any(|kind| matches!(kind, ChangeKind::Conflict { .. })), "at {arrival} s: {changes:?}");
+        assert!(
+            !changes.iter().any(|kind| matches!(kind, Change::AddressConflict { .. })),
+            "at {arrival} s: {changes:?}"
+        );
         for address in [20, 250] {
             assert_eq!(rig.holders(address), [(mac(1), State::Online), (mac(2), State::Online)]);
             assert_eq!(rig.monitor.bindings_at(ip(address))[1].flags, vec![Flag::Multihomed].into());
@@ -107,9 +110,9 @@ fn a_host_with_two_interfaces_is_no_conflict_whenever_it_arrives() {
 fn a_claim_on_the_nodes_own_address_is_a_conflict() {
     let mut rig = Rig::settled([50]);
     rig.announce(ip(OWN), mac(99)).unwrap();
-    assert_eq!(rig.run(1), [ChangeKind::Conflict { rival: mac(99) }]);
+    assert_eq!(rig.run(1), [Change::AddressConflict { rival: mac(99) }]);
     assert_eq!(rig.holders(OWN), [(NODE, State::Conflict), (mac(99), State::Conflict)]);
-    assert_eq!(rig.run(600), [ChangeKind::ConflictResolved]);
+    assert_eq!(rig.run(600), [Change::ConflictResolved { rival: None }]);
 }
 
 #[test]
@@ -129,7 +132,7 @@ fn a_holder_that_is_only_remembered_is_no_rival() {
     }
     rig.plug([50]);
     rig.watch(policy(254));
-    assert_eq!(rig.run(600), [ChangeKind::FirstSweep { online: 2 }]);
+    assert_eq!(rig.run(600), [Change::FirstSweepDone { online: 2 }]);
 }
 
 #[test]
@@ -141,7 +144,7 @@ fn an_old_failover_does_not_excuse_a_new_conflict() {
     rig.lan.plug(ip(61), mac(50));
     rig.run(600);
     rig.lan.plug(ip(60), mac(99));
-    assert_eq!(rig.run(600), [ChangeKind::Conflict { rival: mac(99) }]);
+    assert_eq!(rig.run(600), [Change::AddressConflict { rival: mac(99) }]);
 }
 
 fn holding(extra: &[u32]) -> Policy {
@@ -154,7 +157,7 @@ fn a_virtual_address_that_comes_to_this_host_and_leaves_it_is_no_conflict() {
         let mut rig = Rig::settled([100]);
         rig.lan.unplug(ip(100), mac(100));
         rig.watch(holding(&[100]));
-        assert_eq!(rig.run(600), [ChangeKind::MacChanged { from: mac(100) }]);
+        assert_eq!(rig.run(600), [Change::MacChanged { from: mac(100) }]);
 
         rig.plug([100]);
         if netlink_is_first {
@@ -166,7 +169,7 @@ fn a_virtual_address_that_comes_to_this_host_and_leaves_it_is_no_conflict() {
         changes.extend(rig.run(600));
         assert_eq!(
             (changes, rig.holders(100)),
-            (vec![ChangeKind::MacChanged { from: NODE }], vec![(mac(100), State::Online)])
+            (vec![Change::MacChanged { from: NODE }], vec![(mac(100), State::Online)])
         );
     }
 }
@@ -175,7 +178,7 @@ fn a_virtual_address_that_comes_to_this_host_and_leaves_it_is_no_conflict() {
 fn taking_an_address_that_another_still_answers_for_is_a_conflict() {
     let mut rig = Rig::settled([100]);
     rig.watch(holding(&[100]));
-    assert_eq!(rig.run(5), [ChangeKind::Conflict { rival: mac(100) }]);
+    assert_eq!(rig.run(5), [Change::AddressConflict { rival: mac(100) }]);
     assert_eq!(rig.run(600), []);
 }
 
@@ -186,15 +189,18 @@ fn a_rival_for_the_nodes_address_that_ignores_probes_stops_coming_and_going() {
         rig.announce(ip(OWN), mac(99)).unwrap();
         rig.run(900)
     };
-    let conflict = ChangeKind::Conflict { rival: mac(99) };
-    assert_eq!((0..50).flat_map(spell).collect::<Vec<_>>(), [conflict, ChangeKind::ConflictResolved, conflict]);
-    assert_eq!(rig.run(3600), [ChangeKind::ConflictResolved]);
+    let conflict = Change::AddressConflict { rival: mac(99) };
+    assert_eq!(
+        (0..50).flat_map(spell).collect::<Vec<_>>(),
+        [conflict.clone(), Change::ConflictResolved { rival: None }, conflict.clone()]
+    );
+    assert_eq!(rig.run(3600), [Change::ConflictResolved { rival: None }]);
 
     // Once it answers, it is timed like any other.
     rig.lan.plug(ip(OWN), mac(99));
     assert_eq!(rig.run(600), [conflict]);
     rig.lan.unplug(ip(OWN), mac(99));
-    assert_eq!(rig.run(150), [ChangeKind::ConflictResolved]);
+    assert_eq!(rig.run(150), [Change::ConflictResolved { rival: None }]);
 }
 
 #[test]
@@ -214,7 +220,7 @@ fn two_virtual_addresses_fail_over_and_back_with_neither_having_moved() {
                 changes.extend(rig.run(gap));
             }
             changes.extend(rig.run(600));
-            assert_eq!(changes, [ChangeKind::MacChanged { from: old }; 2]);
+            assert_eq!(changes, vec![Change::MacChanged { from: old }; 2]);
         }
     }
 }
@@ -228,7 +234,7 @@ fn a_split_cluster_is_a_conflict_on_each_of_its_virtual_addresses() {
         for (address, device) in [(100, a), (100, b), (101, a), (101, b)] {
             rig.lan.plug(ip(address), mac(device));
         }
-        let conflicts = rig.run(3600).into_iter().filter(|&kind| kind == ChangeKind::Conflict { rival: mac(b) });
+        let conflicts = rig.run(3600).into_iter().filter(|change| *change == Change::AddressConflict { rival: mac(b) });
         assert_eq!((conflicts.count(), rig.count(State::Conflict)), (2, 2));
     }
 }

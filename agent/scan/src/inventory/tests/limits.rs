@@ -66,7 +66,7 @@ fn a_lossy_link_is_swept_as_thoroughly_as_in_a_scan() {
     let mut rig = Rig::with(policy(254), 1);
     rig.plug(20..120);
     rig.lan.request_loss = 0.3;
-    assert_eq!(rig.run(900).first(), Some(&ChangeKind::FirstSweep { online: 101 }));
+    assert_eq!(rig.run(900).first(), Some(&Change::FirstSweepDone { online: 101 }));
     assert!((0.2..0.4).contains(&rig.monitor.last_sweep().unwrap().outcome.loss_ratio));
 }
 

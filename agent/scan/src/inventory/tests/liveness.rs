@@ -29,13 +29,13 @@ fn an_unplugged_device_is_offline_on_time_then_returns_or_is_forgotten() {
         rig.run(190 + delay);
         rig.lan.unplug(ip(50), mac(50));
         assert_eq!(rig.run(117), []);
-        assert_eq!(rig.run(32), [ChangeKind::Offline], "after {delay} s");
+        assert_eq!(rig.run(32), [Change::DeviceOffline], "after {delay} s");
     }
     let mut rig = Rig::settled([50, 51]);
     rig.lan.stations.clear();
-    assert_eq!(rig.run(150), [ChangeKind::Offline; 2]);
+    assert_eq!(rig.run(150), vec![Change::DeviceOffline; 2]);
     rig.plug([50]);
-    assert_eq!(rig.run(60), [ChangeKind::Online]);
+    assert_eq!(rig.run(60), [Change::DeviceOnline]);
     assert_eq!(rig.run(7 * 86_400), []);
     assert_eq!(rig.holders(51), []);
 }
@@ -58,14 +58,14 @@ fn sleeping_device_stays_online() {
 fn device_that_ignores_unicast_stays_online() {
     let mut rig = Rig::with(policy(254), 1);
     rig.lan.plug(ip(50), mac(50)).ignores_unicast = true;
-    assert_eq!(rig.run(7200), [ChangeKind::FirstSweep { online: 2 }]);
+    assert_eq!(rig.run(7200), [Change::FirstSweepDone { online: 2 }]);
 }
 
 #[test]
 fn a_late_probe_takes_nothing_offline() {
     let mut rig = Rig::with(Policy { rate: Rate::at_least_one(2), ..policy(1022) }, 1);
     rig.plug(20..1020);
-    assert_eq!(rig.run(6 * 3600), [ChangeKind::FirstSweep { online: 1001 }]);
+    assert_eq!(rig.run(6 * 3600), [Change::FirstSweepDone { online: 1001 }]);
     assert!(rig.monitor.last_sweep().unwrap().duration > seconds(600));
 }
 
@@ -73,7 +73,7 @@ fn a_late_probe_takes_nothing_offline() {
 fn passive_sends_nothing_and_calls_silence_unknown() {
     let mut rig = Rig::with(Policy { probe: AddressSet::default(), ..policy(254) }, 1);
     rig.announce(ip(50), mac(50)).unwrap();
-    assert_eq!(rig.run(600), [ChangeKind::Discovered]);
+    assert_eq!(rig.run(600), [Change::DeviceDiscovered]);
     assert_eq!((rig.holders(50), rig.lan.sent.len()), (vec![(mac(50), State::Unknown)], 0));
 }
 
@@ -98,7 +98,7 @@ fn a_dead_link_makes_devices_unknown_not_offline() {
     assert_eq!((rig.run(3600), rig.count(State::Unknown)), (vec![], 11));
     rig.watch(policy(254));
     assert_eq!((rig.run(5), rig.count(State::Online)), (vec![], 10));
-    assert_eq!(rig.run(150), [ChangeKind::Offline]);
+    assert_eq!(rig.run(150), [Change::DeviceOffline]);
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn a_dead_link_is_told_from_a_dead_device_however_seldom_devices_are_refreshed()
         rig.plug((20..250).step_by(40));
         rig.run(100 + delay);
         rig.lan.unplug(ip(20), mac(20));
-        assert_eq!(rig.run(720), [ChangeKind::Offline], "after {delay} s");
+        assert_eq!(rig.run(720), [Change::DeviceOffline], "after {delay} s");
         rig.lan.request_loss = 1.0;
         assert_eq!((rig.run(3600), rig.monitor.link_state()), (vec![], LinkState::Silent), "after {delay} s");
     }
@@ -183,7 +183,7 @@ fn a_device_goes_offline_on_time_among_others_that_never_need_asking() {
         (21..30).for_each(|n| rig.announce(ip(n), mac(n)).unwrap());
         rig.run(1)
     };
-    assert_eq!((0..149).flat_map(second).collect::<Vec<_>>(), [ChangeKind::Offline]);
+    assert_eq!((0..149).flat_map(second).collect::<Vec<_>>(), [Change::DeviceOffline]);
 }
 
 #[test]
@@ -228,7 +228,7 @@ fn devices_that_all_die_are_offline_once_something_else_has_answered() {
     assert_eq!((rig.run(600), rig.monitor.link_state()), (vec![], LinkState::Silent));
     let gateway = Observation { ip: ip(300), mac: mac(300), reply_to: Some(NODE), vlan: None };
     let _ = rig.monitor.hear(&gateway, rig.now());
-    assert_eq!((rig.run(600), rig.monitor.link_state()), (vec![ChangeKind::Offline; 6], LinkState::Up));
+    assert_eq!((rig.run(600), rig.monitor.link_state()), (vec![Change::DeviceOffline; 6], LinkState::Up));
 }
 
 #[test]

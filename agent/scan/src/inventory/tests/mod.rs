@@ -96,7 +96,7 @@ impl Rig {
     fn settled(devices: impl IntoIterator<Item = u32>) -> Self {
         let mut rig = Self::with(policy(254), 1);
         rig.plug(devices);
-        assert!(matches!(rig.run(100)[..], [ChangeKind::FirstSweep { .. }]));
+        assert!(matches!(rig.run(100)[..], [Change::FirstSweepDone { .. }]));
         rig
     }
 
@@ -120,11 +120,11 @@ impl Rig {
         self.monitor.hear(&Observation { ip, mac, reply_to: None, vlan: None }, self.now())
     }
 
-    fn run(&mut self, length: u64) -> Vec<ChangeKind> {
+    fn run(&mut self, length: u64) -> Vec<Change> {
         self.run_for(seconds(length))
     }
 
-    fn run_for(&mut self, length: Duration) -> Vec<ChangeKind> {
+    fn run_for(&mut self, length: Duration) -> Vec<Change> {
         let end = self.mono + length;
         let mut ticks_at_one_moment = 0;
         loop {
@@ -138,7 +138,7 @@ impl Rig {
                 self.port.sent(now.mono);
             }
             if now.mono >= end {
-                return self.monitor.take_changes().into_iter().map(|change| change.kind).collect();
+                return self.monitor.take_events().into_iter().map(|event| event.change).collect();
             }
             let next = [self.port.wake_at(&self.monitor), self.lan.next_reply_at()]
                 .into_iter()

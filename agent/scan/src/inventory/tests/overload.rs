@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::*;
 
 /// Runs second by second, and checks that nothing stays Online past the bound. `left` has when each device went.
-fn run_within_bound(rig: &mut Rig, length: u64, left: &BTreeMap<Ipv4Addr, Instant>) -> Vec<ChangeKind> {
+fn run_within_bound(rig: &mut Rig, length: u64, left: &BTreeMap<Ipv4Addr, Instant>) -> Vec<Change> {
     let mut changes = Vec::new();
     for _ in 0..length {
         changes.extend(rig.run(1));
@@ -33,7 +33,7 @@ fn after_a_power_cut_nothing_is_online_past_the_bound_and_the_survivors_stay_onl
     assert_eq!((rig.count(State::Online), rig.monitor.is_behind()), (101, true));
 
     changes.extend(rig.run(3600));
-    assert_eq!((changes, since(&rig)), (vec![ChangeKind::Offline; 900], before));
+    assert_eq!((changes, since(&rig)), (vec![Change::DeviceOffline; 900], before));
     assert_eq!((rig.monitor.offline_within(), rig.monitor.is_behind()), (seconds(150), false));
 }
 
@@ -68,7 +68,7 @@ impl Guests {
         guests
     }
 
-    fn churn(&mut self, length: u64) -> Vec<ChangeKind> {
+    fn churn(&mut self, length: u64) -> Vec<Change> {
         let address = |guest: u32| ip(200 + guest % 7000);
         let mut changes = Vec::new();
         for _ in 0..length / 2 {
@@ -124,7 +124,7 @@ fn under_guest_churn_a_conflict_is_reported_within_fifteen_seconds() {
         let address = fixed.unwrap_or(200 + guests.arrived - 5);
         guests.rig.lan.plug(ip(address), mac(9000 + address));
         guests.rig.announce(ip(address), mac(9000 + address)).unwrap();
-        let conflicts = guests.churn(14).into_iter().filter(|kind| matches!(kind, ChangeKind::Conflict { .. }));
+        let conflicts = guests.churn(14).into_iter().filter(|kind| matches!(kind, Change::AddressConflict { .. }));
         assert_eq!(conflicts.count(), 1, "{address}");
     }
 }

@@ -13,12 +13,12 @@ fn a_gateway_that_names_its_forwarders_in_turn_is_quiet() {
         rig.lan.plug(ip(250), forwarders[random.usize(..4)]).ignores_unicast = true;
         changes.extend(rig.run_for(Duration::from_millis(100)));
     }
-    assert_eq!(changes, [ChangeKind::FirstSweep { online: 2 }]);
+    assert_eq!(changes, [Change::FirstSweepDone { online: 2 }]);
     assert_eq!(rig.holders(250), forwarders.map(|mac| (mac, State::Online)));
     assert!(rig.monitor.bindings_at(ip(250)).iter().all(|holder| holder.flags == vec![Flag::Virtual].into()));
 
     rig.lan.stations.clear();
-    assert_eq!(rig.run(150), [ChangeKind::Offline]);
+    assert_eq!(rig.run(150), [Change::DeviceOffline]);
 }
 
 #[test]
@@ -33,8 +33,8 @@ fn a_laptop_and_its_sleep_proxy_only_change_the_mac_however_long_it_wakes() {
             rig.announce(ip(3), new).unwrap();
             changes.extend(rig.run_for(Duration::from_millis(length)));
         }
-        assert!(changes.iter().all(|kind| matches!(kind, ChangeKind::MacChanged { .. })), "{awake} ms: {changes:?}");
-        assert!(awake < 2000 || changes.last() == Some(&ChangeKind::MacChanged { from: laptop }), "{awake} ms");
+        assert!(changes.iter().all(|kind| matches!(kind, Change::MacChanged { .. })), "{awake} ms: {changes:?}");
+        assert!(awake < 2000 || changes.last() == Some(&Change::MacChanged { from: laptop }), "{awake} ms");
         assert_eq!(rig.holders(3)[0], (proxy, State::Online), "{awake} ms");
         assert!(!rig.holders(3).contains(&(laptop, State::Online)), "{awake} ms");
     }
@@ -51,7 +51,7 @@ fn a_bond_that_answers_as_one_mac_and_asks_as_another_is_online_under_both() {
             rig.announce(ip(60), asks).unwrap();
             changes.extend(rig.run(asks_every));
         }
-        assert_eq!(changes, [ChangeKind::Discovered], "{asks_first} {asks_every}");
+        assert_eq!(changes, [Change::DeviceDiscovered], "{asks_first} {asks_every}");
         assert_eq!(rig.holders(60), [(asks, State::Online), (answers, State::Online)]);
         assert_eq!(rig.monitor.bindings_at(ip(60))[0].flags, vec![Flag::Multihomed].into());
 
@@ -63,6 +63,6 @@ fn a_bond_that_answers_as_one_mac_and_asks_as_another_is_online_under_both() {
         );
 
         rig.lan.stations.clear();
-        assert_eq!(rig.run(150), [ChangeKind::Offline]);
+        assert_eq!(rig.run(150), [Change::DeviceOffline]);
     }
 }

@@ -82,7 +82,7 @@ fn targets_that_were_added_while_the_agent_was_away_have_not_been_asked_for() {
     let mut rig = Rig::settled([50]);
     rig.restart(Remembered::exact(rig.everything(), true).having_asked(policy(200).probe));
     assert_eq!((rig.monitor.first_sweep_done(), rig.monitor.pending().len()), (false, 54));
-    assert_eq!(rig.run(60), [ChangeKind::FirstSweep { online: 2 }]);
+    assert_eq!(rig.run(60), [Change::FirstSweepDone { online: 2 }]);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn no_large_range_holds_up_the_lan() {
         assert_eq!((rig.count(State::Online), rig.monitor.pending()), (24, &other));
 
         rig.plug([251]);
-        assert_eq!(rig.run(360), [ChangeKind::Discovered]);
+        assert_eq!(rig.run(360), [Change::DeviceDiscovered]);
         assert!(broadcasts(&rig).filter(|&ip| other.contains(ip)).count() > 2000);
     }
 }
@@ -106,7 +106,7 @@ fn a_block_that_a_peer_hands_over_is_pending_until_asked_and_its_devices_are_no_
     let share = |size: u32| Policy { is_shared: true, ..policy(size) };
     let mut rig = Rig::with(share(64), 1);
     rig.plug([50, 100]);
-    assert_eq!(rig.run(100), [ChangeKind::FirstSweep { online: 2 }]);
+    assert_eq!(rig.run(100), [Change::FirstSweepDone { online: 2 }]);
 
     rig.lan.sent.clear();
     rig.watch(share(128));
@@ -132,7 +132,7 @@ fn a_conflict_that_comes_with_a_peers_block_is_no_news_but_a_new_one_is() {
 
     rig.lan.plug(ip(110), mac(901));
     rig.announce(ip(110), mac(901)).unwrap();
-    assert_eq!((rig.run(60), rig.count(State::Conflict)), (vec![ChangeKind::Conflict { rival: mac(901) }], 2));
+    assert_eq!((rig.run(60), rig.count(State::Conflict)), (vec![Change::AddressConflict { rival: mac(901) }], 2));
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn dropping_the_range_that_the_first_sweep_had_left_ends_it() {
     rig.plug([50]);
     rig.run(100);
     rig.watch(policy(254));
-    assert_eq!((rig.run(60), rig.monitor.first_sweep_done()), (vec![ChangeKind::FirstSweep { online: 2 }], true));
+    assert_eq!((rig.run(60), rig.monitor.first_sweep_done()), (vec![Change::FirstSweepDone { online: 2 }], true));
 }
 
 #[test]

@@ -1,0 +1,121 @@
+//! What is believed of one fact about a machine. A belief changes only for good reason.
+
+use arpscope_model::{Label, Source};
+
+/// How often a fact follows its source at once. A machine that goes on changing it has several values, not a new one.
+const FREE_CHANGES: u8 = 2;
+/// After a calm this long, it may do so again.
+const CALM: i64 = 24 * 3600;
+/// Otherwise a new value must be said again this much later, with the old one not said in between.
+const PERSISTENCE: i64 = 600;
+
+#[derive(Clone, Debug)]
+pub(super) struct Belief {
+    pub(super) value: Label,
+    pub(super) source: Source,
+    /// It comes from a report, which doesn't say which of the machine's sources gave it.
+    is_source_guessed: bool,
+    free_changes: u8,
+    /// When its source last said something else.
+    contested_at: Option<i64>,
+    /// What it said, and since when it has said nothing but that.
+    challenger: Option<(Label, i64)>,
+}
+
+impl Belief {
+    fn new(value: Label, source: Source) -> Self {
+        Self {
+            value,
+            source,
+            is_source_guessed: false,
+            free_changes: FREE_CHANGES,
+            contested_at: None,
+            challenger: None,
+        }
+    }
+
+    pub(super) fn resumed(value: Label, likely_source: Source) -> Self {
+        Self { is_source_guessed: true, ..Self::new(value, likely_source) }
+    }
+
+    /// Takes in a value, and says whether the fact has changed.
+    pub(super) fn hear(belief: &mut Option<Self>, value: &Label, source: Source, now: i64) -> bool {
+        match belief {
+            Some(belief) if belief.value == *value => {
+                belief.source =
+                    if std::mem::take(&mut belief.is_source_guessed) { source } else { belief.source.min(source) };
+                if source == belief.source {
+                    belief.challenger = None;
+                }
+                false
+            }
+            Some(belief) if source > belief.source => belief.is_source_guessed && belief.outlast(value, source, now),
+            Some(belief) if source == belief.source => belief.challenge(value, now),
+            _ => {
+                *belief = Some(Self::new(value.clone(), source));
+                true
+            }
+        }
+    }
+
+    /// The source that was guessed may never have given this fact. Another's value wins once it has stood for a day.
+    fn outlast(&mut self, value: &Label, source: Source, now: i64) -> bool {
+        let since = self.challenger.take().filter(|(said, _)| said == value).map_or(now, |(_, since)| since);
+        if now - since < CALM {
+            self.challenger = Some((value.clone(), since));
+            return false;
+        }
+        *self = Self::new(value.clone(), source);
+        true
+    }
+
+    fn challenge(&mut self, value: &Label, now: i64) -> bool {
+        if self.contested_at.replace(now).is_some_and(|at| now - at > CALM) {
+            self.free_changes = FREE_CHANGES;
+        }
+        let since = self.challenger.take().filter(|(said, _)| said == value).map_or(now, |(_, since)| since);
+        if self.free_changes == 0 && now - since < PERSISTENCE {
+            self.challenger = Some((value.clone(), since));
+            return false;
+        }
+        (self.value, self.free_changes) = (value.clone(), self.free_changes.saturating_sub(1));
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The values that the fact takes, where something is said every five minutes.
+    fn values(mut belief: Option<Belief>, said: &[(&'static str, Source)]) -> Vec<&'static str> {
+        let said = (0..).step_by(300).zip(said);
+        said.filter(|&(now, &(text, source))| Belief::hear(&mut belief, &Label::new(text).unwrap(), source, now))
+            .map(|(_, &(text, _))| text)
+            .collect()
+    }
+
+    #[test]
+    fn the_better_source_wins_for_good() {
+        assert_eq!(values(None, &[("m", Source::Mdns), ("d", Source::Dhcp)].repeat(500)), ["m", "d"]);
+    }
+
+    #[test]
+    fn a_machine_with_several_names_settles_on_one() {
+        assert_eq!(values(None, &["a", "b", "c"].map(|name| (name, Source::Mdns)).repeat(500)), ["a", "b", "c"]);
+    }
+
+    #[test]
+    fn a_name_that_keeps_changing_is_followed_once_it_persists() {
+        let said = ["a", "b", "c", "d", "d", "d"].map(|name| (name, Source::Mdns));
+        assert_eq!([values(None, &said[..5]), values(None, &said)], [vec!["a", "b", "c"], vec!["a", "b", "c", "d"]]);
+    }
+
+    #[test]
+    fn a_resumed_fact_belongs_to_whichever_source_repeats_it() {
+        let resumed = || Some(Belief::resumed(Label::new("a").unwrap(), Source::Dhcp));
+        assert_eq!(values(resumed(), &[("b", Source::Mdns); 288]), [""; 0]);
+        assert_eq!(values(resumed(), &[("b", Source::Mdns); 289]), ["b"]);
+        assert_eq!(values(resumed(), &[("a", Source::Mdns), ("b", Source::Mdns)]), ["b"]);
+    }
+}

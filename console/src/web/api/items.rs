@@ -1,0 +1,180 @@
+//! The items that the API lists. Their doc comments become the OpenAPI description.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use arpscope_fleet::{MachineView, Profile};
+use arpscope_model::{EventKind, Label, timestamp};
+use arpscope_notation::Mac;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    history::{self, Interval},
+    store::{Held, Lasting, Recorded, Stored},
+    web::{now, query::Given},
+};
+
+/// A declared Device, or a machine that no Device claims.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Machine {
+    /// The Site.
+    site: String,
+    /// The machine's MAC, or a Device's main one.
+    mac: Mac,
+    #[serde(flatten)]
+    profile: Profile,
+    /// Whether this is a required Device that is known not to answer.
+    missing: bool,
+    /// When the machine was first heard. Null for a Device that never was.
+    first_seen: Option<Timestamp>,
+    /// When the machine was last heard. While it answers, this is now.
+    last_seen: Option<Timestamp>,
+}
+
+impl Machine {
+    pub(super) fn new(Stored { site, record, .. }: Stored, row: MachineView) -> Self {
+        let last_seen =
+            if row.profile.state.is_present() { Some(now()) } else { record.last_heard().or(row.last_heard) };
+        Self {
+            site,
+            mac: row.mac,
+            profile: row.profile,
+            missing: row.is_missing,
+            first_seen: record.first_seen.map(timestamp),
+            last_seen: last_seen.map(timestamp),
+        }
+    }
+}
+
+/// Something that happened at a Site.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Change {
+    /// When it happened.
+    at: Timestamp,
+    /// The Site.
+    site: String,
+    /// What happened.
+    #[schemars(with = "Given<EventKind>")]
+    kind: EventKind,
+    /// The machine's address.
+    ip: Option<IpAddr>,
+    /// The machine.
+    mac: Option<Mac>,
+    /// What the machine is called now.
+    name: Option<String>,
+    /// The address that the machine left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other_ip: Option<Ipv4Addr>,
+    /// The rival in a conflict, or the MAC that lost the address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other_mac: Option<Mac>,
+    /// When the machine was last heard, or when the conflict or the unobserved time began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    since: Option<Timestamp>,
+    /// The name or firmware before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old: Option<Label>,
+    /// The name or firmware after.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new: Option<Label>,
+}
+
+impl From<Recorded> for Change {
+    fn from(Recorded { site, event, title, .. }: Recorded) -> Self {
+        Self {
+            at: timestamp(event.at),
+            site,
+            kind: event.kind(),
+            ip: event.ip,
+            mac: event.mac,
+            name: title,
+            other_ip: event.other_ip(),
+            other_mac: event.other_mac(),
+            since: event.since.map(timestamp),
+            old: event.values().and_then(|values| values.old.clone()),
+            new: event.values().map(|values| values.new.clone()),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Times {
+    /// When it began.
+    from: Timestamp,
+    /// When it ended. Null while it lasts.
+    until: Option<Timestamp>,
+}
+
+impl From<Interval> for Times {
+    fn from(interval: Interval) -> Self {
+        Self { from: timestamp(interval.since), until: interval.until.map(timestamp) }
+    }
+}
+
+/// The time from when a machine was last heard to when it was heard again.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Outage {
+    /// The Site.
+    site: String,
+    /// The machine. Null for a Device's outage, which is of all its MACs.
+    mac: Option<Mac>,
+    #[serde(flatten)]
+    times: Times,
+    /// The length, without the time that nobody observed.
+    seconds: i64,
+    /// The time within the outage that nobody observed.
+    unobserved_seconds: i64,
+}
+
+impl Outage {
+    pub(super) fn new(site: String, mac: Option<Mac>, outage: history::Outage) -> Self {
+        let history::Outage { time, seconds, unobserved_seconds } = outage;
+        Self { site, mac, times: time.into(), seconds, unobserved_seconds }
+    }
+}
+
+/// A time in which nobody observed a machine.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Gap {
+    /// The Site.
+    site: String,
+    /// The machine.
+    mac: Mac,
+    #[serde(flatten)]
+    times: Times,
+    /// The length so far.
+    seconds: i64,
+}
+
+impl From<Lasting<Interval>> for Gap {
+    fn from(Lasting { site, mac, what }: Lasting<Interval>) -> Self {
+        Self { site, mac, times: what.into(), seconds: what.seconds(now()) }
+    }
+}
+
+/// A machine, and a time for which it held an address.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Holder")]
+pub(super) struct Holding {
+    #[serde(flatten)]
+    machine: Machine,
+    /// The address.
+    ip: IpAddr,
+    #[serde(flatten)]
+    times: Times,
+    /// Given with at: whether anyone was watching the machine at that time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    observed: Option<bool>,
+}
+
+impl Holding {
+    pub(super) fn new(ip: IpAddr, held: Held, is_for_a_moment: bool) -> Self {
+        let row = held.machine.record.own_row(held.machine.mac);
+        let observed = is_for_a_moment.then_some(!held.is_unobserved);
+        Self { machine: Machine::new(held.machine, row), ip, times: held.time.into(), observed }
+    }
+}

@@ -1,0 +1,165 @@
+//! Adding a route also describes it. Both come from the handler's types, so the router and the OpenAPI description
+//! can't differ.
+
+use std::sync::Arc;
+
+use arpscope_notation::text::quoted;
+use axum::{Extension, Json, Router, extract::State, routing::get};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    access::{Scope, Viewer},
+    store::Page,
+    web::{Console, Failure, Shared, params::Params, query::ListQuery},
+};
+
+pub(in crate::web) const PREFIX: &str = "/api/v1";
+
+/// What every handler gets.
+pub(super) struct Asked {
+    pub(super) console: Arc<Console>,
+    /// The Site that is asked about, or else all that the caller may see.
+    pub(super) scope: Scope,
+    pub(super) list: ListQuery,
+}
+
+/// A route's own parameters: a tuple of the types in [`crate::web::query`].
+pub(super) trait Queries: Sized {
+    fn parse(params: &Params) -> Result<Self, Failure>;
+
+    /// The parameters, as OpenAPI lists them.
+    fn describe() -> Vec<Value>;
+}
+
+macro_rules! queries {
+    ($($query:ident),+) => {
+        impl<$($query: DeserializeOwned + JsonSchema),+> Queries for ($($query,)+) {
+            fn parse(params: &Params) -> Result<Self, Failure> {
+                Ok(($(params.parse::<$query>()?,)+))
+            }
+
+            fn describe() -> Vec<Value> {
+                [$(parameters::<$query>()),+].concat()
+            }
+        }
+    };
+}
+
+queries!(A);
+queries!(A, B);
+queries!(A, B, C);
+
+fn parameters<Query: JsonSchema>() -> Vec<Value> {
+    let schema = schemars::schema_for!(Query).to_value();
+    let describe = |(name, property): (&String, &Value)| {
+        let mut property = property.clone();
+        // A parameter that is absent is left out, and is never null.
+        if let Some(kind) = property["type"].get(0) {
+            property["type"] = kind.clone();
+        }
+        if let Some(Value::Array(values)) = property.get_mut("enum") {
+            values.retain(|value| !value.is_null());
+        }
+        let description = property.as_object_mut().and_then(|property| property.remove("description"));
+        let is_required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+        json!({"name": name, "in": "query", "description": description, "required": is_required, "schema": property})
+    };
+    schema["properties"].as_object().into_iter().flatten().map(describe).collect()
+}
+
+/// A filter with a misspelt name would otherwise give everything.
+fn refuse_unknown(params: &Params, known: &[String]) -> Result<(), Failure> {
+    match params.names().find(|&name| known.iter().all(|known| known != name)) {
+        Some(name) => Err(Failure::bad_request(format!("{} is not one of {}.", quoted(name), known.join(", ")))),
+        None => Ok(()),
+    }
+}
+
+/// One page of a list.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct List<Item> {
+    items: Vec<Item>,
+    /// The path and query of the next page.
+    next: Option<String>,
+}
+
+pub(super) struct Routes {
+    router: Router<Arc<Console>>,
+    paths: Map<String, Value>,
+    schemas: SchemaGenerator,
+}
+
+impl Routes {
+    pub(super) fn new() -> Self {
+        let settings = SchemaSettings::draft2020_12().for_serialize();
+        let schemas = settings.with(|settings| settings.definitions_path = "/components/schemas".into());
+        Self { router: Router::new(), paths: Map::new(), schemas: schemas.into_generator() }
+    }
+
+    /// Serves a list at `/NAME`.
+    pub(super) fn list<Query, Item, Answer>(
+        mut self,
+        name: &'static str,
+        summary: &str,
+        handler: fn(Asked, Query) -> Answer,
+    ) -> Self
+    where
+        Query: Queries + Send + 'static,
+        Item: Serialize + JsonSchema + 'static,
+        Answer: Future<Output = Result<Page<Item>, Failure>> + Send + 'static,
+    {
+        let parameters = [Query::describe(), parameters::<ListQuery>()].concat();
+        let names = parameters.iter().filter_map(|parameter| parameter["name"].as_str().map(String::from));
+        let names: Arc<[String]> = names.collect();
+        let page: Schema = self.schemas.subschema_for::<List<Item>>();
+        let responses = json!({
+            "200": {"description": "One page.", "content": {"application/json": {"schema": page}}},
+            "default": {"$ref": "#/components/responses/Failure"},
+        });
+        let operation =
+            json!({"operationId": name, "summary": summary, "parameters": parameters, "responses": responses});
+        self.paths.insert(format!("/{name}"), json!({"get": operation}));
+
+        let serve = move |State(console): Shared, Extension(viewer): Extension<Arc<Viewer>>, params: Params| async move {
+            refuse_unknown(&params, &names)?;
+            let asked = Asked { console, scope: params.scope(&viewer)?, list: params.parse()? };
+            let query = Query::parse(&params)?;
+            let Page { items, next } = handler(asked, query).await?;
+            let next = next.map(|after| params.with("after", after).url(&format!("{PREFIX}/{name}")));
+            Ok::<_, Failure>(Json(List { items, next }))
+        };
+        self.router = self.router.route(&format!("/{name}"), get(serve));
+        self
+    }
+
+    /// The routes, and their description at `/openapi.json`.
+    pub(super) fn finish(mut self) -> Router<Arc<Console>> {
+        let failure = json!({
+            "description": "400 for a bad parameter, 401 for a bad token, 403 for a Site that the caller may not get, \
+                and 503 while the database or Kubernetes can't be reached.",
+            "content": {"application/json": {"schema": {
+                "type": "object", "required": ["error"], "properties": {"error": {"type": "string"}},
+            }}},
+        });
+        let description = json!({
+            "openapi": "3.1.0",
+            "info": {
+                "title": "arpscope console",
+                "version": "v1",
+                "description": "Every answer holds only the Sites that RBAC lets the caller get.",
+            },
+            "servers": [{"url": PREFIX}],
+            "security": [{"token": []}],
+            "paths": self.paths,
+            "components": {
+                "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "A Kubernetes token."}},
+                "responses": {"Failure": failure},
+                "schemas": self.schemas.take_definitions(true),
+            },
+        });
+        self.router.route("/openapi.json", get(Json(description)))
+    }
+}

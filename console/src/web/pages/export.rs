@@ -1,0 +1,90 @@
+//! The Site page's rows as a file, with the columns of `kubectl arpscope export`.
+
+use arpscope_fleet::{Export, ExportError, Group};
+use arpscope_notation::name::slug;
+use axum::{
+    Extension,
+    extract::{Path, State},
+    http::header::{CONTENT_DISPOSITION, CONTENT_TYPE},
+    response::IntoResponse,
+};
+
+use super::{Answer, Reader, site_rows};
+use crate::{
+    access::Viewer,
+    web::{
+        Console, Failure, Shared,
+        params::{Params, require_site_access},
+    },
+};
+
+#[derive(Clone, Copy)]
+enum Format {
+    Csv,
+    Xlsx,
+}
+
+impl Format {
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Csv => "csv",
+            Self::Xlsx => "xlsx",
+        }
+    }
+
+    fn media_type(self) -> &'static str {
+        match self {
+            Self::Csv => "text/csv; charset=utf-8",
+            Self::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        }
+    }
+
+    fn write(self, export: &Export) -> Result<Vec<u8>, ExportError> {
+        match self {
+            // Without the byte-order mark, Excel reads the file in the system's code page.
+            Self::Csv => Ok(["\u{feff}".as_bytes(), &export.csv()?].concat()),
+            Self::Xlsx => export.xlsx(),
+        }
+    }
+}
+
+/// Such as `store-12-missing-type-camera`, so that a filtered file does not pass for a whole one.
+fn file_stem(site: &str, params: &Params) -> String {
+    let group = params.text("show").parse().ok().map(Group::name);
+    let search = params.get("q").map(|typed| format!("search {typed:.40}"));
+    let kind = params.get("type").map(|kind| format!("type {kind:.40}"));
+    let filters = [group, kind.as_deref(), search.as_deref()].into_iter().flatten();
+    filters.fold(site.to_owned(), |stem, filter| format!("{stem}-{}", slug(filter)))
+}
+
+fn download(console: &Console, viewer: &Viewer, site: &str, params: &Params, format: Format) -> Answer {
+    require_site_access(viewer, site)?;
+    let mut machines = site_rows::all(&site_rows::view(console, site)?);
+    site_rows::narrow(&mut machines, site, params)?;
+    site_rows::arrange(&mut machines, params);
+    let mut export = Export::default();
+    for machine in &machines {
+        export.push(site, &machine.view);
+    }
+    let file = format.write(&export).map_err(|error| Failure::unavailable(error.to_string()))?;
+    let disposition = format!(r#"attachment; filename="{}.{}""#, file_stem(site, params), format.extension());
+    Ok(([(CONTENT_TYPE, format.media_type().to_owned()), (CONTENT_DISPOSITION, disposition)], file).into_response())
+}
+
+pub(super) async fn csv(
+    State(console): Shared,
+    Extension(viewer): Reader,
+    Path(site): Path<String>,
+    params: Params,
+) -> Answer {
+    download(&console, &viewer, &site, &params, Format::Csv)
+}
+
+pub(super) async fn xlsx(
+    State(console): Shared,
+    Extension(viewer): Reader,
+    Path(site): Path<String>,
+    params: Params,
+) -> Answer {
+    download(&console, &viewer, &site, &params, Format::Xlsx)
+}

@@ -1,0 +1,83 @@
+//! How each Site stands, from its status.
+
+use std::cmp::Reverse;
+
+use arpscope_api::Site;
+use arpscope_fleet::LanId;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{access::Scope, index::State};
+
+/// How a Site stands. The counts are those of its status.
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Site")]
+pub(super) struct SiteHealth {
+    /// The Site's name.
+    pub(super) name: String,
+    /// Whether the counts say what is there, and not what was.
+    pub(super) current: bool,
+    /// The nodes that should have an agent.
+    pub(super) nodes: u32,
+    /// The nodes whose reports are current.
+    pub(super) reporting: u32,
+    /// Machines that answer, and are in no conflict.
+    pub(super) online: u32,
+    /// Machines and declared Devices that were asked for, and don't answer.
+    pub(super) offline: u32,
+    /// Addresses that several machines claim.
+    pub(super) conflicts: u32,
+    /// Declared Devices that are Offline, and not Optional.
+    pub(super) missing: u32,
+    /// Machines that answer, and that nothing accounts for.
+    pub(super) unknown: u32,
+    /// Machines that answer, and match a guest rule.
+    pub(super) guests: u32,
+    /// Machines that are heard only from outside the targets, or ask for DHCP in vain.
+    pub(super) strays: u32,
+}
+
+impl SiteHealth {
+    pub(super) fn of(state: &State, name: &str, site: &Site) -> Self {
+        let status = site.status.as_ref();
+        let summary = status.and_then(|status| status.summary).unwrap_or_default();
+        let observers = state.fleet.observers_at(&LanId::Site(name.to_owned())).map(|(_, observer)| observer);
+        let (mut nodes, mut reporting, mut has_scanner) = (0, 0, false);
+        for observer in observers.filter(|observer| !observer.is_left_out()) {
+            let (is_node, is_current) = (observer.config().is_some(), observer.staleness().is_none());
+            nodes += u32::from(is_node);
+            reporting += u32::from(is_node && is_current);
+            has_scanner |= !is_node && is_current;
+        }
+        let is_followed = state.is_in_step() && !state.is_controller_down();
+        Self {
+            name: name.to_owned(),
+            current: is_followed && reporting == nodes && (nodes > 0 || has_scanner),
+            nodes,
+            reporting,
+            online: summary.online,
+            offline: summary.offline,
+            conflicts: summary.conflicts,
+            missing: summary.missing,
+            unknown: summary.unknown,
+            guests: summary.guests,
+            strays: summary.strays,
+        }
+    }
+
+    /// In order of name.
+    pub(super) fn all(state: &State, scope: &Scope) -> Vec<Self> {
+        let sites = state.fleet.sites().filter(|(name, _)| scope.includes(name));
+        sites.map(|(name, site)| Self::of(state, name, site)).collect()
+    }
+
+    /// A sort key, worst first. A Site that nobody can see may have anything wrong with it.
+    pub(super) fn by_need(&self) -> impl Ord + use<> {
+        let is_dark = !self.current && self.reporting == 0 && self.nodes > 0;
+        Reverse((is_dark, self.missing + self.conflicts, !self.current, self.unknown + self.strays))
+    }
+
+    pub(super) fn is_well(&self) -> bool {
+        self.current && self.missing + self.conflicts + self.unknown + self.strays == 0
+    }
+}

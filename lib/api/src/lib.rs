@@ -1,0 +1,39 @@
+//! arpscope's Kubernetes resources, the client that writes them, watches, and the safety policy.
+
+#![forbid(unsafe_code)]
+
+mod backoff;
+mod client;
+mod condition;
+mod event;
+mod resource;
+pub mod safety;
+mod watch;
+
+pub use backoff::Backoff;
+pub use client::{
+    Client, DryRun, Handle, Live, Operation, ReadDeadline, Receipt, Write, WriteError, connect, explain, merge_diff,
+    read_certificates, retry_after, within_deadline,
+};
+pub use condition::{Conditions, condition};
+pub use event::Notice;
+pub use resource::*;
+pub use watch::{Guarded, ObjectKey, Unreadable, WatchError, WatchEvent, watch};
+
+/// Names the Site that a Device, an Arpscan or a StatefulSet belongs to.
+pub const SITE_LABEL: &str = "arpscope.dev/site";
+/// The name of the Lease that the leading controller renews.
+pub const CONTROLLER_LEASE: &str = "arpscope-controller";
+/// A new value on a CustomNodeConfig or an Arpscan starts a sweep.
+pub const RESCAN_ANNOTATION: &str = "arpscope.dev/rescan";
+
+/// A short, stable digest of a value's JSON form.
+pub fn digest(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    ring::digest::digest(&ring::digest::SHA256, &json).as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The time, to the second, as Kubernetes stores it.
+pub fn now() -> jiff::Timestamp {
+    arpscope_model::timestamp(jiff::Timestamp::now().as_second())
+}

@@ -1,0 +1,185 @@
+//! Decoding that one bad object can't stall.
+//!
+//! kube's `DeserializeGuard` still fails on bad metadata. The API server accepts times that k8s-openapi refuses,
+//! which any kubelet or tenant could put in a watched object. And a newer release may store values that this one
+//! doesn't know.
+
+use std::borrow::Cow;
+
+use kube::{Resource, api::ObjectMeta};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde_json::{Map, Value, value::RawValue};
+
+/// The last day that Go can write is a little past the last that jiff can read.
+const END_OF_TIME: (&str, &str) = ("9999-12-3", "9999-12-30T00:00:00Z");
+
+/// An object, or why it won't decode.
+#[derive(Clone, Debug)]
+pub struct Guarded<K>(pub(super) Result<K, Box<Unreadable<K>>>);
+
+/// An object that exists, and won't decode in full.
+#[derive(Clone, Debug)]
+pub struct Unreadable<K> {
+    /// Only its name, namespace and resource version.
+    pub metadata: ObjectMeta,
+    /// What the decoder said.
+    pub cause: String,
+    /// The object without the fields that won't decode, unless nothing can be made of it.
+    pub salvaged: Option<K>,
+    /// The field of its spec that `salvaged` lacks.
+    pub lost_spec: Option<String>,
+    /// The fields of its status that `salvaged` lacks.
+    pub lost_status: Vec<String>,
+}
+
+impl<K> Guarded<K> {
+    /// The object without any fields that won't decode, unless nothing can be made of it.
+    pub fn into_readable(self) -> Option<K> {
+        self.0.map_or_else(|bad| bad.salvaged, Some)
+    }
+}
+
+impl<'de, K: DeserializeOwned> Deserialize<'de> for Guarded<K> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        Ok(Self(serde_json::from_str(json.get()).or_else(|_| decode_with_care(json.get()))))
+    }
+}
+
+fn decode_with_care<K: DeserializeOwned>(json: &str) -> Result<K, Box<Unreadable<K>>> {
+    // Going through text keeps a second decoder for each kind out of the binary.
+    let decode = |object: &Value| serde_json::from_str::<K>(&object.to_string());
+    let mut object: Value = serde_json::from_str(json).unwrap_or_default();
+    repair_times(&mut object);
+    let error = match decode(&object) {
+        Ok(object) => return Ok(object),
+        Err(error) => error,
+    };
+    // The position is in text that nobody sees.
+    let cause = error.to_string().replace(&format!(" at line {} column {}", error.line(), error.column()), "");
+    let metadata = identity(&object);
+    let (lost_spec, lost_status) = drop_unreadable_fields(&mut object, &|object| decode(object).is_ok());
+    Err(Box::new(Unreadable { metadata, cause, salvaged: decode(&object).ok(), lost_spec, lost_status }))
+}
+
+/// Takes out at most one field of the spec and any of the status, and gives their names.
+fn drop_unreadable_fields(object: &mut Value, decodes: &dyn Fn(&Value) -> bool) -> (Option<String>, Vec<String>) {
+    let Some(fields) = object.as_object_mut() else { return (None, Vec::new()) };
+    let status = fields.remove("status").and_then(|status| status.as_object().cloned()).unwrap_or_default();
+
+    let mut lost_spec = None;
+    if !decodes(object) {
+        let spec = object["spec"].as_object().cloned().unwrap_or_default();
+        lost_spec = spec
+            .keys()
+            .find(|&lost| {
+                object["spec"] = spec.clone().into_iter().filter(|(name, _)| name != lost).collect();
+                decodes(object)
+            })
+            .cloned();
+    }
+
+    let (mut kept, mut lost_status) = (Map::new(), Vec::new());
+    for (name, value) in status {
+        object["status"] = Value::from_iter([(name.as_str(), value.clone())]);
+        if decodes(object) {
+            kept.insert(name, value);
+        } else {
+            lost_status.push(name);
+        }
+    }
+    object["status"] = kept.into();
+    (lost_spec, lost_status)
+}
+
+fn repair_times(value: &mut Value) {
+    match value {
+        Value::String(text) if text.starts_with(END_OF_TIME.0) && text.contains(':') => *text = END_OF_TIME.1.into(),
+        Value::Array(items) => items.iter_mut().for_each(repair_times),
+        Value::Object(fields) => fields.values_mut().for_each(repair_times),
+        _ => {}
+    }
+}
+
+fn identity(object: &Value) -> ObjectMeta {
+    let [name, namespace, resource_version] =
+        ["name", "namespace", "resourceVersion"].map(|field| object["metadata"][field].as_str().map(String::from));
+    ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }
+}
+
+impl<K: Resource> Resource for Guarded<K> {
+    type DynamicType = K::DynamicType;
+    type Scope = K::Scope;
+
+    fn kind(kind: &Self::DynamicType) -> Cow<'_, str> {
+        K::kind(kind)
+    }
+
+    fn group(kind: &Self::DynamicType) -> Cow<'_, str> {
+        K::group(kind)
+    }
+
+    fn version(kind: &Self::DynamicType) -> Cow<'_, str> {
+        K::version(kind)
+    }
+
+    fn plural(kind: &Self::DynamicType) -> Cow<'_, str> {
+        K::plural(kind)
+    }
+
+    fn metadata_api() -> bool {
+        K::metadata_api()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        self.0.as_ref().map_or_else(|bad| &bad.metadata, K::meta)
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        self.0.as_mut().map_or_else(|bad| &mut bad.metadata, K::meta_mut)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Node;
+    use serde_json::json;
+
+    use super::*;
+    use crate::Site;
+
+    fn decode<K: DeserializeOwned>(object: Value) -> Guarded<K> {
+        serde_json::from_str(&object.to_string()).unwrap()
+    }
+
+    #[test]
+    fn a_time_at_the_end_of_the_calendar_hides_nothing() {
+        let late = "9999-12-31T23:59:59Z";
+        let status = json!({"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": late}]});
+        let node = decode::<Node>(
+            json!({"metadata": {"name": "edge-1", "managedFields": [{"time": late}]}, "status": status}),
+        );
+        assert_eq!(node.0.unwrap().status.unwrap().conditions.unwrap()[0].status, "True");
+    }
+
+    #[test]
+    fn an_object_that_is_past_repair_still_has_its_name() {
+        let node = decode::<Node>(json!({"metadata": {"name": "edge-1", "resourceVersion": "7", "generation": "x"}}));
+        assert_eq!((node.meta().name.as_deref(), node.meta().resource_version.as_deref()), (Some("edge-1"), Some("7")));
+        assert!(node.0.unwrap_err().salvaged.is_none());
+    }
+
+    #[test]
+    fn a_value_from_a_newer_release_hides_only_its_own_field() {
+        let spec = json!({"lanRate": 12, "deletionPolicy": "Archive"});
+        let status = json!({"namespaces": ["shop"], "rollout": {"phase": "Verifying", "stable": {"hash": ""}}});
+        let bad = decode::<Site>(json!({"metadata": {"name": "shop"}, "spec": spec, "status": status})).0.unwrap_err();
+        assert!(bad.cause.starts_with("unknown variant `Archive`") && !bad.cause.contains("column"), "{}", bad.cause);
+        assert_eq!(
+            (bad.lost_spec.as_deref(), &bad.lost_status[..]),
+            (Some("deletionPolicy"), &["rollout".to_owned()][..])
+        );
+        let site = bad.salvaged.unwrap();
+        assert_eq!((site.spec.lan_rate, site.status.unwrap().namespaces.len()), (Some(12), 1));
+    }
+}

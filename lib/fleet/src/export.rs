@@ -1,0 +1,79 @@
+//! Rows as a file that `kubectl arpscope import` reads back. The plugin and the Site page write the same one.
+
+use arpscope_notation::{table::guarded_lines, text::printable_json};
+use rust_xlsxwriter::{Format, Workbook, XlsxError};
+use serde_json::{Map, Value, json};
+
+use crate::{Column, Field, MachineView};
+
+/// Why an export can't be written.
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    /// The CSV writer failed.
+    #[error("cannot write CSV: {0}")]
+    Csv(#[from] csv::Error),
+    /// The rows don't fit a workbook.
+    #[error("cannot write a workbook: {0}")]
+    Xlsx(#[from] XlsxError),
+}
+
+/// A table with a cell for each [`Column`].
+#[derive(Debug, Default)]
+pub struct Export(Vec<Vec<String>>);
+
+impl Export {
+    /// Adds a row of this Site.
+    pub fn push(&mut self, site: &str, row: &MachineView) {
+        self.0.push(Column::all().map(|column| column.cell(site, row).into_owned()).collect());
+    }
+
+    /// How many rows there are.
+    pub fn row_count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// As CSV, in which no cell is a formula.
+    pub fn csv(&self) -> Result<Vec<u8>, ExportError> {
+        let mut file = Vec::new();
+        let mut writer = csv::Writer::from_writer(&mut file);
+        writer.write_record(Column::all().map(Column::heading))?;
+        for cells in &self.0 {
+            writer.write_record(cells.iter().map(|cell| guarded_lines(cell)))?;
+        }
+        // Dropping the writer flushes it, and writing to memory can't fail.
+        drop(writer);
+        Ok(file)
+    }
+
+    /// As JSON: `{"devices": [...]}`.
+    pub fn json(&self) -> Vec<u8> {
+        let value = |column: Column, cell: &str| match column {
+            Column::Register(Field::OtherMacs) => json!(cell.split_whitespace().collect::<Vec<_>>()),
+            Column::Register(Field::Declared) => json!(cell == "yes"),
+            _ if cell.is_empty() => Value::Null,
+            _ => json!(cell),
+        };
+        let object = |cells: &Vec<String>| -> Map<String, Value> {
+            Column::all().zip(cells).map(|(column, cell)| (column.heading().to_owned(), value(column, cell))).collect()
+        };
+        let document = json!({"devices": self.0.iter().map(object).collect::<Vec<_>>()});
+        format!("{}\n", printable_json(&format!("{document:#}"))).into_bytes()
+    }
+
+    /// As a workbook. Every cell is formatted as text, so that a MAC or a serial number that is typed in stays as typed.
+    pub fn xlsx(&self) -> Result<Vec<u8>, ExportError> {
+        let mut workbook = Workbook::new();
+        let as_text = Format::new().set_num_format("@");
+        let last_column = Column::all().count() as u16 - 1;
+        let sheet = workbook.add_worksheet().set_name("Register")?;
+        sheet.set_column_range_format(0, last_column, &as_text)?;
+        sheet.write_row_with_format(0, 0, Column::all().map(Column::heading), &as_text.clone().set_bold())?;
+        for (row, cells) in (1..).zip(&self.0) {
+            sheet.write_row_with_format(row, 0, cells, &as_text)?;
+        }
+        sheet.set_freeze_panes(1, 3)?;
+        sheet.autofilter(0, 0, self.0.len() as u32, last_column)?;
+        sheet.set_autofit_max_width(300).autofit();
+        Ok(workbook.save_to_buffer()?)
+    }
+}

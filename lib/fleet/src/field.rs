@@ -1,0 +1,134 @@
+//! The register's fields, and how each maps to a Device's spec.
+
+use arpscope_api::DeviceSpec;
+use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
+
+/// A column of the register. It prints as its heading in an export.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
+#[expect(missing_docs, reason = "the fields of DeviceSpec say what each is")]
+pub enum Field {
+    Site,
+    Namespace,
+    Name,
+    DisplayName,
+    Mac,
+    OtherMacs,
+    #[strum(serialize = "expectedIP")]
+    Address,
+    Presence,
+    Owner,
+    Location,
+    AssetTag,
+    Serial,
+    Description,
+    /// `no` in the row of a machine that is only observed.
+    Declared,
+}
+
+/// A text that has more characters than its field may.
+#[derive(Debug)]
+pub struct TooLong {
+    /// How many characters the text has.
+    pub length: usize,
+    /// How many it may have.
+    pub limit: usize,
+}
+
+impl Field {
+    /// The fields that say which Device a row is about.
+    pub const OF_METADATA: [Self; 3] = [Self::Site, Self::Namespace, Self::Name];
+    /// The fields of a Device's spec.
+    pub const OF_SPEC: [Self; 10] = [
+        Self::DisplayName,
+        Self::Mac,
+        Self::OtherMacs,
+        Self::Address,
+        Self::Presence,
+        Self::Owner,
+        Self::Location,
+        Self::AssetTag,
+        Self::Serial,
+        Self::Description,
+    ];
+
+    /// Every field, in an export's order.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::iter()
+    }
+
+    /// The field's heading in an export, which is also its name in a spec and a form.
+    pub fn heading(self) -> &'static str {
+        self.into()
+    }
+
+    /// The field's name for people.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Site => "Site",
+            Self::Namespace => "Namespace",
+            Self::Name => "Name in Kubernetes",
+            Self::DisplayName => "What people call it",
+            Self::Mac => "MAC",
+            Self::OtherMacs => "Other MACs",
+            Self::Address => "Expected address",
+            Self::Presence => "Presence",
+            Self::Owner => "Owner",
+            Self::Location => "Location",
+            Self::AssetTag => "Asset tag",
+            Self::Serial => "Serial number",
+            Self::Description => "Notes",
+            Self::Declared => "Declared",
+        }
+    }
+
+    pub(crate) fn is_free_text(self) -> bool {
+        !matches!(
+            self,
+            Self::Site
+                | Self::Namespace
+                | Self::Mac
+                | Self::OtherMacs
+                | Self::Address
+                | Self::Presence
+                | Self::Declared
+        )
+    }
+
+    /// The field's value in a spec, as an export has it. Empty for a field that is not of the spec.
+    pub fn get(self, spec: &DeviceSpec) -> String {
+        match self {
+            Self::Mac => spec.mac.parse().map_or_else(|_| spec.mac.to_string(), |mac| mac.to_string()),
+            Self::OtherMacs => spec.others().map(|mac| mac.to_string()).collect::<Vec<_>>().join(" "),
+            Self::Address => spec.expected_ip.as_ref().map(ToString::to_string).unwrap_or_default(),
+            Self::Presence => format!("{:?}", spec.presence),
+            Self::DisplayName => spec.display_name.clone(),
+            Self::Owner => spec.owner.clone(),
+            Self::Location => spec.location.clone(),
+            Self::AssetTag => spec.asset_tag.clone(),
+            Self::Serial => spec.serial.clone(),
+            Self::Description => spec.description.clone(),
+            Self::Site | Self::Namespace | Self::Name | Self::Declared => String::new(),
+        }
+    }
+
+    /// Stores text in one of a spec's free-text fields. A form and a sheet each parse the other fields in their own way.
+    pub fn set_text(self, spec: &mut DeviceSpec, text: &str) -> Result<(), TooLong> {
+        let (stored, limit) = match self {
+            Self::DisplayName => (&mut spec.display_name, DeviceSpec::MAX_TEXT),
+            Self::Owner => (&mut spec.owner, DeviceSpec::MAX_TEXT),
+            Self::Location => (&mut spec.location, DeviceSpec::MAX_TEXT),
+            Self::AssetTag => (&mut spec.asset_tag, DeviceSpec::MAX_TEXT),
+            Self::Serial => (&mut spec.serial, DeviceSpec::MAX_TEXT),
+            Self::Description => (&mut spec.description, DeviceSpec::MAX_DESCRIPTION),
+            Self::Mac | Self::OtherMacs | Self::Address | Self::Presence => return Ok(()),
+            Self::Site | Self::Namespace | Self::Name | Self::Declared => return Ok(()),
+        };
+        let length = text.chars().count();
+        if length > limit {
+            return Err(TooLong { length, limit });
+        }
+        text.clone_into(stored);
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! What the controller, the plugin and the console all know of a fleet. Because they share it, they can't disagree.
+//!
+//! | Type | Is |
+//! |---|---|
+//! | [`Fleet`] | The index of every report, Site and Device. Watches feed it |
+//! | [`Observer`] | A node's agent or an Arpscan's scanner, with the [`Inventory`] that it reported |
+//! | [`Lan`] | The inventories of one Site's observers, merged |
+//! | [`LanView`] | A LAN together with its Site and Devices |
+//! | [`MachineView`] | A row as people see it: a declared Device, or a machine that no Device claims |
+//! | [`Column`], [`Search`], [`Counts`] | The one table, search and set of counts over those rows |
+
+#![forbid(unsafe_code)]
+
+mod address_map;
+mod column;
+mod counts;
+mod diagnosis;
+mod export;
+mod field;
+mod freshness;
+mod grouped;
+mod index;
+mod lan;
+mod observer;
+mod search;
+#[cfg(test)]
+mod testing;
+mod updates;
+mod view;
+
+pub use self::{
+    address_map::AddressMap,
+    column::Column,
+    counts::{Counts, Group},
+    diagnosis::Diagnosis,
+    export::{Export, ExportError},
+    field::{Field, TooLong},
+    freshness::Freshness,
+    grouped::Grouped,
+    index::Fleet,
+    lan::{Currency, Finding, Inventory, Lan, MergedBinding, UnknownReason, WatchedSegment},
+    observer::{LanId, Observer, Reported, Staleness, unreachable_since},
+    search::{Reading, Search, Words},
+    updates::{Update, updates},
+    view::{Declared, HeldAddress, LanSnapshot, LanView, MachineView, Profile, Role},
+};

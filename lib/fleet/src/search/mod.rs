@@ -1,0 +1,188 @@
+//! Finding machines by any part of any column. `whohas`, the Site page, the Search page and the API all use this.
+//!
+//! What someone types can be read in several ways. They are tried in turn, the strictest first, and the first reading
+//! that finds anything gives the answer.
+
+mod term;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use arpscope_notation::name::letters;
+
+use self::term::{Term, is_short_number};
+pub use self::words::Words;
+use crate::{Column, Field, Profile};
+
+/// Further words of a search are left out.
+const MAX_TOKENS: usize = 12;
+/// What `-o name` prints before a name.
+const RESOURCE_PREFIXES: [&str; 4] = ["device.edge.arpscope.dev/", "device/", "node/", "pod/"];
+/// What a sticker or a ticket has before a value, besides the names of the columns.
+const LABELS: [&str; 7] = ["macaddress", "ip", "ipaddress", "ipv4", "ipv6", "sn", "hwaddr"];
+
+/// One way to read what was typed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    /// The Site that some of the words name. The others are looked for only there.
+    site: Option<String>,
+    terms: Vec<Term>,
+}
+
+impl Reading {
+    /// The one Site at which this reading looks, if it names one.
+    pub fn site(&self) -> Option<&str> {
+        self.site.as_deref()
+    }
+
+    /// Whether this reading finds a machine at this Site.
+    pub fn finds(&self, site: &str, words: &Words) -> bool {
+        self.site().is_none_or(|named| named == site) && self.terms.iter().all(|term| term.matches(words))
+    }
+
+    /// Texts that are all in the [`Words::line`] of any machine that this reading finds. They hold only lower-case
+    /// letters, digits, dots and spaces.
+    pub fn fragments(&self) -> Vec<String> {
+        let fragment = |term: &Term| match term {
+            Term::Whole(word) => format!(" {word} "),
+            Term::Dotted(part) | Term::Part(part) | Term::Numbered(part) => part.clone(),
+        };
+        self.terms.iter().map(fragment).collect()
+    }
+}
+
+/// What someone typed.
+#[derive(Clone, Debug)]
+pub struct Search {
+    /// The typed words, without labels.
+    tokens: Vec<String>,
+    readings: Vec<Reading>,
+}
+
+impl Search {
+    /// The most characters that a search may have.
+    pub const MAX_LENGTH: usize = 200;
+
+    /// `sites` are the names of the Sites that the person may see.
+    pub fn new<'a>(typed: &str, sites: impl IntoIterator<Item = &'a str>) -> Self {
+        let tokens: Vec<&str> = typed.split_whitespace().filter_map(without_label).take(MAX_TOKENS).collect();
+        let mut readings = Vec::new();
+        for site in sites {
+            if let Some(rest) = without_site(&tokens, site) {
+                let at_site = |terms: Vec<Term>| Reading { site: Some(site.to_owned()), terms };
+                readings.extend(interpretations(&rest).into_iter().map(at_site));
+            }
+        }
+        readings.extend(interpretations(&tokens).into_iter().map(|terms| Reading { site: None, terms }));
+        Self { tokens: tokens.into_iter().map(String::from).collect(), readings }
+    }
+
+    /// The readings, in the order in which to try them.
+    pub fn readings(&self) -> &[Reading] {
+        &self.readings
+    }
+
+    /// Keeps the items that the search finds. `describe` gives an item's Site and words.
+    pub fn narrow<'a, T>(&self, items: &mut Vec<T>, describe: impl Fn(&T) -> (&'a str, Words)) {
+        let described: Vec<(&str, Words)> = items.iter().map(describe).collect();
+        let finds_any = |reading: &&Reading| described.iter().any(|(site, words)| reading.finds(site, words));
+        let reading = self.readings.iter().find(finds_any);
+        let mut found = described.iter().map(|(site, words)| reading.is_some_and(|reading| reading.finds(site, words)));
+        items.retain(|_| found.next().unwrap_or_default());
+    }
+
+    /// Whether what was typed is the whole of one of a machine's names, its asset tag or its serial number.
+    pub fn names(&self, profile: &Profile) -> bool {
+        let typed = self.tokens.concat();
+        let typed = letters(typed.rsplit('/').next().unwrap_or_default());
+        let device = profile.device.iter();
+        let numbers = device.flat_map(|device| [device.get(Field::AssetTag), device.get(Field::Serial)]);
+        let mut names = profile.names().chain(numbers).chain(profile.facts.serial.as_deref());
+        names.any(|name| letters(name.rsplit('/').next().unwrap_or(name)) == typed)
+    }
+}
+
+/// A token without what only says which kind of value follows, as `MAC:` does. None if nothing is left.
+fn without_label(token: &str) -> Option<&str> {
+    let is_label = |word: &str| {
+        let word = letters(word);
+        let names_column = |column: Column| [column.heading(), column.label()].map(letters).contains(&word);
+        LABELS.contains(&word.as_str()) || Column::all().any(names_column)
+    };
+    let token = RESOURCE_PREFIXES.iter().find_map(|prefix| token.strip_prefix(prefix)).unwrap_or(token);
+    let value = match token.split_once([':', '=']) {
+        Some((label, value)) if is_label(label) => value,
+        _ => token,
+    };
+    Some(value).filter(|value| !letters(value).is_empty())
+}
+
+/// The other tokens, if some of them in a row spell a Site's name and some don't.
+fn without_site<'a>(tokens: &[&'a str], site: &str) -> Option<Vec<&'a str>> {
+    let name = site.replace(['-', '.'], "");
+    (0..tokens.len()).find_map(|start| {
+        let mut spelt = String::new();
+        for (end, token) in tokens.iter().enumerate().skip(start) {
+            spelt.extend(token.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()));
+            if spelt == name {
+                return Some([&tokens[..start], &tokens[end + 1..]].concat()).filter(|rest| !rest.is_empty());
+            }
+        }
+        None
+    })
+}
+
+/// The lists of terms that some tokens can mean, the strictest first.
+fn interpretations(tokens: &[&str]) -> Vec<Vec<Term>> {
+    let phrase = tokens.join(" ");
+    // A MAC or an address says which machine is meant, whatever words came along with it.
+    if let Some(whole) = Term::whole(&phrase).or_else(|| tokens.iter().find_map(|token| Term::whole(token))) {
+        return vec![vec![whole]];
+    }
+    let (mut strict, mut loose) = (Vec::<Term>::new(), Vec::<Term>::new());
+    for token in tokens {
+        let term = Term::strict(token);
+        match strict.last() {
+            // In `till 4`, the number belongs to the word before it. Alone, it would match nearly any address or model.
+            Some(Term::Part(word)) if is_short_number(token) => {
+                let numbered = Term::Numbered(format!("{word}{}", letters(token)));
+                strict.pop();
+                loose.pop();
+                strict.push(numbered.clone());
+                loose.push(numbered);
+            }
+            _ => {
+                strict.push(match &term {
+                    Term::Dotted(number) if !number.starts_with('.') && !number.ends_with('.') => {
+                        Term::Whole(number.clone())
+                    }
+                    other => other.clone(),
+                });
+                loose.push(match term {
+                    Term::Numbered(part) if !is_short_number(token) => Term::Part(part),
+                    other => other,
+                });
+            }
+        }
+    }
+    let mut lists = Vec::new();
+    if tokens.len() > 1 {
+        lists.push(vec![Term::strict(&phrase)]);
+    }
+    lists.extend([strict, loose]);
+    // A MAC may be written in dotted groups of four, as `8c00.0050` is.
+    if let [token] = tokens
+        && token.split('.').all(|group| group.len() == 4)
+    {
+        lists.push(vec![Term::Part(letters(token))]);
+    }
+    // A Device may be named in full, as `namespace/name`.
+    if let [token] = tokens
+        && let Some((_, name)) = token.split_once('/')
+    {
+        lists.push(vec![Term::strict(name)]);
+    }
+    lists.retain(|terms| !terms.is_empty() && terms.iter().all(|term| !term.text().is_empty()));
+    lists.dedup();
+    lists
+}

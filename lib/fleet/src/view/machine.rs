@@ -1,0 +1,203 @@
+//! A row as people see it.
+
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    net::{IpAddr, Ipv4Addr},
+};
+
+use arpscope_api::{Device, ObjectKey};
+use arpscope_model::{Facts, Sources, State};
+use arpscope_notation::Mac;
+use kube::ResourceExt;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::Field;
+
+/// What accounts for a machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    /// A declared Device.
+    Device,
+    /// One of the Site's nodes.
+    Node,
+    /// A StatefulSet's pod, or an Arpscan's.
+    Pod,
+    /// A router that answers for other machines' addresses.
+    Proxied,
+    /// A machine that matches one of the Site's guest rules.
+    Guest,
+    /// A machine that is heard only from outside the targets, or asks for DHCP in vain.
+    Stray,
+    /// A machine that announces itself and has no IPv4 address, as a switch's port does.
+    Overheard,
+    /// A machine that nothing accounts for.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Role {
+    /// The role's name on pages.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Device => "Declared",
+            Self::Node => "Node",
+            Self::Pod => "Pod",
+            Self::Proxied => "Router",
+            Self::Guest => "Guest",
+            Self::Stray => "Stray",
+            Self::Overheard => "No IPv4 address",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
+/// What the register says of a machine: its Device's cells, by their headings in an export.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Declared(BTreeMap<Cow<'static, str>, String>);
+
+impl Declared {
+    pub(super) fn new(device: &Device) -> Self {
+        let names = [(Field::Namespace, device.namespace().unwrap_or_default()), (Field::Name, device.name_any())];
+        let cells = names.into_iter().chain(Field::OF_SPEC.map(|field| (field, field.get(&device.spec))));
+        Self(cells.map(|(field, cell)| (field.heading().into(), cell)).collect())
+    }
+
+    /// A field's cell, which is empty if the field is not set.
+    pub fn get(&self, field: Field) -> &str {
+        self.0.get(field.heading()).map_or("", String::as_str)
+    }
+
+    /// The Device's namespace and name.
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(self.get(Field::Namespace), self.get(Field::Name))
+    }
+}
+
+impl JsonSchema for Declared {
+    fn schema_name() -> Cow<'static, str> {
+        "Device".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let fields = [Field::Namespace, Field::Name].into_iter().chain(Field::OF_SPEC);
+        let cell = |field: Field| (field.heading(), json_schema!({"type": "string", "description": field.label()}));
+        json_schema!({
+            "type": "object",
+            "description": "What the register says of a machine. A field that is not set is empty.",
+            "properties": fields.map(cell).collect::<BTreeMap<_, _>>(),
+        })
+    }
+}
+
+/// What a machine is. History stores this form and the console's API serves it, so a new field needs a default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Profile {
+    /// The addresses that the machine answers for, or else the last one.
+    pub addresses: Vec<IpAddr>,
+    /// Whether the machine answers.
+    pub state: State,
+    /// What accounts for the machine.
+    pub role: Role,
+    /// The name of the node or pod that the machine is.
+    pub known_as: Option<String>,
+    /// What the machine has said of itself.
+    #[serde(flatten, serialize_with = "Facts::serialize_with_nulls")]
+    pub facts: Facts,
+    /// Who the MAC's prefix is registered to.
+    pub vendor: Option<String>,
+    /// The protocols that the machine was heard by, separated by commas.
+    #[schemars(with = "String")]
+    pub sources: Sources,
+    /// The Device that claims the machine.
+    pub device: Option<Declared>,
+}
+
+impl Profile {
+    /// The names that belong to this machine alone, the best first.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let declared = self.device.iter().flat_map(|device| [device.get(Field::DisplayName), device.get(Field::Name)]);
+        declared.chain(self.known_as.as_deref()).chain(self.facts.name.as_deref()).filter(|name| !name.is_empty())
+    }
+
+    /// The machine's best name, or else its model.
+    pub fn title(&self) -> Option<&str> {
+        self.names().next().or(self.facts.model.as_deref())
+    }
+
+    /// This profile, with its gaps filled from an earlier one.
+    #[must_use]
+    pub fn or(self, earlier: &Self) -> Self {
+        Self {
+            addresses: if self.addresses.is_empty() { earlier.addresses.clone() } else { self.addresses },
+            facts: self.facts.or(&earlier.facts),
+            vendor: self.vendor.or_else(|| earlier.vendor.clone()),
+            sources: self.sources.iter().chain(earlier.sources.iter()).collect(),
+            ..self
+        }
+    }
+}
+
+/// One of a machine's IPv4 addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HeldAddress {
+    /// The address.
+    pub ip: Ipv4Addr,
+    /// The MAC that answers there. A Device may have several.
+    pub mac: Mac,
+    /// Whether it answers.
+    pub state: State,
+    /// When that state began, in seconds since 1970.
+    pub since: i64,
+}
+
+/// A declared Device, or a machine that no Device claims. Times are seconds since 1970.
+///
+/// History stores the rows of Devices in this form, so a new field needs a default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MachineView {
+    /// The machine's MAC, or a Device's main one.
+    pub mac: Mac,
+    /// What the machine is.
+    pub profile: Profile,
+    /// The addresses that a report lists for the machine, in order.
+    #[serde(skip)]
+    pub bindings: Vec<HeldAddress>,
+    /// When the state began.
+    pub since: Option<i64>,
+    /// When the machine was last heard. None while it answers.
+    pub last_heard: Option<i64>,
+    /// Whether an observer hears the machine now. A missing Device may still be heard, as a stray.
+    pub is_heard: bool,
+    /// Whether this is a required Device that is known not to answer.
+    pub is_missing: bool,
+}
+
+impl MachineView {
+    /// The machine's best name, or else its MAC.
+    pub fn title(&self) -> String {
+        self.profile.title().map_or_else(|| self.mac.to_string(), String::from)
+    }
+
+    /// The state's word on pages.
+    pub fn state_label(&self) -> &'static str {
+        match self.profile.state {
+            State::Offline if self.is_missing => "Missing",
+            State::Unknown => "Not observed",
+            state => state.name(),
+        }
+    }
+
+    /// The machine's binding to one address.
+    pub fn at(&self, ip: Ipv4Addr) -> Option<&HeldAddress> {
+        let index = self.bindings.binary_search_by_key(&ip, |binding| binding.ip).ok()?;
+        Some(&self.bindings[index])
+    }
+}

@@ -1,0 +1,37 @@
+//! What arpscope knows of a LAN. The scanner, the reports, the fleet index and the views all use these types.
+//!
+//! | Type | Is |
+//! |---|---|
+//! | [`Segment`] | One VLAN of one interface |
+//! | [`Binding`] | An address and a MAC on one segment, with a [`State`] and [`Flags`]. It is what ARP proves |
+//! | [`Machine`] | What is known of a MAC, whichever addresses it holds |
+//! | [`Facts`] | What a machine says of itself: its name, its model and so on |
+//! | [`Event`] | Something that happened. Its text form is a line of the journal |
+#![forbid(unsafe_code)]
+
+mod binding;
+mod event;
+mod facts;
+mod flags;
+mod journal;
+mod label;
+mod machine;
+mod segment;
+mod source;
+mod state;
+
+pub use binding::Binding;
+pub use event::{Change, Event, EventKind, NewValue};
+pub use facts::{Fact, Facts};
+pub use flags::{Flag, Flags};
+pub use journal::UnknownEvent;
+pub use label::Label;
+pub use machine::{Machine, Uplink};
+pub use segment::{LinkState, Segment, Vlan};
+pub use source::{Source, Sources};
+pub use state::State;
+
+/// The time that is this many seconds after 1970, or 1970 itself if the calendar has no such time.
+pub fn timestamp(unix: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(unix).unwrap_or_default()
+}
