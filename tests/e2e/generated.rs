@@ -28,11 +28,19 @@ pub(crate) const PLUGIN_COMMANDS: [&str; 14] = [
 
 /// KubeEdge and OpenYurt have `devices` too, and Skupper has `sites`.
 fn hints_use_full_names() {
-    let short = r"kubectl (-n \S+ )?[a-z]+ (device|site)s?([ /`]|$)";
-    let places = "docs README.md charts agent/src api/src console controller/src plugin/src";
-    let found =
-        format!("cd {}; grep -rnE '{short}' {places} | grep -v 'kubectl arpscope' || true", repository("").display());
-    assert_eq!(sh(&found), "");
+    let short = r"kubectl( +(-n|--namespace) +\S+| +-\S+)* +(?!arpscope )[a-z]+( +(-n|--namespace|-l|-o) +\S+| +-\S+)* +(\S+,)?(device|site)s?(?![\w.-])";
+    // grep ends with 0 for a match, with 1 for none, and with 2 if it could not look.
+    let search = |places: &str, input: &str| {
+        let line = format!("cd {}; grep -rnoP '{short}' {places}", repository("").display());
+        Run::shell(std::process::Command::new("env"), &line, input)
+    };
+    for wrong in
+        ["kubectl get devices", "kubectl -n a edit site/b", "kubectl get -A cnc,sites`", "\"kubectl get site\""]
+    {
+        assert_eq!(search("-", &format!("kubectl arpscope devices, or {wrong}")).code, Some(0), "{wrong}");
+    }
+    let found = search("docs README.md CHANGELOG.md charts agent console controller lib packaging plugin", "");
+    assert_eq!(found.code, Some(1), "{}{}", found.out, found.err);
 }
 
 pub(crate) fn check(path: &str, expected: &str) {
@@ -80,7 +88,7 @@ fn crds() {
         let yaml = serde_saphyr::to_string(&crd).unwrap();
         check(
             &format!("charts/arpscope/crds/{plural}.yaml"),
-            &format!("---\n# Generated from api/src/resource by `make generate`.\n{yaml}"),
+            &format!("---\n# Generated from lib/api/src/resource by `make generate`.\n{yaml}"),
         );
     }
 }

@@ -1,8 +1,8 @@
 //! A fleet that runs a release is upgraded to this build. `make test-slow` builds each release, and then runs this.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
-use arpscope_lab::{Cluster, Json, Kubelet, Lan, Tap, eventually, ip, repository, until};
+use arpscope_lab::{Cluster, Json, Kubelet, Lan, Tap, eventually, image, ip, packaged_chart, repository, until};
 use serde_json::json;
 
 use crate::cluster::{resource, site};
@@ -12,7 +12,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect()
 }
 
-/// The commit of the release to start from, and the folder in which `scripts/check-release` built it.
+/// The commit of the release to start from, and the folder in which `scripts/build-release` built it.
 fn release() -> (String, PathBuf) {
     let commit = std::env::var("ARPSCOPE_FROM").expect("run this through `make test-slow`");
     let folder = repository("target/released").join(&commit);
@@ -33,6 +33,7 @@ fn hand_over(cluster: &Cluster, node: &Kubelet, commit: &str) {
     );
     let old = pods.iter().find(|pod| pod.text("spec/containers/0/image").ends_with(commit)).unwrap();
     cluster.sh(&format!("kubectl delete pod {}", old.text("metadata/name")));
+    cluster.wait_until_gone(&format!("pods/{}", old.text("metadata/name")));
     // The first release doesn't report this field.
     cluster.wait_for(&format!("cnc/{}", node.name), "status/interfaces/eth0/vlan", 0);
     eventually(|| node.host.get("127.0.0.1:9711/metrics").1.contains("sweep_complete{"));
@@ -46,7 +47,7 @@ fn last_seen(node: &Kubelet, address: &str) -> i64 {
 
 fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
     let ((commit, released), cluster, lan) = (release(), Cluster::full(), Lan::empty());
-    let images = [released.join("target/image/arpscope.tar"), repository("target/image/arpscope.tar")];
+    let images = [released.join("built/arpscope.tar"), image()];
     let nodes = [1, 2].map(|n| {
         let host = lan.plug(&format!("198.18.0.1{n}/24"), &format!("00:1b:21:00:00:1{n}"));
         cluster.join_with_images(&format!("edge-{n}"), &host, "site=store-12", &images)
@@ -89,8 +90,7 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
     let (before, left_at) = (nodes.each_ref().map(memory), last_seen(&nodes[0], "198.18.0.51"));
     let taps = nodes.each_ref().map(|node| lan.tap(&node.host, None));
 
-    let chart = fs::read_dir(repository("target/dist")).unwrap().flatten().map(|entry| entry.path());
-    let chart = chart.into_iter().find(|path| path.extension().is_some_and(|ending| ending == "tgz")).unwrap();
+    let chart = packaged_chart();
     cluster.sh(&format!("helm show crds {} | kubectl apply --server-side --force-conflicts -f -", chart.display()));
     cluster.helm(&chart, &json!({"image": {"tag": "dev"}}));
     cluster.wait_for(
@@ -100,10 +100,11 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
     );
     hand_over(&cluster, &nodes[0], &commit);
 
-    assert!(cluster.get("cnc/edge-2").at("status/interfaces/eth0/vlan").is_null(), "edge-2 still runs the release");
+    let is_old = |pod: &Json| pod.text("spec/containers/0/image").ends_with(&commit);
+    assert!(agent_pods(&cluster, "edge-2").iter().any(is_old), "edge-2 still runs the release");
     assert!((left_at - 3..=left_at).contains(&last_seen(&nodes[0], "198.18.0.51")));
     cluster.wait_for("devices/door", "status/seenBy", json!(["edge-1", "edge-2"]));
-    let old_plugin = format!("{}/target/*/release/kubectl-arpscope", released.display());
+    let old_plugin = format!("{}/built/kubectl-arpscope", released.display());
     for plugin in [old_plugin.as_str(), "kubectl-arpscope"] {
         until(
             || cluster.run(&format!("{plugin} whohas door")),

@@ -6,7 +6,7 @@ use arpscope_lab::{
     Agent, Console, FAST, FakeDevice, FakeDevices, Json, Lan, eventually, ip, repository, scratch, until,
 };
 use libtest_mimic::Trial;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{CLUSTER, Database, Engine, console, expect_changes, start_console};
 use crate::cluster::{agent, node, resource, site};
@@ -120,36 +120,12 @@ fn two_nodes_tell_one_story(engine: Engine, name: &str) {
         expect_changes(&console, &format!("site={name}&kind={kind}"), &[kind]);
     }
     assert_eq!(console.items(&format!("gaps?{}", of(50))), []);
-    check_description(&console, name);
-}
-
-/// Every route gives what the OpenAPI file says, and the same in small pages as in one.
-fn check_description(console: &Console, site: &str) {
-    let description = Json::parse(&console.get("/api/v1/openapi.json").1);
-    let fields = |schema: &Value| schema["properties"].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
-    for (path, operation) in description.at("paths").as_object().unwrap() {
-        let list = &operation["get"]["responses"]["200"]["content"]["application/json"]["schema"];
-        let schema = description.at(&list["properties"]["items"]["items"]["$ref"].as_str().unwrap()[2..]);
-        let described = match &schema["allOf"][1] {
-            Value::Null => fields(schema),
-            own => [fields(own), fields(description.at("components/schemas/Machine"))].concat(),
-        };
-        let route = format!("{}?site={site}{}", &path[1..], if path == "/holders" { "&ip=198.18.0.70" } else { "" });
-        let keys = |items: Vec<Json>| {
-            items.iter().map(|item| ["mac", "at", "from"].map(|key| item.text(key).to_owned())).collect::<Vec<_>>()
-        };
-        eventually(|| keys(console.items(&route)) == keys(console.items(&format!("{route}&limit=1"))));
-        for item in console.items(&route) {
-            assert!(item.0.as_object().unwrap().keys().all(|key| described.contains(key)), "{path}: {item:?}");
-        }
+    // Every route needs something to list, so the LAN goes unobserved.
+    drop(agents);
+    for node in 1..=2 {
+        CLUSTER.set_reachable(&format!("{name}-{node}"), false);
     }
-    for (query, cause) in
-        [("mac=till", "a MAC address"), ("since=Tuesday", "a time"), ("kind=Lost", "one of"), ("sight=a", "not one of")]
-    {
-        let (status, body) = console.get(&format!("/api/v1/changes?{query}"));
-        assert!(status == 400 && body.contains(cause), "{body}");
-    }
-    assert_eq!(console.items("machines?site=%00&type=%00&q=%25"), []);
+    super::description::check(&console, name);
 }
 
 fn faults_lose_nothing_and_double_nothing(engine: Engine, name: &str) {

@@ -1,6 +1,7 @@
 //! The console against a real API server, with the rights that the chart gives it. Each test has a console of its own.
 
 mod access;
+mod description;
 mod history;
 mod pages;
 

@@ -32,6 +32,10 @@ pub(super) fn locked_down_pods_report_the_lan() {
 
     let warnings = cluster.run("kubectl label --dry-run=server --overwrite namespace arpscope pod-security.kubernetes.io/enforce=restricted").err;
     assert!(warnings.contains("arpscope-agent") && !warnings.contains("arpscope-con"), "{warnings}");
+}
+
+pub(super) fn the_image_is_small_and_the_archive_runs() {
+    let cluster = &FLEET.cluster;
     let layer = {
         let archive = repository("target/image/arpscope.tar");
         let manifest = arpscope_lab::Json::parse(&cluster.sh(&format!("tar -xOf {} manifest.json", archive.display())));

@@ -9,13 +9,16 @@ mod stateful_sets;
 
 use std::sync::LazyLock;
 
-use arpscope_lab::{Cluster, Host, Json, Kubelet, Lan, repository, scratch};
+use arpscope_lab::{Cluster, Host, Json, Kubelet, Lan, packaged_chart};
 use serde_json::json;
 
 use crate::cluster::{resource, site};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![
+    // Only `make test-slow` builds what is released.
+    let released = trials![install::the_image_is_small_and_the_archive_runs];
+    let released = released.into_iter().map(|trial| trial.with_ignored_flag(true));
+    let others = trials![
         install::locked_down_pods_report_the_lan,
         install::an_agents_token_writes_only_its_own_status,
         stateful_sets::pods_get_names_and_verdicts,
@@ -28,20 +31,20 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         install::a_node_joins_and_leaves,
         install::the_controller_prefers_the_control_plane_and_leaves_a_lost_node,
         install::an_uninstall_leaves_only_users_resources,
-    ]
+    ];
+    released.chain(others).collect()
 }
 
 struct Fleet {
     cluster: Cluster,
     lan: Lan,
     nodes: [Kubelet; 2],
-    /// The packaged chart, away from the checkout.
     chart: std::path::PathBuf,
     _cameras: [Host; 2],
 }
 
 static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
-    let (cluster, lan, folder) = (Cluster::full(), Lan::empty(), scratch("dist"));
+    let (cluster, lan, chart) = (Cluster::full(), Lan::empty(), packaged_chart());
     let join = |n: u8| {
         cluster.join(
             &format!("edge-{n}"),
@@ -51,8 +54,6 @@ static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
     };
     let nodes =
         std::thread::scope(|scope| [1, 2].map(|n| scope.spawn(move || join(n))).map(|node| node.join().unwrap()));
-    let chart = folder.join("chart.tgz");
-    cluster.sh(&format!("cp {}/arpscope-*.tgz {}", repository("target/dist").display(), chart.display()));
     let scan = json!({"rate": 300, "sweepInterval": "3s", "refreshInterval": "2s", "offlineAfter": "4s"});
     // The controller stays on edge-1, because it is edge-2 that gets cut off.
     let controller = json!({"replicas": 2, "nodeSelector": {"kubernetes.io/hostname": "edge-1"}});

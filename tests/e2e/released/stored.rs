@@ -2,7 +2,7 @@
 
 use std::{fs, sync::LazyLock};
 
-use arpscope_api::{Arpscan, CONTROLLER_LEASE, CustomNodeConfig, DeclaredDevice, Site};
+use arpscope_api::{Arpscan, CONTROLLER_LEASE, CustomNodeConfig, Device, Site};
 use arpscope_lab::{Agent, Json, Lan, ip, scratch};
 use serde_json::{Value, json};
 
@@ -38,7 +38,7 @@ pub(super) fn resources_open_whole() {
         let typed = match kind {
             "CustomNodeConfig" => read_and_written_again::<CustomNodeConfig>(&object),
             "Site" => read_and_written_again::<Site>(&object),
-            "Device" => read_and_written_again::<DeclaredDevice>(&object),
+            "Device" => read_and_written_again::<Device>(&object),
             _ => read_and_written_again::<Arpscan>(&object),
         };
         assert_contains(&typed, &object.0, name);
