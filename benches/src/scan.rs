@@ -1,4 +1,4 @@
-//! `arpscope scan` beside arp-scan, nmap and arp-scan-rs.
+//! `arpscope scan` beside arp-scan, masscan, nmap and arp-scan-rs.
 
 use std::{
     collections::BTreeSet,
@@ -12,6 +12,10 @@ use crate::{ip, percentile};
 
 const OURS: &str = "arpscope scan -x --rate max -r 2 -t 100";
 const ARP_SCAN: &str = "arp-scan -l -x -i 1u -t 100 -b 1";
+/// Two tries, as the others make. Its wait is in whole seconds, and none is the quickest. It wants a router's MAC, which it
+/// never uses for ARP.
+const MASSCAN: &str =
+    "masscan --arp -e eth0 --router-mac ff-ff-ff-ff-ff-ff --rate 10000000 --retries 1 --wait 0 SUBNET";
 const DEFAULTS: [&str; 4] = ["arp-scan -l -x", "arpscope scan -x", "nmap -sn -PR -n SUBNET", "arp-scan-rs -i eth0"];
 
 struct Sample {
@@ -69,7 +73,13 @@ pub(crate) fn speed() {
     let devices = (1..65_535).step_by(10).map(ip).collect();
     let (_lan, node) = kernel_lan("198.18.0.2/16", "198.18.0.1/16", &devices);
     let pnet = format!("{OURS} --io pnet");
-    compare("A /16, uncapped", &node, &devices, 21, &[ARP_SCAN, OURS, &pnet, "sendmmsg-loop 1", "sendmmsg-loop 2"]);
+    compare(
+        "A /16, uncapped",
+        &node,
+        &devices,
+        21,
+        &[ARP_SCAN, OURS, MASSCAN, &pnet, "sendmmsg-loop 1", "sendmmsg-loop 2"],
+    );
     let nmap = "nmap -sn -PR -n -T5 --min-rate 1000000 --max-retries 1 --max-rtt-timeout 100ms SUBNET";
     compare(
         "The same, with the other peers",

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope::internals::{ObjectRef, Outbox, Reporter, ReporterMetrics};
+use arpscope::internals::{ObjectRef, Outbox, StatusWriter, StatusWriterMetrics};
 use arpscope_api::{Client, CustomNodeConfig, Handle, Live, Report, Site, Write, connect};
 use arpscope_lab::{Cluster, FakeDevice, Host, ip, metric, try_metric};
 use futures::{StreamExt, stream};
@@ -79,7 +79,7 @@ impl Fleet {
     /// Starts each node's agent with its first report. A controller must be running.
     pub(crate) async fn start_agents(&mut self, report: impl Fn(usize) -> Report) {
         let client = Arc::new(Live::new(self.kube.clone(), "bench"));
-        let metrics = ReporterMetrics::new(&Default::default());
+        let metrics = StatusWriterMetrics::new(&Default::default());
         for node in 0..self.nodes {
             // No faster than the controller makes their objects, as when a DaemonSet rolls out.
             if node % 50 == 0 && node > 0 {
@@ -88,7 +88,8 @@ impl Fleet {
             }
             let (reports, latest) = watch::channel(Some(Arc::new(report(node))));
             let (object, outbox) = (ObjectRef::Node(format!("n{node}")), Arc::new(Outbox::default()));
-            let reporter = Reporter::new(object, self.kube.clone(), client.clone(), latest, outbox, metrics.clone());
+            let reporter =
+                StatusWriter::new(object, self.kube.clone(), client.clone(), latest, outbox, metrics.clone());
             self.agents.spawn_local(reporter.run(|_| (), std::future::pending()));
             self.reports.push(reports);
         }
