@@ -1,4 +1,4 @@
-//! What one frame says of one machine.
+//! The information that one frame gives about one machine.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
@@ -11,17 +11,17 @@ use crate::rules::Verdict;
 const MAX_TRAITS: usize = 16;
 const MAX_ADDRESSES: usize = 8;
 
-/// What a frame says of its machine. The rules look at nothing else.
+/// A machine's description of itself, from one frame. The type rules look at no other part of the frame.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Said {
-    /// All but the type, which the rules decide.
+    /// Every fact but the type, which the rules decide.
     pub(crate) facts: Facts,
-    /// Whatever else hints at its type: services, classes, capabilities and descriptions.
+    /// Other hints at the machine's type: services, classes, capabilities and descriptions.
     pub(crate) traits: Vec<Label>,
 }
 
 impl Said {
-    /// Sets the name, without `.local` or a last dot. A placeholder is no name.
+    /// Sets the name, without `.local` or a trailing dot. A placeholder such as `localhost` counts as no name.
     pub(crate) fn set_name(&mut self, name: &[u8]) {
         let name = String::from_utf8_lossy(name);
         let name = name.trim_end_matches(['\0', '.']);
@@ -45,29 +45,30 @@ pub(crate) enum Lease {
     Offered,
 }
 
-/// What a neighbour says of the link that it shares with this host.
+/// An LLDP or CDP neighbour's description of the link that it shares with this host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Link {
-    /// Its port, if it is a switch.
+    /// The neighbour's port, if the neighbour is a switch.
     pub(crate) switch_port: Option<Uplink>,
-    /// For how many seconds this holds.
+    /// For how many seconds this information is valid.
     pub(crate) lifetime: u16,
-    /// The MAC that it gives for itself as a whole. The frame is from that of one port.
+    /// The MAC of the neighbour's chassis. The frame itself comes from the MAC of one port.
     pub(crate) chassis: Option<Mac>,
     pub(crate) management_address: Option<Ipv4Addr>,
 }
 
-/// What one frame says of one machine.
+/// The information that one frame gives about one machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Announcement {
-    /// The machine that it is about.
+    /// The machine that the announcement is about.
     pub(crate) mac: Mac,
     pub(crate) source: Source,
     pub(crate) vlan: Option<Vlan>,
     pub(crate) said: Said,
-    /// The packet's source. The facts are that address's, which is not the MAC's if a router has passed them on.
+    /// The packet's source address. The facts are about that address, which is not `mac`'s if a router forwarded the
+    /// packet.
     pub(crate) sender: Option<Ipv4Addr>,
-    /// An address that it says that it has.
+    /// An address that the machine says it has.
     pub(crate) claimed: Option<Ipv4Addr>,
     pub(crate) ipv6: Vec<Ipv6Addr>,
     pub(crate) lease: Option<Lease>,
@@ -78,15 +79,14 @@ pub struct Announcement {
 
 impl Announcement {
     pub(crate) fn new(mac: Mac, source: Source) -> Self {
-        let (said, ipv6) = Default::default();
         Self {
             mac,
             source,
             vlan: None,
-            said,
+            said: Said::default(),
             sender: None,
             claimed: None,
-            ipv6,
+            ipv6: Vec::new(),
             lease: None,
             link: None,
             verdict: None,
@@ -100,7 +100,7 @@ impl Announcement {
         }
     }
 
-    /// The machine that it is about.
+    /// The machine that the announcement is about.
     pub fn mac(&self) -> Mac {
         self.mac
     }
@@ -115,7 +115,7 @@ impl Announcement {
         self.vlan
     }
 
-    /// The IPv4 address that it came from.
+    /// The IPv4 address that the announcement came from.
     pub fn sender(&self) -> Option<Ipv4Addr> {
         self.sender
     }

@@ -1,4 +1,4 @@
-//! What each machine is, from what it says of itself. There are no sockets and no clock here.
+//! Identifies each machine from what it says of itself. There are no sockets and no clock here.
 //!
 //! A frame becomes an [`Announcement`], [`Rules`] give that a type, and a [`Directory`] keeps the facts. A [`Request`]
 //! asks one machine, when an [`AskingPace`] allows.

@@ -10,30 +10,41 @@ use std::time::{Duration, Instant};
 const PROVOKED: u32 = 3;
 /// The port slows down this long before the first request, since the last second's frames count too.
 const LEAD: Duration = Duration::from_millis(1100);
-/// And it stays slow this long after the last. Linux checks a neighbour 5 s after it has used it, for up to 3 s.
+/// The port stays slow this long after the last request. Linux checks a neighbour 5 s after using it, for up to 3 s.
 const TAIL: Duration = Duration::from_secs(10);
 
-/// When machines may be asked on one switch port.
+/// A time during which the port sends more slowly, to leave room for the provoked ARP.
+#[derive(Clone, Copy, Debug)]
+struct Slowdown {
+    /// When the next request may go.
+    ready_at: Instant,
+    /// When the port may speed up again.
+    until: Instant,
+}
+
+/// Decides when identify requests may be sent on one switch port.
 #[derive(Clone, Debug)]
 pub struct AskingPace {
     rate: u32,
-    /// While the port is slowed: when the next request may go, and when the port may speed up again.
-    slowed: Option<(Instant, Instant)>,
+    slowed: Option<Slowdown>,
 }
 
 impl AskingPace {
     /// The lowest rate that leaves room to ask.
     pub const MIN_RATE: u32 = PROVOKED + 1;
 
-    /// For a port with this many frames a second.
+    /// The pace for a port that is limited to `rate` frames a second.
     pub fn new(rate: u32) -> Self {
         Self { rate, slowed: None }
     }
 
-    /// Changes the rate. The next request waits until the last second has been at the new one.
+    /// Changes the rate. The next request waits until the port has run at the new rate for a whole second.
     pub fn set_rate(&mut self, rate: u32, now: Instant) {
         if std::mem::replace(&mut self.rate, rate) != rate {
-            self.slowed = self.slowed.map(|(ready_at, until)| (ready_at.max(now + LEAD), until.max(now + LEAD)));
+            self.slowed = self.slowed.map(|Slowdown { ready_at, until }| Slowdown {
+                ready_at: ready_at.max(now + LEAD),
+                until: until.max(now + LEAD),
+            });
         }
     }
 
@@ -43,7 +54,7 @@ impl AskingPace {
 
     /// The frames a second that the port may send itself, probes and requests together.
     pub fn port_rate(&self, now: Instant) -> u32 {
-        if self.slowed.is_some_and(|(_, until)| now < until) {
+        if self.slowed.is_some_and(|slowdown| now < slowdown.until) {
             self.rate.saturating_sub(PROVOKED * self.machines_a_second()).max(1)
         } else {
             self.rate
@@ -55,15 +66,16 @@ impl AskingPace {
         if self.rate < Self::MIN_RATE {
             return None;
         }
-        let ready_at = self.slowed.filter(|&(_, until)| now < until).map_or(now + LEAD, |(ready_at, _)| ready_at);
-        self.slowed = Some((ready_at, ready_at.max(now) + TAIL));
+        let current = self.slowed.filter(|slowdown| now < slowdown.until);
+        let ready_at = current.map_or(now + LEAD, |slowdown| slowdown.ready_at);
+        self.slowed = Some(Slowdown { ready_at, until: ready_at.max(now) + TAIL });
         Some(ready_at)
     }
 
     /// Notes that a request has gone, and whether it was its machine's last.
     pub fn on_sent(&mut self, was_last: bool, now: Instant) {
         let pause = if was_last { LEAD / self.machines_a_second() } else { Duration::ZERO };
-        self.slowed = Some((now + pause, now + TAIL));
+        self.slowed = Some(Slowdown { ready_at: now + pause, until: now + TAIL });
     }
 }
 

@@ -1,4 +1,4 @@
-//! The identify requests. Each is a whole frame for one machine, so the kernel sends no ARP for it.
+//! The identify requests. A request is built as a whole frame for one machine, so the kernel sends no ARP for it.
 
 use std::net::Ipv4Addr;
 
@@ -15,10 +15,10 @@ use crate::{
 const PADDED_LEN: usize = 64;
 /// A machine that routes must not pass a request on.
 const TTL: u8 = 1;
-/// An mDNS responder may ignore any other (RFC 6762, section 11).
+/// An mDNS responder may ignore any other TTL (RFC 6762, section 11).
 const MDNS_TTL: u8 = 255;
 
-/// Who is asking.
+/// The sender of identify requests.
 #[derive(Clone, Copy, Debug)]
 pub struct Asker {
     mac: Mac,
@@ -34,12 +34,12 @@ impl Asker {
     }
 }
 
-/// Who is asked.
+/// The machine that a request is sent to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Addressee {
-    /// The address at which it has answered ARP.
+    /// The address at which the machine has answered ARP.
     pub ip: Ipv4Addr,
-    /// Its MAC.
+    /// The machine's MAC.
     pub mac: Mac,
 }
 
@@ -72,7 +72,7 @@ pub enum Request {
 }
 
 impl Request {
-    /// All that a machine is asked, in order.
+    /// Every request, in the order in which a machine is sent them.
     pub const ALL: &[Self] = &[
         Self::Mdns,
         Self::NetBios,
@@ -84,20 +84,21 @@ impl Request {
         Self::Dns,
     ];
 
-    /// Its frame. None for [`Self::Dns`], which is a [`ReverseQuery`] and goes through the kernel.
+    /// The request's frame. None for [`Self::Dns`], which is a [`ReverseQuery`] and goes through the kernel.
     pub fn frame(self, from: &Asker, to: Addressee) -> Option<Vec<u8>> {
         let (port, payload) = match self {
             Self::Dns => return None,
             Self::Dcp => return Some(ethernet(from, to.mac, dcp::ETHER_TYPE, &dcp::request())),
             Self::Mdns => (dns::MDNS_PORT, ReverseQuery::new(to.ip, to.mac).message(false)),
             Self::NetBios => (netbios::NAME_PORT, netbios::request()),
-            Self::WsDiscovery => (ws_discovery::PORT, ws_discovery::request(false)),
-            Self::Onvif => (ws_discovery::PORT, ws_discovery::request(true)),
+            Self::WsDiscovery => (ws_discovery::PORT, ws_discovery::request(ws_discovery::ProbeType::Device)),
+            Self::Onvif => (ws_discovery::PORT, ws_discovery::request(ws_discovery::ProbeType::VideoTransmitter)),
             Self::EtherNetIp => (enip::PORT, enip::request()),
             Self::Bacnet => (bacnet::PORT, bacnet::REQUEST.to_vec()),
         };
         let (mut packet, ttl) = (Vec::new(), if self == Self::Mdns { MDNS_TTL } else { TTL });
-        // Every target listens to the group, and some to nothing else. The frame still goes to one MAC.
+        // Every WS-Discovery target listens on the multicast group, and some on nothing else. The frame still goes to
+        // one MAC.
         let destination = if port == ws_discovery::PORT { ws_discovery::GROUP } else { to.ip };
         let headers = PacketBuilder::ipv4(from.ip.octets(), destination.octets(), ttl).udp(from.port, port);
         headers.write(&mut packet, &payload).ok()?;

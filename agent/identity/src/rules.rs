@@ -13,9 +13,9 @@ use wildmatch::WildMatch;
 use crate::{Announcement, announcement::Said};
 
 const BUILT_IN: &str = include_str!("rules.txt");
-/// Every announcement that is new is matched against them all.
+/// The most patterns in a rules file. Every new announcement is matched against them all.
 const MAX_PATTERNS: usize = 5000;
-/// How many different announcements a classifier remembers its verdict on.
+/// How many different announcements a classifier caches its result for.
 const REMEMBERED: usize = 4096;
 
 /// A line of a rules file that can't be used.
@@ -26,7 +26,7 @@ pub struct RulesError {
     cause: String,
 }
 
-/// A type, and the place of the rule that gave it. An earlier rule wins.
+/// A machine type, and the rank of the rule that gave it. An earlier rule has a lower rank, and wins.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Verdict {
     pub(crate) rank: usize,
@@ -53,7 +53,7 @@ const FIELDS: [(&str, Field); 5] = [
 #[derive(Debug)]
 struct Rule {
     kind: Label,
-    /// All must hold, each by any of its patterns. Those are in lower case.
+    /// Every condition must hold, and a condition holds if any of its patterns matches. The patterns are in lower case.
     conditions: Vec<(Field, Vec<Pattern>)>,
 }
 
@@ -61,7 +61,8 @@ struct Rule {
 #[derive(Debug)]
 struct Pattern {
     glob: WildMatch,
-    /// For one with `%`: the same with every digit as that, to match a value that has been masked likewise.
+    /// Set if the pattern has a `%`: the pattern with every digit replaced by `%`. This is matched against a value
+    /// whose digits have been replaced in the same way.
     digits: Option<WildMatch>,
 }
 
@@ -123,7 +124,7 @@ impl Rule {
 pub struct Rules(Vec<Rule>);
 
 impl Default for Rules {
-    /// The built-in ones.
+    /// The built-in rules.
     fn default() -> Self {
         Self(parse(BUILT_IN).unwrap_or_default())
     }
@@ -152,7 +153,8 @@ impl Rules {
         Some(Verdict { rank, kind: self.0[rank].kind.clone() })
     }
 
-    /// Gives a machine that has said nothing its type, if its vendor makes only one kind of thing.
+    /// Returns a function that gives a type to a machine that has announced nothing, if its vendor makes only one kind
+    /// of device.
     pub fn by_vendor(&self) -> impl FnMut(&str) -> Option<Machine> {
         let mut known: HashMap<String, Option<Verdict>> = HashMap::new();
         move |vendor| {
@@ -164,8 +166,9 @@ impl Rules {
         }
     }
 
-    /// The verdict that an earlier process may have reached for a machine with this type, vendor, name and model.
-    /// An earlier rule that matches those overrides it, and it goes if no rule gives the type any more.
+    /// Rebuilds the match that an earlier process may have found for a machine with this type, vendor, name and model.
+    /// An earlier rule that matches the vendor, name and model overrides the saved type. The saved type is dropped if
+    /// no rule gives it any more.
     pub(crate) fn recall(&self, kind: Option<&Label>, vendor: Option<&str>, said: &Said) -> Option<Verdict> {
         let recalled = kind.and_then(|kind| {
             Some(Verdict { rank: self.0.iter().position(|rule| rule.kind == *kind)?, kind: kind.clone() })
@@ -185,22 +188,22 @@ fn evidence(source: Option<Source>, vendor: Option<&str>, said: &Said) -> Vec<(F
     all.filter_map(|(field, value)| Some((field, value?.to_lowercase()))).collect()
 }
 
-/// Applies the rules. Machines repeat themselves, so it remembers its verdicts.
+/// Applies the rules, and caches the results, because machines repeat their announcements.
 #[derive(Debug)]
 pub struct Classifier {
     rules: Arc<Rules>,
-    /// By a keyed hash of the evidence.
+    /// The cached results, by a keyed hash of the evidence.
     verdicts: HashMap<u64, Option<Verdict>>,
     hasher: RandomState,
 }
 
 impl Classifier {
-    /// With these rules.
+    /// A classifier with these rules and an empty cache.
     pub fn new(rules: Arc<Rules>) -> Self {
         Self { rules, verdicts: HashMap::new(), hasher: RandomState::new() }
     }
 
-    /// Its rules.
+    /// The classifier's rules.
     pub fn rules(&self) -> &Rules {
         &self.rules
     }

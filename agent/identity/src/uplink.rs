@@ -10,51 +10,67 @@ use arpscope_notation::Mac;
 
 use crate::Announcement;
 
-/// Any two that disagree settle the matter, so there is no need to remember many.
+/// The most neighbours that are remembered. Two that disagree already show that there is no single uplink.
 const MAX_SPEAKERS: usize = 16;
 /// CDP's default hold time, which is the longer of the two protocols'.
 const RESUMED_LIFETIME: i64 = 180;
 
+/// One neighbour's latest LLDP or CDP.
+#[derive(Debug)]
+struct Speaker {
+    /// The neighbour's port, if the neighbour is a switch.
+    switch_port: Option<Uplink>,
+    expires: i64,
+}
+
+/// The uplink that an earlier process reported.
+#[derive(Debug)]
+struct ResumedUplink {
+    uplink: Uplink,
+    expires: i64,
+}
+
 /// The devices that speak LLDP or CDP on one link. Times are seconds on any steady clock.
 #[derive(Debug, Default)]
 pub struct Neighbours {
-    /// Each with its port if it is a switch, and the time at which it expires.
-    speakers: BTreeMap<(Source, Mac), (Option<Uplink>, i64)>,
-    /// What an earlier process knew, until a neighbour speaks or it expires.
-    resumed: Option<(Uplink, i64)>,
+    speakers: BTreeMap<(Source, Mac), Speaker>,
+    /// Used until a neighbour sends LLDP, or until it expires.
+    resumed: Option<ResumedUplink>,
 }
 
 impl Neighbours {
     /// Carries on from what an earlier process reported.
     pub fn resume(&mut self, uplink: Uplink, now: i64) {
-        self.resumed = Some((uplink, now + RESUMED_LIFETIME));
+        self.resumed = Some(ResumedUplink { uplink, expires: now + RESUMED_LIFETIME });
     }
 
-    /// Takes in any announcement.
+    /// Learns from an announcement. Protocols other than LLDP and CDP are ignored.
     pub fn hear(&mut self, announcement: &Announcement, now: i64) {
         let Some(link) = &announcement.link else { return };
         let key = (announcement.source, announcement.mac);
-        self.speakers.retain(|_, &mut (_, expires)| now < expires);
+        self.speakers.retain(|_, speaker| now < speaker.expires);
         if self.speakers.len() < MAX_SPEAKERS || self.speakers.contains_key(&key) {
-            self.speakers.insert(key, (link.switch_port.clone(), now + i64::from(link.lifetime)));
+            let expires = now + i64::from(link.lifetime);
+            self.speakers.insert(key, Speaker { switch_port: link.switch_port.clone(), expires });
         }
-        // A switch's CDP may name the port in another way than its LLDP, which is yet to come.
+        // Only LLDP replaces the resumed uplink. A switch's CDP may name the port differently from its LLDP, which is
+        // yet to come.
         if announcement.source == Source::Lldp {
             self.resumed = None;
         }
     }
 
-    /// This host's switch port, if all that it hears is one switch.
+    /// This host's switch port, if the only neighbour that is heard is one switch.
     pub fn uplink(&self, now: i64) -> Option<&Uplink> {
-        if let Some((uplink, _)) = self.resumed.as_ref().filter(|&&(_, expires)| now < expires) {
-            return Some(uplink);
+        if let Some(resumed) = self.resumed.as_ref().filter(|resumed| now < resumed.expires) {
+            return Some(&resumed.uplink);
         }
-        let mut live = self.speakers.iter().filter(|&(_, &(_, expires))| now < expires);
-        // Other makers' managed switches pass CDP on, so it counts only where there is no LLDP.
-        let (&(protocol, _), (first, _)) = live.next()?;
-        let first = first.as_ref()?;
-        // Each leg of a bond hears the same switch.
-        let mut others = live.filter(|((source, _), _)| *source == protocol).map(|(_, (port, _))| port);
+        let mut live = self.speakers.iter().filter(|(_, speaker)| now < speaker.expires);
+        // Other makers' managed switches forward CDP, so CDP counts only where there is no LLDP.
+        let (&(protocol, _), first) = live.next()?;
+        let first = first.switch_port.as_ref()?;
+        // Several speakers may be one switch, since every leg of a bond hears it.
+        let mut others = live.filter(|((source, _), _)| *source == protocol).map(|(_, speaker)| &speaker.switch_port);
         others.all(|port| port.as_ref().is_some_and(|port| port.switch == first.switch)).then_some(first)
     }
 }

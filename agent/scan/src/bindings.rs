@@ -1,4 +1,4 @@
-//! Addresses and MACs, many to many, and what their pattern says about a device.
+//! The many-to-many table of IP addresses and MACs, and the flags (conflict, proxy, multihomed) derived from it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,25 +8,26 @@ use std::{
 use arpscope_model::{Flag, Flags};
 use arpscope_notation::Mac;
 
-/// A MAC that answers for this many addresses is standing in for others. Servers hold a handful.
+/// A MAC that answers for this many addresses is taken to be doing proxy ARP. Servers hold only a handful.
 pub(crate) const PROXY_ADDRESSES: usize = 16;
 /// The most MACs that are remembered for one address.
 pub(crate) const MAX_HOLDERS: usize = 8;
 
 pub(crate) type Key = (Ipv4Addr, Mac);
 
-/// What a table's values must tell for it to judge an address.
+/// What [`Bindings`] needs to know about each of its values, to decide how an address is shared.
 pub(crate) trait Holder {
-    /// It holds the address now, for all that is known.
+    /// Whether the MAC holds the address now, as far as is known.
     fn is_live(&self) -> bool;
+    /// Whether the binding is this host's own.
     fn is_own(&self) -> bool;
 
-    /// Another MAC of its machine answers the probes that are addressed to it.
+    /// Whether probes addressed to this MAC are answered by another MAC of the same machine, as on a bond.
     fn is_answered_for(&self) -> bool {
         false
     }
 
-    /// It held the address once, and has stopped answering for it.
+    /// Whether the MAC once held the address, and has stopped answering for it.
     fn is_gone(&self) -> bool {
         false
     }
@@ -67,7 +68,7 @@ impl<T: Holder> Bindings<T> {
         self.by_address.remove(&(ip, mac))
     }
 
-    /// In address order, from `first` on.
+    /// The bindings in address order, from `first` on.
     pub(crate) fn starting_at(&self, first: Ipv4Addr) -> impl Iterator<Item = (Key, &T)> {
         self.by_address.range((first, Mac::ZERO)..).map(|(&key, value)| (key, value))
     }
@@ -92,11 +93,12 @@ impl<T: Holder> Bindings<T> {
         self.addresses(mac).nth(PROXY_ADDRESSES - 1).is_some()
     }
 
-    /// [`Flag::Conflict`] or [`Flag::Multihomed`], if several MACs hold the address and are not one gateway's.
+    /// [`Flag::Conflict`] or [`Flag::Multihomed`], if several MACs hold the address. None if they are all forwarders of
+    /// one GLBP gateway.
     ///
-    /// Linux answers for all of its addresses on all of its interfaces. Two machines seldom collide on two
-    /// addresses, so MACs that share a second one are taken for one machine's. The exception is a split cluster
-    /// whose halves both hold its virtual addresses, and there each MAC also has an address to itself.
+    /// Linux answers for all of its addresses on all of its interfaces. Two machines seldom collide on two addresses,
+    /// so MACs that share a second address are taken to belong to one machine. The exception is a split cluster whose
+    /// halves both hold its virtual addresses. There, each MAC also has an address that it does not share.
     pub(crate) fn sharing(&self, ip: Ipv4Addr) -> Option<Flag> {
         self.live_holders(ip).nth(1)?;
         let answering = self.holders(ip).filter(|(_, holder)| holder.is_live() && !holder.is_answered_for());

@@ -13,7 +13,7 @@ use pnet::packet::ethernet::EtherType;
 use crate::Observation;
 
 const PCAPNG_MAGIC: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
-/// The reader remembers each interface that a file declares.
+/// A pcapng file may declare at most this many interfaces, because the reader keeps them all in memory.
 const MAX_INTERFACES: usize = 4096;
 
 /// Why a capture could not be read to its end.
@@ -39,16 +39,16 @@ pub enum CaptureError {
 /// One frame of a capture, whatever its link type.
 #[derive(Clone, Copy, Debug)]
 pub struct Captured<'a> {
-    /// Who sent it.
+    /// The sender's MAC, from the link-layer header.
     pub source: Mac,
-    /// Its EtherType, or an IEEE 802.3 length.
+    /// The frame's EtherType, or an IEEE 802.3 length.
     pub ether_type: u16,
-    /// What follows that.
+    /// The bytes after the link-layer header.
     pub payload: &'a [u8],
 }
 
 impl Captured<'_> {
-    /// What it says, if it is ARP.
+    /// The frame's observation, or None if the frame is not valid ARP.
     pub fn observation(&self) -> Option<Observation> {
         Observation::parse_payload(EtherType(self.ether_type), self.payload).ok()
     }
@@ -96,7 +96,7 @@ pub fn read_frames(mut source: impl Read, mut visit: impl FnMut(Captured<'_>)) -
         let mut reader = PcapReader::new(source).map_err(|_| CaptureError::NotACapture)?;
         let link = reader.header().datalink;
         let parse = parser(link).ok_or(CaptureError::LinkType(link))?;
-        // Raw, because a wrong timestamp or length is no reason to give up on a frame.
+        // Packets are read raw, because a wrong timestamp or length is no reason to give up on a frame.
         while let Some(packet) = reader.next_raw_packet() {
             let packet = packet.map_err(|_| CaptureError::Damaged { frames })?;
             frames += 1;
@@ -113,7 +113,7 @@ type Parser = fn(&[u8]) -> Option<Captured<'_>>;
 fn parser(link: DataLink) -> Option<Parser> {
     match link {
         DataLink::ETHERNET => Some(after_header::<14, 6, 12>),
-        // What `tcpdump -i any` writes.
+        // Linux cooked captures, which `tcpdump -i any` writes.
         DataLink::LINUX_SLL => Some(after_header::<16, 6, 14>),
         DataLink::LINUX_SLL2 => Some(after_header::<20, 12, 0>),
         _ => None,

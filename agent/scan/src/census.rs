@@ -10,17 +10,18 @@ use crate::{
     bindings::{Bindings, Holder, MAX_HOLDERS},
 };
 
-/// Every address of the largest sweep, and a quarter as many rivals.
+/// Room for every address of the largest sweep, plus a quarter as many again for addresses with several MACs.
 const MAX_BINDINGS: u64 = MAX_TARGETS + MAX_TARGETS / 4;
 
 #[derive(Debug, Default)]
 struct Entry {
     rtt_micros: Option<u32>,
-    /// How many frames it has sent, and how many of them were replies. Both counts stop at their limit.
+    /// How many frames the MAC has sent from this address. The count saturates.
     frames: u8,
+    /// How many of those frames were replies. The count saturates.
     replies: u8,
     own: bool,
-    /// It asks under the address, and leaves the answering to another MAC: its router group's, or its bond's.
+    /// The MAC sends requests from this address, but another MAC sends the replies: its router group's, or its bond's.
     only_asks: bool,
 }
 
@@ -44,7 +45,7 @@ pub struct Census {
 }
 
 impl Census {
-    /// Lists this host, which never answers itself.
+    /// Adds this host's own binding, which must be added directly because a host never answers its own probes.
     pub fn add_own(&mut self, ip: Ipv4Addr, mac: Mac, vlan: Option<Vlan>) {
         self.lans.entry(vlan).or_default().insert((ip, mac), Entry { own: true, replies: 1, ..Entry::default() });
     }
@@ -65,7 +66,7 @@ impl Census {
         if let Some(entry) = lan.get_mut(key) {
             entry.frames = entry.frames.saturating_add(1);
             entry.replies = entry.replies.saturating_add(observation.reply_to.is_some().into());
-            // The last reply goes with the last probe. A slow first reply may have crossed a retry.
+            // The last reply is timed against the last probe, because a slow first reply may have crossed a retry.
             entry.rtt_micros = rtt.and_then(|rtt| rtt.as_micros().try_into().ok()).or(entry.rtt_micros);
         }
         if rivals > 0 && lan.holders(observation.ip).any(|(mac, _)| mac.is_virtual()) {
@@ -78,8 +79,9 @@ impl Census {
         Ok(())
     }
 
-    /// The addresses that look to be in conflict, though some holder has not replied twice. One damaged frame looks the
-    /// same. This host's own are left out, since a Linux rival ignores every probe for those.
+    /// The addresses that appear to be in conflict, but where some holder has not yet replied twice. One damaged frame
+    /// would look the same. This host's own addresses are left out, since another Linux host that has one of them
+    /// ignores every probe for it.
     pub fn unconfirmed_conflicts(&self) -> AddressSet {
         let doubtful = |lan: &Bindings<Entry>| {
             let doubtful = lan.iter().filter(|(_, entry)| entry.replies < 2).map(|((ip, _), _)| ip);
@@ -89,8 +91,8 @@ impl Census {
         self.lans.values().flat_map(doubtful).collect()
     }
 
-    /// Settles an address that has been asked for again. Where one holder has replied twice, another that was heard just
-    /// once is dropped, and one that never replies is no rival.
+    /// Resolves an unconfirmed conflict, after its address has been probed again. If one holder has replied twice, any
+    /// holder that was heard just once is dropped, and any that has never replied no longer counts as a rival.
     pub fn dismiss_unconfirmed(&mut self, ip: Ipv4Addr) {
         for lan in self.lans.values_mut().filter(|lan| lan.holders(ip).any(|(_, holder)| holder.replies >= 2)) {
             for (mac, frames) in lan.holders(ip).map(|(mac, holder)| (mac, holder.frames)).collect::<Vec<_>>() {
@@ -119,12 +121,12 @@ impl Census {
         self.len
     }
 
-    /// How many replies were heard, with the repeated ones.
+    /// How many replies were heard, duplicates included.
     pub fn replies(&self) -> u64 {
         self.replies
     }
 
-    /// Whether bindings were turned away for want of room.
+    /// Whether any binding was dropped because the census was full.
     pub fn overflowed(&self) -> bool {
         self.overflowed
     }

@@ -14,7 +14,7 @@ const ETHERNET_LEN: usize = 14;
 const TAG_LEN: usize = 4;
 /// Ethernet's shortest frame. Not every driver pads, and some switches drop a runt.
 const PADDED_LEN: usize = 60;
-/// In the EtherType's place, a value up to this is an IEEE 802.3 length.
+/// An EtherType field with a value up to this is an IEEE 802.3 length instead.
 pub(crate) const MAX_802_3_LENGTH: u16 = 1500;
 const SNAP: [u8; 6] = [0xaa, 0xaa, 0x03, 0, 0, 0];
 pub(crate) const TAG_TYPES: [EtherType; 3] = [EtherTypes::Vlan, EtherTypes::PBridge, EtherTypes::QinQ];
@@ -22,9 +22,9 @@ pub(crate) const TAG_TYPES: [EtherType; 3] = [EtherTypes::Vlan, EtherTypes::PBri
 /// Why a frame says nothing about a device. One enum serves tests, logs and a metric's label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ignored {
-    /// It ends before its ARP packet does.
+    /// The frame ends before its ARP packet does.
     Truncated,
-    /// It carries another protocol.
+    /// The frame carries another protocol.
     NotArp,
     /// ARP for another kind of hardware or protocol address.
     NotEthernetIpv4,
@@ -34,17 +34,17 @@ pub enum Ignored {
     MulticastSender,
     /// The sender's MAC is all zeros.
     ZeroMac,
-    /// From 0.0.0.0: a device checking that an address is free, which it doesn't hold yet.
+    /// The sender's address is 0.0.0.0. The device is checking that an address is free, and doesn't hold it yet.
     UnspecifiedSender,
-    /// It has a further VLAN tag, inside the VLAN that the link listens on.
+    /// The frame has a further VLAN tag, inside the VLAN that the link listens on.
     OtherVlan,
     /// The sender's address is not among the targets.
     OutsideTargets,
-    /// From one of this host's own interfaces.
+    /// The frame is from one of this host's own interfaces.
     OwnFrame,
-    /// A router's request, from its real MAC, under the address of its router group.
+    /// The frame is a router's request, sent from its real MAC but with the address of its router group.
     RouterGroupMember,
-    /// From a new device that there is no room to remember or to verify.
+    /// The frame is from a new device, and there is no room to store or to verify that device.
     InventoryFull,
 }
 
@@ -84,7 +84,7 @@ impl Ignored {
     }
 }
 
-/// What one ARP frame says: that `mac` holds `ip`.
+/// The claim that one ARP frame makes: `mac` holds `ip`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Observation {
     /// The sender's IP address.
@@ -104,14 +104,14 @@ impl Observation {
         Self::parse_payload(ethernet.get_ethertype(), &frame[ETHERNET_LEN..])
     }
 
-    /// Reads a frame from a link. The kernel has taken off the tag that the link asked for, so one
-    /// that remains belongs to a VLAN stacked inside it.
+    /// Reads a frame from a live link. The kernel has already removed the link's own VLAN tag, so any tag that remains
+    /// belongs to a VLAN stacked inside the link's.
     pub fn parse_live(frame: &[u8]) -> Result<Self, Ignored> {
         Self::parse(frame)
             .and_then(|observation| if observation.vlan.is_some() { Err(Ignored::OtherVlan) } else { Ok(observation) })
     }
 
-    /// The address that a request asks for, if it has an ordinary Ethernet header. Whoever asks expects a device there.
+    /// The target address of an ARP request with a plain Ethernet header. The sender expects a device at that address.
     pub fn sought(frame: &[u8]) -> Option<Ipv4Addr> {
         let is_arp = EthernetPacket::new(frame)?.get_ethertype() == EtherTypes::Arp;
         let arp = ArpPacket::new(&frame[ETHERNET_LEN..])?;
@@ -138,7 +138,7 @@ impl Observation {
             return Err(Ignored::NotArp);
         }
         let arp = ArpPacket::new(payload).ok_or(Ignored::Truncated)?;
-        // Hardware type 6, IEEE 802, is what a station that uses SNAP calls Ethernet.
+        // A station that uses SNAP gives hardware type 6 (IEEE 802) for Ethernet.
         if !matches!(arp.get_hardware_type().0, 1 | 6)
             || arp.get_protocol_type() != EtherTypes::Ipv4
             || (arp.get_hw_addr_len(), arp.get_proto_addr_len()) != (6, 4)
@@ -159,8 +159,9 @@ impl Observation {
     }
 }
 
-/// Microsoft NLB names a group address, so that every member gets the cluster's traffic. In IGMP mode that is one of
-/// IPv4's own, and only its ending in the cluster's address tells it from any other.
+/// Whether a multicast sender MAC belongs to a Microsoft NLB cluster. NLB answers with a multicast MAC, so that every
+/// member gets the cluster's traffic. In IGMP mode that MAC is in IPv4's ordinary multicast range, and can be
+/// recognised only because it ends in the last two bytes of the cluster's address.
 fn is_nlb_cluster(mac: Mac, ip: Ipv4Addr) -> bool {
     mac.is_virtual() && (mac.is_local() || mac.0[4..] == ip.octets()[2..])
 }

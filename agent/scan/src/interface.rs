@@ -1,4 +1,4 @@
-//! This host's interfaces, and which of them a name, a glob or no name at all means.
+//! This host's interfaces, and how a name, a glob or the default selects among them.
 
 use std::net::Ipv4Addr;
 
@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 
 use crate::{Frame, Probe};
 
-/// How container runtimes, CNI plugins and hypervisors name their links.
+/// The name prefixes that container runtimes, CNI plugins and hypervisors give their links.
 const CONTAINER_PREFIXES: [&str; 21] = [
     "antrea-",
     "azv",
@@ -34,10 +34,10 @@ const CONTAINER_PREFIXES: [&str; 21] = [
     "weave",
 ];
 
-/// Open vSwitch makes this link the master of all its physical ports. It is always down, and carries nothing.
+/// Open vSwitch makes this link the master of all its physical ports. The link is always down, and carries nothing.
 const OVS_DATAPATH: &str = "ovs-system";
 
-/// What stands behind an interface.
+/// The kind of device behind an interface.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
     #[default]
@@ -52,26 +52,26 @@ pub(crate) enum Kind {
 /// One network interface.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
-    /// Its name, such as `eth0`.
+    /// The interface's name, such as `eth0`.
     pub name: String,
-    /// The kernel's number for it.
+    /// The kernel's interface index.
     pub index: u32,
-    /// Its hardware address.
+    /// The interface's hardware address.
     pub mac: Mac,
-    /// Switched on, and with a carrier.
+    /// Whether the interface is administratively up and has a carrier.
     pub up: bool,
-    /// Its own addresses, each with its subnet's prefix length.
+    /// The interface's own addresses, each with its subnet's prefix length.
     pub addresses: Vec<Ipv4Net>,
-    /// Its other names, such as udev's `enp2s0`.
+    /// The interface's alternative names, such as udev's `enp2s0`.
     pub(crate) altnames: Vec<String>,
-    /// Where its addresses have no subnets of their own, the networks that are routed to it with no gateway.
+    /// The networks that are routed to the interface with no gateway. Set only if its addresses are all /32.
     pub(crate) on_link: Vec<Ipv4Net>,
     pub(crate) kind: Kind,
-    /// The bridge or bond that it is a port of.
+    /// The index of the bridge or bond that this interface is a port of.
     pub(crate) master: Option<u32>,
-    /// The link that it is stacked on.
+    /// The index of the link that this interface is stacked on.
     pub(crate) parent: Option<u32>,
-    /// The tag that the kernel adds, if it is a VLAN device.
+    /// The tag that the kernel adds, if this is a VLAN device.
     pub(crate) vlan: Option<Vlan>,
 }
 
@@ -81,12 +81,13 @@ impl Interface {
         Self { name: name.to_owned(), index, mac, up: true, addresses, ..Self::default() }
     }
 
-    /// The tag that the kernel adds, if it is a VLAN device.
+    /// The tag that the kernel adds, if this is a VLAN device.
     pub fn vlan(&self) -> Option<Vlan> {
         self.vlan
     }
 
-    /// The subnets that it has an address in, in order. Where all of those are a /32, its on-link routes give them.
+    /// The subnets that the interface has an address in, sorted. If all its addresses are /32, the subnets come from
+    /// its on-link routes.
     pub fn subnets(&self) -> Vec<Ipv4Net> {
         let own = self.addresses.iter().map(Ipv4Net::trunc);
         let unrouted = own.filter(|own| !self.on_link.iter().any(|route| route.contains(own)));
@@ -96,25 +97,27 @@ impl Interface {
         subnets
     }
 
-    /// The usable addresses of all its subnets.
+    /// The usable addresses of all the interface's subnets.
     pub fn neighbourhood(&self) -> AddressSet {
         AddressSet::usable(self.subnets().into_iter().map(Target::Network))
     }
 
-    /// Whether it has addresses, and its subnets have no others.
+    /// Whether the interface has only /32 addresses and no on-link routes, so that its subnets hold no other host.
     pub fn is_alone(&self) -> bool {
         !self.addresses.is_empty()
             && self.subnets().iter().all(|subnet| self.addresses.contains(subnet) && subnet.prefix_len() == 32)
     }
 
     fn is_for_containers(&self) -> bool {
-        // Docker names its bridges after their networks' IDs, and OVN has two. Others, such as br-lan, are a LAN's.
+        // Docker names its bridges after their networks' IDs, and OVN has br-int and br-tun. Other bridges, such as
+        // br-lan, face a LAN.
         let is_id = |suffix: &str| suffix.len() == 12 && suffix.bytes().all(|byte| byte.is_ascii_hexdigit());
         self.name.strip_prefix("br-").is_some_and(|suffix| is_id(suffix) || ["int", "tun"].contains(&suffix))
             || CONTAINER_PREFIXES.iter().any(|prefix| self.name.starts_with(prefix))
     }
 
-    /// Says what keeps it from being scanned. One that is only listened to needs no address.
+    /// Fails with the reason why the interface can't be scanned. An interface that is only listened on needs no
+    /// address.
     pub fn check(&self, needs_address: bool) -> Result<(), Unusable> {
         match self {
             Self { kind: Kind::NoArp, .. } => Err(Unusable::NoArp(self.name.clone())),
@@ -135,13 +138,13 @@ pub enum Unusable {
     /// No interface has this name.
     #[error("there is no interface named {}", quoted(.0))]
     Missing(String),
-    /// It is switched off, or has no carrier.
+    /// The interface is administratively down, or has no carrier.
     #[error("{0} is down")]
     Down(String),
     /// There is no address to ask from, or no subnet to watch.
     #[error("{0} has no IPv4 address")]
     NoAddress(String),
-    /// It is a loopback, a tunnel or the like.
+    /// The interface is a loopback, a tunnel or the like.
     #[error("{0} is not an Ethernet interface, so it has no ARP")]
     NoArp(String),
 }
@@ -149,7 +152,7 @@ pub enum Unusable {
 /// All interfaces of this host at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Host {
-    /// In the kernel's order.
+    /// The interfaces, in the kernel's order.
     pub interfaces: Vec<Interface>,
     /// The index of the default route's interface.
     pub default_route: Option<u32>,
@@ -163,15 +166,16 @@ impl Host {
             .find(|interface| interface.name == name || interface.altnames.iter().any(|other| other == name))
     }
 
-    /// An interface with the addresses that this host has on one of its VLANs, if a VLAN device gives it any.
+    /// A copy of `interface` with the addresses that this host has on `vlan`. None unless a VLAN device for that VLAN
+    /// has an address.
     pub fn on_vlan(&self, interface: &Interface, vlan: Vlan) -> Option<Interface> {
         let is_device = |device: &&Interface| device.parent == Some(interface.index) && device.vlan == Some(vlan);
         let device = self.interfaces.iter().filter(is_device).find(|device| !device.addresses.is_empty())?;
         Some(Interface { addresses: device.addresses.clone(), on_link: device.on_link.clone(), ..interface.clone() })
     }
 
-    /// Whether a MAC is one of this host's. A second NIC on the same LAN is no other machine.
-    /// A router group's is every member's, and this host may be only a standby.
+    /// Whether a MAC is one of this host's, so that a second NIC on the same LAN is not taken for another machine. A
+    /// router group's virtual MAC doesn't count: every member has it, and this host may be only a standby.
     pub fn owns(&self, mac: Mac) -> bool {
         !mac.is_virtual() && self.interfaces.iter().any(|interface| interface.mac == mac)
     }
@@ -180,7 +184,7 @@ impl Host {
         self.interfaces.iter().find(|interface| interface.index == index)
     }
 
-    /// Follows `step` to its end. The kernel allows no more than eight links on top of each other.
+    /// Follows `step` from link to link, and returns the last one. The kernel stacks at most eight links.
     fn follow<'a>(&'a self, start: &'a Interface, step: impl Fn(&Interface) -> Option<u32>) -> &'a Interface {
         let next = |&interface: &&'a Interface| self.indexed(step(interface)?).filter(|next| next.kind != Kind::NoArp);
         std::iter::successors(Some(start), next).take(8).last().unwrap_or(start)
@@ -193,7 +197,8 @@ impl Host {
         if top.name == OVS_DATAPATH { self.ovs_bridge(eth0) } else { Some(top) }
     }
 
-    /// The kernel doesn't say which Open vSwitch bridge a port is on. But a bridge takes its MAC from a port.
+    /// The Open vSwitch bridge that a port is on. The kernel doesn't report this, so the bridge is found by its MAC,
+    /// which it takes from one of its ports.
     fn ovs_bridge(&self, port: &Interface) -> Option<&Interface> {
         self.matching("*").into_iter().find(|bridge| bridge.mac == port.mac && bridge.kind == Kind::Ethernet)
     }
@@ -214,13 +219,14 @@ impl Host {
         self.interfaces.iter().filter(faces_a_lan).filter(|interface| glob.matches(&interface.name)).collect()
     }
 
-    /// Identifies the switch port that an interface's frames leave by. Those that share one share a rate.
+    /// Identifies the switch port that an interface's frames leave by. Interfaces on the same port share one rate
+    /// limit.
     pub fn port(&self, interface: &Interface) -> u32 {
         let lowest = self.follow(interface, |interface| interface.parent);
         self.follow(lowest, |interface| interface.master).index
     }
 
-    /// Names what could be scanned, for an error's remedy.
+    /// Lists the interfaces that could be scanned, for the advice in an error message.
     pub fn alternatives(&self) -> String {
         let usable = self.interfaces.iter().filter(|interface| interface.is_usable());
         let list: Vec<String> =
@@ -233,7 +239,7 @@ impl Host {
     }
 }
 
-/// Who is asking: turns probes into frames from an interface's own MAC and address.
+/// The sender of probes. Turns them into frames from an interface's own MAC and address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin {
     mac: Mac,
@@ -244,7 +250,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// None if there is no address to ask from: 0.0.0.0 is used only where `source` says so.
+    /// Returns None if there is no address to send from. 0.0.0.0 is used only if `source` names it.
     pub fn new(interface: &Interface, vlan: Option<Vlan>, source: Option<Ipv4Addr>) -> Option<Self> {
         let mut sources = if source.is_some() { Vec::new() } else { interface.addresses.clone() };
         let fallback = source.or(sources.first().map(Ipv4Net::addr))?;
@@ -252,13 +258,14 @@ impl Origin {
         Some(Self { mac: interface.mac, vlan, sources, fallback })
     }
 
-    /// The addresses that it may ask from.
+    /// The sender addresses that probes may have.
     pub fn sources(&self) -> impl Iterator<Item = Ipv4Addr> {
         self.sources.iter().map(Ipv4Net::addr).chain([self.fallback])
     }
 
-    /// Asks from inside the target's subnet, since a device may answer no one else (`arp_ignore=2`). For one of
-    /// its own addresses it prefers another, since a Linux rival ignores a request from an address that it holds.
+    /// The sender address for a probe. One inside the target's subnet is chosen, since a device may answer no other
+    /// (`arp_ignore=2`). If the target is one of this host's addresses, a different one is preferred, since a Linux
+    /// rival ignores a request from an address that it holds.
     pub fn source_for(&self, target: Ipv4Addr) -> Ipv4Addr {
         let sources = self.sources.iter().filter(|subnet| subnet.contains(&target)).map(Ipv4Net::addr);
         sources.min_by_key(|&source| source == target).unwrap_or(self.fallback)
@@ -269,12 +276,12 @@ impl Origin {
         Frame::request(probe, self.mac, self.source_for(probe.ip), self.vlan)
     }
 
-    /// The MAC that it asks from.
+    /// The sender MAC of the probes.
     pub fn mac(&self) -> Mac {
         self.mac
     }
 
-    /// The tag that it adds.
+    /// The VLAN tag that is added to the probes.
     pub fn vlan(&self) -> Option<Vlan> {
         self.vlan
     }

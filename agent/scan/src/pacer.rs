@@ -7,8 +7,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// How much lateness is made up for. Timers fire late, and without this the pace would sag by as
-/// much on every frame. A longer stall is lost time: catching up is the burst that shuts a port.
+/// How much lateness the pacer makes up for. Timers fire late, and without this every frame would be delayed by that
+/// much. A longer stall is not made up for, because catching up would send the kind of burst that makes a switch shut
+/// the port.
 const SLACK: Duration = Duration::from_millis(5);
 
 /// Frames a second.
@@ -34,8 +35,8 @@ impl Rate {
         }
     }
 
-    /// The gap between frames. One slack pays for the catching up, and a second for the jitter
-    /// between here and the switch's own clock.
+    /// The gap between frames. A second's frames are spread over a second plus twice [`SLACK`]: once to allow for
+    /// catching up, and once for the jitter between here and the switch's own clock.
     fn interval(self) -> Duration {
         self.per_second().map_or(Duration::ZERO, |frames| (Duration::from_secs(1) + 2 * SLACK) / frames)
     }
@@ -76,7 +77,7 @@ impl Pacer {
         Self { interval: rate.interval(), next: now }
     }
 
-    /// Changes the rate without granting a frame for it.
+    /// Changes the rate. The change never lets the next frame go sooner.
     pub fn set_rate(&mut self, rate: Rate) {
         self.next += rate.interval().saturating_sub(self.interval);
         self.interval = rate.interval();

@@ -23,7 +23,7 @@ pub(crate) fn mac(n: u32) -> Mac {
     Mac([0x00, 0x40, a, b, c, d])
 }
 
-/// About 280 places in a /16: seven runs of 30 to 75 that are 50 to 90% full, and eight single ones.
+/// About 280 address offsets in a /16: seven runs of 30 to 75 that are 50 to 90% full, and eight single addresses.
 pub(crate) fn clustered(seed: u64) -> std::collections::BTreeSet<u32> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut places: std::collections::BTreeSet<u32> = (0..8).map(|_| random.u32(20..65_500)).collect();
@@ -41,21 +41,28 @@ pub(crate) fn busiest_second(times: &[Instant]) -> usize {
     times.iter().enumerate().map(within).max().unwrap_or(0)
 }
 
+/// Something that recurs: it takes up the last `length` of every `period`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cycle {
+    pub(crate) length: Duration,
+    pub(crate) period: Duration,
+}
+
 /// A simulated device.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Station {
-    /// The MAC that it answers from.
+    /// The MAC that the station answers from.
     pub(crate) mac: Mac,
     /// The time from a probe to its reply.
     pub(crate) delay: Duration,
-    /// The share of frames that it loses, in each direction.
+    /// The share of frames that the station loses, in each direction.
     pub(crate) loss: f64,
-    /// Another MAC at which it receives, as a bond does.
+    /// Another MAC at which the station receives, as a bond does.
     pub(crate) second_mac: Option<Mac>,
-    /// It answers only broadcast probes.
+    /// The station answers only broadcast probes.
     pub(crate) ignores_unicast: bool,
-    /// `(length, period)`: it sleeps for the last `length` of every `period`.
-    pub(crate) naps: Option<(Duration, Duration)>,
+    /// When the station sleeps.
+    pub(crate) naps: Option<Cycle>,
 }
 
 /// The devices, the faults of the network between them and the scanner, and the replies in flight.
@@ -68,15 +75,15 @@ pub(crate) struct Lan {
     pub(crate) reply_loss: f64,
     /// Frames a second that pass, after a burst of 20.
     pub(crate) policer: Option<f64>,
-    /// `(length, period)`: every probe is lost for the last `length` of every `period`.
-    pub(crate) outages: Option<(Duration, Duration)>,
+    /// When every probe is lost.
+    pub(crate) outages: Option<Cycle>,
     /// Every probe so far, lost or not, with its time.
     pub(crate) sent: Vec<(Instant, Probe)>,
     /// When the simulation began.
     pub(crate) start: Instant,
-    /// What is left in the policer's token bucket.
+    /// The tokens left in the policer's bucket.
     tokens: f64,
-    /// By time of arrival, and a random number that breaks ties.
+    /// The replies in flight, keyed by time of arrival and a random number that breaks ties.
     replies: BTreeMap<(Instant, u64), Observation>,
     /// Decides which frames are lost.
     random: fastrand::Rng,
@@ -117,8 +124,8 @@ impl Lan {
     pub(crate) fn send(&mut self, probe: Probe, now: Instant) {
         let idle = self.sent.last().map_or(0.0, |&(last, _)| (now - last).as_secs_f64());
         self.sent.push((now, probe));
-        let during = |cycle: Option<(Duration, Duration)>| {
-            cycle.is_some_and(|(length, period)| {
+        let during = |cycle: Option<Cycle>| {
+            cycle.is_some_and(|Cycle { length, period }| {
                 (now - self.start).as_nanos() % period.as_nanos() >= (period - length).as_nanos()
             })
         };

@@ -1,4 +1,4 @@
-//! Who made a device, by the longest matching prefix of its MAC (the IEEE's MA-L, MA-M, MA-S and IAB).
+//! Vendor lookup by the longest matching prefix of a MAC (the IEEE's MA-L, MA-M, MA-S and IAB).
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -10,13 +10,13 @@ static BUILT_IN: macaddr_ouidb::OuiDbBundled = macaddr_ouidb::OUI_DB_BUNDLED;
 /// Vendor names: the built-in registry, and a user's own names, which take precedence.
 #[derive(Clone, Debug, Default)]
 pub struct Vendors {
-    /// By the number of bits in a prefix, then by the prefix.
+    /// The user's names, keyed by the number of bits in a prefix, then by the prefix.
     overrides: BTreeMap<u32, BTreeMap<u64, String>>,
 }
 
 impl Vendors {
-    /// Reads lines of `PREFIX NAME` as in arp-scan's `mac-vendor.txt`, Wireshark's `manuf` or the IEEE's `oui.txt`.
-    /// Any of them beats a built-in name.
+    /// Reads lines of `PREFIX NAME` as in arp-scan's `mac-vendor.txt`, Wireshark's `manuf` or the IEEE's `oui.txt`. A
+    /// name from the file overrides a built-in name.
     pub fn with_overrides(file: &str) -> Result<Self, VendorFileError> {
         let mut vendors = Self::default();
         for (prefix, name) in vendor_file::parse(file)? {

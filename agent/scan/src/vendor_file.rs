@@ -20,7 +20,7 @@ pub(crate) struct Prefix {
     pub(crate) value: u64,
 }
 
-/// Each prefix in a file, with its name.
+/// Reads every prefix in a file, with its name.
 pub(crate) fn parse(file: &str) -> Result<Vec<(Prefix, String)>, VendorFileError> {
     // In the IEEE's listings, all other lines are headings and postal addresses.
     let is_ieee = file.lines().any(|line| ieee_entry(line, "(hex)").is_some());
@@ -67,7 +67,8 @@ fn entry(line: &str) -> Option<(Prefix, String)> {
     Some((prefix(digits)?, unquoted.map_or_else(|| name.to_owned(), |name| name.replace("\"\"", "\""))))
 }
 
-/// Wireshark gives a one-word name first, and then the full one after a tab. Its older files have that as a comment.
+/// The full vendor name. Wireshark gives a one-word name first, and the full name after a tab. Its older files have the
+/// full name as a comment.
 fn long_name(names: &str) -> &str {
     match names.split_once('\t').or_else(|| names.split_once("  # ")) {
         Some((short, long)) if !short.trim().contains(' ') => {

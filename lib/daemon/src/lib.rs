@@ -1,4 +1,4 @@
-//! What arpscope's daemons share: logging, the metrics port, and stopping on a signal.
+//! The code that arpscope's daemons share: logging, the metrics port, and stopping on a signal.
 
 #![forbid(unsafe_code)]
 

@@ -29,7 +29,7 @@ impl LogArgs {
         // kube logs every failed request, which the callers already report once, with more context.
         let libraries = (self.log_level > Level::INFO).then_some(self.log_level);
         let filter = Targets::new().with_default(libraries).with_target("arpscope", self.log_level);
-        // A reader that went away is no reason to stop.
+        // A closed standard error is no reason to stop.
         let lines = fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
         let lines = match self.log_format {
             Format::Text => lines.with_ansi(stderr().is_terminal()).boxed(),

@@ -9,7 +9,7 @@ const PREFIX: &str = "arpscope";
 pub struct Registry(prometheus::Registry);
 
 impl Registry {
-    /// Starts with `arpscope_build_info`.
+    /// A registry that holds only `arpscope_build_info`.
     pub fn new(component: &str) -> Self {
         let registry = Self(prometheus::Registry::new());
         let build = registry.gauge("build_info", "Always 1, labelled with what is running.", &["component", "version"]);
@@ -38,7 +38,7 @@ impl Registry {
         metric
     }
 
-    /// Everything, in Prometheus's text format.
+    /// Every metric, in Prometheus's text format.
     pub fn render(&self) -> String {
         TextEncoder::new().encode_to_string(&self.0.gather()).unwrap_or_default()
     }

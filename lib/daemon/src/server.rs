@@ -1,4 +1,4 @@
-//! The metrics and health port. On an agent it faces the untrusted LAN, so everything about it is bounded.
+//! The metrics and health port. On an agent this port faces the untrusted LAN, so everything about it is bounded.
 
 use std::{
     collections::VecDeque,
@@ -24,12 +24,13 @@ use tokio::{
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
-/// What a port lets its callers use. A connection serves one request.
+
+/// The limits on a port's callers. A connection serves one request.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     connections: usize,
     header_bytes: usize,
-    /// Cuts off a caller that won't read the answer.
+    /// The longest that a connection stays open. This cuts off a caller that won't read the answer.
     lifetime: Duration,
 }
 
@@ -49,10 +50,10 @@ pub trait Health: Send + Sync + 'static {
     /// The body of `/metrics`, in Prometheus's text format.
     fn metrics(&self) -> String;
 
-    /// The liveness check. It fails only where a restart would help.
+    /// The liveness check, which fails only where a restart would help.
     fn live(&self) -> Result<(), &'static str>;
 
-    /// The readiness check. It fails while the daemon can't do its work.
+    /// The readiness check, which fails while the daemon can't do its work.
     fn ready(&self) -> Result<(), &'static str>;
 }
 
@@ -69,7 +70,7 @@ pub fn routes(health: Arc<dyn Health>) -> Router {
         .route("/readyz", get(async move || verdict(ready.ready())))
 }
 
-/// Binds the port. `[::]` covers IPv4 too, and on a kernel without IPv6 only that.
+/// Binds the port. `[::]` covers IPv4 too, and falls back to IPv4 alone on a kernel without IPv6.
 pub async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     if address.ip() != Ipv6Addr::UNSPECIFIED {
         return TcpListener::bind(address).await;
@@ -82,7 +83,7 @@ pub async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     }
 }
 
-/// Whatever the node's `net.ipv6.bindv6only` says.
+/// Listens on both IPv6 and IPv4, whatever the node's `net.ipv6.bindv6only` says.
 fn listen_on_both(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = TcpSocket::new_v6()?;
     socket2::SockRef::from(&socket).set_only_v6(false)?;
@@ -91,7 +92,7 @@ fn listen_on_both(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(128)
 }
 
-/// Serves until it is dropped.
+/// Serves until the future is dropped.
 pub async fn serve(listener: TcpListener, router: Router) {
     serve_within(Limits::PROBES, listener, router).await;
 }
@@ -101,7 +102,7 @@ pub async fn serve_within(limits: Limits, listener: TcpListener, router: Router)
     let mut open: VecDeque<(IpAddr, JoinHandle<()>)> = VecDeque::new();
     loop {
         let Ok((stream, peer)) = listener.accept().await else {
-            // Out of descriptors, most likely. Trying again at once would spin.
+            // The process is most likely out of file descriptors. Trying again at once would spin.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };

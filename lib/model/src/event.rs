@@ -12,14 +12,14 @@ use strum::{Display, EnumDiscriminants, EnumIter, EnumString, IntoEnumIterator, 
 
 use crate::Label;
 
-/// What happened, to whom and when. Times are seconds since 1970.
+/// A change, with the machine that it concerns and its time. Times are seconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
-    /// When it happened.
+    /// When the change happened.
     pub at: i64,
-    /// What happened.
+    /// The change that happened.
     pub change: Change,
-    /// The machine that it happened to. None for an event of a whole segment or agent.
+    /// The machine that the event is about. None for an event of a whole segment or agent.
     pub mac: Option<Mac>,
     /// The machine's address.
     pub ip: Option<IpAddr>,

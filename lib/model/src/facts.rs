@@ -1,4 +1,4 @@
-//! What a machine says of itself.
+//! The facts that a machine gives about itself.
 //!
 //! This file is the only list of facts. A fact that is added here reaches reports, Device statuses, history, search,
 //! exports and pages with no other change. A protocol's parser fills it in.

@@ -1,16 +1,16 @@
-//! What the pattern of addresses and MACs says about a binding.
+//! The flags that are derived from the pattern of addresses and MACs.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
 use strum::{Display, EnumIter, IntoEnumIterator};
 
-/// Something to know about a binding.
+/// A property of a binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumIter)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Flag {
-    /// It is the observer's own host.
+    /// The binding belongs to the observer's own host.
     #[serde(rename = "self")]
     #[strum(serialize = "self")]
     Own,
@@ -22,14 +22,14 @@ pub enum Flag {
     Virtual,
     /// The MAC is locally administered.
     Local,
-    /// The address's other MACs are the same machine's, which answers on each of its interfaces.
+    /// The address's other MACs belong to the same machine, which answers on each of its interfaces.
     Multihomed,
     /// A flag from a newer agent.
     #[serde(other)]
     Other,
 }
 
-/// A set of flags, in one byte. In JSON it is a list of their names.
+/// A set of flags, in one byte. In JSON the set is a list of the flags' names.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "Vec<Flag>")]
 pub struct Flags(u8);

@@ -39,7 +39,7 @@ impl Fields<'_> {
         Some(Event::of_machine(at, change(value), mac, None))
     }
 
-    /// Reads `IP MAC`, then what `change` takes, and then the time of last hearing if there is one.
+    /// Reads `IP MAC`, then the fields that `change` takes, and then the event's `since` if the line has one.
     fn of_binding(mut self, at: i64, change: impl FnOnce(&mut Self) -> Option<Change>) -> Option<Event> {
         let ip: Ipv4Addr = self.next()?;
         let mac = self.next()?;
@@ -128,7 +128,7 @@ impl fmt::Display for Event {
 mod tests {
     use super::*;
 
-    /// Users have these in their clusters.
+    /// Users have these lines in their clusters.
     #[test]
     fn every_kind_of_line_reads_back_as_it_was_written() {
         for rest in [

@@ -41,7 +41,7 @@ impl fmt::Display for Label {
     }
 }
 
-/// A node's report is no more trusted than its LAN.
+/// Deserialising cleans the text too, because a node's report is no more trusted than the node's LAN.
 impl<'de> Deserialize<'de> for Label {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Self::new(&String::deserialize(deserializer)?).unwrap_or_else(|| Self("?".into())))

@@ -1,9 +1,9 @@
-//! What arpscope knows of a LAN. The scanner, the reports, the fleet index and the views all use these types.
+//! arpscope's model of a LAN. The scanner, the reports, the fleet index and the views all use these types.
 //!
 //! | Type | Is |
 //! |---|---|
 //! | [`Segment`] | One VLAN of one interface |
-//! | [`Binding`] | An address and a MAC on one segment, with a [`State`] and [`Flags`]. It is what ARP proves |
+//! | [`Binding`] | An address and a MAC on one segment, as ARP proves them, with a [`State`] and [`Flags`] |
 //! | [`Machine`] | What is known of a MAC, whichever addresses it holds |
 //! | [`Facts`] | What a machine says of itself: its name, its model and so on |
 //! | [`Event`] | Something that happened. Its text form is a line of the journal |

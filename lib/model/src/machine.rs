@@ -1,4 +1,4 @@
-//! What is known of a MAC, apart from its bindings.
+//! The record of one MAC, apart from its bindings.
 
 use std::net::IpAddr;
 
@@ -12,27 +12,27 @@ use crate::{Binding, Facts, Label, Sources, timestamp};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Machine {
-    /// Up to four of its IPv4 addresses, and six of its IPv6 ones.
+    /// Up to four of the machine's IPv4 addresses, and six of its IPv6 addresses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 16))]
     pub addresses: Vec<IpAddr>,
     /// What the machine has said of itself.
     #[serde(flatten)]
     pub facts: Facts,
-    /// Who its MAC's prefix is registered to. It is given only where no entry of devices has it.
+    /// The vendor that the MAC's prefix is registered to. Set only if no entry of devices gives the vendor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vendor: Option<Label>,
-    /// The protocols that it was heard by, separated by commas.
+    /// The protocols that the machine was heard by, separated by commas.
     #[serde(default, skip_serializing_if = "Sources::is_empty")]
     #[schemars(with = "String", length(max = 256))]
     pub sources: Sources,
-    /// When it was last heard. It is set only while nothing answers from it, so that a quiet LAN writes nothing.
+    /// When the machine was last heard. Set only while it doesn't answer, so that a quiet LAN causes no writes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<Timestamp>,
-    /// It went silent without ever having answered a probe or been heard for long, so it may have been forged.
+    /// The machine went silent without ever answering a probe or being heard for long, so it may have been forged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unconfirmed: bool,
-    /// It is heard only from an address outside the targets, or asks for DHCP in vain.
+    /// The machine is heard only from an address outside the targets, or asks for DHCP and gets no lease.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stray: bool,
 }
@@ -42,7 +42,7 @@ const MAX_IPV4: usize = 4;
 const MAX_ADDRESSES: usize = 16;
 
 impl Machine {
-    /// What one MAC's bindings say of it. None if there is nothing to add to them.
+    /// The machine as one MAC's bindings describe it. None if there is nothing to add to the bindings themselves.
     pub fn from_bindings<'a>(bindings: impl Iterator<Item = &'a Binding> + Clone) -> Option<Self> {
         if bindings.clone().any(|binding| binding.state.is_present()) {
             return None;
@@ -55,7 +55,8 @@ impl Machine {
         })
     }
 
-    /// What it has said of itself, together with what its bindings say. A stray has left those behind.
+    /// This machine, with the addresses and last-seen time from its bindings. A stray is unchanged, because it has left
+    /// its bindings behind.
     #[must_use]
     pub fn with_bindings(mut self, bindings: &[&Binding]) -> Self {
         let Some(latest) = bindings.iter().max_by_key(|binding| binding.last_seen).filter(|_| !self.stray) else {
@@ -72,7 +73,7 @@ impl Machine {
         Self { last_seen: absent.last_seen, unconfirmed: absent.unconfirmed, ..self }
     }
 
-    /// This, with its gaps filled from what another observer knows of the same MAC.
+    /// This machine, with its gaps filled from what another observer knows of the same MAC.
     #[must_use]
     pub fn or(mut self, other: &Self) -> Self {
         for address in other.addresses.iter().take(MAX_ADDRESSES) {
@@ -93,7 +94,8 @@ impl Machine {
         }
     }
 
-    /// What to call it in a sentence, such as `lobby-cam, Axis M3045-V`. None if it has neither name nor model.
+    /// The machine's name for use in a sentence, such as `lobby-cam, Axis M3045-V`. None if it has neither name nor
+    /// model.
     pub fn title(&self, vendor: Option<&str>) -> Option<String> {
         let maker = vendor.and_then(|vendor| vendor.split([' ', ',']).next());
         let model = self.facts.model.as_ref().map(|model| match maker {

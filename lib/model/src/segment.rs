@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Vlan(NonZeroU16);
 
 impl Vlan {
-    /// None outside 1 to 4094.
+    /// The VLAN with this ID. None outside 1 to 4094.
     pub fn new(id: u16) -> Option<Self> {
         NonZeroU16::new(id).filter(|id| id.get() <= 4094).map(Self)
     }
@@ -32,7 +32,7 @@ impl fmt::Display for Vlan {
     }
 }
 
-/// One VLAN of one interface. It prints as `eth0`, or as `eth0.10` for its VLAN 10.
+/// One VLAN of one interface. A segment prints as `eth0`, or as `eth0.10` for eth0's VLAN 10.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Segment {
     /// The interface's name.
@@ -42,7 +42,7 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// With no `vlan`, it is the interface's untagged traffic.
+    /// With no `vlan`, the segment is the interface's untagged traffic.
     pub fn new(interface: &str, vlan: Option<Vlan>) -> Self {
         Self { interface: interface.to_owned(), vlan }
     }

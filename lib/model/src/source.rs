@@ -47,12 +47,12 @@ pub enum Source {
 }
 
 impl Source {
-    /// Every source, the most believed first.
+    /// Every source, the most trusted first.
     pub fn all() -> impl Iterator<Item = Self> {
         Self::iter()
     }
 
-    /// Its name in reports, metrics and rules.
+    /// The source's name in reports, metrics and rules.
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -63,12 +63,12 @@ impl Source {
 pub struct Sources(u16);
 
 impl Sources {
-    /// Whether it has none.
+    /// Whether the set is empty.
     pub fn is_empty(&self) -> bool {
         self.0 == 0
     }
 
-    /// Its members, the most believed first.
+    /// The set's members, the most trusted first.
     pub fn iter(self) -> impl Iterator<Item = Source> {
         Source::all().filter(move |&source| self.0 & 1 << source as u16 != 0)
     }
@@ -98,7 +98,7 @@ impl Serialize for Sources {
     }
 }
 
-/// It passes over the sources that only a later release knows.
+/// Deserialising skips the sources that only a later release knows.
 impl<'de> Deserialize<'de> for Sources {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;

@@ -24,13 +24,13 @@ use strum::{EnumString, IntoStaticStr};
 )]
 #[strum(ascii_case_insensitive)]
 pub enum State {
-    /// It answers, and so does another machine at the same address.
+    /// The device answers, and so does another machine at the same address.
     Conflict,
-    /// It answers.
+    /// The device answers.
     Online,
-    /// It was asked, and did not answer.
+    /// The device was probed, and did not answer.
     Offline,
-    /// It is silent, and can't be asked.
+    /// The device is silent, and can't be probed.
     #[default]
     Unknown,
 }
@@ -49,7 +49,8 @@ impl State {
         self.into()
     }
 
-    /// A sort key for choosing among observers. The best evidence is first, so one that asked beats one that can't tell.
+    /// A sort key for choosing among observers. The best evidence is first, so an observer that probed the device beats
+    /// one that can't tell.
     pub fn by_evidence(self) -> impl Ord + Copy {
         match self {
             Self::Conflict => 0,
@@ -59,8 +60,8 @@ impl State {
         }
     }
 
-    /// A sort key for choosing among an address's holders. The likeliest to be there is first, so one that may be
-    /// beats one that has gone.
+    /// A sort key for choosing among an address's holders. The likeliest to be present is first, so an Unknown holder
+    /// beats an Offline one.
     pub fn by_presence(self) -> impl Ord + Copy {
         match self {
             Self::Conflict => 0,

@@ -30,12 +30,12 @@ impl AddressSet {
         targets.into_iter().map(Target::all).collect()
     }
 
-    /// How many addresses it holds.
+    /// How many addresses the set holds.
     pub fn len(&self) -> u64 {
         self.runs.last().map_or(0, |run| run.before + u64::from(run.last - run.first) + 1)
     }
 
-    /// Whether it holds no address.
+    /// Whether the set holds no address.
     pub fn is_empty(&self) -> bool {
         self.runs.is_empty()
     }

@@ -1,7 +1,7 @@
-//! How people write things: MACs, address ranges, durations, text files and tables.
+//! Parsing and printing of what people write: MACs, address ranges, durations, text files and tables.
 //!
-//! The scanner and the Kubernetes side share no other code, yet both must read `198.18.0.0/24` or
-//! `0040.8c00.0050` alike. Text is checked once, here, into a typed value.
+//! The scanner and the Kubernetes side share no other code, yet both must read `198.18.0.0/24` or `0040.8c00.0050`
+//! alike. Text is checked once, here, into a typed value.
 
 #![forbid(unsafe_code)]
 

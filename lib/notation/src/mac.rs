@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 use crate::text::quoted;
 
-/// A hardware address. It prints in lower case with colons, and parses from any usual spelling.
+/// A hardware address. A MAC prints in lower case with colons, and parses from any usual spelling.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mac(pub [u8; 6]);
 
@@ -19,32 +19,33 @@ impl Mac {
     /// All ones, which addresses every station on the LAN.
     pub const BROADCAST: Self = Self([0xff; 6]);
 
-    /// Names a group of stations, so no device can send from it.
+    /// Whether this is a group address, which no device can send from.
     pub fn is_multicast(self) -> bool {
         self.0[0] & 0b01 != 0
     }
 
-    /// Was made up by software instead of assigned by a vendor, as on phones and virtual machines.
+    /// Whether the address is locally administered: made up by software instead of assigned by a vendor, as on phones
+    /// and virtual machines.
     pub fn is_local(self) -> bool {
         self.0[0] & 0b10 != 0
     }
 
-    /// Whether a device can give it as its own: an individual address, or the group address of a cluster.
+    /// Whether a device can give this MAC as its own: an individual address, or the group address of a cluster.
     pub fn can_be_held(self) -> bool {
         self != Self::ZERO && (!self.is_multicast() || self.is_virtual())
     }
 
-    /// Whether both are forwarders of one GLBP gateway, which names them in turn to spread its load.
+    /// Whether both MACs are forwarders of one GLBP gateway, which answers with them in turn to spread its load.
     pub fn takes_turns_with(self, other: Self) -> bool {
         self.is_glbp() && self.0[..5] == other.0[..5]
     }
 
-    /// Ten bits of group number, then the forwarder's.
+    /// Whether this is a GLBP virtual MAC, which ends in ten bits of group number and then the forwarder's number.
     fn is_glbp(self) -> bool {
         matches!(self.0, [0x00, 0x07, 0xb4, 0x00..=0x03, _, _])
     }
 
-    /// Belongs to a router group or a load-balancing cluster, and not to one of its members.
+    /// Whether the MAC belongs to a router group or a load-balancing cluster, and not to one of its members.
     pub fn is_virtual(self) -> bool {
         let is_listed = matches!(
             self.0,

@@ -14,7 +14,7 @@ pub fn aligned<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> Vec<S
     aligned_lines(header, || rows.iter()).collect()
 }
 
-/// As [`aligned`], for more rows than should be held at once. It goes through them twice.
+/// As [`aligned`], for more rows than should be held at once. The rows are iterated twice.
 pub fn aligned_lines<const N: usize, Rows: Iterator<Item: Borrow<[String; N]>>>(
     header: [&str; N],
     rows: impl Fn() -> Rows,
@@ -37,7 +37,7 @@ pub fn columns(header: &[&str], rows: &[Vec<String>]) -> Vec<String> {
     std::iter::once(&header).chain(rows).map(|row| widths.line(row)).collect()
 }
 
-/// Each column's width on the screen.
+/// The width of each column on the screen.
 struct Widths(Vec<usize>);
 
 impl Widths {
@@ -63,7 +63,7 @@ impl Widths {
     }
 }
 
-/// Writes CSV (RFC 4180) in which no cell is a formula: one that starts like one gets a leading `'`.
+/// Writes CSV (RFC 4180) in which no cell is a formula. A cell that starts like a formula gets a leading `'`.
 pub fn write_csv<const N: usize>(
     out: impl Write,
     header: Option<[&str; N]>,
@@ -72,7 +72,7 @@ pub fn write_csv<const N: usize>(
     let mut writer = csv::Writer::from_writer(out);
     for row in header.map(|header| header.map(String::from)).into_iter().chain(rows) {
         let cells = row.iter().map(|cell| guarded(cell));
-        // The caller tells a closed pipe by its kind, which the csv crate's own conversion hides.
+        // The caller recognises a closed pipe by the error's kind, which the csv crate's own conversion hides.
         writer.write_record(cells).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
@@ -85,7 +85,8 @@ fn starts_a_formula(text: &str) -> bool {
     text.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(['=', '+', '-', '@'])
 }
 
-/// A cell as [`write_csv`] writes it. Where the list separator is a semicolon, a spreadsheet starts a new cell at each.
+/// A cell as [`write_csv`] writes it. The text after a semicolon is guarded too, because a spreadsheet whose list
+/// separator is a semicolon starts a new cell there.
 pub fn guarded(cell: &str) -> String {
     let guard = |part: &str| format!("{}{}", if starts_a_formula(part) { "'" } else { "" }, printable(part));
     cell.split(';').map(guard).collect::<Vec<_>>().join(";")

@@ -1,4 +1,4 @@
-//! What a user names to be scanned or left alone (RFC 4632 for prefixes, RFC 3021 for /31).
+//! Targets: the addresses that a user names to be scanned or excluded (RFC 4632 for prefixes, RFC 3021 for /31).
 
 use std::{fmt, net::Ipv4Addr, ops::RangeInclusive, str::FromStr};
 
@@ -6,7 +6,7 @@ use ipnet::Ipv4Net;
 
 use crate::text::quoted;
 
-/// A word processor turns a hyphen into the second.
+/// A hyphen, and the en dash that a word processor turns it into.
 const DASHES: [char; 2] = ['-', '–'];
 const BACKWARDS: &str = "the range ends before it starts";
 
@@ -28,7 +28,7 @@ pub struct TargetError {
 }
 
 impl Target {
-    /// The addresses that a host can hold: a network without its own and its broadcast address.
+    /// The addresses that a host can hold. For a network, that leaves out the network and broadcast addresses.
     pub fn usable(self) -> RangeInclusive<u32> {
         let all = self.all();
         match self {
@@ -37,7 +37,7 @@ impl Target {
         }
     }
 
-    /// Every address. An exclusion needs these: the ends of a /28 are hosts in the /24 around it.
+    /// Every address. An exclusion needs them all, because the ends of a /28 are hosts in the /24 around it.
     pub fn all(self) -> RangeInclusive<u32> {
         match self {
             Self::Network(network) => network.network().into()..=network.broadcast().into(),
@@ -70,7 +70,7 @@ fn parse_octet_ranges(parts: [&str; 4]) -> Result<Target, &'static str> {
     if octets.skip_while(|(first, last)| first == last).skip(1).any(|octet| octet != (0, 255)) {
         return Err("it has gaps, so list each of its ranges");
     }
-    // Whole parts name a subnet, whose own and broadcast address no host has.
+    // A range of whole octets names a subnet, whose network and broadcast addresses no host has.
     let length = (first.to_bits() ^ last.to_bits()).leading_zeros() as u8;
     let network = Ipv4Net::new_assert(first, length);
     let is_subnet = length <= 24 && (network.network(), network.broadcast()) == (first, last);

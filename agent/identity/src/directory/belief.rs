@@ -1,25 +1,33 @@
-//! What is believed of one fact about a machine. A belief changes only for good reason.
+//! The accepted value of one fact about a machine, with the rules that keep it from flapping.
 
 use arpscope_model::{Label, Source};
 
-/// How often a fact follows its source at once. A machine that goes on changing it has several values, not a new one.
+/// How many times a fact follows a change from its source at once. A machine that keeps changing a fact has several
+/// values for it, rather than a new one.
 const FREE_CHANGES: u8 = 2;
-/// After a calm this long, it may do so again.
+/// After this many seconds with no different value, a fact gets its free changes back.
 const CALM: i64 = 24 * 3600;
-/// Otherwise a new value must be said again this much later, with the old one not said in between.
+/// With no free changes left, a new value must be repeated this many seconds later, with no other value in between.
 const PERSISTENCE: i64 = 600;
+
+/// A value that differs from the accepted one, and may replace it.
+#[derive(Clone, Debug)]
+struct Challenger {
+    value: Label,
+    /// Since when this has been the only value heard.
+    since: i64,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Belief {
     pub(super) value: Label,
     pub(super) source: Source,
-    /// It comes from a report, which doesn't say which of the machine's sources gave it.
+    /// The value was resumed from a report, which doesn't say which of the machine's sources gave it.
     is_source_guessed: bool,
     free_changes: u8,
-    /// When its source last said something else.
+    /// When the source last gave a different value.
     contested_at: Option<i64>,
-    /// What it said, and since when it has said nothing but that.
-    challenger: Option<(Label, i64)>,
+    challenger: Option<Challenger>,
 }
 
 impl Belief {
@@ -58,24 +66,34 @@ impl Belief {
         }
     }
 
-    /// The source that was guessed may never have given this fact. Another's value wins once it has stood for a day.
+    /// Clears the challenger, and returns since when `value` has been challenging: `now`, if it is new.
+    fn take_challenge_start(&mut self, value: &Label, now: i64) -> i64 {
+        match self.challenger.take() {
+            Some(challenger) if challenger.value == *value => challenger.since,
+            _ => now,
+        }
+    }
+
+    /// Handles a value from a less trusted source than the guessed one. The guessed source may never have given this
+    /// fact, so the value wins once it has stood for a day. Returns whether the fact has changed.
     fn outlast(&mut self, value: &Label, source: Source, now: i64) -> bool {
-        let since = self.challenger.take().filter(|(said, _)| said == value).map_or(now, |(_, since)| since);
+        let since = self.take_challenge_start(value, now);
         if now - since < CALM {
-            self.challenger = Some((value.clone(), since));
+            self.challenger = Some(Challenger { value: value.clone(), since });
             return false;
         }
         *self = Self::new(value.clone(), source);
         true
     }
 
+    /// Handles a different value from the fact's own source. Returns whether the fact has changed.
     fn challenge(&mut self, value: &Label, now: i64) -> bool {
         if self.contested_at.replace(now).is_some_and(|at| now - at > CALM) {
             self.free_changes = FREE_CHANGES;
         }
-        let since = self.challenger.take().filter(|(said, _)| said == value).map_or(now, |(_, since)| since);
+        let since = self.take_challenge_start(value, now);
         if self.free_changes == 0 && now - since < PERSISTENCE {
-            self.challenger = Some((value.clone(), since));
+            self.challenger = Some(Challenger { value: value.clone(), since });
             return false;
         }
         (self.value, self.free_changes) = (value.clone(), self.free_changes.saturating_sub(1));

@@ -1,4 +1,4 @@
-//! What one machine has said of itself.
+//! One machine's identity, gathered from all of its announcements.
 
 use std::net::Ipv6Addr;
 
@@ -9,10 +9,11 @@ use super::belief::Belief;
 use crate::{Announcement, Rules, announcement::Said, rules::Verdict};
 
 const MAX_IPV6: usize = 6;
-/// When they are all taken, one gives way only after this long unheard. Privacy addresses then cost few writes a day.
+/// When the list of IPv6 addresses is full, an address is replaced only after this many seconds unheard. Rotating
+/// privacy addresses then cost few writes a day.
 const IPV6_SILENCE: i64 = 24 * 3600;
 
-/// Whether a router can pass a source's packets on under its own MAC.
+/// Whether a router can forward a source's packets, so that they arrive from the router's MAC.
 fn is_routable(source: Source) -> bool {
     !matches!(source, Source::Dcp | Source::Lldp | Source::Cdp | Source::Dhcp | Source::Ndp)
 }
@@ -30,11 +31,12 @@ fn sources_without(fact: Fact) -> &'static [Source] {
 
 #[derive(Debug, Default)]
 pub(super) struct Identity {
-    /// One for each [`Fact`], in its order. That of the type stays empty, because `verdict` decides it.
+    /// One belief for each [`Fact`], in that enum's order. The slot for the type stays empty, because `type_match`
+    /// decides the type.
     beliefs: [Option<Belief>; Fact::COUNT],
     verdict: Option<Verdict>,
     sources: Sources,
-    /// Each with when it was last heard.
+    /// The machine's IPv6 addresses, each with the time when it was last heard.
     ipv6: Vec<(Ipv6Addr, i64)>,
 }
 
@@ -59,7 +61,7 @@ impl Identity {
         self.sources.is_empty()
     }
 
-    /// Says whether anything has changed.
+    /// Learns from an announcement, and returns whether anything has changed.
     pub(super) fn hear(&mut self, announcement: &Announcement, now: i64) -> bool {
         let source = announcement.source;
         let mut has_changed = self.sources.insert(source);
@@ -69,7 +71,7 @@ impl Identity {
                 has_changed |= Belief::hear(belief, value, source, now);
             }
         }
-        // The type may have rested on the name that the machine has given up.
+        // The type may have been derived from the machine's old name.
         if let (Some(old), Some(new)) = (old_name, &self.beliefs[Fact::Name as usize])
             && old.value != new.value
             && old.source == new.source
@@ -103,7 +105,8 @@ impl Identity {
         true
     }
 
-    /// Drops what may have been some other machine's, since this one has turned out to be a router.
+    /// Drops the facts that may have been forwarded from another machine, since this machine has turned out to be a
+    /// router.
     pub(super) fn forget_routable(&mut self) {
         for belief in &mut self.beliefs {
             belief.take_if(|belief| is_routable(belief.source));

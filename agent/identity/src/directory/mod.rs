@@ -23,12 +23,12 @@ use crate::{Announcement, Rules};
 
 /// How many machines one call of [`Directory::review`] looks at.
 const REVIEWED: usize = 512;
-/// A machine that turns stray again within this many seconds is no news.
+/// A machine that turns stray again within this many seconds is not announced again.
 const RETELL_AFTER: i64 = 24 * 3600;
 
-/// What ARP has shown of the segment.
+/// The segment's ARP inventory, as the directory needs to see it.
 pub trait Inventory {
-    /// Whether any of a MAC's bindings answers. None if it has none.
+    /// Whether any of a MAC's bindings answers. None if the MAC has no binding.
     fn answers(&self, mac: Mac) -> Option<bool>;
 
     /// Whether a MAC has a binding that can't have been made by one forged frame.
@@ -45,7 +45,7 @@ pub trait Inventory {
     /// Whether an address is among the targets of any of the segment's watchers.
     fn is_inside(&self, ip: Ipv4Addr) -> bool;
 
-    /// Whether all has been asked for that will be.
+    /// Whether every target that will be swept has been swept.
     fn is_swept(&self) -> bool;
 
     /// Whether other watchers have part of the segment, so that a machine may have bindings that are not known here.
@@ -58,21 +58,22 @@ pub trait Inventory {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     capacity: usize,
-    /// How long a machine with no binding goes unlisted. Most get one by then, and a forged one is pushed out.
+    /// How long a machine with no binding stays unlisted. By then most real machines have a binding, and a forged one
+    /// has been evicted.
     grace: i64,
     absent_after: i64,
     forget_after: i64,
 }
 
 impl Limits {
-    /// For a segment with these settings. A capacity is in machines.
+    /// The limits for a segment with these settings. `capacity` is a number of machines.
     pub fn new(capacity: usize, offline_after: Duration, forget_after: Duration) -> Self {
         let [absent_after, forget_after] =
             [offline_after, forget_after].map(|time| time.as_secs().max(1).cast_signed());
         Self { capacity, grace: absent_after.min(10), absent_after, forget_after }
     }
 
-    /// For one look at a segment or a capture, in which no time passes.
+    /// The limits for a single scan or a capture, in which no time passes.
     pub fn at_once(capacity: usize) -> Self {
         Self { capacity, grace: 0, absent_after: i64::MAX, forget_after: i64::MAX }
     }
@@ -82,7 +83,7 @@ impl Limits {
 struct Entry {
     identity: Identity,
     presence: Presence,
-    /// When it was last announced as a stray.
+    /// When the machine was last announced as a stray.
     told_at: Option<i64>,
 }
 
@@ -106,8 +107,9 @@ impl Entry {
 
 /// Everything that is known of a segment's machines besides their bindings.
 ///
-/// A newcomer waits in a queue of an eighth of the capacity. As later ones push it out, it stays only if it has a
-/// confirmed binding or, while half the capacity is free, if it has lasted the grace. So no flood displaces a real machine.
+/// A newcomer waits in a queue that holds an eighth of the capacity. When later newcomers push it out of the queue, it
+/// stays in the directory only if it has a confirmed binding, or if it has outlasted the grace period and half the
+/// capacity is free. So a flood can't displace a real machine.
 #[derive(Debug)]
 pub struct Directory {
     limits: Limits,
@@ -120,13 +122,19 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// An empty one.
+    /// An empty directory.
     pub fn new(limits: Limits) -> Self {
-        let (entries, newcomers, new_strays) = Default::default();
-        Self { limits, entries, newcomers, cursor: Mac::ZERO, new_strays, revision: 0 }
+        Self {
+            limits,
+            entries: BTreeMap::new(),
+            newcomers: VecDeque::new(),
+            cursor: Mac::ZERO,
+            new_strays: Vec::new(),
+            revision: 0,
+        }
     }
 
-    /// Changes its limits. One that is over a smaller capacity takes no more machines.
+    /// Changes the limits. A directory that is over its new capacity takes no more machines.
     pub fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
     }
@@ -152,7 +160,7 @@ impl Directory {
     pub fn hear(&mut self, announcement: &Announcement, inventory: &impl Inventory, now: i64) -> bool {
         let mac = self.subject(announcement, inventory);
         let answers = inventory.answers(mac) == Some(true);
-        // Nothing routes a link-local source.
+        // A link-local source address is never routed, so it needs no check.
         if let Some(sender) = announcement.sender.filter(|sender| !sender.is_link_local()) {
             let holders = inventory.holders(sender);
             if !holders.contains(&mac) && (answers || !holders.is_empty()) {
@@ -188,7 +196,8 @@ impl Directory {
         }
     }
 
-    /// LLDP and CDP come from the MAC of one port. They are about the machine that ARP knows, if there is one.
+    /// The machine that an announcement is about. LLDP and CDP come from the MAC of one port, so they are credited to
+    /// the same machine's MAC in the ARP inventory, if there is one.
     fn subject(&mut self, announcement: &Announcement, inventory: &impl Inventory) -> Mac {
         let port = announcement.mac;
         let Some(link) = announcement.link.as_ref().filter(|_| inventory.answers(port).is_none()) else { return port };
@@ -201,7 +210,7 @@ impl Directory {
         machine
     }
 
-    /// Notes a frame from a machine. `learn` says whether it has changed anything.
+    /// Notes a frame from a machine. `learn` updates the entry, and returns whether it has changed anything.
     fn update(&mut self, mac: Mac, inventory: &impl Inventory, now: i64, learn: impl FnOnce(&mut Entry) -> bool) {
         if !self.entries.contains_key(&mac) {
             self.make_room(inventory);
@@ -238,10 +247,12 @@ impl Directory {
         }
     }
 
-    /// Looks at the next few machines for what time or the inventory has changed. Call it every second or so.
+    /// Updates the next few machines for the passing of time and for changes in the inventory. Call this every second
+    /// or so.
     pub fn review(&mut self, inventory: &impl Inventory, now: i64) {
         let mut macs: Vec<Mac> = self.entries.range(self.cursor..).map(|(&mac, _)| mac).take(REVIEWED + 1).collect();
-        self.cursor = if macs.len() > REVIEWED { macs.pop() } else { None }.unwrap_or(Mac::ZERO);
+        let next = if macs.len() > REVIEWED { macs.pop() } else { None };
+        self.cursor = next.unwrap_or(Mac::ZERO);
         for mac in macs {
             self.review_one(mac, inventory, now);
         }
@@ -276,17 +287,17 @@ impl Directory {
         std::mem::take(&mut self.new_strays)
     }
 
-    /// Changes whenever anything that [`Self::machines`] gives may have.
+    /// A counter that changes whenever the result of [`Self::machines`] may have changed.
     pub fn revision(&self) -> u64 {
         self.revision
     }
 
-    /// How many machines it holds.
+    /// How many machines the directory holds.
     pub fn len(&self) -> usize {
         self.entries.len()
     }
 
-    /// Whether it holds no machine, so that there is nothing to review.
+    /// Whether the directory holds no machine, so that there is nothing to review.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
@@ -296,8 +307,8 @@ impl Directory {
         self.entries.get(&mac).map(Entry::machine)
     }
 
-    /// The machines that are worth listing, from this MAC on, without what their bindings say. Each comes with the time
-    /// at which it was first heard.
+    /// The machines that are worth listing, from this MAC on, without what their bindings say. Every machine comes with
+    /// the time at which it was first heard.
     pub fn machines(&self, from: Mac) -> impl Iterator<Item = (Mac, Machine, i64)> {
         let listed = self.entries.range(from..).filter(|(_, entry)| entry.is_listed());
         listed.map(|(&mac, entry)| (mac, entry.machine(), entry.presence.first_heard))

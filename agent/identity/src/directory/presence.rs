@@ -1,4 +1,4 @@
-//! Where and when a machine is heard while no binding of it answers, and whether that makes it a stray.
+//! Tracks a machine that is heard while none of its bindings answers, and decides whether it is a stray.
 
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -9,31 +9,34 @@ use super::{Inventory, Limits};
 use crate::announcement::Lease;
 
 const MAX_IPV4: usize = 4;
-/// It can't be asked, so it is absent only after this many times the longest silence that it has come back from.
+/// A machine with no binding can't be probed. So it counts as absent only after this multiple of the longest silence
+/// that it has come back from.
 const PATIENCE: i64 = 4;
 const LONGEST_PATIENCE: i64 = 24 * 3600;
-/// The grace for one that may still have an address inside, which can't be asked for.
+/// The grace period, in seconds, for a machine that may still have an address among the targets that can't be probed.
 const UNVERIFIED_GRACE: i64 = 3600;
 
-/// Why an address is taken for the machine's, the best reason first.
+/// The evidence that an address is the machine's, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Basis {
-    /// Its ARP was from there. No router passes that on.
+    /// The machine sent ARP from the address. No router forwards ARP.
     Arp,
-    /// It says so.
+    /// The machine named the address as its own in an announcement.
     Claimed,
-    /// A packet from its MAC had that source.
+    /// A packet from the machine's MAC had the address as its source.
     Sender,
 }
 
+/// Whether a machine has an address that ARP has shown among the targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Standing {
-    /// It has yet to last the grace, so it is not listed.
+    /// The machine is still in its grace period, so it is not listed.
     New,
-    /// A binding of it answers, or did after it was last heard otherwise.
+    /// One of the machine's bindings answers, or did after the machine was last heard in any other way.
     Bound,
-    /// It has said something, and holds no address that ARP has shown.
+    /// The machine has announced something, but holds no address that ARP has shown.
     Unbound,
+    /// The machine is heard only from outside the targets, or asks for a DHCP lease and gets none.
     Stray,
 }
 
@@ -45,11 +48,11 @@ pub(super) struct Presence {
     pub(super) last_heard: i64,
     longest_silence: i64,
     ipv4: Vec<(Ipv4Addr, Basis)>,
-    /// Since when it has been heard from outside the targets, or has sought a lease in vain.
+    /// Since when the machine has been heard from outside the targets, or has asked for a lease without getting one.
     astray_since: Option<i64>,
-    /// When it was last heard from inside them.
+    /// When the machine was last heard from an address inside the targets.
     inside_at: Option<i64>,
-    /// Its first DISCOVER since it was last offered a lease.
+    /// The time of the machine's first DHCPDISCOVER since it was last offered a lease.
     first_discover: Option<i64>,
 }
 
@@ -83,7 +86,8 @@ impl Presence {
                 Standing::Unbound
             },
             is_absent: machine.last_seen.is_some() && (machine.stray || !is_bound),
-            // How often it speaks has been forgotten, and a restart should not make it absent.
+            // How often the machine sends is not saved. Assume a long silence, so that a restart doesn't make it
+            // absent.
             longest_silence: if machine.last_seen.is_none() { limits.absent_after * 8 } else { 0 },
             ipv4: ipv4.take(MAX_IPV4).collect(),
             astray_since: machine.stray.then_some(last_heard - limits.grace),
@@ -92,12 +96,12 @@ impl Presence {
     }
 
     pub(super) fn on_frame(&mut self, now: i64) {
-        // A clock that has been set makes no silence.
+        // The cap keeps a step of the clock from counting as a very long silence.
         self.longest_silence = self.longest_silence.max(now - self.last_heard).min(LONGEST_PATIENCE);
         (self.last_heard, self.is_absent) = (now, false);
     }
 
-    /// Notes an address of a machine none of whose bindings answers, and says whether it is new.
+    /// Notes an address of a machine that has no answering binding. Returns whether the address was added.
     pub(super) fn on_address(&mut self, ip: Ipv4Addr, basis: Basis, is_inside: bool, now: i64) -> bool {
         if is_inside {
             (self.inside_at, self.astray_since) = (Some(now), None);
@@ -119,7 +123,7 @@ impl Presence {
     pub(super) fn on_lease(&mut self, lease: Lease, grace: i64, now: i64) {
         if lease == Lease::Offered {
             self.first_discover = None;
-            // One that has an address outside stays astray until it is heard from the one that it is offered.
+            // A machine with an address outside the targets stays astray until it is heard from the offered address.
             self.astray_since.take_if(|_| self.ipv4.is_empty());
         } else if let Some(first) = self.first_discover.filter(|first| now - first >= grace) {
             self.astray_since.get_or_insert(first);
@@ -128,7 +132,8 @@ impl Presence {
         }
     }
 
-    /// Notes that a binding of it answers. It says whether it has sent from an address that `holds` denies it.
+    /// Notes that one of the machine's bindings answers. Returns whether the machine has acted as a router: whether it
+    /// has sent packets from an address that, according to `holds`, is not its own.
     pub(super) fn on_bound(&mut self, holds: impl Fn(Ipv4Addr) -> bool, now: i64) -> bool {
         let is_others = |&(ip, basis): &(Ipv4Addr, Basis)| basis == Basis::Sender && !ip.is_link_local() && !holds(ip);
         let has_routed = self.ipv4.iter().any(is_others);
@@ -136,7 +141,7 @@ impl Presence {
         has_routed
     }
 
-    /// Works out its standing while no binding of it answers.
+    /// Updates the machine's address status while none of its bindings answers.
     pub(super) fn review(&mut self, mac: Mac, inventory: &impl Inventory, limits: &Limits, now: i64) {
         let was_bound = inventory.answers(mac).is_some();
         let grace = if self.standing != Standing::Stray && inventory.is_unverified(mac) {
@@ -146,7 +151,7 @@ impl Presence {
         };
         let was_inside = self.inside_at.is_some_and(|at| inventory.is_shared() || now - at < limits.absent_after);
         let is_astray = self.astray_since.is_some_and(|since| now - since >= grace) && !was_inside;
-        // Until a sweep is over, it may have an address inside that has yet to be asked for.
+        // Until a sweep is over, the machine may have an address among the targets that has yet to be probed.
         self.standing = if is_astray && (inventory.is_swept() || self.standing == Standing::Stray) {
             Standing::Stray
         } else if was_bound {

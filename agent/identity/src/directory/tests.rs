@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{announcement::Lease, protocols::tests::lldp};
 
-/// Each binding, with whether it answers.
+/// The LAN's bindings, each with whether it answers.
 #[derive(Default)]
 struct Lan(Vec<(Ipv4Addr, Mac, bool)>);
 

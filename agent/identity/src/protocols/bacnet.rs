@@ -25,7 +25,7 @@ const WHO_IS: u8 = 8;
 const OBJECT_IDENTIFIER: u8 = 0xc4;
 const DEVICE_OBJECT: u32 = 8;
 
-/// A Who-Is for one address. It has no destination network, so no router passes it on.
+/// A Who-Is for one address. The request has no destination network, so no router forwards it.
 pub(crate) const REQUEST: [u8; 8] = [BVLC, ORIGINAL_UNICAST, 0, 8, 1, 0, UNCONFIRMED_REQUEST, WHO_IS];
 
 pub(super) fn parse_ip(datagram: &Datagram<'_>) -> Option<Announcement> {
@@ -49,7 +49,7 @@ fn parse_npdu(mut npdu: &[u8], mut announcement: Announcement) -> Option<Announc
     }
     let [UNCONFIRMED_REQUEST, I_AM, OBJECT_IDENTIFIER, object @ ..] = take::<7>(&mut npdu)? else { return None };
     let object = Some(u32::from_be_bytes(object)).filter(|object| object >> 22 == DEVICE_OBJECT)?;
-    // Its name and its model would each take a ReadProperty, which is no identify request.
+    // Reading the device's name or model would take a ReadProperty, which goes beyond an identify request.
     announcement.said.facts.model = Label::new(&format!("BACnet device {}", object & 0x3f_ffff));
     Some(announcement)
 }

@@ -27,7 +27,7 @@ pub(super) fn parse(mac: Mac, llc: &[u8]) -> Option<Announcement> {
     let [1 | 2, lifetime, _, _] = take(&mut tlvs)? else { return None };
     let (mut announcement, mut port) = (Announcement::new(mac, Source::Cdp), Uplink::default());
     let (said, mut capabilities, mut management_address) = (&mut announcement.said, 0, None);
-    // There is no closing TLV. A length that can't be one is the frame's padding.
+    // There is no closing TLV. A length below 4 means that the frame's padding has begun.
     while let Some((kind, length @ 4..)) = take_u16(&mut tlvs).zip(take_u16(&mut tlvs)) {
         let Some(value) = tlvs.split_off(..usize::from(length) - 4) else { break };
         match (kind, value) {
@@ -39,7 +39,7 @@ pub(super) fn parse(mac: Mac, llc: &[u8]) -> Option<Announcement> {
             (PORT_ID, name) => port.port = Label::from_bytes(name),
             (CAPABILITIES, &[_, _, _, low]) => capabilities = low,
             (SOFTWARE_VERSION, text) => {
-                // A phone gives just the name of its load.
+                // A phone gives only the name of its firmware load.
                 let text = String::from_utf8_lossy(text);
                 said.facts.firmware = if text.contains(' ') { version_in(&text) } else { Label::new(&text) };
             }

@@ -1,6 +1,6 @@
 //! PROFINET's Discovery and Configuration Protocol (IEC 61158-6-10): Hello, and the response to Identify.
 //!
-//! An Identify request names the station that is sought.
+//! Identify requests are ignored, because they name the station that is sought and not the sender.
 
 use std::net::Ipv4Addr;
 
@@ -12,12 +12,12 @@ use crate::Announcement;
 
 pub(crate) const ETHER_TYPE: u16 = 0x8892;
 
-/// Each is a frame ID, a service ID and a service type.
+/// A message starts with a frame ID, a service ID and a service type.
 const HELLO: [u8; 4] = [0xfe, 0xfc, 6, 0];
 const IDENTIFY_REQUEST: [u8; 4] = [0xfe, 0xfe, 5, 0];
 const IDENTIFY_RESPONSE: [u8; 4] = [0xfe, 0xff, 5, 1];
 
-/// Each is an option and a suboption.
+/// A block starts with an option and a suboption.
 const IP_PARAMETER: [u8; 2] = [1, 2];
 const TYPE_OF_STATION: [u8; 2] = [2, 1];
 const NAME_OF_STATION: [u8; 2] = [2, 2];
@@ -34,7 +34,7 @@ pub(super) fn parse(mac: Mac, mut payload: &[u8]) -> Option<Announcement> {
     let mut blocks = payload.get(..usize::from(u16::from_be_bytes([high, low])))?;
     let mut announcement = Announcement::new(mac, Source::Dcp);
     while let Some((option, length)) = take::<2>(&mut blocks).zip(take_u16(&mut blocks)) {
-        // Each value begins with two bytes of block info, and is padded to an even length.
+        // A block's value begins with two bytes of block info, and is padded to an even length.
         match (option, blocks.split_off(..usize::from(length))?) {
             (NAME_OF_STATION, [_, _, name @ ..]) => announcement.said.set_name(name),
             (TYPE_OF_STATION, [_, _, model @ ..]) => announcement.said.facts.model = Label::from_bytes(model),

@@ -31,7 +31,7 @@ pub(super) fn parse(sender: Mac, payload: &[u8]) -> Option<Announcement> {
                 said.set_name(if flags & ENCODED == 0 { name } else { first_label().unwrap_or_default() });
             }
             (OptionCode::ClassIdentifier, class) => read_vendor_class(&String::from_utf8_lossy(class), said),
-            // What a repeater asks for on another's behalf may be granted without its MAC ever being heard.
+            // A lease that a repeater requests for a client may be granted without the client's MAC ever being heard.
             (OptionCode::MessageType, &[kind]) if announcement.mac == sender => {
                 announcement.lease = match MessageType::from(kind) {
                     MessageType::Discover => Some(Lease::Sought),

@@ -48,10 +48,10 @@ fn is_shared_queue(instance: &[u8]) -> bool {
 }
 
 pub(super) fn parse_mdns(datagram: &Datagram<'_>) -> Option<Announcement> {
-    // Most of it is queries, which name what is sought. This spares decoding them.
+    // Most mDNS traffic is queries, which don't describe the sender. Checking the response flag avoids decoding them.
     datagram.payload.get(2).filter(|&flags| flags & 0x80 != 0)?;
     let all = response_records(datagram.payload)?;
-    // A TTL of zero takes a record back.
+    // A TTL of zero withdraws a record.
     let records = || all.iter().filter(|record| record.ttl > 0);
     let host = records().find_map(|record| match &record.data {
         RData::A(address) if datagram.from == address.0 => Some(&record.name),
@@ -113,7 +113,7 @@ pub struct ReverseQuery {
 }
 
 impl ReverseQuery {
-    /// It gets a random ID.
+    /// A query with a random ID.
     pub fn new(ip: Ipv4Addr, mac: Mac) -> Self {
         Self { id: fastrand::u16(..), ip, mac }
     }
@@ -123,7 +123,8 @@ impl ReverseQuery {
         self.message(true)
     }
 
-    /// Asked of a host's mDNS port from any other, it is a legacy unicast query (RFC 6762, section 6.7).
+    /// The query's bytes. Sent to a host's mDNS port from any other port, this is a legacy unicast query (RFC 6762,
+    /// section 6.7).
     pub(crate) fn message(&self, recursion_desired: bool) -> Vec<u8> {
         let mut message = Message::new(self.id, MessageType::Query, OpCode::Query);
         message.metadata.recursion_desired = recursion_desired;
@@ -131,12 +132,12 @@ impl ReverseQuery {
         message.to_vec().unwrap_or_default()
     }
 
-    /// The name in a resolver's answer. None if it has none, or answers another question.
+    /// The name in a resolver's answer. None if the answer has no name, or is for another question.
     pub fn read_answer(&self, payload: &[u8]) -> Option<Announcement> {
         payload.strip_prefix(&self.id.to_be_bytes())?;
         let message = Message::from_vec(payload).ok()?;
         message.queries.first().filter(|query| *query.name() == Name::from(IpAddr::V4(self.ip)))?;
-        // Any others before it are aliases, as in a classless delegation.
+        // Any records before the PTR are aliases, as in a classless delegation.
         let name = message
             .answers
             .iter()

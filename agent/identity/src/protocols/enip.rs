@@ -18,9 +18,9 @@ pub(crate) fn request() -> Vec<u8> {
 
 pub(super) fn parse(datagram: &Datagram<'_>) -> Option<Announcement> {
     datagram.payload.strip_prefix(&LIST_IDENTITY)?;
-    // After the count of items.
+    // The first item comes after the header and the count of items.
     let mut item = datagram.payload.get(HEADER_LEN + 2..)?.strip_prefix(&IDENTITY_ITEM)?;
-    // Its length, the protocol's version, a socket address, and the vendor.
+    // Skips the item's length, the protocol's version, a socket address, and the vendor.
     take::<22>(&mut item)?;
     let device_type = u16::from_le_bytes(take(&mut item)?);
     let [_, _, major, minor, _, _] = take(&mut item)?;

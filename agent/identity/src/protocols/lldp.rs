@@ -34,13 +34,13 @@ const ROUTER: u16 = 1 << 4;
 const TELEPHONE: u16 = 1 << 5;
 const STATION: u16 = 1 << 7;
 
-/// What the TLVs so far have said.
+/// The fields that have been read from a frame's TLVs so far.
 #[derive(Default)]
 struct Frame {
     said: Said,
     port: Uplink,
     lifetime: Option<u16>,
-    /// Those that are enabled.
+    /// The capabilities that are enabled.
     capabilities: u16,
     chassis: Option<Mac>,
     management_address: Option<Ipv4Addr>,
@@ -55,7 +55,7 @@ pub(super) fn parse(mac: Mac, mut tlvs: &[u8]) -> Option<Announcement> {
     }
     frame.read_description();
     let Frame { mut said, mut port, capabilities, chassis, management_address, .. } = frame;
-    // Phones, access points and field devices bridge their own two ports, and say so.
+    // Phones, access points and field devices bridge their own two ports, so they too advertise the bridge capability.
     let is_switch = capabilities & (BRIDGE | ACCESS_POINT | TELEPHONE | STATION) == BRIDGE;
     for (applies, name) in [
         (is_switch, "switch"),
@@ -97,7 +97,7 @@ impl Frame {
         match (organisation, subtype, value) {
             (IEEE_802_1, 1, &[high, low]) => self.port.vlan = Vlan::new(u16::from_be_bytes([high, low])).map(Vlan::id),
             (PROFINET, 5, &[a, b, c, d, e, f]) => self.chassis = Some(Mac([a, b, c, d, e, f])),
-            // The class of a network connectivity device. Some switches send it and no capabilities.
+            // Device class 4 is a network connectivity device. Some switches send this class and no capabilities.
             (MED, 1, [_, _, 4]) if self.capabilities == 0 => self.capabilities = BRIDGE,
             // The firmware's revision, and then the software's, which is the one that gets upgraded.
             (MED, 6 | 7, version) => {

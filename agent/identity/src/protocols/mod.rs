@@ -1,4 +1,5 @@
-//! From a frame to the protocol that it is in. Each protocol has a file, which says whom its facts are about.
+//! Dispatches a frame to its protocol's parser. Every protocol has a file, which says which machine its facts are
+//! about.
 
 pub(crate) mod bacnet;
 mod cdp;
@@ -24,9 +25,9 @@ use crate::Announcement;
 
 const TAG_TYPES: [EtherType; 3] =
     [EtherType::VLAN_TAGGED_FRAME, EtherType::PROVIDER_BRIDGING, EtherType::VLAN_DOUBLE_TAGGED_FRAME];
-/// In the EtherType's place, a value up to this is an IEEE 802.3 length.
+/// An EtherType field with a value up to this is an IEEE 802.3 length instead.
 const MAX_802_3_LENGTH: u16 = 1500;
-/// The TTLs that IP stacks start a unicast packet with. One with any other has been through a router.
+/// The TTLs that IP stacks start a unicast packet with. A packet with any other TTL has been through a router.
 const INITIAL_TTLS: [u8; 7] = [1, 30, 32, 60, 64, 128, 255];
 
 /// A UDP datagram that seems not to have been routed.
@@ -37,7 +38,7 @@ pub(crate) struct Datagram<'a> {
 }
 
 impl Datagram<'_> {
-    /// An empty announcement by its sender.
+    /// An empty announcement from the datagram's sender.
     fn announcement(&self, source: arpscope_model::Source) -> Announcement {
         let mut announcement = Announcement::new(self.mac, source);
         match self.from {
@@ -56,7 +57,7 @@ impl Datagram<'_> {
 }
 
 impl Announcement {
-    /// Reads an Ethernet frame. None if it says nothing of any machine on this segment.
+    /// Reads an Ethernet frame. None if the frame says nothing of any machine on this segment.
     pub fn parse(frame: &[u8]) -> Option<Self> {
         let (&[_, _, _, _, _, _, source @ .., high, low], payload) = frame.split_first_chunk::<14>()?;
         Self::parse_payload(Mac(source), u16::from_be_bytes([high, low]), payload)

@@ -26,7 +26,8 @@ pub(super) fn parse(mac: Mac, from: Ipv6Addr, hop_limit: u8, icmp: &[u8]) -> Opt
     let mut announcement = Announcement::new(mac, Source::Ndp);
     announcement.add_ipv6(from);
     match kind {
-        // One with no lifetime is no default router. Streaming boxes send those, for their Thread networks.
+        // A router advertisement with no lifetime is not from a default router. Streaming boxes send those, for their
+        // Thread networks.
         ROUTER_ADVERTISEMENT if lifetime != [0, 0] => announcement.said.add_trait("router"),
         NEIGHBOUR_SOLICITATION if from.is_unspecified() => announcement.add_ipv6(target()?),
         NEIGHBOUR_ADVERTISEMENT if flags & OVERRIDE != 0 => announcement.add_ipv6(target()?),

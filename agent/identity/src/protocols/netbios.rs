@@ -17,7 +17,7 @@ const GROUP: u16 = 0x8000;
 /// Registration, both numbers that are used for a refresh, and Microsoft's multihomed registration.
 const CLAIMING_OPCODES: [u16; 4] = [5, 8, 9, 15];
 const NODE_STATUS: u16 = 0x21;
-/// A name's last byte says what it is for. These are the workstation and the file server, which have the host's name.
+/// A name's last byte gives its service. These two are the workstation and the file server, which have the host's name.
 const HOST_SUFFIXES: [u8; 2] = [0x00, 0x20];
 
 /// A node status request for the name `*` (section 4.2.17).
@@ -48,7 +48,7 @@ pub(super) fn parse_name_service(datagram: &Datagram<'_>) -> Option<Announcement
     take::<8>(&mut rest)?;
     let (name, kind) = (take_name(&mut rest)?, take_u16(&mut rest)?);
     if flags & RESPONSE != 0 && kind == NODE_STATUS {
-        // After the class, the TTL and the length.
+        // The count of names comes after the class, the TTL and the length.
         let [.., count] = take::<9>(&mut rest)?;
         let names = std::iter::from_fn(|| take::<16>(&mut rest).zip(take_u16(&mut rest))).take(count.into());
         return names.filter(|(_, flags)| flags & GROUP == 0).find_map(|(name, _)| named(datagram, name));
@@ -62,7 +62,7 @@ pub(super) fn parse_name_service(datagram: &Datagram<'_>) -> Option<Announcement
     named(datagram, name).filter(|_| is_own)
 }
 
-/// Windows and Samba hosts announce themselves to their workgroup's browser in these (section 4.4.2).
+/// Reads a datagram, in which Windows and Samba hosts announce themselves to their workgroup's browser (section 4.4.2).
 pub(super) fn parse_datagram(datagram: &Datagram<'_>) -> Option<Announcement> {
     let mut rest = datagram.payload;
     let [0x10..=0x12, _, _, _, a, b, c, d, ..] = take::<14>(&mut rest)? else { return None };

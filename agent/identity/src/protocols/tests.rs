@@ -24,7 +24,7 @@ fn udp(port: u16, parts: &[&[u8]]) -> Vec<u8> {
     udp_with(64, port, parts)
 }
 
-/// Each fact, separated by bars, and then the traits.
+/// The frame's facts and then its traits, separated by bars.
 fn said(frame: &[u8]) -> Option<String> {
     let said = Announcement::parse(frame)?.said;
     let fields = [said.facts.name, said.facts.model, said.facts.serial, said.facts.firmware]
@@ -88,7 +88,7 @@ fn ws_discovery(message: &str, host: &str) -> Vec<u8> {
     udp(3702, &[format!("<s:Envelope><s:Body><d:{message}>{body}</d:{message}></s:Body></s:Envelope>").as_bytes()])
 }
 
-/// With these capabilities enabled.
+/// An LLDP frame with these capabilities enabled.
 pub(crate) fn lldp(name: &str, capabilities: u8, more: &[(u8, &[u8])]) -> Vec<u8> {
     let (chassis, enabled) = ([&[4][..], &MAC.0].concat(), [0, 0xff, 0, capabilities]);
     let tlvs = [(1, &chassis[..]), (2, b"\x05Gi0/5"), (3, &[0, 120]), (5, name.as_bytes()), (7, &enabled)];
@@ -141,7 +141,7 @@ fn ndp(hop_limit: u8, from: [u8; 16], icmp: [u8; 8]) -> Vec<u8> {
     ethernet(0x86dd, &[&[0x60, 0, 0, 0, 0, 24, 58, hop_limit], &from, &[0xff; 16], &icmp, &target])
 }
 
-/// Each frame, with what it says of its sender.
+/// Sample frames, each with what it says of its sender.
 fn samples() -> Vec<(Vec<u8>, Option<&'static str>)> {
     let profinet: [(u8, &[u8]); 2] =
         [(6, b"Siemens, ET 200SP, 6ES7, FW: Version V4.2"), (127, &[0, 0x0e, 0xcf, 2, 0, 0])];

@@ -13,14 +13,22 @@ use crate::{Announcement, announcement::Said};
 pub(crate) const PORT: u16 = 3702;
 pub(crate) const GROUP: Ipv4Addr = Ipv4Addr::new(239, 255, 255, 250);
 
-/// A Probe for `wsdp:Device`, which Windows hosts and printers are, or for ONVIF's `NetworkVideoTransmitter`.
-/// A target matches only if it has all the types of one Probe, and some ignore one that names none.
-pub(crate) fn request(is_for_video: bool) -> Vec<u8> {
+/// The type of device that a Probe asks for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ProbeType {
+    /// `wsdp:Device`, which Windows hosts and printers are.
+    Device,
+    /// ONVIF's `NetworkVideoTransmitter`.
+    VideoTransmitter,
+}
+
+/// A Probe for one type. A target matches only if it has all the types in a Probe, and some targets ignore a Probe
+/// that names none.
+pub(crate) fn request(probe_type: ProbeType) -> Vec<u8> {
     let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes()).into_uuid();
-    let (prefix, namespace, kind) = if is_for_video {
-        ("dn", "http://www.onvif.org/ver10/network/wsdl", "NetworkVideoTransmitter")
-    } else {
-        ("wsdp", "http://schemas.xmlsoap.org/ws/2006/02/devprof", "Device")
+    let (prefix, namespace, kind) = match probe_type {
+        ProbeType::Device => ("wsdp", "http://schemas.xmlsoap.org/ws/2006/02/devprof", "Device"),
+        ProbeType::VideoTransmitter => ("dn", "http://www.onvif.org/ver10/network/wsdl", "NetworkVideoTransmitter"),
     };
     let discovery = "http://schemas.xmlsoap.org/ws/2005/04/discovery";
     format!(
@@ -76,7 +84,7 @@ fn read_scopes(scopes: &str, said: &mut Said) {
             _ => {}
         }
     }
-    // As it leaves the factory, a camera's name is its model.
+    // A camera's factory-default name is its model, so such a name is dropped.
     if let Some(model) = &said.facts.model {
         said.facts.name.take_if(|name| name.ends_with(&**model));
     }

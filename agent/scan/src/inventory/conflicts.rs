@@ -1,4 +1,4 @@
-//! When an address with several holders is a conflict.
+//! Decides when an address with several holders is a conflict.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,18 +17,18 @@ const MAX_SUSPECTS: usize = 32;
 /// The longest that a conflict is held back while a sweep looks for signs of a multihomed host.
 pub(super) const MAX_DELAY: Duration = Duration::from_secs(45);
 
-/// The delay where no sweep could finish within [`MAX_DELAY`], and one holder was there before the other.
+/// The delay that is used when no sweep could finish within [`MAX_DELAY`], and one holder arrived before the other.
 const SHORT_DELAY: Duration = Duration::from_secs(5);
-/// How often a suspect that is due looks whether one of its holders is still being verified.
+/// How often an overdue suspect is checked again, while one of its holders is still being verified.
 const VERIFICATION_POLL: Duration = Duration::from_millis(100);
-/// Holders whose first frames came this close were found together, as a multihomed host's interfaces are.
+/// Holders whose first frames came this close together count as found together, as a multihomed host's interfaces are.
 const TOGETHER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Conflicts {
     /// The addresses whose conflict has been announced.
     announced: BTreeSet<Ipv4Addr>,
-    /// Addresses with two live holders, and when that counts as a conflict.
+    /// The suspects: addresses with two live holders, each with the time from which that counts as a conflict.
     suspects: BTreeMap<Ipv4Addr, Instant>,
     /// A new suspect needs a sweep, which the scheduler has yet to be asked for.
     wants_sweep: bool,
@@ -53,7 +53,7 @@ impl Conflicts {
         self.announced.insert(ip);
     }
 
-    /// Drops the conflicts that are no longer watched, without announcing it.
+    /// Drops the conflicts on addresses that are no longer watched, with no event.
     pub(super) fn retain_watched(&mut self, policy: &Policy) {
         self.announced.retain(|&ip| policy.listen.contains(ip));
     }
@@ -62,7 +62,7 @@ impl Conflicts {
         self.suspects.clear();
     }
 
-    /// Has a shared address count as a conflict from this time, with no sweep first.
+    /// Marks a shared address to count as a conflict from `due` on, without waiting for a sweep.
     pub(super) fn suspect(&mut self, ip: Ipv4Addr, due: Instant) {
         self.suspects.insert(ip, due);
     }
@@ -81,7 +81,7 @@ impl Conflicts {
         std::mem::take(&mut self.wants_sweep)
     }
 
-    /// Compares an address's holders with what was announced, and gives the start or the end of a conflict.
+    /// Compares an address's holders with what was announced. Returns an event if a conflict starts or ends.
     pub(super) fn review(&mut self, ip: Ipv4Addr, table: &mut Table, now: Now) -> Option<Event> {
         let is_contested = table.sharing(ip) == Some(Flag::Conflict);
         let begins = is_contested && !self.contains(ip) && has_proven_rivals(ip, table);
@@ -118,7 +118,8 @@ impl Conflicts {
         Some(event(kind, (ip, holders.first().copied().unwrap_or_default()), now))
     }
 
-    /// Two MACs are one machine's if they share a second address, and it takes a sweep to find that.
+    /// The time from which a shared address counts as a conflict. Two MACs belong to one machine if they share a second
+    /// address, and finding that address takes a sweep.
     fn conflict_due(&mut self, ip: Ipv4Addr, table: &Table, now: Instant) -> Instant {
         if let Some(&due) = self.suspects.get(&ip) {
             return due;
@@ -143,8 +144,9 @@ impl Conflicts {
     }
 }
 
-/// A holder that is only remembered is no rival until it is heard. Nor is one that may just have handed the address
-/// over to this host.
+/// Whether at least two holders are Online. A holder that is only remembered doesn't count until it is heard. Nor is
+/// there a rival while this host's own binding is being verified, since the other holder may just have handed the
+/// address over.
 fn has_proven_rivals(ip: Ipv4Addr, table: &Table) -> bool {
     table.holders(ip).filter(|(_, holder)| holder.state() == Some(State::Online)).count() >= 2
         && !table.holders(ip).any(|(_, holder)| holder.is_own() && holder.is_verifying())

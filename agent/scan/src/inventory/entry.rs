@@ -1,4 +1,4 @@
-//! What the table holds for one binding: its phase, its evidence, and the timer that follows from them.
+//! The table's record of one binding: its phase, its evidence, and the timer that follows from them.
 
 use std::{
     num::NonZeroU32,
@@ -13,41 +13,41 @@ use super::{
 };
 use crate::bindings::{Holder, Key};
 
-/// For how many clean answers a device that needed retries is still watched closely.
+/// After a device has needed retries, it is probed more often until it has given this many clean answers.
 const UNRELIABLE_ANSWERS: u8 = 32;
-/// Where a device can't be asked, being heard over this long sets it apart from a forged frame.
+/// A device that can't be probed is confirmed once its frames span this long, which one forged frame can't do.
 const CONFIRMED_AFTER: Duration = Duration::from_mins(1);
-/// A device that has been heard over this long is no passing guest.
+/// A device whose frames span this long gets priority over short-lived guests.
 const LONG_KNOWN: Duration = Duration::from_mins(30);
 /// The longest extra silence that is allowed to a rival that ignores probes.
 const MAX_GRACE_MINUTES: u8 = 240;
-/// A remembered age beyond this many seconds is put down to the clock having been set.
+/// A remembered age beyond this many seconds is ignored, since the clock has probably been stepped.
 const MAX_BELIEVED_AGE: i64 = 180 * 86_400;
 
 /// The timer queue that an entry waits in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Queue {
-    /// For a probe, having priority and having missed one.
+    /// Entries with priority that have missed a probe, waiting for the next.
     Retry,
-    /// For a routine probe, having priority.
+    /// Entries with priority, waiting for a routine probe.
     Refresh,
-    /// For any probe, being confirmed but perhaps a passing guest.
+    /// Confirmed entries that may be short-lived guests, waiting for any probe.
     Newcomer,
-    /// For any probe, having never answered one. A flood of forged senders ends up here.
+    /// Entries that have never answered a probe, waiting for one. A flood of forged senders ends up here.
     Confirm,
-    /// For any probe, having no priority and being no longer Online. Guests that have left end up here.
+    /// Entries that have no priority and are no longer Online, waiting for any probe. Departed guests end up here.
     Backlog,
-    /// For its silence to become Offline or Unknown.
+    /// Silent entries, waiting to become Offline or Unknown.
     Verdict,
-    /// To be forgotten.
+    /// Confirmed entries that have gone, waiting to be forgotten.
     Forget,
-    /// To be forgotten too, but it was never confirmed, so it is the first to be evicted.
+    /// Unconfirmed entries that have gone, waiting to be forgotten. These are the first to be evicted.
     Discard,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
-    /// None while it has only been a candidate. Conflict is an address's state, and never stored here.
+    /// None while the entry has only been a candidate. Conflict is a state of the address, and is never stored here.
     state: Option<State>,
     phase: Phase,
     /// The last change of state, by the wall clock.
@@ -56,33 +56,33 @@ pub(super) struct Entry {
     last_seen: i64,
     /// The last frame, by the monotonic clock.
     heard: Instant,
-    /// From its first frame to its last.
+    /// The time from the binding's first frame to its last.
     heard_over_millis: u32,
-    /// The time that its last answer took.
+    /// The round-trip time of the binding's last answer.
     rtt_micros: Option<NonZeroU32>,
-    /// It is declared, long known or in conflict, and so is asked for before others.
+    /// The device is declared, long known or in conflict, and so is probed before others.
     has_priority: bool,
-    /// It was made Unknown because the rate left no time to ask for it.
+    /// The entry was made Unknown because the rate left no time to probe it.
     expired: bool,
     evidence: Evidence,
-    /// The last answer to a probe for it came from another MAC of its machine, as on a bond.
+    /// The last probe for this MAC was answered by another MAC of the same machine, as on a bond.
     answered_for: bool,
-    /// A verification of it is under way.
+    /// A verification of this binding is under way.
     verifying: bool,
-    /// How many more clean answers it must give before it is no longer watched closely.
+    /// How many more clean answers the device must give before it is probed at the normal pace again.
     unreliable: u8,
-    /// How much longer than `offline_after` it may be silent.
+    /// How much longer than `offline_after` the device may be silent.
     grace_minutes: u8,
 }
 
-/// How sure it is that a real device stands behind an entry.
+/// How strong the evidence is that an entry is a real device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Evidence {
     /// A frame that nobody asked for, which anyone can forge.
     Overheard,
-    /// An earlier report listed it, and reports don't say whether a device that answers was confirmed.
+    /// An earlier report listed the binding. Reports don't say whether a device that answers was confirmed.
     Reported,
-    /// It has answered a probe or, where none may be sent, has been heard over a minute.
+    /// The device has answered a probe or, where none may be sent, its frames span at least a minute.
     Confirmed,
 }
 
@@ -128,7 +128,7 @@ impl Entry {
         Self { state: Some(State::Online), phase: Phase::Own, evidence: Evidence::Confirmed, ..Self::candidate(now) }
     }
 
-    /// `otherwise` is the evidence for a binding that is not confirmed.
+    /// An entry for a binding from before a restart. `otherwise` is its evidence if the binding is not confirmed.
     pub(super) fn restored(binding: &Binding, otherwise: Evidence, now: Now) -> Self {
         let age = Some(now.unix.saturating_sub(binding.since)).filter(|age| (0..MAX_BELIEVED_AGE).contains(age));
         let age = Duration::from_secs(age.unwrap_or(0).cast_unsigned());
@@ -144,10 +144,10 @@ impl Entry {
             phase,
             since: binding.since,
             last_seen: binding.last_seen,
-            // Short of what would confirm it, but enough to tell it from a rival that comes later.
+            // Too short to confirm the binding, but long enough to tell it from a rival that arrives later.
             heard_over_millis: if is_real { 10_000 } else { 0 },
             evidence,
-            // Its own first answer corrects this.
+            // This is a guess, which the binding's first answer of its own corrects.
             answered_for: binding.flags.contains(Flag::Multihomed),
             has_priority: binding.state == State::Conflict
                 || (is_real && binding.state.is_present() && age >= LONG_KNOWN),
@@ -208,7 +208,7 @@ impl Entry {
         self.expired
     }
 
-    /// Makes it Unknown. It is still to be asked for.
+    /// Makes the entry Unknown. The binding is still due to be probed.
     pub(super) fn expire(&mut self, now: Now) {
         self.set_state(State::Unknown, now);
         self.expired = true;
@@ -233,7 +233,7 @@ impl Entry {
         }
     }
 
-    /// When its unanswered probe went out.
+    /// When the latest unanswered probe was sent.
     pub(super) fn asked_at(&self) -> Option<Instant> {
         match self.phase {
             Phase::Probing { asked, .. } | Phase::FinalProbe { asked } => Some(asked),
@@ -241,7 +241,7 @@ impl Entry {
         }
     }
 
-    /// Records a frame from it, and leaves its phase alone. `rtt` is set if the frame answers a probe.
+    /// Records a frame from the binding, without changing the phase. `rtt` is set if the frame answers a probe.
     pub(super) fn on_frame(&mut self, rtt: Option<Duration>, is_refreshed: bool, now: Now) {
         let gap = u32::try_from((now.mono - self.heard).as_millis()).unwrap_or(u32::MAX);
         self.heard_over_millis = self.heard_over_millis.saturating_add(gap);
@@ -256,19 +256,21 @@ impl Entry {
         self.has_priority |= self.is_confirmed() && self.heard_over() >= LONG_KNOWN;
     }
 
-    /// Whether it has yet to show that it answers under its own MAC.
+    /// Whether the device has yet to show that it answers from this MAC.
     pub(super) fn may_be_answered_for(&self) -> bool {
         self.answered_for || !self.is_confirmed()
     }
 
-    /// Records that another MAC has answered a probe that was addressed to it alone.
+    /// Records that another MAC has answered a unicast probe for this one.
     pub(super) fn on_answer_from_another(&mut self, rtt: Duration, now: Now) {
         self.on_frame(Some(rtt), true, now);
         self.answered_for = true;
     }
 
-    /// A Linux rival for this host's only address ignores every probe, because the probe's sender is an address that
-    /// it holds. Each time that it returns from Offline it may stay silent for longer, so its conflict doesn't flap.
+    /// Allows a longer silence to an unconfirmed device that returns from Offline.
+    ///
+    /// If another Linux host has this host's only address, it ignores every probe, because the probe's sender is an
+    /// address that it holds. Allowing it more silence on each return keeps the conflict from flapping.
     pub(super) fn extend_grace(&mut self, now: Now) {
         if let Phase::Gone { at, .. } = self.phase
             && !self.is_confirmed()
@@ -278,12 +280,12 @@ impl Entry {
         }
     }
 
-    /// For the triggers that change the phase and nothing else.
+    /// Applies a trigger that changes the phase and nothing else.
     pub(super) fn apply(&mut self, trigger: Trigger, now: Instant) {
         self.phase = self.phase.next(trigger, now);
     }
 
-    /// Makes it Online.
+    /// Makes the entry Online.
     pub(super) fn revive(&mut self, now: Now) {
         self.unreliable = match self.phase {
             Phase::Own => return,
@@ -296,22 +298,23 @@ impl Entry {
         self.set_state(State::Online, now);
     }
 
-    /// Makes it Offline or Unknown.
+    /// Makes the entry Offline or Unknown.
     pub(super) fn retire(&mut self, state: State, now: Now) {
         self.apply(Trigger::Retired { recheck: self.evidence > Evidence::Overheard }, now.mono);
         self.set_state(state, now);
     }
 
-    /// Records that a probe goes to it now.
+    /// Records that a probe for the binding is sent now.
     pub(super) fn on_probe(&mut self, intervals: &Intervals, now: Instant) {
-        // A short wait in the queue is normal. A longer one moves the deadline, so a busy rate takes nothing offline.
+        // A short wait in the queue is normal. A longer wait moves the deadline, so that a saturated rate makes no
+        // device Offline.
         let due = (self.heard + intervals.refresh).max(now - intervals.offline_after / 12);
         let deadline =
             due + intervals.offline_after - intervals.verdict_margin() + Duration::from_mins(self.grace_minutes.into());
         self.apply(Trigger::Probed { deadline, reply_wait: intervals.reply_wait() }, now);
     }
 
-    /// What it waits for, and until when.
+    /// The queue that the entry belongs in, and the time at which it is due there.
     pub(super) fn timer(&self, intervals: &Intervals, is_refreshed: bool) -> Option<(Queue, Instant)> {
         let with_priority = |queue: Queue| match self.phase {
             _ if self.has_priority => queue,
@@ -332,7 +335,7 @@ impl Entry {
                 }
             }
             _ if !is_refreshed => (Queue::Verdict, self.heard + intervals.offline_after),
-            // Asked sooner, a device that naps has more of the time before its deadline to wake in.
+            // Probing a sleepy device sooner gives it more time to wake before its deadline.
             Phase::Reachable if unreliable => (with_priority(Queue::Refresh), self.heard + intervals.refresh / 3),
             Phase::Reachable => (with_priority(Queue::Refresh), self.heard + intervals.refresh),
             Phase::Stale { ask_at } => (with_priority(Queue::Retry), ask_at),

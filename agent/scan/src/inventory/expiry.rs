@@ -1,7 +1,7 @@
 //! The bound on how long a device is listed as Online after it was last heard.
 //!
-//! On a LAN that the rate keeps up with, a device is Offline before the bound passes. Where the rate leaves no time to
-//! ask, as after a power cut or under guest churn, the bound makes it Unknown.
+//! If the probe rate keeps up with the LAN, a silent device is Offline before the bound passes. If the rate leaves no
+//! time to probe it, as after a power cut or when many guests come and go, the bound makes it Unknown.
 
 use std::time::{Duration, Instant};
 
@@ -14,31 +14,43 @@ use super::{
 };
 use crate::bindings::{Holder, Key};
 
-/// The longest that a change in the table goes unseen.
+/// A change in the table is reviewed within this time.
 const REVIEW_WITHIN: Duration = Duration::from_secs(5);
 
-/// Newer devices lengthen the bound only once they need more than this many times as long.
+/// Devices without priority lengthen the bound only once they need more than this multiple of it.
 const GUESTS_SLACK: f64 = 1.15;
 
-/// The bound that the rate can keep for so many devices.
+/// The bound that the rate can keep for this many devices.
 fn bound_for(devices: usize, policy: &Policy) -> Duration {
     let (refresh, rate) = (policy.intervals.refresh, policy.rate.per_second().unwrap_or(u32::MAX));
-    // Refreshes get every other frame. Whole intervals keep the figure from changing with each device.
+    // Refreshes get every other frame. Rounding up to whole intervals keeps the bound from changing with each device.
     let round = devices as f64 * 2.0 * f64::from(policy.sharers.max(1)) / f64::from(rate);
     policy.intervals.offline_after + refresh.mul_f64((round / refresh.as_secs_f64().max(0.1)).ceil().max(1.0))
+}
+
+/// A shorter bound that the rate could keep, but which is not in force yet.
+#[derive(Clone, Copy, Debug)]
+struct PendingBound {
+    bound: Duration,
+    /// When every device will have had time to be refreshed at this bound's pace.
+    applies_at: Instant,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct LastReview {
+    at: Instant,
+    table_revision: u64,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Expiry {
     bound: Duration,
-    /// A shorter bound that would do, and when every device will have had the time to be refreshed at its pace.
-    shorter: Option<(Duration, Instant)>,
-    /// Some device has been Unknown for want of a probe since before the last review.
+    shorter: Option<PendingBound>,
+    /// Some device has been Unknown since before the last review, because there was no time to probe it.
     is_behind: bool,
     /// When the device that was heard longest ago expires.
     next_at: Option<Instant>,
-    /// The time of the last review, and the table's revision then.
-    reviewed: Option<(Instant, u64)>,
+    last_review: Option<LastReview>,
 }
 
 impl Expiry {
@@ -52,27 +64,33 @@ impl Expiry {
 
     /// When [`Self::review`] has more to do.
     pub(super) fn timer_at(&self, table: &Table) -> Option<Instant> {
-        let (at, revision) = self.reviewed?;
+        let LastReview { at, table_revision } = self.last_review?;
         let soon = at + REVIEW_WITHIN.min(table.policy().intervals.offline_after / 4).max(Duration::from_millis(10));
-        self.next_at.into_iter().chain((revision != table.revision()).then_some(soon)).min()
+        self.next_at.into_iter().chain((table_revision != table.revision()).then_some(soon)).min()
     }
 
-    /// Devices were refreshed at the pace of the longer bound, and get one round at the pace of the shorter.
+    /// Shortens the bound after a delay. Devices were refreshed at the pace of the longer bound, so they first get one
+    /// round at the pace of the shorter.
     fn shrink_towards(&mut self, enough: Duration, now: Instant) {
-        let sooner = self.shorter.filter(|&(_, at)| at < now + enough);
-        let (shorter, at) = sooner.map_or((enough, now + enough), |(shorter, at)| (shorter.max(enough), at));
-        if at <= now {
-            (self.bound, self.shorter) = (shorter, None);
+        let shorter = match self.shorter {
+            Some(pending) if pending.applies_at < now + enough => {
+                PendingBound { bound: pending.bound.max(enough), applies_at: pending.applies_at }
+            }
+            _ => PendingBound { bound: enough, applies_at: now + enough },
+        };
+        if shorter.applies_at <= now {
+            self.bound = shorter.bound;
+            self.shorter = None;
         } else {
-            self.shorter = Some((shorter, at));
+            self.shorter = Some(shorter);
         }
     }
 
-    /// Sets the bound, and makes Unknown what has reached it. It goes through the whole table, so that a frame costs
-    /// no second timer.
+    /// Updates the bound, and makes Unknown the entries that have reached it. The review goes through the whole table,
+    /// so that receiving a frame doesn't have to update a second timer.
     pub(super) fn review(&mut self, table: &mut Table, now: Now) {
         let (policy, before) = (table.policy(), (self.bound, self.is_behind));
-        // This is less than the margin of a verdict of Offline, which therefore comes first if it is on time.
+        // This margin is less than that of an Offline verdict, so a verdict that is on time comes before the expiry.
         let margin = policy.intervals.verdict_margin() * 2 / 3;
         let can_expire = |&((ip, _), entry): &(Key, &Entry)| {
             entry.state() == Some(State::Online) && !entry.is_own() && !entry.has_grace() && policy.refreshes(ip)
@@ -82,7 +100,8 @@ impl Expiry {
 
         let answering = || online().filter(|(_, entry)| entry.evidence() > Evidence::Overheard);
         let mut enough = bound_for(answering().count(), policy);
-        // Each guest counts until it expires, so a trickle of them would keep pushing the bound ahead of those that left.
+        // A guest counts until it expires, so a trickle of new guests would keep extending the bound for those that
+        // left.
         if enough > self.bound && enough <= self.bound.mul_f64(GUESTS_SLACK) {
             enough = self.bound.max(bound_for(answering().filter(|(_, entry)| entry.has_priority()).count(), policy));
         }
@@ -92,8 +111,8 @@ impl Expiry {
             self.shrink_towards(enough, now.mono);
         }
 
-        // Where many expire, the write budget lets the status through only now and then. So once one of a class has, the
-        // others go early enough for that.
+        // When many devices expire, the write budget lets a status update through only now and then. So once one device
+        // of a priority class has expired, the others in that class expire early enough to allow for the delay.
         let limits = [false, true].map(|has_priority| {
             let is_in_class = |(_, entry): &(Key, &Entry)| entry.has_priority() == has_priority;
             let is_behind = table.iter().filter(is_in_class).any(|(_, entry)| entry.is_expired())
@@ -105,12 +124,12 @@ impl Expiry {
             online().filter(|(_, entry)| expires_at(entry) <= now.mono).map(|(key, _)| key).collect();
         let next_at = online().map(|(_, entry)| expires_at(entry)).filter(|&at| at > now.mono).min();
         self.next_at = next_at.map(|at| at.max(now.mono + margin / 2));
-        // One that answers soon after is no sign of being behind, unless others went with it.
+        // A single expiry doesn't count as being behind yet, since that device may answer soon after.
         self.is_behind = expired.len() > 1 || table.iter().any(|(_, entry)| entry.is_expired());
         if before != (self.bound, self.is_behind) {
             table.bump_revision();
         }
-        self.reviewed = Some((now.mono, table.revision()));
+        self.last_review = Some(LastReview { at: now.mono, table_revision: table.revision() });
         for key in expired {
             table.update(key, |entry| entry.expire(now));
         }

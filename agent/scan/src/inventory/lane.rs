@@ -1,4 +1,4 @@
-//! One part of the targets, swept again and again. A sweep that is disturbed keeps its place.
+//! A lane: one part of the targets, which is swept repeatedly. An interrupted sweep resumes from its saved place.
 
 use std::{
     collections::VecDeque,
@@ -12,21 +12,23 @@ use crate::{Outcome, Place, Probe, Rate, Sweep, SweepConfig};
 
 /// How long a sweep waits for replies after its last probe.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(1);
-/// Over three minutes' worth at the default rate, which is longer than a silent link takes to be noticed.
+/// How many sent probes a lane remembers. At the default rate these cover over three minutes, which is longer than a
+/// silent link takes to be noticed.
 const REMEMBERED_PROBES: usize = 2048;
 
 /// A finished sweep.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Swept {
-    /// When it started.
+    /// When the sweep started.
     pub began: Instant,
-    /// How long it took. If it was disturbed, or the targets or the rate have changed since, it is an estimate.
+    /// How long the sweep took. This is an estimate if the sweep was interrupted, or the targets or the rate have
+    /// changed since.
     pub duration: Duration,
-    /// What it measured.
+    /// The sweep's probe counts and measured loss.
     pub outcome: Outcome,
 }
 
-/// How long a sweep of so many silent addresses takes with the whole rate.
+/// How long a sweep of this many silent addresses takes, if it has the whole rate.
 pub(super) fn sweep_time(addresses: u64, rate: Rate) -> Duration {
     rate.per_second().map_or(Duration::ZERO, |rate| Duration::from_secs(2 * addresses) / rate)
 }
@@ -36,32 +38,32 @@ pub(super) struct Lane {
     targets: AddressSet,
     /// The sweep under way.
     running: Option<Sweep>,
-    /// Where the next sweep carries on from. If there is any, it is due now.
+    /// The places that the next sweep resumes from. If there are any, that sweep is due now.
     saved: Vec<Place>,
     /// When the latest sweep started from the beginning.
     began: Instant,
-    /// That sweep has been resumed since.
+    /// The latest sweep has been interrupted and resumed since `began`.
     was_disturbed: bool,
-    /// When the latest sweep started, if the link was silent then and has not been up since. Such a sweep has no place.
+    /// When the latest sweep started, if the link was silent then and has not been up since. Such a sweep's progress is
+    /// never saved.
     silent_since: Option<Instant>,
     /// Set when a sweep is wanted sooner than the interval would bring it.
     wanted_at: Option<Instant>,
-    /// The sweep's latest probes, oldest first, to take back those that an outage swallowed.
+    /// The sweep's latest probes, oldest first. Any that were sent during an outage are marked as unsent.
     sent: VecDeque<(Ipv4Addr, Instant)>,
 }
 
 impl Lane {
     pub(super) fn new(now: Instant) -> Self {
-        let (targets, saved, sent) = Default::default();
         Self {
-            targets,
+            targets: AddressSet::default(),
             running: None,
-            saved,
+            saved: Vec::new(),
             began: now,
             was_disturbed: false,
             silent_since: None,
             wanted_at: Some(now),
-            sent,
+            sent: VecDeque::new(),
         }
     }
 
@@ -89,18 +91,19 @@ impl Lane {
         }
     }
 
-    /// Has the next sweep carry on from an earlier process's, which began before anything that this one waits for.
+    /// Makes the next sweep resume an earlier process's sweep. That sweep is dated in the past, so it doesn't satisfy
+    /// any request that this process makes for a fresh one.
     pub(super) fn restore(&mut self, places: &[Place], now: Instant) {
         (self.running, self.saved) = (None, places.to_vec());
         (self.began, self.wanted_at) = (now.checked_sub(TIMEOUT).unwrap_or(now), Some(now));
     }
 
-    /// Has the next sweep carry on from those of other lanes, whose targets have come to this one.
+    /// Makes the next sweep resume the sweeps of other lanes, whose targets have moved to this lane.
     pub(super) fn inherit(&mut self, places: &[Place], began: Instant) {
         (self.saved, self.began, self.wanted_at) = (places.to_vec(), began, None);
     }
 
-    /// Changes the targets or the rate. What is new is asked for at once, and the rest keeps its place.
+    /// Changes the targets or the rate. New targets are probed at once, and the others keep their progress.
     pub(super) fn retarget(&mut self, targets: AddressSet, now: Instant) {
         if self.targets.is_empty() && self.saved.is_empty() {
             self.wanted_at = Some(now);
@@ -115,17 +118,18 @@ impl Lane {
         (self.targets, self.running) = (targets, None);
     }
 
-    /// Whether its last sweep was a real one, and the next is not yet wanted.
+    /// Whether the last sweep finished over a working link, and the next is not yet wanted.
     fn is_resting(&self) -> bool {
         self.running.is_none() && self.saved.is_empty() && self.wanted_at.is_none() && self.silent_since.is_none()
     }
 
-    /// Has a sweep of these targets start now from the beginning, in place of any that is under way.
+    /// Starts a sweep of these targets from the beginning, replacing any sweep that is under way.
     pub(super) fn start_over(&mut self, targets: AddressSet, now: Instant) {
         *self = Self { targets, ..Self::new(now) };
     }
 
-    /// Has a sweep start as soon as none is under way, unless the one under way began at `since` or later.
+    /// Requests a sweep as soon as none is under way. A sweep under way that began at `since` or later satisfies the
+    /// request.
     pub(super) fn hasten(&mut self, since: Instant) {
         let is_under_way = self.running.is_some() || !self.saved.is_empty();
         if !is_under_way || self.began < since {
@@ -147,7 +151,7 @@ impl Lane {
         }
     }
 
-    /// Drops what was sent while the link was silent, and carries on from before that.
+    /// Discards the sweep that ran while the link was silent, and resumes from the place that was saved before.
     pub(super) fn on_link_up(&mut self, now: Instant) {
         (self.running, self.silent_since) = (None, None);
         if self.saved.is_empty() {
@@ -165,12 +169,13 @@ impl Lane {
         }
     }
 
-    /// Starts or resumes a sweep, unless one is running. With `is_silent` the saved place is kept, to go back to.
+    /// Starts or resumes a sweep, unless one is running. With `is_silent`, the saved place is kept for when the link
+    /// returns.
     pub(super) fn start(&mut self, config: SweepConfig, is_silent: bool, now: Instant) {
         if self.running.is_some() {
             return;
         }
-        // While the link is silent, a whole sweep runs for its own sake: one answer shows that the link is back.
+        // While the link is silent, a whole sweep runs only to test the link: one answer shows that it is back.
         let places = if is_silent { Vec::new() } else { std::mem::take(&mut self.saved) };
         self.running = Sweep::resume(self.targets.clone(), config, &places, now);
         self.was_disturbed = !places.is_empty();
@@ -187,7 +192,7 @@ impl Lane {
         }
     }
 
-    /// The running sweep's next probe, and that sweep if it is over.
+    /// Returns the running sweep's next probe, if one is due, and the sweep's result, if it has just finished.
     pub(super) fn poll(&mut self, rate: Rate, now: Instant) -> (Option<Probe>, Option<Swept>) {
         let Some(sweep) = &mut self.running else { return (None, None) };
         let probe = sweep.poll(now);

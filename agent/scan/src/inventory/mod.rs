@@ -1,4 +1,4 @@
-//! Watching one segment for good: what is there, what went away, and who holds which address.
+//! Continuous monitoring of one segment: which devices are there, which have gone, and who holds which address.
 //!
 //! A [`Monitor`] passes events between its parts. Each has private state and tests of its own.
 //!
@@ -44,7 +44,8 @@ pub use self::{
 };
 use crate::bindings::Key;
 
-/// A moment on both clocks. Only `mono` decides anything, since a board with no RTC steps the other by years.
+/// A moment on both clocks. Only `mono` decides anything, since on a board with no RTC the wall clock can jump by
+/// years.
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
     /// The monotonic clock, for timers.

@@ -25,32 +25,36 @@ use crate::{
     bindings::{Holder, Key},
 };
 
-/// A probe from this long before the carrier was seen to go may not have left.
+/// A probe that was sent up to this long before the loss of carrier was noticed may not have left the host.
 const CARRIER_LAG: Duration = Duration::from_secs(2);
-/// A MAC with priority gives it to this many addresses. Anyone can forge it on more.
+/// A priority MAC gets priority on at most this many addresses, since anyone can forge that MAC on more.
 const MAX_PRIORITY_ADDRESSES: usize = 4;
 
-/// The inventory of one segment. It starts with its link down: call [`Self::watch`].
+/// The inventory of one segment. A new monitor has its link down until [`Self::watch`] is called.
 #[derive(Debug)]
 pub struct Monitor {
     /// The table, and the parts that act on it.
     parts: Parts,
-    /// Chooses among their probes.
+    /// Chooses among the parts' probes.
     scheduler: Scheduler,
-    /// Keeps the bound on Online.
+    /// Limits how long a device stays Online after it was last heard.
     expiry: Expiry,
-    /// What has happened since the last [`Self::take_events`].
+    /// The events since the last [`Self::take_events`].
     events: Vec<Event>,
 }
 
 impl Monitor {
     /// An empty inventory. `seed` decides the order of its sweeps.
     pub fn new(now: Now, seed: u64) -> Self {
-        let (scheduler, expiry, events) = Default::default();
-        Self { parts: Parts::new(now.mono, seed), scheduler, expiry, events }
+        Self {
+            parts: Parts::new(now.mono, seed),
+            scheduler: Scheduler::default(),
+            expiry: Expiry::default(),
+            events: Vec::new(),
+        }
     }
 
-    /// Says that the link is up, and what to do on it. Calling it again with the same policy does nothing.
+    /// Tells the monitor that the link is up, and sets the policy. A repeated call with the same policy does nothing.
     pub fn watch(&mut self, policy: Policy, now: Now) {
         let was_down = self.link_state() == LinkState::Down;
         if !was_down && policy == *self.policy() {
@@ -65,27 +69,29 @@ impl Monitor {
         self.apply_policy(now);
     }
 
-    /// Says that the link is down or gone. Nothing can be known until the next [`Self::watch`].
+    /// Tells the monitor that the link is down or gone. Devices are Unknown until the next [`Self::watch`].
     pub fn lose_link(&mut self, now: Now) {
         self.set_link_state(LinkState::Down, now);
     }
 
-    /// Says that no probe can leave the host. Devices are Unknown until [`Self::on_send_resumed`], or a reply.
+    /// Tells the monitor that no probe can leave the host. Devices are Unknown until [`Self::on_send_resumed`], or a
+    /// reply.
     pub fn on_send_stalled(&mut self, now: Now) {
         if self.link_state() == LinkState::Up {
             self.set_link_state(LinkState::Silent, now);
         }
     }
 
-    /// Says that probes leave the host again.
+    /// Tells the monitor that probes leave the host again.
     pub fn on_send_resumed(&mut self, now: Now) {
         if self.link_state() == LinkState::Silent {
             self.set_link_state(LinkState::Up, now);
         }
     }
 
-    /// Takes in an earlier inventory without announcing it. Its live bindings are asked for first.
-    /// Set the policy before this, or the last one would drop what it didn't cover.
+    /// Loads an earlier inventory, with no events. Its live bindings are probed first.
+    ///
+    /// Set the policy before calling this. Otherwise the previous policy drops the bindings that it doesn't cover.
     pub fn resume(&mut self, remembered: Remembered, now: Now) {
         let Parts { table, ownership, sweeps, .. } = &mut self.parts;
         sweeps.restore(&remembered.asked, &remembered.places, table.policy(), now.mono);
@@ -117,22 +123,23 @@ impl Monitor {
         self.parts.sweeps.start_over(now.mono);
     }
 
-    /// Has a sweep start as soon as the one under way, which keeps its place, is over.
+    /// Requests a new sweep as soon as the one under way has finished.
     pub fn request_sweep(&mut self, now: Now) {
         self.parts.sweeps.hasten(now.mono);
     }
 
-    /// Says that a station has asked for an address, so that a sweep asks for it early.
+    /// Notes that a station has sent a request for an address, so that a sweep probes that address early.
     pub fn note_sought(&mut self, asker: Mac, ip: Ipv4Addr) {
         self.parts.sweeps.on_request(asker, ip);
     }
 
-    /// Asks for a few devices now, so that [`Self::last_answer`] soon shows whether probes get through.
+    /// Probes a few devices now, so that [`Self::last_answer`] soon shows whether probes get through.
     pub fn check_link(&mut self, now: Now) {
         self.parts.link.start_check(&self.parts.table, now.mono);
     }
 
-    /// Has a binding that some other protocol suggests asked for, and says so, unless it answers or may not be asked.
+    /// Queues a probe for a binding that another protocol suggests. Returns false, and queues nothing, if the binding
+    /// is already live or may not be probed.
     pub fn suggest(&mut self, ip: Ipv4Addr, mac: Mac) -> bool {
         let is_known = self.parts.table.get((ip, mac)).is_some_and(Entry::is_live);
         let is_wanted = self.link_state() == LinkState::Up && self.policy().may_probe(ip) && !is_known;
@@ -142,7 +149,7 @@ impl Monitor {
         is_wanted
     }
 
-    /// Says that the kernel dropped frames, which may have been replies.
+    /// Notes that the kernel dropped frames, which may have been replies.
     pub fn note_dropped(&mut self) {
         self.parts.sweeps.on_dropped_frames();
     }
@@ -181,7 +188,8 @@ impl Monitor {
             if table.get(key).is_none() {
                 table.make_room_for(ip, rtt.is_some(), |ip| ownership.conflicts().contains(ip), now.mono)?;
                 table.insert(key, Entry::candidate(now));
-                // A guest announces itself. What the first sweep has to ask for was there before the agent.
+                // A device that the first sweep finds was there before the agent, so it gets priority. A guest
+                // announces itself instead.
                 let is_declared = table.policy().priority_macs.contains(&mac)
                     && table.addresses(mac).nth(MAX_PRIORITY_ADDRESSES).is_none();
                 if is_declared || (rtt.is_some() && sweeps.is_first_for(ip)) {
@@ -233,7 +241,7 @@ impl Monitor {
         self.parts.link.state()
     }
 
-    /// Changes whenever an address, a state or a `since` does.
+    /// A counter that changes whenever an address, a state or a `since` does.
     pub fn revision(&self) -> u64 {
         self.parts.table.revision()
     }
@@ -248,7 +256,7 @@ impl Monitor {
         self.parts.sweeps.is_first_done()
     }
 
-    /// The targets that no finished sweep has asked for. Silence there says nothing.
+    /// The targets that no finished sweep has probed. Silence at these addresses proves nothing.
     pub fn pending(&self) -> &AddressSet {
         self.parts.sweeps.pending()
     }
@@ -283,7 +291,7 @@ impl Monitor {
         self.parts.link.last_answer()
     }
 
-    /// How many bindings it holds, with those that are still being verified.
+    /// How many bindings the monitor holds, including those that are still being verified.
     pub fn binding_count(&self) -> usize {
         self.parts.table.len()
     }
@@ -310,7 +318,7 @@ impl Monitor {
         bindings.collect()
     }
 
-    /// A MAC's bindings in address order, each as it stands by itself: with no flags, and in no conflict.
+    /// A MAC's bindings in address order. Other holders are ignored, so no binding has flags or the state Conflict.
     pub fn bindings_of(&self, mac: Mac) -> impl Iterator<Item = Binding> {
         let table = &self.parts.table;
         table.addresses(mac).filter_map(move |ip| table.get((ip, mac))?.binding((ip, mac)))
@@ -359,7 +367,8 @@ impl Monitor {
         self.link_state() != LinkState::Down && !self.policy().probe.is_empty()
     }
 
-    /// Takes over what `ownership` has decided. The first sweep's summary stands for what it discovers.
+    /// Collects the events from `ownership`. Devices that the first sweep discovers are left to its summary event, and
+    /// conflicts that a peer has announced are left out.
     fn collect_events(&mut self, now: Now) {
         let Parts { ownership, sweeps, .. } = &mut self.parts;
         let is_news = |event: &Event| match (&event.change, event.binding()) {
@@ -383,7 +392,7 @@ impl Monitor {
         }
     }
 
-    /// Makes a silent binding Offline if it was asked over a link that works, and otherwise Unknown.
+    /// Makes a silent binding Offline if it was probed over a working link, and otherwise Unknown.
     fn judge_silence(&mut self, key @ (ip, _): Key, now: Now) {
         let Parts { table, ownership, link, .. } = &mut self.parts;
         let was_asked = table.policy().refreshes(ip);

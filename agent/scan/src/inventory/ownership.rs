@@ -22,20 +22,28 @@ use crate::{
     bindings::{Holder, Key, PROXY_ADDRESSES},
 };
 
-/// A MAC that holds more addresses than this is a server or a proxy, and doesn't move.
+/// A MAC that holds more addresses than this is a server or a proxy, and is never reported as having moved.
 const MAX_FORMER_ADDRESSES: usize = 3;
-/// In a failover both holders may speak for a moment.
+/// During a failover, both holders may send ARP for this long.
 const HANDOVER: Duration = Duration::from_millis(750);
-/// Whoever uses an address this soon after this host let go of it has taken it over.
+/// A MAC that uses an address within this time of this host releasing it has taken the address over.
 const SUCCESSION: Duration = Duration::from_mins(1);
+
+/// This host's release of one of its own addresses.
+#[derive(Clone, Copy, Debug)]
+struct Release {
+    /// The MAC that this host held the address under.
+    mac: Mac,
+    at: Instant,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Ownership {
     verifications: Verifications,
     conflicts: Conflicts,
-    /// Addresses that this host has let go of, each with its MAC and the time.
-    released: BTreeMap<Ipv4Addr, (Mac, Instant)>,
-    /// What has been decided since the last [`Self::poll_events`].
+    /// The addresses that this host has recently released.
+    released: BTreeMap<Ipv4Addr, Release>,
+    /// The events since the last [`Self::poll_events`].
     events: Vec<Event>,
 }
 
@@ -78,7 +86,7 @@ impl Ownership {
         }
     }
 
-    /// Drops whatever was being decided, since frames from before and after can't be compared.
+    /// Abandons every verification and suspect, since frames from before and after a link change can't be compared.
     pub(super) fn on_link_change(&mut self, table: &mut Table) {
         for question in self.verifications.abandon() {
             dismiss(question.key, table);
@@ -86,12 +94,13 @@ impl Ownership {
         self.conflicts.clear_suspects();
     }
 
-    /// Decides what a frame from a binding that is not live means, or starts to find out.
+    /// Handles a frame from a binding that is not live: decides at once what the frame means, or starts a verification.
     pub(super) fn on_arrival(&mut self, key @ (ip, mac): Key, table: &mut Table, now: Now) -> Result<(), Ignored> {
         let Some(entry) = table.get(key).filter(|entry| !entry.is_verifying()) else { return Ok(()) };
         let (before, policy) = (entry.state(), table.policy());
         let (contested, is_ours) = (table.live_holders(ip).next().is_some(), policy.is_own(ip));
-        // This host holds its address for certain. And with no way to ask, a displaced holder's return is the proof.
+        // Two cases need no verification. This host holds its own address for certain. And where probing is not
+        // allowed, a displaced holder's return proves the conflict.
         if contested && (is_ours || (before.is_some() && !policy.may_probe(ip))) {
             table.update(key, |entry| {
                 if is_ours {
@@ -100,7 +109,8 @@ impl Ownership {
                 entry.revive(now);
             });
             if !self.conflicts.is_suspected(ip) {
-                // A virtual address's new holder may speak before netlink says that this host has let go.
+                // A virtual address's new holder may send ARP before netlink reports that this host has released the
+                // address.
                 self.conflicts.suspect(ip, if is_ours { now.mono + HANDOVER } else { now.mono });
             }
             self.review(ip, table, now);
@@ -126,7 +136,8 @@ impl Ownership {
         Ok(())
     }
 
-    /// Looks again at a binding's address and its MAC's others, after it has come or gone.
+    /// Checks for conflicts at a binding's address and at its MAC's other addresses, after the binding has come or
+    /// gone.
     pub(super) fn review_binding(&mut self, (ip, mac): Key, table: &mut Table, now: Now) {
         self.review(ip, table, now);
         self.review_addresses_of(mac, table, now);
@@ -138,7 +149,8 @@ impl Ownership {
         }
     }
 
-    /// Each of a MAC's addresses tells whether the holders of the others are one machine.
+    /// Reviews a MAC's shared addresses. A change at one of them can show whether the holders of another are one
+    /// machine.
     fn review_addresses_of(&mut self, mac: Mac, table: &mut Table, now: Now) {
         let is_shared = |&ip: &Ipv4Addr| table.live_holders(ip).nth(1).is_some();
         for ip in table.addresses(mac).take(PROXY_ADDRESSES).filter(is_shared).collect::<Vec<_>>() {
@@ -146,7 +158,7 @@ impl Ownership {
         }
     }
 
-    /// Looks again at every address that is shared or in conflict.
+    /// Reviews every address that is shared or in conflict.
     pub(super) fn review_all(&mut self, table: &mut Table, now: Now) {
         self.conflicts.retain_watched(table.policy());
         let shared = table.iter().map(|((ip, _), _)| ip).filter(|&ip| table.sharing(ip).is_some());
@@ -155,11 +167,11 @@ impl Ownership {
         }
     }
 
-    /// Lists the addresses that the policy calls this host's, and no others as such. They may be virtual ones, which
-    /// come from other machines and go to them.
+    /// Makes the table's own bindings match the addresses that the policy gives this host. These may be virtual
+    /// addresses, which move between this host and other machines.
     pub(super) fn follow_own_addresses(&mut self, table: &mut Table, now: Now) {
         let own: Vec<Key> = table.policy().own_bindings().collect();
-        self.released.retain(|_, (_, at)| now.mono < *at + SUCCESSION);
+        self.released.retain(|_, release| now.mono < release.at + SUCCESSION);
         let outdated = table.iter().filter(|&(key, entry)| entry.is_own() != own.contains(&key));
         for key in outdated.map(|(key, _)| key).collect::<Vec<_>>() {
             table.remove(key);
@@ -184,7 +196,9 @@ impl Ownership {
         match table.live_holders(ip).next() {
             Some(_) if self.conflicts.contains(ip) => {}
             Some(successor) => self.events.push(event(Change::MacChanged { from }, (ip, successor), now)),
-            None => _ = self.released.insert(ip, (from, now.mono)),
+            None => {
+                self.released.insert(ip, Release { mac: from, at: now.mono });
+            }
         }
     }
 
@@ -203,13 +217,15 @@ impl Ownership {
             && let Some(silent) = may_be_bonded(key, began + HANDOVER, table)
         {
             let direct = Question::contest(key, Step::Direct(silent), is_urgent, began);
-            // Its former addresses have been asked for already.
+            // The MAC's former addresses have already been probed, in the first step.
             self.retire_former(mac, former, began, table, now);
-            return self.verify(direct, table);
+            self.verify(direct, table);
+            return;
         }
         if was_asked && !was_heard_after(key, began + HANDOVER, table) {
             dismiss(key, table);
-            return self.hand_back(key, began + HANDOVER, table, now);
+            self.hand_back(key, began + HANDOVER, table, now);
+            return;
         }
         table.update(key, |entry| entry.set_verifying(false));
         self.retire_former(mac, former, began, table, now);
@@ -220,7 +236,7 @@ impl Ownership {
         }
     }
 
-    /// Makes Offline those of these addresses that the MAC has not answered for.
+    /// Makes the MAC Offline at each `former` address that it has not answered for since `began`.
     fn retire_former(&mut self, mac: Mac, former: &[Ipv4Addr], began: Instant, table: &mut Table, now: Now) {
         for &former in former {
             if !was_heard_after((former, mac), began, table) {
@@ -230,7 +246,8 @@ impl Ownership {
         }
     }
 
-    /// A newcomer that answered at first and then fell silent, while the earlier holder goes on, has given the address back.
+    /// Reports that a newcomer has given the address back, if it answered at first and then fell silent while the
+    /// earlier holder kept answering.
     fn hand_back(&mut self, key @ (ip, from): Key, settled: Instant, table: &mut Table, now: Now) {
         let holder = table.live_holders(ip).find(|&holder| was_heard_after((ip, holder), settled, table));
         if let Some(holder) = holder.filter(|_| table.get(key).is_some_and(Holder::is_live)) {
@@ -240,13 +257,17 @@ impl Ownership {
         }
     }
 
-    /// The candidate is real. It shares the address with any holder that has spoken since, or has taken it over.
+    /// Settles a contest whose candidate has proved real. The candidate shares the address with any holder that has
+    /// been heard since the handover time. If there is none, the candidate has taken the address over.
     fn decide_contest(&mut self, question: &Question, table: &mut Table, now: Now) {
         let (key @ (ip, mac), settled) = (question.key, question.began + HANDOVER);
         let is_new = table.get(key).is_some_and(|entry| entry.state().is_none());
         let rivals: Vec<Mac> = table.live_holders(ip).filter(|&rival| rival != mac).collect();
         table.update(key, |entry| entry.revive(now));
-        let Some(&from) = rivals.first() else { return self.announce_arrival(key, None, table, now) };
+        let Some(&from) = rivals.first() else {
+            self.announce_arrival(key, None, table, now);
+            return;
+        };
 
         if rivals.iter().any(|&rival| was_heard_after((ip, rival), settled, table) || rival == table.policy().mac) {
             // This host can't be a second interface of the rival, so no sweep is needed to rule that out.
@@ -263,7 +284,8 @@ impl Ownership {
             for &rival in &rivals {
                 table.update((ip, rival), |entry| entry.retire(state, now));
             }
-            // An address that another MAC has taken is a virtual one that failed over, so this MAC did not move.
+            // If another MAC has taken the former address, that was a virtual address failing over, and this MAC did
+            // not move.
             let left = left_addresses(key, table).find(|&left| is_new && table.live_holders(left).next().is_none());
             if let Some(left) = left {
                 self.announce_move(key, left, table, now);
@@ -278,14 +300,14 @@ impl Ownership {
         self.events.push(event(Change::AddressChanged { from }, key, now));
     }
 
-    /// Says what an uncontested binding's arrival was, now that its MAC's other addresses are settled.
+    /// Emits the event for an uncontested binding's arrival, once its MAC's other addresses have been checked.
     fn announce_arrival(&mut self, key @ (ip, mac): Key, before: Option<State>, table: &mut Table, now: Now) {
-        let released = self.released.remove(&ip).filter(|&(_, at)| now.mono < at + SUCCESSION);
+        let released = self.released.remove(&ip).filter(|release| now.mono < release.at + SUCCESSION);
         let left = left_addresses(key, table).next();
-        if let Some((from, _)) = released {
+        if let Some(Release { mac: from, .. }) = released {
             self.events.push(event(Change::MacChanged { from }, key, now));
         } else if let Some(state) = before {
-            // One that was Unknown was never said to have gone.
+            // A binding that was Unknown was never reported as offline, so its return needs no event.
             if state == State::Offline {
                 self.events.push(event(Change::DeviceOnline, key, now));
             }
@@ -299,7 +321,7 @@ impl Ownership {
     }
 }
 
-/// In a contest where one side has answered, the other if it may be a second MAC of the same machine.
+/// In a contest where one MAC has answered, returns the other MAC if it may belong to the same machine, as on a bond.
 fn may_be_bonded((ip, mac): Key, settled: Instant, table: &Table) -> Option<Mac> {
     let has_answered = |entry: &Entry| entry.heard() > settled && !entry.may_be_answered_for();
     let (candidate, holder) = (table.get((ip, mac))?, table.live_holders(ip).find(|&holder| holder != mac)?);
@@ -317,7 +339,7 @@ fn predecessor((ip, mac): Key, table: &Table) -> Option<Mac> {
     earlier.max_by_key(|(_, holder)| holder.heard()).filter(|(_, holder)| !holder.is_live()).map(|(other, _)| other)
 }
 
-/// The MAC's other addresses, if it holds few enough to be something that moves.
+/// The MAC's other addresses. Empty if it holds so many that it is a server or a proxy, which doesn't move.
 fn other_addresses((ip, mac): Key, table: &Table) -> Vec<Ipv4Addr> {
     let others: Vec<_> = table.addresses(mac).filter(|&other| other != ip).take(MAX_FORMER_ADDRESSES + 1).collect();
     if others.len() > MAX_FORMER_ADDRESSES { Vec::new() } else { others }
@@ -330,7 +352,7 @@ fn left_addresses(key @ (_, mac): Key, table: &Table) -> impl Iterator<Item = Ip
     })
 }
 
-/// Ends a verification that came to nothing. A candidate leaves no trace.
+/// Ends a verification that confirmed nothing. An entry that was only a candidate is removed.
 fn dismiss(key: Key, table: &mut Table) {
     table.update(key, |entry| entry.set_verifying(false));
     if table.get(key).is_some_and(|entry| entry.state().is_none()) {

@@ -13,16 +13,16 @@
 
 use std::time::{Duration, Instant};
 
-/// The fewest unanswered probes behind an Offline. The last of them is a broadcast.
+/// The fewest unanswered probes that make a device Offline. The last of them is a broadcast.
 pub(super) const MIN_PROBES: u8 = 3;
-/// How often an offline device is asked again, at doubling intervals, before it is left to the sweeps.
+/// How many times an offline device is probed again, at doubling intervals, before it is left to the sweeps.
 pub(super) const RECHECKS: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
     /// This host's own address.
     Own,
-    /// Just heard for the first time. If another MAC holds the address, it stays so until that is verified.
+    /// Just heard for the first time. If another MAC holds the address, the binding stays a candidate until verified.
     Candidate,
     /// Heard within the refresh interval.
     Reachable,
@@ -42,12 +42,12 @@ pub(super) enum Phase {
     },
     /// The last probe before the deadline has gone.
     FinalProbe {
-        /// When it went, or when the verdict was last put off.
+        /// When the probe was sent, or when the verdict was last deferred.
         asked: Instant,
     },
     /// No longer holds the address.
     Gone {
-        /// Since when.
+        /// When the MAC left the address.
         at: Instant,
         /// How many of the [`RECHECKS`] are used up.
         rechecks: u8,
@@ -56,18 +56,18 @@ pub(super) enum Phase {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Trigger {
-    /// A frame came from it, and was believed.
+    /// A frame came from the binding, and was accepted.
     Heard,
-    /// A probe went to it.
+    /// A probe was sent for the binding.
     Probed {
         /// The deadline, if this is the first probe of a series.
         deadline: Instant,
         /// How long a reply may take.
         reply_wait: Duration,
     },
-    /// What is known of it can't be relied on, as after an outage.
+    /// The binding's state can no longer be relied on, as after an outage.
     Invalidated {
-        /// When to ask for it.
+        /// When to probe the binding.
         ask_at: Instant,
     },
     /// A link check got its answer.
@@ -75,11 +75,11 @@ pub(super) enum Trigger {
         /// The link may only just have come back, so earlier probes prove nothing.
         after_loss: bool,
     },
-    /// Its verdict must wait for a link check.
+    /// The binding's verdict must wait for a link check.
     Deferred,
-    /// It has left the address.
+    /// The MAC has left the address.
     Retired {
-        /// Whether to ask for it a few more times.
+        /// Whether to probe the binding a few more times.
         recheck: bool,
     },
 }
@@ -99,7 +99,8 @@ impl Phase {
                 Self::Probing { probes: 1, asked: now, deadline }
             }
             (Self::Probing { probes, deadline, .. }, Trigger::Probed { reply_wait, .. }) => {
-                // At the top of its range the count goes on alternating, as unicast and broadcast do.
+                // At its maximum the count alternates between odd and even, so that unicast and broadcast keep
+                // alternating.
                 let probes = probes.checked_add(1).unwrap_or(u8::MAX - 1);
                 if probes >= MIN_PROBES && now + reply_wait >= deadline {
                     Self::FinalProbe { asked: now }

@@ -1,4 +1,4 @@
-//! What a monitor is told to do.
+//! A monitor's settings.
 
 use std::{collections::BTreeSet, net::Ipv4Addr, sync::Arc, time::Duration};
 
@@ -9,7 +9,7 @@ use crate::{Rate, bindings::Key};
 /// The settings of one segment, already resolved against its interface.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
-    /// The addresses about which frames are believed.
+    /// The sender addresses whose frames are accepted.
     pub listen: AddressSet,
     /// The addresses that may be asked for. No probe goes to any other, so with none the monitor is passive.
     pub probe: AddressSet,
@@ -18,9 +18,9 @@ pub struct Policy {
     /// The part of `probe` whose known devices are asked for when they fall silent. None is all of it.
     /// A silent device outside it becomes Unknown, and not Offline.
     pub refresh: Option<AddressSet>,
-    /// Its addresses are one node's share of a segment, which changes as other nodes come and go.
+    /// The addresses are one node's share of a segment. The share changes as other nodes come and go.
     pub is_shared: bool,
-    /// Machines that are asked for before passing guests, as those that have been known for long are.
+    /// Machines that are probed before short-lived guests, just as long-known machines are.
     pub priority_macs: Arc<BTreeSet<Mac>>,
     /// The interface's own MAC.
     pub mac: Mac,
@@ -37,7 +37,7 @@ pub struct Policy {
 }
 
 impl Default for Policy {
-    /// Hears nothing and asks nothing.
+    /// A policy that accepts no frame and sends no probe.
     fn default() -> Self {
         Self {
             listen: AddressSet::default(),
@@ -78,21 +78,21 @@ impl Policy {
     }
 }
 
-/// How often to look, and how long to wait. They stretch where the rate can't meet them.
+/// A monitor's timers. The real intervals are longer where the rate can't meet these.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Intervals {
     /// From the start of one sweep to the start of the next.
     pub sweep: Duration,
     /// How long a known device may be silent before it is asked for.
     pub refresh: Duration,
-    /// How long it must then leave probes unanswered to be Offline.
+    /// How long the device must then leave probes unanswered to be Offline.
     pub offline_after: Duration,
     /// How long a device that has gone stays in the inventory.
     pub forget_after: Duration,
 }
 
 impl Intervals {
-    /// How much sooner than promised a verdict is taken, for it to reach the API server in time.
+    /// How long before the promised time a verdict is made, so that it reaches the API server in time.
     pub(super) fn verdict_margin(&self) -> Duration {
         (self.refresh.min(self.offline_after) / 2).min(Duration::from_millis(1500))
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{Monitor, Now};
 use crate::{Probe, Rate, pacer::Pacer};
 
-/// The only way to get a probe out of a [`Monitor`].
+/// Paces the probes of all the monitors on one switch port. This is the only way to get a probe out of a [`Monitor`].
 #[derive(Debug)]
 pub struct Port {
     pacer: Pacer,
@@ -21,7 +21,7 @@ impl Port {
         Self { pacer, cursor: 0 }
     }
 
-    /// Changes the rate without granting a frame for it.
+    /// Changes the rate. The change never lets the next frame go sooner.
     pub fn set_rate(&mut self, rate: Rate) {
         self.pacer.set_rate(rate);
     }
@@ -37,7 +37,8 @@ impl Port {
         })
     }
 
-    /// Notes when a probe really left, which is what the switch counts. A time to come holds back the next.
+    /// Notes when a probe really left, which is the time that the switch counts. A time in the future delays the next
+    /// probe.
     pub fn sent(&mut self, now: Instant) {
         self.pacer.spend(now);
     }

@@ -1,7 +1,7 @@
-//! Whether probes get through. Until that is shown, silence says nothing about a device.
+//! Tracks whether probes get through. Until they are shown to, silence says nothing about a device.
 //!
-//! Only a reply to this host shows it. A port on the wrong VLAN, or one that drops what this host
-//! sends, still hears other stations' broadcasts.
+//! Only a reply to this host proves the link. A port on the wrong VLAN, or one that drops what this host sends, still
+//! hears other stations' broadcasts.
 
 use std::{
     cmp::Reverse,
@@ -21,9 +21,9 @@ use crate::{
     bindings::{Holder, Key},
 };
 
-/// So many devices don't fall silent together by chance: it is this node that is cut off.
+/// This many devices don't fall silent together by chance. If they do, this node is the one that is cut off.
 const SILENT_LAN_DEVICES: usize = 5;
-/// A link check asks for this many devices, this many times each, and ends at the first reply.
+/// A link check probes this many devices, this many times each, and ends at the first reply.
 const CHECKED: usize = 3;
 
 /// Whether a device's silence can be trusted.
@@ -37,19 +37,19 @@ pub(super) enum LinkVerdict {
     Lost,
 }
 
-/// What a reply to this host has shown.
+/// The effect that a reply to this host has on the link's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Proof {
     NothingNew,
-    /// The link was Silent.
+    /// The link was Silent, and works again.
     Recovered,
-    /// It ended a link check. With `after_loss`, the check's first probe went unanswered.
+    /// The reply ended a link check. With `after_loss`, the check's first probe went unanswered.
     CheckPassed {
         after_loss: bool,
     },
 }
 
-/// Broadcasts for the devices that are likeliest to answer.
+/// A series of broadcast probes for the devices that are likeliest to answer.
 #[derive(Debug)]
 struct LinkCheck {
     /// The probes still to send, last first.
@@ -123,12 +123,13 @@ impl Reachability {
         }
     }
 
-    /// Whether a verdict of Offline could be trusted now. Where that is in doubt, it starts a link check.
+    /// Whether a verdict of Offline could be trusted now. Starts a link check if that is in doubt.
     pub(super) fn judge(&mut self, table: &Table, now: Instant) -> LinkVerdict {
         if self.state == LinkState::Silent {
             return LinkVerdict::Lost;
         }
-        // A device is asked for over more than this time, so an answer within it came while its probes went out.
+        // A device is probed for longer than this. So any answer within this time shows that the link worked while the
+        // device's probes went out.
         let recent = table.policy().intervals.offline_after / 2;
         let was_answered = self.last_answer.is_some_and(|at| now < at + recent);
         if self.only_others_answer || was_answered || !has_enough_responders(table) {

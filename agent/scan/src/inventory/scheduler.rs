@@ -1,4 +1,4 @@
-//! The probe scheduler. Whatever has a probe to send gets a weighted share of the rate, so nothing starves.
+//! The probe scheduler. Every source of probes gets a weighted share of the rate, so that none starves.
 //!
 //! | Sender | Weight |
 //! |---|---|
@@ -20,9 +20,9 @@ use super::{
 };
 use crate::{Probe, bindings::Key};
 
-/// How many probes are remembered to match replies with: two seconds' worth at any modest rate.
+/// How many probes are remembered, to match replies with. At a modest rate these cover two seconds.
 const REMEMBERED_PROBES: usize = 64;
-/// A reply that comes later than this after a probe is not taken for its answer.
+/// A reply that comes later than this after a probe doesn't count as the probe's answer.
 const ANSWER_WINDOW: Duration = Duration::from_secs(2);
 
 /// Something that sends probes.
@@ -34,7 +34,8 @@ enum Source {
     Sweep,
 }
 
-/// Each with the price of one probe. The price of one for any of [`REST`] follows theirs.
+/// The sources that are scheduled directly, each with the price of one probe. The sources in [`REST`] together count as
+/// one more, at [`REST_PRICE`].
 const FIRST: [(Source, u64); 3] =
     [(Source::Verification, 1), (Source::LinkCheck, 1), (Source::Table(Queue::Refresh), 4)];
 const REST_PRICE: u64 = 4;
@@ -57,8 +58,12 @@ pub(super) struct Parts {
 
 impl Parts {
     pub(super) fn new(now: Instant, seed: u64) -> Self {
-        let (table, ownership, link) = Default::default();
-        Self { table, ownership, link, sweeps: Sweeps::new(now, seed) }
+        Self {
+            table: Table::default(),
+            ownership: Ownership::default(),
+            link: Reachability::default(),
+            sweeps: Sweeps::new(now, seed),
+        }
     }
 
     /// When there is a probe to send.
@@ -104,7 +109,7 @@ impl Parts {
 
 #[derive(Debug)]
 pub(super) struct Scheduler {
-    /// Chooses among [`FIRST`], and the rest as one.
+    /// Chooses among [`FIRST`], with all of [`REST`] as one more choice.
     first: Weighted<4>,
     /// Chooses among [`REST`].
     rest: Weighted<5>,
@@ -140,8 +145,9 @@ impl Scheduler {
         Some(now - asked).filter(|&rtt| rtt <= ANSWER_WINDOW)
     }
 
-    /// The other MAC that a reply from this binding answers for, and the time that it took. That is where the latest
-    /// probe went to that MAC alone, and the binding owes no answer of its own.
+    /// If a reply from this binding answers a probe for another MAC, returns that MAC and the round-trip time. That is
+    /// so when the latest probe for the address was unicast to the other MAC, and no probe that could have reached this
+    /// binding is still unanswered.
     pub(super) fn addressee(&self, key @ (ip, mac): Key, table: &Table, now: Instant) -> Option<(Mac, Duration)> {
         let recent = self.sent.iter().rev().take_while(|&&(_, at)| now - at <= ANSWER_WINDOW);
         let mut probes = recent.filter(|(probe, _)| probe.ip == ip);

@@ -1,4 +1,4 @@
-//! MACs that speak for one another: a router group and its members, a gateway's forwarders, and a bond's interfaces.
+//! MACs that answer for one another: a router group and its members, a gateway's forwarders, and a bond's interfaces.
 
 use std::time::Duration;
 
@@ -10,7 +10,8 @@ use crate::{
     bindings::{Holder, Key},
 };
 
-/// Counts a frame for the other MACs that it vouches for. `addressee` is one whose probe it answers.
+/// Credits a frame to the other MACs that it proves alive. `addressee` is the MAC whose unicast probe the frame
+/// answers, with the round-trip time.
 pub(super) fn on_frame((ip, mac): Key, addressee: Option<(Mac, Duration)>, table: &mut Table, now: Now) {
     if let Some((addressee, rtt)) = addressee {
         table.update((ip, addressee), |entry| {
@@ -22,7 +23,7 @@ pub(super) fn on_frame((ip, mac): Key, addressee: Option<(Mac, Duration)>, table
             }
         });
     }
-    // A gateway may not name one of its forwarders for many replies in a row.
+    // A GLBP gateway may leave one forwarder out of many replies in a row, so a frame from any counts for them all.
     if mac.is_virtual() {
         for other in
             table.live_holders(ip).filter(|&other| other != mac && mac.takes_turns_with(other)).collect::<Vec<_>>()
@@ -35,7 +36,8 @@ pub(super) fn on_frame((ip, mac): Key, addressee: Option<(Mac, Duration)>, table
     }
 }
 
-/// A router in a group answers as the group, yet may ask under the group's address from its real MAC.
+/// Keeps a router group's members from looking like rivals of the group. A member replies with the group's virtual MAC,
+/// but may send requests with the group's address and its own real MAC.
 pub(super) fn apply_router_group_rule(observation: &Observation, table: &mut Table) -> Result<(), Ignored> {
     let ip = observation.ip;
     if observation.mac.is_virtual() {

@@ -19,45 +19,46 @@ use crate::{
     sweep::{LINK_LOCAL, MAX_GAP, networks},
 };
 
-/// The lanes. The first three divide the targets between them.
+/// The indices of the lanes. The first three lanes divide the targets between them.
 const SMALL: usize = 0;
 const LARGE: usize = 1;
 const AUTOMATIC: usize = 2;
-/// The surroundings of known devices, in any lane that takes longer than the sweep interval.
+/// The lane for addresses near known devices, taken from any lane that is too slow for the sweep interval.
 const POPULATED: usize = 3;
-/// Beside any other lane, that of small networks still gets eight probes in nine.
+/// The price of a probe in each lane. Against any one other lane, the small networks get at least eight probes in nine.
 const PRICES: [u64; 4] = [1, 16, 128, 8];
 
 /// The largest network that counts as small: a /22.
 const MAX_SMALL: u32 = 1024;
-/// A share of a network is cut into blocks, which are not networks of their own even this far apart.
+/// A node's share of a network is a set of blocks. Blocks up to this far apart count as one network.
 const MAX_GAP_IN_SHARE: u32 = 1 << 14;
-/// How far the populated part reaches beyond a known device: the first of these that one interval has the frames for.
+/// How many addresses on each side of a known device the populated lane covers. The first margin that can be swept
+/// within one interval is used.
 const MARGINS: [u32; 5] = [16, 8, 4, 2, 1];
 
 #[derive(Debug)]
 pub(super) struct Sweeps {
     lanes: [Lane; 4],
     choice: Weighted<4>,
-    /// Each lane's latest sweep, until every lane has one and they become `last`.
+    /// The latest sweep of each lane. Once every lane has one, they are combined into `last`.
     finished: [Option<Swept>; 3],
-    /// The latest sweep of all the targets. Link-local ones are left out, unless there are no others.
+    /// The latest sweep of all the targets. Link-local targets are left out, unless there are no others.
     last: Option<Swept>,
     /// The addresses that a finished sweep has asked for, in this process or an earlier one.
     asked: AddressSet,
-    /// The targets that are not among those.
+    /// The targets that are not in `asked`.
     pending: AddressSet,
     /// When the link last came up, or the process resumed.
     returned_at: Instant,
     /// Sweeps that began before this add nothing to `asked`.
     counts_from: Option<Instant>,
-    /// Under way while what is pending was watched by peers until now.
+    /// Active while the pending targets are ones that peers were watching until now.
     takeover: Takeover,
     /// The first sweep has been announced, by this process or an earlier one.
     has_announced: bool,
-    /// It is to be announced now.
+    /// The end of the first sweep is waiting to be announced.
     is_announcement_due: bool,
-    /// No answer comes over the link, so nothing that is sent counts.
+    /// The link is silent, so sweeps that run now don't count.
     is_silent: bool,
     /// Bindings that are likely to be there, to be asked for before the sweeps go on.
     hints: VecDeque<Key>,
@@ -105,7 +106,7 @@ impl Sweeps {
         self.has_announced && self.pending.is_empty()
     }
 
-    /// Whether a device at this address is left to the first sweep's summary, and is no news.
+    /// Whether a device at this address is counted in the first sweep's summary, and so gets no event of its own.
     pub(super) fn is_first_for(&self, ip: Ipv4Addr) -> bool {
         self.pending.contains(ip) || (!self.has_announced && !self.pending.is_empty() && !self.asked.contains(ip))
     }
@@ -117,7 +118,8 @@ impl Sweeps {
         }
     }
 
-    /// Whether a conflict came with the address, so that a peer has announced it already. It says so only once.
+    /// Whether a conflict was inherited with the address, so that a peer has announced it already. Returns true only
+    /// once.
     pub(super) fn take_inherited_conflict(&mut self, ip: Ipv4Addr, now: Instant) -> bool {
         self.takeover.take_inherited_conflict(ip, now)
     }
@@ -130,7 +132,7 @@ impl Sweeps {
     pub(super) fn places(&self) -> Vec<Place> {
         let mut places = Vec::new();
         for place in self.lanes[..POPULATED].iter().flat_map(Lane::places) {
-            // Lanes that have yet to resume hold the same ones.
+            // Lanes that have yet to resume all hold the same places.
             if !places.contains(&place) {
                 places.push(place);
             }
@@ -138,7 +140,7 @@ impl Sweeps {
         places
     }
 
-    /// Carries on from an earlier process.
+    /// Resumes the sweeps of an earlier process.
     pub(super) fn restore(&mut self, asked: &AddressSet, places: &[Place], policy: &Policy, now: Instant) {
         self.has_announced |= !asked.is_empty();
         if !places.is_empty() {
@@ -159,8 +161,8 @@ impl Sweeps {
         }
     }
 
-    /// While this node was away, a peer may have found devices that it has missed. It vouches for nothing until it has
-    /// asked again, so that the peer goes on watching them.
+    /// Marks every target as pending, and sweeps again. While this node was away, a peer may have found devices that
+    /// this node has missed. The peer goes on watching them for as long as their addresses are pending here.
     fn ask_again(&mut self, policy: &Policy, now: Instant) {
         self.counts_from = Some(self.returned_at);
         self.set_asked(AddressSet::default(), policy);
@@ -198,7 +200,7 @@ impl Sweeps {
         if (old.is_shared || new.is_shared) && swept != was_swept {
             self.take_over(now);
         }
-        // What the first sweep had left to do is no longer wanted.
+        // The first sweep is over if the targets that it had left have been removed.
         if !self.has_announced && !self.asked.is_empty() && self.pending.without(&link_local()).is_empty() {
             self.announce();
         }
@@ -251,14 +253,14 @@ impl Sweeps {
         }
     }
 
-    /// Sees to it that each lane has a sweep that begins at `since` or later.
+    /// Ensures that every lane has a sweep that begins at `since` or later.
     pub(super) fn hasten(&mut self, since: Instant) {
         for lane in &mut self.lanes[..POPULATED] {
             lane.hasten(since);
         }
     }
 
-    /// Probes from `lost_at` on went nowhere, if the link is not up.
+    /// Follows a change of link state. Unless the link is up, the probes from `lost_at` on count as lost.
     pub(super) fn on_link_state(&mut self, state: LinkState, lost_at: Instant, policy: &Policy, now: Instant) {
         for lane in &mut self.lanes {
             if state == LinkState::Up { lane.on_link_up(now) } else { lane.interrupt(lost_at, now) }
@@ -308,7 +310,8 @@ impl Sweeps {
         (!lane.is_running() && self.slow_lanes(policy).next().is_some()).then(|| lane.began() + policy.intervals.sweep)
     }
 
-    /// Nothing, where most of a lane is populated: sweeping that twice over would gain no time.
+    /// The addresses near known devices in the slow lanes. Empty if they would be most of those lanes, since sweeping
+    /// that much twice would gain no time.
     fn populated(&self, table: &Table) -> AddressSet {
         let policy = table.policy();
         let devices = table.iter().filter(|(_, entry)| entry.evidence() > Evidence::Overheard);
@@ -359,8 +362,9 @@ impl Sweeps {
 
     fn on_finished(&mut self, index: usize, swept: Swept, policy: &Policy) {
         if index == POPULATED {
-            // Its next targets are not yet known.
-            return self.lanes[POPULATED].start_over(AddressSet::default(), swept.began);
+            // The lane stays empty until its next targets are worked out.
+            self.lanes[POPULATED].start_over(AddressSet::default(), swept.began);
+            return;
         }
         if self.is_silent {
             return;
@@ -370,7 +374,7 @@ impl Sweeps {
             let was_pending = self.pending.len();
             self.set_asked(self.asked.union(self.lanes[index].targets()), policy);
             let is_known = self.pending.len() < was_pending && self.pending.without(&link_local()).is_empty();
-            // Blocks come and go as a Site's nodes do, and that is no news.
+            // Blocks move between nodes as a Site's nodes come and go, so sweeping a new block is not announced.
             if is_known && !self.takeover.is_under_way() {
                 self.announce();
             }
@@ -389,7 +393,7 @@ impl Sweeps {
     }
 }
 
-/// Two lanes' sweeps as one, which is as slow and as lossy as the worse.
+/// Combines two lanes' sweeps into one, which has the longer duration and the higher loss of the two.
 fn together(a: Swept, b: Swept) -> Swept {
     let outcome = Outcome {
         probes: a.outcome.probes + b.outcome.probes,

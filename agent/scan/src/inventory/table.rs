@@ -16,11 +16,11 @@ use crate::{
     bindings::{Bindings, Holder, Key, MAX_HOLDERS},
 };
 
-/// Where nothing can be asked, a confirmed binding that has been silent this long may be evicted for a new one.
+/// Where probing is not allowed, a confirmed binding that has been silent this long may be evicted for a new one.
 /// Otherwise a flood that repeats itself would lock out every newcomer.
 const LONG_QUIET: Duration = Duration::from_hours(24);
 
-/// It dereferences to its entries, for reading.
+/// The bindings of one segment. The table dereferences to its entries, for reading.
 #[derive(Debug, Default)]
 pub(super) struct Table {
     /// Decides which queue each entry is in, and when it is due.
@@ -28,7 +28,7 @@ pub(super) struct Table {
     /// Grows whenever something changes that a report would show.
     revision: u64,
     entries: Bindings<Entry>,
-    /// One for each [`Queue`], soonest first.
+    /// One timer queue for each [`Queue`], soonest first.
     queues: [BTreeSet<(Instant, Key)>; 8],
 }
 
@@ -45,7 +45,7 @@ impl Table {
         &self.policy
     }
 
-    /// Sets every timer anew, and gives the policy that was in force.
+    /// Sets a new policy, recomputes every timer, and returns the old policy.
     pub(super) fn replace_policy(&mut self, policy: Policy) -> Policy {
         self.queues = Default::default();
         for (key, entry) in self.entries.iter() {
@@ -60,7 +60,7 @@ impl Table {
         self.revision
     }
 
-    /// For a change that a report shows and no entry does.
+    /// Records a change that shows in a report but in no entry.
     pub(super) fn bump_revision(&mut self) {
         self.revision += 1;
     }
@@ -69,7 +69,7 @@ impl Table {
         self.iter().map(|(key, _)| key).collect()
     }
 
-    /// Adds an entry that the table does not have, whether or not it is full.
+    /// Adds an entry that the table does not have, even if the table is full.
     pub(super) fn insert(&mut self, key: Key, entry: Entry) {
         self.revision += u64::from(entry.state().is_some());
         if let Some((queue, at)) = entry.timer(&self.policy.intervals, self.policy.refreshes(key.0)) {
@@ -121,7 +121,8 @@ impl Table {
         self.queues[queue as usize].first().map(|&(_, key)| key)
     }
 
-    /// Makes room for a new entry. Only one that `answered` a probe may push out any that could be real.
+    /// Makes room for a new entry. Only a newcomer that `answered` a probe may evict an entry that could be a real
+    /// device.
     pub(super) fn make_room_for(
         &mut self,
         ip: Ipv4Addr,
@@ -143,7 +144,7 @@ impl Table {
         if self.evict(is_entitled, in_conflict) { Ok(()) } else { Err(Ignored::InventoryFull) }
     }
 
-    /// Evicts entries until it is within its capacity, or only devices that answer are left.
+    /// Evicts entries until the table is within its capacity, or only devices that answer are left.
     pub(super) fn shrink_to_capacity(&mut self, in_conflict: impl Fn(Ipv4Addr) -> bool) {
         while self.len() > self.policy.capacity && self.evict(true, &in_conflict) {}
     }

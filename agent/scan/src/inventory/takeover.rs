@@ -1,4 +1,4 @@
-//! Taking over addresses that a peer has been watching. What is found there is no news.
+//! Taking over addresses that a peer has been watching. The peer has already announced what is there.
 
 use std::{
     collections::BTreeMap,
@@ -10,13 +10,13 @@ use super::{conflicts, table::Table};
 
 /// The longest that a takeover waits for the verification of one address.
 const MAX_HOLD: Duration = Duration::from_secs(5);
-/// Beyond this many, a conflict that came with a peer's addresses is announced again.
+/// The most inherited conflicts that are tracked. Any beyond this many are announced a second time.
 const MAX_CONTESTED: usize = 64;
 
 #[derive(Debug, Default)]
 pub(super) struct Takeover {
     is_under_way: bool,
-    /// The addresses that it found with several holders, and when.
+    /// The addresses that the takeover found with several holders, and when.
     contested: BTreeMap<Ipv4Addr, Instant>,
 }
 
@@ -29,7 +29,7 @@ impl Takeover {
         self.is_under_way
     }
 
-    /// Says that the node's share has changed, and whether any of it is new.
+    /// Notes that the node's share has changed, and whether the share has new addresses.
     pub(super) fn on_new_share(&mut self, has_new_addresses: bool, now: Instant) {
         self.is_under_way = has_new_addresses;
         self.contested.retain(|_, at| may_still_be_decided(*at, now));
@@ -46,13 +46,14 @@ impl Takeover {
         }
     }
 
-    /// Whether a conflict came with the address, so that a peer has announced it already. It says so only once.
+    /// Whether a conflict was inherited with the address, so that a peer has announced it already. Returns true only
+    /// once.
     pub(super) fn take_inherited_conflict(&mut self, ip: Ipv4Addr, now: Instant) -> bool {
         self.contested.remove(&ip).is_some_and(|at| may_still_be_decided(at, now))
     }
 
-    /// Until when sweeps must wait. Were one to end first, it would vouch for one holder where a peer had reported a
-    /// conflict.
+    /// The time until which sweeps must wait for contested addresses to be verified. A sweep that ended first would
+    /// report one holder where the peer had reported a conflict.
     pub(super) fn holds_sweeps_until(&self, table: &Table) -> Option<Instant> {
         let is_undecided =
             |(ip, _): &(&Ipv4Addr, &Instant)| table.holders(**ip).any(|(_, holder)| holder.is_verifying());

@@ -1,7 +1,7 @@
-//! Frames that could mean two things, settled by asking.
+//! Verification: probing to find out what an ambiguous frame means.
 //!
-//! A known MAC at a new address has moved, or has taken a second one. A new MAC at a held address
-//! has taken it over, or is in conflict. A few broadcasts for the addresses concerned tell which.
+//! A known MAC at a new address has either moved or taken a second address. A new MAC at an address that is in use has
+//! either taken it over or is in conflict. A few broadcasts for the addresses concerned tell which.
 
 use std::{
     net::Ipv4Addr,
@@ -22,18 +22,19 @@ const LAST_WAIT: Duration = Duration::from_secs(1);
 /// How many probes are addressed to a MAC that has not answered for itself.
 const DIRECT_PROBES: usize = 2;
 
-/// The steps of a contest. One that is clear after the first has no others.
+/// The steps in verifying a contested address. The later steps run only if the first is inconclusive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     /// Broadcasts, to see who answers.
     First,
-    /// Probes for this MAC alone, which has spoken under the address and not answered. On a bond another MAC will.
+    /// Unicast probes for this MAC, which has sent from the address but has not answered. On a bond, another MAC
+    /// answers them.
     Direct(Mac),
-    /// More broadcasts, since both have answered. If one was only handing the address back, it is silent by now.
+    /// More broadcasts, after both MACs have answered. A MAC that was only handing the address back is silent by now.
     Second,
 }
 
-/// What is to be found out about one binding.
+/// The question that a verification answers about one binding.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Question {
     pub(super) key: Key,
@@ -42,14 +43,14 @@ pub(super) struct Question {
     pub(super) step: Step,
     /// The live addresses that the MAC may have left.
     pub(super) former: Vec<Ipv4Addr>,
-    /// The address's holder has priority, so this goes before verifications among guests.
+    /// The address's holder has priority, so this verification goes before those that concern only guests.
     pub(super) is_urgent: bool,
-    /// Frames from after this time are the answer.
+    /// Only frames from after this time count as an answer.
     pub(super) began: Instant,
 }
 
 impl Question {
-    /// Who holds this binding's address, where more than one may.
+    /// The question of who holds this binding's address, when several MACs may.
     pub(super) fn contest(key: Key, step: Step, is_urgent: bool, began: Instant) -> Self {
         Self { key, contested: true, step, former: Vec::new(), is_urgent, began }
     }
@@ -69,7 +70,8 @@ impl Verification {
         !self.to_ask.is_empty()
     }
 
-    /// An uncontested one ends early, once the MAC has answered for all its former addresses.
+    /// Whether the last wait has passed. An uncontested verification ends early, once the MAC has answered for all its
+    /// former addresses.
     fn is_over(&self, table: &Table, now: Instant) -> bool {
         let Question { key: (_, mac), contested, ref former, began, .. } = self.question;
         let kept_all = || former.iter().all(|&ip| was_heard_after((ip, mac), began, table));
@@ -86,12 +88,12 @@ pub(super) fn was_heard_after(key: Key, moment: Instant, table: &Table) -> bool 
 pub(super) struct Verifications(Vec<Verification>);
 
 impl Verifications {
-    /// Urgent ones have as much room again, which the others can't take.
+    /// Whether another verification may start. Urgent verifications have a separate quota of the same size.
     pub(super) fn has_room(&self, is_urgent: bool) -> bool {
         self.0.iter().filter(|verification| verification.question.is_urgent == is_urgent).count() < MAX_VERIFICATIONS
     }
 
-    /// Where nothing may be asked, it listens for as long as asking would take.
+    /// Starts a verification. If no probe may be sent, the verification listens for as long as probing would take.
     pub(super) fn start(&mut self, question: Question, may_probe: bool) {
         let mut round = question.former.clone();
         if question.contested && may_probe {
@@ -102,7 +104,7 @@ impl Verifications {
         self.0.push(Verification { question, to_ask: round.repeat(rounds), due });
     }
 
-    /// Ends them all, unanswered.
+    /// Ends every verification, and returns their unanswered questions.
     pub(super) fn abandon(&mut self) -> Vec<Question> {
         self.0.drain(..).map(|verification| verification.question).collect()
     }
@@ -122,12 +124,12 @@ impl Verifications {
         Some(if let Step::Direct(to) = question.step { Probe { ip, to } } else { Probe::broadcast(ip) })
     }
 
-    /// When one ends with no more frames.
+    /// When the next verification ends, if no more frames arrive.
     pub(super) fn timer_at(&self) -> Option<Instant> {
         self.0.iter().filter(|verification| !verification.is_asking()).map(|verification| verification.due).min()
     }
 
-    /// A question whose answer is now in the table.
+    /// Removes a finished verification, and returns its question. The answer is in the table.
     pub(super) fn poll_finished(&mut self, table: &Table, now: Instant) -> Option<Question> {
         let index = self.0.iter().position(|verification| verification.is_over(table, now))?;
         Some(self.0.remove(index).question)

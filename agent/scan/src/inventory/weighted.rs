@@ -1,12 +1,13 @@
-//! Weighted fair choice among a few queues (stride scheduling). What an idle one doesn't use goes to the others.
+//! Weighted fair choice among a few queues (stride scheduling). An idle queue's share goes to the others.
 
 #[derive(Debug)]
 pub(super) struct Weighted<const N: usize> {
-    /// What being served costs each. One that costs half as much is served twice as often.
+    /// The price of serving each queue once. A queue with half the price is served twice as often.
     prices: [u64; N],
-    /// What each has been charged so far.
+    /// The total that each queue has been charged so far.
     charged: [u64; N],
-    /// The charge at which the last one was served. An idle one is brought up to this, so it saves nothing up.
+    /// The charge at which the last queue was served. An idle queue is raised to this, so that it can't save up a
+    /// burst.
     floor: u64,
 }
 
@@ -15,7 +16,7 @@ impl<const N: usize> Weighted<N> {
         Self { prices, charged: [0; N], floor: 0 }
     }
 
-    /// Offers each its chance, the least charged first, and charges the first that takes it.
+    /// Offers a turn to each queue, the least charged first, and charges the first queue that takes it.
     pub(super) fn serve<T>(&mut self, mut offer: impl FnMut(usize) -> Option<T>) -> Option<T> {
         let mut order: [usize; N] = std::array::from_fn(|index| index);
         order.sort_by_key(|&index| self.charged[index].max(self.floor));

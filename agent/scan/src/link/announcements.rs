@@ -1,4 +1,5 @@
-//! A socket for what machines announce. It is apart from ARP's, so that a flood of one can't crowd out the other.
+//! A socket for discovery protocols. This socket is separate from ARP's, so that a flood on one can't crowd out the
+//! other.
 
 use std::{
     io::{self, Read},
@@ -27,17 +28,18 @@ const GROUPS: [[u8; 6]; 9] = [
     [0x01, 0x0e, 0xcf, 0x00, 0x00, 0x01], // PROFINET DCP's Hello
 ];
 
-/// A non-blocking raw socket on one VLAN of one interface. It is never promiscuous, and opening it sends nothing.
+/// A non-blocking raw socket on one VLAN of one interface. The socket is never promiscuous, and opening it sends
+/// nothing.
 #[derive(Debug)]
 pub struct AnnouncementSocket(Socket);
 
 impl AnnouncementSocket {
-    /// The error is `PermissionDenied` without CAP_NET_RAW.
+    /// Opens the socket. The error is `PermissionDenied` without CAP_NET_RAW.
     pub fn open(interface: &Interface, vlan: Option<Vlan>) -> io::Result<Self> {
         let socket = raw_socket()?;
         socket.attach_filter(&filter::announcements_only(vlan, SNAP_LEN))?;
         socket.set_recv_buffer_size(RECEIVE_BUFFER)?;
-        // The smallest queue there is. Frames that pile up behind a stalled NIC leave as one burst.
+        // Asks for the smallest send queue, because frames that pile up behind a stalled NIC leave as one burst.
         socket.set_send_buffer_size(0)?;
         let _ = sys::ignore_outgoing(socket.as_fd());
         sys::bind(socket.as_fd(), interface.index, libc::ETH_P_ALL as u16)?;

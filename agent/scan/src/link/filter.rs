@@ -23,7 +23,7 @@ enum Line {
     Do(u32, u32),
     /// Goes to a label if a comparison with an operand holds.
     When(u32, u32, &'static str),
-    /// Goes to a label unless it holds.
+    /// Goes to a label unless a comparison with an operand holds.
     Unless(u32, u32, &'static str),
     Label(&'static str),
 }
@@ -54,7 +54,7 @@ pub(super) fn arp_only(vlan: Option<Vlan>, snap_len: usize) -> Vec<SockFilter> {
     assemble(vlan, &program, snap_len)
 }
 
-/// Passes the protocols in which machines say what they are.
+/// Passes only the discovery protocols, in which machines describe themselves.
 pub(super) fn announcements_only(vlan: Option<Vlan>, snap_len: usize) -> Vec<SockFilter> {
     const UDP: u32 = libc::IPPROTO_UDP as u32;
     let mut program = vec![
@@ -70,7 +70,8 @@ pub(super) fn announcements_only(vlan: Option<Vlan>, snap_len: usize) -> Vec<Soc
         load(BPF_W, 18),
         When(BPF_JEQ, 0x000c_2000, "accept"),
         go_to("drop"),
-        // Only DCP's Hello and its response to Identify. The rest is mostly cyclic I/O, a thousand frames a second.
+        // Accepts only DCP's Hello and Identify response. Other PROFINET is mostly cyclic I/O, a thousand frames a
+        // second.
         Label("PROFINET"),
         load(BPF_H, 14),
         When(BPF_JEQ, 0xfefc, "accept"),
@@ -89,13 +90,13 @@ pub(super) fn announcements_only(vlan: Option<Vlan>, snap_len: usize) -> Vec<Soc
         Label("IPv4"),
         load(BPF_B, 23),
         Unless(BPF_JEQ, UDP, "drop"),
-        // No fragment.
+        // Drops IP fragments.
         load(BPF_H, 20),
         When(BPF_JSET, 0x3fff, "drop"),
         Do(BPF_LDX | BPF_B | BPF_MSH, 14),
         Label("UDP"),
     ];
-    // The destination port, and for the answer to a request the source port.
+    // Checks the destination port, and then the source port, which is the well-known one in an answer to a request.
     for offset in [16, 14] {
         program.push(Do(BPF_LD | BPF_H | BPF_IND, offset));
         program.extend(ANNOUNCING_PORTS.map(|port| When(BPF_JEQ, port, "accept")));

@@ -26,14 +26,16 @@ use crate::{Frame, Interface, Rate};
 
 /// How many frames a link moves in one call.
 pub const BATCH: usize = 64;
-/// Every header in front of ARP, with room for stacked tags. The kernel cuts off the rest.
+/// How many bytes of a frame are kept: enough for ARP and every header before it, with stacked tags. The kernel cuts
+/// off the rest.
 const SNAP_LEN: usize = 128;
-/// About 5,000 queued replies. Without CAP_NET_ADMIN the kernel caps it at `net.core.rmem_max`.
+/// Room for about 5,000 queued replies. Without CAP_NET_ADMIN the kernel caps the buffer at `net.core.rmem_max`.
 const RECEIVE_BUFFER: usize = 2 << 20;
-/// pnet makes two calls a frame. Up to here that costs little, even on a small ARM core.
+/// The highest rate at which pnet is chosen. pnet makes two system calls a frame, which up to this rate costs little,
+/// even on a small ARM core.
 const PNET_RATE: u32 = 5000;
 
-/// A non-blocking raw link to one VLAN of one interface. It receives only ARP, and is never promiscuous.
+/// A non-blocking raw link to one VLAN of one interface. A link receives only ARP, and is never promiscuous.
 pub trait Link: Send {
     /// Sends frames from the front and says how many. Zero means that the queue is full: offer them again.
     fn send(&mut self, frames: &[Frame]) -> io::Result<usize>;
@@ -44,7 +46,7 @@ pub trait Link: Send {
     /// The socket, to wait on.
     fn socket(&self) -> BorrowedFd<'_>;
 
-    /// How many frames the kernel dropped, for want of room, since the last call.
+    /// How many frames the kernel has dropped since the last call, because the receive buffer was full.
     fn take_dropped(&self) -> io::Result<u32> {
         // An emulator such as qemu-user has no such counter. The loss checks still notice what is dropped.
         sys::take_dropped(self.socket())
@@ -96,12 +98,12 @@ pub fn open(interface: &Interface, vlan: Option<Vlan>, io: Io, rate: Rate) -> io
     // Spares the kernel a copy of each frame that the host sends. Before Linux 4.20 the filter does the job.
     let _ = sys::ignore_outgoing(socket.as_fd());
     if io.is_batched(rate) {
-        // To every protocol: SNAP frames and VLAN tags don't reach a socket that is bound to ARP.
+        // Binds to every protocol, because SNAP frames and VLAN tags don't reach a socket that is bound to ARP.
         sys::bind(socket.as_fd(), interface.index, libc::ETH_P_ALL as u16)?;
         Ok(Box::new(batched::Batched::new(socket)))
     } else {
         if rate.per_second().is_some() {
-            // The smallest queue there is. Frames that pile up behind a stalled NIC leave as one burst.
+            // Asks for the smallest send queue, because frames that pile up behind a stalled NIC leave as one burst.
             socket.set_send_buffer_size(0)?;
         }
         Ok(Box::new(pnet::Pnet::new(socket, interface)?))
@@ -122,8 +124,8 @@ pub fn check_permission() -> io::Result<()> {
 
 /// Opens a packet socket with no protocol, which receives nothing until it is filtered and bound.
 ///
-/// The binary carries `cap_net_raw=p`, so that it can start where the capability is not granted.
-/// It is effective only for this one call.
+/// The binary carries `cap_net_raw=p`, so that it can start where the capability is not granted. The capability is made
+/// effective only for this one call.
 fn raw_socket() -> io::Result<Socket> {
     let before = rustix::thread::capabilities(None)?;
     let mut raised = before;
@@ -134,7 +136,7 @@ fn raw_socket() -> io::Result<Socket> {
     socket
 }
 
-/// Turns the errors that only mean "not now" into no progress.
+/// Turns the errors that only mean "try again later" into a count of zero.
 fn unless_busy(result: io::Result<usize>) -> io::Result<usize> {
     use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
     match result {

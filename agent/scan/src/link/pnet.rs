@@ -43,7 +43,8 @@ impl Pnet {
         }
     }
 
-    /// pnet reports a pending socket error without reading it, so it would come back for ever.
+    /// The socket error behind one of pnet's. pnet reports a pending socket error without clearing it, so the same
+    /// error would otherwise be reported for ever.
     fn cause(&self, error: io::Error) -> io::Error {
         match error.kind() {
             io::ErrorKind::Other => self.socket.take_error().ok().flatten().unwrap_or(error),

@@ -6,10 +6,10 @@ use netlink_packet_core::{NLM_F_DUMP, NLM_F_DUMP_INTR, NLM_F_REQUEST, NetlinkMes
 use netlink_packet_route::RouteNetlinkMessage as Message;
 use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_ROUTE};
 
-/// How often a dump is made, while what it lists keeps changing under it.
+/// How many times a dump is tried, if changes keep interrupting it.
 const TRIES: usize = 8;
 
-/// Gives what `pick` makes of each message.
+/// Sends a dump request, and collects the values that `pick` returns for the messages.
 pub(super) fn dump<T>(request: Message, mut pick: impl FnMut(Message) -> Option<T>) -> io::Result<Vec<T>> {
     let mut request = NetlinkMessage::from(request);
     request.header.flags = NLM_F_REQUEST | NLM_F_DUMP;
@@ -26,7 +26,7 @@ pub(super) fn dump<T>(request: Message, mut pick: impl FnMut(Message) -> Option<
     Err(io::Error::other("the host's network kept changing while it was read"))
 }
 
-/// None if the kernel says that a change interrupted it, so that it may have skipped something.
+/// Reads a dump to its end. None if the kernel says that a change interrupted the dump, which may then be incomplete.
 fn read<T>(
     mut receive: impl FnMut() -> io::Result<Vec<u8>>,
     mut pick: impl FnMut(Message) -> Option<T>,
@@ -36,7 +36,7 @@ fn read<T>(
         let datagram = receive()?;
         let mut rest = datagram.as_slice();
         while let Some(&[a, b, c, d, _, _, low, high]) = rest.first_chunk() {
-            // It is read here, since it may be on a message that won't parse.
+            // The flag is read from the raw header, since it may be on a message that won't parse.
             if u16::from_ne_bytes([low, high]) & NLM_F_DUMP_INTR != 0 {
                 return Ok(None);
             }

@@ -1,7 +1,7 @@
-//! What the kernel knows about this host's network (rtnetlink(7)).
+//! Reads this host's links, addresses, routes and neighbours from the kernel (rtnetlink(7)).
 //!
-//! It uses the rtnetlink crate's parsers without its async runtime: a scan sends its first probe
-//! sooner, and the agent waits on netlink in the same `poll` as on its links.
+//! This module uses the rtnetlink crate's parsers without its async runtime: a scan sends its first probe sooner, and
+//! the agent waits on netlink in the same `poll` as on its links.
 
 mod dump;
 
@@ -37,7 +37,7 @@ pub fn host() -> io::Result<Host> {
         }
     }
 
-    // A router's table can be huge, and matters only where an interface has no subnet, or eth0 won't do.
+    // A router's routing table can be huge, so it is read only if an interface has no subnet, or eth0 is unusable.
     let lacks_subnet = |interface: &Interface| interface.is_usable() && interface.is_alone();
     let unrouted: Vec<u32> =
         interfaces.iter().filter(|interface| lacks_subnet(interface)).map(|interface| interface.index).collect();
@@ -53,7 +53,7 @@ pub fn host() -> io::Result<Host> {
     Ok(Host { interfaces, default_route: routes.iter().find(|route| route.is_default()).map(|route| route.index) })
 }
 
-/// Each IPv4 address, with its interface's index.
+/// All IPv4 addresses, each with its interface's index.
 fn addresses() -> io::Result<Vec<(u32, Ipv4Net)>> {
     let mut request = AddressMessage::default();
     request.header.family = AddressFamily::Inet;
@@ -119,11 +119,11 @@ fn interface(link: LinkMessage) -> Interface {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Route {
     metric: u32,
-    /// Its interface's.
+    /// The index of the route's interface.
     index: u32,
     destination: Ipv4Net,
     has_gateway: bool,
-    /// None also for an IPv6 one.
+    /// None if there is no gateway, or the gateway is an IPv6 address.
     gateway: Option<Ipv4Addr>,
 }
 
@@ -132,7 +132,8 @@ impl Route {
         self.destination.prefix_len() == 0
     }
 
-    /// It leads straight to a LAN. A wider one is part of a default route, and a /32 only leads to a gateway.
+    /// Whether the route leads straight to a LAN. A route wider than /8 is part of a default route, and a /32 only
+    /// leads to a gateway.
     fn is_subnet(&self) -> bool {
         !self.has_gateway && (8..32).contains(&self.destination.prefix_len())
     }
@@ -143,7 +144,7 @@ pub fn gateways() -> io::Result<Vec<Ipv4Addr>> {
     Ok(routes(Route::is_default)?.into_iter().filter_map(|route| route.gateway).collect())
 }
 
-/// The router by which the main table reaches an address. None if it is on a link, or out of reach.
+/// The gateway by which the main table reaches an address. None if the address is on-link or unreachable.
 pub fn gateway_to(ip: Ipv4Addr) -> io::Result<Option<Ipv4Addr>> {
     let routes = routes(|route| route.destination.contains(&ip) && !ip.is_loopback())?;
     Ok(routes
@@ -152,7 +153,7 @@ pub fn gateway_to(ip: Ipv4Addr) -> io::Result<Option<Ipv4Addr>> {
         .and_then(|route| route.gateway))
 }
 
-/// Those of the main table's IPv4 routes that are wanted, the preferred one first.
+/// The main table's IPv4 routes that pass `is_wanted`, the lowest metric first.
 fn routes(is_wanted: impl Fn(&Route) -> bool) -> io::Result<Vec<Route>> {
     let mut request = RouteMessage::default();
     request.header.address_family = AddressFamily::Inet;
@@ -196,7 +197,7 @@ pub fn neighbours(interface: &Interface) -> io::Result<Vec<(Ipv4Addr, Mac)>> {
     })
 }
 
-/// Becomes readable when a link, an address or a route changes.
+/// A netlink socket that becomes readable when a link, an address or a route changes.
 pub struct Changes(Socket);
 
 impl Changes {

@@ -1,7 +1,7 @@
-//! What the loss checks mean: how likely a device is to be missed, and whether to slow down.
+//! Estimates from the loss checks how likely a device is to be missed, and decides whether to slow down.
 //!
-//! A policer drops what exceeds its rate, so slowing down cures it. A bad radio link drops the same
-//! share at any rate, so slowing down only wastes time. One experiment tells them apart.
+//! A policer drops what exceeds its rate, so slowing down cures that loss. A bad radio link drops the same share at any
+//! rate, so slowing down only wastes time. Trying a lower rate tells the two apart.
 
 use std::time::Instant;
 
@@ -10,7 +10,8 @@ use crate::Rate;
 
 /// The loss below which more attempts are cheaper than a lower rate.
 const WORTH_SLOWING: f64 = 0.1;
-/// Each stage is at least a sixth as fast as the last, so this many can get from any rate down to any policer's.
+/// The most rates that a sweep tries. A stage can be as slow as a sixth of the one before, so this many can get from
+/// any rate down to any policer's.
 const MAX_STAGES: usize = 10;
 /// Fewer checks than this say little about a loss rate.
 const FEWEST_CHECKS: u32 = 30;
@@ -30,7 +31,7 @@ struct Stage {
     laps: u32,
     /// Loss checks whose wait is over.
     checks: u32,
-    /// Those of `checks` that got no reply.
+    /// How many of `checks` got no reply.
     lost: u32,
     /// How many probes the checks represent. Checks are sent more often once loss is seen, so an
     /// unweighted count would understate the burst of loss that was seen first.
@@ -44,9 +45,9 @@ struct Stage {
 /// A rate that has yet to show that it loses less than a faster one.
 #[derive(Clone, Copy, Debug)]
 struct Experiment {
-    /// The index of the faster stage that it is compared with.
+    /// The index of the faster stage that this rate is compared with.
     against: usize,
-    /// The loss expected of it, if a policer is the cause.
+    /// The loss that is expected at this rate, if a policer is the cause.
     hoped_for: f64,
 }
 
@@ -65,7 +66,7 @@ impl Stage {
         self.loss() * (1.0 - self.loss()) / f64::from(self.checks + 2)
     }
 
-    /// Whether it loses less than `other`, by a margin that matters and that chance doesn't explain.
+    /// Whether this stage loses less than `other`, by a margin that matters and that chance doesn't explain.
     fn beats(&self, other: &Self) -> bool {
         let gain = other.loss() - self.loss();
         gain > 3.5 * (self.variance() + other.variance()).sqrt() && 1.0 - self.loss() > (1.0 - other.loss()) * 1.08
@@ -135,7 +136,7 @@ impl Loss {
         stage.weight_lost += check.weight * lost;
     }
 
-    /// Probes a second as they really go out, which is less than the rate if other probes share that rate.
+    /// The real rate in probes a second. This is less than the stage's rate if other probes share the port.
     pub(super) fn pace(&self, now: Instant) -> f64 {
         let stage = &self.stages[self.current];
         let measured = (stage.probes + 1) as f64 / (now - stage.began).as_secs_f64().max(1e-6);
@@ -192,9 +193,10 @@ impl Loss {
         self.current != before
     }
 
-    /// Starts an experiment at a lower rate. If none is left to try, it goes back to the stage `against`.
+    /// Starts an experiment at a lower rate. If no lower rate is left to try, returns to the stage `against`.
     fn try_slower(&mut self, against: usize, now: Instant) {
-        // A policer passes its own rate, so aim under what gets through, by more than the estimate errs.
+        // A policer passes frames up to its own rate. So aim below the rate that gets through, by more than the
+        // estimate's error.
         let delivered = 1.0 - self.stages[self.current].loss();
         let factor = (delivered * 0.7).max(1.0 / 6.0);
         let slower = Rate::at_least_one((self.pace(now) * factor) as u32);

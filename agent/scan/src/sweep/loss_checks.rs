@@ -15,7 +15,7 @@ const MIN_TIMEOUT: Duration = Duration::from_millis(50);
 /// After this many checks even 2% loss has been noticed, so they are sent less often.
 const ENOUGH_CHECKS: u32 = 200;
 
-/// One check. Its result counts for the stage, and so the rate, that it was sent in.
+/// One loss check. The result counts for the stage, and so the rate, that the check was sent in.
 #[derive(Debug)]
 pub(super) struct Check {
     /// The address that is expected to answer.
@@ -24,7 +24,7 @@ pub(super) struct Check {
     sent: Instant,
     /// None for a check from [`LossChecks::await_second_reply`], for which nothing is sent.
     pub(super) stage: Option<usize>,
-    /// How many probes it represents: those since the check before it.
+    /// How many probes the check represents: those sent since the previous check.
     pub(super) weight: u32,
     /// Whether a reply has come.
     pub(super) answered: bool,
@@ -82,9 +82,9 @@ impl LossChecks {
         }
     }
 
-    /// Notes a first reply that came only after a retry. A device that is merely slow will answer that too.
+    /// Notes a first reply that came only after a retry. A device that is merely slow will answer the retry too.
     ///
-    /// It is the only sign of loss in a sweep that is too short for checks, and it costs no probe.
+    /// A missing second reply is the only sign of loss in a sweep that is too short for checks, and costs no probe.
     pub(super) fn await_second_reply(&mut self, ip: Ipv4Addr, sent: Instant) {
         if self.has_room() {
             self.pending.push_back(Check { ip, sent, stage: None, weight: 0, answered: false });
@@ -98,7 +98,8 @@ impl LossChecks {
         }
     }
 
-    /// The address to check in this probe's place, if it is time. `frequent` asks for many checks.
+    /// The address to check instead of sending the next ordinary probe, if a check is due. `frequent` shortens the gaps
+    /// between checks.
     pub(super) fn next_check(&mut self, now: Instant, stage: usize, frequent: bool) -> Option<Ipv4Addr> {
         self.since_last += 1;
         if self.countdown > 0 {
@@ -113,7 +114,8 @@ impl LossChecks {
         let weight = std::mem::take(&mut self.since_last).min(30);
         self.pending.push_back(Check { ip, sent: now, stage: Some(stage), weight, answered: false });
         self.sent += 1;
-        // Random, or a policer that passes every fifth frame could pass every check. Over 20 keeps it under 5%.
+        // The gap is random, or a policer that passes every fifth frame could pass every check. A gap of over 20 keeps
+        // the checks under 5% of all probes.
         self.countdown = self.random.u32(match self.sent {
             _ if frequent => 1..7,
             ..ENOUGH_CHECKS => 21..30,
@@ -122,7 +124,8 @@ impl LossChecks {
         Some(ip)
     }
 
-    /// The oldest check, once its time is up. Answered ones wait too: counting them early would understate loss.
+    /// Removes the oldest check, once its time is up. Answered checks wait too: counting them early would understate
+    /// loss.
     pub(super) fn take_verdict(&mut self, now: Instant) -> Option<Check> {
         let check = self.pending.pop_front_if(|check| check.sent + self.timeout <= now)?;
         self.checked.push_back((check.ip, check.sent));

@@ -1,22 +1,22 @@
-//! What a sweep knows of each of its targets, in one byte for each.
+//! A sweep's state for each of its targets, in one byte per target.
 
 /// The state of one address.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Mark(u8);
 
 impl Mark {
-    /// How many probes have been sent for it, up to fifteen.
+    /// The bits that count the probes sent for the address, up to fifteen.
     const ASKS: u8 = 0x0f;
-    /// A frame has come from it, whether asked for or not.
+    /// A frame has come from the address, whether solicited or not.
     const ANSWERED: u8 = 0x10;
     /// That frame came before the sweep was resumed, so the device may have gone.
     const ANSWERED_EARLIER: u8 = 0x20;
-    /// This lap has asked for it.
+    /// This lap has probed the address.
     const VISITED: u8 = 0x40;
-    /// This lap has put it ahead of the others.
+    /// This lap has moved the address ahead of the others.
     const PROMOTED: u8 = 0x80;
 
-    /// What an earlier sweep had done for it.
+    /// The mark for an address that an earlier sweep had worked on.
     pub(super) fn resumed(asks: u8, answered: bool) -> Self {
         Self(asks | if answered { Self::ANSWERED | Self::ANSWERED_EARLIER } else { 0 })
     }
@@ -37,7 +37,8 @@ impl Mark {
         self.has_answered() && !self.has(Self::ANSWERED_EARLIER)
     }
 
-    /// Whether this lap has yet to ask for it. Even one that was overheard is asked once, to find a second device on it.
+    /// Whether this lap has yet to probe the address. Even an address that was overheard is probed once, to find any
+    /// second device on it.
     pub(super) fn is_due(self) -> bool {
         !self.has(Self::VISITED) && (self.asks() == 0 || !self.has_answered())
     }
@@ -47,11 +48,11 @@ impl Mark {
 #[derive(Debug)]
 pub(super) struct Marks {
     marks: Vec<Mark>,
-    /// How many have not answered.
+    /// How many targets have not answered.
     silent: u64,
-    /// How many have never been asked for.
+    /// How many targets have never been probed.
     unasked: u64,
-    /// How many this lap has yet to ask for.
+    /// How many targets this lap has yet to probe.
     due: u64,
 }
 
@@ -82,7 +83,7 @@ impl Marks {
         self.due
     }
 
-    /// Starts a lap, which passes over those that have had this many probes.
+    /// Starts a lap, which skips the targets that have already had `enough_asks` probes.
     pub(super) fn start_lap(&mut self, enough_asks: u32) {
         self.due = 0;
         for mark in &mut self.marks {
@@ -98,17 +99,17 @@ impl Marks {
         self.update(position, |mark| (mark.0 | Mark::VISITED) + u8::from(mark.asks() < Mark::ASKS));
     }
 
-    /// Takes back a probe that went nowhere.
+    /// Undoes the record of a probe that was lost.
     pub(super) fn on_probe_lost(&mut self, position: u64) {
         self.update(position, |mark| (mark.0 & !Mark::VISITED) - u8::from(mark.asks() > 0));
     }
 
-    /// Gives the mark as it was.
+    /// Records a frame from a target, and returns the target's previous mark.
     pub(super) fn on_frame(&mut self, position: u64) -> Mark {
         self.update(position, |mark| (mark.0 | Mark::ANSWERED) & !Mark::ANSWERED_EARLIER)
     }
 
-    /// Says whether it is due, and this is the lap's first call for it.
+    /// Marks a target as promoted. Returns true if the target is due, and this lap has not promoted it before.
     pub(super) fn promote(&mut self, position: u64) -> bool {
         self.is_due(position) && !self.update(position, |mark| mark.0 | Mark::PROMOTED).has(Mark::PROMOTED)
     }

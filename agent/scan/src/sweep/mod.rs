@@ -35,17 +35,18 @@ const MAX_ATTEMPTS: u32 = 20;
 /// The chance of missing a device that still counts as a complete answer.
 const ACCEPTABLE_MISS: f64 = 0.001;
 
-/// How many of one station's requests are taken as hints in a lap. One that asks for more is a scanner, and knows nothing.
+/// How many of one station's requests are taken as hints in a lap. A station that sends more is a scanner, and its
+/// requests say nothing about where devices are.
 const HINTS_A_STATION: u8 = 32;
-/// How many stations' requests are.
+/// How many stations' requests are taken as hints in a lap.
 const HINTING_STATIONS: usize = 64;
 
 /// A sweep's settings.
 #[derive(Clone, Copy, Debug)]
 pub struct SweepConfig {
-    /// A ceiling. The sweep goes slower where that lowers the loss.
+    /// The highest rate. The sweep goes slower where that lowers the loss.
     pub rate: Rate,
-    /// Probes for a silent address. Naming a number also keeps the rate fixed.
+    /// How many probes a silent address gets. Setting this also keeps the rate fixed.
     pub attempts: Option<NonZeroU8>,
     /// The wait after the last probe.
     pub timeout: Duration,
@@ -53,7 +54,7 @@ pub struct SweepConfig {
     pub seed: u64,
 }
 
-/// What a sweep did, and how far its answer can be trusted.
+/// A sweep's counts, and how far its result can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Outcome {
     /// Frames sent, the loss checks included.
@@ -64,11 +65,11 @@ pub struct Outcome {
     pub loss_ratio: f64,
     /// The rate at the end, if the sweep found it better to slow down.
     pub slowed_to: Option<Rate>,
-    /// It ran to its end, and the chance of having missed any one device is under 0.1%.
+    /// The sweep ran to its end, and the chance of having missed any one device is under 0.1%.
     pub complete: bool,
 }
 
-/// How far a sweep has got. What is left is an estimate, which grows when loss is seen.
+/// How far a sweep has got. The remaining work is an estimate, which grows when loss is seen.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     /// Probes sent so far.
@@ -102,11 +103,11 @@ pub struct Sweep {
     checks: LossChecks,
     /// Estimates loss from the checks, and chooses the rate.
     loss: Loss,
-    /// Whether it is sending, waiting or done.
+    /// Whether the sweep is sending, waiting or done.
     phase: Phase,
     /// The state of each target.
     marks: Marks,
-    /// Which of them is next.
+    /// Chooses the next target.
     order: Order,
     /// How many hints each station has given in this lap.
     hinters: BTreeMap<Mac, u8>,
@@ -123,12 +124,12 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// None if there are more than [`MAX_TARGETS`].
+    /// Starts a sweep. None if there are more than [`MAX_TARGETS`] targets.
     pub fn new(targets: AddressSet, config: SweepConfig, now: Instant) -> Option<Self> {
         Self::resume(targets, config, &[], now)
     }
 
-    /// As [`Self::new`], but it doesn't repeat what the sweeps at these places had done.
+    /// As [`Self::new`], but skips the work that the sweeps at these places had done.
     pub fn resume(targets: AddressSet, config: SweepConfig, places: &[Place], now: Instant) -> Option<Self> {
         if targets.len() > MAX_TARGETS {
             return None;
@@ -157,7 +158,7 @@ impl Sweep {
         })
     }
 
-    /// How far it has got, for [`Self::resume`].
+    /// The sweep's progress in a form that can be saved, for [`Self::resume`].
     pub fn place(&self) -> Place {
         Place::new(&self.targets, self.marks.all())
     }
@@ -167,14 +168,14 @@ impl Sweep {
         self.targets.position(ip).map_or(0, |position| self.marks.all()[position as usize].asks())
     }
 
-    /// Has an address asked for early, because a device is likely to be there. It costs no extra probe.
+    /// Probes an address early, because a device is likely to be there. A hint costs no extra probe.
     pub fn hint(&mut self, ip: Ipv4Addr) {
         if let Some(position) = self.targets.position(ip) {
             self.order.hint(position, &mut self.marks);
         }
     }
 
-    /// Notes that a station has asked for an address, which is a hint unless it asks for very many.
+    /// Notes that a station has sent a request for an address. That is a hint, unless the station sends very many.
     pub fn note_sought(&mut self, asker: Mac, ip: Ipv4Addr) {
         let has_room = self.hinters.len() < HINTING_STATIONS || self.hinters.contains_key(&asker);
         if has_room && self.targets.position(ip).is_some_and(|position| self.marks.is_due(position)) {
@@ -186,7 +187,7 @@ impl Sweep {
         }
     }
 
-    /// Notes that the last probe for an address is known to have gone nowhere.
+    /// Notes that the last probe for an address is known to have been lost.
     pub(crate) fn note_lost(&mut self, ip: Ipv4Addr) {
         if let Some(position) = self.targets.position(ip) {
             self.marks.on_probe_lost(position);
@@ -217,7 +218,7 @@ impl Sweep {
         }
     }
 
-    /// Notes an observation. `solicited` says that it is a reply to this host.
+    /// Notes an observation. `solicited` says that the frame is a reply to this host.
     pub fn hear(&mut self, observation: &Observation, solicited: bool) {
         let Some(position) = self.targets.position(observation.ip) else { return };
         let before = self.marks.on_frame(position);
@@ -250,14 +251,15 @@ impl Sweep {
         }
     }
 
-    /// Notes that a new device has just answered. Where a busy responder's replies still stream in, the wait goes on.
+    /// Notes that a new device has just answered. This extends the final wait while a busy responder's replies still
+    /// stream in.
     pub fn note_newcomer(&mut self, now: Instant) {
         if let Phase::Waiting { until } = &mut self.phase {
             *until = (*until).max(now + self.config.timeout / 2);
         }
     }
 
-    /// What the sweep has done so far. It is final once [`Self::wake_at`] gives None.
+    /// The sweep's result so far. The result is final once [`Self::wake_at`] gives None.
     pub fn outcome(&self) -> Outcome {
         let trusted = self.marks.silent() == 0 || (self.loss.miss_chance() <= ACCEPTABLE_MISS && !self.lap_dropped);
         let rate = self.loss.rate();
@@ -312,9 +314,10 @@ impl Sweep {
         // With no loss, a probe from before the sweep was resumed is as good as one now.
         let is_second_lap = self.loss.laps() == 1 && !self.loss.is_seen();
         self.marks.start_lap(if is_second_lap { 2 } else { u32::MAX });
-        // Where a change of rate ends a lap early, those that have never been asked for still come first.
+        // If a change of rate ends a lap early, the order is kept, so that targets that were never probed still come
+        // first.
         if self.marks.unasked() == 0 {
-            // In a new order each time, or a recurring outage would keep hiding the same addresses.
+            // Every lossy lap has a new order, or a recurring outage would keep hiding the same addresses.
             let shuffled = || Pattern::Striding { offset: self.random.u64(..), stride: self.random.u64(..) };
             self.order.restart(self.loss.is_seen().then(shuffled));
         }

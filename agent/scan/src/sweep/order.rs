@@ -14,22 +14,25 @@ use arpscope_notation::AddressSet;
 
 use super::marks::Marks;
 
-/// How far to search on either side of a device. A run that is half full has a longer gap once in 256 devices.
+/// How far to search on either side of a device. In a run that is half full, only one gap in 256 is longer.
 const SEARCH_RADIUS: u64 = 8;
-/// A longer gap between targets separates two networks. A shorter one is an exclusion, or the ends of two subnets.
+/// A gap between targets that is longer than this separates two networks. A shorter gap is an exclusion, or the
+/// boundary between two subnets.
 pub(crate) const MAX_GAP: u32 = 256;
-/// What a host gives itself when it has no other address (RFC 3927). It is a /16, and nearly always empty.
+/// The range from which a host with no other address picks one (RFC 3927). This /16 is nearly always empty.
 pub(crate) const LINK_LOCAL: RangeInclusive<u32> =
     Ipv4Addr::new(169, 254, 0, 0).to_bits()..=Ipv4Addr::new(169, 254, 255, 255).to_bits();
 
-/// The networks that a set is made of: the addresses that each spans, and how many of those are in the set.
+/// Splits a set into networks. Returns the range that each network spans, and how many of the set's addresses are in
+/// it.
 pub(crate) fn networks(targets: &AddressSet, max_gap: u32) -> Vec<(RangeInclusive<u32>, u64)> {
     let mut networks: Vec<(RangeInclusive<u32>, u64)> = Vec::new();
     for run in targets.targets().map(|target| target.all()) {
         let len = u64::from(run.end() - run.start()) + 1;
         match networks.last_mut() {
             Some((span, count)) if run.start() - span.end() <= max_gap => {
-                (*span, *count) = (*span.start()..=*run.end(), *count + len);
+                *span = *span.start()..=*run.end();
+                *count += len;
             }
             _ => networks.push((run, len)),
         }
@@ -51,11 +54,11 @@ pub(super) enum Pattern {
 /// Visits each position of one network once.
 #[derive(Debug)]
 struct Sampler {
-    /// The position of its first address.
+    /// The position of the network's first address.
     first: u64,
     len: u64,
     is_link_local: bool,
-    /// How many steps it has taken.
+    /// How many steps the sampler has taken.
     step: u64,
 }
 
@@ -68,7 +71,7 @@ impl Sampler {
                 Pattern::Halving { offset } => {
                     self.step.reverse_bits().checked_shr(64 - window.ilog2()).unwrap_or(0).wrapping_add(offset)
                 }
-                // An odd stride visits all of a power of two.
+                // An odd stride visits every index of a window whose size is a power of two.
                 Pattern::Striding { offset, stride } => self.step.wrapping_mul(stride | 1).wrapping_add(offset),
             } % window;
             self.step += 1;
@@ -80,11 +83,21 @@ impl Sampler {
     }
 }
 
+/// A sampler that is waiting for its turn. The least goes first, so the order of the fields matters.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    is_link_local: bool,
+    /// The total price of the sampler's probes so far.
+    cost: u64,
+    /// The sampler's index.
+    index: usize,
+}
+
 #[derive(Debug)]
 pub(super) struct Order {
     samplers: Vec<Sampler>,
-    /// The samplers that have more to give, by whether each is link-local, what it has cost so far, and its index.
-    ready: BinaryHeap<Reverse<(bool, u64, usize)>>,
+    /// The samplers that have positions left.
+    ready: BinaryHeap<Reverse<Turn>>,
     pattern: Pattern,
     /// Positions beside devices that have answered.
     neighbours: VecDeque<u32>,
@@ -99,8 +112,13 @@ impl Order {
             first += len;
             Sampler { first: first - len, len, is_link_local: LINK_LOCAL.contains(span.start()), step: 0 }
         });
-        let (ready, neighbours, hints) = Default::default();
-        Self { samplers: samplers.collect(), ready, pattern, neighbours, hints }
+        Self {
+            samplers: samplers.collect(),
+            ready: BinaryHeap::new(),
+            pattern,
+            neighbours: VecDeque::new(),
+            hints: VecDeque::new(),
+        }
     }
 
     /// Starts the sampling again, in a new pattern if one is given.
@@ -125,7 +143,7 @@ impl Order {
         }
     }
 
-    /// The next position that is due. Some position must be.
+    /// The next position that is due. The caller must ensure that there is one.
     pub(super) fn next(&mut self, marks: &Marks) -> Option<u64> {
         while let Some(position) = self.neighbours.pop_front().or_else(|| self.hints.pop_front()) {
             if marks.is_due(position.into()) {
@@ -135,21 +153,21 @@ impl Order {
         self.sample(marks).or_else(|| {
             for (index, sampler) in self.samplers.iter_mut().enumerate() {
                 sampler.step = 0;
-                self.ready.push(Reverse((sampler.is_link_local, 0, index)));
+                self.ready.push(Reverse(Turn { is_link_local: sampler.is_link_local, cost: 0, index }));
             }
             self.sample(marks)
         })
     }
 
     fn sample(&mut self, marks: &Marks) -> Option<u64> {
-        while let Some(Reverse((is_link_local, cost, index))) = self.ready.pop() {
+        while let Some(Reverse(Turn { is_link_local, cost, index })) = self.ready.pop() {
             let sampler = &mut self.samplers[index];
             if let Some(position) =
                 std::iter::from_fn(|| sampler.next(self.pattern)).find(|&position| marks.is_due(position))
             {
-                // Beside a /16, a /24 gets sixteen probes in seventeen, and two of a size get half each.
+                // Against a /16, a /24 gets sixteen probes in seventeen. Two networks of the same size get half each.
                 let price = if self.pattern == Pattern::Ascending { 0 } else { sampler.len.isqrt() };
-                self.ready.push(Reverse((is_link_local, cost + price, index)));
+                self.ready.push(Reverse(Turn { is_link_local, cost: cost + price, index }));
                 return Some(position);
             }
         }

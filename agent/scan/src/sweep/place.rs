@@ -1,4 +1,4 @@
-//! How far a sweep had got, in a form that another can carry on from, even with other targets.
+//! A sweep's saved progress, which another sweep can resume from, even with other targets.
 
 use std::net::Ipv4Addr;
 
@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::marks::Mark;
 
-/// The code for an address that has been asked for and has answered. A lower one counts the probes for a silent one.
+/// The code for an address that has been probed and has answered. A lower code is the number of probes for a silent
+/// address.
 const ANSWERED: u8 = 3;
 
-/// A sweep's place. It takes half a byte for each target.
+/// A sweep's saved progress. Every target takes half a byte.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     /// The first and the last address of each range.
@@ -30,7 +31,7 @@ impl Place {
         }
     }
 
-    /// That of a sweep which has nothing left to ask of these.
+    /// The place of a sweep that has finished with all of these targets.
     pub(crate) fn finished(targets: &AddressSet) -> Self {
         Self::new(targets, &vec![Mark::resumed(2, true); targets.len() as usize])
     }
@@ -43,7 +44,7 @@ impl Place {
         !self.addresses().intersection(targets).is_empty()
     }
 
-    /// The marks for these targets. One that none of the places knows has not been asked for.
+    /// The marks for these targets. A target that is in none of the places counts as never probed.
     pub(super) fn marks(places: &[Self], targets: &AddressSet) -> Vec<Mark> {
         let mut marks = vec![Mark::default(); targets.len() as usize];
         for place in places {

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::sim::{Lan, clustered, ip, mac};
+use crate::sim::{Cycle, Lan, clustered, ip, mac};
 
 const DEFAULTS: SweepConfig = SweepConfig {
     rate: Rate::PerSecond(std::num::NonZeroU32::new(500).unwrap()),
@@ -105,7 +105,8 @@ fn lost_replies_count_like_lost_requests() {
 #[test]
 fn bursts_of_loss_hide_nothing() {
     for (length, period) in [(300, 1000), (500, 2000), (100, 1500)] {
-        for run in impaired(|lan| lan.outages = Some((Duration::from_millis(length), Duration::from_millis(period)))) {
+        let outages = Cycle { length: Duration::from_millis(length), period: Duration::from_millis(period) };
+        for run in impaired(|lan| lan.outages = Some(outages)) {
             assert!(run.found >= 298, "{} with {length} of every {period} ms lost", run.found);
         }
     }

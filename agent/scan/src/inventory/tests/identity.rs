@@ -196,7 +196,7 @@ fn a_rival_for_the_nodes_address_that_ignores_probes_stops_coming_and_going() {
     );
     assert_eq!(rig.run(3600), [Change::ConflictResolved { rival: None }]);
 
-    // Once it answers, it is timed like any other.
+    // Once the rival answers probes, it times out like any other device.
     rig.lan.plug(ip(OWN), mac(99));
     assert_eq!(rig.run(600), [conflict]);
     rig.lan.unplug(ip(OWN), mac(99));
@@ -227,7 +227,8 @@ fn two_virtual_addresses_fail_over_and_back_with_neither_having_moved() {
 
 #[test]
 fn a_split_cluster_is_a_conflict_on_each_of_its_virtual_addresses() {
-    // Its hosts' own addresses are found before the virtual ones, and after.
+    // The cluster's hosts have addresses of their own, which are found before the virtual ones in one case and after
+    // them in the other.
     for (a, b) in [(12, 13), (212, 213)] {
         let mut rig = Rig::with(policy(254), 1);
         rig.plug([a, b]);

@@ -47,7 +47,7 @@ fn sleeping_device_stays_online() {
         rig.plug(20..40);
         let phone = rig.lan.plug(ip(50), mac(50));
         (phone.loss, phone.delay) = (loss, Duration::from_millis(300));
-        phone.naps = Some((seconds(nap), seconds(nap + 187)));
+        phone.naps = Some(crate::sim::Cycle { length: seconds(nap), period: seconds(nap + 187) });
         rig.run(1800);
         assert_eq!(rig.holders(50), [(mac(50), State::Online)]);
         assert_eq!(rig.run(12 * 3600), [], "loss {loss}, naps of {nap} s");
@@ -145,7 +145,7 @@ fn a_restart_announces_nothing_and_keeps_every_since() {
 
 #[test]
 fn a_port_that_hears_others_but_gets_no_probe_through_takes_nothing_offline() {
-    // On the wrong VLAN, and behind a filter.
+    // One case is a port on the wrong VLAN, and the other a port behind a filter.
     for talker in [300, 20] {
         let mut rig = Rig::settled(20..30);
         rig.lan.request_loss = 1.0;

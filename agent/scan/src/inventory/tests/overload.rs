@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::*;
 
-/// Runs second by second, and checks that nothing stays Online past the bound. `left` has when each device went.
+/// Runs second by second, and checks that nothing stays Online past the bound. `left` holds each device's time of
+/// departure.
 fn run_within_bound(rig: &mut Rig, length: u64, left: &BTreeMap<Ipv4Addr, Instant>) -> Vec<Change> {
     let mut changes = Vec::new();
     for _ in 0..length {
