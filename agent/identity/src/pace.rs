@@ -85,7 +85,8 @@ mod tests {
 
     #[test]
     fn the_port_is_slow_from_a_second_before_the_first_request_until_its_echoes_are_over() {
-        let (mut pace, start) = (AskingPace::new(10), Instant::now());
+        let mut pace = AskingPace::new(10);
+        let start = Instant::now();
         assert_eq!(pace.port_rate(start), 10);
         assert_eq!((pace.on_waiting(start), pace.port_rate(start)), (Some(start + LEAD), 7));
         let sent = start + LEAD;
@@ -96,7 +97,8 @@ mod tests {
 
     #[test]
     fn a_rate_with_no_room_asks_nothing() {
-        let (mut pace, now) = (AskingPace::new(3), Instant::now());
+        let mut pace = AskingPace::new(3);
+        let now = Instant::now();
         assert_eq!((pace.on_waiting(now), pace.port_rate(now)), (None, 3));
     }
 }

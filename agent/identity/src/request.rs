@@ -96,7 +96,8 @@ impl Request {
             Self::EtherNetIp => (enip::PORT, enip::request()),
             Self::Bacnet => (bacnet::PORT, bacnet::REQUEST.to_vec()),
         };
-        let (mut packet, ttl) = (Vec::new(), if self == Self::Mdns { MDNS_TTL } else { TTL });
+        let mut packet = Vec::new();
+        let ttl = if self == Self::Mdns { MDNS_TTL } else { TTL };
         // Every WS-Discovery target listens on the multicast group, and some on nothing else. The frame still goes to
         // one MAC.
         let destination = if port == ws_discovery::PORT { ws_discovery::GROUP } else { to.ip };

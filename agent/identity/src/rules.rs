@@ -131,7 +131,8 @@ impl Default for Rules {
 }
 
 fn parse(file: &str) -> Result<Vec<Rule>, RulesError> {
-    let (mut rules, mut patterns) = (Vec::new(), 0);
+    let mut rules = Vec::new();
+    let mut patterns = 0;
     for (line, text) in text::statements(file) {
         patterns += text.split(['|', '&']).count();
         if patterns > MAX_PATTERNS {
@@ -227,7 +228,8 @@ mod tests {
     /// `said` is the name, the model and the traits, separated by bars.
     fn type_of(rules: &Rules, vendor: &str, source: Source, said: &str) -> Option<String> {
         let mut parts = said.split('|').map(Label::new);
-        let (name, model) = (parts.next().flatten(), parts.next().flatten());
+        let name = parts.next().flatten();
+        let model = parts.next().flatten();
         let said = Said { facts: Facts { name, model, ..Facts::default() }, traits: parts.flatten().collect() };
         Some(rules.first_match(&evidence(Some(source), Some(vendor), &said))?.kind.to_string())
     }

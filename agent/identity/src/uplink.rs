@@ -92,7 +92,8 @@ mod tests {
 
     #[test]
     fn only_a_switch_that_is_heard_alone_is_the_uplink() {
-        let (switch, phone) = (lldp("core-sw", 0x04, &[(127, &[0, 0x80, 0xc2, 1, 0, 10])]), lldp("desk", 0x24, &[]));
+        let switch = lldp("core-sw", 0x04, &[(127, &[0, 0x80, 0xc2, 1, 0, 10])]);
+        let phone = lldp("desk", 0x24, &[]);
         let port = json!({"switch": "core-sw", "port": "Gi0/5", "vlan": 10});
         assert_eq!(uplink(&[cdp(0x28), switch.clone()], 119), port);
         assert_eq!(uplink(&[cdp(0x28)], 0), json!({"switch": "core", "port": "Gi0/7", "vlan": 10}));

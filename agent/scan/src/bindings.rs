@@ -15,7 +15,7 @@ pub(crate) const MAX_HOLDERS: usize = 8;
 
 pub(crate) type Key = (Ipv4Addr, Mac);
 
-/// What [`Bindings`] needs to know about each of its values, to decide how an address is shared.
+/// The status that [`Bindings`] needs from each of its values, to decide how an address is shared.
 pub(crate) trait Holder {
     /// Whether the MAC holds the address now, as far as is known.
     fn is_live(&self) -> bool;

@@ -123,8 +123,8 @@ fn parser(link: DataLink) -> Option<Parser> {
 /// Reads a header of `LEN` bytes, with the sender at `SOURCE` and the EtherType at `KIND`.
 fn after_header<const LEN: usize, const SOURCE: usize, const KIND: usize>(frame: &[u8]) -> Option<Captured<'_>> {
     let (header, payload) = frame.split_first_chunk::<LEN>()?;
-    let (source, ether_type) =
-        (Mac(*header[SOURCE..].first_chunk()?), u16::from_be_bytes(*header[KIND..].first_chunk()?));
+    let source = Mac(*header[SOURCE..].first_chunk()?);
+    let ether_type = u16::from_be_bytes(*header[KIND..].first_chunk()?);
     Some(Captured { source, ether_type, payload })
 }
 

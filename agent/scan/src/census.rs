@@ -52,7 +52,8 @@ impl Census {
 
     /// Records an observation, with the time since the probe that it answers.
     pub fn hear(&mut self, observation: &Observation, rtt: Option<Duration>) -> Result<(), Ignored> {
-        let (lan, key) = (self.lans.entry(observation.vlan).or_default(), (observation.ip, observation.mac));
+        let lan = self.lans.entry(observation.vlan).or_default();
+        let key = (observation.ip, observation.mac);
         self.replies += u64::from(observation.reply_to.is_some());
         let rivals = lan.holders(observation.ip).filter(|&(mac, _)| mac != observation.mac).count();
         if lan.get(key).is_none() {
@@ -139,7 +140,9 @@ impl Census {
                 let flags = lan.flags(mac, entry, lan.sharing(ip));
                 let state = if flags.contains(Flag::Conflict) { State::Conflict } else { State::Online };
                 let mut binding = Binding::new(ip, mac, state, 0);
-                (binding.flags, binding.confirmed, binding.rtt_micros) = (flags, entry.replies > 0, entry.rtt_micros);
+                binding.flags = flags;
+                binding.confirmed = entry.replies > 0;
+                binding.rtt_micros = entry.rtt_micros;
                 bindings.push((vlan, binding));
             }
         }

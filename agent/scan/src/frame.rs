@@ -132,7 +132,8 @@ impl Observation {
             if llc != SNAP {
                 return Err(Ignored::NotArp);
             }
-            (kind, payload) = (EtherType(u16::from_be_bytes([high, low])), rest);
+            kind = EtherType(u16::from_be_bytes([high, low]));
+            payload = rest;
         }
         if kind != EtherTypes::Arp {
             return Err(Ignored::NotArp);
@@ -241,7 +242,8 @@ pub(crate) mod tests {
 
     /// The camera's reply, with `framing` between the Ethernet addresses and the ARP packet.
     pub(crate) fn reply(framing: &[u8]) -> Vec<u8> {
-        let (node, arp) = ([2, 0, 0, 0, 0, 1], [0, 1, 8, 0, 6, 4, 0, 2]);
+        let node = [2, 0, 0, 0, 0, 1];
+        let arp = [0, 1, 8, 0, 6, 4, 0, 2];
         [&node[..], &CAMERA.0, framing, &arp, &CAMERA.0, &ADDRESS.octets(), &node, &[198, 18, 0, 1]].concat()
     }
 

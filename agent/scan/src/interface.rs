@@ -327,7 +327,8 @@ mod tests {
 
     #[test]
     fn a_vlan_device_gives_the_hosts_addresses_on_its_vlan() {
-        let (addresses, vlan) = (vec!["198.18.30.5/24".parse().unwrap()], Vlan::new(30));
+        let addresses = vec!["198.18.30.5/24".parse().unwrap()];
+        let vlan = Vlan::new(30);
         let device = Interface { parent: Some(1), vlan, addresses: addresses.clone(), ..link(2, "eth0.30") };
         let host = Host { interfaces: vec![link(1, "eth0"), device], default_route: None };
         let on =

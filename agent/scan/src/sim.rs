@@ -28,7 +28,9 @@ pub(crate) fn clustered(seed: u64) -> std::collections::BTreeSet<u32> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut places: std::collections::BTreeSet<u32> = (0..8).map(|_| random.u32(20..65_500)).collect();
     for _ in 0..7 {
-        let (first, len, percent) = (random.u32(20..65_400), random.u32(30..=75), random.u32(50..=90));
+        let first = random.u32(20..65_400);
+        let len = random.u32(30..=75);
+        let percent = random.u32(50..=90);
         places.extend((first..first + len).filter(|_| random.u32(..100) < percent));
     }
     places

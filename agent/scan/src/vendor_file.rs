@@ -24,7 +24,8 @@ pub(crate) struct Prefix {
 pub(crate) fn parse(file: &str) -> Result<Vec<(Prefix, String)>, VendorFileError> {
     // In the IEEE's listings, all other lines are headings and postal addresses.
     let is_ieee = file.lines().any(|line| ieee_entry(line, "(hex)").is_some());
-    let (mut entries, mut block) = (Vec::new(), "");
+    let mut entries = Vec::new();
+    let mut block = "";
     for (line, text) in (1..).zip(file.lines().map(|line| line.trim_matches(is_separator))) {
         let entry = if !is_ieee && !text.is_empty() && !text.starts_with('#') {
             entry(text)

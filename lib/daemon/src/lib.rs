@@ -15,7 +15,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// Starts to listen for SIGTERM and SIGINT. The future ends when one arrives.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

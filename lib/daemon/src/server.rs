@@ -63,7 +63,9 @@ pub fn routes(health: Arc<dyn Health>) -> Router {
         Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
         Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
     };
-    let (metrics, live, ready) = (health.clone(), health.clone(), health);
+    let metrics = health.clone();
+    let live = health.clone();
+    let ready = health;
     Router::new()
         .route("/metrics", get(async move || ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.metrics())))
         .route("/healthz", get(async move || verdict(live.live())))

@@ -27,7 +27,7 @@ pub struct Event {
     pub since: Option<i64>,
 }
 
-/// What can happen. A variant's name is stored in journals and databases, and documented: never rename one.
+/// A change on a LAN. A variant's name is stored in journals and databases, and documented: never rename one.
 #[derive(Clone, Debug, PartialEq, Eq, EnumDiscriminants)]
 #[strum_discriminants(name(EventKind))]
 #[strum_discriminants(derive(Display, EnumIter, EnumString, IntoStaticStr, Serialize, Deserialize, JsonSchema))]

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub struct Label(Arc<str>);
 
 impl Label {
-    /// The longest label, in bytes. It holds any one label of a DNS name.
+    /// The longest label, in bytes. Any one label of a DNS name fits.
     pub const MAX_BYTES: usize = 64;
 
     /// The first line of the text, trimmed and cut to size. None if nothing is left.

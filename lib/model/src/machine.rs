@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Binding, Facts, Label, Sources, timestamp};
 
-/// What is known of one MAC, whichever addresses it holds.
+/// The machine that has one MAC, whichever addresses it holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Machine {
@@ -16,7 +16,7 @@ pub struct Machine {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 16))]
     pub addresses: Vec<IpAddr>,
-    /// What the machine has said of itself.
+    /// The facts that the machine has given about itself.
     #[serde(flatten)]
     pub facts: Facts,
     /// The vendor that the MAC's prefix is registered to. Set only if no entry of devices gives the vendor.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
-/// What is known of a binding, an address or a Device.
+/// The state of a binding, an address or a Device.
 ///
 /// States have two useful orders. Sort with [`Self::by_evidence`] or [`Self::by_presence`], which say which is meant.
 #[derive(
@@ -78,7 +78,8 @@ mod tests {
 
     #[test]
     fn offline_is_better_evidence_than_unknown_but_less_likely_to_be_there() {
-        let (mut by_evidence, mut by_presence) = (State::ALL, State::ALL);
+        let mut by_evidence = State::ALL;
+        let mut by_presence = State::ALL;
         by_evidence.sort_by_key(|state| state.by_evidence());
         by_presence.sort_by_key(|state| state.by_presence());
         assert_eq!(by_evidence, [Conflict, Online, Offline, Unknown]);

@@ -156,8 +156,10 @@ mod tests {
 
         #[test]
         fn behaves_like_a_plain_set(a in ranges(), b in ranges()) {
-            let (left, right) = (listed(&a), listed(&b));
-            let (a, b): (AddressSet, AddressSet) = (a.into_iter().collect(), b.into_iter().collect());
+            let left = listed(&a);
+            let right = listed(&b);
+            let a: AddressSet = a.into_iter().collect();
+            let b: AddressSet = b.into_iter().collect();
             prop_assert!(a.without(&b).iter().eq(left.difference(&right).copied()));
             prop_assert!(a.union(&b).iter().eq(left.union(&right).copied()));
             prop_assert!(a.intersection(&b).iter().eq(left.intersection(&right).copied()));

@@ -87,7 +87,8 @@ fn parse(text: &str) -> Result<Target, &'static str> {
         return parse_octet_ranges(parts);
     }
     if let Some((first, last)) = text.split_once(DASHES) {
-        let (first, last) = (address(first)?, address(last)?);
+        let first = address(first)?;
+        let last = address(last)?;
         return if first <= last { Ok(Target::Range(first, last)) } else { Err(BACKWARDS) };
     }
     let Some((base, size)) = text.split_once(['/', ':']) else {

@@ -96,7 +96,8 @@ impl Belief {
             self.challenger = Some(Challenger { value: value.clone(), since });
             return false;
         }
-        (self.value, self.free_changes) = (value.clone(), self.free_changes.saturating_sub(1));
+        self.value = value.clone();
+        self.free_changes = self.free_changes.saturating_sub(1);
         true
     }
 }

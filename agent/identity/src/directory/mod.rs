@@ -144,12 +144,12 @@ impl Directory {
         &mut self,
         mac: Mac,
         machine: &Machine,
-        typing: (&Rules, Option<&str>),
+        (rules, vendor): (&Rules, Option<&str>),
         inventory: &impl Inventory,
         now: i64,
     ) {
         if (machine.stray || !machine.sources.is_empty()) && self.entries.len() < self.limits.capacity {
-            let identity = Identity::resumed(machine, typing.0, typing.1, now);
+            let identity = Identity::resumed(machine, rules, vendor, now);
             let presence = Presence::resumed(machine, inventory.answers(mac).is_some(), &self.limits, now);
             self.entries.insert(mac, Entry { identity, presence, told_at: machine.stray.then_some(now) });
             self.revision += 1;
@@ -185,8 +185,8 @@ impl Directory {
 
     /// Learns from an ARP frame that the inventory has seen, whether or not its sender is among the targets.
     pub fn hear_arp(&mut self, ip: Ipv4Addr, mac: Mac, inventory: &impl Inventory, now: i64) {
-        let (is_inside, standing) =
-            (inventory.is_inside(ip), self.entries.get(&mac).map(|entry| entry.presence.standing));
+        let is_inside = inventory.is_inside(ip);
+        let standing = self.entries.get(&mac).map(|entry| entry.presence.standing);
         let is_news = match standing {
             None | Some(Standing::Bound) => !is_inside && inventory.answers(mac) != Some(true) && !mac.is_multicast(),
             Some(_) => true,
@@ -227,7 +227,8 @@ impl Directory {
     }
 
     fn make_room(&mut self, inventory: &impl Inventory) {
-        let (capacity, queue) = (self.limits.capacity, self.limits.capacity.div_ceil(8));
+        let capacity = self.limits.capacity;
+        let queue = self.limits.capacity.div_ceil(8);
         while self.newcomers.len() >= queue
             && let Some(mac) = self.newcomers.pop_front()
         {
@@ -260,21 +261,23 @@ impl Directory {
 
     fn review_one(&mut self, mac: Mac, inventory: &impl Inventory, now: i64) {
         let Some(Entry { identity, presence, told_at }) = self.entries.get_mut(&mac) else { return };
-        let (before, answers) = ((presence.standing, presence.is_absent), inventory.answers(mac));
+        let old_status = presence.standing;
+        let was_absent = presence.is_absent;
+        let answers = inventory.answers(mac);
         if answers != Some(true) {
             presence.review(mac, inventory, &self.limits, now);
         } else if presence.on_bound(|ip| inventory.holders(ip).contains(&mac), now) {
             identity.forget_routable();
         }
         if presence.standing == Standing::Stray
-            && before.0 != Standing::Stray
+            && old_status != Standing::Stray
             && told_at.is_none_or(|at| now - at > RETELL_AFTER)
         {
             *told_at = Some(now);
             self.new_strays.push(mac);
         }
         let is_forgotten = answers.is_none() && now - presence.last_heard > self.limits.forget_after;
-        if before != (presence.standing, presence.is_absent) || is_forgotten {
+        if presence.standing != old_status || presence.is_absent != was_absent || is_forgotten {
             self.revision += 1;
         }
         if is_forgotten {

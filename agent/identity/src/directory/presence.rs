@@ -98,13 +98,15 @@ impl Presence {
     pub(super) fn on_frame(&mut self, now: i64) {
         // The cap keeps a step of the clock from counting as a very long silence.
         self.longest_silence = self.longest_silence.max(now - self.last_heard).min(LONGEST_PATIENCE);
-        (self.last_heard, self.is_absent) = (now, false);
+        self.last_heard = now;
+        self.is_absent = false;
     }
 
     /// Notes an address of a machine that has no answering binding. Returns whether the address was added.
     pub(super) fn on_address(&mut self, ip: Ipv4Addr, basis: Basis, is_inside: bool, now: i64) -> bool {
         if is_inside {
-            (self.inside_at, self.astray_since) = (Some(now), None);
+            self.inside_at = Some(now);
+            self.astray_since = None;
         } else {
             self.astray_since.get_or_insert(now);
         }

@@ -60,7 +60,8 @@ fn listed(directory: &mut Directory, lan: &Lan, now: i64) -> Value {
 
 #[test]
 fn a_machine_that_repeats_itself_changes_nothing() {
-    let (mut directory, lan) = (directory(), Lan(vec![(INSIDE, mac(1), true)]));
+    let mut directory = directory();
+    let lan = Lan(vec![(INSIDE, mac(1), true)]);
     directory.hear(&named(1, "till", Some(INSIDE)), &lan, 0);
     let revision = directory.revision();
     for now in (0..48 * HOUR).step_by(600) {
@@ -75,7 +76,8 @@ fn a_machine_that_repeats_itself_changes_nothing() {
 
 #[test]
 fn a_router_never_keeps_the_name_of_what_it_forwards() {
-    let (mut directory, mut lan) = (directory(), Lan::default());
+    let mut directory = directory();
+    let mut lan = Lan::default();
     assert!(directory.hear(&named(1, "far-away", Some(FACTORY)), &lan, 0));
     lan.0.push((INSIDE, mac(1), true));
     directory.hear_arp(INSIDE, mac(1), &lan, 1);
@@ -86,7 +88,9 @@ fn a_router_never_keeps_the_name_of_what_it_forwards() {
 
 #[test]
 fn a_camera_at_its_factory_address_is_a_stray_once_and_keeps_its_name_when_it_is_set_up() {
-    let (mut directory, mut lan, mut strays) = (directory(), Lan::default(), Vec::new());
+    let mut directory = directory();
+    let mut lan = Lan::default();
+    let mut strays = Vec::new();
     directory.hear(&named(1, "cam", Some(FACTORY)), &lan, 0);
     for now in (0..HOUR).step_by(5) {
         directory.hear_arp(FACTORY, mac(1), &lan, now);
@@ -105,7 +109,8 @@ fn a_camera_at_its_factory_address_is_a_stray_once_and_keeps_its_name_when_it_is
 
 #[test]
 fn a_second_address_outside_makes_a_stray_only_once_the_first_has_gone() {
-    let (mut directory, mut lan) = (directory(), Lan(vec![(INSIDE, mac(1), true)]));
+    let mut directory = directory();
+    let mut lan = Lan(vec![(INSIDE, mac(1), true)]);
     directory.hear_arp(FACTORY, mac(1), &lan, 0);
     assert_eq!(listed(&mut directory, &lan, 60), json!([]));
     lan.0[0].2 = false;
@@ -115,7 +120,8 @@ fn a_second_address_outside_makes_a_stray_only_once_the_first_has_gone() {
 
 #[test]
 fn only_a_client_that_is_never_offered_a_lease_is_a_stray() {
-    let (mut directory, lan) = (directory(), Lan::default());
+    let mut directory = directory();
+    let lan = Lan::default();
     for (n, lease, now) in [(1, Lease::Sought, 0), (2, Lease::Sought, 0), (3, Lease::Sought, 0), (2, Lease::Offered, 1)]
         .into_iter()
         .chain([(1, Lease::Sought, 12), (2, Lease::Sought, 12)])
@@ -128,7 +134,8 @@ fn only_a_client_that_is_never_offered_a_lease_is_a_stray() {
 
 #[test]
 fn a_machine_that_speaks_rarely_stops_coming_and_going_and_is_forgotten_in_the_end() {
-    let (mut directory, lan) = (directory(), Lan::default());
+    let mut directory = directory();
+    let lan = Lan::default();
     for now in (0..100 * HOUR).step_by(60) {
         if now % (2 * HOUR) == 0 {
             directory.hear(&named(1, "v6-only", None), &lan, now);
@@ -141,7 +148,8 @@ fn a_machine_that_speaks_rarely_stops_coming_and_going_and_is_forgotten_in_the_e
 
 #[test]
 fn privacy_addresses_are_bounded_and_so_are_their_changes() {
-    let (mut directory, lan) = (directory(), Lan(vec![(INSIDE, mac(1), true)]));
+    let mut directory = directory();
+    let lan = Lan(vec![(INSIDE, mac(1), true)]);
     let link_local = "fe80::1".parse().unwrap();
     for minute in 0..3 * 24 * 60 {
         let ipv6 = if minute == 0 { link_local } else { (0x2001_0db8 << 96 | minute as u128).into() };
@@ -153,7 +161,8 @@ fn privacy_addresses_are_bounded_and_so_are_their_changes() {
 
 #[test]
 fn a_ports_lldp_is_about_the_machine_that_arp_knows() {
-    let (mut directory, mut lan) = (directory(), Lan::default());
+    let mut directory = directory();
+    let mut lan = Lan::default();
     let announcement = Announcement { mac: mac(7), ..Announcement::parse(&lldp("sw", 4, &[])).unwrap() };
     directory.hear(&announcement, &lan, 0);
     lan.0.push((INSIDE, crate::protocols::tests::MAC, true));
@@ -163,10 +172,12 @@ fn a_ports_lldp_is_about_the_machine_that_arp_knows() {
 
 #[test]
 fn a_flood_displaces_no_real_machine_and_changes_no_listing() {
-    let (mut directory, lan) = (directory(), Lan(vec![(INSIDE, mac(1), true)]));
+    let mut directory = directory();
+    let lan = Lan(vec![(INSIDE, mac(1), true)]);
     directory.hear(&named(1, "till", None), &lan, 0);
     directory.hear(&named(2, "v6-only", None), &lan, 0);
-    let (before, revision) = (listed(&mut directory, &lan, 10), directory.revision());
+    let before = listed(&mut directory, &lan, 10);
+    let revision = directory.revision();
     for n in 10..200_000 {
         directory.hear(&named(n, "forged", None), &lan, 10 + i64::from(n) / 5000);
     }
@@ -176,7 +187,8 @@ fn a_flood_displaces_no_real_machine_and_changes_no_listing() {
 
 #[test]
 fn a_resumed_directory_lists_the_same_and_announces_nothing() {
-    let (lan, rules) = (Lan(vec![(INSIDE, mac(1), true)]), Rules::default());
+    let lan = Lan(vec![(INSIDE, mac(1), true)]);
+    let rules = Rules::default();
     let machines = json!([
         {"addresses": ["fe80::1"], "name": "cam", "type": "Camera", "model": "M1", "sources": "DHCP, mDNS"},
         {"addresses": [FACTORY], "stray": true},
@@ -191,7 +203,8 @@ fn a_resumed_directory_lists_the_same_and_announces_nothing() {
 
 #[test]
 fn a_stray_that_comes_and_goes_is_told_once() {
-    let (mut directory, mut lan) = (directory(), Lan(vec![(INSIDE, mac(1), false)]));
+    let mut directory = directory();
+    let mut lan = Lan(vec![(INSIDE, mac(1), false)]);
     let request = Announcement { lease: Some(Lease::Offered), ..Announcement::new(mac(2), Source::Dhcp) };
     for now in (0..HOUR).step_by(5) {
         lan.0[0].2 = now % 600 < 300;
@@ -206,7 +219,8 @@ fn a_stray_that_comes_and_goes_is_told_once() {
 
 #[test]
 fn a_type_goes_with_the_name_that_it_rested_on() {
-    let (mut directory, lan) = (directory(), Lan(vec![(INSIDE, mac(1), true)]));
+    let mut directory = directory();
+    let lan = Lan(vec![(INSIDE, mac(1), true)]);
     let mut classifier = crate::Classifier::new(Rules::default().into());
     let types = ["till-3", "office"].map(|name| {
         let mut announcement = named(1, name, None);

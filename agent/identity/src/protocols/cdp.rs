@@ -25,8 +25,11 @@ const PHONE: u8 = 0x80;
 pub(super) fn parse(mac: Mac, llc: &[u8]) -> Option<Announcement> {
     let mut tlvs = llc.strip_prefix(&SNAP)?;
     let [1 | 2, lifetime, _, _] = take(&mut tlvs)? else { return None };
-    let (mut announcement, mut port) = (Announcement::new(mac, Source::Cdp), Uplink::default());
-    let (said, mut capabilities, mut management_address) = (&mut announcement.said, 0, None);
+    let mut announcement = Announcement::new(mac, Source::Cdp);
+    let mut port = Uplink::default();
+    let said = &mut announcement.said;
+    let mut capabilities = 0;
+    let mut management_address = None;
     // There is no closing TLV. A length below 4 means that the frame's padding has begun.
     while let Some((kind, length @ 4..)) = take_u16(&mut tlvs).zip(take_u16(&mut tlvs)) {
         let Some(value) = tlvs.split_off(..usize::from(length) - 4) else { break };

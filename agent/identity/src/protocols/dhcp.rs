@@ -49,7 +49,8 @@ pub(super) fn parse(sender: Mac, payload: &[u8]) -> Option<Announcement> {
 fn read_vendor_class(class: &str, said: &mut Said) {
     said.add_trait(class);
     if let ["AXIS", _, model, firmware, ..] = class.split(',').collect::<Vec<_>>()[..] {
-        (said.facts.model, said.facts.firmware) = (Label::new(model), Label::new(firmware));
+        said.facts.model = Label::new(model);
+        said.facts.firmware = Label::new(firmware);
     } else if let Some(model) = class.split(';').find_map(|field| field.strip_prefix("Mod=")) {
         // The Printer Working Group's form, as in `Mfg=HP;Typ=Printer;Mod=HP LaserJet M404;Ser=X`.
         said.facts.model = Label::new(model);

@@ -100,8 +100,9 @@ fn read_txt(pairs: &[(&str, &str)], said: &mut Said) {
         let mut values = values.map(|(_, value)| value.trim_matches(['(', ')']));
         Label::new(values.find(|value| value.len() > 1 && !value.starts_with("0,"))?)
     };
-    (said.facts.model, said.facts.serial, said.facts.firmware) =
-        (find(&MODEL_KEYS), find(&SERIAL_KEYS), find(&FIRMWARE_KEYS));
+    said.facts.model = find(&MODEL_KEYS);
+    said.facts.serial = find(&SERIAL_KEYS);
+    said.facts.firmware = find(&FIRMWARE_KEYS);
 }
 
 /// A question for the name of one machine's address.

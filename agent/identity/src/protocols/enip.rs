@@ -24,7 +24,8 @@ pub(super) fn parse(datagram: &Datagram<'_>) -> Option<Announcement> {
     take::<22>(&mut item)?;
     let device_type = u16::from_le_bytes(take(&mut item)?);
     let [_, _, major, minor, _, _] = take(&mut item)?;
-    let (serial, [length]) = (u32::from_le_bytes(take(&mut item)?), take(&mut item)?);
+    let serial = u32::from_le_bytes(take(&mut item)?);
+    let [length] = take(&mut item)?;
 
     let mut announcement = datagram.announcement(Source::EtherNetIp);
     let said = &mut announcement.said;

@@ -46,7 +46,8 @@ pub(super) fn parse_name_service(datagram: &Datagram<'_>) -> Option<Announcement
     let mut rest = datagram.payload.get(2..)?;
     let flags = take_u16(&mut rest)?;
     take::<8>(&mut rest)?;
-    let (name, kind) = (take_name(&mut rest)?, take_u16(&mut rest)?);
+    let name = take_name(&mut rest)?;
+    let kind = take_u16(&mut rest)?;
     if flags & RESPONSE != 0 && kind == NODE_STATUS {
         // The count of names comes after the class, the TTL and the length.
         let [.., count] = take::<9>(&mut rest)?;

@@ -14,8 +14,8 @@ fn ethernet(ether_type: u16, parts: &[&[u8]]) -> Vec<u8> {
 }
 
 fn udp_with(ttl: u8, port: u16, parts: &[&[u8]]) -> Vec<u8> {
-    let (mut frame, headers) =
-        (Vec::new(), PacketBuilder::ethernet2(MAC.0, [0xff; 6]).ipv4(IP, [198, 18, 0, 255], ttl));
+    let mut frame = Vec::new();
+    let headers = PacketBuilder::ethernet2(MAC.0, [0xff; 6]).ipv4(IP, [198, 18, 0, 255], ttl);
     headers.udp(port, port).write(&mut frame, &parts.concat()).unwrap();
     frame
 }
@@ -90,7 +90,8 @@ fn ws_discovery(message: &str, host: &str) -> Vec<u8> {
 
 /// An LLDP frame with these capabilities enabled.
 pub(crate) fn lldp(name: &str, capabilities: u8, more: &[(u8, &[u8])]) -> Vec<u8> {
-    let (chassis, enabled) = ([&[4][..], &MAC.0].concat(), [0, 0xff, 0, capabilities]);
+    let chassis = [&[4][..], &MAC.0].concat();
+    let enabled = [0, 0xff, 0, capabilities];
     let tlvs = [(1, &chassis[..]), (2, b"\x05Gi0/5"), (3, &[0, 120]), (5, name.as_bytes()), (7, &enabled)];
     let tlvs = tlvs.iter().chain(more).map(|&(kind, value)| [&[kind << 1, value.len() as u8], value].concat());
     ethernet(0x88cc, &[&tlvs.collect::<Vec<_>>().concat(), &[0, 0]])
@@ -220,7 +221,8 @@ fn a_resolvers_answer_counts_only_for_its_question() {
     let query = ReverseQuery::new(IP.into(), MAC);
     let answer = |name: &str| {
         let mut message = query.to_bytes();
-        (message[2], message[7]) = (0x81, 1);
+        message[2] = 0x81;
+        message[7] = 1;
         [message, record("50.0.18.198.in-addr.arpa", 12, &dns_name(name))].concat()
     };
     let name = |query: &ReverseQuery, name| query.read_answer(&answer(name))?.said.facts.name;

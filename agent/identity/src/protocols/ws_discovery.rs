@@ -44,7 +44,8 @@ pub(crate) fn request(probe_type: ProbeType) -> Vec<u8> {
 
 pub(super) fn parse(datagram: &Datagram<'_>) -> Option<Announcement> {
     let mut reader = Reader::from_str(str::from_utf8(datagram.payload).ok()?);
-    let (mut announcement, mut targets) = (datagram.announcement(Source::WsDiscovery), 0);
+    let mut announcement = datagram.announcement(Source::WsDiscovery);
+    let mut targets = 0;
     loop {
         let element = match reader.read_event().ok()? {
             Event::Start(element) => element,

@@ -162,7 +162,8 @@ mod tests {
 
     #[test]
     fn a_conflict_waits_for_a_sweep_and_is_announced_once_and_resolved_once() {
-        let (mut conflicts, now) = (Conflicts::default(), start());
+        let mut conflicts = Conflicts::default();
+        let now = start();
         let mut table = table_of([20], now);
         table.insert((ip(20), mac(99)), answering(now));
         assert_eq!((conflicts.review(ip(20), &mut table, now), conflicts.poll_sweep_request()), (None, true));

@@ -248,9 +248,12 @@ impl Entry {
         if !is_refreshed && (self.is_gone() || self.heard_over() >= CONFIRMED_AFTER) {
             self.evidence = Evidence::Confirmed;
         }
-        (self.heard, self.last_seen) = (now.mono, now.unix);
+        self.heard = now.mono;
+        self.last_seen = now.unix;
         if let Some(rtt) = rtt {
-            (self.evidence, self.grace_minutes, self.answered_for) = (Evidence::Confirmed, 0, false);
+            self.evidence = Evidence::Confirmed;
+            self.grace_minutes = 0;
+            self.answered_for = false;
             self.rtt_micros = u32::try_from(rtt.as_micros().max(1)).ok().and_then(NonZeroU32::new);
         }
         self.has_priority |= self.is_confirmed() && self.heard_over() >= LONG_KNOWN;
@@ -323,7 +326,8 @@ impl Entry {
             _ if self.is_confirmed() => Queue::Newcomer,
             _ => Queue::Confirm,
         };
-        let (wait, unreliable) = (intervals.reply_wait(), self.unreliable > 0);
+        let wait = intervals.reply_wait();
+        let unreliable = self.unreliable > 0;
         Some(match self.phase {
             Phase::Own | Phase::Candidate => return None,
             Phase::Gone { at, rechecks } => {

@@ -22,7 +22,8 @@ const GUESTS_SLACK: f64 = 1.15;
 
 /// The bound that the rate can keep for this many devices.
 fn bound_for(devices: usize, policy: &Policy) -> Duration {
-    let (refresh, rate) = (policy.intervals.refresh, policy.rate.per_second().unwrap_or(u32::MAX));
+    let refresh = policy.intervals.refresh;
+    let rate = policy.rate.per_second().unwrap_or(u32::MAX);
     // Refreshes get every other frame. Rounding up to whole intervals keeps the bound from changing with each device.
     let round = devices as f64 * 2.0 * f64::from(policy.sharers.max(1)) / f64::from(rate);
     policy.intervals.offline_after + refresh.mul_f64((round / refresh.as_secs_f64().max(0.1)).ceil().max(1.0))
@@ -89,7 +90,9 @@ impl Expiry {
     /// Updates the bound, and makes Unknown the entries that have reached it. The review goes through the whole table,
     /// so that receiving a frame doesn't have to update a second timer.
     pub(super) fn review(&mut self, table: &mut Table, now: Now) {
-        let (policy, before) = (table.policy(), (self.bound, self.is_behind));
+        let policy = table.policy();
+        let old_bound = self.bound;
+        let was_behind = self.is_behind;
         // This margin is less than that of an Offline verdict, so a verdict that is on time comes before the expiry.
         let margin = policy.intervals.verdict_margin() * 2 / 3;
         let can_expire = |&((ip, _), entry): &(Key, &Entry)| {
@@ -106,7 +109,8 @@ impl Expiry {
             enough = self.bound.max(bound_for(answering().filter(|(_, entry)| entry.has_priority()).count(), policy));
         }
         if enough >= self.bound || !online().any(|(_, entry)| is_past(entry, enough)) {
-            (self.bound, self.shorter) = (enough, None);
+            self.bound = enough;
+            self.shorter = None;
         } else {
             self.shrink_towards(enough, now.mono);
         }
@@ -126,7 +130,7 @@ impl Expiry {
         self.next_at = next_at.map(|at| at.max(now.mono + margin / 2));
         // A single expiry doesn't count as being behind yet, since that device may answer soon after.
         self.is_behind = expired.len() > 1 || table.iter().any(|(_, entry)| entry.is_expired());
-        if before != (self.bound, self.is_behind) {
+        if self.bound != old_bound || self.is_behind != was_behind {
             table.bump_revision();
         }
         self.last_review = Some(LastReview { at: now.mono, table_revision: table.revision() });
@@ -149,7 +153,8 @@ mod tests {
 
     #[test]
     fn a_device_that_was_never_asked_is_unknown_at_the_bound() {
-        let (mut expiry, now) = (Expiry::default(), start());
+        let mut expiry = Expiry::default();
+        let now = start();
         let mut table = table_of([20], now);
         expiry.review(&mut table, now);
         assert_eq!(expiry.timer_at(&table), Some(later(now, 149).mono));

@@ -94,13 +94,17 @@ impl Lane {
     /// Makes the next sweep resume an earlier process's sweep. That sweep is dated in the past, so it doesn't satisfy
     /// any request that this process makes for a fresh one.
     pub(super) fn restore(&mut self, places: &[Place], now: Instant) {
-        (self.running, self.saved) = (None, places.to_vec());
-        (self.began, self.wanted_at) = (now.checked_sub(TIMEOUT).unwrap_or(now), Some(now));
+        self.running = None;
+        self.saved = places.to_vec();
+        self.began = now.checked_sub(TIMEOUT).unwrap_or(now);
+        self.wanted_at = Some(now);
     }
 
     /// Makes the next sweep resume the sweeps of other lanes, whose targets have moved to this lane.
     pub(super) fn inherit(&mut self, places: &[Place], began: Instant) {
-        (self.saved, self.began, self.wanted_at) = (places.to_vec(), began, None);
+        self.saved = places.to_vec();
+        self.began = began;
+        self.wanted_at = None;
     }
 
     /// Changes the targets or the rate. New targets are probed at once, and the others keep their progress.
@@ -115,7 +119,8 @@ impl Lane {
         if targets.is_empty() {
             self.saved.clear();
         }
-        (self.targets, self.running) = (targets, None);
+        self.targets = targets;
+        self.running = None;
     }
 
     /// Whether the last sweep finished over a working link, and the next is not yet wanted.
@@ -153,7 +158,8 @@ impl Lane {
 
     /// Discards the sweep that ran while the link was silent, and resumes from the place that was saved before.
     pub(super) fn on_link_up(&mut self, now: Instant) {
-        (self.running, self.silent_since) = (None, None);
+        self.running = None;
+        self.silent_since = None;
         if self.saved.is_empty() {
             self.hasten(now);
         }

@@ -96,7 +96,8 @@ impl Monitor {
         let Parts { table, ownership, sweeps, .. } = &mut self.parts;
         sweeps.restore(&remembered.asked, &remembered.places, table.policy(), now.mono);
         for binding in remembered.bindings {
-            let (key, restored) = ((binding.ip, binding.mac), Entry::restored(&binding, remembered.unconfirmed, now));
+            let key = (binding.ip, binding.mac);
+            let restored = Entry::restored(&binding, remembered.unconfirmed, now);
             if binding.state == State::Conflict {
                 ownership.restore_conflict(binding.ip);
             }

@@ -97,8 +97,10 @@ impl Ownership {
     /// Handles a frame from a binding that is not live: decides at once what the frame means, or starts a verification.
     pub(super) fn on_arrival(&mut self, key @ (ip, mac): Key, table: &mut Table, now: Now) -> Result<(), Ignored> {
         let Some(entry) = table.get(key).filter(|entry| !entry.is_verifying()) else { return Ok(()) };
-        let (before, policy) = (entry.state(), table.policy());
-        let (contested, is_ours) = (table.live_holders(ip).next().is_some(), policy.is_own(ip));
+        let before = entry.state();
+        let policy = table.policy();
+        let contested = table.live_holders(ip).next().is_some();
+        let is_ours = policy.is_own(ip);
         // Two cases need no verification. This host holds its own address for certain. And where probing is not
         // allowed, a displaced holder's return proves the conflict.
         if contested && (is_ours || (before.is_some() && !policy.may_probe(ip))) {
@@ -260,7 +262,8 @@ impl Ownership {
     /// Settles a contest whose candidate has proved real. The candidate shares the address with any holder that has
     /// been heard since the handover time. If there is none, the candidate has taken the address over.
     fn decide_contest(&mut self, question: &Question, table: &mut Table, now: Now) {
-        let (key @ (ip, mac), settled) = (question.key, question.began + HANDOVER);
+        let key @ (ip, mac) = question.key;
+        let settled = question.began + HANDOVER;
         let is_new = table.get(key).is_some_and(|entry| entry.state().is_none());
         let rivals: Vec<Mac> = table.live_holders(ip).filter(|&rival| rival != mac).collect();
         table.update(key, |entry| entry.revive(now));
@@ -324,7 +327,8 @@ impl Ownership {
 /// In a contest where one MAC has answered, returns the other MAC if it may belong to the same machine, as on a bond.
 fn may_be_bonded((ip, mac): Key, settled: Instant, table: &Table) -> Option<Mac> {
     let has_answered = |entry: &Entry| entry.heard() > settled && !entry.may_be_answered_for();
-    let (candidate, holder) = (table.get((ip, mac))?, table.live_holders(ip).find(|&holder| holder != mac)?);
+    let candidate = table.get((ip, mac))?;
+    let holder = table.live_holders(ip).find(|&holder| holder != mac)?;
     let held = table.get((ip, holder))?;
     if has_answered(candidate) {
         held.may_be_answered_for().then_some(holder)
@@ -371,7 +375,9 @@ mod tests {
     #[test]
     fn a_rival_that_answers_while_the_holder_does_not_has_taken_over() {
         for (answers, expected) in [(true, vec![Change::MacChanged { from: mac(20) }]), (false, vec![])] {
-            let (mut ownership, now, rival) = (Ownership::default(), start(), (ip(20), mac(99)));
+            let mut ownership = Ownership::default();
+            let now = start();
+            let rival = (ip(20), mac(99));
             let mut table = table_of([20], now);
             table.insert(rival, Entry::candidate(now));
             ownership.on_arrival(rival, &mut table, now).unwrap();

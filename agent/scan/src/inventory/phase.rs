@@ -140,7 +140,9 @@ mod tests {
     #[test]
     fn the_final_probe_takes_three_probes_and_the_deadline_and_is_a_broadcast() {
         for (deadline, expected) in [(0, &[false, false, true][..]), (5, &[false, false, true, false, true, true])] {
-            let (start, mut phase, mut broadcasts) = (Instant::now(), Phase::Reachable, Vec::new());
+            let start = Instant::now();
+            let mut phase = Phase::Reachable;
+            let mut broadcasts = Vec::new();
             let probed =
                 Trigger::Probed { deadline: start + Duration::from_secs(deadline), reply_wait: Duration::ZERO };
             for second in 0..expected.len() as u64 {

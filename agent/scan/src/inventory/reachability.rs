@@ -94,7 +94,8 @@ impl Reachability {
     }
 
     pub(super) fn set_state(&mut self, state: LinkState) {
-        (self.state, self.check) = (state, None);
+        self.state = state;
+        self.check = None;
         if state == LinkState::Down {
             self.only_others_answer = false;
         }
@@ -175,7 +176,8 @@ mod tests {
 
     #[test]
     fn the_link_is_lost_only_once_a_whole_check_has_gone_unanswered() {
-        let (mut link, now) = (up(), start());
+        let mut link = up();
+        let now = start();
         let table = table_of(20..25, now);
         assert_eq!(link.judge(&table, now.mono), LinkVerdict::Pending);
         assert_eq!(std::iter::from_fn(|| link.poll_probe(WAIT, now.mono)).count(), 9);
@@ -186,7 +188,8 @@ mod tests {
     #[test]
     fn an_answer_ends_the_check_and_says_whether_probes_were_lost() {
         for (probes, after_loss) in [(1, false), (2, true)] {
-            let (mut link, now) = (up(), start());
+            let mut link = up();
+            let now = start();
             let table = table_of(20..25, now);
             link.start_check(&table, now.mono);
             for _ in 0..probes {

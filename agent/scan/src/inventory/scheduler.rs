@@ -170,7 +170,8 @@ mod tests {
 
     #[test]
     fn refreshes_and_a_sweep_share_the_rate_evenly() {
-        let (mut scheduler, now) = (Scheduler::default(), start());
+        let mut scheduler = Scheduler::default();
+        let now = start();
         let mut parts = Parts { table: table_of(20..120, now), ..Parts::new(now.mono, 1) };
         let uncapped = Policy { rate: crate::Rate::Max, ..policy(254) };
         parts.sweeps.on_policy(&parts.table.replace_policy(uncapped), parts.table.policy(), now.mono);
@@ -180,7 +181,8 @@ mod tests {
 
     #[test]
     fn a_probe_that_was_queued_before_an_exclusion_is_dropped() {
-        let (mut scheduler, now) = (Scheduler::default(), start());
+        let mut scheduler = Scheduler::default();
+        let now = start();
         let mut parts = Parts { table: table_of([20], now), ..Parts::new(now.mono, 1) };
         parts.link.start_check(&parts.table, now.mono);
         parts.table.replace_policy(Policy { probe: [ip(21)].into_iter().collect(), ..policy(254) });
@@ -189,7 +191,8 @@ mod tests {
 
     #[test]
     fn a_late_reply_answers_no_probe() {
-        let (mut scheduler, now) = (Scheduler::default(), start());
+        let mut scheduler = Scheduler::default();
+        let now = start();
         let mut parts = Parts { table: table_of([20], now), ..Parts::new(now.mono, 1) };
         scheduler.poll_probe(&mut parts, later(now, 30).mono).unwrap();
         let round_trips = [31, 33].map(|second| scheduler.round_trip(key(20), &parts.table, later(now, second).mono));

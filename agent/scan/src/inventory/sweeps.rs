@@ -175,11 +175,13 @@ impl Sweeps {
     }
 
     fn announce(&mut self) {
-        (self.has_announced, self.is_announcement_due) = (true, true);
+        self.has_announced = true;
+        self.is_announcement_due = true;
     }
 
     fn set_asked(&mut self, asked: AddressSet, policy: &Policy) {
-        (self.pending, self.asked) = (policy.swept().without(&asked), asked);
+        self.pending = policy.swept().without(&asked);
+        self.asked = asked;
     }
 
     pub(super) fn set_hints(&mut self, hints: VecDeque<Key>) {
@@ -193,7 +195,8 @@ impl Sweeps {
     }
 
     pub(super) fn on_policy(&mut self, old: &Policy, new: &Policy, now: Instant) {
-        let (was_swept, swept) = (old.swept(), new.swept());
+        let was_swept = old.swept();
+        let swept = new.swept();
         // Before the first policy, `asked` can only be what was restored.
         let asked = if old.listen.is_empty() { self.asked.clone() } else { self.asked.intersection(&was_swept) };
         self.set_asked(asked.intersection(&swept), new);
@@ -208,7 +211,8 @@ impl Sweeps {
             self.last = None;
         }
 
-        let (automatic, assigned) = (swept.intersection(&link_local()), swept.without(&link_local()));
+        let automatic = swept.intersection(&link_local());
+        let assigned = swept.without(&link_local());
         let networks = networks(&assigned, if new.is_shared { MAX_GAP_IN_SHARE } else { MAX_GAP });
         let small = networks.into_iter().map(|(span, _)| span).filter(|span| span.end() - span.start() < MAX_SMALL);
         let small = assigned.intersection(&small.collect());

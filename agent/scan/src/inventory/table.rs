@@ -89,8 +89,10 @@ impl Table {
     /// Changes an entry, if it exists, and moves it to the queue where it now belongs.
     pub(super) fn update(&mut self, key: Key, change: impl FnOnce(&mut Entry)) {
         let Some(entry) = self.entries.get_mut(key) else { return };
-        let (intervals, is_refreshed) = (&self.policy.intervals, self.policy.refreshes(key.0));
-        let (shown, old_timer) = ((entry.state(), entry.since()), entry.timer(intervals, is_refreshed));
+        let intervals = &self.policy.intervals;
+        let is_refreshed = self.policy.refreshes(key.0);
+        let shown = (entry.state(), entry.since());
+        let old_timer = entry.timer(intervals, is_refreshed);
         change(entry);
         self.revision += u64::from(shown != (entry.state(), entry.since()));
         if let Some((queue, at)) = old_timer {

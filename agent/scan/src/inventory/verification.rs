@@ -147,7 +147,8 @@ mod tests {
     #[test]
     fn a_contested_address_is_asked_for_five_times_or_only_listened_for() {
         for (may_probe, probes) in [(true, 5), (false, 0)] {
-            let (mut verifications, now) = (Verifications::default(), start());
+            let mut verifications = Verifications::default();
+            let now = start();
             let question = || Question::contest((ip(20), mac(99)), Step::First, false, now.mono);
             verifications.start(question(), may_probe);
             let sent: Vec<Probe> = std::iter::from_fn(|| verifications.poll_probe(now.mono)).collect();
@@ -161,7 +162,8 @@ mod tests {
 
     #[test]
     fn an_answer_at_the_old_address_shows_at_once_that_nothing_moved() {
-        let (mut verifications, now) = (Verifications::default(), start());
+        let mut verifications = Verifications::default();
+        let now = start();
         let mut table = table_of([20], now);
         verifications.start(
             Question {

@@ -30,7 +30,8 @@ pub(super) fn bind(socket: BorrowedFd<'_>, interface_index: u32, protocol: u16) 
 }
 
 pub(super) fn ignore_outgoing(socket: BorrowedFd<'_>) -> io::Result<()> {
-    let (fd, on): (c_int, c_int) = (socket.as_raw_fd(), 1);
+    let fd = socket.as_raw_fd();
+    let on: c_int = 1;
     let option = libc::PACKET_IGNORE_OUTGOING;
     // SAFETY: the pointer and the length describe `on`, which outlives the call.
     checked(unsafe { libc::setsockopt(fd, libc::SOL_PACKET, option, (&raw const on).cast(), size_of_val(&on) as _) })
@@ -48,14 +49,17 @@ pub(super) fn add_membership(
         mr_alen: 6,
         mr_address: [a, b, c, d, e, f, 0, 0],
     };
-    let (fd, option, len) = (socket.as_raw_fd(), libc::PACKET_ADD_MEMBERSHIP, size_of_val(&request) as libc::socklen_t);
+    let fd = socket.as_raw_fd();
+    let option = libc::PACKET_ADD_MEMBERSHIP;
+    let len = size_of_val(&request) as libc::socklen_t;
     // SAFETY: the pointer and the length describe `request`, which outlives the call.
     checked(unsafe { libc::setsockopt(fd, libc::SOL_PACKET, option, (&raw const request).cast(), len) }).map(drop)
 }
 
 pub(super) fn take_dropped(socket: BorrowedFd<'_>) -> io::Result<u32> {
     let mut stats = libc::tpacket_stats { tp_packets: 0, tp_drops: 0 };
-    let (fd, mut len) = (socket.as_raw_fd(), size_of_val(&stats) as libc::socklen_t);
+    let fd = socket.as_raw_fd();
+    let mut len = size_of_val(&stats) as libc::socklen_t;
     let option = libc::PACKET_STATISTICS;
     // SAFETY: the kernel writes at most `len` bytes into `stats`, for which any bytes are valid.
     checked(unsafe { libc::getsockopt(fd, libc::SOL_PACKET, option, (&raw mut stats).cast(), &raw mut len) })?;

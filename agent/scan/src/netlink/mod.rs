@@ -159,7 +159,11 @@ fn routes(is_wanted: impl Fn(&Route) -> bool) -> io::Result<Vec<Route>> {
     request.header.address_family = AddressFamily::Inet;
     let mut routes = dump(Message::GetRoute(request), |message| {
         let Message::NewRoute(RouteMessage { header, attributes, .. }) = message else { return None };
-        let (mut metric, mut index, mut network, mut gateway, mut via) = (0, None, Ipv4Addr::UNSPECIFIED, None, false);
+        let mut metric = 0;
+        let mut index = None;
+        let mut network = Ipv4Addr::UNSPECIFIED;
+        let mut gateway = None;
+        let mut via = false;
         for attribute in attributes {
             match attribute {
                 RouteAttribute::Priority(priority) => metric = priority,
@@ -184,7 +188,8 @@ pub fn neighbours(interface: &Interface) -> io::Result<Vec<(Ipv4Addr, Mac)>> {
     request.header.family = AddressFamily::Inet;
     dump(Message::GetNeighbour(request), |message| {
         let Message::NewNeighbour(NeighbourMessage { header, attributes, .. }) = message else { return None };
-        let (mut ip, mut mac) = (None, None);
+        let mut ip = None;
+        let mut mac = None;
         for attribute in attributes {
             match attribute {
                 NeighbourAttribute::Destination(NeighbourAddress::Inet(address)) => ip = Some(address),

@@ -129,7 +129,8 @@ impl Loss {
             self.suspected |= !check.answered;
             return;
         };
-        let (stage, lost) = (&mut self.stages[stage], u32::from(!check.answered));
+        let stage = &mut self.stages[stage];
+        let lost = u32::from(!check.answered);
         stage.checks += 1;
         stage.lost += lost;
         stage.weight += check.weight;
@@ -211,7 +212,8 @@ impl Loss {
 
     /// Ends the current experiment, if its checks are enough to tell whether the lower rate helps.
     fn judge(&mut self, Experiment { against, hoped_for }: Experiment, now: Instant) {
-        let (fast, slow) = (&self.stages[against], &self.stages[self.current]);
+        let fast = &self.stages[against];
+        let slow = &self.stages[self.current];
         let hopeless = slow.loss() - slow.variance().sqrt() > fast.loss().midpoint(hoped_for);
         let judged = self.current;
         if slow.beats(fast) {

@@ -59,7 +59,8 @@ pub(super) struct Marks {
 impl Marks {
     pub(super) fn new(marks: Vec<Mark>) -> Self {
         let count = |is_counted: fn(&&Mark) -> bool| marks.iter().filter(is_counted).count() as u64;
-        let (silent, unasked) = (count(|mark| !mark.has_answered()), count(|mark| mark.asks() == 0));
+        let silent = count(|mark| !mark.has_answered());
+        let unasked = count(|mark| mark.asks() == 0);
         Self { silent, unasked, due: count(|mark| mark.is_due()), marks }
     }
 
@@ -116,7 +117,8 @@ impl Marks {
 
     fn update(&mut self, position: u64, change: impl FnOnce(Mark) -> u8) -> Mark {
         let mark = &mut self.marks[position as usize];
-        let (old, new) = (*mark, Mark(change(*mark)));
+        let old = *mark;
+        let new = Mark(change(*mark));
         *mark = new;
         self.silent = self.silent + u64::from(old.has_answered()) - u64::from(new.has_answered());
         self.unasked = self.unasked + u64::from(new.asks() == 0) - u64::from(old.asks() == 0);

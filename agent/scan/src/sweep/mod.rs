@@ -134,8 +134,8 @@ impl Sweep {
         if targets.len() > MAX_TARGETS {
             return None;
         }
-        let (mut marks, mut random) =
-            (Marks::new(Place::marks(places, &targets)), fastrand::Rng::with_seed(!config.seed));
+        let mut marks = Marks::new(Place::marks(places, &targets));
+        let mut random = fastrand::Rng::with_seed(!config.seed);
         marks.start_lap(1);
         // An uncapped sweep is over before the order could matter to anyone, and address order is the cheapest.
         let pattern =
@@ -309,7 +309,8 @@ impl Sweep {
     }
 
     fn new_lap(&mut self, began: Instant) -> Phase {
-        (self.lap_found, self.lap_dropped) = (false, false);
+        self.lap_found = false;
+        self.lap_dropped = false;
         self.hinters.clear();
         // With no loss, a probe from before the sweep was resumed is as good as one now.
         let is_second_lap = self.loss.laps() == 1 && !self.loss.is_seen();

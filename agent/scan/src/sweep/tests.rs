@@ -213,7 +213,8 @@ fn an_address_that_a_station_asks_for_comes_first_but_a_scanner_steers_nothing()
 
 #[test]
 fn a_link_local_range_comes_after_the_lan() {
-    let (lan, now): (AddressSet, _) = ((1..=254).map(ip).collect(), Instant::now());
+    let lan: AddressSet = (1..=254).map(ip).collect();
+    let now = Instant::now();
     let mut sweep = Sweep::new(lan.union(&[LINK_LOCAL].into_iter().collect()), DEFAULTS, now).unwrap();
     let first: AddressSet = (0..254).map(|n| sweep.poll(now + Duration::from_secs(n)).unwrap().ip).collect();
     assert_eq!(first, lan);
@@ -223,7 +224,9 @@ fn a_link_local_range_comes_after_the_lan() {
 fn however_often_it_is_resumed_each_silent_address_is_asked_for_twice() {
     let mut random = fastrand::Rng::with_seed(1);
     for size in [1, 2, 254, 1000] {
-        let (mut now, mut places, mut asked) = (Instant::now(), Vec::new(), Vec::new());
+        let mut now = Instant::now();
+        let mut places = Vec::new();
+        let mut asked = Vec::new();
         for seed in 0..1000 {
             let config = SweepConfig { seed, ..DEFAULTS };
             let mut sweep = Sweep::resume((1..=size).map(ip).collect(), config, &places, now).unwrap();

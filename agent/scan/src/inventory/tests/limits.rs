@@ -76,7 +76,8 @@ fn any_history_ends_in_the_truth() {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut rig = Rig::with(policy(30), seed);
         for _ in 0..150 {
-            let (address, device) = (ip(random.u32(8..20)), mac(random.u32(..8)));
+            let address = ip(random.u32(8..20));
+            let device = mac(random.u32(..8));
             match random.u8(..12) {
                 0..4 => rig.lan.unplug(address, device),
                 4..6 => drop(rig.lan.stations.remove(&address)),

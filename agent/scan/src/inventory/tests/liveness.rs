@@ -46,7 +46,8 @@ fn sleeping_device_stays_online() {
         let mut rig = Rig::with(policy(254), seed);
         rig.plug(20..40);
         let phone = rig.lan.plug(ip(50), mac(50));
-        (phone.loss, phone.delay) = (loss, Duration::from_millis(300));
+        phone.loss = loss;
+        phone.delay = Duration::from_millis(300);
         phone.naps = Some(crate::sim::Cycle { length: seconds(nap), period: seconds(nap + 187) });
         rig.run(1800);
         assert_eq!(rig.holders(50), [(mac(50), State::Online)]);

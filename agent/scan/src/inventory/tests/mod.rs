@@ -86,7 +86,8 @@ struct Rig {
 impl Rig {
     fn with(policy: Policy, seed: u64) -> Self {
         let lan = Lan::new(seed);
-        let (mono, port) = (lan.start, Port::new(policy.rate, lan.start));
+        let mono = lan.start;
+        let port = Port::new(policy.rate, lan.start);
         let mut rig = Self { monitor: Monitor::new(Now { mono, unix: 0 }, seed), lan, port, mono, clock_error: 0 };
         rig.watch(policy);
         rig

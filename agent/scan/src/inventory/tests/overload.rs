@@ -113,7 +113,8 @@ fn the_bound_shrinks_soon_after_a_crowd_has_left() {
     guests.churn(930);
     assert!(guests.rig.count(State::Online) <= 131 + 465, "the bound that was stated as they left did not hold");
     guests.churn(420);
-    let (bound, online) = (guests.rig.monitor.offline_within(), guests.rig.count(State::Online));
+    let bound = guests.rig.monitor.offline_within();
+    let online = guests.rig.count(State::Online);
     assert!(bound <= seconds(240) && online <= 131 + 120, "{bound:?} {online}");
 }
 

@@ -5,7 +5,8 @@ use super::*;
 #[test]
 fn a_gateway_that_names_its_forwarders_in_turn_is_quiet() {
     let forwarders = [1, 2, 3, 4].map(|n| Mac([0, 0x07, 0xb4, 0, 1, n]));
-    let (mut rig, mut random) = (Rig::with(policy(254), 1), fastrand::Rng::with_seed(1));
+    let mut rig = Rig::with(policy(254), 1);
+    let mut random = fastrand::Rng::with_seed(1);
     let mut changes = Vec::new();
     for _ in 0..72_000 {
         // Other stations' requests take turns too, and a probe for a forwarder is not answered.
@@ -23,7 +24,8 @@ fn a_gateway_that_names_its_forwarders_in_turn_is_quiet() {
 
 #[test]
 fn a_laptop_and_its_sleep_proxy_only_change_the_mac_however_long_it_wakes() {
-    let (proxy, laptop) = (mac(3), mac(99));
+    let proxy = mac(3);
+    let laptop = mac(99);
     let mut rig = Rig::settled([3]);
     for awake in (100..8000).step_by(100) {
         let mut changes = Vec::new();
@@ -42,7 +44,8 @@ fn a_laptop_and_its_sleep_proxy_only_change_the_mac_however_long_it_wakes() {
 
 #[test]
 fn a_bond_that_answers_as_one_mac_and_asks_as_another_is_online_under_both() {
-    let (asks, answers) = (mac(1), mac(2));
+    let asks = mac(1);
+    let answers = mac(2);
     for (asks_first, asks_every) in [(false, 3600), (true, 3600), (false, 1), (true, 1)] {
         let mut rig = Rig::settled([]);
         rig.lan.plug(ip(60), answers).second_mac = Some(asks);

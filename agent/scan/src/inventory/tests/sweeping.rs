@@ -11,7 +11,8 @@ fn broadcasts(rig: &Rig) -> impl Iterator<Item = Ipv4Addr> {
 fn most_of_a_clustered_slash_16_is_listed_within_five_thousand_broadcasts() {
     let mut needed: Vec<usize> = (0..9)
         .map(|seed| {
-            let (mut rig, devices) = (Rig::with(policy(65_534), seed), clustered(seed));
+            let mut rig = Rig::with(policy(65_534), seed);
+            let devices = clustered(seed);
             rig.plug(devices.iter().copied());
             while rig.count(State::Online) * 10 < devices.len() * 9 {
                 assert!(rig.mono < rig.lan.start + seconds(86_400));
@@ -26,7 +27,8 @@ fn most_of_a_clustered_slash_16_is_listed_within_five_thousand_broadcasts() {
 
 #[test]
 fn a_silent_device_beside_others_on_a_slash_16_is_found_within_two_intervals() {
-    let (mut rig, devices) = (Rig::with(policy(65_534), 1), clustered(1));
+    let mut rig = Rig::with(policy(65_534), 1);
+    let devices = clustered(1);
     rig.plug(devices.iter().copied());
     rig.run(3600);
     // Through the first sweep, and into the second.
@@ -45,7 +47,8 @@ fn a_sweep_keeps_its_place_through_flaps_changes_and_restarts() {
     for disturbance in 0..4 {
         let mut rig = Rig::with(policy(2046), 1);
         rig.plug(20..30);
-        let (mut heard, mut finished) = (BTreeSet::new(), false);
+        let mut heard = BTreeSet::new();
+        let mut finished = false;
         for round in 0..6 {
             rig.run(150);
             heard.extend(broadcasts(&rig));
