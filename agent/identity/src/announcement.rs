@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use arpscope_model::{Facts, Label, Source, Uplink, Vlan};
 use arpscope_notation::Mac;
 
-use crate::rules::Verdict;
+use crate::rules::TypeMatch;
 
 /// More traits than this in one frame add nothing but work.
 const MAX_TRAITS: usize = 16;
@@ -13,14 +13,14 @@ const MAX_ADDRESSES: usize = 8;
 
 /// A machine's description of itself, from one frame. The type rules look at no other part of the frame.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Said {
+pub(crate) struct SelfDescription {
     /// Every fact but the type, which the rules decide.
     pub(crate) facts: Facts,
     /// Other hints at the machine's type: services, classes, capabilities and descriptions.
     pub(crate) traits: Vec<Label>,
 }
 
-impl Said {
+impl SelfDescription {
     /// Sets the name, without `.local` or a trailing dot. A placeholder such as `localhost` counts as no name.
     pub(crate) fn set_name(&mut self, name: &[u8]) {
         let name = String::from_utf8_lossy(name);
@@ -47,7 +47,7 @@ pub(crate) enum Lease {
 
 /// An LLDP or CDP neighbour's description of the link that it shares with this host.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Link {
+pub(crate) struct LinkInfo {
     /// The neighbour's port, if the neighbour is a switch.
     pub(crate) switch_port: Option<Uplink>,
     /// For how many seconds this information is valid.
@@ -64,7 +64,7 @@ pub struct Announcement {
     pub(crate) mac: Mac,
     pub(crate) source: Source,
     pub(crate) vlan: Option<Vlan>,
-    pub(crate) said: Said,
+    pub(crate) said: SelfDescription,
     /// The packet's source address. The facts are about that address, which is not `mac`'s if a router forwarded the
     /// packet.
     pub(crate) sender: Option<Ipv4Addr>,
@@ -72,9 +72,9 @@ pub struct Announcement {
     pub(crate) claimed: Option<Ipv4Addr>,
     pub(crate) ipv6: Vec<Ipv6Addr>,
     pub(crate) lease: Option<Lease>,
-    pub(crate) link: Option<Link>,
+    pub(crate) link: Option<LinkInfo>,
     /// Set by a [`crate::Classifier`].
-    pub(crate) verdict: Option<Verdict>,
+    pub(crate) type_match: Option<TypeMatch>,
 }
 
 impl Announcement {
@@ -83,13 +83,13 @@ impl Announcement {
             mac,
             source,
             vlan: None,
-            said: Said::default(),
+            said: SelfDescription::default(),
             sender: None,
             claimed: None,
             ipv6: Vec::new(),
             lease: None,
             link: None,
-            verdict: None,
+            type_match: None,
         }
     }
 

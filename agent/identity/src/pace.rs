@@ -26,7 +26,7 @@ struct Slowdown {
 #[derive(Clone, Debug)]
 pub struct AskingPace {
     rate: u32,
-    slowed: Option<Slowdown>,
+    slowdown: Option<Slowdown>,
 }
 
 impl AskingPace {
@@ -35,27 +35,27 @@ impl AskingPace {
 
     /// The pace for a port that is limited to `rate` frames a second.
     pub fn new(rate: u32) -> Self {
-        Self { rate, slowed: None }
+        Self { rate, slowdown: None }
     }
 
     /// Changes the rate. The next request waits until the port has run at the new rate for a whole second.
     pub fn set_rate(&mut self, rate: u32, now: Instant) {
         if std::mem::replace(&mut self.rate, rate) != rate {
-            self.slowed = self.slowed.map(|Slowdown { ready_at, until }| Slowdown {
+            self.slowdown = self.slowdown.map(|Slowdown { ready_at, until }| Slowdown {
                 ready_at: ready_at.max(now + LEAD),
                 until: until.max(now + LEAD),
             });
         }
     }
 
-    fn machines_a_second(&self) -> u32 {
+    fn machines_per_second(&self) -> u32 {
         (self.rate / 10).max(1)
     }
 
     /// The frames a second that the port may send itself, probes and requests together.
     pub fn port_rate(&self, now: Instant) -> u32 {
-        if self.slowed.is_some_and(|slowdown| now < slowdown.until) {
-            self.rate.saturating_sub(PROVOKED * self.machines_a_second()).max(1)
+        if self.slowdown.is_some_and(|slowdown| now < slowdown.until) {
+            self.rate.saturating_sub(PROVOKED * self.machines_per_second()).max(1)
         } else {
             self.rate
         }
@@ -66,16 +66,16 @@ impl AskingPace {
         if self.rate < Self::MIN_RATE {
             return None;
         }
-        let current = self.slowed.filter(|slowdown| now < slowdown.until);
+        let current = self.slowdown.filter(|slowdown| now < slowdown.until);
         let ready_at = current.map_or(now + LEAD, |slowdown| slowdown.ready_at);
-        self.slowed = Some(Slowdown { ready_at, until: ready_at.max(now) + TAIL });
+        self.slowdown = Some(Slowdown { ready_at, until: ready_at.max(now) + TAIL });
         Some(ready_at)
     }
 
     /// Notes that a request has gone, and whether it was its machine's last.
     pub fn on_sent(&mut self, was_last: bool, now: Instant) {
-        let pause = if was_last { LEAD / self.machines_a_second() } else { Duration::ZERO };
-        self.slowed = Some(Slowdown { ready_at: now + pause, until: now + TAIL });
+        let pause = if was_last { LEAD / self.machines_per_second() } else { Duration::ZERO };
+        self.slowdown = Some(Slowdown { ready_at: now + pause, until: now + TAIL });
     }
 }
 

@@ -10,13 +10,13 @@ use arpscope_model::{Facts, Label, Machine, Source};
 use arpscope_notation::text::{self, quoted};
 use wildmatch::WildMatch;
 
-use crate::{Announcement, announcement::Said};
+use crate::{Announcement, announcement::SelfDescription};
 
 const BUILT_IN: &str = include_str!("rules.txt");
 /// The most patterns in a rules file. Every new announcement is matched against them all.
 const MAX_PATTERNS: usize = 5000;
 /// How many different announcements a classifier caches its result for.
-const REMEMBERED: usize = 4096;
+const MAX_CACHED: usize = 4096;
 
 /// A line of a rules file that can't be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,7 +28,7 @@ pub struct RulesError {
 
 /// A machine type, and the rank of the rule that gave it. An earlier rule has a lower rank, and wins.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Verdict {
+pub(crate) struct TypeMatch {
     pub(crate) rank: usize,
     pub(crate) kind: Label,
 }
@@ -149,20 +149,20 @@ impl Rules {
         Ok(Self(parse(file)?.into_iter().chain(Self::default().0).collect()))
     }
 
-    fn first_match(&self, evidence: &[(Field, String)]) -> Option<Verdict> {
+    fn first_match(&self, evidence: &[(Field, String)]) -> Option<TypeMatch> {
         let rank = self.0.iter().position(|rule| rule.matches(evidence))?;
-        Some(Verdict { rank, kind: self.0[rank].kind.clone() })
+        Some(TypeMatch { rank, kind: self.0[rank].kind.clone() })
     }
 
     /// Returns a function that gives a type to a machine that has announced nothing, if its vendor makes only one kind
     /// of device.
     pub fn by_vendor(&self) -> impl FnMut(&str) -> Option<Machine> {
-        let mut known: HashMap<String, Option<Verdict>> = HashMap::new();
+        let mut known: HashMap<String, Option<TypeMatch>> = HashMap::new();
         move |vendor| {
-            let verdict = known
+            let type_match = known
                 .entry(vendor.to_owned())
                 .or_insert_with(|| self.first_match(&[(Field::Vendor, vendor.to_lowercase())]));
-            let facts = Facts { kind: Some(verdict.as_ref()?.kind.clone()), ..Facts::default() };
+            let facts = Facts { kind: Some(type_match.as_ref()?.kind.clone()), ..Facts::default() };
             Some(Machine { facts, ..Machine::default() })
         }
     }
@@ -170,15 +170,23 @@ impl Rules {
     /// Rebuilds the match that an earlier process may have found for a machine with this type, vendor, name and model.
     /// An earlier rule that matches the vendor, name and model overrides the saved type. The saved type is dropped if
     /// no rule gives it any more.
-    pub(crate) fn recall(&self, kind: Option<&Label>, vendor: Option<&str>, said: &Said) -> Option<Verdict> {
+    pub(crate) fn recall(
+        &self,
+        kind: Option<&Label>,
+        vendor: Option<&str>,
+        said: &SelfDescription,
+    ) -> Option<TypeMatch> {
         let recalled = kind.and_then(|kind| {
-            Some(Verdict { rank: self.0.iter().position(|rule| rule.kind == *kind)?, kind: kind.clone() })
+            Some(TypeMatch { rank: self.0.iter().position(|rule| rule.kind == *kind)?, kind: kind.clone() })
         });
-        recalled.into_iter().chain(self.first_match(&evidence(None, vendor, said))).min_by_key(|verdict| verdict.rank)
+        recalled
+            .into_iter()
+            .chain(self.first_match(&evidence(None, vendor, said)))
+            .min_by_key(|type_match| type_match.rank)
     }
 }
 
-fn evidence(source: Option<Source>, vendor: Option<&str>, said: &Said) -> Vec<(Field, String)> {
+fn evidence(source: Option<Source>, vendor: Option<&str>, said: &SelfDescription) -> Vec<(Field, String)> {
     let single = [
         (Field::Vendor, vendor),
         (Field::Name, said.facts.name.as_deref()),
@@ -194,14 +202,14 @@ fn evidence(source: Option<Source>, vendor: Option<&str>, said: &Said) -> Vec<(F
 pub struct Classifier {
     rules: Arc<Rules>,
     /// The cached results, by a keyed hash of the evidence.
-    verdicts: HashMap<u64, Option<Verdict>>,
+    type_matches: HashMap<u64, Option<TypeMatch>>,
     hasher: RandomState,
 }
 
 impl Classifier {
     /// A classifier with these rules and an empty cache.
     pub fn new(rules: Arc<Rules>) -> Self {
-        Self { rules, verdicts: HashMap::new(), hasher: RandomState::new() }
+        Self { rules, type_matches: HashMap::new(), hasher: RandomState::new() }
     }
 
     /// The classifier's rules.
@@ -212,12 +220,12 @@ impl Classifier {
     /// Gives an announcement the type of the first rule that matches it and its machine's vendor.
     pub fn classify(&mut self, announcement: &mut Announcement, vendor: Option<&str>) {
         let Announcement { source, said, .. } = &*announcement;
-        if self.verdicts.len() >= REMEMBERED {
-            self.verdicts.clear();
+        if self.type_matches.len() >= MAX_CACHED {
+            self.type_matches.clear();
         }
-        let verdict = self.verdicts.entry(self.hasher.hash_one((source, vendor, said)));
-        announcement.verdict =
-            verdict.or_insert_with(|| self.rules.first_match(&evidence(Some(*source), vendor, said))).clone();
+        let type_match = self.type_matches.entry(self.hasher.hash_one((source, vendor, said)));
+        announcement.type_match =
+            type_match.or_insert_with(|| self.rules.first_match(&evidence(Some(*source), vendor, said))).clone();
     }
 }
 
@@ -230,7 +238,8 @@ mod tests {
         let mut parts = said.split('|').map(Label::new);
         let name = parts.next().flatten();
         let model = parts.next().flatten();
-        let said = Said { facts: Facts { name, model, ..Facts::default() }, traits: parts.flatten().collect() };
+        let said =
+            SelfDescription { facts: Facts { name, model, ..Facts::default() }, traits: parts.flatten().collect() };
         Some(rules.first_match(&evidence(Some(source), Some(vendor), &said))?.kind.to_string())
     }
 

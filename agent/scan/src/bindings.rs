@@ -16,7 +16,7 @@ pub(crate) const MAX_HOLDERS: usize = 8;
 pub(crate) type Key = (Ipv4Addr, Mac);
 
 /// The status that [`Bindings`] needs from each of its values, to decide how an address is shared.
-pub(crate) trait Holder {
+pub(crate) trait BindingStatus {
     /// Whether the MAC holds the address now, as far as is known.
     fn is_live(&self) -> bool;
     /// Whether the binding is this host's own.
@@ -45,7 +45,7 @@ impl<T> Default for Bindings<T> {
     }
 }
 
-impl<T: Holder> Bindings<T> {
+impl<T: BindingStatus> Bindings<T> {
     pub(crate) fn len(&self) -> usize {
         self.by_address.len()
     }

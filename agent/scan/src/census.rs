@@ -7,14 +7,14 @@ use arpscope_notation::{AddressSet, Mac};
 
 use crate::{
     Ignored, MAX_TARGETS, Observation,
-    bindings::{Bindings, Holder, MAX_HOLDERS},
+    bindings::{BindingStatus, Bindings, MAX_HOLDERS},
 };
 
 /// Room for every address of the largest sweep, plus a quarter as many again for addresses with several MACs.
 const MAX_BINDINGS: u64 = MAX_TARGETS + MAX_TARGETS / 4;
 
 #[derive(Debug, Default)]
-struct Entry {
+struct CensusEntry {
     rtt_micros: Option<u32>,
     /// How many frames the MAC has sent from this address. The count saturates.
     frames: u8,
@@ -25,7 +25,7 @@ struct Entry {
     only_asks: bool,
 }
 
-impl Holder for Entry {
+impl BindingStatus for CensusEntry {
     fn is_live(&self) -> bool {
         !self.only_asks
     }
@@ -38,7 +38,7 @@ impl Holder for Entry {
 /// Collects observations. VLANs are separate LANs, so one address on two of them is no conflict.
 #[derive(Debug, Default)]
 pub struct Census {
-    lans: BTreeMap<Option<Vlan>, Bindings<Entry>>,
+    lans: BTreeMap<Option<Vlan>, Bindings<CensusEntry>>,
     len: u64,
     replies: u64,
     overflowed: bool,
@@ -47,7 +47,10 @@ pub struct Census {
 impl Census {
     /// Adds this host's own binding, which must be added directly because a host never answers its own probes.
     pub fn add_own(&mut self, ip: Ipv4Addr, mac: Mac, vlan: Option<Vlan>) {
-        self.lans.entry(vlan).or_default().insert((ip, mac), Entry { own: true, replies: 1, ..Entry::default() });
+        self.lans
+            .entry(vlan)
+            .or_default()
+            .insert((ip, mac), CensusEntry { own: true, replies: 1, ..CensusEntry::default() });
     }
 
     /// Records an observation, with the time since the probe that it answers.
@@ -61,7 +64,7 @@ impl Census {
                 self.overflowed = true;
                 return Err(Ignored::InventoryFull);
             }
-            lan.insert(key, Entry::default());
+            lan.insert(key, CensusEntry::default());
             self.len += 1;
         }
         if let Some(entry) = lan.get_mut(key) {
@@ -84,7 +87,7 @@ impl Census {
     /// would look the same. This host's own addresses are left out, since another Linux host that has one of them
     /// ignores every probe for it.
     pub fn unconfirmed_conflicts(&self) -> AddressSet {
-        let doubtful = |lan: &Bindings<Entry>| {
+        let doubtful = |lan: &Bindings<CensusEntry>| {
             let doubtful = lan.iter().filter(|(_, entry)| entry.replies < 2).map(|((ip, _), _)| ip);
             let is_own = |ip: Ipv4Addr| lan.holders(ip).any(|(_, holder)| holder.own);
             doubtful.filter(|&ip| lan.sharing(ip) == Some(Flag::Conflict) && !is_own(ip)).collect::<Vec<_>>()

@@ -6,7 +6,7 @@ use arpscope_model::{Label, Source};
 /// values for it, rather than a new one.
 const FREE_CHANGES: u8 = 2;
 /// After this many seconds with no different value, a fact gets its free changes back.
-const CALM: i64 = 24 * 3600;
+const STABLE_PERIOD: i64 = 24 * 3600;
 /// With no free changes left, a new value must be repeated this many seconds later, with no other value in between.
 const PERSISTENCE: i64 = 600;
 
@@ -57,7 +57,9 @@ impl Belief {
                 }
                 false
             }
-            Some(belief) if source > belief.source => belief.is_source_guessed && belief.outlast(value, source, now),
+            Some(belief) if source > belief.source => {
+                belief.is_source_guessed && belief.challenge_guessed_source(value, source, now)
+            }
             Some(belief) if source == belief.source => belief.challenge(value, now),
             _ => {
                 *belief = Some(Self::new(value.clone(), source));
@@ -76,9 +78,9 @@ impl Belief {
 
     /// Handles a value from a less trusted source than the guessed one. The guessed source may never have given this
     /// fact, so the value wins once it has stood for a day. Returns whether the fact has changed.
-    fn outlast(&mut self, value: &Label, source: Source, now: i64) -> bool {
+    fn challenge_guessed_source(&mut self, value: &Label, source: Source, now: i64) -> bool {
         let since = self.take_challenge_start(value, now);
-        if now - since < CALM {
+        if now - since < STABLE_PERIOD {
             self.challenger = Some(Challenger { value: value.clone(), since });
             return false;
         }
@@ -88,7 +90,7 @@ impl Belief {
 
     /// Handles a different value from the fact's own source. Returns whether the fact has changed.
     fn challenge(&mut self, value: &Label, now: i64) -> bool {
-        if self.contested_at.replace(now).is_some_and(|at| now - at > CALM) {
+        if self.contested_at.replace(now).is_some_and(|at| now - at > STABLE_PERIOD) {
             self.free_changes = FREE_CHANGES;
         }
         let since = self.take_challenge_start(value, now);

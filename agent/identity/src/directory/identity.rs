@@ -6,7 +6,7 @@ use arpscope_model::{Fact, Facts, Label, Machine, Source, Sources};
 use strum::EnumCount;
 
 use super::belief::Belief;
-use crate::{Announcement, Rules, announcement::Said, rules::Verdict};
+use crate::{Announcement, Rules, announcement::SelfDescription, rules::TypeMatch};
 
 const MAX_IPV6: usize = 6;
 /// When the list of IPv6 addresses is full, an address is replaced only after this many seconds unheard. Rotating
@@ -34,7 +34,7 @@ pub(super) struct Identity {
     /// One belief for each [`Fact`], in that enum's order. The slot for the type stays empty, because `type_match`
     /// decides the type.
     beliefs: [Option<Belief>; Fact::COUNT],
-    verdict: Option<Verdict>,
+    type_match: Option<TypeMatch>,
     sources: Sources,
     /// The machine's IPv6 addresses, each with the time when it was last heard.
     ipv6: Vec<(Ipv6Addr, i64)>,
@@ -48,13 +48,13 @@ impl Identity {
             let resume = |value: Label| Belief::resumed(value, likely_source.unwrap_or(Source::Ndp));
             beliefs[fact as usize] = machine.facts[fact].clone().map(resume);
         }
-        let said = Said { facts: machine.facts.clone(), traits: Vec::new() };
+        let said = SelfDescription { facts: machine.facts.clone(), traits: Vec::new() };
         let ipv6 = machine.addresses.iter().filter_map(|&address| match address {
             std::net::IpAddr::V6(address) => Some((address, now)),
             std::net::IpAddr::V4(_) => None,
         });
-        let verdict = rules.recall(machine.facts.kind.as_ref(), vendor, &said);
-        Self { beliefs, verdict, sources: machine.sources, ipv6: ipv6.take(MAX_IPV6).collect() }
+        let type_match = rules.recall(machine.facts.kind.as_ref(), vendor, &said);
+        Self { beliefs, type_match, sources: machine.sources, ipv6: ipv6.take(MAX_IPV6).collect() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -76,12 +76,12 @@ impl Identity {
             && old.value != new.value
             && old.source == new.source
         {
-            self.verdict = None;
+            self.type_match = None;
         }
-        if let Some(verdict) = &announcement.verdict
-            && self.verdict.as_ref().is_none_or(|old| verdict.rank < old.rank)
+        if let Some(type_match) = &announcement.type_match
+            && self.type_match.as_ref().is_none_or(|old| type_match.rank < old.rank)
         {
-            has_changed |= self.verdict.replace(verdict.clone()).is_none_or(|old| old.kind != verdict.kind);
+            has_changed |= self.type_match.replace(type_match.clone()).is_none_or(|old| old.kind != type_match.kind);
         }
         for &address in &announcement.ipv6 {
             has_changed |= self.hear_ipv6(address, now);
@@ -112,7 +112,7 @@ impl Identity {
             belief.take_if(|belief| is_routable(belief.source));
         }
         self.sources = self.sources.iter().filter(|&source| !is_routable(source)).collect();
-        self.verdict = None;
+        self.type_match = None;
     }
 
     pub(super) fn machine(&self) -> Machine {
@@ -120,7 +120,7 @@ impl Identity {
         for (fact, belief) in Fact::all().zip(&self.beliefs) {
             facts[fact] = belief.as_ref().map(|belief| belief.value.clone());
         }
-        facts.kind = self.verdict.as_ref().map(|verdict| verdict.kind.clone());
+        facts.kind = self.type_match.as_ref().map(|type_match| type_match.kind.clone());
         let addresses = self.ipv6.iter().map(|&(address, _)| address.into()).collect();
         Machine { addresses, facts, sources: self.sources, ..Machine::default() }
     }

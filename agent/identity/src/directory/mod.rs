@@ -17,14 +17,14 @@ use arpscope_notation::Mac;
 
 use self::{
     identity::Identity,
-    presence::{Basis, Presence, Standing},
+    presence::{AddressEvidence, AddressStatus, Presence},
 };
 use crate::{Announcement, Rules};
 
 /// How many machines one call of [`Directory::review`] looks at.
-const REVIEWED: usize = 512;
+const REVIEW_BATCH: usize = 512;
 /// A machine that turns stray again within this many seconds is not announced again.
-const RETELL_AFTER: i64 = 24 * 3600;
+const REANNOUNCE_AFTER: i64 = 24 * 3600;
 
 /// The segment's ARP inventory, as the directory needs to see it.
 pub trait Inventory {
@@ -80,26 +80,26 @@ impl Limits {
 }
 
 #[derive(Debug)]
-struct Entry {
+struct MachineEntry {
     identity: Identity,
     presence: Presence,
     /// When the machine was last announced as a stray.
-    told_at: Option<i64>,
+    stray_announced_at: Option<i64>,
 }
 
-impl Entry {
+impl MachineEntry {
     fn is_listed(&self) -> bool {
-        match self.presence.standing {
-            Standing::New => false,
-            Standing::Bound | Standing::Unbound => !self.identity.is_empty(),
-            Standing::Stray => true,
+        match self.presence.address_status {
+            AddressStatus::New => false,
+            AddressStatus::Bound | AddressStatus::Unbound => !self.identity.is_empty(),
+            AddressStatus::Stray => true,
         }
     }
 
     fn machine(&self) -> Machine {
         let mut machine = self.identity.machine();
         machine.addresses.splice(..0, self.presence.addresses());
-        machine.stray = self.presence.standing == Standing::Stray;
+        machine.stray = self.presence.address_status == AddressStatus::Stray;
         machine.last_seen = self.presence.is_absent.then(|| timestamp(self.presence.last_heard));
         machine
     }
@@ -113,7 +113,7 @@ impl Entry {
 #[derive(Debug)]
 pub struct Directory {
     limits: Limits,
-    entries: BTreeMap<Mac, Entry>,
+    entries: BTreeMap<Mac, MachineEntry>,
     newcomers: VecDeque<Mac>,
     /// Where the next review begins.
     cursor: Mac,
@@ -151,7 +151,8 @@ impl Directory {
         if (machine.stray || !machine.sources.is_empty()) && self.entries.len() < self.limits.capacity {
             let identity = Identity::resumed(machine, rules, vendor, now);
             let presence = Presence::resumed(machine, inventory.answers(mac).is_some(), &self.limits, now);
-            self.entries.insert(mac, Entry { identity, presence, told_at: machine.stray.then_some(now) });
+            self.entries
+                .insert(mac, MachineEntry { identity, presence, stray_announced_at: machine.stray.then_some(now) });
             self.revision += 1;
         }
     }
@@ -168,11 +169,13 @@ impl Directory {
             }
         }
         let grace = self.limits.grace;
-        self.update(mac, inventory, now, |Entry { identity, presence, .. }| {
+        self.update(mac, inventory, now, |MachineEntry { identity, presence, .. }| {
             let mut has_changed = identity.hear(announcement, now);
-            for (ip, basis) in [(announcement.sender, Basis::Sender), (announcement.claimed, Basis::Claimed)] {
+            for (ip, evidence) in
+                [(announcement.sender, AddressEvidence::Sender), (announcement.claimed, AddressEvidence::Claimed)]
+            {
                 if let Some(ip) = ip.filter(|_| !answers) {
-                    has_changed |= presence.on_address(ip, basis, inventory.is_inside(ip), now);
+                    has_changed |= presence.on_address(ip, evidence, inventory.is_inside(ip), now);
                 }
             }
             if let Some(lease) = announcement.lease {
@@ -186,13 +189,17 @@ impl Directory {
     /// Learns from an ARP frame that the inventory has seen, whether or not its sender is among the targets.
     pub fn hear_arp(&mut self, ip: Ipv4Addr, mac: Mac, inventory: &impl Inventory, now: i64) {
         let is_inside = inventory.is_inside(ip);
-        let standing = self.entries.get(&mac).map(|entry| entry.presence.standing);
-        let is_news = match standing {
-            None | Some(Standing::Bound) => !is_inside && inventory.answers(mac) != Some(true) && !mac.is_multicast(),
+        let address_status = self.entries.get(&mac).map(|entry| entry.presence.address_status);
+        let is_news = match address_status {
+            None | Some(AddressStatus::Bound) => {
+                !is_inside && inventory.answers(mac) != Some(true) && !mac.is_multicast()
+            }
             Some(_) => true,
         };
         if is_news {
-            self.update(mac, inventory, now, |entry| entry.presence.on_address(ip, Basis::Arp, is_inside, now));
+            self.update(mac, inventory, now, |entry| {
+                entry.presence.on_address(ip, AddressEvidence::Arp, is_inside, now)
+            });
         }
     }
 
@@ -211,12 +218,19 @@ impl Directory {
     }
 
     /// Notes a frame from a machine. `learn` updates the entry, and returns whether it has changed anything.
-    fn update(&mut self, mac: Mac, inventory: &impl Inventory, now: i64, learn: impl FnOnce(&mut Entry) -> bool) {
+    fn update(
+        &mut self,
+        mac: Mac,
+        inventory: &impl Inventory,
+        now: i64,
+        learn: impl FnOnce(&mut MachineEntry) -> bool,
+    ) {
         if !self.entries.contains_key(&mac) {
             self.make_room(inventory);
             self.newcomers.push_back(mac);
         }
-        let new = || Entry { identity: Identity::default(), presence: Presence::new(now), told_at: None };
+        let new =
+            || MachineEntry { identity: Identity::default(), presence: Presence::new(now), stray_announced_at: None };
         let entry = self.entries.entry(mac).or_insert_with(new);
         let was_absent = entry.presence.is_absent;
         entry.presence.on_frame(now);
@@ -233,7 +247,7 @@ impl Directory {
             && let Some(mac) = self.newcomers.pop_front()
         {
             let Some(entry) = self.entries.get(&mac) else { continue };
-            let has_lasted = matches!(entry.presence.standing, Standing::Unbound | Standing::Stray);
+            let has_lasted = matches!(entry.presence.address_status, AddressStatus::Unbound | AddressStatus::Stray);
             let room = if inventory.is_confirmed(mac) {
                 capacity
             } else if has_lasted {
@@ -251,8 +265,9 @@ impl Directory {
     /// Updates the next few machines for the passing of time and for changes in the inventory. Call this every second
     /// or so.
     pub fn review(&mut self, inventory: &impl Inventory, now: i64) {
-        let mut macs: Vec<Mac> = self.entries.range(self.cursor..).map(|(&mac, _)| mac).take(REVIEWED + 1).collect();
-        let next = if macs.len() > REVIEWED { macs.pop() } else { None };
+        let mut macs: Vec<Mac> =
+            self.entries.range(self.cursor..).map(|(&mac, _)| mac).take(REVIEW_BATCH + 1).collect();
+        let next = if macs.len() > REVIEW_BATCH { macs.pop() } else { None };
         self.cursor = next.unwrap_or(Mac::ZERO);
         for mac in macs {
             self.review_one(mac, inventory, now);
@@ -260,8 +275,8 @@ impl Directory {
     }
 
     fn review_one(&mut self, mac: Mac, inventory: &impl Inventory, now: i64) {
-        let Some(Entry { identity, presence, told_at }) = self.entries.get_mut(&mac) else { return };
-        let old_status = presence.standing;
+        let Some(MachineEntry { identity, presence, stray_announced_at }) = self.entries.get_mut(&mac) else { return };
+        let old_status = presence.address_status;
         let was_absent = presence.is_absent;
         let answers = inventory.answers(mac);
         if answers != Some(true) {
@@ -269,15 +284,15 @@ impl Directory {
         } else if presence.on_bound(|ip| inventory.holders(ip).contains(&mac), now) {
             identity.forget_routable();
         }
-        if presence.standing == Standing::Stray
-            && old_status != Standing::Stray
-            && told_at.is_none_or(|at| now - at > RETELL_AFTER)
+        if presence.address_status == AddressStatus::Stray
+            && old_status != AddressStatus::Stray
+            && stray_announced_at.is_none_or(|at| now - at > REANNOUNCE_AFTER)
         {
-            *told_at = Some(now);
+            *stray_announced_at = Some(now);
             self.new_strays.push(mac);
         }
         let is_forgotten = answers.is_none() && now - presence.last_heard > self.limits.forget_after;
-        if presence.standing != old_status || presence.is_absent != was_absent || is_forgotten {
+        if presence.address_status != old_status || presence.is_absent != was_absent || is_forgotten {
             self.revision += 1;
         }
         if is_forgotten {
@@ -307,7 +322,7 @@ impl Directory {
 
     /// One machine, without what its bindings say.
     pub fn machine(&self, mac: Mac) -> Option<Machine> {
-        self.entries.get(&mac).map(Entry::machine)
+        self.entries.get(&mac).map(MachineEntry::machine)
     }
 
     /// The machines that are worth listing, from this MAC on, without what their bindings say. Every machine comes with

@@ -11,14 +11,14 @@ use crate::announcement::Lease;
 const MAX_IPV4: usize = 4;
 /// A machine with no binding can't be probed. So it counts as absent only after this multiple of the longest silence
 /// that it has come back from.
-const PATIENCE: i64 = 4;
-const LONGEST_PATIENCE: i64 = 24 * 3600;
+const SILENCE_FACTOR: i64 = 4;
+const MAX_SILENCE: i64 = 24 * 3600;
 /// The grace period, in seconds, for a machine that may still have an address among the targets that can't be probed.
 const UNVERIFIED_GRACE: i64 = 3600;
 
 /// The evidence that an address is the machine's, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Basis {
+pub(super) enum AddressEvidence {
     /// The machine sent ARP from the address. No router forwards ARP.
     Arp,
     /// The machine named the address as its own in an announcement.
@@ -29,7 +29,7 @@ pub(super) enum Basis {
 
 /// Whether a machine has an address that ARP has shown among the targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum AddressStatus {
     /// The machine is still in its grace period, so it is not listed.
     New,
     /// One of the machine's bindings answers, or did after the machine was last heard in any other way.
@@ -42,12 +42,12 @@ pub(super) enum Standing {
 
 #[derive(Debug)]
 pub(super) struct Presence {
-    pub(super) standing: Standing,
+    pub(super) address_status: AddressStatus,
     pub(super) is_absent: bool,
     pub(super) first_heard: i64,
     pub(super) last_heard: i64,
     longest_silence: i64,
-    ipv4: Vec<(Ipv4Addr, Basis)>,
+    ipv4: Vec<(Ipv4Addr, AddressEvidence)>,
     /// Since when the machine has been heard from outside the targets, or has asked for a lease without getting one.
     astray_since: Option<i64>,
     /// When the machine was last heard from an address inside the targets.
@@ -59,7 +59,7 @@ pub(super) struct Presence {
 impl Presence {
     pub(super) fn new(now: i64) -> Self {
         Self {
-            standing: Standing::New,
+            address_status: AddressStatus::New,
             is_absent: false,
             first_heard: now,
             last_heard: now,
@@ -74,16 +74,16 @@ impl Presence {
     pub(super) fn resumed(machine: &Machine, is_bound: bool, limits: &Limits, now: i64) -> Self {
         let last_heard = machine.last_seen.map_or(now, |at| at.as_second().min(now));
         let ipv4 = machine.addresses.iter().filter_map(|&address| match address {
-            IpAddr::V4(address) if machine.stray || !is_bound => Some((address, Basis::Claimed)),
+            IpAddr::V4(address) if machine.stray || !is_bound => Some((address, AddressEvidence::Claimed)),
             _ => None,
         });
         Self {
-            standing: if machine.stray {
-                Standing::Stray
+            address_status: if machine.stray {
+                AddressStatus::Stray
             } else if is_bound {
-                Standing::Bound
+                AddressStatus::Bound
             } else {
-                Standing::Unbound
+                AddressStatus::Unbound
             },
             is_absent: machine.last_seen.is_some() && (machine.stray || !is_bound),
             // How often the machine sends is not saved. Assume a long silence, so that a restart doesn't make it
@@ -97,13 +97,13 @@ impl Presence {
 
     pub(super) fn on_frame(&mut self, now: i64) {
         // The cap keeps a step of the clock from counting as a very long silence.
-        self.longest_silence = self.longest_silence.max(now - self.last_heard).min(LONGEST_PATIENCE);
+        self.longest_silence = self.longest_silence.max(now - self.last_heard).min(MAX_SILENCE);
         self.last_heard = now;
         self.is_absent = false;
     }
 
     /// Notes an address of a machine that has no answering binding. Returns whether the address was added.
-    pub(super) fn on_address(&mut self, ip: Ipv4Addr, basis: Basis, is_inside: bool, now: i64) -> bool {
+    pub(super) fn on_address(&mut self, ip: Ipv4Addr, evidence: AddressEvidence, is_inside: bool, now: i64) -> bool {
         if is_inside {
             self.inside_at = Some(now);
             self.astray_since = None;
@@ -111,12 +111,12 @@ impl Presence {
             self.astray_since.get_or_insert(now);
         }
         if let Some((_, known)) = self.ipv4.iter_mut().find(|(known, _)| *known == ip) {
-            *known = basis.min(*known);
+            *known = evidence.min(*known);
             return false;
         }
         let has_room = self.ipv4.len() < MAX_IPV4;
         if has_room {
-            self.ipv4.push((ip, basis));
+            self.ipv4.push((ip, evidence));
             self.ipv4.sort_unstable();
         }
         has_room
@@ -137,16 +137,18 @@ impl Presence {
     /// Notes that one of the machine's bindings answers. Returns whether the machine has acted as a router: whether it
     /// has sent packets from an address that, according to `holds`, is not its own.
     pub(super) fn on_bound(&mut self, holds: impl Fn(Ipv4Addr) -> bool, now: i64) -> bool {
-        let is_others = |&(ip, basis): &(Ipv4Addr, Basis)| basis == Basis::Sender && !ip.is_link_local() && !holds(ip);
+        let is_others = |&(ip, evidence): &(Ipv4Addr, AddressEvidence)| {
+            evidence == AddressEvidence::Sender && !ip.is_link_local() && !holds(ip)
+        };
         let has_routed = self.ipv4.iter().any(is_others);
-        *self = Self { standing: Standing::Bound, first_heard: self.first_heard, ..Self::new(now) };
+        *self = Self { address_status: AddressStatus::Bound, first_heard: self.first_heard, ..Self::new(now) };
         has_routed
     }
 
     /// Updates the machine's address status while none of its bindings answers.
     pub(super) fn review(&mut self, mac: Mac, inventory: &impl Inventory, limits: &Limits, now: i64) {
         let was_bound = inventory.answers(mac).is_some();
-        let grace = if self.standing != Standing::Stray && inventory.is_unverified(mac) {
+        let grace = if self.address_status != AddressStatus::Stray && inventory.is_unverified(mac) {
             UNVERIFIED_GRACE
         } else {
             limits.grace
@@ -154,17 +156,18 @@ impl Presence {
         let was_inside = self.inside_at.is_some_and(|at| inventory.is_shared() || now - at < limits.absent_after);
         let is_astray = self.astray_since.is_some_and(|since| now - since >= grace) && !was_inside;
         // Until a sweep is over, the machine may have an address among the targets that has yet to be probed.
-        self.standing = if is_astray && (inventory.is_swept() || self.standing == Standing::Stray) {
-            Standing::Stray
+        self.address_status = if is_astray && (inventory.is_swept() || self.address_status == AddressStatus::Stray) {
+            AddressStatus::Stray
         } else if was_bound {
-            Standing::Bound
-        } else if self.standing != Standing::New || now - self.first_heard >= limits.grace {
-            Standing::Unbound
+            AddressStatus::Bound
+        } else if self.address_status != AddressStatus::New || now - self.first_heard >= limits.grace {
+            AddressStatus::Unbound
         } else {
-            Standing::New
+            AddressStatus::New
         };
-        let patience = (self.longest_silence * PATIENCE).min(LONGEST_PATIENCE).max(limits.absent_after);
-        self.is_absent = self.standing != Standing::Bound && (self.is_absent || now - self.last_heard > patience);
+        let allowed_silence = (self.longest_silence * SILENCE_FACTOR).min(MAX_SILENCE).max(limits.absent_after);
+        self.is_absent =
+            self.address_status != AddressStatus::Bound && (self.is_absent || now - self.last_heard > allowed_silence);
     }
 
     pub(super) fn addresses(&self) -> impl Iterator<Item = IpAddr> {

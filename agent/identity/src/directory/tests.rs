@@ -52,7 +52,7 @@ fn named(n: u32, name: &str, sender: Option<Ipv4Addr>) -> Announcement {
 }
 
 fn listed(directory: &mut Directory, lan: &Lan, now: i64) -> Value {
-    for _ in 0..=directory.len() / REVIEWED {
+    for _ in 0..=directory.len() / REVIEW_BATCH {
         directory.review(lan, now);
     }
     directory.machines(Mac::ZERO).map(|(_, machine, _)| json!(machine)).collect()

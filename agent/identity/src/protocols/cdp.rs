@@ -6,7 +6,7 @@ use arpscope_model::{Label, Source, Uplink, Vlan};
 use arpscope_notation::Mac;
 
 use super::{take, take_u16, version_in};
-use crate::{Announcement, announcement::Link};
+use crate::{Announcement, announcement::LinkInfo};
 
 const SNAP: [u8; 8] = [0xaa, 0xaa, 0x03, 0x00, 0x00, 0x0c, 0x20, 0x00];
 
@@ -60,7 +60,11 @@ pub(super) fn parse(mac: Mac, llc: &[u8]) -> Option<Announcement> {
         }
     }
     port.switch = said.facts.name.clone();
-    let link =
-        Link { switch_port: is_switch.then_some(port), lifetime: lifetime.into(), chassis: None, management_address };
+    let link = LinkInfo {
+        switch_port: is_switch.then_some(port),
+        lifetime: lifetime.into(),
+        chassis: None,
+        management_address,
+    };
     Some(Announcement { link: Some(link), ..announcement })
 }

@@ -8,7 +8,7 @@ use dhcproto::v4::{MessageType, Opcode, OptionCode, borrowed::Message};
 
 use crate::{
     Announcement,
-    announcement::{Lease, Said},
+    announcement::{Lease, SelfDescription},
 };
 
 pub(super) const SERVER_PORT: u16 = 67;
@@ -46,7 +46,7 @@ pub(super) fn parse(sender: Mac, payload: &[u8]) -> Option<Announcement> {
 }
 
 /// Most classes name only a DHCP client or an operating system. A few makers put their model there.
-fn read_vendor_class(class: &str, said: &mut Said) {
+fn read_vendor_class(class: &str, said: &mut SelfDescription) {
     said.add_trait(class);
     if let ["AXIS", _, model, firmware, ..] = class.split(',').collect::<Vec<_>>()[..] {
         said.facts.model = Label::new(model);

@@ -14,7 +14,7 @@ use hickory_proto::{
 };
 
 use super::Datagram;
-use crate::{Announcement, announcement::Said};
+use crate::{Announcement, announcement::SelfDescription};
 
 pub(crate) const MDNS_PORT: u16 = 5353;
 /// The keys of TXT records that give each fact, the best first.
@@ -93,7 +93,7 @@ pub(super) fn parse_mdns(datagram: &Datagram<'_>) -> Option<Announcement> {
     Some(announcement)
 }
 
-fn read_txt(pairs: &[(&str, &str)], said: &mut Said) {
+fn read_txt(pairs: &[(&str, &str)], said: &mut SelfDescription) {
     let find = |keys: &[&str]| {
         let values = keys.iter().flat_map(|wanted| pairs.iter().filter(|(key, _)| key.eq_ignore_ascii_case(wanted)));
         // A printer's `product` is in brackets, and AirPlay's `md` is a list of numbers.

@@ -8,7 +8,7 @@ use arpscope_notation::Mac;
 use super::{take_u16, version_in};
 use crate::{
     Announcement,
-    announcement::{Link, Said},
+    announcement::{LinkInfo, SelfDescription},
 };
 
 pub(super) const ETHER_TYPE: u16 = 0x88cc;
@@ -36,8 +36,8 @@ const STATION: u16 = 1 << 7;
 
 /// The fields that have been read from a frame's TLVs so far.
 #[derive(Default)]
-struct Frame {
-    said: Said,
+struct LldpFields {
+    said: SelfDescription,
     port: Uplink,
     lifetime: Option<u16>,
     /// The capabilities that are enabled.
@@ -49,12 +49,12 @@ struct Frame {
 }
 
 pub(super) fn parse(mac: Mac, mut tlvs: &[u8]) -> Option<Announcement> {
-    let mut frame = Frame::default();
+    let mut frame = LldpFields::default();
     while let Some(header) = take_u16(&mut tlvs).filter(|header| header >> 9 != END) {
         frame.read(header >> 9, tlvs.split_off(..usize::from(header & 0x1ff))?);
     }
     frame.read_description();
-    let Frame { mut said, mut port, capabilities, chassis, management_address, .. } = frame;
+    let LldpFields { mut said, mut port, capabilities, chassis, management_address, .. } = frame;
     // Phones, access points and field devices bridge their own two ports, so they too advertise the bridge capability.
     let is_switch = capabilities & (BRIDGE | ACCESS_POINT | TELEPHONE | STATION) == BRIDGE;
     for (applies, name) in [
@@ -69,11 +69,12 @@ pub(super) fn parse(mac: Mac, mut tlvs: &[u8]) -> Option<Announcement> {
         }
     }
     port.switch = said.facts.name.clone().or_else(|| Label::new(&chassis.unwrap_or(mac).to_string()));
-    let link = Link { switch_port: is_switch.then_some(port), lifetime: frame.lifetime?, chassis, management_address };
+    let link =
+        LinkInfo { switch_port: is_switch.then_some(port), lifetime: frame.lifetime?, chassis, management_address };
     Some(Announcement { said, link: Some(link), ..Announcement::new(mac, Source::Lldp) })
 }
 
-impl Frame {
+impl LldpFields {
     fn read(&mut self, kind: u16, value: &[u8]) {
         match (kind, value) {
             (CHASSIS_ID, &[4, a, b, c, d, e, f]) => self.chassis = Some(Mac([a, b, c, d, e, f])),

@@ -8,7 +8,7 @@ use arpscope_model::{Label, Source};
 use quick_xml::{Reader, events::Event};
 
 use super::Datagram;
-use crate::{Announcement, announcement::Said};
+use crate::{Announcement, announcement::SelfDescription};
 
 pub(crate) const PORT: u16 = 3702;
 pub(crate) const GROUP: Ipv4Addr = Ipv4Addr::new(239, 255, 255, 250);
@@ -73,7 +73,7 @@ pub(super) fn parse(datagram: &Datagram<'_>) -> Option<Announcement> {
     }
 }
 
-fn read_scopes(scopes: &str, said: &mut Said) {
+fn read_scopes(scopes: &str, said: &mut SelfDescription) {
     let scopes =
         scopes.split_whitespace().filter_map(|scope| scope.strip_prefix("onvif://www.onvif.org/")?.split_once('/'));
     for (category, value) in scopes {

@@ -10,7 +10,7 @@ use arpscope_model::{Change, Event, Flag, State};
 use arpscope_notation::Mac;
 
 use super::{Now, Policy, event, table::Table};
-use crate::bindings::Holder;
+use crate::bindings::BindingStatus;
 
 /// Beyond this many suspects, a shared address is a conflict at once.
 const MAX_SUSPECTS: usize = 32;
@@ -22,7 +22,7 @@ const SHORT_DELAY: Duration = Duration::from_secs(5);
 /// How often an overdue suspect is checked again, while one of its holders is still being verified.
 const VERIFICATION_POLL: Duration = Duration::from_millis(100);
 /// Holders whose first frames came this close together count as found together, as a multihomed host's interfaces are.
-const TOGETHER: Duration = Duration::from_secs(1);
+const FOUND_TOGETHER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Conflicts {
@@ -135,7 +135,7 @@ impl Conflicts {
         let live = table.holders(ip).filter(|(_, holder)| holder.is_live());
         let known_for: Vec<Duration> = live.map(|(_, holder)| holder.heard_over() + (now - holder.heard())).collect();
         let came_together =
-            known_for.iter().all(|first| known_for.iter().all(|other| first.abs_diff(*other) < TOGETHER));
+            known_for.iter().all(|first| known_for.iter().all(|other| first.abs_diff(*other) < FOUND_TOGETHER));
         let waits_for_sweep = wait <= MAX_DELAY || came_together;
         let due = now + if waits_for_sweep { wait.min(MAX_DELAY) } else { SHORT_DELAY };
         self.suspects.insert(ip, due);

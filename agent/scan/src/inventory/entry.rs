@@ -9,9 +9,9 @@ use arpscope_model::{Binding, Flag, State};
 
 use super::{
     Intervals, Now,
-    phase::{MIN_PROBES, Phase, RECHECKS, Trigger},
+    phase::{BindingPhase, MIN_PROBES, RECHECKS, Trigger},
 };
-use crate::bindings::{Holder, Key};
+use crate::bindings::{BindingStatus, Key};
 
 /// After a device has needed retries, it is probed more often until it has given this many clean answers.
 const UNRELIABLE_ANSWERS: u8 = 32;
@@ -46,10 +46,10 @@ pub(super) enum Queue {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct BindingEntry {
     /// None while the entry has only been a candidate. Conflict is a state of the address, and is never stored here.
     state: Option<State>,
-    phase: Phase,
+    phase: BindingPhase,
     /// The last change of state, by the wall clock.
     since: i64,
     /// The last frame, by the wall clock.
@@ -86,13 +86,13 @@ pub(super) enum Evidence {
     Confirmed,
 }
 
-impl Holder for Entry {
+impl BindingStatus for BindingEntry {
     fn is_live(&self) -> bool {
-        !matches!(self.phase, Phase::Gone { .. } | Phase::Candidate)
+        !matches!(self.phase, BindingPhase::Gone { .. } | BindingPhase::Candidate)
     }
 
     fn is_own(&self) -> bool {
-        self.phase == Phase::Own
+        self.phase == BindingPhase::Own
     }
 
     fn is_answered_for(&self) -> bool {
@@ -100,15 +100,15 @@ impl Holder for Entry {
     }
 
     fn is_gone(&self) -> bool {
-        matches!(self.phase, Phase::Gone { .. }) && !self.verifying
+        matches!(self.phase, BindingPhase::Gone { .. }) && !self.verifying
     }
 }
 
-impl Entry {
+impl BindingEntry {
     pub(super) fn candidate(now: Now) -> Self {
         Self {
             state: None,
-            phase: Phase::Candidate,
+            phase: BindingPhase::Candidate,
             since: now.unix,
             last_seen: now.unix,
             heard: now.mono,
@@ -125,19 +125,27 @@ impl Entry {
     }
 
     pub(super) fn own(now: Now) -> Self {
-        Self { state: Some(State::Online), phase: Phase::Own, evidence: Evidence::Confirmed, ..Self::candidate(now) }
+        Self {
+            state: Some(State::Online),
+            phase: BindingPhase::Own,
+            evidence: Evidence::Confirmed,
+            ..Self::candidate(now)
+        }
     }
 
-    /// An entry for a binding from before a restart. `otherwise` is its evidence if the binding is not confirmed.
-    pub(super) fn restored(binding: &Binding, otherwise: Evidence, now: Now) -> Self {
+    /// An entry for a binding from before a restart. `unconfirmed_evidence` applies if the binding is not confirmed.
+    pub(super) fn restored(binding: &Binding, unconfirmed_evidence: Evidence, now: Now) -> Self {
         let age = Some(now.unix.saturating_sub(binding.since)).filter(|age| (0..MAX_BELIEVED_AGE).contains(age));
         let age = Duration::from_secs(age.unwrap_or(0).cast_unsigned());
         let phase = match binding.state {
-            _ if binding.flags.contains(Flag::Own) => Phase::Own,
-            State::Offline => Phase::Gone { at: now.mono.checked_sub(age).unwrap_or(now.mono), rechecks: RECHECKS },
-            _ => Phase::Stale { ask_at: now.mono },
+            _ if binding.flags.contains(Flag::Own) => BindingPhase::Own,
+            State::Offline => {
+                BindingPhase::Gone { at: now.mono.checked_sub(age).unwrap_or(now.mono), rechecks: RECHECKS }
+            }
+            _ => BindingPhase::Stale { ask_at: now.mono },
         };
-        let evidence = if binding.confirmed || phase == Phase::Own { Evidence::Confirmed } else { otherwise };
+        let evidence =
+            if binding.confirmed || phase == BindingPhase::Own { Evidence::Confirmed } else { unconfirmed_evidence };
         let is_real = evidence > Evidence::Overheard;
         Self {
             state: Some(if binding.state.is_present() { State::Online } else { binding.state }),
@@ -168,7 +176,7 @@ impl Entry {
         self.state
     }
 
-    pub(super) fn phase(&self) -> Phase {
+    pub(super) fn phase(&self) -> BindingPhase {
         self.phase
     }
 
@@ -236,7 +244,7 @@ impl Entry {
     /// When the latest unanswered probe was sent.
     pub(super) fn asked_at(&self) -> Option<Instant> {
         match self.phase {
-            Phase::Probing { asked, .. } | Phase::FinalProbe { asked } => Some(asked),
+            BindingPhase::Probing { asked, .. } | BindingPhase::FinalProbe { asked } => Some(asked),
             _ => None,
         }
     }
@@ -275,7 +283,7 @@ impl Entry {
     /// If another Linux host has this host's only address, it ignores every probe, because the probe's sender is an
     /// address that it holds. Allowing it more silence on each return keeps the conflict from flapping.
     pub(super) fn extend_grace(&mut self, now: Now) {
-        if let Phase::Gone { at, .. } = self.phase
+        if let BindingPhase::Gone { at, .. } = self.phase
             && !self.is_confirmed()
         {
             let minutes = (now.mono - at).as_secs().div_ceil(60) + u64::from(self.grace_minutes) + 2;
@@ -291,10 +299,10 @@ impl Entry {
     /// Makes the entry Online.
     pub(super) fn revive(&mut self, now: Now) {
         self.unreliable = match self.phase {
-            Phase::Own => return,
+            BindingPhase::Own => return,
             // A healthy device that ignores unicast answers the first broadcast.
-            Phase::Probing { probes: 1 | MIN_PROBES, .. } => self.unreliable.saturating_sub(1),
-            Phase::Probing { .. } | Phase::FinalProbe { .. } => UNRELIABLE_ANSWERS,
+            BindingPhase::Probing { probes: 1 | MIN_PROBES, .. } => self.unreliable.saturating_sub(1),
+            BindingPhase::Probing { .. } | BindingPhase::FinalProbe { .. } => UNRELIABLE_ANSWERS,
             _ => self.unreliable,
         };
         self.apply(Trigger::Heard, now.mono);
@@ -321,7 +329,7 @@ impl Entry {
     pub(super) fn timer(&self, intervals: &Intervals, is_refreshed: bool) -> Option<(Queue, Instant)> {
         let with_priority = |queue: Queue| match self.phase {
             _ if self.has_priority => queue,
-            Phase::Gone { .. } => Queue::Backlog,
+            BindingPhase::Gone { .. } => Queue::Backlog,
             _ if self.expired => Queue::Backlog,
             _ if self.is_confirmed() => Queue::Newcomer,
             _ => Queue::Confirm,
@@ -329,8 +337,8 @@ impl Entry {
         let wait = intervals.reply_wait();
         let unreliable = self.unreliable > 0;
         Some(match self.phase {
-            Phase::Own | Phase::Candidate => return None,
-            Phase::Gone { at, rechecks } => {
+            BindingPhase::Own | BindingPhase::Candidate => return None,
+            BindingPhase::Gone { at, rechecks } => {
                 let recheck = intervals.refresh * (1 << rechecks.min(RECHECKS));
                 if is_refreshed && rechecks < RECHECKS && recheck < intervals.forget_after {
                     (with_priority(Queue::Retry), at + recheck)
@@ -340,10 +348,12 @@ impl Entry {
             }
             _ if !is_refreshed => (Queue::Verdict, self.heard + intervals.offline_after),
             // Probing a sleepy device sooner gives it more time to wake before its deadline.
-            Phase::Reachable if unreliable => (with_priority(Queue::Refresh), self.heard + intervals.refresh / 3),
-            Phase::Reachable => (with_priority(Queue::Refresh), self.heard + intervals.refresh),
-            Phase::Stale { ask_at } => (with_priority(Queue::Retry), ask_at),
-            Phase::Probing { probes, asked, deadline } => {
+            BindingPhase::Reachable if unreliable => {
+                (with_priority(Queue::Refresh), self.heard + intervals.refresh / 3)
+            }
+            BindingPhase::Reachable => (with_priority(Queue::Refresh), self.heard + intervals.refresh),
+            BindingPhase::Stale { ask_at } => (with_priority(Queue::Retry), ask_at),
+            BindingPhase::Probing { probes, asked, deadline } => {
                 let gap = match probes {
                     _ if unreliable && asked + wait * 15 >= deadline => wait / 2,
                     ..=MIN_PROBES => wait,
@@ -352,7 +362,7 @@ impl Entry {
                 };
                 (with_priority(Queue::Retry), (asked + gap).min(deadline - wait).max(asked + wait / 4))
             }
-            Phase::FinalProbe { asked } => (Queue::Verdict, asked + wait),
+            BindingPhase::FinalProbe { asked } => (Queue::Verdict, asked + wait),
         })
     }
 }
@@ -365,7 +375,7 @@ mod tests {
     fn only_the_monotonic_clock_confirms_a_sender_that_cannot_be_asked() {
         let start = Now { mono: Instant::now(), unix: 1000 };
         for (seconds, wall_clock, expected) in [(1, 1_000_000, Evidence::Overheard), (60, 0, Evidence::Confirmed)] {
-            let mut entry = Entry::candidate(start);
+            let mut entry = BindingEntry::candidate(start);
             entry.revive(start);
             for second in 1..=seconds {
                 entry.on_frame(None, false, Now { mono: start.mono + Duration::from_secs(second), unix: wall_clock });

@@ -9,16 +9,16 @@ use arpscope_model::State;
 
 use super::{
     Now, Policy,
-    entry::{Entry, Evidence},
+    entry::{BindingEntry, Evidence},
     table::Table,
 };
-use crate::bindings::{Holder, Key};
+use crate::bindings::{BindingStatus, Key};
 
 /// A change in the table is reviewed within this time.
 const REVIEW_WITHIN: Duration = Duration::from_secs(5);
 
 /// Devices without priority lengthen the bound only once they need more than this multiple of it.
-const GUESTS_SLACK: f64 = 1.15;
+const GUEST_GROWTH_FACTOR: f64 = 1.15;
 
 /// The bound that the rate can keep for this many devices.
 fn bound_for(devices: usize, policy: &Policy) -> Duration {
@@ -95,17 +95,17 @@ impl Expiry {
         let was_behind = self.is_behind;
         // This margin is less than that of an Offline verdict, so a verdict that is on time comes before the expiry.
         let margin = policy.intervals.verdict_margin() * 2 / 3;
-        let can_expire = |&((ip, _), entry): &(Key, &Entry)| {
+        let can_expire = |&((ip, _), entry): &(Key, &BindingEntry)| {
             entry.state() == Some(State::Online) && !entry.is_own() && !entry.has_grace() && policy.refreshes(ip)
         };
         let online = || table.iter().filter(can_expire);
-        let is_past = |entry: &Entry, bound: Duration| entry.heard() + bound <= now.mono + margin;
+        let is_past = |entry: &BindingEntry, bound: Duration| entry.heard() + bound <= now.mono + margin;
 
         let answering = || online().filter(|(_, entry)| entry.evidence() > Evidence::Overheard);
         let mut enough = bound_for(answering().count(), policy);
         // A guest counts until it expires, so a trickle of new guests would keep extending the bound for those that
         // left.
-        if enough > self.bound && enough <= self.bound.mul_f64(GUESTS_SLACK) {
+        if enough > self.bound && enough <= self.bound.mul_f64(GUEST_GROWTH_FACTOR) {
             enough = self.bound.max(bound_for(answering().filter(|(_, entry)| entry.has_priority()).count(), policy));
         }
         if enough >= self.bound || !online().any(|(_, entry)| is_past(entry, enough)) {
@@ -118,12 +118,12 @@ impl Expiry {
         // When many devices expire, the write budget lets a status update through only now and then. So once one device
         // of a priority class has expired, the others in that class expire early enough to allow for the delay.
         let limits = [false, true].map(|has_priority| {
-            let is_in_class = |(_, entry): &(Key, &Entry)| entry.has_priority() == has_priority;
+            let is_in_class = |(_, entry): &(Key, &BindingEntry)| entry.has_priority() == has_priority;
             let is_behind = table.iter().filter(is_in_class).any(|(_, entry)| entry.is_expired())
                 || online().filter(is_in_class).any(|(_, entry)| is_past(entry, self.bound));
             self.bound.saturating_sub(if is_behind { policy.intervals.offline_after / 2 } else { margin })
         });
-        let expires_at = |entry: &Entry| entry.heard() + limits[usize::from(entry.has_priority())];
+        let expires_at = |entry: &BindingEntry| entry.heard() + limits[usize::from(entry.has_priority())];
         let expired: Vec<Key> =
             online().filter(|(_, entry)| expires_at(entry) <= now.mono).map(|(key, _)| key).collect();
         let next_at = online().map(|(_, entry)| expires_at(entry)).filter(|&at| at > now.mono).min();

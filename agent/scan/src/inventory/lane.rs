@@ -135,7 +135,7 @@ impl Lane {
 
     /// Requests a sweep as soon as none is under way. A sweep under way that began at `since` or later satisfies the
     /// request.
-    pub(super) fn hasten(&mut self, since: Instant) {
+    pub(super) fn request_sweep_since(&mut self, since: Instant) {
         let is_under_way = self.running.is_some() || !self.saved.is_empty();
         if !is_under_way || self.began < since {
             self.wanted_at.get_or_insert(since);
@@ -152,7 +152,7 @@ impl Lane {
         if reaches_back {
             self.saved = vec![sweep.place()];
         } else {
-            self.hasten(now);
+            self.request_sweep_since(now);
         }
     }
 
@@ -161,7 +161,7 @@ impl Lane {
         self.running = None;
         self.silent_since = None;
         if self.saved.is_empty() {
-            self.hasten(now);
+            self.request_sweep_since(now);
         }
     }
 

@@ -11,18 +11,18 @@ use arpscope_notation::{AddressSet, Mac};
 
 use super::{
     Now, Policy, Remembered, Swept,
-    entry::{Entry, Queue},
+    entry::{BindingEntry, Queue},
     event,
     expiry::Expiry,
     phase::Trigger,
     reachability,
-    reachability::{LinkVerdict, Proof},
+    reachability::{LinkVerdict, ReplyEffect},
     scheduler::{Parts, Scheduler},
     stand_ins,
 };
 use crate::{
     Ignored, Observation, Place, Probe,
-    bindings::{Holder, Key},
+    bindings::{BindingStatus, Key},
 };
 
 /// A probe that was sent up to this long before the loss of carrier was noticed may not have left the host.
@@ -97,11 +97,11 @@ impl Monitor {
         sweeps.restore(&remembered.asked, &remembered.places, table.policy(), now.mono);
         for binding in remembered.bindings {
             let key = (binding.ip, binding.mac);
-            let restored = Entry::restored(&binding, remembered.unconfirmed, now);
+            let restored = BindingEntry::restored(&binding, remembered.unconfirmed, now);
             if binding.state == State::Conflict {
                 ownership.restore_conflict(binding.ip);
             }
-            match table.get(key).map(Entry::state) {
+            match table.get(key).map(BindingEntry::state) {
                 None => table.insert(key, restored),
                 Some(state) if state == restored.state() => table.update(key, |entry| entry.set_since(binding.since)),
                 Some(_) => {}
@@ -126,7 +126,7 @@ impl Monitor {
 
     /// Requests a new sweep as soon as the one under way has finished.
     pub fn request_sweep(&mut self, now: Now) {
-        self.parts.sweeps.hasten(now.mono);
+        self.parts.sweeps.request_sweep_since(now.mono);
     }
 
     /// Notes that a station has sent a request for an address, so that a sweep probes that address early.
@@ -142,7 +142,7 @@ impl Monitor {
     /// Queues a probe for a binding that another protocol suggests. Returns false, and queues nothing, if the binding
     /// is already live or may not be probed.
     pub fn suggest(&mut self, ip: Ipv4Addr, mac: Mac) -> bool {
-        let is_known = self.parts.table.get((ip, mac)).is_some_and(Entry::is_live);
+        let is_known = self.parts.table.get((ip, mac)).is_some_and(BindingEntry::is_live);
         let is_wanted = self.link_state() == LinkState::Up && self.policy().may_probe(ip) && !is_known;
         if is_wanted {
             self.parts.sweeps.add_hint((ip, mac));
@@ -175,7 +175,7 @@ impl Monitor {
         let addressee = if replies_to_us { self.scheduler.addressee(key, &self.parts.table, now.mono) } else { None };
         stand_ins::on_frame(key, addressee, &mut self.parts.table, now);
         let mut result = Ok(());
-        if let Some(before) = self.parts.table.get(key).filter(|entry| entry.is_live()).map(Entry::state) {
+        if let Some(before) = self.parts.table.get(key).filter(|entry| entry.is_live()).map(BindingEntry::state) {
             self.parts.table.update(key, |entry| {
                 entry.on_frame(rtt, is_refreshed, now);
                 entry.revive(now);
@@ -188,18 +188,18 @@ impl Monitor {
             let Parts { table, ownership, sweeps, .. } = &mut self.parts;
             if table.get(key).is_none() {
                 table.make_room_for(ip, rtt.is_some(), |ip| ownership.conflicts().contains(ip), now.mono)?;
-                table.insert(key, Entry::candidate(now));
+                table.insert(key, BindingEntry::candidate(now));
                 // A device that the first sweep finds was there before the agent, so it gets priority. A guest
                 // announces itself instead.
                 let is_declared = table.policy().priority_macs.contains(&mac)
                     && table.addresses(mac).nth(MAX_PRIORITY_ADDRESSES).is_none();
-                if is_declared || (rtt.is_some() && sweeps.is_first_for(ip)) {
-                    table.update(key, Entry::give_priority);
+                if is_declared || (rtt.is_some() && sweeps.is_in_first_sweep(ip)) {
+                    table.update(key, BindingEntry::give_priority);
                 }
             }
             table.update(key, |entry| entry.on_frame(rtt, is_refreshed, now));
             if table.live_holders(ip).next().is_some() {
-                sweeps.on_contest(ip, now.mono);
+                sweeps.on_second_holder(ip, now.mono);
             }
             result = ownership.on_arrival(key, table, now);
         }
@@ -303,7 +303,7 @@ impl Monitor {
         let in_conflict = self.parts.ownership.conflicts().contains(ip);
         let sharing =
             if in_conflict { Some(Flag::Conflict) } else { table.sharing(ip).filter(|&flag| flag != Flag::Conflict) };
-        let mut holders: Vec<(Mac, &Entry)> = table.holders(ip).collect();
+        let mut holders: Vec<(Mac, &BindingEntry)> = table.holders(ip).collect();
         holders.sort_by_key(|&(mac, entry)| {
             let gone_since = (!entry.is_live()).then_some(Reverse(entry.since()));
             (entry.state().map(State::by_presence), !entry.is_own(), gone_since, mac)
@@ -356,7 +356,7 @@ impl Monitor {
         if self.pending().len() != pending {
             self.parts.table.bump_revision();
         }
-        if self.parts.sweeps.poll_announcement() {
+        if self.parts.sweeps.take_first_sweep_ended() {
             let addresses = self.bindings_from(Ipv4Addr::UNSPECIFIED);
             let online = addresses.filter(|holders| holders[0].state.is_present()).count();
             self.events.push(Event::new(now.unix, Change::FirstSweepDone { online }));
@@ -373,21 +373,21 @@ impl Monitor {
     fn collect_events(&mut self, now: Now) {
         let Parts { ownership, sweeps, .. } = &mut self.parts;
         let is_news = |event: &Event| match (&event.change, event.binding()) {
-            (Change::DeviceDiscovered, Some((ip, _))) => !sweeps.is_first_for(ip),
+            (Change::DeviceDiscovered, Some((ip, _))) => !sweeps.is_in_first_sweep(ip),
             (Change::AddressConflict { .. }, Some((ip, _))) => !sweeps.take_inherited_conflict(ip, now.mono),
             _ => true,
         };
         self.events.extend(ownership.poll_events().filter(is_news));
         if ownership.poll_sweep_request() && sweeps.pending().is_empty() {
-            sweeps.hasten(now.mono);
+            sweeps.request_sweep_since(now.mono);
         }
     }
 
     fn on_answer(&mut self, from: Ipv4Addr, now: Now) {
         match self.parts.link.on_answer(self.policy().may_probe(from), now.mono) {
-            Proof::NothingNew => {}
-            Proof::Recovered => self.on_send_resumed(now),
-            Proof::CheckPassed { after_loss } => {
+            ReplyEffect::NothingNew => {}
+            ReplyEffect::Recovered => self.on_send_resumed(now),
+            ReplyEffect::CheckPassed { after_loss } => {
                 self.parts.table.update_all(|entry| entry.apply(Trigger::LinkProven { after_loss }, now.mono));
             }
         }
@@ -441,7 +441,7 @@ impl Monitor {
     fn apply_policy(&mut self, now: Now) {
         let Parts { table, ownership, .. } = &mut self.parts;
         for key @ (ip, _) in table.keys() {
-            let is_undecided = |entry: &Entry| entry.state() == Some(State::Unknown) && !entry.is_live();
+            let is_undecided = |entry: &BindingEntry| entry.state() == Some(State::Unknown) && !entry.is_live();
             if !table.policy().listen.contains(ip) {
                 table.remove(key);
             } else if table.policy().refreshes(ip) && table.get(key).is_some_and(is_undecided) {
@@ -450,7 +450,7 @@ impl Monitor {
         }
         for &mac in table.policy().priority_macs.clone().iter() {
             for ip in table.addresses(mac).take(MAX_PRIORITY_ADDRESSES).collect::<Vec<_>>() {
-                table.update((ip, mac), Entry::give_priority);
+                table.update((ip, mac), BindingEntry::give_priority);
             }
         }
         ownership.follow_own_addresses(table, now);

@@ -12,14 +12,14 @@ use arpscope_notation::Mac;
 use super::{
     Now,
     conflicts::Conflicts,
-    entry::Entry,
+    entry::BindingEntry,
     event,
     table::Table,
     verification::{Question, Step, Verifications, was_heard_after},
 };
 use crate::{
     Ignored, Probe,
-    bindings::{Holder, Key, PROXY_ADDRESSES},
+    bindings::{BindingStatus, Key, PROXY_ADDRESSES},
 };
 
 /// A MAC that holds more addresses than this is a server or a proxy, and is never reported as having moved.
@@ -27,7 +27,7 @@ const MAX_FORMER_ADDRESSES: usize = 3;
 /// During a failover, both holders may send ARP for this long.
 const HANDOVER: Duration = Duration::from_millis(750);
 /// A MAC that uses an address within this time of this host releasing it has taken the address over.
-const SUCCESSION: Duration = Duration::from_mins(1);
+const TAKEOVER_WINDOW: Duration = Duration::from_mins(1);
 
 /// This host's release of one of its own addresses.
 #[derive(Clone, Copy, Debug)]
@@ -120,7 +120,7 @@ impl Ownership {
         }
 
         let mut former = other_addresses(key, table);
-        former.retain(|&other| policy.may_probe(other) && table.get((other, mac)).is_some_and(Holder::is_live));
+        former.retain(|&other| policy.may_probe(other) && table.get((other, mac)).is_some_and(BindingStatus::is_live));
         let is_urgent = table.holders(ip).any(|(_, holder)| holder.is_live() && holder.has_priority());
         let has_room = self.verifications.has_room(is_urgent);
         if contested && !has_room {
@@ -173,7 +173,7 @@ impl Ownership {
     /// addresses, which move between this host and other machines.
     pub(super) fn follow_own_addresses(&mut self, table: &mut Table, now: Now) {
         let own: Vec<Key> = table.policy().own_bindings().collect();
-        self.released.retain(|_, release| now.mono < release.at + SUCCESSION);
+        self.released.retain(|_, release| now.mono < release.at + TAKEOVER_WINDOW);
         let outdated = table.iter().filter(|&(key, entry)| entry.is_own() != own.contains(&key));
         for key in outdated.map(|(key, _)| key).collect::<Vec<_>>() {
             table.remove(key);
@@ -183,11 +183,11 @@ impl Ownership {
         }
         for key @ (ip, _) in own {
             if table.get(key).is_none() {
-                table.insert(key, Entry::own(now));
+                table.insert(key, BindingEntry::own(now));
             }
             let is_judged = self.conflicts.contains(ip)
                 || self.conflicts.is_suspected(ip)
-                || table.get(key).is_some_and(Entry::is_verifying);
+                || table.get(key).is_some_and(BindingEntry::is_verifying);
             if !is_judged && table.live_holders(ip).nth(1).is_some() {
                 self.verify(Question::contest(key, Step::First, true, now.mono), table);
             }
@@ -252,7 +252,7 @@ impl Ownership {
     /// earlier holder kept answering.
     fn hand_back(&mut self, key @ (ip, from): Key, settled: Instant, table: &mut Table, now: Now) {
         let holder = table.live_holders(ip).find(|&holder| was_heard_after((ip, holder), settled, table));
-        if let Some(holder) = holder.filter(|_| table.get(key).is_some_and(Holder::is_live)) {
+        if let Some(holder) = holder.filter(|_| table.get(key).is_some_and(BindingStatus::is_live)) {
             table.update(key, |entry| entry.retire(State::Offline, now));
             self.events.push(event(Change::MacChanged { from }, (ip, holder), now));
             self.review_binding(key, table, now);
@@ -305,7 +305,7 @@ impl Ownership {
 
     /// Emits the event for an uncontested binding's arrival, once its MAC's other addresses have been checked.
     fn announce_arrival(&mut self, key @ (ip, mac): Key, before: Option<State>, table: &mut Table, now: Now) {
-        let released = self.released.remove(&ip).filter(|release| now.mono < release.at + SUCCESSION);
+        let released = self.released.remove(&ip).filter(|release| now.mono < release.at + TAKEOVER_WINDOW);
         let left = left_addresses(key, table).next();
         if let Some(Release { mac: from, .. }) = released {
             self.events.push(event(Change::MacChanged { from }, key, now));
@@ -326,7 +326,7 @@ impl Ownership {
 
 /// In a contest where one MAC has answered, returns the other MAC if it may belong to the same machine, as on a bond.
 fn may_be_bonded((ip, mac): Key, settled: Instant, table: &Table) -> Option<Mac> {
-    let has_answered = |entry: &Entry| entry.heard() > settled && !entry.may_be_answered_for();
+    let has_answered = |entry: &BindingEntry| entry.heard() > settled && !entry.may_be_answered_for();
     let candidate = table.get((ip, mac))?;
     let holder = table.live_holders(ip).find(|&holder| holder != mac)?;
     let held = table.get((ip, holder))?;
@@ -379,7 +379,7 @@ mod tests {
             let now = start();
             let rival = (ip(20), mac(99));
             let mut table = table_of([20], now);
-            table.insert(rival, Entry::candidate(now));
+            table.insert(rival, BindingEntry::candidate(now));
             ownership.on_arrival(rival, &mut table, now).unwrap();
             while ownership.poll_probe(now.mono).is_some() {}
             if answers {

@@ -1,6 +1,6 @@
 //! The phases of one binding, named after those of a neighbour cache entry (RFC 4861, section 7.3.2).
 //!
-//! [`Phase::next`] is this table. A blank cell is no change, and `Own` never changes.
+//! [`BindingPhase::next`] is this table. A blank cell is no change, and `Own` never changes.
 //!
 //! | Phase        | Heard     | Probed              | Invalidated | LinkProven       | Deferred   | Retired |
 //! |--------------|-----------|---------------------|-------------|------------------|------------|---------|
@@ -19,7 +19,7 @@ pub(super) const MIN_PROBES: u8 = 3;
 pub(super) const RECHECKS: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Phase {
+pub(super) enum BindingPhase {
     /// This host's own address.
     Own,
     /// Just heard for the first time. If another MAC holds the address, the binding stays a candidate until verified.
@@ -84,7 +84,7 @@ pub(super) enum Trigger {
     },
 }
 
-impl Phase {
+impl BindingPhase {
     /// The transition table.
     #[must_use]
     pub(super) fn next(self, trigger: Trigger, now: Instant) -> Self {
@@ -141,16 +141,16 @@ mod tests {
     fn the_final_probe_takes_three_probes_and_the_deadline_and_is_a_broadcast() {
         for (deadline, expected) in [(0, &[false, false, true][..]), (5, &[false, false, true, false, true, true])] {
             let start = Instant::now();
-            let mut phase = Phase::Reachable;
+            let mut phase = BindingPhase::Reachable;
             let mut broadcasts = Vec::new();
             let probed =
                 Trigger::Probed { deadline: start + Duration::from_secs(deadline), reply_wait: Duration::ZERO };
             for second in 0..expected.len() as u64 {
-                assert!(!matches!(phase, Phase::FinalProbe { .. }));
+                assert!(!matches!(phase, BindingPhase::FinalProbe { .. }));
                 phase = phase.next(probed, start + Duration::from_secs(second));
                 broadcasts.push(phase.was_broadcast());
             }
-            assert!(matches!(phase, Phase::FinalProbe { .. }));
+            assert!(matches!(phase, BindingPhase::FinalProbe { .. }));
             assert_eq!(broadcasts, expected);
         }
     }
@@ -158,16 +158,16 @@ mod tests {
     #[test]
     fn a_link_that_was_in_doubt_takes_the_final_probe_back() {
         let now = Instant::now();
-        let after = |after_loss| Phase::FinalProbe { asked: now }.next(Trigger::LinkProven { after_loss }, now);
-        assert_eq!(after(true), Phase::Stale { ask_at: now });
-        assert_eq!(after(false), Phase::Probing { probes: MIN_PROBES, asked: now, deadline: now });
+        let after = |after_loss| BindingPhase::FinalProbe { asked: now }.next(Trigger::LinkProven { after_loss }, now);
+        assert_eq!(after(true), BindingPhase::Stale { ask_at: now });
+        assert_eq!(after(false), BindingPhase::Probing { probes: MIN_PROBES, asked: now, deadline: now });
     }
 
     #[test]
     fn nothing_changes_this_hosts_own_binding() {
         let now = Instant::now();
         for trigger in [Trigger::Heard, Trigger::Retired { recheck: true }, Trigger::Invalidated { ask_at: now }] {
-            assert_eq!(Phase::Own.next(trigger, now), Phase::Own);
+            assert_eq!(BindingPhase::Own.next(trigger, now), BindingPhase::Own);
         }
     }
 }

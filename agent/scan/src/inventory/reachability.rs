@@ -13,18 +13,18 @@ use std::{
 use arpscope_model::LinkState;
 
 use super::{
-    entry::{Entry, Evidence},
+    entry::{BindingEntry, Evidence},
     table::Table,
 };
 use crate::{
     Probe,
-    bindings::{Holder, Key},
+    bindings::{BindingStatus, Key},
 };
 
 /// This many devices don't fall silent together by chance. If they do, this node is the one that is cut off.
 const SILENT_LAN_DEVICES: usize = 5;
 /// A link check probes this many devices, this many times each, and ends at the first reply.
-const CHECKED: usize = 3;
+const LINK_CHECK_SIZE: usize = 3;
 
 /// Whether a device's silence can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub(super) enum LinkVerdict {
 
 /// The effect that a reply to this host has on the link's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Proof {
+pub(super) enum ReplyEffect {
     NothingNew,
     /// The link was Silent, and works again.
     Recovered,
@@ -72,7 +72,7 @@ pub(super) struct Reachability {
 }
 
 /// The devices that have answered before and should now.
-fn responders(table: &Table) -> impl Iterator<Item = (Key, &Entry)> {
+fn responders(table: &Table) -> impl Iterator<Item = (Key, &BindingEntry)> {
     table.iter().filter(|((ip, _), entry)| {
         entry.evidence() > Evidence::Overheard && entry.is_live() && !entry.is_own() && table.policy().refreshes(*ip)
     })
@@ -106,21 +106,21 @@ impl Reachability {
     }
 
     pub(super) fn start_check(&mut self, table: &Table, now: Instant) {
-        let mut likeliest: Vec<(Key, &Entry)> = responders(table).collect();
+        let mut likeliest: Vec<(Key, &BindingEntry)> = responders(table).collect();
         likeliest.sort_unstable_by_key(|(_, entry)| Reverse((entry.evidence(), entry.heard())));
-        let round: Vec<Ipv4Addr> = likeliest.iter().take(CHECKED).rev().map(|&((ip, _), _)| ip).collect();
-        self.check = Some(LinkCheck { to_ask: round.repeat(CHECKED), due: now, sent: 0 });
+        let round: Vec<Ipv4Addr> = likeliest.iter().take(LINK_CHECK_SIZE).rev().map(|&((ip, _), _)| ip).collect();
+        self.check = Some(LinkCheck { to_ask: round.repeat(LINK_CHECK_SIZE), due: now, sent: 0 });
     }
 
     /// Records a reply to this host, which need not be to a probe: the kernel asks too.
-    pub(super) fn on_answer(&mut self, from_a_target: bool, now: Instant) -> Proof {
+    pub(super) fn on_answer(&mut self, from_a_target: bool, now: Instant) -> ReplyEffect {
         let was_silent = self.state == LinkState::Silent;
         self.last_answer = Some(now);
         self.only_others_answer = !from_a_target && (self.only_others_answer || was_silent);
         match self.check.take() {
-            _ if was_silent => Proof::Recovered,
-            Some(check) => Proof::CheckPassed { after_loss: check.sent > 1 },
-            None => Proof::NothingNew,
+            _ if was_silent => ReplyEffect::Recovered,
+            Some(check) => ReplyEffect::CheckPassed { after_loss: check.sent > 1 },
+            None => ReplyEffect::NothingNew,
         }
     }
 
@@ -153,7 +153,7 @@ impl Reachability {
         let check = self.check.as_mut()?;
         let ip = check.to_ask.pop()?;
         check.sent += 1;
-        check.due = now + if check.to_ask.is_empty() { reply_wait } else { reply_wait / CHECKED as u32 };
+        check.due = now + if check.to_ask.is_empty() { reply_wait } else { reply_wait / LINK_CHECK_SIZE as u32 };
         Some(Probe::broadcast(ip))
     }
 }
@@ -195,7 +195,7 @@ mod tests {
             for _ in 0..probes {
                 link.poll_probe(WAIT, now.mono);
             }
-            assert_eq!(link.on_answer(true, now.mono), Proof::CheckPassed { after_loss });
+            assert_eq!(link.on_answer(true, now.mono), ReplyEffect::CheckPassed { after_loss });
             assert_eq!((link.probe_at(), link.judge(&table, now.mono)), (None, LinkVerdict::Works));
         }
     }

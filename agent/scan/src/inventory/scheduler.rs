@@ -15,7 +15,7 @@ use std::{
 use arpscope_notation::Mac;
 
 use super::{
-    entry::Queue, ownership::Ownership, phase::Phase, reachability::Reachability, sweeps::Sweeps, table::Table,
+    entry::Queue, ownership::Ownership, phase::BindingPhase, reachability::Reachability, sweeps::Sweeps, table::Table,
     weighted::Weighted,
 };
 use crate::{Probe, bindings::Key};
@@ -27,7 +27,7 @@ const ANSWER_WINDOW: Duration = Duration::from_secs(2);
 
 /// Something that sends probes.
 #[derive(Clone, Copy)]
-enum Source {
+enum ProbeSource {
     Table(Queue),
     Verification,
     LinkCheck,
@@ -36,15 +36,15 @@ enum Source {
 
 /// The sources that are scheduled directly, each with the price of one probe. The sources in [`REST`] together count as
 /// one more, at [`REST_PRICE`].
-const FIRST: [(Source, u64); 3] =
-    [(Source::Verification, 1), (Source::LinkCheck, 1), (Source::Table(Queue::Refresh), 4)];
+const FIRST: [(ProbeSource, u64); 3] =
+    [(ProbeSource::Verification, 1), (ProbeSource::LinkCheck, 1), (ProbeSource::Table(Queue::Refresh), 4)];
 const REST_PRICE: u64 = 4;
-const REST: [(Source, u64); 5] = [
-    (Source::Table(Queue::Retry), 1),
-    (Source::Table(Queue::Newcomer), 3),
-    (Source::Sweep, 3),
-    (Source::Table(Queue::Confirm), 6),
-    (Source::Table(Queue::Backlog), 6),
+const REST: [(ProbeSource, u64); 5] = [
+    (ProbeSource::Table(Queue::Retry), 1),
+    (ProbeSource::Table(Queue::Newcomer), 3),
+    (ProbeSource::Sweep, 3),
+    (ProbeSource::Table(Queue::Confirm), 6),
+    (ProbeSource::Table(Queue::Backlog), 6),
 ];
 
 /// The parts of a monitor that the scheduler takes probes from.
@@ -71,33 +71,33 @@ impl Parts {
         FIRST.into_iter().chain(REST).filter_map(|(source, _)| self.due_at(source)).min()
     }
 
-    fn due_at(&self, source: Source) -> Option<Instant> {
+    fn due_at(&self, source: ProbeSource) -> Option<Instant> {
         match source {
-            Source::Table(queue) => self.table.due_at(queue),
-            Source::Verification => self.ownership.probe_at(),
-            Source::LinkCheck => self.link.probe_at(),
-            Source::Sweep => self.sweeps.probe_at(&self.table),
+            ProbeSource::Table(queue) => self.table.due_at(queue),
+            ProbeSource::Verification => self.ownership.probe_at(),
+            ProbeSource::LinkCheck => self.link.probe_at(),
+            ProbeSource::Sweep => self.sweeps.probe_at(&self.table),
         }
     }
 
     /// The source's next probe, if one is due and allowed.
-    fn poll_if_due(&mut self, source: Source, now: Instant) -> Option<Probe> {
+    fn poll_if_due(&mut self, source: ProbeSource, now: Instant) -> Option<Probe> {
         self.due_at(source).filter(|&at| at <= now)?;
         // Every probe passes this check, so one that was queued before an exclusion is dropped too.
         self.poll(source, now).filter(|probe| self.table.policy().may_probe(probe.ip))
     }
 
-    fn poll(&mut self, source: Source, now: Instant) -> Option<Probe> {
+    fn poll(&mut self, source: ProbeSource, now: Instant) -> Option<Probe> {
         let intervals = self.table.policy().intervals;
         match source {
-            Source::Verification => self.ownership.poll_probe(now),
-            Source::LinkCheck => self.link.poll_probe(intervals.reply_wait(), now),
-            Source::Sweep => self.sweeps.poll_probe(&self.table, now),
-            Source::Table(queue) => {
+            ProbeSource::Verification => self.ownership.poll_probe(now),
+            ProbeSource::LinkCheck => self.link.poll_probe(intervals.reply_wait(), now),
+            ProbeSource::Sweep => self.sweeps.poll_probe(&self.table, now),
+            ProbeSource::Table(queue) => {
                 let key @ (ip, mac) = self.table.due(queue, now)?;
                 self.table.update(key, |entry| entry.on_probe(&intervals, now));
                 let phase = self.table.get(key)?.phase();
-                if matches!(phase, Phase::FinalProbe { .. }) {
+                if matches!(phase, BindingPhase::FinalProbe { .. }) {
                     // This starts any link check that is needed, so that it is over by the time of the verdict.
                     self.link.judge(&self.table, now);
                 }

@@ -7,7 +7,7 @@ use arpscope_notation::Mac;
 use super::{Now, entry::Evidence, table::Table};
 use crate::{
     Ignored, Observation,
-    bindings::{Holder, Key},
+    bindings::{BindingStatus, Key},
 };
 
 /// Credits a frame to the other MACs that it proves alive. `addressee` is the MAC whose unicast probe the frame

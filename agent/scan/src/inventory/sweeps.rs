@@ -107,14 +107,14 @@ impl Sweeps {
     }
 
     /// Whether a device at this address is counted in the first sweep's summary, and so gets no event of its own.
-    pub(super) fn is_first_for(&self, ip: Ipv4Addr) -> bool {
+    pub(super) fn is_in_first_sweep(&self, ip: Ipv4Addr) -> bool {
         self.pending.contains(ip) || (!self.has_announced && !self.pending.is_empty() && !self.asked.contains(ip))
     }
 
     /// Notes that an address has a second holder.
-    pub(super) fn on_contest(&mut self, ip: Ipv4Addr, now: Instant) {
+    pub(super) fn on_second_holder(&mut self, ip: Ipv4Addr, now: Instant) {
         if self.pending.contains(ip) {
-            self.takeover.on_contest(ip, now);
+            self.takeover.on_second_holder(ip, now);
         }
     }
 
@@ -125,7 +125,7 @@ impl Sweeps {
     }
 
     /// Whether a first sweep has ended since the last call.
-    pub(super) fn poll_announcement(&mut self) -> bool {
+    pub(super) fn take_first_sweep_ended(&mut self) -> bool {
         std::mem::take(&mut self.is_announcement_due)
     }
 
@@ -151,30 +151,30 @@ impl Sweeps {
             }
         }
         self.set_asked(self.asked.union(asked), policy);
-        self.on_absence(policy, now);
+        self.on_return(policy, now);
     }
 
-    fn on_absence(&mut self, policy: &Policy, now: Instant) {
+    fn on_return(&mut self, policy: &Policy, now: Instant) {
         self.returned_at = now;
         if policy.is_shared {
-            self.ask_again(policy, now);
+            self.mark_all_pending(policy, now);
         }
     }
 
     /// Marks every target as pending, and sweeps again. While this node was away, a peer may have found devices that
     /// this node has missed. The peer goes on watching them for as long as their addresses are pending here.
-    fn ask_again(&mut self, policy: &Policy, now: Instant) {
+    fn mark_all_pending(&mut self, policy: &Policy, now: Instant) {
         self.counts_from = Some(self.returned_at);
         self.set_asked(AddressSet::default(), policy);
-        self.take_over(now);
-        self.hasten(self.returned_at);
+        self.start_takeover(now);
+        self.request_sweep_since(self.returned_at);
     }
 
-    fn take_over(&mut self, now: Instant) {
+    fn start_takeover(&mut self, now: Instant) {
         self.takeover.on_new_share(self.has_announced && !self.pending.is_empty(), now);
     }
 
-    fn announce(&mut self) {
+    fn announce_first_sweep(&mut self) {
         self.has_announced = true;
         self.is_announcement_due = true;
     }
@@ -201,11 +201,11 @@ impl Sweeps {
         let asked = if old.listen.is_empty() { self.asked.clone() } else { self.asked.intersection(&was_swept) };
         self.set_asked(asked.intersection(&swept), new);
         if (old.is_shared || new.is_shared) && swept != was_swept {
-            self.take_over(now);
+            self.start_takeover(now);
         }
         // The first sweep is over if the targets that it had left have been removed.
         if !self.has_announced && !self.asked.is_empty() && self.pending.without(&link_local()).is_empty() {
-            self.announce();
+            self.announce_first_sweep();
         }
         if swept.is_empty() {
             self.last = None;
@@ -233,13 +233,13 @@ impl Sweeps {
                 lane.inherit(&places, began);
             }
             if new.rate != old.rate && lane.places().is_empty() {
-                lane.hasten(now);
+                lane.request_sweep_since(now);
             }
             lane.retarget(targets, now);
             self.finished[index] = None;
         }
         if new.is_shared && !old.is_shared && self.last.is_none_or(|last| last.began < self.returned_at) {
-            self.ask_again(new, now);
+            self.mark_all_pending(new, now);
         }
         if swept != was_swept || new.rate != old.rate {
             self.lanes[POPULATED].start_over(AddressSet::default(), now);
@@ -258,9 +258,9 @@ impl Sweeps {
     }
 
     /// Ensures that every lane has a sweep that begins at `since` or later.
-    pub(super) fn hasten(&mut self, since: Instant) {
+    pub(super) fn request_sweep_since(&mut self, since: Instant) {
         for lane in &mut self.lanes[..POPULATED] {
-            lane.hasten(since);
+            lane.request_sweep_since(since);
         }
     }
 
@@ -271,7 +271,7 @@ impl Sweeps {
         }
         self.is_silent = state == LinkState::Silent;
         if state == LinkState::Up {
-            self.on_absence(policy, now);
+            self.on_return(policy, now);
         }
     }
 
@@ -380,7 +380,7 @@ impl Sweeps {
             let is_known = self.pending.len() < was_pending && self.pending.without(&link_local()).is_empty();
             // Blocks move between nodes as a Site's nodes come and go, so sweeping a new block is not announced.
             if is_known && !self.takeover.is_under_way() {
-                self.announce();
+                self.announce_first_sweep();
             }
             if is_known {
                 self.takeover.finish();
@@ -391,14 +391,14 @@ impl Sweeps {
         let awaited = if has_others { SMALL..AUTOMATIC } else { AUTOMATIC..POPULATED };
         let awaited = awaited.filter(|&index| !self.lanes[index].targets().is_empty());
         if let Some(parts) = awaited.map(|index| self.finished[index]).collect::<Option<Vec<Swept>>>() {
-            self.last = parts.into_iter().reduce(together);
+            self.last = parts.into_iter().reduce(combine);
             self.finished = [None; 3];
         }
     }
 }
 
 /// Combines two lanes' sweeps into one, which has the longer duration and the higher loss of the two.
-fn together(a: Swept, b: Swept) -> Swept {
+fn combine(a: Swept, b: Swept) -> Swept {
     let outcome = Outcome {
         probes: a.outcome.probes + b.outcome.probes,
         loss_checks: a.outcome.loss_checks + b.outcome.loss_checks,

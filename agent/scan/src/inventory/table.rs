@@ -9,11 +9,11 @@ use std::{
 
 use super::{
     Policy,
-    entry::{Entry, Queue},
+    entry::{BindingEntry, Queue},
 };
 use crate::{
     Ignored,
-    bindings::{Bindings, Holder, Key, MAX_HOLDERS},
+    bindings::{BindingStatus, Bindings, Key, MAX_HOLDERS},
 };
 
 /// Where probing is not allowed, a confirmed binding that has been silent this long may be evicted for a new one.
@@ -27,13 +27,13 @@ pub(super) struct Table {
     policy: Policy,
     /// Grows whenever something changes that a report would show.
     revision: u64,
-    entries: Bindings<Entry>,
+    entries: Bindings<BindingEntry>,
     /// One timer queue for each [`Queue`], soonest first.
     queues: [BTreeSet<(Instant, Key)>; 8],
 }
 
 impl Deref for Table {
-    type Target = Bindings<Entry>;
+    type Target = Bindings<BindingEntry>;
 
     fn deref(&self) -> &Self::Target {
         &self.entries
@@ -70,7 +70,7 @@ impl Table {
     }
 
     /// Adds an entry that the table does not have, even if the table is full.
-    pub(super) fn insert(&mut self, key: Key, entry: Entry) {
+    pub(super) fn insert(&mut self, key: Key, entry: BindingEntry) {
         self.revision += u64::from(entry.state().is_some());
         if let Some((queue, at)) = entry.timer(&self.policy.intervals, self.policy.refreshes(key.0)) {
             self.queues[queue as usize].insert((at, key));
@@ -87,7 +87,7 @@ impl Table {
     }
 
     /// Changes an entry, if it exists, and moves it to the queue where it now belongs.
-    pub(super) fn update(&mut self, key: Key, change: impl FnOnce(&mut Entry)) {
+    pub(super) fn update(&mut self, key: Key, change: impl FnOnce(&mut BindingEntry)) {
         let Some(entry) = self.entries.get_mut(key) else { return };
         let intervals = &self.policy.intervals;
         let is_refreshed = self.policy.refreshes(key.0);
@@ -103,7 +103,7 @@ impl Table {
         }
     }
 
-    pub(super) fn update_all(&mut self, mut change: impl FnMut(&mut Entry)) {
+    pub(super) fn update_all(&mut self, mut change: impl FnMut(&mut BindingEntry)) {
         for key in self.keys() {
             self.update(key, &mut change);
         }

@@ -40,7 +40,7 @@ impl Takeover {
     }
 
     /// Notes that one of the new addresses has a second holder.
-    pub(super) fn on_contest(&mut self, ip: Ipv4Addr, now: Instant) {
+    pub(super) fn on_second_holder(&mut self, ip: Ipv4Addr, now: Instant) {
         if self.is_under_way && self.contested.len() < MAX_CONTESTED {
             self.contested.entry(ip).or_insert(now);
         }

@@ -9,7 +9,7 @@ use std::{
 use arpscope_model::Vlan;
 use socket2::Socket;
 
-use super::{RECEIVE_BUFFER, filter, raw_socket, sys, unless_busy};
+use super::{RECEIVE_BUFFER, filter, raw_socket, sys, zero_if_busy};
 use crate::Interface;
 
 /// A whole frame at Ethernet's usual MTU.
@@ -54,7 +54,7 @@ impl AnnouncementSocket {
     pub fn receive(&self, limit: usize, mut visit: impl FnMut(&[u8])) -> io::Result<usize> {
         let mut frame = [0; SNAP_LEN];
         for received in 0..limit {
-            match unless_busy((&self.0).read(&mut frame))? {
+            match zero_if_busy((&self.0).read(&mut frame))? {
                 0 => return Ok(received),
                 length => visit(&frame[..length]),
             }
@@ -64,7 +64,7 @@ impl AnnouncementSocket {
 
     /// Sends a whole frame, and says whether the queue took it.
     pub fn send(&self, frame: &[u8]) -> io::Result<bool> {
-        Ok(unless_busy(self.0.send(frame))? > 0)
+        Ok(zero_if_busy(self.0.send(frame))? > 0)
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use socket2::Socket;
 
-use super::{BATCH, Link, SNAP_LEN, sys, unless_busy};
+use super::{BATCH, Link, SNAP_LEN, sys, zero_if_busy};
 use crate::Frame;
 
 pub(super) struct Batched {
@@ -23,11 +23,11 @@ impl Batched {
 
 impl Link for Batched {
     fn send(&mut self, frames: &[Frame]) -> io::Result<usize> {
-        unless_busy(sys::send_many(self.socket.as_fd(), frames))
+        zero_if_busy(sys::send_many(self.socket.as_fd(), frames))
     }
 
     fn receive(&mut self, visit: &mut dyn FnMut(&[u8])) -> io::Result<usize> {
-        unless_busy(sys::receive_many(self.socket.as_fd(), &mut self.buffers, visit))
+        zero_if_busy(sys::receive_many(self.socket.as_fd(), &mut self.buffers, visit))
     }
 
     fn socket(&self) -> BorrowedFd<'_> {

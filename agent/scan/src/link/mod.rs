@@ -137,7 +137,7 @@ fn raw_socket() -> io::Result<Socket> {
 }
 
 /// Turns the errors that only mean "try again later" into a count of zero.
-fn unless_busy(result: io::Result<usize>) -> io::Result<usize> {
+fn zero_if_busy(result: io::Result<usize>) -> io::Result<usize> {
     use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
     match result {
         Err(error) if matches!(error.kind(), WouldBlock | Interrupted | TimedOut) => Ok(0),

@@ -9,7 +9,7 @@ use std::{
 use pnet::datalink::{self, Channel, Config, DataLinkReceiver, DataLinkSender, NetworkInterface};
 use socket2::Socket;
 
-use super::{BATCH, Link, SNAP_LEN, unless_busy};
+use super::{BATCH, Link, SNAP_LEN, zero_if_busy};
 use crate::{Frame, Interface};
 
 pub(super) struct Pnet {
@@ -57,7 +57,7 @@ impl Link for Pnet {
     fn send(&mut self, frames: &[Frame]) -> io::Result<usize> {
         for (sent, frame) in frames.iter().enumerate() {
             if let Some(Err(error)) = self.sender.send_to(frame.bytes(), None) {
-                return unless_busy(Err(self.cause(error))).map(|_| sent);
+                return zero_if_busy(Err(self.cause(error))).map(|_| sent);
             }
         }
         Ok(frames.len())
@@ -67,7 +67,7 @@ impl Link for Pnet {
         for received in 0..BATCH {
             match self.receiver.next() {
                 Ok(frame) => visit(frame),
-                Err(error) => return unless_busy(Err(self.cause(error))).map(|_| received),
+                Err(error) => return zero_if_busy(Err(self.cause(error))).map(|_| received),
             }
         }
         Ok(BATCH)

@@ -48,7 +48,7 @@ struct Experiment {
     /// The index of the faster stage that this rate is compared with.
     against: usize,
     /// The loss that is expected at this rate, if a policer is the cause.
-    hoped_for: f64,
+    expected_loss: f64,
 }
 
 impl Stage {
@@ -202,8 +202,8 @@ impl Loss {
         let factor = (delivered * 0.7).max(1.0 / 6.0);
         let slower = Rate::at_least_one((self.pace(now) * factor) as u32);
         if slower < self.rate() && self.stages.len() < MAX_STAGES {
-            let hoped_for = 1.0 - (delivered / factor).min(1.0);
-            self.stages.push(Stage::new(slower, now, Some(Experiment { against, hoped_for })));
+            let expected_loss = 1.0 - (delivered / factor).min(1.0);
+            self.stages.push(Stage::new(slower, now, Some(Experiment { against, expected_loss })));
             self.current += 1;
         } else {
             self.current = against;
@@ -211,10 +211,10 @@ impl Loss {
     }
 
     /// Ends the current experiment, if its checks are enough to tell whether the lower rate helps.
-    fn judge(&mut self, Experiment { against, hoped_for }: Experiment, now: Instant) {
+    fn judge(&mut self, Experiment { against, expected_loss }: Experiment, now: Instant) {
         let fast = &self.stages[against];
         let slow = &self.stages[self.current];
-        let hopeless = slow.loss() - slow.variance().sqrt() > fast.loss().midpoint(hoped_for);
+        let hopeless = slow.loss() - slow.variance().sqrt() > fast.loss().midpoint(expected_loss);
         let judged = self.current;
         if slow.beats(fast) {
             // The lower rate is kept.

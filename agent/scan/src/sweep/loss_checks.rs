@@ -126,7 +126,7 @@ impl LossChecks {
 
     /// Removes the oldest check, once its time is up. Answered checks wait too: counting them early would understate
     /// loss.
-    pub(super) fn take_verdict(&mut self, now: Instant) -> Option<Check> {
+    pub(super) fn take_finished(&mut self, now: Instant) -> Option<Check> {
         let check = self.pending.pop_front_if(|check| check.sent + self.timeout <= now)?;
         self.checked.push_back((check.ip, check.sent));
         Some(check)

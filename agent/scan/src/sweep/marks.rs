@@ -6,7 +6,7 @@ pub(super) struct Mark(u8);
 
 impl Mark {
     /// The bits that count the probes sent for the address, up to fifteen.
-    const ASKS: u8 = 0x0f;
+    const PROBE_COUNT: u8 = 0x0f;
     /// A frame has come from the address, whether solicited or not.
     const ANSWERED: u8 = 0x10;
     /// That frame came before the sweep was resumed, so the device may have gone.
@@ -17,16 +17,16 @@ impl Mark {
     const PROMOTED: u8 = 0x80;
 
     /// The mark for an address that an earlier sweep had worked on.
-    pub(super) fn resumed(asks: u8, answered: bool) -> Self {
-        Self(asks | if answered { Self::ANSWERED | Self::ANSWERED_EARLIER } else { 0 })
+    pub(super) fn resumed(probe_count: u8, answered: bool) -> Self {
+        Self(probe_count | if answered { Self::ANSWERED | Self::ANSWERED_EARLIER } else { 0 })
     }
 
     fn has(self, bit: u8) -> bool {
         self.0 & bit != 0
     }
 
-    pub(super) fn asks(self) -> u8 {
-        self.0 & Self::ASKS
+    pub(super) fn probe_count(self) -> u8 {
+        self.0 & Self::PROBE_COUNT
     }
 
     pub(super) fn has_answered(self) -> bool {
@@ -40,7 +40,7 @@ impl Mark {
     /// Whether this lap has yet to probe the address. Even an address that was overheard is probed once, to find any
     /// second device on it.
     pub(super) fn is_due(self) -> bool {
-        !self.has(Self::VISITED) && (self.asks() == 0 || !self.has_answered())
+        !self.has(Self::VISITED) && (self.probe_count() == 0 || !self.has_answered())
     }
 }
 
@@ -60,7 +60,7 @@ impl Marks {
     pub(super) fn new(marks: Vec<Mark>) -> Self {
         let count = |is_counted: fn(&&Mark) -> bool| marks.iter().filter(is_counted).count() as u64;
         let silent = count(|mark| !mark.has_answered());
-        let unasked = count(|mark| mark.asks() == 0);
+        let unasked = count(|mark| mark.probe_count() == 0);
         Self { silent, unasked, due: count(|mark| mark.is_due()), marks }
     }
 
@@ -84,12 +84,12 @@ impl Marks {
         self.due
     }
 
-    /// Starts a lap, which skips the targets that have already had `enough_asks` probes.
-    pub(super) fn start_lap(&mut self, enough_asks: u32) {
+    /// Starts a lap, which skips the targets that have already had `enough_probes` probes.
+    pub(super) fn start_lap(&mut self, enough_probes: u32) {
         self.due = 0;
         for mark in &mut self.marks {
             mark.0 &= !(Mark::VISITED | Mark::PROMOTED);
-            if u32::from(mark.asks()) >= enough_asks {
+            if u32::from(mark.probe_count()) >= enough_probes {
                 mark.0 |= Mark::VISITED;
             }
             self.due += u64::from(mark.is_due());
@@ -97,12 +97,12 @@ impl Marks {
     }
 
     pub(super) fn on_probe(&mut self, position: u64) {
-        self.update(position, |mark| (mark.0 | Mark::VISITED) + u8::from(mark.asks() < Mark::ASKS));
+        self.update(position, |mark| (mark.0 | Mark::VISITED) + u8::from(mark.probe_count() < Mark::PROBE_COUNT));
     }
 
     /// Undoes the record of a probe that was lost.
     pub(super) fn on_probe_lost(&mut self, position: u64) {
-        self.update(position, |mark| (mark.0 & !Mark::VISITED) - u8::from(mark.asks() > 0));
+        self.update(position, |mark| (mark.0 & !Mark::VISITED) - u8::from(mark.probe_count() > 0));
     }
 
     /// Records a frame from a target, and returns the target's previous mark.
@@ -121,7 +121,7 @@ impl Marks {
         let new = Mark(change(*mark));
         *mark = new;
         self.silent = self.silent + u64::from(old.has_answered()) - u64::from(new.has_answered());
-        self.unasked = self.unasked + u64::from(new.asks() == 0) - u64::from(old.asks() == 0);
+        self.unasked = self.unasked + u64::from(new.probe_count() == 0) - u64::from(old.probe_count() == 0);
         self.due = self.due + u64::from(new.is_due()) - u64::from(old.is_due());
         old
     }

@@ -37,9 +37,9 @@ const ACCEPTABLE_MISS: f64 = 0.001;
 
 /// How many of one station's requests are taken as hints in a lap. A station that sends more is a scanner, and its
 /// requests say nothing about where devices are.
-const HINTS_A_STATION: u8 = 32;
+const MAX_HINTS_PER_STATION: u8 = 32;
 /// How many stations' requests are taken as hints in a lap.
-const HINTING_STATIONS: usize = 64;
+const MAX_HINTING_STATIONS: usize = 64;
 
 /// A sweep's settings.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +81,7 @@ pub struct Progress {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Phase {
+enum SweepPhase {
     /// On a lap over the targets.
     Lap { began: Instant },
     /// The lap is over, and late replies may still come.
@@ -104,13 +104,13 @@ pub struct Sweep {
     /// Estimates loss from the checks, and chooses the rate.
     loss: Loss,
     /// Whether the sweep is sending, waiting or done.
-    phase: Phase,
+    phase: SweepPhase,
     /// The state of each target.
     marks: Marks,
     /// Chooses the next target.
     order: Order,
     /// How many hints each station has given in this lap.
-    hinters: BTreeMap<Mac, u8>,
+    hints_by_station: BTreeMap<Mac, u8>,
     /// Frames sent, the loss checks included.
     probes: u64,
     /// When the latest probe was sent, or was last seen queued in this host.
@@ -145,11 +145,11 @@ impl Sweep {
             pacer: Pacer::new(config.rate, now),
             checks: LossChecks::new(config.timeout, config.seed),
             loss: Loss::new(config.rate, now),
-            phase: if targets.is_empty() { Phase::Done } else { Phase::Lap { began: now } },
+            phase: if targets.is_empty() { SweepPhase::Done } else { SweepPhase::Lap { began: now } },
             targets,
             config,
             marks,
-            hinters: BTreeMap::new(),
+            hints_by_station: BTreeMap::new(),
             probes: 0,
             last_sent: now,
             lap_found: false,
@@ -165,7 +165,7 @@ impl Sweep {
 
     /// How many probes an address has had, loss checks aside. The count stops at fifteen.
     pub fn attempts_for(&self, ip: Ipv4Addr) -> u8 {
-        self.targets.position(ip).map_or(0, |position| self.marks.all()[position as usize].asks())
+        self.targets.position(ip).map_or(0, |position| self.marks.all()[position as usize].probe_count())
     }
 
     /// Probes an address early, because a device is likely to be there. A hint costs no extra probe.
@@ -177,10 +177,10 @@ impl Sweep {
 
     /// Notes that a station has sent a request for an address. That is a hint, unless the station sends very many.
     pub fn note_sought(&mut self, asker: Mac, ip: Ipv4Addr) {
-        let has_room = self.hinters.len() < HINTING_STATIONS || self.hinters.contains_key(&asker);
+        let has_room = self.hints_by_station.len() < MAX_HINTING_STATIONS || self.hints_by_station.contains_key(&asker);
         if has_room && self.targets.position(ip).is_some_and(|position| self.marks.is_due(position)) {
-            let given = self.hinters.entry(asker).or_default();
-            if *given < HINTS_A_STATION {
+            let given = self.hints_by_station.entry(asker).or_default();
+            if *given < MAX_HINTS_PER_STATION {
                 *given += 1;
                 self.hint(ip);
             }
@@ -212,9 +212,9 @@ impl Sweep {
     /// When [`Self::poll`] has more to do. None once the sweep is over.
     pub fn wake_at(&self) -> Option<Instant> {
         match self.phase {
-            Phase::Lap { began } => Some(began.max(self.pacer.ready_at())),
-            Phase::Waiting { until } => Some(until),
-            Phase::Done => None,
+            SweepPhase::Lap { began } => Some(began.max(self.pacer.ready_at())),
+            SweepPhase::Waiting { until } => Some(until),
+            SweepPhase::Done => None,
         }
     }
 
@@ -231,7 +231,7 @@ impl Sweep {
         }
         if before.has_answered_since_resuming() {
             self.checks.answered(observation.ip);
-        } else if before.asks() > 1 && !before.has_answered() {
+        } else if before.probe_count() > 1 && !before.has_answered() {
             self.checks.await_second_reply(observation.ip, self.last_sent);
         } else {
             self.checks.on_first_reply(observation.ip);
@@ -246,7 +246,7 @@ impl Sweep {
     /// Notes that probes are still queued in this host, so the wait for replies can't have begun.
     pub fn note_queued(&mut self, now: Instant) {
         self.last_sent = now;
-        if let Phase::Waiting { until } = &mut self.phase {
+        if let SweepPhase::Waiting { until } = &mut self.phase {
             *until = now + self.config.timeout;
         }
     }
@@ -254,7 +254,7 @@ impl Sweep {
     /// Notes that a new device has just answered. This extends the final wait while a busy responder's replies still
     /// stream in.
     pub fn note_newcomer(&mut self, now: Instant) {
-        if let Phase::Waiting { until } = &mut self.phase {
+        if let SweepPhase::Waiting { until } = &mut self.phase {
             *until = (*until).max(now + self.config.timeout / 2);
         }
     }
@@ -268,13 +268,13 @@ impl Sweep {
             loss_checks: self.checks.sent(),
             loss_ratio: self.loss.ratio(),
             slowed_to: if rate < self.config.rate { Some(rate) } else { None },
-            complete: matches!(self.phase, Phase::Done) && trusted,
+            complete: matches!(self.phase, SweepPhase::Done) && trusted,
         }
     }
 
     /// How much has been sent, and an estimate of how much is left.
     pub fn progress(&self, now: Instant) -> Progress {
-        let Phase::Lap { .. } = self.phase else {
+        let SweepPhase::Lap { .. } = self.phase else {
             let time_left = self.wake_at().map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
             return Progress { sent: self.probes, left: 0, time_left };
         };
@@ -289,8 +289,8 @@ impl Sweep {
 
     /// Moves on by one probe, or to the next phase.
     fn step(&mut self, now: Instant) -> Option<Ipv4Addr> {
-        let Phase::Lap { began } = self.phase else {
-            self.phase = if self.wants_another_lap() { self.new_lap(now) } else { Phase::Done };
+        let SweepPhase::Lap { began } = self.phase else {
+            self.phase = if self.wants_another_lap() { self.new_lap(now) } else { SweepPhase::Done };
             return None;
         };
         if self.marks.due() == 0 {
@@ -298,7 +298,7 @@ impl Sweep {
             // A retry that follows at once would be lost in the same burst, or cross the reply.
             let earliest = now.max(began + self.config.timeout / 5);
             let until = self.last_sent + self.config.timeout;
-            self.phase = if self.wants_another_lap() { self.new_lap(earliest) } else { Phase::Waiting { until } };
+            self.phase = if self.wants_another_lap() { self.new_lap(earliest) } else { SweepPhase::Waiting { until } };
             return None;
         }
         self.checks.next_check(now, self.loss.stage(), self.loss.wants_checks()).or_else(|| {
@@ -308,10 +308,10 @@ impl Sweep {
         })
     }
 
-    fn new_lap(&mut self, began: Instant) -> Phase {
+    fn new_lap(&mut self, began: Instant) -> SweepPhase {
         self.lap_found = false;
         self.lap_dropped = false;
-        self.hinters.clear();
+        self.hints_by_station.clear();
         // With no loss, a probe from before the sweep was resumed is as good as one now.
         let is_second_lap = self.loss.laps() == 1 && !self.loss.is_seen();
         self.marks.start_lap(if is_second_lap { 2 } else { u32::MAX });
@@ -322,7 +322,7 @@ impl Sweep {
             let shuffled = || Pattern::Striding { offset: self.random.u64(..), stride: self.random.u64(..) };
             self.order.restart(self.loss.is_seen().then(shuffled));
         }
-        Phase::Lap { began }
+        SweepPhase::Lap { began }
     }
 
     fn wants_another_lap(&self) -> bool {
@@ -338,9 +338,9 @@ impl Sweep {
 
     /// Records the checks whose wait is over, and changes the rate if they call for it.
     fn record_checks(&mut self, now: Instant) {
-        while let Some(check) = self.checks.take_verdict(now) {
+        while let Some(check) = self.checks.take_finished(now) {
             self.loss.record(&check);
-            let adaptive = self.config.attempts.is_none() && matches!(self.phase, Phase::Lap { .. });
+            let adaptive = self.config.attempts.is_none() && matches!(self.phase, SweepPhase::Lap { .. });
             if adaptive && self.loss.reconsider_rate(now) {
                 self.pacer.set_rate(self.loss.rate());
                 // Laps count for the rate that they ran at, so the next one starts here.

@@ -22,7 +22,9 @@ pub struct Place {
 
 impl Place {
     pub(super) fn new(targets: &AddressSet, marks: &[Mark]) -> Self {
-        let code = |mark: &Mark| if mark.has_answered() && mark.asks() > 0 { ANSWERED } else { mark.asks().min(2) };
+        let code = |mark: &Mark| {
+            if mark.has_answered() && mark.probe_count() > 0 { ANSWERED } else { mark.probe_count().min(2) }
+        };
         let digits = marks.chunks(2).map(|pair| code(&pair[0]) | pair.get(1).map_or(0, code) << 2);
         let ranges = targets.targets().map(|target| target.all());
         Self {

@@ -12,7 +12,7 @@ use std::{collections::BTreeSet, net::Ipv4Addr, time::Duration};
 use arpscope_model::{Binding, Flag, LinkState, State};
 use arpscope_notation::{AddressSet, Mac};
 
-use super::{entry::Entry, table::Table, *};
+use super::{entry::BindingEntry, table::Table, *};
 use crate::{
     Ignored, Observation, Rate,
     sim::{Lan, NODE, ip, mac},
@@ -37,8 +37,8 @@ pub(super) fn key(n: u32) -> Key {
 }
 
 /// A device that has just answered a probe.
-pub(super) fn answering(now: Now) -> Entry {
-    let mut entry = Entry::candidate(now);
+pub(super) fn answering(now: Now) -> BindingEntry {
+    let mut entry = BindingEntry::candidate(now);
     entry.on_frame(Some(Duration::ZERO), true, now);
     entry.revive(now);
     entry.give_priority();
