@@ -29,7 +29,7 @@ impl Failure {
         Self { help: Some(help.to_string()), ..self }
     }
 
-    /// Prints it on standard error, and gives its exit status.
+    /// Prints the failure on standard error, and returns its exit status.
     pub(crate) fn exit(&self) -> ExitCode {
         tell("error", &self.message);
         if let Some(help) = &self.help {
@@ -39,7 +39,7 @@ impl Failure {
     }
 }
 
-/// Puts what was being done in front of an error.
+/// Adds the action that failed to an error's message.
 pub(crate) trait Doing<T> {
     /// Makes an error into the failure `cannot WHAT: ERROR`.
     fn cannot(self, what: impl Display) -> Result<T, Failure>;
@@ -59,7 +59,7 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn io::Read>, Failure> {
     Ok(Box::new(File::open(path).cannot(format_args!("read {}", path.display()))?))
 }
 
-/// Reads a text file that the user named. What `parse` refuses is bad usage.
+/// Reads and parses a text file that the user named. An error from `parse` counts as bad usage.
 pub(crate) fn parse_file<T, E: Display>(path: &Path, parse: fn(&str) -> Result<T, E>) -> Result<T, Failure> {
     let text = text::read(open(path)?).cannot(format_args!("read {}", path.display()))?;
     parse(&text).map_err(|error| Failure::usage(format!("{}: {error}", path.display())))

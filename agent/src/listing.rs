@@ -25,7 +25,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// A machine in JSON, in the same two places.
+/// A machine in JSON, as `scan -o json` and the agent's `/devices` both give it.
 #[derive(Debug, serde::Serialize)]
 pub(crate) struct MachineListing<'a> {
     pub(crate) mac: Mac,

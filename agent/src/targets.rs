@@ -1,4 +1,4 @@
-//! The flags for what to look at that `scan` and a standalone agent share.
+//! The target and VLAN flags that `scan` and a standalone agent share.
 
 use std::path::Path;
 

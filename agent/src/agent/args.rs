@@ -116,7 +116,7 @@ fn object_key(text: &str) -> Result<ObjectKey, &'static str> {
 }
 
 impl Args {
-    /// What to report into. None is standalone.
+    /// The object to report into. None if the agent runs standalone.
     pub(super) fn object_ref(&self) -> Result<Option<ObjectRef>, Failure> {
         match (&self.arpscan, self.node_name.as_deref()) {
             _ if self.standalone => Ok(None),
@@ -127,19 +127,20 @@ impl Args {
         }
     }
 
-    /// Where to serve. Prometheus and the kubelet call the pod's own address.
+    /// The address to serve on. The wildcard covers IPv6 in an IPv6 pod, since Prometheus and the kubelet call the
+    /// pod's own address.
     pub(super) fn listen(&self) -> SocketAddr {
         let is_ipv6 = self.pod_ip.as_ref().is_some_and(|ip| ip.parse::<Ipv6Addr>().is_ok());
         let widens = is_ipv6 && self.listen.ip() == Ipv4Addr::UNSPECIFIED;
         if widens { (Ipv6Addr::UNSPECIFIED, self.listen.port()).into() } else { self.listen }
     }
 
-    /// KubeEdge gives its pods no `$KUBERNETES_SERVICE_HOST`.
+    /// Whether the agent runs in a pod. The pod's IP counts too, since KubeEdge sets no `$KUBERNETES_SERVICE_HOST`.
     pub(super) fn is_in_pod(&self) -> bool {
         self.pod_ip.is_some() || std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
     }
 
-    /// Gives the targets, VLAN and source on the command line to the one interface that is watched.
+    /// Applies the command line's targets, VLAN and source address to the one interface that is watched.
     fn aim(&self, interfaces: &mut Vec<InterfaceSettings>) -> Result<(), Failure> {
         let targets = named_targets(&self.targets, self.file.as_deref())?;
         if targets.is_empty() && self.vlan.is_none() && self.source_ip.is_none() {

@@ -1,4 +1,4 @@
-//! The agent's conditions. Each gives the cause and the remedy.
+//! The agent's conditions. A condition's message gives the cause and the remedy.
 
 use arpscope_api::{Conditions, MAX_LISTED, condition};
 use arpscope_model::{Flag, LinkState};
@@ -10,7 +10,7 @@ use super::{
     snapshot::Snapshot,
 };
 
-/// The first reason, with all the messages.
+/// Combines several troubles into one, which has the first reason and all the messages.
 fn joined(troubles: impl IntoIterator<Item = Trouble>) -> Option<Trouble> {
     troubles.into_iter().reduce(|(reason, message), (_, more)| (reason, format!("{message}; {more}")))
 }
@@ -24,7 +24,8 @@ fn silence(segment: &SegmentCopy) -> Trouble {
     }
 }
 
-/// A VLAN that its switch port doesn't carry looks just like an empty one.
+/// Warns of a VLAN on which nothing has answered. A VLAN that the switch port doesn't carry looks just like an empty
+/// one.
 fn never_answered(segment: &SegmentCopy) -> Option<Trouble> {
     let vlan = segment.segment.vlan.or(segment.interface.as_ref().and_then(Interface::vlan))?;
     let is_swept = segment.first_sweep_done && !segment.policy.probe.is_empty() && !segment.policy.is_shared;
@@ -57,7 +58,7 @@ pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[C
         format!("at most {MAX_LISTED} devices are listed: the counts are exact, and the agent's /devices has them all");
     conditions.warn("Truncated", (snapshot.unlisted > 0).then_some(("TooManyDevices", truncated)));
 
-    // The rest are rare, so they are listed only while they hold.
+    // The remaining conditions are rare, so they are listed only while they are true.
     let is_lossy = |segment: &&SegmentCopy| segment.last_sweep.is_some_and(|sweep| !sweep.outcome.complete);
     let lossy = scanner.segments.iter().filter(is_lossy).map(|segment| {
         (

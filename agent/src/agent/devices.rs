@@ -18,7 +18,7 @@ use serde_json::json;
 use super::shared::Shared;
 use crate::listing::{Listing, MachineListing};
 
-/// Addresses read under one hold of the lock. The answer is streamed, so it never exists whole.
+/// How many addresses are read while the lock is held once. The response is streamed, so it is never whole in memory.
 const PAGE: usize = 256;
 
 #[derive(serde::Serialize)]
@@ -47,7 +47,7 @@ pub(super) async fn list(State(shared): State<Arc<Shared>>, Extension(Peer(peer)
         .into_response()
 }
 
-/// The text that opens an array, and then its pages.
+/// The chunks of a JSON array: the opening text, and then one chunk for each page that has items.
 fn array(opening: &str, pages: impl Iterator<Item = Vec<String>>) -> impl Iterator<Item = String> {
     let pages = pages.filter(|entries| !entries.is_empty()).enumerate();
     let pages =
@@ -55,7 +55,7 @@ fn array(opening: &str, pages: impl Iterator<Item = Vec<String>>) -> impl Iterat
     std::iter::once(opening.to_owned()).chain(pages)
 }
 
-/// The machines that have said something or are strays, one segment after another.
+/// Pages of JSON for the machines that have announced something or are strays, one segment after another.
 fn machine_pages(shared: Arc<Shared>) -> impl Iterator<Item = Vec<String>> {
     let (mut index, mut from) = (0, Mac::ZERO);
     std::iter::from_fn(move || {
@@ -75,7 +75,7 @@ fn machine_pages(shared: Arc<Shared>) -> impl Iterator<Item = Vec<String>> {
     })
 }
 
-/// The entries of the first addresses from `from` on, and where the next page starts.
+/// One page of devices as JSON, starting at the address `from`, and the address at which the next page starts.
 fn page(shared: &Shared, from: Ipv4Addr) -> (Vec<String>, Option<Ipv4Addr>) {
     let mut addresses: Vec<(Segment, Vec<Binding>)> = Vec::new();
     for segment in shared.scanner().segments() {

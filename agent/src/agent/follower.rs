@@ -1,4 +1,5 @@
-//! Following the agent's object: its settings and rescans go to the scanner, and its status may be resumed from.
+//! Following the agent's object. Its settings and rescan requests go to the scanner, and a restarted agent may resume
+//! from its status.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -29,14 +30,14 @@ struct Spec {
     assignment: Option<Result<Assignment, String>>,
 }
 
-/// A restart that takes fewer seconds is no gap in the history, and must write nothing.
+/// A restart that takes at most this many seconds does not count as a gap in the history, and must cause no write.
 const QUICK_RESTART: i64 = 120;
 
 pub(super) struct Follower<'a> {
     shared: &'a Shared,
     publisher: &'a Publisher,
     outbox: Arc<Outbox>,
-    /// What to resume from, until the agent starts watching.
+    /// The checkpoint to resume from. It is taken when the agent starts watching.
     checkpoint: Option<Checkpoint>,
     /// The latest spec. None before the first contact.
     spec: Option<Spec>,
@@ -56,7 +57,7 @@ impl<'a> Follower<'a> {
         Self { shared, publisher, outbox, checkpoint, spec: None, rescan: None, has_noted_absence: false }
     }
 
-    /// Starts watching with whatever is known by now, unless it has started already.
+    /// Starts watching with whatever is known by now, unless the agent has started already.
     pub(super) fn start(&mut self) {
         if self.publisher.last().is_none() {
             self.note_absence(None);
@@ -65,7 +66,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Puts the time since an earlier process last watched into the journal, if there was one.
+    /// If an earlier agent process ran here, records in the journal that nothing was observed since it last watched.
     fn note_absence(&mut self, status: Option<&Report>) {
         let saved = self.checkpoint.as_ref().and_then(Checkpoint::last_heard);
         if let Some(since) = saved.max(status.and_then(last_change)) {
@@ -76,7 +77,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Takes in a version of the object.
+    /// Handles a version of the object that was read from the API server.
     pub(super) fn on_object(&mut self, object_ref: &ObjectRef, object: &Stored) {
         let (uid, generation, now) = (object.metadata.uid.clone(), object.metadata.generation, now());
         let spec = Spec { uid, generation, assignment: object_ref.assignment(object) };
@@ -96,7 +97,7 @@ impl<'a> Follower<'a> {
         if is_new_rescan {
             let reported = self.publisher.last().and_then(|last| last.rescan.clone());
             let mut scanner = self.shared.scanner();
-            // A rescan that an earlier process took on is no reason to lose the sweep's place.
+            // If an earlier process already accepted this rescan, the sweeps keep their places and don't restart.
             if reported.map(|rescan| rescan.token) != token {
                 scanner.restart_sweeps(now);
             }
@@ -121,7 +122,7 @@ impl<'a> Follower<'a> {
     fn on_first_contact(&mut self, spec: &Spec, object: &Stored, now: Now) {
         let status = object.report();
         self.shared.journal().log.follow(status.as_ref().map(|status| status.journal.clone()).unwrap_or_default());
-        // The controller may have been down too, and so have marked nothing.
+        // The controller may have been down too, and so may not have marked the status as stale.
         let saved_at = self.checkpoint.as_ref().and_then(Checkpoint::last_heard);
         let was_long_away = saved_at.is_some_and(|at| arpscope_api::now().as_second() - at > QUICK_RESTART);
         if !self.has_noted_absence && (was_long_away || object.is_marked_stale()) {
@@ -137,7 +138,7 @@ impl<'a> Follower<'a> {
         }
         drop(scanner);
 
-        // What it overheard while it had no settings is new to this process, not to the cluster.
+        // The devices that the agent overheard before it had settings are new to this process, but not to the cluster.
         if only_listened {
             self.outbox.discard(EventKind::DeviceDiscovered.name());
         }
@@ -152,7 +153,7 @@ impl<'a> Follower<'a> {
         self.shared.scanner().start_settings_check(now);
     }
 
-    /// Resumes from the checkpoint, and from a status that is no older.
+    /// Resumes from the checkpoint and from `status`, which must be no older than the checkpoint.
     fn resume(&mut self, status: Option<Report>, now: Now) {
         let asked_at = self.checkpoint.as_mut().map(|saved| std::mem::take(&mut saved.asked_at)).unwrap_or_default();
         let (saved, saved_report) = self.checkpoint.take().map(Checkpoint::into_parts).unwrap_or_default();
@@ -165,12 +166,13 @@ impl<'a> Follower<'a> {
     }
 }
 
-/// The rollback that an earlier agent was in.
+/// The rollback that was in force for an earlier agent, according to the status that it wrote.
 fn reported_rollback(status: &Report, spec: &Spec) -> Option<Fallback> {
     if status.rollback.is_some() {
         return status.rollback.clone();
     }
-    // The first release's agents say only that they refuse the spec that they last read.
+    // Agents of the first release report no `rollback`. They set only a condition, which means that they rejected the
+    // spec that they last read.
     let refuses_this_spec = says_rolled_back(&status.conditions) && status.observed_generation == spec.generation;
     let rejected = spec.assignment.clone()?.ok().filter(|_| refuses_this_spec)?;
     Some(Fallback::new(None, Some(rejected)))

@@ -1,4 +1,5 @@
-//! Putting changes into words, once for the log, `recentChanges` and the Events, and numbering them for history.
+//! Describes each change in one sentence, shared by the log, `recentChanges` and the Events, and numbers the changes
+//! for history.
 
 use std::{
     collections::VecDeque,
@@ -15,7 +16,7 @@ use super::{journal_log::JournalLog, report::Outbox, scanner::News, token_bucket
 
 const RECENT: usize = 20;
 
-/// A MAC with its vendor, and then its name and model.
+/// Describes a machine by its MAC and vendor, followed by its name and model.
 fn who(mac: Mac, news: &News, vendors: &Vendors) -> String {
     let vendor = vendors.lookup(mac);
     let title = news.machines.get(&mac).and_then(|machine| machine.title(vendor.as_deref()));
@@ -27,11 +28,11 @@ pub(super) struct Journal {
     pub(super) log: JournalLog,
     /// The lines for `recentChanges`, oldest first.
     recent: VecDeque<String>,
-    /// None where no Events are sent.
+    /// The queue of Kubernetes Events. None if the agent sends no Events.
     outbox: Option<Arc<Outbox>>,
-    /// Keeps a flood out of the log.
+    /// Limits the rate of log lines, so that a flood of changes can't fill the log.
     log_lines: TokenBucket,
-    /// Changes left out of the log since its last line.
+    /// How many changes were left out of the log since its last line.
     unlogged: u64,
 }
 

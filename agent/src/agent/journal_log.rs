@@ -1,4 +1,5 @@
-//! The status's `journal`: the latest changes, numbered so that a reader takes each once and knows what it missed.
+//! The status's `journal`: the latest changes, numbered so that a reader processes each change once and can tell which
+//! ones it missed.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,7 @@ type Interfaces = BTreeMap<String, InterfaceReport>;
 #[derive(Debug, Default)]
 pub(super) struct JournalLog {
     entries: Journal,
-    /// The time of the last entry that has left the latest [`JOURNAL_LENGTH`].
+    /// The time of the entry that most recently dropped out of the latest [`JOURNAL_LENGTH`] entries.
     aged_at: Option<i64>,
     /// The segments whose links went down while this process watched them, and when.
     down_since: BTreeMap<String, i64>,
@@ -29,7 +30,7 @@ impl JournalLog {
         self.insert(self.last().next(), event.clone().into());
     }
 
-    /// Makes the first entry, unless there is one.
+    /// Adds the opening `JournalBegan` entry if the journal is empty.
     pub(super) fn begin(&mut self, at: i64) {
         if self.entries.is_empty() {
             self.push(&Event::new(at, Change::JournalBegan));
@@ -48,8 +49,8 @@ impl JournalLog {
         }
     }
 
-    /// Carries on from a stored journal, whose numbers a reader may have seen. Entries of this one that it lacks follow
-    /// it, under new numbers if theirs are taken.
+    /// Continues from a stored journal, whose numbers a reader may already have seen. Local entries that the stored
+    /// journal lacks are appended to it, under new numbers if their own are taken.
     pub(super) fn follow(&mut self, stored: Journal) {
         let own = std::mem::replace(&mut self.entries, stored);
         let is_stored = |entry: &Written<Event>| self.entries.values().any(|stored| stored == entry);
@@ -64,7 +65,8 @@ impl JournalLog {
         }
     }
 
-    /// Adds what only a comparison of two reports shows: new names and firmware, and links that work again.
+    /// Records the changes that show only when two reports are compared: new names, new firmware, and links that work
+    /// again.
     pub(super) fn compare(&mut self, before: &Interfaces, after: &Interfaces, at: i64) {
         self.down_since.retain(|key, _| after.contains_key(key));
         for (key, new) in after {

@@ -1,4 +1,4 @@
-//! Which machines a report lists, and in what order they get its room.
+//! Which machines a report lists, and which of them come first when space is short.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,8 @@ use super::scanner::SegmentCopy;
 /// The most strays that a segment lists, and the most other machines with no binding.
 const MAX_UNBOUND: usize = 128;
 
-/// A segment's machines, those that can't have been forged first. `watched` has its listed devices.
+/// A segment's machines in order of priority: the ones that can't have been forged come first. `watched` is the
+/// segment's report, with its devices already listed.
 pub(super) fn ranked(
     segment: &SegmentCopy,
     watched: &InterfaceReport,
@@ -57,7 +58,7 @@ pub(super) fn ranked(
     confirmed
 }
 
-/// Whether a machine with no binding is this node's to list. On a shared segment, every watcher hears it.
+/// Whether this node should list a machine that has no binding. On a shared segment, every agent hears the machine.
 fn is_ours(segment: &SegmentCopy, mac: Mac, machine: &Machine) -> bool {
     let Some(whole) = &segment.shared_from else { return true };
     let is_inside = |address: &std::net::IpAddr| matches!(*address, std::net::IpAddr::V4(ip) if whole.contains(ip));

@@ -78,7 +78,7 @@ impl Metrics {
 
     pub(super) fn segment(&self, key: &str) -> SegmentMetrics {
         let families = self.families.clone();
-        // A counter that starts at zero shows its first increase.
+        // Create the counters at zero, so that Prometheus sees their first increase.
         families.sweeps.with_label_values(&[key]);
         for reason in EventKind::announced().map(EventKind::name) {
             families.changes.with_label_values(&[key, reason]);
@@ -112,7 +112,7 @@ impl Metrics {
     }
 }
 
-/// One interface's series, which go when it does.
+/// One interface's series. They are removed from the registry when this is dropped.
 pub(super) struct SegmentMetrics {
     key: String,
     families: Families,

@@ -52,7 +52,7 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
     args.log.init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start")?;
     let result = runtime.block_on(agent(args));
-    // A name look-up on a dead uplink would hold up the exit.
+    // Don't wait for blocking tasks: a DNS look-up on a dead uplink would hold up the exit.
     runtime.shutdown_background();
     result
 }
@@ -83,7 +83,7 @@ async fn agent(args: Args) -> Result<(), Failure> {
         Options { flags, io: args.io, max_bindings: args.max_bindings as usize, yields: is_arpscan, vendors, rules };
     let default_interface = saved.as_ref().and_then(|saved| saved.default_interface.clone());
     let scanner = Scanner::new(options, failsafe, default_interface, metrics.clone()).cannot("watch the interfaces")?;
-    // A scanner's ServiceAccount may write its status and nothing else.
+    // The ServiceAccount of an Arpscan's scanner may write its status and nothing else.
     let sends_events = cluster.is_some() && !is_arpscan;
     let journal = Journal::new(sends_events.then(|| outbox.clone()), Instant::now());
     let shared = Arc::new(Shared::new(scanner, journal, metrics.clone(), cluster.is_none()));
@@ -104,7 +104,7 @@ async fn agent(args: Args) -> Result<(), Failure> {
         follower.borrow_mut().start();
         std::future::pending::<()>().await;
     };
-    // The last changes go into the status and the checkpoint before either stops.
+    // Publish once more on a stop signal, so that the last changes reach the status and the checkpoint.
     let stop = stop.map(|()| publisher.publish()).shared();
     let report = async {
         let Some((object_ref, kube)) = cluster else { return stop.clone().await };
@@ -121,7 +121,8 @@ async fn agent(args: Args) -> Result<(), Failure> {
         keeper.run(|| publisher.checkpoint(), built, stop.clone()).await;
     };
     let router = routes(shared.clone()).route("/devices", get(devices::list).with_state(shared.clone()));
-    // Its port tells a successor that this agent may still be probing, so it is held until the process ends.
+    // The bound port tells a successor that this agent may still be probing, so the port is held until the process
+    // ends.
     tokio::spawn(serve(listener, router));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %args.listen(), "started");
     tokio::select! {
@@ -134,15 +135,17 @@ async fn agent(args: Args) -> Result<(), Failure> {
 async fn cluster() -> Result<kube::Client, Failure> {
     let help = |failure: Failure| failure.help("set $KUBECONFIG, run in a pod, or use --standalone");
     let mut config = kube::Config::infer().await.cannot("find a cluster").map_err(help)?;
-    // kube would send a refused upload up to fifteen more times, beneath the reporter's own backoff.
+    // kube would resend a refused upload up to fifteen times, underneath the status writer's own backoff.
     config.default_retry = false;
     connect(config).cannot("set up a client for the cluster")
 }
 
-/// Binds the port, which is also what keeps two agents on one node from adding their rates.
+/// Binds the metrics port. The port also keeps two agents on one node from probing at once, which would add up their
+/// rates.
 ///
-/// In a rolling upgrade the new pod starts beside the old, whose answers pass its probes. So it
-/// proves itself here, and fails if it could not do the job, while the old one is still running.
+/// In a rolling upgrade the new pod starts beside the old one, and the old agent answers the new pod's health checks.
+/// So the new agent checks here that it can open a raw socket and read its object. If it can't, it fails while the old
+/// agent is still running.
 async fn listen(args: &Args, cluster: Option<&(ObjectRef, kube::Client)>) -> Result<TcpListener, Failure> {
     let mut proven = false;
     loop {

@@ -13,10 +13,10 @@ use super::{
     checkpoint::Checkpoint, conditions::conditions, shared::Shared, snapshot::Snapshot, unwatched::stopped_watching,
 };
 
-/// Changes that follow each other this closely make one report.
+/// Changes that follow each other this closely are combined into one report.
 const COALESCE: Duration = Duration::from_millis(100);
 
-/// What the agent's object has asked for, which the report acknowledges.
+/// The requests from the agent's object that the report acknowledges.
 #[derive(Default)]
 struct Requested {
     /// None before the first contact.
@@ -25,15 +25,16 @@ struct Requested {
     rescan: Option<String>,
 }
 
-/// It lives on the async thread, whose tasks all borrow it.
+/// Builds and publishes reports. The publisher lives on the async thread, whose tasks all borrow it.
 pub(super) struct Publisher {
     shared: Arc<Shared>,
     /// The last report, or the one that was resumed from. None until the agent starts watching.
     last: RefCell<Option<Arc<Report>>>,
     requested: RefCell<Requested>,
-    /// Each report that differs from the one before.
+    /// Publishes every report that differs from the one before.
     reports: watch::Sender<Option<Arc<Report>>>,
-    /// Signals each time that a report was built, since the checkpoint holds more than it does.
+    /// Signals after every build, even if the report is unchanged, since the checkpoint holds more than the report
+    /// does.
     built: watch::Sender<()>,
     in_pod: bool,
 }
@@ -56,7 +57,7 @@ impl Publisher {
         self.last.borrow().clone()
     }
 
-    /// Carries on from an earlier report, so that nothing in it is written again.
+    /// Continues from an earlier report, so that nothing in that report is written again.
     pub(super) fn resume_from(&self, report: Report) {
         self.shared.journal().resume_from(&report.recent_changes);
         self.last.replace(Some(Arc::new(report)));
@@ -82,12 +83,12 @@ impl Publisher {
             self.shared.changed.notified().await;
             let began = Instant::now();
             self.publish();
-            // A huge inventory takes a while to go through. It never gets more than a twentieth of the time.
+            // Building the report of a huge inventory is slow. The pause limits building to a twentieth of the time.
             tokio::time::sleep(COALESCE.max(began.elapsed() * 20)).await;
         }
     }
 
-    /// A checkpoint of things as they stand. None until the agent starts watching.
+    /// A checkpoint of the current state. None until the agent starts watching.
     pub(super) fn checkpoint(&self) -> Option<Checkpoint> {
         let places = self.shared.scanner().places();
         let asked_at = self.shared.scanner().asked_at();

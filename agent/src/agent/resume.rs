@@ -13,15 +13,16 @@ use super::snapshot::MAX_RANGES;
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Inventory {
-    /// Every target has been asked for, and all that was found is here.
+    /// Every target has been probed, and everything that was found is in `bindings`.
     pub(super) first_sweep_done: bool,
-    /// Just which targets, where that is known. It says more than `first_sweep_done`, since the targets may change.
+    /// Exactly which targets have been probed, if known. This is more precise than `first_sweep_done`, since the
+    /// targets may change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) asked: Vec<Written<Target>>,
-    /// The sweeps under way. All that they have found is here.
+    /// How far the sweeps under way have got. Everything that they have found is in `bindings`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) places: Vec<Place>,
-    /// They come from a report, which doesn't say whether one that answers was confirmed.
+    /// The bindings come from a report, which doesn't say whether a device that is present was confirmed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) from_report: bool,
     pub(super) bindings: Vec<Binding>,
@@ -44,7 +45,7 @@ fn is_truncated(report: &Report) -> bool {
 pub(super) fn listed(report: &Report) -> Inventories {
     let written_after = last_change(report).unwrap_or_default();
     let inventory = |watched: &InterfaceReport| {
-        // What a truncated report left out must be found again, and that is no news.
+        // The devices that a truncated report left out must be found again, and must not be announced as new.
         let (coverage, is_whole) = (&watched.coverage, !is_truncated(report));
         let has_exact_ranges = coverage.exclusions.len() != MAX_RANGES;
         Inventory {
@@ -66,7 +67,7 @@ fn listed_bindings(watched: &InterfaceReport, written_after: i64) -> Vec<Binding
         binding.flags = holder.flags.iter().copied().collect();
         let machine = watched.machines.get(&mac).filter(|machine| machine.last_seen.is_some() && !machine.stray);
         binding.confirmed = machine.is_some_and(|machine| !machine.unconfirmed);
-        // Where the report doesn't say, it is the latest time by which the device had not yet gone.
+        // If the report gives no `lastSeen`, use the latest time at which the device can't yet have left.
         binding.last_seen = match (holder.state, machine.and_then(|machine| machine.last_seen)) {
             (State::Online | State::Conflict, _) => binding.since.max(written_after - lag),
             (_, Some(last_seen)) if last_seen.as_second() <= binding.since => last_seen.as_second(),
@@ -77,8 +78,8 @@ fn listed_bindings(watched: &InterfaceReport, written_after: i64) -> Vec<Binding
     bindings.collect()
 }
 
-/// What to resume from. The status, if there is one, is no older than the checkpoint, so it says how things stand.
-/// The checkpoint adds what a status can't hold.
+/// The inventories to resume from. A status, if given, is no older than the checkpoint, so the status decides the
+/// current state. The checkpoint adds the details that a status can't hold.
 pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTreeMap<String, Remembered> {
     if let Some(status) = status {
         let merge = |(key, listed): (String, Inventory)| {

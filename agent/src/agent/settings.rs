@@ -11,10 +11,11 @@ use arpscope_api::{
 };
 use arpscope_notation::{AddressSet, Mac};
 
-/// Where the controller wants the node's frames spent. It can add none, so it needs no rollout and no checkpoint.
+/// Where the controller wants the node to spend its probes. Priorities can't add any frames, so they need no rollout
+/// and no checkpoint.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Priorities {
-    /// By segment, what other nodes watch.
+    /// The addresses that other nodes watch, by segment.
     pub(super) left_to_peers: BTreeMap<String, AddressSet>,
     pub(super) declared_macs: Arc<BTreeSet<Mac>>,
 }
@@ -28,13 +29,13 @@ impl From<NodeConfigSpec> for Priorities {
     }
 }
 
-/// What the scanner is to do.
+/// The scanner's configuration, worked out from the flags and the settings in force.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct ScanConfig {
     pub(super) settings: Settings,
     /// The most frames a second on all ports together.
     pub(super) rate_share: Option<u32>,
-    /// Why it must only listen, though the mode may be Active: a reason and a message.
+    /// Why the agent must only listen, even if the mode is Active.
     pub(super) listen_only: Option<(&'static str, &'static str)>,
 }
 
@@ -42,7 +43,7 @@ pub(super) struct ScanConfig {
 #[derive(Clone, Debug)]
 pub(super) struct Flags {
     baseline: Baseline,
-    /// What it listens with until it has settings.
+    /// The parsed flags, which the agent listens with until it has settings.
     parsed: Settings,
     require_site: bool,
 }

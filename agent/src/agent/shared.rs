@@ -1,4 +1,4 @@
-//! Where the scanner's thread and the async side meet.
+//! The state that the scanner's thread shares with the async tasks.
 
 use std::{
     io,
@@ -22,7 +22,7 @@ use super::{
 /// In a flood the thread rests this long between ticks, so that others get the lock and the core.
 const FLOOD_REST: Duration = Duration::from_millis(2);
 
-/// Whoever needs both locks takes the scanner's first.
+/// The shared state. Code that needs both locks must take the scanner's first.
 pub(super) struct Shared {
     scanner: Mutex<Scanner>,
     journal: Mutex<Journal>,
@@ -48,7 +48,7 @@ impl Shared {
         }
     }
 
-    /// No probe is sent and no frame is read while this is held.
+    /// Locks the scanner. No probe is sent and no frame is read while the guard is held.
     pub(super) fn scanner(&self) -> MutexGuard<'_, Scanner> {
         self.scanner.lock()
     }
@@ -61,13 +61,13 @@ impl Shared {
         ScannerCopy::take(|| self.scanner())
     }
 
-    /// The scanner's thread. It returns only if waiting fails.
+    /// The main loop of the scanner's thread. The loop ends only if waiting for events fails.
     pub(super) fn scan(&self) -> io::Result<std::convert::Infallible> {
         let events = self.scanner().events();
         loop {
             let mut scanner = self.scanner();
             let tick = scanner.tick();
-            // Taken before the other lock is let go, so that no report has a change without its line in the journal.
+            // Lock the journal before releasing the scanner, so that no report has a change without its journal entry.
             let mut journal = self.journal();
             drop(scanner);
             for news in &tick.news {
@@ -91,12 +91,12 @@ impl Health for Shared {
         self.metrics.registry.render()
     }
 
-    /// The process ends if its scanner does, and no restart would mend an uplink.
+    /// The agent is always live: the process ends if the scanner does, and a restart would not mend an uplink.
     fn live(&self) -> Result<(), &'static str> {
         Ok(())
     }
 
-    /// The controller reads this, through the pod, as "its report is current".
+    /// The controller takes the pod's readiness to mean that the agent's report is current.
     fn ready(&self) -> Result<(), &'static str> {
         let reporting = self.standalone || self.metrics.reporter.connected.get() > 0.0;
         if reporting { Ok(()) } else { Err("cannot report: the API server is unreachable, or the object is missing") }

@@ -18,7 +18,7 @@ use super::{
 
 /// Leaves room under 1 MiB for the conditions, the recent changes and the journal.
 const MAX_BYTES: usize = 950_000;
-/// The limit on each list of ranges, where a segment is not shared.
+/// The most ranges in any one list, on a segment that is not shared.
 pub(super) const MAX_RANGES: usize = 64;
 /// How many addresses in conflict a condition names.
 const NAMED_CONFLICTS: usize = 10;
@@ -29,7 +29,7 @@ pub(super) struct Snapshot {
     pub(super) interfaces: BTreeMap<String, InterfaceReport>,
     pub(super) rollback: Option<Fallback>,
     pub(super) summary: Summary,
-    /// Addresses by state, for each segment.
+    /// For each segment, the number of addresses in each state.
     pub(super) counts: BTreeMap<String, BTreeMap<State, u32>>,
     /// The first few addresses in conflict.
     pub(super) conflicts: Vec<Ipv4Addr>,
@@ -38,7 +38,8 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    /// `before` keeps measurements from changing by a hair, which would be a write.
+    /// `before` is the previous report. Its measurements are kept if the new ones differ only slightly, since any
+    /// change costs a write.
     pub(super) fn new(copy: &ScannerCopy, vendors: &Vendors, rules: &Rules, before: &Report) -> Self {
         let rollback = copy.settings.rejected.is_some().then(|| copy.settings.clone());
         let mut snapshot = Self { rollback, ..Self::default() };
@@ -61,7 +62,8 @@ impl Snapshot {
         snapshot
     }
 
-    /// Lists as many as fit: conflicts first, then what has answered a probe, and only then what may be forged.
+    /// Lists as many devices as fit: conflicts first, then devices that have answered a probe, and last those that may
+    /// be forged.
     fn list_devices(&mut self, segments: &[SegmentCopy], vendors: &Vendors, room: &mut usize) {
         let rank = |holders: &[Binding]| match holders[0].state {
             State::Conflict => 0,
@@ -100,7 +102,7 @@ impl Snapshot {
     }
 }
 
-/// Takes so many bytes out of the room, if they fit.
+/// Subtracts `bytes` from `room` if they fit, and says whether they did.
 fn take(room: &mut usize, bytes: usize) -> bool {
     room.checked_sub(bytes).inspect(|&left| *room = left).is_some()
 }
@@ -120,7 +122,7 @@ fn listed(holders: &[Binding], vendors: &Vendors) -> AddressReport {
     AddressReport { mac: holders[0].mac, holder: holder(&holders[0]), others }
 }
 
-/// At most `limit` ranges that cover the set. The last stands for all that remain.
+/// At most `limit` ranges that cover the set. If the set has more, the last range spans all the remaining ones.
 pub(super) fn ranges(set: &AddressSet, limit: usize) -> Vec<Written<Target>> {
     let mut ranges: Vec<Target> = set.targets().collect();
     if let [first, .., last] = ranges.get(limit - 1..).unwrap_or_default() {
@@ -135,7 +137,7 @@ fn describe(segment: &SegmentCopy, before: Option<&InterfaceReport>) -> Interfac
     let was = before.map(|before| before.coverage.clone()).unwrap_or_default();
     let tag = segment.segment.vlan;
     let Some(interface) = segment.interface.as_ref().filter(|_| segment.link != LinkState::Down) else {
-        // What it was last known as still tells peers which MAC to look for.
+        // Keep the interface's last known details, which still tell peers which MAC to look for.
         let (mac, vlan, subnets) =
             before.map(|before| (before.mac, before.vlan, before.subnets.clone())).unwrap_or_default();
         let coverage = Coverage { link: LinkState::Down, ..was };
@@ -151,7 +153,7 @@ fn describe(segment: &SegmentCopy, before: Option<&InterfaceReport>) -> Interfac
     InterfaceReport {
         mac: Some(interface.mac),
         vlan: Some(tag.or(interface.vlan()).map_or(0, Vlan::id)),
-        // An untagged address is not on the VLAN.
+        // The interface's untagged addresses are not on the tagged VLAN.
         subnets: if tag.is_none() { interface.subnets().into_iter().take(MAX_RANGES).collect() } else { Vec::new() },
         uplink: segment.uplink.clone(),
         coverage: coverage(segment, &was),
@@ -200,7 +202,7 @@ pub(super) mod tests {
 
     use super::*;
 
-    /// 10,000 bindings on eth0, of which the two highest share an address, each after this edit.
+    /// A copy with 10,000 bindings on eth0, of which the last two share an address. `edit` is applied to every binding.
     pub(in crate::agent) fn crowd(edit: impl Fn(&mut Binding)) -> ScannerCopy {
         let binding = |n: u32| {
             let state = if n >= 9998 { State::Conflict } else { State::Online };

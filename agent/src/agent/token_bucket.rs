@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 #[derive(Clone, Debug)]
 pub(super) struct TokenBucket {
-    /// The most tokens that it holds.
+    /// The most tokens that the bucket holds.
     capacity: f64,
-    /// How fast it refills.
+    /// The refill rate, in tokens a second.
     per_second: f64,
-    /// What it held at `as_of`. After an overdraft it is negative.
+    /// The tokens in the bucket at `as_of`. The number is negative after an overdraft.
     tokens: f64,
     as_of: Instant,
 }
@@ -20,7 +20,7 @@ impl TokenBucket {
         Self { capacity, per_second: refill as f64 / period.as_secs_f64(), tokens: capacity, as_of: now }
     }
 
-    /// When it will hold this much, or be full.
+    /// When the bucket will hold `amount` tokens, or be full if `amount` is more than its capacity.
     pub(super) fn holds_at(&self, amount: usize) -> Instant {
         self.as_of
             + Duration::from_secs_f64(((amount as f64).min(self.capacity) - self.tokens).max(0.0) / self.per_second)
@@ -31,13 +31,13 @@ impl TokenBucket {
         (self.tokens, self.as_of) = ((self.tokens + regained).min(self.capacity) - amount as f64, now);
     }
 
-    /// Spends the amount, or all that there is.
+    /// Spends `amount` tokens, or empties the bucket if it holds fewer.
     pub(super) fn drain(&mut self, amount: usize, now: Instant) {
         self.spend(amount, now);
         self.tokens = self.tokens.max(0.0);
     }
 
-    /// Spends the amount if it is there.
+    /// Spends `amount` tokens if the bucket holds that many, and says whether it did.
     pub(super) fn take(&mut self, amount: usize, now: Instant) -> bool {
         let affordable = amount as f64 <= self.capacity && self.holds_at(amount) <= now;
         if affordable {

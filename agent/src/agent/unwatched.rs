@@ -7,15 +7,15 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 const KIND: &str = "StoppedWatching";
-/// A change that has stood for this long was meant.
+/// The condition is dropped after this long, since a change that nobody has reverted by then was intended.
 const LASTS: SignedDuration = SignedDuration::from_hours(24);
 
-/// Each segment's VLAN, with all that the node would watch there alone.
+/// For every segment, its VLAN and all the addresses that the node would watch there if it shared none with peers.
 fn extents(report: &Report) -> Vec<(u16, AddressSet)> {
     report.interfaces.values().map(|watched| (watched.vlan.unwrap_or(0), watched.coverage.whole())).collect()
 }
 
-/// What one of the earlier segments has lost, if any device was answering there.
+/// Describes the addresses of an earlier segment that are no longer watched. None if no device was answering at them.
 fn describe_loss(key: &str, before: &InterfaceReport, after: &[(u16, AddressSet)]) -> Option<String> {
     let same_vlan = after.iter().filter(|(vlan, _)| *vlan == before.vlan.unwrap_or(0));
     let lost = same_vlan.fold(before.coverage.whole(), |lost, (_, kept)| lost.without(kept));
@@ -26,9 +26,10 @@ fn describe_loss(key: &str, before: &InterfaceReport, after: &[(u16, AddressSet)
     (count > 0).then(|| format!("{}{more} on {key}, where {count} answered", ranges.join(", ")))
 }
 
-/// The condition for `new`, which follows `last`. It stands until the settings or the targets next change, or for a day.
+/// The `StoppedWatching` condition for the report `new`, which follows `last`. The condition stays until the settings
+/// or the targets next change, or for a day.
 pub(super) fn stopped_watching(last: &Report, new: &Report, now: Timestamp) -> Option<Condition> {
-    // What an agent listens to before it knows its settings was never asked for.
+    // Nobody chose the addresses that an agent listens to before it knows its settings, so dropping them is no loss.
     let lacks_settings = |report: &Report| {
         condition(&report.conditions, "ListenOnly", true).is_some_and(|why| why.reason == "SettingsUnknown")
     };

@@ -30,15 +30,16 @@ pub(crate) fn classified(
     announcement
 }
 
-/// Memberships of the groups of mDNS, SSDP and WS-Discovery, without which a snooping switch withholds them.
+/// Memberships of the multicast groups of mDNS, SSDP and WS-Discovery. Without them, a snooping switch withholds those
+/// announcements.
 ///
-/// The kernel reports them by IGMP and MLD until this is dropped. The sockets are bound to no port.
+/// The kernel reports the memberships by IGMP and MLD until this is dropped. The sockets are bound to no port.
 pub(crate) struct Joins {
     _sockets: [Option<Socket>; 2],
 }
 
 impl Joins {
-    /// It joins as many as it can. A host may have no IPv6.
+    /// Joins as many of the groups as possible. Failures are ignored, since a host may have no IPv6.
     pub(crate) fn new(interface: &Interface) -> Self {
         let [ipv4, ipv6] = [Domain::IPV4, Domain::IPV6].map(|domain| Socket::new(domain, Type::DGRAM, None).ok());
         if let Some(socket) = &ipv4 {

@@ -1,4 +1,4 @@
-//! Putting each identify request to one machine after another.
+//! Sending the identify requests to one machine after another.
 
 use std::{
     collections::VecDeque,
@@ -14,8 +14,8 @@ use arpscope_scan::{Origin, link::AnnouncementSocket, netlink};
 const OPEN_QUERIES: usize = 256;
 
 pub(crate) struct Questioner {
-    /// Holds the port that answers go to. They are read from the raw socket, but without this the kernel would refuse
-    /// each by ICMP, and send ARP for that.
+    /// Holds the UDP port that answers go to. The answers are read from the raw socket, but without a bound port the
+    /// kernel would refuse each one by ICMP, and send ARP to do so.
     answers: UdpSocket,
     /// The first name server, and a socket to ask it from.
     resolver: Option<(SocketAddr, UdpSocket)>,
@@ -33,7 +33,7 @@ fn resolver() -> Option<(SocketAddr, UdpSocket)> {
     Some(((server, 53).into(), socket))
 }
 
-/// Whether a packet for `server` would go to any of these, as its end or as its first router.
+/// Whether a packet for `server` would go to any of `addresses`, as its destination or as its first router.
 fn is_reached_through(server: IpAddr, addresses: &AddressSet) -> bool {
     let IpAddr::V4(server) = server else { return false };
     let passes_one =
@@ -42,7 +42,8 @@ fn is_reached_through(server: IpAddr, addresses: &AddressSet) -> bool {
 }
 
 impl Questioner {
-    /// The host's resolver knows nothing of a VLAN that only arpscope is on, so that gets no look-ups.
+    /// Opens the sockets. A VLAN that only arpscope is on gets no DNS look-ups, since the host's resolver knows nothing
+    /// of it.
     pub(crate) fn open(origin: &Origin) -> io::Result<Self> {
         let answers = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
         socket2::SockRef::from(&answers).set_recv_buffer_size(0)?;
@@ -50,22 +51,23 @@ impl Questioner {
         Ok(Self { answers, resolver, queries: VecDeque::new(), current: None })
     }
 
-    /// Turns to a machine, or with None leaves off asking the current one.
+    /// Starts asking a machine, or with None stops asking the current one.
     pub(crate) fn turn_to(&mut self, addressee: Option<Addressee>) {
         self.current = addressee.map(|addressee| (addressee, Request::ALL));
     }
 
-    /// The machine that has requests to come.
+    /// The current machine, while it has requests still to come.
     pub(crate) fn addressee(&self) -> Option<Addressee> {
         self.current.map(|(addressee, _)| addressee)
     }
 
-    /// Whether that machine has had some already.
+    /// Whether the current machine has had some of its requests already.
     pub(crate) fn has_begun(&self) -> bool {
         self.current.is_some_and(|(_, left)| left.len() < Request::ALL.len())
     }
 
-    /// Sends the next request, and says whether it was the machine's last. One that can't go is not tried again.
+    /// Sends the next request. Returns true if that was the machine's last. A request that can't be sent is not
+    /// retried.
     pub(crate) fn ask(
         &mut self,
         socket: &AnnouncementSocket,

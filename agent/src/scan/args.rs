@@ -14,7 +14,7 @@ use crate::{
 
 const ARP_SCAN: &str = "As in arp-scan";
 const DEFAULT_RATE: u32 = 500;
-/// What arp-scan counts for one probe: the shortest Ethernet frame, with its checksum.
+/// The bits that arp-scan counts for one probe: the shortest Ethernet frame, with its checksum.
 const FRAME_BITS: u64 = 64 * 8;
 
 /// Scan a LAN once and list what answers
@@ -128,7 +128,7 @@ fn bandwidth(text: &str) -> Result<Rate, &'static str> {
     Ok(frames.try_into().map_or(Rate::Max, Rate::at_least_one))
 }
 
-/// Parses a variable that stands in for a flag. An empty one counts as unset.
+/// Parses an environment variable that stands in for a flag. An empty variable counts as unset.
 fn variable<T, E: std::fmt::Display>(name: &str, parse: fn(&str) -> Result<T, E>) -> Result<Option<T>, Failure> {
     let value = std::env::var_os(name)
         .map(|value| value.to_string_lossy().into_owned())
@@ -143,7 +143,8 @@ impl Args {
         Ok((!targets.is_empty()).then(|| AddressSet::usable(targets)))
     }
 
-    /// The flag adds to the variable, so that typing one exclusion can't lift a Site's.
+    /// The excluded addresses. `--exclude` adds to `$ARPSCOPE_EXCLUDE`, so that typing one exclusion can't lift a
+    /// Site's exclusions.
     pub(super) fn exclusions(&self) -> Result<AddressSet, Failure> {
         let inherited = variable("ARPSCOPE_EXCLUDE", parse_targets)?.unwrap_or_default();
         Ok(AddressSet::all(inherited.into_iter().chain(self.exclude.iter().copied())))

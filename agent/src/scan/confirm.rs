@@ -1,4 +1,5 @@
-//! Asking again where a scan seems to have found a conflict, since one damaged frame looks the same.
+//! Probing an address again when a scan seems to have found a conflict there, since one damaged frame looks like a
+//! conflict too.
 
 use std::{
     collections::BTreeMap,
@@ -14,9 +15,9 @@ use arpscope_scan::{Census, Sweep, SweepConfig};
 const MORE_PROBES: u8 = 2;
 
 pub(super) struct Confirmation {
-    /// For a sweep that asks for each address once.
+    /// The settings for a sweep that probes each address once.
     config: SweepConfig,
-    /// Each doubtful address, with the probes that it may still get.
+    /// The doubtful addresses, with the number of probes that each may still get.
     doubtful: BTreeMap<Ipv4Addr, u8>,
 }
 
@@ -33,7 +34,7 @@ impl Confirmation {
         }
     }
 
-    /// A sweep of the addresses that are still in doubt and may be asked for, if there are any.
+    /// A sweep of the addresses that are still in doubt and have probes left, if there are any.
     pub(super) fn poll_sweep(&mut self, census: &Census, now: Instant) -> Option<Sweep> {
         let (unconfirmed, mut due) = (census.unconfirmed_conflicts(), Vec::new());
         for (&ip, left) in self.doubtful.iter_mut().filter(|(ip, left)| **left > 0 && unconfirmed.contains(**ip)) {
@@ -41,7 +42,8 @@ impl Confirmation {
             due.push(ip);
         }
         let due: AddressSet = due.into_iter().collect();
-        // With a short timeout, the last sweep's last probe has only just gone.
+        // With a short timeout, the previous sweep's last probe has only just been sent, so leave a gap to keep to the
+        // rate.
         let gap = self.config.rate.per_second().map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate);
         Sweep::new(Some(due).filter(|due| !due.is_empty())?, self.config, now + gap)
     }

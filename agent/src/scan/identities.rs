@@ -23,17 +23,18 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::identify::{Questioner, classified};
 
-/// On all VLANs together.
+/// The most machines that are recorded, on all VLANs together.
 const MAX_MACHINES: usize = 1 << 17;
-/// WS-Discovery may wait half a second before it answers, and EtherNet/IP two.
+/// The wait after the last request. WS-Discovery may wait half a second before it answers, and EtherNet/IP two seconds.
 const LAST_WAIT: Duration = Duration::from_millis(2100);
-/// What an uncapped scan asks at. Devices answer these in software, far more slowly than ARP.
+/// The highest rate of identify requests, which an uncapped scan uses. Devices answer them in software, far more slowly
+/// than ARP.
 const HIGHEST_RATE: u32 = 5000;
 
-/// Each machine that has an identity, by its VLAN and its MAC.
+/// The machines that have an identity, by VLAN and MAC.
 pub(super) type Machines = BTreeMap<(Option<Vlan>, Mac), Machine>;
 
-/// One VLAN of a census. One look finds no strays.
+/// One VLAN of a census, as a directory sees it. A single scan reports no strays.
 struct Lan<'a>(&'a Census, Option<Vlan>);
 
 impl Inventory for Lan<'_> {
@@ -60,13 +61,13 @@ impl Inventory for Lan<'_> {
 
 pub(super) struct Identities<'a> {
     directories: BTreeMap<Option<Vlan>, Directory>,
-    /// How many machines they hold together.
+    /// How many machines the directories hold together.
     count: usize,
     classifier: Classifier,
     vendors: &'a Vendors,
 }
 
-/// What a live scan asks with.
+/// The socket and settings with which a live scan sends identify requests.
 pub(super) struct Asking<'a> {
     pub(super) host: &'a Host,
     pub(super) socket: &'a AnnouncementSocket,
@@ -98,12 +99,13 @@ impl<'a> Identities<'a> {
         }
     }
 
-    /// Whether there were more machines than it holds.
+    /// Whether the limit of [`MAX_MACHINES`] was reached.
     pub(super) fn overflowed(&self) -> bool {
         self.count >= MAX_MACHINES
     }
 
-    /// Asks each machine that the scan has found, and takes in all that has been announced meanwhile.
+    /// Sends identify requests to every machine that the scan found, and records all the announcements that arrive
+    /// meanwhile.
     pub(super) fn ask(&mut self, asking: &Asking<'_>, census: &Census) -> io::Result<()> {
         let stop = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {

@@ -29,10 +29,10 @@ const QUEUE_FULL_PAUSE: Duration = Duration::from_micros(500);
 const SENDER_IDLE_LIMIT: Duration = Duration::from_millis(25);
 /// The scan fails if the send queue doesn't move for this long.
 const STALL_LIMIT: Duration = Duration::from_secs(10);
-/// Batches read between two batches sent. More than one, so that replies never pile up.
+/// The most batches read between two batches sent. It is more than one, so that replies never pile up.
 const READS_PER_ITERATION: usize = 4;
 
-/// What stays the same throughout one scan.
+/// The inputs that stay the same throughout one scan.
 pub(super) struct Scan<'a> {
     /// This machine's interfaces, whose own frames are ignored.
     pub(super) host: &'a Host,
@@ -44,9 +44,10 @@ pub(super) struct Scan<'a> {
     pub(super) origin: Origin,
     /// The addresses to scan.
     pub(super) targets: &'a AddressSet,
-    /// Untagged addresses that it asks from on a VLAN. It stops if another machine is heard with one.
+    /// The untagged addresses that probes on a VLAN are sent from. The scan stops if another machine is heard with one
+    /// of them.
     pub(super) borrowed: &'a AddressSet,
-    /// What the sweep was made with.
+    /// The settings that the sweep was made with.
     pub(super) config: SweepConfig,
 }
 
@@ -59,7 +60,7 @@ enum Role {
     Sender,
 }
 
-/// What the threads share. They hold the lock to decide, and never during a system call.
+/// The state that the threads share. A thread holds the lock only to decide what to do, and never during a system call.
 struct State {
     /// Decides which probes to send, and when.
     sweep: Sweep,
@@ -67,7 +68,7 @@ struct State {
     census: Census,
     /// When the scan started.
     began: Instant,
-    /// For each target, the microseconds from `began` to its latest probe. Zero is never.
+    /// For each target, the microseconds from `began` to its latest probe. Zero means that it has not been probed.
     asked_at: Vec<u32>,
     /// Received frames that the kernel dropped for want of room.
     dropped: u64,
@@ -76,7 +77,7 @@ struct State {
 }
 
 impl Scan<'_> {
-    /// Gives what was found, the frames that the kernel dropped, and whatever ended the scan early.
+    /// Runs the sweep to its end, and then confirms any conflicts.
     pub(super) fn run(
         &self,
         mut link: Box<dyn Link>,
@@ -104,7 +105,8 @@ impl Scan<'_> {
         if result.is_ok() && !stop.load(Ordering::Relaxed) {
             result = self.confirm_conflicts(&mut *link, &state, &stop, &mut outcome);
         }
-        // Closing a packet socket waits out an RCU grace period, which is as long as printing the result takes.
+        // Close the link on another thread. Closing a packet socket waits out an RCU grace period, which takes as long
+        // as printing the result.
         drop(thread::Builder::new().spawn(move || drop(link)));
         let State { sweep, census, dropped, .. } = state.into_inner();
         let interrupted = result.is_ok() && sweep.wake_at().is_some();
@@ -226,7 +228,7 @@ impl Scan<'_> {
         let rtt = solicited.then(|| Duration::from_micros(state.stamp(now).wrapping_sub(asked_at).into()));
         state.sweep.hear(&observation, solicited);
         let known = state.census.heard();
-        // The census remembers that it overflowed.
+        // The error can be ignored, since the census itself records that it overflowed.
         let _ = state.census.hear(&Observation { vlan: self.vlan, ..observation }, rtt);
         if solicited && state.census.heard() > known {
             state.sweep.note_newcomer(now);
@@ -235,7 +237,7 @@ impl Scan<'_> {
 }
 
 impl State {
-    /// Microseconds since the scan began, and never zero. It wraps every 71 minutes, far beyond any round trip.
+    /// Microseconds since the scan began, and never zero. The value wraps every 71 minutes, far beyond any round trip.
     fn stamp(&self, now: Instant) -> u32 {
         ((now - self.began).as_micros() as u32).max(1)
     }

@@ -33,7 +33,7 @@ use crate::{
     identify::{self, Joins},
 };
 
-/// What a scan has to show, even one that ended badly.
+/// The results of a scan, even one that ended in a failure.
 struct Results {
     census: Census,
     interface: Option<String>,
@@ -93,7 +93,7 @@ fn read(
     let result = read_frames(failure::open(path)?, |frame| {
         if let Some(observation) = frame.observation() {
             if is_wanted(&[observation.ip.into()], targets, exclusions) && is_on_vlan(observation.vlan) {
-                // The census remembers that it overflowed.
+                // The error can be ignored, since the census itself records that it overflowed.
                 let _ = census.hear(&observation, None);
                 if let Some(identities) = &mut identities {
                     identities.hear_arp(&observation, &census);
@@ -153,7 +153,7 @@ fn sweep(
 
     let targets = targets.unwrap_or_else(|| interface.neighbourhood()).without(exclusions);
     let too_many = || {
-        // Uncapped, a fast machine manages about this many.
+        // With no cap on the rate, a fast machine sends about this many probes a second.
         let rate = config.rate.per_second().unwrap_or(500_000);
         let time = Duration::from_secs(
             targets.len() * config.attempts.map_or(2, |attempts| attempts.get().into()) / u64::from(rate),
@@ -167,7 +167,7 @@ fn sweep(
         return Err(too_many());
     }
     let link = link::open(interface, args.vlan, args.io, config.rate).map_err(|error| no_socket(interface, &error))?;
-    // What is announced during the sweep waits in this socket.
+    // Announcements that arrive during the sweep wait in this socket.
     let announcements = args.identify.then(|| AnnouncementSocket::open(interface, args.vlan)).transpose();
     let announcements = announcements.map_err(|error| no_socket(interface, &error))?;
     let _joins = (args.identify && args.vlan.is_none()).then(|| Joins::new(interface));
@@ -180,17 +180,18 @@ fn sweep(
         }
     }
 
-    // If a machine holds one of them, the scan should hear so before it has claimed that many times.
+    // Probe the borrowed addresses first. If a machine holds one, the scan should find out before many probes have
+    // claimed it.
     for ip in borrowed.iter() {
         sweep.hint(ip);
     }
 
     let mut census = Census::default();
-    // An untagged address is not on the VLAN.
+    // The interface's untagged addresses are not on the tagged VLAN.
     for own in interface.addresses.iter().filter(|own| args.vlan.is_none() && targets.contains(own.addr())) {
         census.add_own(own.addr(), interface.mac, None);
     }
-    // One thread fills a paced link. A second nearly doubles an uncapped one.
+    // One thread is enough for a paced scan. A second thread nearly doubles the speed of an uncapped one.
     let two_threads = args.io.is_batched(config.rate) && config.rate.per_second().is_none_or(|rate| rate > 200_000);
     let scan =
         live::Scan { host: &host, interface, vlan: args.vlan, origin, targets: &targets, borrowed: &borrowed, config };
@@ -202,7 +203,7 @@ fn sweep(
     }
 
     let stats = Stats::of_sweep(targets.len(), census.replies(), dropped, outcome);
-    // Losing the carrier makes no error on the socket. Probes just vanish.
+    // Losing the carrier causes no error on the socket, and the probes just vanish. So check that the link is still up.
     let still_up = netlink::host().is_ok_and(|host| host.named(&interface.name).is_some_and(|interface| interface.up));
     let failure = match result {
         _ if !still_up => Some(Failure::new(format!("{} went down during the scan", interface.name))),

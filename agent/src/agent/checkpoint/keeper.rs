@@ -9,26 +9,26 @@ use tokio::sync::watch;
 
 use super::Checkpoint;
 
-/// Edge nodes often run from SD cards.
+/// The shortest time between two writes. Edge nodes often run from SD cards, which wear out.
 const MIN_GAP: Duration = Duration::from_mins(1);
 
 pub(in crate::agent) struct Keeper {
     pub(in crate::agent) folder: PathBuf,
     pub(in crate::agent) dry_run: bool,
-    /// The [`Checkpoint::digest`] of what is on the disk.
+    /// The [`Checkpoint::digest`] of the checkpoint on the disk.
     pub(in crate::agent) saved: Option<u64>,
     pub(in crate::agent) writes: IntCounterVec,
 }
 
 impl Keeper {
-    /// Runs until `stop`. `current` makes a checkpoint, and `changed` says when that may differ.
+    /// Runs until `stop`. `current` makes a checkpoint, and `changed` signals when the checkpoint may have changed.
     pub(in crate::agent) async fn run(
         mut self,
         current: impl Fn() -> Option<Checkpoint>,
         mut changed: watch::Receiver<()>,
         stop: impl Future<Output = ()>,
     ) {
-        // Before there are settings there is nothing worth the one write that this minute allows.
+        // A checkpoint with no settings is not worth the one write that a minute allows.
         let current = || current().filter(|checkpoint| checkpoint.settings != Fallback::default());
         let mut stop = std::pin::pin!(stop);
         let mut not_before = tokio::time::Instant::now();
@@ -44,7 +44,7 @@ impl Keeper {
             }
             if let Some(checkpoint) = current().filter(|checkpoint| Some(checkpoint.digest()) != self.saved) {
                 not_before = tokio::time::Instant::now() + MIN_GAP;
-                // A sweep's place moves on with nothing to say so.
+                // A sweep advances without signalling `changed`, so look again if its place must be saved.
                 let needs_place = checkpoint.needs_place;
                 if !self.save(checkpoint).await || needs_place {
                     changed.mark_changed();
@@ -57,7 +57,7 @@ impl Keeper {
         }
     }
 
-    /// Says whether it succeeded.
+    /// Writes the checkpoint. Returns true on success.
     async fn save(&mut self, checkpoint: Checkpoint) -> bool {
         let (digest, folder) = (checkpoint.digest(), self.folder.clone());
         if self.dry_run {

@@ -21,23 +21,26 @@ use super::{
     scanner::{AskedAt, ScannerCopy},
 };
 
-/// Raise it only with a migration: every release reads every earlier one's checkpoint.
+/// The version of the file format. Raise it only with a migration: every release reads the checkpoints of all earlier
+/// ones.
 const VERSION: u32 = 2;
 const FILE: &str = "checkpoint.json";
-/// Three times the default of `--max-bindings`. Two files of so many fit in the chart's volume.
+/// The most bindings in a checkpoint: three times the default of `--max-bindings`. Two files of that size fit in the
+/// chart's volume.
 const MAX_BINDINGS: usize = 196_608;
-/// Room for [`MAX_BINDINGS`] of the longest.
+/// The most bytes that are read, which is enough for [`MAX_BINDINGS`] of the longest bindings.
 const MAX_BYTES: u64 = 48 << 20;
-/// A flood of forged senders must not turn into megabytes a minute on an SD card.
+/// The most unconfirmed bindings in a checkpoint. A flood of forged senders must not write megabytes a minute to an SD
+/// card.
 const MAX_UNCONFIRMED: usize = MAX_LISTED;
 
-/// What the file holds.
+/// The contents of the checkpoint file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Checkpoint {
     version: u32,
     pub(super) settings: Fallback,
-    /// The interface that "eth0, else the default route's" came to.
+    /// The interface that was chosen as the default: eth0, or else the default route's.
     pub(super) default_interface: Option<String>,
     /// The last report without its devices, so that a restart changes nothing in the status.
     status: Report,
@@ -45,12 +48,13 @@ pub struct Checkpoint {
     /// When each machine was last asked what it is, by segment.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) asked_at: AskedAt,
-    /// This process has yet to finish some sweep. If it keeps being killed, only the saved place lets it ever do so.
+    /// This process has yet to finish its first sweep of some segment. If the agent keeps being killed, only the saved
+    /// place lets that sweep ever finish.
     #[serde(skip)]
     needs_place: bool,
 }
 
-/// The report without what [`Checkpoint`] holds in other fields.
+/// The report without the parts that [`Checkpoint`] holds in other fields.
 fn without_inventory(report: &Report) -> Report {
     let interfaces = report.interfaces.iter().map(|(key, watched)| {
         let InterfaceReport { mac, vlan, subnets, uplink, coverage, machines, .. } = watched;
@@ -74,7 +78,7 @@ fn without_inventory(report: &Report) -> Report {
 }
 
 impl Checkpoint {
-    /// `places` are by segment, and must be no newer than `copy`.
+    /// `places` holds the progress of the sweeps by segment, and must be no newer than `copy`.
     pub(super) fn new(copy: ScannerCopy, mut places: BTreeMap<String, Vec<Place>>, report: &Report) -> Self {
         let (mut room, mut room_for_unconfirmed) = (MAX_BINDINGS, MAX_UNCONFIRMED);
         let (mut segments, mut needs_place) = (Inventories::new(), false);
@@ -119,7 +123,7 @@ impl Checkpoint {
         }
     }
 
-    /// Reads the folder's checkpoint. One that can't be read is set aside, unless this is a dry run.
+    /// Reads the folder's checkpoint. A file that can't be read is renamed aside, unless this is a dry run.
     pub(super) fn load(folder: &Path, dry_run: bool) -> Option<Self> {
         let (path, aside) = (folder.join(FILE), folder.join(format!("{FILE}.damaged")));
         let error = match File::open(&path).and_then(Self::read) {
@@ -132,7 +136,7 @@ impl Checkpoint {
         None
     }
 
-    /// Replaces the file in one step: after a crash at any point, it is the old one or the new.
+    /// Replaces the file atomically: after a crash at any point, the file is either the old checkpoint or the new one.
     fn save(&self, folder: &Path) -> io::Result<()> {
         let draft = folder.join(format!("{FILE}.new"));
         fs::create_dir_all(folder)?;
@@ -146,12 +150,12 @@ impl Checkpoint {
         File::open(folder)?.sync_all()
     }
 
-    /// The time of its latest change of state.
+    /// The time of the latest change of state in the checkpoint.
     pub(super) fn last_change(&self) -> Option<i64> {
         self.segments.values().flat_map(|inventory| &inventory.bindings).map(|binding| binding.since).max()
     }
 
-    /// The last time at which the agent that wrote it is known to have been watching.
+    /// The last time at which the agent that wrote the checkpoint is known to have been watching.
     pub(super) fn last_heard(&self) -> Option<i64> {
         self.segments.values().flat_map(|inventory| &inventory.bindings).map(|binding| binding.last_seen).max()
     }
@@ -164,8 +168,8 @@ impl Checkpoint {
         (self.segments, self.status)
     }
 
-    /// Differs if anything worth a write does. `lastSeen` is not: it moves with every reply on a quiet LAN. Nor is
-    /// the place of a routine sweep.
+    /// A hash that changes when anything worth a write changes. It leaves out `lastSeen`, which moves with every reply
+    /// even on a quiet LAN, and the place of a routine sweep.
     pub(super) fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         arpscope_api::digest(&(&self.settings, &self.default_interface, &self.status)).hash(&mut hasher);
@@ -190,7 +194,7 @@ mod tests {
     use super::*;
     use crate::agent::snapshot::tests::crowd;
 
-    /// Users have this on their disks. It must open for as long as there is an arpscope.
+    /// Users have this format on their disks, so every future release must be able to read it.
     pub(super) const VERSION_2: &str = r#"{"version": 2, "defaultInterface": "eth0",
         "settings": {"inForce": {"scan": {"rate": 5}, "hash": "3f2a9c1e07bd", "rateShare": 4, "hasSite": true, "awaitsSite": false},
             "rejected": {"scan": {"rate": 5}, "rateShare": 40, "hasSite": true, "awaitsSite": false}},

@@ -26,7 +26,8 @@ struct Settings {
 
 pub(super) fn migrate(json: &[u8]) -> serde_json::Result<Checkpoint> {
     let File { settings, default_interface, report } = serde_json::from_slice(json)?;
-    // The share that was rejected is not known. The one in force stands in, so every larger one counts as a repeat.
+    // Version 1 didn't record the rate share that was rejected. The share in force stands in for it, so every larger
+    // share counts as a repeat of the rejected settings.
     let rejected = settings.rejected.map(|scan| {
         let mut rejected = settings.in_force.clone().unwrap_or_default();
         rejected.scan = scan;
@@ -49,7 +50,7 @@ mod tests {
 
     use super::*;
 
-    /// Users have this on their disks. It must open for as long as there is an arpscope.
+    /// Users have this format on their disks, so every future release must be able to read it.
     const VERSION_1: &str = r#"{"version": 1, "defaultInterface": "eth0",
         "settings": {"inForce": {"scan": {"rate": 5, "exclude": ["198.18.0.7"]}, "hash": "3f2a9c1e07bd", "rateShare": 4,
             "hasSite": true, "awaitsSite": false}, "rejected": {"rate": 500}},

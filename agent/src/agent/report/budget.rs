@@ -1,9 +1,9 @@
-//! When the status may be written.
+//! The write budget, which decides when the status may be written.
 //!
-//! A patch of any size has etcd store the whole object and send it to its watchers, so the cost of
-//! a write is the size of the status. Token buckets limit that, one for bursts and one for the long run. Churn may use
-//! only the top of each, and a change after a calm spell may go deeper. An urgent change may empty the second, and
-//! needs nothing from the first: only room under the hard limit for any minute.
+//! A patch of any size makes etcd store the whole object and send it to every watch, so the cost of a write is the size
+//! of the status. Two token buckets limit that cost: `minute` for bursts, and `hour` for the long run. Constant churn
+//! may use only the top of each bucket, and a change after a calm spell may go deeper. An urgent change may empty the
+//! hour bucket and needs no tokens from the minute bucket. It needs only room under the hard limit for any one minute.
 
 use std::{
     collections::VecDeque,
@@ -16,17 +16,17 @@ use crate::agent::token_bucket::TokenBucket;
 
 const KB: usize = 1000;
 const HOURLY: usize = 6000 * KB;
-/// No minute has writes of more than this.
+/// The hard limit on the bytes written in any one minute.
 const IN_ANY_MINUTE: usize = 2000 * KB;
 const MINUTE: Duration = Duration::from_millis(60_001);
-/// How many urgent changes the long run keeps room for.
+/// How many urgent changes the hour bucket keeps tokens for.
 const RESERVE: usize = 4;
 /// A change is rare if nothing has needed writing for this long.
 const CALM: Duration = Duration::from_secs(3);
 /// Changes that follow each other closely go out together.
 const MIN_GAP: Duration = Duration::from_millis(500);
 
-/// So many addresses are a crowd, if they are also a quarter of all that are Online.
+/// A drop of this many Online addresses is urgent, if it is also a quarter of all that were Online.
 const CROWD: u32 = 32;
 
 /// The parts of a report that alerts and rollouts depend on.
@@ -49,18 +49,19 @@ impl Essentials {
         Self { digest, online: report.summary.map_or(0, |summary| summary.online) }
     }
 
-    /// Churn can hold a large status back for minutes, in which a crowd that has gone would stay Online past the bound.
+    /// Whether the change from `written` is urgent. A large drop in Online devices is: churn can hold a large status
+    /// back for minutes, during which the devices would stay Online for longer than the status promises.
     pub(super) fn is_urgent_after(&self, written: &Self) -> bool {
         self.digest != written.digest || written.online.saturating_sub(self.online) >= CROWD.max(written.online / 4)
     }
 }
 
-/// How the status is out of date.
+/// How long the status has been out of date, and whether that is urgent.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Staleness {
-    /// Since when.
+    /// When the status became out of date.
     pub(super) since: Instant,
-    /// Its [`Essentials`] have changed.
+    /// The report's [`Essentials`] have changed.
     pub(super) urgent: bool,
 }
 
@@ -70,7 +71,7 @@ pub(super) struct Budget {
     minute: TokenBucket,
     /// Holds endless churn to 150 MB a day.
     hour: TokenBucket,
-    /// The last write, and those of the minute before it, each with its charge. The oldest is first.
+    /// The time and the charge of the last write, and of the writes in the minute before it, oldest first.
     recent: VecDeque<(Instant, usize)>,
 }
 
@@ -88,7 +89,7 @@ impl Budget {
         }
     }
 
-    /// When a status of this size may go.
+    /// When a status of this size may be written.
     pub(super) fn allows_at(&self, size: usize, stale: Staleness) -> Instant {
         let Some(&(last, _)) = self.recent.back() else { return stale.since };
         let (minute, hour) = charges(size);
@@ -102,13 +103,15 @@ impl Budget {
         } else if stale.since >= last + CALM {
             holds(1, RESERVE + 1)
         } else {
-            // Where rare changes have used up its part, churn still goes, at a pace that lets that refill.
+            // If rare changes have used up the tokens for churn, churn is still written, slowly enough for the bucket
+            // to refill.
             let paced = last + Duration::from_mins(90).mul_f64(hour as f64 / HOURLY as f64);
             holds(3, RESERVE + 3).min(holds(3, RESERVE + 1).max(paced))
         }
     }
 
-    /// When the last minute's writes leave room for so much more, or have all passed. None if they do already.
+    /// When the last minute's writes will leave room for `wanted` more bytes, or will all have aged out. None if there
+    /// is room already.
     fn room_at(&self, wanted: usize) -> Option<Instant> {
         let mut total = wanted;
         let (in_the_way, _) = self.recent.iter().rev().find(|(_, charge)| {
@@ -131,7 +134,8 @@ impl Budget {
 mod tests {
     use super::*;
 
-    /// The times of the writes that a day of changes, each `pause` after the last write, brings.
+    /// Simulates a day in which a change comes `pause` after every write. Returns the budget and the times of the
+    /// writes.
     fn churn(size: usize, pause: Duration, urgent: bool) -> (Budget, Vec<Instant>) {
         let start = Instant::now();
         let (mut budget, mut writes) = (Budget::new(start), vec![start]);

@@ -1,7 +1,7 @@
 //! Events on their way from the outbox to the API server.
 //!
-//! A node's proxy may answer for the API server while the uplink is down. OpenYurt's refuses a status patch then, but
-//! accepts an Event and drops it. So only a stored status proves that Events get through.
+//! A node's proxy may answer for the API server while the uplink is down. OpenYurt's proxy then refuses a status patch,
+//! but accepts an Event and drops it. So only a stored status proves that Events get through.
 
 use std::{collections::VecDeque, sync::Arc, time::Instant};
 
@@ -14,11 +14,12 @@ const MAX_UNPROVEN: usize = 128;
 
 pub(super) struct Events {
     outbox: Arc<Outbox>,
-    /// They have left the outbox, and have yet to get through.
+    /// Events that have left the outbox, and have yet to reach the API server.
     unsent: VecDeque<Notice>,
-    /// They were sent ahead of the status that they go with.
+    /// Events that were sent before the status that they belong to was stored. They are sent again if that status
+    /// fails.
     unproven: VecDeque<Notice>,
-    /// The last status patch may not have reached the API server, so all of them wait.
+    /// The last status patch may not have reached the API server, so all Events wait.
     are_held: bool,
 }
 
@@ -27,7 +28,7 @@ impl Events {
         Self { outbox, unsent: VecDeque::new(), unproven: VecDeque::new(), are_held: false }
     }
 
-    /// When [`Self::poll`] will have one.
+    /// When [`Self::poll`] will have an Event.
     pub(super) fn ready_at(&self, now: Instant) -> Option<Instant> {
         if self.are_held {
             None
@@ -38,7 +39,7 @@ impl Events {
         }
     }
 
-    /// The next one to send. It stays the next until [`Self::on_sent`].
+    /// The next Event to send. The same Event is returned until [`Self::on_sent`] is called.
     pub(super) fn poll(&mut self, now: Instant) -> Option<&Notice> {
         if self.are_held {
             return None;
@@ -62,7 +63,8 @@ impl Events {
         self.are_held = false;
     }
 
-    /// An Event's name comes from its content, so one that did get through is not doubled.
+    /// If the uplink may be down, holds all Events and queues the unproven ones again. An Event's name comes from its
+    /// content, so resending one that did get through makes no duplicate.
     pub(super) fn on_status_failed(&mut self, may_be_offline: bool) {
         self.are_held = may_be_offline;
         if !may_be_offline {

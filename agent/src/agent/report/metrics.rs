@@ -1,4 +1,4 @@
-//! The reporter's metrics, and saying so when it is behind.
+//! The status writer's metrics, and the warnings that it logs when it is behind.
 
 use std::time::{Duration, Instant};
 
@@ -6,12 +6,12 @@ use arpscope_daemon::{Registry, outcome};
 use prometheus::{Gauge, IntCounterVec};
 use tokio::sync::watch;
 
-/// Being behind for less than this is no news.
+/// A lag shorter than this is not logged.
 const TOLERATED: Duration = Duration::from_secs(20);
 /// Under churn the write budget keeps the status behind most of the time, so warnings are this far apart.
 const WARNING_GAP: Duration = Duration::from_mins(10);
 
-/// What the reporter counts.
+/// The status writer's counters and gauges.
 #[derive(Clone)]
 pub struct StatusWriterMetrics {
     pub(super) patches: IntCounterVec,
@@ -22,7 +22,7 @@ pub struct StatusWriterMetrics {
     settings_behind: Gauge,
 }
 
-/// Since when the agent has been behind, in each direction.
+/// Since when the agent has been behind in writing its status, and in reading its settings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Lag {
     pub(super) status: Option<Instant>,
@@ -30,7 +30,7 @@ pub(super) struct Lag {
 }
 
 impl StatusWriterMetrics {
-    /// Registers them.
+    /// Registers the metrics.
     pub fn new(registry: &Registry) -> Self {
         let counter = |name: &str, help: &str| {
             let counter = registry.counter(name, help, &["result"]);
@@ -56,7 +56,7 @@ impl StatusWriterMetrics {
         }
     }
 
-    /// Keeps the gauges and the log up to date, also while the reporter is in the middle of a slow request.
+    /// Keeps the lag gauges and the log up to date, even while the status writer is in the middle of a slow request.
     pub(super) async fn show_lag(&self, mut lag: watch::Receiver<Lag>) {
         let (mut status, mut settings) = (Warning::default(), Warning::default());
         loop {

@@ -1,18 +1,19 @@
-//! What the API server holds of the agent's object, kept true with as little downlink as will do.
+//! A local copy of the agent's object, kept current with as little download traffic as possible.
 //!
-//! A watch sends the whole object after every patch, uncompressed, so the agent watches only the metadata. Its own
-//! patches then need no read at all. Anyone else's need the outline: the object without `status.interfaces`. Only where
-//! that doesn't account for a change is the whole object read, in a list, which the server compresses.
+//! A watch sends the whole object after every patch, uncompressed, so the agent watches only the metadata. The agent's
+//! own patches then need no read at all. After anyone else's patch, it reads the outline, which is the object without
+//! `status.interfaces`. Only if the outline doesn't explain the change does it read the whole object, with a list
+//! request, whose response the server compresses.
 
 use arpscope_api::{Handle, digest};
 use kube::api::ObjectMeta;
 use serde_json::{Map, Value};
 
-/// The fields of a status that are the controller's.
+/// The fields of a status that the controller writes.
 pub(super) const NOT_OURS: [&str; 5] = ["liveness", "phase", "podNames", "modules", "assigned"];
-/// Below this, a status costs little more to read than its outline.
+/// A status of fewer bytes than this costs little more to read than its outline.
 const SMALL: usize = 16_000;
-/// How many echoes may be on their way. One that is forgotten costs a read.
+/// How many of the agent's own versions are remembered until the watch reports them. A forgotten one costs a read.
 const MAX_ECHOES: usize = 64;
 
 /// How much of the object to read.
@@ -26,7 +27,7 @@ pub(super) enum Read {
 #[derive(Debug)]
 pub(super) struct Known {
     pub(super) handle: Handle,
-    /// As text, which is a tenth the size of a `Value`.
+    /// The status as JSON text, which is a tenth the size of a `Value`.
     pub(super) status: String,
 }
 
@@ -34,11 +35,11 @@ pub(super) struct Known {
 pub(super) struct Mirror {
     /// None while the object doesn't exist, or has not been read.
     known: Option<Known>,
-    /// The latest version that the watch has told of, or that was read whole.
+    /// The latest resource version that the watch has reported, or that was read whole.
     version: Option<String>,
     /// The [`edits`] of that version.
     edits: String,
-    /// The versions that the agent's own patches made, until the watch tells of them.
+    /// The versions that the agent's own patches made, which the watch will echo back.
     echoes: Vec<String>,
     /// The spec or the metadata has changed since the last read.
     is_edited: bool,
@@ -48,7 +49,7 @@ pub(super) struct Mirror {
     needs_whole: bool,
 }
 
-/// A digest of what a write to the status can't change.
+/// A digest of the metadata that a write to the status can't change.
 fn edits(metadata: &ObjectMeta) -> String {
     digest(&(metadata.generation, &metadata.labels, &metadata.annotations, &metadata.owner_references))
 }
@@ -62,7 +63,7 @@ impl Mirror {
         self.known.as_ref()
     }
 
-    /// Takes in a version from the watch. One from a list may stand for several changes.
+    /// Handles a version that the watch reported. A version from a list may stand for several changes.
     pub(super) fn on_metadata(&mut self, metadata: &ObjectMeta, is_from_list: bool) {
         let (version, edits) = (&metadata.resource_version, edits(metadata));
         let is_older =
@@ -82,7 +83,8 @@ impl Mirror {
         *self = Self::default();
     }
 
-    /// The read that is due. Settings don't wait for a large status to come down.
+    /// The read that is due, if any. For a large status the outline comes first, so that new settings don't wait for
+    /// the download.
     pub(super) fn poll_read(&self) -> Option<Read> {
         let is_large = self.known.as_ref().is_some_and(|known| known.status.len() > SMALL);
         let is_changed = self.is_edited || self.is_status_touched;
@@ -113,9 +115,9 @@ impl Mirror {
         let is_same = before == after;
         before.retain(|field, _| !NOT_OURS.contains(&field.as_str()));
         let ours_is_same = after.iter().filter(|(field, _)| !NOT_OURS.contains(&field.as_str())).eq(&before);
-        // Whoever touched the status and changed nothing in the outline has changed the interfaces.
+        // If someone wrote to the status and the outline is unchanged, they must have changed the interfaces.
         self.needs_whole |= !ours_is_same || (was_touched && is_same);
-        // It may show a write that the watch has yet to tell of.
+        // The outline may show a write that the watch has yet to report.
         if !is_same {
             self.echoes.drain(..self.echoes.len().saturating_sub(MAX_ECHOES));
             self.echoes.extend(handle.resource_version.clone());
@@ -123,7 +125,7 @@ impl Mirror {
         *known = Known { handle, status: Value::from(after).to_string() };
     }
 
-    /// Notes a patch that went through. A dry run has no version.
+    /// Records a patch that succeeded. A dry run has no version.
     pub(super) fn on_patched(&mut self, status: String, version: Option<String>) {
         let Some(known) = &mut self.known else { return };
         known.status = status;
@@ -154,7 +156,7 @@ mod tests {
         Handle::new::<CustomNodeConfig>(&(), &ObjectMeta::default())
     }
 
-    /// It has read version 10, with a status of this size, and has patched it into version 11.
+    /// A mirror that has read version 10, with a status of this size, and has patched it into version 11.
     fn mirror(size: usize) -> Mirror {
         let (mut mirror, status) =
             (Mirror::default(), json!({"summary": 1, "interfaces": "x".repeat(size)}).to_string());

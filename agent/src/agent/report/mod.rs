@@ -1,4 +1,4 @@
-//! Keeping one object's status equal to the latest report, over an uplink that is thin, and comes and goes.
+//! Keeping one object's status equal to the latest report, over an uplink that is slow and unreliable.
 
 mod budget;
 mod events;
@@ -44,7 +44,7 @@ struct Retries {
 }
 
 impl Retries {
-    /// Says whether this failure is one to log.
+    /// Records a failure and backs off. Returns true if this failure should be logged.
     fn on_failure(&mut self, retry_after: Duration) -> bool {
         self.failures = self.failures.saturating_add(1);
         self.not_before = Some(Instant::now() + retry_after + RETRIES.after(self.failures));
@@ -56,7 +56,7 @@ impl Retries {
     }
 }
 
-/// What the watch last said.
+/// The state of the watch on the agent's object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Contact {
     Listing { found: bool },
@@ -78,7 +78,8 @@ pub struct StatusWriter {
     is_outage_logged: bool,
     /// Since when the status may have been out of date.
     stale_since: Option<Instant>,
-    /// Those of the last report that the status was known to equal. None between the parts of one.
+    /// The essentials of the last report that the status was known to equal. None while a report is being sent in
+    /// parts.
     written: Option<Essentials>,
     /// The size of the status when it was last compared.
     size: usize,
@@ -91,7 +92,7 @@ pub struct StatusWriter {
 }
 
 impl StatusWriter {
-    /// It reads through `kube`, and writes through `client`.
+    /// The writer reads through `kube`, and writes through `client`.
     pub fn new(
         object_ref: ObjectRef,
         kube: kube::Client,
@@ -123,7 +124,7 @@ impl StatusWriter {
     }
 
     /// Runs until `stop`. `on_object` sees the object before anything is written over it, and again after anyone else
-    /// has changed it. Only the first time is it sure to have its `status.interfaces`.
+    /// has changed it. Only in the first call is the object sure to include `status.interfaces`.
     pub async fn run(mut self, mut on_object: impl FnMut(&Stored), stop: impl Future<Output = ()>) {
         let (metrics, lag) = (self.metrics.clone(), self.lag.subscribe());
         tokio::select! {
@@ -136,7 +137,7 @@ impl StatusWriter {
         }
     }
 
-    /// Sends all that is left, whatever the budget says.
+    /// Sends the remaining patches and Events, ignoring the write budget.
     async fn flush(&mut self) -> Result<(), WriteError> {
         while let Some(patch) = self.next_patch() {
             self.send_patch(patch).await?;
@@ -152,7 +153,8 @@ impl StatusWriter {
         self.object_ref.watch_metadata(self.kube.clone()).boxed()
     }
 
-    /// It makes one request at a time, and looks at the watch between any two, so that settings come first.
+    /// The main loop. It makes one request at a time and polls the watch between requests, so that new settings come
+    /// first.
     async fn keep_up(&mut self, on_object: &mut impl FnMut(&Stored)) {
         let mut changes = self.watch();
         loop {
@@ -242,7 +244,8 @@ impl StatusWriter {
             Read::Outline => self.mirror.on_outline(handle, status),
             Read::Whole => self.mirror.on_whole(handle, &object.metadata, status),
         }
-        // A version that changes nothing of the agent's must not make the next real change look like churn.
+        // Mark the status stale only if a patch is needed. Otherwise a version that changes none of the agent's fields
+        // would make the next real change look like churn.
         if self.stale_since.is_none() && self.next_patch().is_some() {
             self.stale_since = Some(Instant::now());
         }
@@ -272,12 +275,12 @@ impl StatusWriter {
         Some(patch)
     }
 
-    /// Makes the one write that is due: the status goes before the Events about it.
+    /// Makes the one write that is due. A status that is due is written before the Events about it.
     async fn write(&mut self) -> Result<(), WriteError> {
         let is_due = |this: &Self| this.status_due_at().is_some_and(|at| at <= Instant::now());
         let result = if is_due(self) {
             match self.next_patch() {
-                // It has grown since it was last measured.
+                // The status has grown since it was last measured, and the budget doesn't allow its new size yet.
                 Some(_) if !is_due(self) => return Ok(()),
                 Some(patch) => self.send_patch(patch).await,
                 None => {
@@ -304,11 +307,12 @@ impl StatusWriter {
         self.metrics.unsent_bytes.set((patch.bytes + patch.bytes_left) as f64);
         let result = self.client.send(&patch.write).await;
         self.metrics.patches.with_label_values(&[outcome(result.is_ok())]).inc();
-        // One that is refused has cost only the uplink, but one that timed out may have been stored.
+        // A refused patch has cost only its own bytes on the uplink, but a patch that timed out may have been stored.
         let was_refused = result.as_ref().is_err_and(|error| !matches!(error.code, None | Some(500 | 504)));
         self.budget.spend(if was_refused { patch.bytes } else { patch.status.len() }, Instant::now());
         let receipt = result.inspect_err(|error| {
-            // Where the API server itself objects to the status, the Events may be all that can still get through.
+            // If the API server itself rejects the status, don't hold the Events: they may be all that can still get
+            // through.
             self.events.on_status_failed(!matches!(error.code, Some(403 | 413 | 422)));
             if matches!(error.code, None | Some(408 | 413 | 504)) {
                 self.part_size.on_timeout(patch.bytes);

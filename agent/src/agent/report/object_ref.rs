@@ -19,7 +19,7 @@ use serde_json::{json, value::RawValue};
 use super::mirror::Read;
 use crate::agent::settings::Priorities;
 
-/// Which object.
+/// A reference to the object that an agent reports into.
 #[derive(Clone, Debug)]
 pub enum ObjectRef {
     /// The CustomNodeConfig of this name.
@@ -63,11 +63,13 @@ impl ObjectRef {
         arpscope_api::watch(self.api(client), watcher::Config::default().fields(&self.selector()))
     }
 
-    /// Reads at least this much of the object, and says how much that was. None if it is gone.
+    /// Reads at least as much of the object as `read` asks for. Returns how much was read, and the object. None if the
+    /// object is gone.
     pub(super) async fn read(&self, client: kube::Client, read: Read) -> kube::Result<Option<(Read, Stored)>> {
         let api = self.api::<Stored>(client);
         if read == Read::Outline {
-            // No read can leave fields out. But a dry run of a patch stores nothing, and answers with what would be left.
+            // A GET can't leave fields out. But a dry run of a patch stores nothing, and returns the object as the
+            // patch would leave it.
             let without_interfaces = Patch::Merge(json!({"status": {"interfaces": null}}));
             match api.patch_status(self.name(), &PatchParams::default().dry_run(), &without_interfaces).await {
                 Ok(outline) => return Ok(outline.into_readable().map(|outline| (read, outline))),
@@ -80,7 +82,7 @@ impl ObjectRef {
         Ok(list.items.into_iter().find_map(Guarded::into_readable).map(|whole| (Read::Whole, whole)))
     }
 
-    /// Fails unless the object could be read, soon enough to matter to a rolling upgrade.
+    /// Checks that the object can be read, with a timeout short enough for a rolling upgrade.
     pub(in crate::agent) async fn check_access(&self, client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
         let (api, only_ours) = (self.api::<Stored>(client), ListParams::default().fields(&self.selector()));
         tokio::time::timeout(Duration::from_secs(8), api.list_metadata(&only_ours)).await??;
@@ -98,7 +100,8 @@ impl ObjectRef {
         }
     }
 
-    /// The settings that the object asks for. None until the controller has said what a scanner must obey.
+    /// The settings that the object asks for. For an Arpscan, None until the controller has assigned what its scanner
+    /// must obey.
     pub(in crate::agent) fn assignment(&self, object: &Stored) -> Option<Result<Assignment, String>> {
         #[derive(Default, Deserialize)]
         struct Status {
@@ -121,7 +124,8 @@ impl ObjectRef {
     }
 }
 
-/// The object as the API server holds it. It is left as text, so it decodes whatever is in it and stays small.
+/// The object as the API server holds it. The spec and status are left as JSON text, so that any content decodes and
+/// the object stays small.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Stored {
     pub(in crate::agent) metadata: ObjectMeta,
@@ -134,7 +138,7 @@ fn decode<T: DeserializeOwned + Default>(json: Option<&RawValue>) -> Result<T, S
 }
 
 impl Stored {
-    /// What an earlier agent reported, if it can be read.
+    /// The report that an earlier agent wrote, if it can be decoded.
     pub(in crate::agent) fn report(&self) -> Option<Report> {
         decode::<Report>(self.status.as_deref()).ok().filter(|report| report.agent.is_some())
     }

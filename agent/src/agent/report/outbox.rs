@@ -1,4 +1,4 @@
-//! Events that wait to be sent. A burst, or a long outage, is folded into one with a count.
+//! Events that wait to be sent. The Events of a burst, or of a long outage, are folded into one Event with a count.
 
 use std::{
     collections::BTreeMap,
@@ -10,19 +10,20 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::agent::token_bucket::TokenBucket;
 
-/// Events of one reason that go out singly, and how many a folded one spells out.
+/// How many Events of one reason are sent singly, and how many messages a folded Event quotes.
 const BURST: usize = 10;
 const REFILL: Duration = Duration::from_secs(10);
 
-/// A bounded queue of Events. Each reason has its own token bucket, so no flood of discoveries can hold up a conflict.
+/// A bounded queue of Events. Every reason has its own token bucket, so a flood of discoveries can't hold up a
+/// conflict.
 #[derive(Debug, Default)]
 pub struct Outbox(Mutex<BTreeMap<&'static str, Queue>>);
 
 #[derive(Debug, Default)]
 struct Queue {
-    /// The first few in full. The last of them counts all later ones too.
+    /// The first few Events in full. The last of them also counts all later ones.
     waiting: Vec<Notice>,
-    /// None until the first is sent.
+    /// None until the first Event is sent.
     bucket: Option<TokenBucket>,
 }
 
@@ -40,12 +41,12 @@ impl Outbox {
         }
     }
 
-    /// Forgets what waits under this reason.
+    /// Drops the waiting Events that have this reason.
     pub(in crate::agent) fn discard(&self, reason: &str) {
         self.queues().remove(reason);
     }
 
-    /// When [`Self::take`] will have something.
+    /// When [`Self::take`] will have an Event.
     pub(super) fn ready_at(&self, now: Instant) -> Option<Instant> {
         let ready_at = |queue: &Queue| queue.bucket.as_ref().map_or(now, |bucket| bucket.holds_at(1));
         self.queues().values().filter(|queue| !queue.waiting.is_empty()).map(ready_at).min()

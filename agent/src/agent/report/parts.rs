@@ -1,7 +1,8 @@
 //! Sending a large change in parts, each of which is stored by itself.
 //!
-//! The API server gives a request about half a minute, and new settings wait for the one that is under way. So a part
-//! is what the uplink carries in a few seconds. The statuses between the parts may be late, but never newly wrong.
+//! The API server gives a request about half a minute, and new settings wait for the request that is under way. So a
+//! part is as much as the uplink carries in a few seconds. The statuses between the parts may be out of date, but never
+//! say anything newly wrong.
 
 use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
@@ -17,10 +18,12 @@ use crate::agent::snapshot::{json_len, ranges};
 
 /// How long a part should take.
 const PART_TIME: Duration = Duration::from_secs(12);
-/// What 32 kbit/s carries in that time. The uplink may have slowed since the last upload, so none starts with more.
+/// The bytes that 32 kbit/s carries in [`PART_TIME`]. The uplink may have slowed since the last upload, so no upload
+/// starts with a larger part.
 const FIRST_PART: usize = 48_000;
 const SMALLEST_PART: usize = 4000;
-/// A shaper lets a first burst through at full speed, so one quick part is trusted only this far.
+/// The largest factor by which one part may exceed the last. A traffic shaper lets a first burst through at full speed,
+/// so one quick part proves little.
 const MOST_GROWTH: usize = 8;
 
 /// How many bytes the next patch may have.
@@ -47,7 +50,7 @@ impl PartSize {
         self.0 = self.0.min(FIRST_PART);
     }
 
-    /// It is only halved by a patch that was large enough to be the cause.
+    /// Handles a timeout. The size is halved only if the patch was large enough to be the cause.
     pub(super) fn on_timeout(&mut self, bytes: usize) {
         if bytes > self.0 / 2 {
             self.0 = (self.0 / 2).max(SMALLEST_PART);
@@ -56,7 +59,7 @@ impl PartSize {
     }
 }
 
-/// The order in which entries go. A device's new address is stored before its old one is given up.
+/// The order in which entries are uploaded. A device's new address is stored before its old one is given up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Turn {
     MakingRoom,
@@ -72,7 +75,7 @@ enum Key {
     Machine(Mac),
 }
 
-/// One entry that differs.
+/// One device or machine that differs between the stored status and the wanted one.
 struct Edit<'a> {
     turn: Turn,
     interface: &'a str,
@@ -94,7 +97,7 @@ fn turn(old: Option<&AddressReport>, new: Option<&AddressReport>) -> Turn {
     }
 }
 
-/// What turns the entries of `from` into those of `to`, which has the same interfaces.
+/// The edits that turn the entries of `from` into those of `to`, in upload order. Both must have the same interfaces.
 fn edits<'a>(from: &Report, to: &'a Report) -> Vec<Edit<'a>> {
     let (mut edits, mut removals, mut most_listed) = (Vec::new(), Vec::new(), 0);
     for ((interface, new), old) in to.interfaces.iter().zip(from.interfaces.values()) {
@@ -126,7 +129,8 @@ fn edits<'a>(from: &Report, to: &'a Report) -> Vec<Edit<'a>> {
     edits
 }
 
-/// `new`, except that it vouches for no address that `old` didn't: what answers there may not be listed yet.
+/// The coverage for a part. It is `new`, except that it claims no address as probed that `old` didn't, since the
+/// devices at those addresses may not be listed yet.
 fn coverage(old: &Coverage, new: &Coverage) -> Coverage {
     let new = &Coverage { lossy: old.lossy || new.lossy, ..new.clone() };
     let newly_asked = new.asked().without(&old.asked());
@@ -138,7 +142,8 @@ fn coverage(old: &Coverage, new: &Coverage) -> Coverage {
     Coverage { first_sweep_done: false, pending, ..new.clone() }
 }
 
-/// `wanted` with the entries of `stored`, and without what would say that all have arrived.
+/// The base of a part: `wanted`, but with the devices and machines of `stored`, and without the fields that would say
+/// that the upload is complete.
 fn without_new_entries(mut stored: Report, wanted: &Report) -> Report {
     let interfaces = wanted.interfaces.iter().map(|(key, new)| {
         let old = stored.interfaces.remove(key).unwrap_or_default();
@@ -176,7 +181,8 @@ pub(super) fn next_part(stored: Report, wanted: &Report, mut room: usize) -> Opt
             Key::Machine(mac) => copy_entry(mac, &new.machines, &mut listed.machines),
         }
     }
-    // The journal goes last, and oldest first, so a reader never takes an entry that is still to come for a lost one.
+    // The journal goes last, and oldest first, so that a reader never mistakes an entry that is still to come for a
+    // lost one.
     part.journal.retain(|number, _| wanted.journal.contains_key(number));
     for (&number, entry) in &wanted.journal {
         if part.journal.get(&number) != Some(entry) {
@@ -219,7 +225,8 @@ mod tests {
         serde_json::from_value(json!({"summary": summary, "interfaces": {"eth0": eth0}})).unwrap()
     }
 
-    /// The statuses between the two, with the check that no patch is much over 20 kB and that they lead there.
+    /// The statuses between `stored` and `wanted`. Also checks that no patch is much over 20 kB, and that the parts
+    /// lead to `wanted`.
     fn parts(stored: &Report, wanted: &Report) -> Vec<Report> {
         let parts: Vec<Report> =
             std::iter::successors(Some(stored.clone()), |last| next_part(last.clone(), wanted, 20_000))

@@ -12,11 +12,11 @@ use crate::agent::snapshot::json_len;
 
 pub(super) struct Patch {
     pub(super) write: Write,
-    /// The status that it leads to.
+    /// The status after the patch is applied.
     pub(super) status: String,
-    /// Its own size.
+    /// The size of the patch itself.
     pub(super) bytes: usize,
-    /// The size of what it leaves for later patches.
+    /// The size of the changes that are left for later patches.
     pub(super) bytes_left: usize,
 }
 

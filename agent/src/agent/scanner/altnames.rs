@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use arpscope_api::ResolvedInterface;
 use arpscope_scan::Host;
 
-/// What each name in the settings last stood for. An interface that is unplugged keeps its inventory that way.
+/// The kernel name that each name in the settings last resolved to. Remembering it lets an unplugged interface keep its
+/// inventory.
 #[derive(Default)]
 pub(super) struct Altnames(BTreeMap<String, String>);
 

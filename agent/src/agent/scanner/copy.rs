@@ -1,4 +1,4 @@
-//! A plain copy of the scanner's state. Reports and checkpoints are built from it, with the lock let go.
+//! A plain copy of the scanner's state. Reports and checkpoints are built from the copy, without holding the lock.
 
 use std::{collections::BTreeMap, net::Ipv4Addr, ops::Deref, time::Duration};
 
@@ -9,7 +9,7 @@ use arpscope_scan::{Interface, Policy, Swept};
 
 use super::{Scanner, SegmentScanner, Trouble, identifier::Identifier};
 
-/// Addresses copied under one hold of the lock, which then delays a probe by about a millisecond.
+/// How many addresses are copied while the lock is held once. One page delays a probe by about a millisecond.
 const PAGE: usize = 1024;
 
 #[derive(Debug, Default)]
@@ -17,57 +17,58 @@ pub(in crate::agent) struct ScannerCopy {
     pub(in crate::agent) segments: Vec<SegmentCopy>,
     /// The settings in force, and any that were rolled back.
     pub(in crate::agent) settings: Fallback,
-    /// What is wrong with the latest spec.
+    /// The error in the latest spec, if it is invalid.
     pub(in crate::agent) settings_error: Option<String>,
     /// The latest spec has run for a sweep, and the LAN still answers.
     pub(in crate::agent) settings_checked: bool,
     /// The latest rescan is over.
     pub(in crate::agent) rescan_done: bool,
-    /// What keeps the agent from being Ready.
+    /// The problems that keep the agent from being Ready.
     pub(in crate::agent) faults: Vec<Trouble>,
-    /// Why some targets are only listened for.
+    /// The reasons why some targets are not probed. They set `ListenOnly`.
     pub(in crate::agent) restraints: Vec<Trouble>,
-    /// What is done as the settings say, though it is hardly what was meant.
+    /// Valid settings that look like a mistake. They set `SettingsSuspect`.
     pub(in crate::agent) suspicions: Vec<Trouble>,
-    /// The interface that "eth0, else the default route's" came to.
+    /// The interface that was chosen as the default: eth0, or else the default route's.
     pub(in crate::agent) default_interface: Option<String>,
 }
 
 #[derive(Debug)]
 pub(in crate::agent) struct SegmentCopy {
     pub(in crate::agent) segment: Segment,
-    /// None while it can't be used.
+    /// None while the interface can't be used.
     pub(in crate::agent) interface: Option<Interface>,
     pub(in crate::agent) policy: Policy,
     pub(in crate::agent) link: LinkState,
-    /// Its port's send queue takes no frames.
+    /// The send queue of the segment's port takes no frames.
     pub(in crate::agent) stalled: bool,
-    /// Where the policy is for a share, all that the node would watch alone.
+    /// If the policy covers only this node's share, all the addresses that the node would watch without peers.
     pub(in crate::agent) shared_from: Option<AddressSet>,
-    /// The targets that a finished sweep has asked for.
+    /// The targets that a finished sweep has probed.
     pub(in crate::agent) asked: AddressSet,
     pub(in crate::agent) offline_within: Duration,
-    /// Some devices are Unknown for want of time to ask.
+    /// Some devices are Unknown because the rate leaves no time to probe them.
     pub(in crate::agent) rate_too_low: bool,
     pub(in crate::agent) last_sweep: Option<Swept>,
     pub(in crate::agent) first_sweep_done: bool,
     /// In address order, with each address's current holder first.
     pub(in crate::agent) bindings: Vec<Binding>,
     pub(in crate::agent) identify: Identify,
-    /// Whether it really asks machines what they are.
+    /// Whether identify requests are really sent, which takes more than `identify: Ask`.
     pub(in crate::agent) asks: bool,
     pub(in crate::agent) uplink: Option<Uplink>,
-    /// What each has said, and when it was first heard.
+    /// The machines that have been heard on the segment.
     pub(in crate::agent) machines: BTreeMap<Mac, (Machine, i64)>,
 }
 
 impl SegmentCopy {
-    /// Each address's holders.
+    /// The bindings, grouped by address.
     pub(in crate::agent) fn addresses(&self) -> impl Iterator<Item = &[Binding]> + Clone {
         self.bindings.chunk_by(|a, b| a.ip == b.ip)
     }
 
-    /// Copies addresses and machines that it has yet to, and says whether that was all of them.
+    /// Copies the addresses and machines that are still missing, up to `budget`. Returns true if the copy is now
+    /// complete.
     fn extend_from(&mut self, source: &SegmentScanner, budget: &mut usize) -> bool {
         self.extend_bindings(source, budget) && self.extend_machines(source, budget)
     }
@@ -97,7 +98,8 @@ impl SegmentCopy {
 }
 
 impl ScannerCopy {
-    /// Takes the lock once for each page. What changes between two pages leads to a new copy soon after.
+    /// Copies the scanner, taking the lock once for each page. A change between two pages leads to a new copy soon
+    /// after.
     pub(in crate::agent) fn take<Guard: Deref<Target = Scanner>>(lock: impl Fn() -> Guard) -> Self {
         let mut scanner = lock();
         let (mut copy, mut plans_made, mut done) = (Self::without_bindings(&scanner), scanner.plans_made, 0);
@@ -112,7 +114,7 @@ impl ScannerCopy {
             drop(scanner);
             std::thread::yield_now();
             scanner = lock();
-            // Netlink can cause a new plan every 50 ms, so only one that changes the segments starts it over.
+            // Netlink can cause a new plan every 50 ms, so the copy starts over only if a plan changed the segments.
             if std::mem::replace(&mut plans_made, scanner.plans_made) != plans_made && !copy.has_segments_of(&scanner) {
                 (copy, done) = (Self::without_bindings(&scanner), 0);
             }

@@ -1,4 +1,5 @@
-//! Learning what one segment's machines are. It has a socket of its own, and gets the thread only after ARP has had it.
+//! Learning what one segment's machines are. The identifier has its own socket, and runs only after the ARP work of a
+//! tick is done.
 
 use std::{
     collections::BTreeMap,
@@ -18,13 +19,14 @@ use rustix::event::epoll;
 use super::{plan::Watch, roll_call::RollCall};
 use crate::identify::{Joins, Questioner, classified};
 
-/// Twice what a status lists.
+/// The most machines in a segment's directory, which is twice what a status lists.
 const MAX_MACHINES: usize = 8192;
-/// Frames read in one tick. The next probe waits for them, about a quarter of a millisecond.
+/// The most frames read in one tick. Reading them delays the next probe by about a quarter of a millisecond.
 const READS_A_TICK: usize = 16;
-/// A node reads 5,000 frames a second on all its segments, which keeps a flood far below its CPU limit.
+/// The read budget that one frame uses. It limits a node to 5,000 frames a second over all its segments, which keeps a
+/// flood far below the node's CPU limit.
 const TIME_A_FRAME: Duration = Duration::from_micros(200);
-/// How much of that it can save up.
+/// How much unused read budget an identifier can save up.
 const BURST: Duration = Duration::from_secs(1);
 const SHORTEST_REST: Duration = Duration::from_millis(20);
 const REVIEW: Duration = Duration::from_secs(1);
@@ -55,7 +57,7 @@ impl Inventory for Lan<'_> {
     }
 
     fn is_swept(&self) -> bool {
-        // A link-local /16 takes hours.
+        // Pending link-local addresses don't count, since sweeping a link-local /16 takes hours.
         let pending = self.0.pending();
         let ends = [pending.nth(0), pending.nth(pending.len().saturating_sub(1))];
         self.0.link_state() == LinkState::Up && ends.into_iter().flatten().all(|ip| ip.is_link_local())
@@ -80,17 +82,19 @@ pub(in crate::agent) struct Identifier {
     neighbours: Neighbours,
     pub(super) uplink: Option<Uplink>,
     pub(super) roll_call: RollCall,
-    /// With the index of its interface. None while that can't be used.
+    /// The index of the interface, and the socket on it. None while the interface can't be used.
     socket: Option<(u32, AnnouncementSocket)>,
     joins: Option<Joins>,
-    /// None unless it asks.
+    /// None unless the identifier sends requests.
     questioner: Option<Questioner>,
-    /// The time by which the frames that it has read are paid for.
+    /// The time up to which the frames read so far have used the read budget.
     paid_until: Instant,
-    /// While this is set, the socket wakes nobody, and the kernel drops what overflows it.
+    /// Set while the read budget is spent. The socket then doesn't wake the thread, and the kernel drops the frames
+    /// that overflow it.
     rests_until: Option<Instant>,
     review_at: Instant,
-    /// An announcement has led to a probe since the last review. Forged ones must not take the sweeps' place.
+    /// An announcement has led to a probe since the last review. Only one may, so that forged announcements can't crowd
+    /// out the sweeps.
     has_suggested: bool,
 }
 
@@ -132,7 +136,7 @@ impl Identifier {
             self.socket = Some((watch.interface.index, socket));
         }
         let may_send = !watch.policy.probe.is_empty();
-        // The kernel can't report a membership under a tag that only arpscope adds.
+        // The kernel can't report a multicast membership on a VLAN whose tag only arpscope adds.
         self.joins =
             (may_send && vlan.is_none()).then(|| self.joins.take().unwrap_or_else(|| Joins::new(&watch.interface)));
         let origin = watch.origin.as_ref().filter(|origin| origin.sources().all(|source| !source.is_unspecified()));
@@ -151,7 +155,7 @@ impl Identifier {
         self.questioner.is_some()
     }
 
-    /// Carries on from an earlier report, and from the times at which a checkpoint says that machines were asked.
+    /// Resumes from an earlier report, and from the checkpoint's record of when each machine was asked.
     pub(super) fn resume(
         &mut self,
         earlier: &InterfaceReport,
@@ -171,7 +175,7 @@ impl Identifier {
         self.roll_call.resume(asked_at, earlier, now);
     }
 
-    /// Reads what has arrived and does what is due. It says how many frames that was.
+    /// Reads the frames that have arrived and does the work that is due. Returns the number of frames read.
     pub(super) fn tick(
         &mut self,
         monitor: &mut Monitor,
@@ -186,7 +190,7 @@ impl Identifier {
             (self.review_at, self.has_suggested) = (now.mono + REVIEW, false);
             heard.extend(self.questioner.iter_mut().flat_map(Questioner::take_names));
         }
-        // A tag that is left belongs to a VLAN stacked inside this one.
+        // An announcement that still has a tag belongs to a VLAN stacked inside this one.
         for announcement in heard.into_iter().filter(|heard| heard.vlan().is_none() && !cx.host.owns(heard.mac())) {
             let announcement = classified(announcement, cx.classifier, cx.vendors);
             self.neighbours.hear(&announcement, now.unix);
@@ -228,17 +232,17 @@ impl Identifier {
         has_work.then_some(self.review_at).into_iter().chain(self.rests_until).min()
     }
 
-    /// If a request is waiting, says whether its machine has had others already.
+    /// The identify request that is waiting to be sent, if any.
     pub(super) fn poll_request(&mut self, monitor: &Monitor, now: Now) -> Option<bool> {
         let questioner = self.questioner.as_mut().filter(|_| monitor.link_state() == LinkState::Up)?;
-        // An exclusion may have come since its last request.
+        // The current machine may have been excluded since the last request to it.
         if !questioner.addressee().is_some_and(|addressee| RollCall::may_ask(addressee, monitor)) {
             questioner.turn_to(self.roll_call.poll(monitor, now));
         }
         questioner.addressee().map(|_| questioner.has_begun())
     }
 
-    /// Sends the request that is waiting, and says whether it was its machine's last.
+    /// Sends the waiting request. Returns true if that was the last request for its machine.
     pub(super) fn ask(&mut self, watch: &Watch, now: Now) -> io::Result<bool> {
         let (Some(questioner), Some((_, socket)), Some(origin)) = (&mut self.questioner, &self.socket, &watch.origin)
         else {
@@ -250,7 +254,7 @@ impl Identifier {
         questioner.ask(socket, origin, &watch.excluded)
     }
 
-    /// What is known of these machines.
+    /// The directory's records of these machines.
     pub(super) fn machines(&self, macs: impl Iterator<Item = Mac>) -> BTreeMap<Mac, Machine> {
         macs.filter_map(|mac| Some((mac, self.directory.machine(mac)?))).collect()
     }

@@ -1,4 +1,4 @@
-//! The scanner's part in identifying: it gives each segment's identifier its turn.
+//! The scanner's part in identifying machines: running the identifier of every segment.
 
 use std::{collections::BTreeMap, time::Instant};
 
@@ -15,7 +15,7 @@ use super::{
 pub(in crate::agent) type AskedAt = BTreeMap<String, BTreeMap<Mac, i64>>;
 
 impl Scanner {
-    /// Reads announcements, and says when there is more to do.
+    /// Reads announcements on all segments. Returns when the identifiers next have work to do.
     pub(super) fn identify(&mut self, now: Now) -> Option<Instant> {
         let (host, events, vendors, segments) =
             (&self.host, &*self.events, &*self.options.vendors, self.segments.len() as u32);
@@ -34,12 +34,12 @@ impl Scanner {
         for (index, error) in errors {
             self.on_socket_error(index, &error, now);
         }
-        // What was heard may have given a monitor something to ask for.
+        // An announcement may have given a monitor an address to probe, so tick again at once after hearing any.
         let timers = self.segments.iter().filter_map(|segment| segment.identifier.as_ref()?.wake_at());
         timers.chain(has_heard.then_some(now.mono)).min()
     }
 
-    /// Takes in the identities of an earlier report. Call it after the inventories have been resumed.
+    /// Restores the identities of an earlier report. Call this after the inventories have been resumed.
     pub(in crate::agent) fn resume_identities(&mut self, earlier: &Report, mut asked_at: AskedAt, now: Now) {
         let (host, events, vendors) = (&self.host, &*self.events, &*self.options.vendors);
         let cx = Context { host, classifier: &mut self.classifier, vendors, events, segments: 1 };

@@ -45,9 +45,9 @@ use super::{
     settings::{Flags, Priorities},
 };
 
-/// Lets a burst of netlink notices, as from a pod starting, end in one look at the interfaces.
+/// The wait after a netlink notice, so that a burst of them, as from a pod starting, causes only one replan.
 const SETTLE: Duration = Duration::from_millis(50);
-/// How often whatever netlink won't announce is tried again: a socket, or a port that another holds.
+/// How often to retry what netlink gives no notice of: a socket that failed, or a port that another process holds.
 const RETRY: Duration = Duration::from_secs(2);
 
 pub(super) fn now() -> Now {
@@ -55,26 +55,26 @@ pub(super) fn now() -> Now {
     Now { mono: Instant::now(), unix }
 }
 
-/// What the command line decides.
+/// The scanner's options from the command line.
 pub(super) struct Options {
     pub(super) flags: Flags,
     pub(super) io: Io,
     pub(super) max_bindings: usize,
-    /// It leaves a port to any other prober, as an Arpscan's scanner does.
+    /// Whether to leave a port to any other process that probes it, as an Arpscan's scanner does.
     pub(super) yields: bool,
     pub(super) vendors: Arc<Vendors>,
     pub(super) rules: Arc<Rules>,
 }
 
-/// What came of one tick.
+/// The result of one tick.
 pub(super) struct Tick {
-    /// When the next is due, if nothing happens before.
+    /// When the next tick is due, if no event comes first.
     pub(super) wake_at: Option<Instant>,
     /// Frames arrive faster than they are read.
     pub(super) flooded: bool,
     /// A report may now differ.
     pub(super) changed: bool,
-    /// What happened, for each segment on which anything did.
+    /// The changes, for every segment that had any.
     pub(super) news: Vec<News>,
 }
 
@@ -85,27 +85,27 @@ pub(super) struct Scanner {
     pub(super) failsafe: Failsafe,
     /// Call [`Self::replan`] after changing these too.
     pub(super) priorities: Priorities,
-    /// In the order of their ports.
+    /// The watched segments, sorted by port.
     segments: Vec<SegmentScanner>,
-    /// What keeps the agent from being Ready.
+    /// The problems that keep the agent from being Ready.
     faults: Vec<Trouble>,
-    /// Why some targets are only listened for.
+    /// The reasons why some targets are not probed. They set `ListenOnly`.
     restraints: Vec<Trouble>,
-    /// What is done as the settings say, though it is hardly what was meant.
+    /// Valid settings that look like a mistake. They set `SettingsSuspect`.
     suspicions: Vec<Trouble>,
     altnames: Altnames,
-    /// The interface that "eth0, else the default route's" came to.
+    /// The interface that was chosen as the default: eth0, or else the default route's.
     default_interface: Option<String>,
     /// The interfaces, as of the last plan.
     host: Host,
     ports: Ports,
     locks: PortLocks,
-    /// How far the latest spec has been tried.
+    /// The progress of the check on the latest spec.
     settings_check: Option<SettingsCheck>,
     /// When the latest rescan was asked for.
     rescan_began: Option<Instant>,
     netlink: netlink::Changes,
-    /// Readable when any socket, netlink or `waker` is.
+    /// An epoll descriptor, which is readable when any socket, netlink or `waker` is.
     events: Arc<OwnedFd>,
     /// An eventfd, for other threads to start a tick with.
     waker: OwnedFd,
@@ -116,7 +116,7 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    /// It watches nothing until the first [`Self::replan`].
+    /// The new scanner watches nothing until the first [`Self::replan`].
     pub(super) fn new(
         options: Options,
         failsafe: Failsafe,
@@ -154,7 +154,7 @@ impl Scanner {
         })
     }
 
-    /// What to wait on between ticks.
+    /// The descriptor to wait on between ticks.
     pub(super) fn events(&self) -> Arc<OwnedFd> {
         self.events.clone()
     }
@@ -163,7 +163,7 @@ impl Scanner {
         &self.segments
     }
 
-    /// The places of the sweeps under way, by segment, for as many as a megabyte holds.
+    /// How far the sweeps under way have got, by segment. Only as many segments as fit in a megabyte are included.
     pub(super) fn places(&self) -> BTreeMap<String, Vec<Place>> {
         let mut targets = 0;
         let fitting = self.segments.iter().take_while(|segment| {
@@ -180,7 +180,7 @@ impl Scanner {
         }
     }
 
-    /// Has a sweep follow each one that is under way.
+    /// Requests a new sweep on every segment, to follow any sweep that is under way.
     fn request_sweeps(&mut self, now: Now) {
         for segment in &mut self.segments {
             segment.monitor.request_sweep(now);
@@ -193,7 +193,7 @@ impl Scanner {
         self.request_sweeps(now);
     }
 
-    /// Starts to try the settings in force, from the next sweep on.
+    /// Starts the check of the settings in force, from the next sweep on.
     pub(super) fn start_settings_check(&mut self, now: Now) {
         self.settings_check = Some(SettingsCheck::begin(&self.segments, now));
         self.request_sweeps(now);
@@ -203,12 +203,13 @@ impl Scanner {
         self.settings_check.as_ref().is_some_and(SettingsCheck::has_passed)
     }
 
-    /// Has the thread tick, since its wake-up time may have changed.
+    /// Wakes the scanner's thread for a tick, since its wake-up time may have changed.
     fn wake(&self) {
         let _ = rustix::io::write(&self.waker, &1u64.to_ne_bytes());
     }
 
-    /// Looks at the interfaces and the settings afresh, and takes in any inventories, by their segments' keys.
+    /// Reads the interfaces and the settings again, and applies the resulting plan. Segments resume from the
+    /// inventories in `remembered`, which are keyed by segment.
     pub(super) fn replan(&mut self, mut remembered: BTreeMap<String, Remembered>, now: Now) {
         self.replan_at = None;
         match netlink::host() {
@@ -254,8 +255,8 @@ impl Scanner {
 
     /// The interfaces that a glob should go on choosing even while they can't be used.
     ///
-    /// One that no longer exists is kept for `offlineAfter`, and any other for `forgetAfter`. But while nothing else is
-    /// watched, all are kept.
+    /// An interface that no longer exists is kept for `offlineAfter`, and any other for `forgetAfter`. But while no
+    /// interface is usable, all are kept.
     fn kept_interfaces(&mut self, settings: &Settings, now: Now) -> Vec<String> {
         let all_away = self.segments.iter().all(|segment| segment.away_since.is_some());
         let ends = |segment: &SegmentScanner| {
@@ -319,7 +320,7 @@ impl Scanner {
         }
     }
 
-    /// Differs whenever a report might.
+    /// A value that changes whenever the report might have changed.
     fn revision(&self) -> impl PartialEq + use<> {
         let monitors = self.segments.iter().map(|segment| &segment.monitor);
         let revisions = monitors
@@ -355,7 +356,7 @@ impl Scanner {
         let check_at = self.settings_check.as_ref().and_then(SettingsCheck::wake_at);
         if let Some(check) = &mut self.settings_check {
             check.advance(&mut self.segments, now);
-            // It has moved on to checking the links, so there are probes to send.
+            // The check has moved on to testing the links, so there are probes to send.
             if check.wake_at() != check_at {
                 self.wake();
             }
@@ -371,7 +372,7 @@ impl Scanner {
         }
     }
 
-    /// Gives each monitor its frames and the time, and says whether more frames are waiting.
+    /// Gives each monitor its received frames and the current time. Returns true if more frames are waiting.
     fn receive(&mut self, now: Now) -> bool {
         let mut flooded = false;
         for index in 0..self.segments.len() {
@@ -380,7 +381,7 @@ impl Scanner {
             let received = segment.receive(&self.host, now);
             segment.monitor.advance(now);
             if was_probing && segment.monitor.link_state() == LinkState::Silent {
-                // It was lost at the last answer, however long it took to notice.
+                // The link counts as lost from the last answer, however long the silence took to notice.
                 let lost_at = segment.monitor.last_answer().unwrap_or(now.mono);
                 self.on_link_lost(lost_at);
             }
@@ -392,7 +393,7 @@ impl Scanner {
         flooded
     }
 
-    /// Closes the socket. Opening it again waits, so that a lasting fault can't spin.
+    /// Closes the segment's socket. It is reopened only after a delay, so that a lasting error can't cause a busy loop.
     fn on_socket_error(&mut self, index: usize, error: &io::Error, now: Now) {
         tracing::info!(interface = self.segments[index].key(), %error, "the link failed");
         if self.segments[index].is_probing() {

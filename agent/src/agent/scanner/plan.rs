@@ -1,4 +1,4 @@
-//! From settings and the host's interfaces to what is watched, and why anything is not.
+//! Planning: works out from the settings and the host's interfaces what to watch, and why anything can't be watched.
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
@@ -31,10 +31,10 @@ const NOT_PUBLIC: [Ipv4Net; 11] = {
     ]
 };
 
-/// A condition's reason, and a message with the cause and the remedy.
+/// A problem that the agent reports in a condition.
 pub(in crate::agent) type Trouble = (&'static str, String);
 
-/// What to do on one VLAN of one interface.
+/// The plan for one segment, which is one VLAN of one interface.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Plan {
     pub(super) segment: Segment,
@@ -46,14 +46,15 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// Narrows it to this node's share, which always holds its own addresses and its gateways.
+    /// Applies the controller's priorities, narrowing the targets to this node's share. The share always includes the
+    /// node's own addresses and its gateways.
     pub(super) fn follow(&mut self, priorities: &Priorities, gateways: &[Ipv4Addr]) {
         let Some(Watch { policy, shared_from, .. }) = &mut self.watch else { return };
         policy.priority_macs = priorities.declared_macs.clone();
         let Some(left) = priorities.left_to_peers.get(&self.key) else { return };
         let left = left.without(&policy.own_addresses.iter().chain(gateways).copied().collect());
         let probe = policy.probe.without(&left);
-        // With nothing to ask for, it could not tell that its link works.
+        // An empty share is ignored: with nothing to probe, the agent could not tell whether its link works.
         if !probe.is_empty() {
             let listen = policy.listen.without(&left);
             *shared_from = Some(std::mem::replace(&mut policy.listen, listen));
@@ -69,7 +70,7 @@ impl Plan {
         Some(("NoRateToIdentify", format!("machines on {} are not asked what they are: {remedy}", self.key)))
     }
 
-    /// Stops the probes if `holder_of` knows a machine that has an address which they borrow.
+    /// Stops probing if `holder_of` finds a machine that holds one of the source addresses that the probes borrow.
     pub(super) fn spare_holder(
         &mut self,
         holder_of: impl FnOnce(&[Ipv4Addr]) -> Option<(Ipv4Addr, Mac)>,
@@ -82,38 +83,41 @@ impl Plan {
     }
 }
 
+/// How a segment is watched while its interface is usable.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Watch {
     pub(super) interface: Interface,
     pub(super) port: u32,
     pub(super) origin: Option<Origin>,
-    /// The untagged addresses that it asks from, for want of any on its VLAN.
+    /// The untagged addresses that probes are sent from, when the node has no address on the VLAN.
     pub(super) borrowed: Vec<Ipv4Addr>,
-    /// All that the settings exclude, among the targets or not.
+    /// Every address that the settings exclude, whether or not it is a target.
     pub(super) excluded: AddressSet,
     pub(super) policy: Policy,
-    /// Where the policy is for a share, all that the node would watch alone.
+    /// If the policy covers only this node's share, all the addresses that the node would watch without peers.
     pub(super) shared_from: Option<AddressSet>,
 }
 
+/// The plans for all segments, and the problems that planning found.
 #[derive(Debug, Default)]
 pub(super) struct Plans {
     pub(super) plans: Vec<Plan>,
-    /// The rate of all ports together, where that is less than a frame a second for each.
+    /// The limit for all ports together. It is set only if the node's share is less than one frame a second for each
+    /// port.
     pub(super) node_rate: Option<Rate>,
-    /// What keeps the agent from being Ready.
+    /// The problems that keep the agent from being Ready.
     pub(super) faults: Vec<Trouble>,
-    /// Why some targets are only listened for.
+    /// The reasons why some targets are not probed. They set `ListenOnly`.
     pub(super) restraints: Vec<Trouble>,
-    /// What is done as the settings say, though it is hardly what was meant.
+    /// Valid settings that look like a mistake. They set `SettingsSuspect`.
     pub(super) suspicions: Vec<Trouble>,
 }
 
 pub(super) struct Planner<'a> {
     pub(super) config: &'a ScanConfig,
     pub(super) host: &'a Host,
-    /// The interfaces that are watched already. They stay through an outage, even if only a glob or
-    /// the default chose them: a dead LAN port must not turn the agent on an LTE uplink.
+    /// The interfaces that are watched already. They stay in the plan through an outage, even if only a glob or the
+    /// default chose them: a dead LAN port must not make the agent scan an LTE uplink instead.
     pub(super) watched: &'a [String],
     pub(super) previous_default: Option<&'a str>,
     pub(super) max_bindings: usize,
@@ -123,7 +127,7 @@ impl Planner<'_> {
     pub(super) fn default_name(&self) -> &str {
         let [eth0, default_routes] =
             [self.host.eth0(), self.host.default_routes()].map(|found| found.map(|interface| interface.name.as_str()));
-        // The first release may have stored the master of Open vSwitch's ports, which is no LAN's interface.
+        // The first release may have stored `ovs-system`, the master of Open vSwitch's ports, which is on no LAN.
         eth0.or(self.previous_default.filter(|&name| name != "ovs-system")).or(default_routes).unwrap_or("eth0")
     }
 
@@ -153,7 +157,7 @@ impl Planner<'_> {
         out
     }
 
-    /// A glob is satisfied by any one of its interfaces.
+    /// Adds the interfaces that a glob matches. The agent is Ready as long as any one of them is usable.
     fn add_matches(&self, entry: &ResolvedInterface, out: &mut Plans) {
         let (matching, glob) = (self.host.matching(&entry.name), wildmatch::WildMatch::new(&entry.name));
         let usable = matching
@@ -207,7 +211,7 @@ impl Planner<'_> {
         });
         let interface = self.host.named(name).ok_or_else(|| self.fault(&Unusable::Missing(name.to_owned())))?;
         self.check(entry, interface).map_err(|cause| self.fault(&cause))?;
-        // Two entries for one interface add up.
+        // If two entries name one interface, their targets are combined.
         let watch = plans[index].watch.get_or_insert_with(|| self.watch(entry, interface, vlan));
         if watch.origin != Origin::new(&watch.interface, vlan, entry.source_ip) {
             return Err((
@@ -230,7 +234,7 @@ impl Planner<'_> {
             offline_after: settings.offline_after,
             forget_after: settings.forget_after,
         };
-        // An untagged address is not on the VLAN.
+        // The interface's untagged addresses are not on the tagged VLAN.
         let own_addresses = interface.addresses.iter().map(Ipv4Net::addr).filter(|_| vlan.is_none()).collect();
         let on_vlan = self.on_vlan(entry, interface);
         let borrows = vlan.is_some() && on_vlan.is_none() && entry.source_ip.is_none();
@@ -274,8 +278,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Gives each plan its part of the memory, and each port its part of the node's share of the Site's rate.
-    /// Where that part is less than one frame, it gives the rate that the ports must keep to together.
+    /// Divides the memory among the segments, and the node's share of the Site's rate among the ports. If a port would
+    /// get less than one frame a second, returns the rate that all ports must keep to together.
     fn share_out(&self, plans: &mut [Plan]) -> Option<Rate> {
         let capacity = self.max_bindings / plans.len().max(1);
         let probing =

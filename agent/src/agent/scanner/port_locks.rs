@@ -1,8 +1,8 @@
 //! Keeps two programs on one host from adding their rates on one switch port.
 //!
-//! A prober holds an abstract Unix socket named after the port. Those live in the network namespace,
-//! as the port does, and vanish with their process. The node's agent always probes, and an Arpscan's
-//! scanner only while it is alone.
+//! A process that probes holds an abstract Unix socket named after the port. Abstract sockets belong to the network
+//! namespace, as the port does, and vanish with their process. The node's agent always probes. An Arpscan's scanner
+//! probes only while no other process does.
 
 use std::{
     collections::BTreeMap,
@@ -15,9 +15,9 @@ use std::{
 
 #[derive(Debug)]
 pub(super) struct PortLocks {
-    /// This is an Arpscan's scanner.
+    /// Whether this process gives way to others, as an Arpscan's scanner does.
     yields: bool,
-    /// The locks that it holds, by port.
+    /// The locks that this process holds, by port.
     held: BTreeMap<u32, UnixDatagram>,
 }
 
@@ -35,7 +35,7 @@ impl PortLocks {
         self.yields && UnixDatagram::unbound().and_then(|socket| socket.connect_addr(&address("agent", port)?)).is_ok()
     }
 
-    /// Lets go of all other ports, and gives those of `wanted` that must not be probed.
+    /// Locks the `wanted` ports and releases all others. Returns the wanted ports that must not be probed.
     pub(super) fn acquire(&mut self, wanted: &[u32]) -> Vec<u32> {
         let role = if self.yields { "scanner" } else { "agent" };
         self.held.retain(|port, _| wanted.contains(port));

@@ -37,17 +37,19 @@ impl PortSender {
         self.pace.set_rate(rate.per_second().unwrap_or(u32::MAX), now);
     }
 
-    /// The segment that has an identify request waiting, and when that may go. It sets the port's rate to suit.
+    /// The index of the segment whose identify request is next, and when the request may be sent. Also sets the port's
+    /// rate to suit the pace of the requests.
     fn next_request(&mut self, segments: &mut [SegmentScanner], now: Now) -> Option<(usize, Instant)> {
         let waiting =
             segments.iter_mut().enumerate().filter_map(|(index, segment)| Some((segment.poll_request(now)?, index)));
-        // One machine's requests go together.
+        // A follow-up comes before a first request, so that one machine's requests are sent together.
         let next = waiting.max().and_then(|(_, index)| Some((index, self.pace.on_waiting(now.mono)?)));
         self.port.set_rate(Rate::at_least_one(self.pace.port_rate(now.mono)));
         next.map(|(index, at)| (index, at.max(self.port.ready_at())))
     }
 
-    /// Sends what is due, and says when there is more to do. Each frame must also pass `node_pacer`.
+    /// Sends the frames that are due, and returns when there is more to do. `node_pacer`, if given, also limits every
+    /// frame.
     pub(super) fn send(
         &mut self,
         segments: &mut [SegmentScanner],
@@ -59,7 +61,7 @@ impl PortSender {
             if let Some(pacer) = &node_pacer {
                 self.port.hold_until(pacer.ready_at());
             }
-            // What piles up behind a stalled NIC leaves as one burst, so only one socket's worth may.
+            // Frames that pile up behind a stalled NIC leave as one burst, so only one socket may have frames queued.
             let is_backed_up =
                 || segments.len() > 1 && segments.iter().filter(|segment| segment.has_queued()).count() > 1;
             let next = match segments.iter().position(SegmentScanner::has_unsent) {
@@ -103,7 +105,7 @@ impl PortSender {
         Ok(())
     }
 
-    /// Says when to try again.
+    /// Notes that the send queue is blocked, and returns when to try again.
     fn block(&mut self, segments: &mut [SegmentScanner], now: Now) -> Instant {
         let waited = now.mono - *self.blocked_since.get_or_insert(now.mono);
         for segment in segments {

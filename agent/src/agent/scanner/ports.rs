@@ -6,12 +6,12 @@ use arpscope_scan::{Now, Pacer, Rate};
 
 use super::{SegmentScanner, port_locks::PortLocks, port_sender::PortSender};
 
-/// What one round of sending came to.
+/// The result of one round of sending.
 #[derive(Default)]
 pub(super) struct Sent {
     /// When there is more to do.
     pub(super) wake_at: Option<Instant>,
-    /// Each socket's error, with the index of its segment.
+    /// The socket errors, each with the index of its segment.
     pub(super) errors: Vec<(usize, io::Error)>,
     /// Another program has taken a port that this one probes.
     pub(super) preempted: bool,
@@ -19,11 +19,11 @@ pub(super) struct Sent {
 
 #[derive(Default)]
 pub(super) struct Ports {
-    /// By the port's interface index.
+    /// The senders, by the interface index of their port.
     senders: BTreeMap<u32, PortSender>,
-    /// Set where the node's share is less than a frame a second for each port.
+    /// Paces all ports together. Set only if the node's share is less than one frame a second for each port.
     node_pacer: Option<Pacer>,
-    /// The port that last got a frame from `node_pacer`. The one after it is asked first.
+    /// The port that `node_pacer` last allowed a frame. The next round starts with the port after it.
     last_served: Option<u32>,
 }
 
@@ -41,7 +41,7 @@ impl Ports {
         });
     }
 
-    /// Sends what is due. `segments` is in the order of their ports.
+    /// Sends the frames that are due. `segments` must be sorted by port.
     pub(super) fn send(&mut self, segments: &mut [SegmentScanner], locks: &PortLocks, now: Now) -> Sent {
         let (mut sent, split) =
             (Sent::default(), segments.partition_point(|segment| segment.port() <= self.last_served));

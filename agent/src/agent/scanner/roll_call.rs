@@ -1,4 +1,4 @@
-//! Which machine to ask next: each once when it is new, and again after a day.
+//! Choosing which machine gets identify requests next. A machine is asked once when it is new, and again after a day.
 
 use std::{
     collections::BTreeMap,
@@ -13,18 +13,20 @@ use arpscope_notation::Mac;
 use arpscope_scan::{Monitor, Now};
 
 const DAY: i64 = 24 * 3600;
-/// Addresses looked at in one go, and the pause after a go that finds nobody to ask.
+/// How many addresses one poll looks at.
 const PAGE: usize = 512;
+/// The pause after a poll that finds no machine to ask.
 const PAUSE: Duration = Duration::from_millis(900);
-/// Beyond this many a day nobody is asked, or a machine that keeps changing its MAC could grow the record without end.
+/// The most machines that are asked in a day. Without a limit, a machine that keeps changing its MAC could grow
+/// `asked_at` without end.
 const MAX_ASKED: usize = 65_536;
-/// Any more addresses than this make a proxy, which is not asked.
+/// A machine with more addresses than this is a proxy, and is not asked.
 const MAX_ADDRESSES: usize = 16;
 
 pub(super) struct RollCall {
     /// When each machine was last asked, in seconds since 1970.
     pub(super) asked_at: BTreeMap<Mac, i64>,
-    /// Where it goes on through the inventory.
+    /// The address at which the next poll continues through the inventory.
     cursor: Ipv4Addr,
     not_before: Instant,
 }
@@ -34,7 +36,8 @@ impl RollCall {
         Self { asked_at: BTreeMap::new(), cursor: Ipv4Addr::UNSPECIFIED, not_before: now.mono }
     }
 
-    /// A status doesn't say when each was asked. If its agent was asking, that may have been just now.
+    /// Restores when machines were asked. A status doesn't record that, so without a checkpoint's times, every device
+    /// of an agent that was asking counts as asked just now.
     pub(super) fn resume(&mut self, asked_at: BTreeMap<Mac, i64>, earlier: &InterfaceReport, now: Now) {
         if asked_at.is_empty() && earlier.coverage.asks_identity {
             self.asked_at.extend(earlier.devices.values().map(|device| (device.mac, now.unix)));
@@ -42,7 +45,7 @@ impl RollCall {
         self.asked_at.extend(asked_at);
     }
 
-    /// Whether it still answers there, and has no address that may not be probed.
+    /// Whether the machine still answers at this address, and has no address that must not be probed.
     pub(super) fn may_ask(Addressee { ip, mac, .. }: Addressee, monitor: &Monitor) -> bool {
         let mut others = monitor.bindings_of(mac).take(MAX_ADDRESSES).filter(|binding| binding.state.is_present());
         monitor.bindings_at(ip).iter().any(|binding| binding.mac == mac && binding.may_be_asked())
@@ -91,7 +94,7 @@ mod tests {
         let (mut monitor, long) = (Monitor::new(start, 1), Duration::from_hours(99));
         let intervals = Intervals { sweep: long, refresh: long, offline_after: long, forget_after: long };
         monitor.watch(Policy { listen: all, probe, intervals, capacity: 99, ..Policy::default() }, start);
-        // The first has two addresses, the second has an excluded one, and the third has never answered.
+        // The first machine has two addresses, the second has an excluded one, and the third has never answered.
         let bindings = [(1, 1, true), (2, 1, true), (3, 2, true), (9, 2, true), (4, 3, false), (5, 4, true)].map(
             |(n, m, confirmed)| {
                 let mut binding = Binding::new([198, 18, 0, n].into(), Mac([2, 0, 0, 0, 0, m]), State::Online, 0);

@@ -24,19 +24,20 @@ use super::{
 };
 use crate::agent::metrics::{Metrics, SegmentMetrics};
 
-/// Batches read in one tick, so that a flood can't keep the probes and the other segments waiting.
+/// The most batches read in one tick, so that a flood can't keep the probes and the other segments waiting.
 const READS_A_TICK: usize = 8;
 
-/// What has happened on one segment.
+/// The changes on one segment since the last tick.
 pub(in crate::agent) struct News {
-    /// Its key.
+    /// The segment's key.
     pub(in crate::agent) segment: String,
     pub(in crate::agent) events: Vec<Event>,
-    /// What is known of the machines that those concern.
+    /// The known details of the machines that the events concern.
     pub(in crate::agent) machines: BTreeMap<Mac, Machine>,
 }
 
-/// Deals a machine with no binding to the watchers of one address of a shared segment, which its MAC picks.
+/// Whether a machine with no binding falls in this node's share of a segment. The machine's MAC picks one address of
+/// the whole segment, and the agents that watch that address report the machine.
 pub(in crate::agent) fn is_dealt_here(mac: Mac, whole: &AddressSet, share: &AddressSet) -> bool {
     let [_, _, a, b, c, d] = mac.0;
     whole.nth(u64::from(u32::from_be_bytes([a, b, c, d])) % whole.len().max(1)).is_some_and(|ip| share.contains(ip))
@@ -52,13 +53,13 @@ pub(in crate::agent) struct SegmentScanner {
     link: Option<Box<dyn Link>>,
     /// A probe that a full queue refused.
     unsent: Option<Frame>,
-    /// Its port's send queue has stopped taking frames.
+    /// The send queue of the segment's port has stopped taking frames.
     stalled: bool,
-    /// Since when its interface could not be used.
+    /// Since when the interface has been unusable.
     pub(super) away_since: Option<Instant>,
     /// The last machine that was heard with an address that the probes borrow.
     source_holder: Option<(Ipv4Addr, Mac)>,
-    /// Replies to this host, so far.
+    /// How many replies to this host have been received.
     pub(in crate::agent) replies: u64,
 }
 
@@ -96,14 +97,14 @@ impl SegmentScanner {
         &self.plan.segment
     }
 
-    /// Whether it has finished a sweep that began at or after `moment`, or can't sweep.
+    /// Whether the segment has finished a sweep that began at or after `moment`, or can't be swept.
     pub(super) fn has_swept_since(&self, moment: Instant) -> bool {
         self.monitor.link_state() == LinkState::Down
             || self.monitor.policy().probe.is_empty()
             || self.monitor.last_sweep().is_some_and(|sweep| sweep.began >= moment)
     }
 
-    /// Counts what has happened since the last call, and gives that. None if nothing has.
+    /// Takes the changes since the last call, and counts them in the metrics. None if there were none.
     pub(super) fn take_news(&mut self) -> Option<News> {
         self.metrics.count_sweep(&self.monitor);
         let mut events = self.monitor.take_events();
@@ -130,7 +131,7 @@ impl SegmentScanner {
         Some(News { segment: self.key().to_owned(), events, machines })
     }
 
-    /// When the MAC that an event takes from its address was last heard there.
+    /// For an event in which a MAC loses its address, when that MAC was last heard at the address.
     fn last_heard(&self, event: &Event) -> Option<i64> {
         let (ip, mac) = event.binding()?;
         let gone = match event.change {
@@ -154,24 +155,25 @@ impl SegmentScanner {
         self.monitor.link_state() == LinkState::Up && !self.monitor.policy().probe.is_empty()
     }
 
-    /// A machine that has held one of these addresses here, by this process's hearing or an earlier one's inventory.
+    /// A machine that has held one of the `borrowed` addresses on this segment. Either this process heard it, or it is
+    /// in an inventory from an earlier process.
     pub(super) fn holder_of(&self, borrowed: &[Ipv4Addr]) -> Option<(Ipv4Addr, Mac)> {
         let listed = borrowed.iter().flat_map(|&ip| self.monitor.bindings_at(ip));
         let mut holders = self.source_holder.into_iter().chain(listed.map(|binding| (binding.ip, binding.mac)));
         holders.find(|(ip, _)| borrowed.contains(ip))
     }
 
-    /// Whether its probes claim another machine's address.
+    /// Whether the segment's probes claim another machine's address.
     pub(super) fn is_impersonating(&self) -> bool {
         let probing = self.plan.watch.as_ref().filter(|watch| !watch.policy.probe.is_empty());
         probing.is_some_and(|watch| self.holder_of(&watch.borrowed).is_some())
     }
 
-    /// Takes on a plan, opening or closing the socket as needed. After an error it counts as down.
+    /// Applies a plan, opening or closing the socket as needed. After an error the segment counts as down.
     pub(super) fn follow(&mut self, plan: Plan, io: Io, events: &OwnedFd, now: Now) -> io::Result<()> {
         let index = |plan: &Plan| plan.watch.as_ref().map(|watch| watch.interface.index);
         if plan != self.plan {
-            // It was built under the old plan, and may be for an address that is now excluded.
+            // The unsent probe was built under the old plan, and may be for an address that is now excluded.
             self.unsent = None;
         }
         if index(&plan) != index(&self.plan) {
@@ -254,12 +256,12 @@ impl SegmentScanner {
             self.plan.watch.as_ref().and_then(|watch| watch.origin.as_ref()).map(|origin| origin.frame(probe));
     }
 
-    /// If an identify request is waiting, says whether its machine has had others already.
+    /// The identify request that is waiting to be sent, if any.
     pub(super) fn poll_request(&mut self, now: Now) -> Option<bool> {
         self.identifier.as_mut()?.poll_request(&self.monitor, now)
     }
 
-    /// Sends that request, and says whether it was its machine's last.
+    /// Sends the waiting identify request. Returns true if that was the last request for its machine.
     pub(super) fn ask(&mut self, now: Now) -> io::Result<bool> {
         let (Some(identifier), Some(watch)) = (&mut self.identifier, &self.plan.watch) else { return Ok(true) };
         self.metrics.requests.inc();
@@ -270,12 +272,12 @@ impl SegmentScanner {
         self.unsent.is_some()
     }
 
-    /// Whether frames that its socket took have yet to leave the host.
+    /// Whether frames that the socket accepted have yet to leave the host.
     pub(super) fn has_queued(&self) -> bool {
         self.link.as_ref().is_some_and(|link| link.has_queued().unwrap_or(false))
     }
 
-    /// Offers the queued probe to the link, and says whether it went.
+    /// Offers the queued probe to the link. Returns true if the link accepted it.
     pub(super) fn flush(&mut self) -> io::Result<bool> {
         let (Some(link), Some(frame)) = (&mut self.link, self.unsent) else { return Ok(false) };
         let sent = link.send(&[frame])? == 1;
@@ -286,7 +288,7 @@ impl SegmentScanner {
         Ok(sent)
     }
 
-    /// Whether its port's send queue has stopped taking frames.
+    /// Whether the send queue of the segment's port has stopped taking frames.
     pub(in crate::agent) fn is_stalled(&self) -> bool {
         self.stalled
     }

@@ -1,7 +1,7 @@
-//! When new settings count as tried, which is what a rollout waits for.
+//! Checking that new settings do no harm. A rollout waits for this check to pass.
 //!
-//! They must run for a sweep, and a probe must still be answered after it: a switch whose limit was passed may drop
-//! everything and leave the carrier up.
+//! The settings must run for a sweep, and a probe must still be answered afterwards. A switch whose rate limit was
+//! exceeded may drop every frame and yet leave the carrier up.
 
 use std::time::{Duration, Instant};
 
@@ -10,12 +10,12 @@ use arpscope_scan::Now;
 
 use super::SegmentScanner;
 
-/// On a subnet too large to sweep in this time, this much of a sweep will do.
+/// The longest wait for the sweep. On a subnet too large to sweep in this time, a partial sweep is enough.
 const LONGEST: Duration = Duration::from_mins(1);
 
 pub(super) struct SettingsCheck {
     phase: Phase,
-    /// The keys of the segments that had devices to answer when it began.
+    /// The keys of the segments that had answering devices when the check began.
     must_answer: Vec<String>,
 }
 
@@ -41,7 +41,7 @@ impl SettingsCheck {
         matches!(self.phase, Phase::Passed)
     }
 
-    /// When [`Self::advance`] has more to do with nothing else happening.
+    /// When [`Self::advance`] must be called, even if nothing else happens.
     pub(super) fn wake_at(&self) -> Option<Instant> {
         if let Phase::Sweeping(since) = self.phase { Some(since + LONGEST) } else { None }
     }
