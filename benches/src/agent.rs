@@ -1,4 +1,4 @@
-//! What an agent costs, and how soon it tells. Each measurement has a node and a LAN of its own.
+//! An agent's resource use, and how soon it reports a change. Every measurement has a node and a LAN of its own.
 
 use std::{
     thread::sleep,
@@ -35,7 +35,7 @@ pub(crate) fn run() {
 
 fn unplugged(cluster: &Cluster) {
     let rig = Rig::new(cluster, "unplugged", 24, 64, "");
-    // The worst case: it goes just after it was last heard.
+    // The worst case: the device leaves just after it was last heard.
     rig.fakes.announce([(ip(9), FakeDevice::at(ip(9)))]);
     rig.fakes.set(ip(9), &[]);
     row(
@@ -65,7 +65,7 @@ fn announced(cluster: &Cluster, proxy: &FlakyProxy) {
 fn quiet(cluster: &Cluster) {
     let rig = Rig::new(cluster, "quiet", 24, 64, "");
     cluster.patch("cnc/quiet", &json!({"spec": {"override": {"rate": 1000, "sweepInterval": "7s"}}}));
-    // The checkpoint of that change is up to a minute behind it.
+    // The checkpoint may be written up to a minute after that change.
     rig.agent.sweeps(10);
     let writes =
         || ["status_patches_total", "events_total", "checkpoint_writes_total"].map(|name| rig.agent.metric(name, &[]));

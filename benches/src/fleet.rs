@@ -41,7 +41,8 @@ async fn measure(mut fleet: Fleet) {
     let (reconciles, cpu) = (fleet.metric("reconciles_total", &[]), controller.cpu_seconds());
     let (mut latencies, mut counts) = (Vec::new(), vec![DEVICES; sites]);
     for site in (0..CHANGES).map(|change| change * 7 % sites) {
-        (counts[site], online) = (counts[site] + 1, online + 1);
+        counts[site] += 1;
+        online += 1;
         let began = Instant::now();
         fleet.report(site * NODES_A_SITE, report(site * NODES_A_SITE, counts[site]));
         let online_at_site = || fleet.cluster.get(&format!("sites/s{site}")).at("status/summary/online").clone();

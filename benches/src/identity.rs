@@ -1,4 +1,4 @@
-//! What learning identities costs, and how soon they show.
+//! The cost of learning identities, and how soon they show.
 
 use std::{
     fs::File,
@@ -96,7 +96,7 @@ fn a_million(cluster: &Cluster) {
     say(&rig, 2..102);
     wait_long(|| named(cluster, "flooded") == 100);
     let (patches, longest) = (rig.agent.metric("status_patches_total", &[]), "x".repeat(240));
-    // Slowly enough for the agent to read them all, which is the harder case.
+    // Send slowly enough for the agent to read every frame, which is the harder case.
     let began = Instant::now();
     for batch in 0..25_000 {
         let announcers = (batch * 40..batch * 40 + 40).map(|n| FakeDevice::at(ip(0x1_0000 + n)).mac);

@@ -59,7 +59,7 @@ fn guest_churn(cluster: &Cluster) {
         rig.fakes.crowd(guests.clone().map(ip));
         rig.fakes.announce(guests.map(|n| (ip(n), FakeDevice::at(ip(n)))));
     };
-    // They stay until each has answered a probe.
+    // The guests stay until every one has answered a probe.
     rig.hurry(true);
     come(200..4030);
     sleep(Duration::from_secs(45));

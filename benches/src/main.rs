@@ -78,7 +78,7 @@ fn wait_long(mut is_done: impl FnMut() -> bool) {
     }
 }
 
-/// The value below which this share of them lies.
+/// A percentile: the value below which this share of the samples lies.
 fn percentile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut values: Vec<f64> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);

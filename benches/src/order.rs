@@ -7,7 +7,8 @@ use arpscope_lab::{Host, Lan, ip};
 use crate::percentile;
 
 const SEEDS: u64 = 9;
-/// Each asks twice for a silent address, and is hurried along. The order does not depend on the rate.
+/// The commands to compare. Every tool probes a silent address twice, at a raised rate. The order does not depend on
+/// the rate.
 const TOOLS: [&str; 3] = [
     "arpscope scan -x --rate 20000",
     "arp-scan -l -x -i 50u",

@@ -19,7 +19,7 @@ pub(crate) struct Rig<'a> {
 }
 
 impl<'a> Rig<'a> {
-    /// With this many devices on the lowest addresses.
+    /// A rig with this many devices on the lowest addresses.
     pub(crate) fn new(cluster: &'a Cluster, name: &str, prefix: u8, devices: u32, launcher: &str) -> Self {
         Self::with_devices(cluster, name, prefix, &(2..2 + devices).collect(), launcher)
     }

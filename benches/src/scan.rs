@@ -12,8 +12,8 @@ use crate::{ip, percentile};
 
 const OURS: &str = "arpscope scan -x --rate max -r 2 -t 100";
 const ARP_SCAN: &str = "arp-scan -l -x -i 1u -t 100 -b 1";
-/// Two tries, as the others make. Its wait is in whole seconds, and none is the quickest. It wants a router's MAC, which it
-/// never uses for ARP.
+/// The masscan command. It makes two tries, as the other tools do. Its wait is in whole seconds, and zero is the
+/// quickest. It needs a router's MAC, which it never uses for ARP.
 const MASSCAN: &str =
     "masscan --arp -e eth0 --router-mac ff-ff-ff-ff-ff-ff --rate 10000000 --retries 1 --wait 0 SUBNET";
 const DEFAULTS: [&str; 4] = ["arp-scan -l -x", "arpscope scan -x", "nmap -sn -PR -n SUBNET", "arp-scan-rs -i eth0"];

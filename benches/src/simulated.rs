@@ -1,4 +1,4 @@
-//! A large fleet with no LANs. Simulated agents write through the agent's own reporter.
+//! A large fleet with no LANs. Simulated agents write through the agent's own status writer.
 
 use std::{
     sync::Arc,
@@ -81,7 +81,7 @@ impl Fleet {
         let client = Arc::new(Live::new(self.kube.clone(), "bench"));
         let metrics = StatusWriterMetrics::new(&Default::default());
         for node in 0..self.nodes {
-            // No faster than the controller makes their objects, as when a DaemonSet rolls out.
+            // Start the agents no faster than the controller makes their objects, as when a DaemonSet rolls out.
             if node % 50 == 0 && node > 0 {
                 let earlier = format!("cnc/n{}", node - 50);
                 poll(Duration::from_millis(100), || self.cluster.get(&earlier).at("status/summary").is_object()).await;

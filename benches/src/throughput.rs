@@ -1,10 +1,10 @@
-//! What an agent costs its node's own TCP traffic.
+//! The effect of an agent on its node's own TCP throughput.
 
 use arpscope_lab::{Agent, Lan, eventually};
 
 use crate::{percentile, row, table};
 
-/// One transfer differs from the next by more than the agent does, so it takes many short ones.
+/// Transfers vary by more than the agent's effect, so the benchmark takes many short ones.
 const PAIRS: u32 = 200;
 
 pub(crate) fn run() {
@@ -27,7 +27,7 @@ pub(crate) fn run() {
             agent.wait_for("probes_sent_total", &[], 1.0);
             without()
         };
-        // Each goes first in turn, so that drift cancels.
+        // The two kinds of run take turns to go first, so that drift cancels.
         let pair = |n: u32| if n.is_multiple_of(2) { (without(), with()) } else { swapped((with(), without())) };
         let pairs: Vec<(f64, f64)> = (0..PAIRS).map(pair).collect();
         let change = |share: f64| percentile(pairs.iter().map(|(without, with)| (with / without - 1.0) * 100.0), share);

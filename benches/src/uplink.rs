@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{rig::Rig, row, table, wait_long};
 
-/// Long enough for whatever follows a write to have come and gone.
+/// A wait that is long enough for all the traffic that follows a write to end.
 const SETTLE: Duration = Duration::from_secs(10);
 
 pub(crate) fn run() {
@@ -89,7 +89,7 @@ fn one_change_then_passive(cluster: &Cluster) {
 fn passive_during_an_upload(cluster: &Cluster) {
     let rig = reconnected(cluster, "uploading", 4095, 32);
     wait_long(|| cluster.get("cnc/uploading").condition("Behind").starts_with("True"));
-    // It probes without a pause only while it sweeps.
+    // The agent probes without a pause only while it sweeps.
     cluster.sh("kubectl annotate cnc uploading arpscope.dev/rescan=1");
     let time = go_passive(cluster, "uploading", &rig);
     row("`mode: Passive` while those 4,096 are going up at 32 kbit/s (limit 45 s)", format!("{time:.1} s"));

@@ -1,4 +1,4 @@
-//! What `Site.spec.watchers` saves, with real agents at the defaults.
+//! The traffic that `Site.spec.watchers` saves, with real agents at the defaults.
 
 use std::{
     collections::BTreeMap,
@@ -20,7 +20,7 @@ struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    /// Its nodes have the lowest addresses, and no agents yet.
+    /// Makes a Site whose nodes have the lowest addresses, and no agents yet.
     fn new(cluster: &'a Cluster, name: &'static str, prefix: u8, nodes: u32, watchers: Option<u32>) -> Self {
         let spec = json!({"nodeSelector": {"matchLabels": {"site": name}}, "watchers": watchers});
         cluster.apply(&json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": "Site", "metadata": {"name": name}, "spec": spec}));

@@ -127,7 +127,7 @@ fn main() {
 
     println!("\nAdding a depot, and declaring Devices.");
     let depot = Lan::empty();
-    // With the kernel's random MACs, its ports would pass for guests.
+    // With the kernel's random MACs, the switch's ports would look like guests.
     store.switch().sh("n=10; for port in $(ip -brief link | grep -o '^h[0-9]*-eth0'); do
              ip link set $port address 74:ac:b9:5e:20:$n; n=$((n + 1))
          done");

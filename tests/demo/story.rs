@@ -1,4 +1,4 @@
-//! What goes on at the demo's two Sites: an outage, a move, a conflict, a stray and some guests.
+//! The story at the demo's two Sites: an outage, a move, a conflict, a stray and some guests.
 
 use std::{net::Ipv4Addr, time::Duration};
 
@@ -11,7 +11,8 @@ const STEPS: u32 = 12;
 /// At this step everything is wrong at once.
 pub(crate) const WORST_STEP: u32 = 7;
 
-/// The last byte of its address, its MAC, and the host name and vendor class that it gives by DHCP.
+/// A machine of the story: the last byte of its address, its MAC, and the host name and vendor class that it gives by
+/// DHCP.
 pub(crate) type Machine = (u8, &'static str, &'static str, &'static str);
 
 const TILL: Machine = (43, "18:66:da:07:51:43", "till-3", "MSFT 5.0");
@@ -33,7 +34,7 @@ const LAPTOP: Machine = (20, "54:ee:75:3b:9a:04", "service-laptop", "MSFT 5.0");
 /// A new camera, still at its factory address.
 const STRAY: (Ipv4Addr, &str) = (Ipv4Addr::new(192, 168, 0, 90), "00:40:8c:00:00:90");
 
-/// Each Device's Site, name, MAC, display name, location and owner.
+/// The declared Devices. A row has the Site, name, MAC, display name, location and owner.
 const REGISTER: [[&str; 6]; 14] = [
     ["store-12", "store-12-gateway", "00:00:5e:00:01:01", "Gateway", "Back office", "IT"],
     ["store-12", "shop-floor-ap", "74:ac:b9:5e:10:02", "Shop floor Wi-Fi", "Ceiling, aisle 4", "IT"],
@@ -55,7 +56,7 @@ fn resource(kind: &str, metadata: &Value, spec: &Value) -> Value {
     json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
 }
 
-/// One that notices things in seconds and not minutes.
+/// A Site whose settings notice changes in seconds and not minutes.
 pub(crate) fn site(name: &str) -> Value {
     let scan = json!({"rate": 100, "sweepInterval": "10s", "refreshInterval": "2s", "offlineAfter": "6s"});
     let spec = json!({"nodeSelector": {"matchLabels": {"site": name}}, "scan": scan, "guests": [{"localMac": true}]});
@@ -93,7 +94,7 @@ impl Story {
         let (round, step) = (step / STEPS, step % STEPS);
         let only_if = |is_there: bool, machine: Machine| if is_there { vec![machine] } else { Vec::new() };
         place(&self.store, TILL.0, &only_if(!matches!(step, 2 | 3 | 6..=8), TILL));
-        // It gets another lease once a round.
+        // The scanner gets another lease once a round.
         let has_moved = (step >= 4) == (round % 2 == 0);
         place(&self.store, SCANNER.0 + u8::from(!has_moved), &[]);
         place(&self.store, SCANNER.0 + u8::from(has_moved), &[SCANNER]);

@@ -7,9 +7,9 @@ pub const FAST: &str = "--rate 1000 --sweep-interval 2s --refresh-interval 1s --
 
 /// A running agent, killed when this is dropped.
 pub struct Agent {
-    /// The machine that it runs on.
+    /// The machine that the agent runs on.
     pub host: Host,
-    /// Its process, for signals and its log.
+    /// The agent's process, for signals and its log.
     pub process: Process,
 }
 
@@ -21,13 +21,13 @@ impl Agent {
         agent
     }
 
-    /// The body of its `/metrics`. It panics if the scrape fails.
+    /// The body of the agent's `/metrics`. Panics if the scrape fails.
     #[track_caller]
     pub fn scrape(&self) -> String {
         self.host.scrape(9711)
     }
 
-    /// A metric, named without its prefix. It panics if no series matches.
+    /// A metric, named without its prefix. Panics if no series matches.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[&str]) -> f64 {
         metric(&self.scrape(), &format!("arpscope_{name}"), labels)
@@ -44,7 +44,7 @@ impl Agent {
         until(|| self.try_metric(name, labels), |value| value.is_some_and(|value| value >= at_least));
     }
 
-    /// Waits until this many more sweeps have ended. It is how a test lets time pass.
+    /// Waits until this many more sweeps have ended. Tests use this to let time pass.
     #[track_caller]
     pub fn sweeps(&self, count: u32) {
         let before = until(|| self.try_metric("sweeps_total", &[]), Option::is_some).expect("it was just seen");

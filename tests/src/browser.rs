@@ -13,13 +13,13 @@ const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
 /// One window, on a machine of the lab. It closes when this is dropped.
 pub struct Browser {
     host: Host,
-    /// The path of its session.
+    /// The path of the WebDriver session.
     session: String,
     _driver: Process,
 }
 
 impl Browser {
-    /// Its time zone is Berlin's and its language British English. A machine can have only one.
+    /// Starts a browser in Berlin's time zone and in British English. A machine can have only one browser.
     pub fn start(host: &Host) -> Self {
         let folder = scratch("browser");
         let driver =
@@ -85,13 +85,14 @@ impl Browser {
         self.try_send("/execute/sync", &script).unwrap_or(Json(Value::Null))
     }
 
-    /// What the first element that a selector finds says, with single spaces. It is empty if there is none.
+    /// The text of the first element that a selector finds, with single spaces. The text is empty if there is no such
+    /// element.
     pub fn text(&self, selector: &str) -> String {
         let text = self.evaluate(&format!("document.querySelector({}).innerText", json!(selector)));
         text.0.as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    /// Waits until an element says this, and gives all that it says.
+    /// Waits until an element's text contains this, and returns the whole text.
     #[track_caller]
     pub fn wait_for(&self, selector: &str, part: &str) -> String {
         until(|| (self.text(selector), self.evaluate("location.href")), |(text, _)| text.contains(part)).0
@@ -130,7 +131,7 @@ impl Browser {
         );
     }
 
-    /// What scripts have thrown and what the content security policy has blocked, since this was last called.
+    /// The errors that scripts have thrown and the violations of the content security policy, since the last call.
     pub fn complaints(&self) -> Vec<Json> {
         let Json(log) = self.send("/se/log", &json!({"type": "browser"}));
         let entries = log.as_array().into_iter().flatten().cloned().map(Json);

@@ -18,7 +18,7 @@ pub const NAMESPACE: &str = "arpscope";
 pub(crate) const PROXY: &str = "127.0.0.1:8001";
 
 const ETCD: &str = "etcd --data-dir /run/lab/etcd --quota-backend-bytes 8000000000";
-/// It listens on the address and port of the `kubernetes` Service, so pods reach it with no kube-proxy.
+/// The API server listens on the address and port of the `kubernetes` Service, so pods reach it with no kube-proxy.
 /// As on OpenShift, setting an object's owner takes the right to delete it.
 const API_SERVER_FLAGS: &str = "--enable-admission-plugins OwnerReferencesPermissionEnforcement \
     --client-ca-file /run/lab/clients.crt --etcd-servers http://127.0.0.1:2379 --advertise-address 192.0.2.1 --secure-port 443 \
@@ -151,7 +151,7 @@ impl Cluster {
         Run::shell(Command::new("env"), script, "")
     }
 
-    /// As [`Self::run`], and it must succeed. Gives its output.
+    /// As [`Self::run`], but the command must succeed. Returns its output.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         self.run(script).ok()
@@ -162,7 +162,7 @@ impl Cluster {
         Run::shell(Command::new("env"), "kubectl apply -f -", &manifest.to_string())
     }
 
-    /// As [`Self::try_apply`], and it must succeed.
+    /// As [`Self::try_apply`], but the manifest must be accepted.
     #[track_caller]
     pub fn apply(&self, manifest: &Value) {
         self.try_apply(manifest).ok();
@@ -231,7 +231,7 @@ impl Cluster {
 
     /// The API server's own count of requests with these verbs, for these resources.
     ///
-    /// It panics if the API server's metrics can't be read.
+    /// Panics if the API server's metrics can't be read.
     #[track_caller]
     pub fn requests_for(&self, verbs: &[&str], kinds: &[&str]) -> f64 {
         const TOTAL: &str = "apiserver_request_total";

@@ -6,11 +6,11 @@ use crate::{Host, Json, Process, metric, scratch, until};
 
 /// A running console, killed when this is dropped.
 pub struct Console {
-    /// The machine that it runs on.
+    /// The machine that the console runs on.
     pub host: Host,
-    /// Its process, for signals and its log.
+    /// The console's process, for signals and its log.
     pub process: Process,
-    /// The port for people who sign in. The local one is the next.
+    /// The port for people who sign in. The local port is the next one up.
     port: u16,
     line: String,
 }
@@ -28,7 +28,7 @@ impl Console {
         until(|| self.host.get(&format!("127.0.0.1:{}/readyz", self.port)), |(status, _)| *status == 200);
     }
 
-    /// Starts it again, after killing it if it still runs.
+    /// Starts the console again, after killing it if it still runs.
     pub fn restart(&mut self) {
         self.process.kill();
         self.process = self.host.start(&self.line);
@@ -79,17 +79,18 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    /// What the console connects to.
+    /// The URL that the console connects to.
     pub const URL: &str = "postgres://postgres@127.0.0.1/postgres";
 
-    /// It won't run as root, and Debian keeps its programs off PATH.
+    /// The command for one of PostgreSQL's programs. PostgreSQL won't run as root, and Debian keeps its programs off
+    /// PATH.
     fn program(name: &str) -> String {
         format!(
             "unshare --map-user=1000 --map-group=1000 \"$(PATH=$PATH$(printf :%s /usr/lib/postgresql/*/bin) command -v {name})\""
         )
     }
 
-    /// Starts one with an empty database.
+    /// Starts a server with an empty database.
     pub fn start(host: &Host) -> Self {
         let folder = scratch("postgres");
         host.sh(&format!(
@@ -118,13 +119,13 @@ impl Postgres {
         until(|| self.host.run(&line), |run| run.code == Some(0)).out
     }
 
-    /// Ends it as a crash would.
+    /// Ends the server as a crash would.
     pub fn crash(&mut self) {
         self.process.signal("SIGQUIT");
         self.process.wait();
     }
 
-    /// Starts it again after a crash.
+    /// Starts the server again after a crash.
     pub fn recover(&mut self) {
         self.process = Self::launch(&self.host, &self.folder);
     }

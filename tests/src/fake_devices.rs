@@ -21,21 +21,21 @@ use crate::{Host, dhcp_inform, patience};
 /// How one device answers.
 #[derive(Clone, Copy, Debug)]
 pub struct FakeDevice {
-    /// The MAC that its ARP packets give.
+    /// The MAC that the device's ARP packets give.
     pub mac: Mac,
     /// The time from a request to its reply.
     pub delay: Duration,
-    /// Whether its frames have an LLC/SNAP header.
+    /// Whether the device's frames have an LLC/SNAP header.
     pub snap: bool,
 }
 
 impl FakeDevice {
-    /// One with this MAC, which answers at once.
+    /// A device with this MAC, which answers at once.
     pub fn new(mac: &str) -> Self {
         Self { mac: mac.parse().expect("a MAC"), delay: Duration::ZERO, snap: false }
     }
 
-    /// One with a camera's MAC that is made from its address.
+    /// A device with a camera's MAC, which is made from its address.
     pub fn at(ip: Ipv4Addr) -> Self {
         let [_, b, c, d] = ip.octets();
         Self { mac: Mac([0x00, 0x40, 0x8c, b, c, d]), delay: Duration::ZERO, snap: false }
@@ -49,7 +49,7 @@ type DevicesByAddress = HashMap<Ipv4Addr, Vec<FakeDevice>>;
 pub struct FakeDevices {
     devices: Arc<Mutex<DevicesByAddress>>,
     link: Mutex<Box<dyn Link>>,
-    /// For frames that are longer than ARP's.
+    /// The socket for frames that are longer than ARP's.
     large_frames: AnnouncementSocket,
     sender: Sender,
 }
@@ -111,7 +111,7 @@ impl FakeDevices {
         let eth0 = host.inside(|| netlink::host().expect("the interfaces").named("eth0").expect("eth0").clone());
         let (mac, announcer) = (eth0.mac, host.inside(|| link::open_sender(&eth0).expect("a raw socket")));
         let (devices, sender) = (Arc::<Mutex<DevicesByAddress>>::default(), Sender { mac, vlan });
-        // It listens on a VLAN that no test uses, so it takes nothing from the measurements.
+        // This socket listens on a VLAN that no test uses, so it doesn't affect the measurements.
         let large_frames = host.inside(|| AnnouncementSocket::open(&eth0, Vlan::new(4094)).expect("a raw socket"));
         let (fakes, watched) =
             (Self { link: announcer.into(), large_frames, devices: devices.clone(), sender }, Arc::downgrade(&devices));

@@ -25,7 +25,7 @@ struct Answer {
 #[derive(Default)]
 pub struct FlakyProxy {
     refused_percent: AtomicU32,
-    /// Answers, each for the requests that begin with its text.
+    /// Fixed answers. An answer is given to every request that begins with its text.
     answers: Mutex<Vec<(String, Answer)>>,
     requests: Mutex<Vec<(Instant, String)>>,
     clients: Mutex<Vec<TcpStream>>,
@@ -89,7 +89,7 @@ impl FlakyProxy {
             return Some(answer);
         }
         let is_write = ["PATCH /", "POST /", "DELETE /"].iter().any(|verb| head.starts_with(verb));
-        // To a create, 409 would say that the object exists, which no real server says falsely.
+        // A 409 in answer to a create would say that the object exists, which no real server says falsely.
         let code = [429, 500, 409][fastrand::usize(..if head.starts_with("POST") { 2 } else { 3 })];
         (is_write && fastrand::u32(..100) < self.refused_percent.load(Ordering::Relaxed))
             .then_some(Answer { code, retry_after: None })
@@ -104,7 +104,7 @@ impl FlakyProxy {
         let (mut answers, mut back) = (server.try_clone()?, client.try_clone()?);
         std::thread::spawn(move || (io::copy(&mut answers, &mut back), back.shutdown(Shutdown::Both)));
         let mut buffer = vec![0; 64 << 10];
-        // A client sends its next request only after the last answer, so each one starts a read.
+        // A client sends its next request only after the last answer, so every request starts at the start of a read.
         while let length @ 1.. = client.read(&mut buffer).unwrap_or(0) {
             let head = String::from_utf8_lossy(&buffer[..length.min(1024)]).into_owned();
             if let Some(line) = head.lines().next().filter(|line| line.ends_with(" HTTP/1.1")) {

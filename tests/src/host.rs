@@ -40,7 +40,7 @@ impl Host {
         Run::shell(self.launcher(), script, "")
     }
 
-    /// As [`Self::run`], and it must succeed.
+    /// As [`Self::run`], but the command must succeed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         self.run(script).ok()
@@ -66,7 +66,7 @@ impl Host {
         self.inside(|| get(url))
     }
 
-    /// The body of `/metrics` on this port of its loopback. It panics unless the status is 200.
+    /// The body of `/metrics` on this port of the machine's loopback. Panics unless the status is 200.
     #[track_caller]
     pub fn scrape(&self, port: u16) -> String {
         let (status, body) = self.get(&format!("127.0.0.1:{port}/metrics"));
@@ -74,7 +74,7 @@ impl Host {
         body
     }
 
-    /// Has its kernel answer for all of these addresses, from its one MAC.
+    /// Makes the machine's kernel answer for all of these addresses, from its one MAC.
     pub fn answer_for(&self, addresses: impl IntoIterator<Item = std::net::Ipv4Addr>) {
         let routes: String = addresses.into_iter().map(|ip| format!("route add local {ip} dev lo\n")).collect();
         Run::shell(self.launcher(), "ip -batch -", &routes).ok();
@@ -101,7 +101,7 @@ pub(crate) fn get(url: &str) -> (u16, String) {
 
 /// The sum of a metric's series whose labels hold each of `labels`, such as `state="Online"`.
 ///
-/// It panics if no series matches, so that a wrong name or a failed scrape can't pass for zero.
+/// Panics if no series matches, so that a wrong name or a failed scrape can't pass for zero.
 #[track_caller]
 pub fn metric(scrape: &str, name: &str, labels: &[&str]) -> f64 {
     let Some(value) = try_metric(scrape, name, labels) else {

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{Cluster, Host, NAMESPACE, Process, is_root, program, repository, scratch, seal::cgroup, sh};
 
-/// A static busybox that sleeps. It is also each pod's sandbox.
+/// A static busybox that sleeps. It also serves as every pod's sandbox.
 pub const PAUSE_IMAGE: &str = "localhost/pause:lab";
 
 static PAUSE_ARCHIVE: LazyLock<String> = LazyLock::new(|| {
@@ -56,7 +56,7 @@ pub fn cni_folder() -> &'static str {
 pub struct Kubelet {
     /// The Node's name.
     pub name: String,
-    /// The machine that it runs on.
+    /// The machine that the kubelet runs on.
     pub host: Host,
     _process: Process,
 }
@@ -102,7 +102,7 @@ impl Cluster {
             // No authentication: nothing outside the lab can connect.
             "authentication": {"anonymous": {"enabled": true}, "webhook": {"enabled": false}},
             "authorization": {"mode": "AlwaysAllow"},
-            // It shares its machine, so it must neither manage nor judge the machine's resources.
+            // The kubelet shares its machine, so it must neither manage the machine's resources nor act on their use.
             "cgroupsPerQOS": false,
             "enforceNodeAllocatable": [],
             "evictionHard": {"memory.available": "0%"},

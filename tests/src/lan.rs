@@ -86,12 +86,12 @@ impl Lan {
         &self.switch
     }
 
-    /// Records the ARP frames that it sends from an interface other than eth0.
+    /// Records the ARP frames that a machine sends from an interface other than eth0.
     pub fn tap_interface(&self, host: &Host, interface: &str) -> Tap {
         Tap::start(self.switch.clone(), port(host, interface), None, None)
     }
 
-    /// Records those that it sends on one VLAN.
+    /// Records the ARP frames that a machine sends on one VLAN.
     pub fn tap_vlan(&self, host: &Host, vlan: Option<u16>) -> Tap {
         Tap::start(self.switch.clone(), port(host, "eth0"), vlan, None)
     }

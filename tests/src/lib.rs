@@ -97,7 +97,7 @@ pub fn eventually(check: impl FnMut() -> bool) {
 pub struct Json(pub serde_json::Value);
 
 impl Json {
-    /// Null for anything that is not JSON.
+    /// Parses JSON. Text that is not JSON gives null.
     pub fn parse(text: &str) -> Self {
         Self(serde_json::from_str(text).unwrap_or_default())
     }

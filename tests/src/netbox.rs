@@ -9,18 +9,18 @@ use crate::{Json, Process, Run, repository, scratch};
 /// A NetBox on the lab's loopback. A lab can have only one.
 pub struct Netbox {
     folder: PathBuf,
-    /// A superuser's.
+    /// A superuser's API token.
     admin_token: String,
     _process: Process,
 }
 
 impl Netbox {
-    /// Where it serves HTTP.
+    /// The URL at which NetBox serves HTTP.
     pub const URL: &str = "http://127.0.0.1:8000";
-    /// Where it serves HTTPS, under [`Self::ca_file`].
+    /// The URL at which NetBox serves HTTPS, under [`Self::ca_file`].
     pub const TLS_URL: &str = "https://127.0.0.1:8443";
 
-    /// Starts one with an empty database. The first start on a machine takes many minutes.
+    /// Starts a NetBox with an empty database. The first start on a machine takes many minutes.
     pub fn start() -> Self {
         let folder = scratch("netbox");
         let mut process =
@@ -67,7 +67,7 @@ print(token.token if {version} == 1 else f'nbt_{{token.key}}.{{token.token}}')"
         self.token_of(&format!("User.objects.create_user('{user}')"), permissions, version)
     }
 
-    /// Makes a request as the superuser, for a path under `/api/`. It must succeed.
+    /// Makes a request as the superuser, for a path under `/api/`. The request must succeed.
     #[track_caller]
     pub fn request(&self, method: &str, path: &str, body: &Value) -> Json {
         let headers =

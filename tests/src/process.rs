@@ -17,11 +17,11 @@ use crate::{Json, scratch, seal::assert_sealed, until};
 /// A program that has ended.
 #[derive(Debug)]
 pub struct Run {
-    /// Its exit status, or None if a signal ended it.
+    /// The program's exit status, or None if a signal ended it.
     pub code: Option<i32>,
-    /// What it wrote on standard output.
+    /// The program's standard output.
     pub out: String,
-    /// What it wrote on standard error.
+    /// The program's standard error.
     pub err: String,
 }
 
@@ -43,20 +43,20 @@ impl Run {
         Self::of(on_path(launcher.args(["bash", "-o", "pipefail", "-ec", script])), input.as_bytes())
     }
 
-    /// Its output. It must have succeeded.
+    /// The program's output. Panics unless the program succeeded.
     #[track_caller]
     pub fn ok(self) -> String {
         assert_eq!(self.code, Some(0), "{}{}", self.err, self.out);
         self.out
     }
 
-    /// Its output, as JSON. It must have succeeded.
+    /// The program's output, as JSON. Panics unless the program succeeded.
     #[track_caller]
     pub fn json(self) -> Json {
         Json::parse(&self.ok())
     }
 
-    /// It must have failed, and said each of these things.
+    /// Asserts that the program failed, and that its standard error contains every one of `parts`.
     #[track_caller]
     pub fn fails_with(self, parts: &[&str]) -> Self {
         assert!(
@@ -72,7 +72,7 @@ pub(crate) fn on_path(command: &mut Command) -> &mut Command {
     command.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap_or_default()))
 }
 
-/// Runs a line of shell in the lab's own namespace. It must succeed.
+/// Runs a line of shell in the lab's own namespace. The command must succeed.
 #[track_caller]
 pub fn sh(script: &str) -> String {
     Run::shell(Command::new("env"), script, "").ok()
@@ -100,17 +100,17 @@ impl Process {
         Self { child: child.expect("bash"), log }
     }
 
-    /// Its process ID.
+    /// The process ID.
     pub fn id(&self) -> u32 {
         self.child.id()
     }
 
-    /// All that it has written so far, on standard output and standard error.
+    /// Everything that the process has written so far, on standard output and standard error.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
 
-    /// Waits until its log contains `text`.
+    /// Waits until the process's log contains `text`.
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
         until(|| self.log(), |log| log.contains(text));
@@ -122,25 +122,25 @@ impl Process {
             .expect("it is running");
     }
 
-    /// Whether it has exited. This doesn't wait.
+    /// Whether the process has exited. This doesn't wait.
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().expect("its status").is_some()
     }
 
-    /// Waits until it exits.
+    /// Waits until the process exits.
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
         until(|| self.child.try_wait().expect("its status"), Option::is_some).expect("it ended")
     }
 
-    /// Sends SIGTERM. It must end cleanly.
+    /// Sends SIGTERM. The process must end cleanly.
     #[track_caller]
     pub fn stop(&mut self) {
         self.signal("SIGTERM");
         assert!(self.wait().success(), "{}", self.log());
     }
 
-    /// Sends SIGKILL, and waits until it is gone.
+    /// Sends SIGKILL, and waits until the process is gone.
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -157,7 +157,7 @@ impl Process {
         value.unwrap_or_else(|| panic!("no {name}"))
     }
 
-    /// The time that its threads have spent on a CPU, in seconds.
+    /// The time that the process's threads have spent on a CPU, in seconds.
     pub fn cpu_seconds(&self) -> f64 {
         let threads = fs::read_dir(format!("/proc/{}/task", self.id())).expect("it is running").flatten();
         let nanos = threads.filter_map(|thread| {

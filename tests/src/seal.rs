@@ -88,7 +88,7 @@ fn remove_cgroups(folder: &Path, name: &str, ours: bool) {
         }
     }
     if ours {
-        // Its last processes may still be on their way out.
+        // The cgroup's last processes may still be exiting.
         crate::eventually(|| fs::remove_dir(folder).is_ok());
     }
 }

@@ -15,7 +15,8 @@ use crate::{Host, fake_devices::open_link};
 
 #[derive(Default)]
 struct Record {
-    /// Each frame, with the kernel's own time for it: a reader that runs late would see bursts that never were.
+    /// The frames, with the kernel's timestamps. With its own timestamps, a reader that runs late would see false
+    /// bursts.
     frames: Vec<(Duration, Vec<u8>)>,
     tripped: bool,
 }

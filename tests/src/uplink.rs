@@ -3,7 +3,7 @@
 use crate::{Cluster, Host, sh};
 
 impl Cluster {
-    /// Cuts or restores a machine's uplink. A cut one keeps its carrier and silently drops everything.
+    /// Cuts or restores a machine's uplink. A cut uplink keeps its carrier and silently drops everything.
     pub fn set_uplink(&self, host: &Host, works: bool) {
         sh(&format!("ip link set {}-up {}", host.name, if works { "master uplinks" } else { "nomaster" }));
     }

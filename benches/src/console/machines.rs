@@ -1,4 +1,4 @@
-//! What the simulated agents report: machines that have all said what they are.
+//! The reports of the simulated agents, in which every machine has said what it is.
 
 use std::net::Ipv4Addr;
 
@@ -18,7 +18,7 @@ const KINDS: [[&str; 4]; 5] = [
     ["phone", "Phone", "Yealink Network Technology", "SIP-T54W"],
 ];
 
-/// How many a Site has. The first is the large one.
+/// How many machines a Site has. The first Site is the large one.
 pub(super) fn count(site: usize) -> u32 {
     if site == 0 { 2000 } else { 101 }
 }
@@ -26,7 +26,7 @@ pub(super) fn count(site: usize) -> u32 {
 #[derive(Clone, Copy)]
 pub(super) struct Machine {
     pub(super) site: usize,
-    /// From 1.
+    /// The machine's number, counted from 1.
     pub(super) number: u32,
 }
 
@@ -65,11 +65,14 @@ pub(super) fn report(node: usize, gone: u32, at: i64) -> Report {
         let mut listed = json!({"mac": mac, "vendor": vendor, "state": "Online", "since": "2026-01-05T09:30:00Z"});
         let mut said = json!({"name": machine.name(), "type": kind, "model": model, "sources": "DHCP"});
         if machine.number <= gone {
-            (listed["state"], listed["since"], said["lastSeen"]) = (json!("Offline"), json!(at), json!(last_heard));
+            listed["state"] = json!("Offline");
+            listed["since"] = json!(at);
+            said["lastSeen"] = json!(last_heard);
             journal[format!("{:06}", machine.number)] =
                 Value::from(format!("{at} DeviceOffline {ip} {mac} {last_heard}"));
         }
-        (eth0["devices"][&ip], eth0["machines"][&mac]) = (listed, said);
+        eth0["devices"][&ip] = listed;
+        eth0["machines"][&mac] = said;
     }
     let summary = json!({"online": count(site) - gone, "offline": gone});
     serde_json::from_value(json!({"summary": summary, "journal": journal, "interfaces": {"eth0": eth0}}))

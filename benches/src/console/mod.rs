@@ -19,11 +19,11 @@ use crate::{
 };
 
 const REQUESTS: usize = 200;
-/// So many Sites lose all their machines at once.
+/// How many Sites lose all their machines at once.
 const SITES_IN_A_BURST: usize = 200;
 
 pub(crate) fn run() {
-    // On the disk, where the lab's own folders are in memory.
+    // The database goes on the disk, whereas the lab's own folders are in memory.
     let folder = tempfile::tempdir_in(repository("target")).expect("a folder");
     Fleet::run(5000, async |fleet| measure(fleet, folder.path().join("history.db")).await);
 }
@@ -89,7 +89,8 @@ async fn measure(mut fleet: Fleet, database: PathBuf) {
     row("Peak memory", format!("{:.0} MB", peak_megabytes(&console).max(first_peak)));
 }
 
-/// What people type: a name, an address, a MAC, a part of one, a model, two words, and something that isn't there.
+/// A search that a person might type: a name, an address, a MAC, part of a MAC, a model, two words, or something that
+/// isn't there.
 fn typed(machine: Machine, form: usize) -> String {
     match form % 7 {
         0 => machine.name(),
@@ -137,7 +138,8 @@ fn pages(fleet: &Fleet, console: &Console) {
     });
 }
 
-/// Each transaction that writes anything changes the index of SQLite's log.
+/// Counts the writes in three quiet minutes by watching the index of SQLite's log, which every transaction that writes
+/// anything changes.
 async fn quiet(console: &Console, database: &Path) {
     let log_index = || fs::read(database.with_extension("db-shm")).expect("the log's index")[..48].to_vec();
     let (mut last, mut writes, cpu) = (log_index(), 0, console.process.cpu_seconds());
