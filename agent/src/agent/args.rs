@@ -141,7 +141,7 @@ impl Args {
     }
 
     /// Applies the command line's targets, VLAN and source address to the one interface that is watched.
-    fn aim(&self, interfaces: &mut Vec<InterfaceSettings>) -> Result<(), Failure> {
+    fn apply_target_flags(&self, interfaces: &mut Vec<InterfaceSettings>) -> Result<(), Failure> {
         let targets = named_targets(&self.targets, self.file.as_deref())?;
         if targets.is_empty() && self.vlan.is_none() && self.source_ip.is_none() {
             return Ok(());
@@ -165,7 +165,7 @@ impl Args {
 
     pub(super) fn flags(&self) -> Result<Flags, Failure> {
         let mut scan = self.settings.over(&self.scan.clone().unwrap_or_default());
-        self.aim(&mut scan.interfaces)?;
+        self.apply_target_flags(&mut scan.interfaces)?;
         Flags::new(scan, self.max_rate, self.require_site && !self.standalone).map_err(Failure::usage)
     }
 }

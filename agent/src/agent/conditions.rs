@@ -11,16 +11,20 @@ use super::{
 };
 
 /// Combines several troubles into one, which has the first reason and all the messages.
-fn joined(troubles: impl IntoIterator<Item = Trouble>) -> Option<Trouble> {
-    troubles.into_iter().reduce(|(reason, message), (_, more)| (reason, format!("{message}; {more}")))
+fn combine(troubles: impl IntoIterator<Item = Trouble>) -> Option<Trouble> {
+    troubles
+        .into_iter()
+        .reduce(|first, next| Trouble::new(first.reason, format!("{}; {}", first.message, next.message)))
 }
 
 fn silence(segment: &SegmentCopy) -> Trouble {
     let key = &segment.segment;
     if segment.stalled {
-        ("SendStalled", format!("the send queue of {key} takes no frames: check its driver, qdisc and flow control"))
+        let message = format!("the send queue of {key} takes no frames: check its driver, qdisc and flow control");
+        Trouble::new("SendStalled", message)
     } else {
-        ("LinkSilent", format!("everything on {key} stopped answering at once: check its switch port and VLAN"))
+        let message = format!("everything on {key} stopped answering at once: check its switch port and VLAN");
+        Trouble::new("LinkSilent", message)
     }
 }
 
@@ -32,7 +36,7 @@ fn never_answered(segment: &SegmentCopy) -> Option<Trouble> {
     let is_empty = segment.bindings.iter().all(|binding| binding.flags.contains(Flag::Own));
     (is_swept && is_empty).then(|| {
         let remedy = format!("check its targets, and that the switch port carries VLAN {}", vlan.id());
-        ("NeverAnswered", format!("nothing has answered on {}: {remedy}", segment.segment))
+        Trouble::new("NeverAnswered", format!("nothing has answered on {}: {remedy}", segment.segment))
     })
 }
 
@@ -42,10 +46,11 @@ pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[C
     let invalid = scanner
         .settings_error
         .iter()
-        .map(|error| ("InvalidSettings", format!("{error}: the last good settings stay in force")));
+        .map(|error| Trouble::new("InvalidSettings", format!("{error}: the last good settings stay in force")));
     let silent = scanner.segments.iter().filter(|segment| segment.link == LinkState::Silent).map(silence);
     let probes = scanner.segments.iter().any(|segment| !segment.policy.probe.is_empty());
-    let trouble = joined(invalid.chain(scanner.faults.iter().cloned()).chain(silent));
+    let trouble = combine(invalid.chain(scanner.not_ready.iter().cloned()).chain(silent));
+    let trouble = trouble.map(|Trouble { reason, message }| (reason, message));
     conditions.ready(trouble, if probes { "Scanning" } else { "Listening" });
 
     let conflicts = (snapshot.summary.conflicts > 0).then(|| {
@@ -61,7 +66,7 @@ pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[C
     // The remaining conditions are rare, so they are listed only while they are true.
     let is_lossy = |segment: &&SegmentCopy| segment.last_sweep.is_some_and(|sweep| !sweep.outcome.complete);
     let lossy = scanner.segments.iter().filter(is_lossy).map(|segment| {
-        (
+        Trouble::new(
             "LossySweep",
             format!(
                 "the last sweep of {} lost too many frames to be sure of finding everything: check the link",
@@ -71,19 +76,21 @@ pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[C
     });
     let behind = scanner.segments.iter().filter(|segment| segment.rate_too_low).map(|segment| {
         let remedy = "raise rate or refreshInterval, or set the Site's watchers";
-        ("NoTimeToAsk", format!("some devices on {} are Unknown for want of time to ask: {remedy}", segment.segment))
+        let message = format!("some devices on {} are Unknown for want of time to ask: {remedy}", segment.segment);
+        Trouble::new("NoTimeToAsk", message)
     });
-    let suspicions = scanner.suspicions.iter().cloned().chain(scanner.segments.iter().filter_map(never_answered));
+    let settings_warnings =
+        scanner.settings_warnings.iter().cloned().chain(scanner.segments.iter().filter_map(never_answered));
     let rolled_back =
         "the link was lost soon after the settings changed, so they were dropped: lower the rate, or revert them";
     for (kind, trouble) in [
-        ("Incomplete", joined(lossy)),
-        ("RateTooLow", joined(behind)),
-        ("SettingsSuspect", joined(suspicions)),
-        ("ListenOnly", joined(scanner.restraints.iter().cloned())),
-        ("RolledBack", scanner.settings.rejected.is_some().then(|| ("LinkLost", rolled_back.to_owned()))),
+        ("Incomplete", combine(lossy)),
+        ("RateTooLow", combine(behind)),
+        ("SettingsSuspect", combine(settings_warnings)),
+        ("ListenOnly", combine(scanner.listen_only.iter().cloned())),
+        ("RolledBack", scanner.settings.rejected.is_some().then(|| Trouble::new("LinkLost", rolled_back))),
     ] {
-        if let Some((reason, message)) = trouble {
+        if let Some(Trouble { reason, message }) = trouble {
             conditions.set(kind, true, reason, &message);
         }
     }

@@ -23,7 +23,7 @@ const PAGE: usize = 256;
 
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry<'a> {
+struct DeviceListing<'a> {
     #[serde(flatten)]
     listing: Listing<'a>,
     state: arpscope_model::State,
@@ -68,9 +68,16 @@ fn machine_pages(shared: Arc<Shared>) -> impl Iterator<Item = Vec<String>> {
             let (interface, vlan) = (Some(segment.name()), segment.segment().vlan.map(Vlan::id));
             serde_json::to_string(&MachineListing { mac, interface, vlan, machine })
         });
-        let (page, next) = (page.collect(), machines.next());
+        let page = page.collect();
+        let next = machines.next();
         drop(machines);
-        (index, from) = next.map_or((index + 1, Mac::ZERO), |(mac, ..)| (index, mac));
+        match next {
+            Some((mac, ..)) => from = mac,
+            None => {
+                index += 1;
+                from = Mac::ZERO;
+            }
+        }
         Some(page)
     })
 }
@@ -88,7 +95,7 @@ fn page(shared: &Shared, from: Ipv4Addr) -> (Vec<String>, Option<Ipv4Addr>) {
     let mut entries = Vec::new();
     for (segment, holders) in by_address.by_ref().take(PAGE).flatten() {
         entries.extend(holders.iter().flat_map(|binding| {
-            serde_json::to_string(&Entry {
+            serde_json::to_string(&DeviceListing {
                 listing: Listing::new(binding, Some(&segment.interface), segment.vlan, &shared.vendors),
                 state: binding.state,
                 since: timestamp(binding.since),

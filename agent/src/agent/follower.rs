@@ -53,7 +53,7 @@ impl<'a> Follower<'a> {
         outbox: Arc<Outbox>,
         checkpoint: Option<Checkpoint>,
     ) -> Self {
-        shared.journal().log.follow(checkpoint.as_ref().map(Checkpoint::journal).unwrap_or_default());
+        shared.journal().log.continue_from(checkpoint.as_ref().map(Checkpoint::journal).unwrap_or_default());
         Self { shared, publisher, outbox, checkpoint, spec: None, rescan: None, has_noted_absence: false }
     }
 
@@ -121,7 +121,10 @@ impl<'a> Follower<'a> {
 
     fn on_first_contact(&mut self, spec: &Spec, object: &Stored, now: Now) {
         let status = object.report();
-        self.shared.journal().log.follow(status.as_ref().map(|status| status.journal.clone()).unwrap_or_default());
+        self.shared
+            .journal()
+            .log
+            .continue_from(status.as_ref().map(|status| status.journal.clone()).unwrap_or_default());
         // The controller may have been down too, and so may not have marked the status as stale.
         let saved_at = self.checkpoint.as_ref().and_then(Checkpoint::last_heard);
         let was_long_away = saved_at.is_some_and(|at| arpscope_api::now().as_second() - at > QUICK_RESTART);

@@ -17,10 +17,11 @@ use super::{journal_log::JournalLog, report::Outbox, scanner::News, token_bucket
 const RECENT: usize = 20;
 
 /// Describes a machine by its MAC and vendor, followed by its name and model.
-fn who(mac: Mac, news: &News, vendors: &Vendors) -> String {
+fn describe_machine(mac: Mac, news: &News, vendors: &Vendors) -> String {
     let vendor = vendors.lookup(mac);
     let title = news.machines.get(&mac).and_then(|machine| machine.title(vendor.as_deref()));
-    let [vendor, title] = [vendor.map(|vendor| format!(" ({vendor})")), title.map(|title| format!(", {title}"))];
+    let vendor = vendor.map(|vendor| format!(" ({vendor})"));
+    let title = title.map(|title| format!(", {title}"));
     format!("{mac}{}{}", vendor.unwrap_or_default(), title.unwrap_or_default())
 }
 
@@ -58,7 +59,7 @@ impl Journal {
     pub(super) fn record(&mut self, news: &News, vendors: &Vendors, now: Instant) {
         for event in &news.events {
             self.log.push(event);
-            let message = event.sentence(&news.segment, |mac| who(mac, news, vendors));
+            let message = event.sentence(&news.segment, |mac| describe_machine(mac, news, vendors));
             let notice = Notice::of_event(event.kind(), message, timestamp(event.at));
             self.announce(&news.segment, event, notice, now);
         }

@@ -51,7 +51,7 @@ impl JournalLog {
 
     /// Continues from a stored journal, whose numbers a reader may already have seen. Local entries that the stored
     /// journal lacks are appended to it, under new numbers if their own are taken.
-    pub(super) fn follow(&mut self, stored: Journal) {
+    pub(super) fn continue_from(&mut self, stored: Journal) {
         let own = std::mem::replace(&mut self.entries, stored);
         let is_stored = |entry: &Written<Event>| self.entries.values().any(|stored| stored == entry);
         let shared = own.iter().rev().find(|(_, entry)| is_stored(entry)).map(|(&number, _)| number);
@@ -128,7 +128,7 @@ mod tests {
     fn no_number_that_was_stored_is_used_for_another_entry() {
         let followed = |own: &[i64], stored: &[i64]| {
             let mut journal = of(own.iter().copied());
-            journal.follow(of(stored.iter().copied()).entries);
+            journal.continue_from(of(stored.iter().copied()).entries);
             listed(&journal)
         };
         assert_eq!(followed(&[10, 40], &[10, 20, 30]), [(1, 10), (2, 20), (3, 30), (4, 40)], "from an old checkpoint");

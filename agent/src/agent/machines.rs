@@ -31,25 +31,29 @@ pub(super) fn ranked(
 
     let (mut confirmed, mut unconfirmed, mut by_vendor) = (Vec::new(), Vec::new(), rules.by_vendor());
     for (&mac, bindings) in bindings.iter().filter(|(mac, _)| listed.contains(mac)) {
-        let said = segment.machines.get(&mac).map(|(machine, _)| machine.clone());
+        let said = segment.machines.get(&mac).map(|heard| heard.machine.clone());
         let known = said.or_else(|| by_vendor(&vendors.lookup(mac).filter(|_| segment.identify != Identify::Off)?));
         let machine = known.map(|machine| machine.with_bindings(bindings));
         if let Some(machine) = machine.or_else(|| Machine::from_bindings(bindings.iter().copied())) {
             let is_confirmed = bindings.iter().any(|binding| binding.confirmed);
-            if is_confirmed { &mut confirmed } else { &mut unconfirmed }.push((mac, machine));
+            if is_confirmed {
+                confirmed.push((mac, machine));
+            } else {
+                unconfirmed.push((mac, machine));
+            }
         }
     }
 
     let mut unbound: Vec<_> = segment
         .machines
         .iter()
-        .filter(|(mac, (machine, _))| !bindings.contains_key(mac) && is_ours(segment, **mac, machine))
+        .filter(|(mac, heard)| !bindings.contains_key(mac) && is_ours(segment, **mac, &heard.machine))
         .collect();
-    unbound.sort_by_key(|(_, (machine, first_heard))| (machine.last_seen.is_some(), *first_heard));
+    unbound.sort_by_key(|(_, heard)| (heard.machine.last_seen.is_some(), heard.first_heard));
     for is_stray in [true, false] {
-        let some = unbound.iter().filter(|(_, (machine, _))| machine.stray == is_stray).take(MAX_UNBOUND);
-        confirmed.extend(some.map(|&(&mac, (machine, _))| {
-            let mut machine = machine.clone();
+        let some = unbound.iter().filter(|(_, heard)| heard.machine.stray == is_stray).take(MAX_UNBOUND);
+        confirmed.extend(some.map(|&(&mac, heard)| {
+            let mut machine = heard.machine.clone();
             machine.vendor = vendors.lookup(mac).and_then(|vendor| Label::new(&vendor));
             (mac, machine)
         }));
@@ -63,5 +67,5 @@ fn is_ours(segment: &SegmentCopy, mac: Mac, machine: &Machine) -> bool {
     let Some(whole) = &segment.shared_from else { return true };
     let is_inside = |address: &std::net::IpAddr| matches!(*address, std::net::IpAddr::V4(ip) if whole.contains(ip));
     (machine.stray || !machine.addresses.iter().any(is_inside))
-        && super::scanner::is_dealt_here(mac, whole, &segment.policy.listen)
+        && super::scanner::is_in_share(mac, whole, &segment.policy.listen)
 }

@@ -12,7 +12,7 @@ use super::report::StatusWriterMetrics;
 
 pub(super) struct Metrics {
     pub(super) registry: Registry,
-    pub(super) reporter: StatusWriterMetrics,
+    pub(super) status_writer: StatusWriterMetrics,
     pub(super) checkpoints: IntCounterVec,
     each_device: Option<GaugeVec>,
     families: Families,
@@ -67,7 +67,7 @@ impl Metrics {
         };
         let help = "With --device-metrics: 1 for a listed device that answers, 0 for one that is Offline.";
         Self {
-            reporter: StatusWriterMetrics::new(&registry),
+            status_writer: StatusWriterMetrics::new(&registry),
             checkpoints: registry.counter("checkpoint_writes_total", "Writes of the checkpoint.", &["result"]),
             each_device: each_device
                 .then(|| registry.gauge("discovered_device_up", help, &["interface", "ip", "mac", "vendor"])),

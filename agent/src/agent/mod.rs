@@ -34,7 +34,7 @@ use tokio::net::TcpListener;
 
 pub(crate) use self::args::Args;
 use self::{
-    checkpoint::{Checkpoint, Keeper},
+    checkpoint::{Checkpoint, CheckpointWriter},
     follower::Follower,
     journal::Journal,
     metrics::Metrics,
@@ -110,15 +110,26 @@ async fn agent(args: Args) -> Result<(), Failure> {
         let Some((object_ref, kube)) = cluster else { return stop.clone().await };
         let client: Arc<dyn Client> =
             if args.dry_run { Arc::new(DryRun) } else { Arc::new(Live::new(kube.clone(), "arpscope-agent")) };
-        let reporter =
-            StatusWriter::new(object_ref.clone(), kube, client, publisher.reports(), outbox, metrics.reporter.clone());
-        reporter.run(|object| follower.borrow_mut().on_object(&object_ref, object), stop.clone()).await;
+        let status_writer = StatusWriter::new(
+            object_ref.clone(),
+            kube,
+            client,
+            publisher.reports(),
+            outbox,
+            metrics.status_writer.clone(),
+        );
+        status_writer.run(|object| follower.borrow_mut().on_object(&object_ref, object), stop.clone()).await;
     };
     let built = publisher.built();
     let keep = async {
         let Some(folder) = args.state_dir.clone() else { return };
-        let keeper = Keeper { folder, dry_run: args.dry_run, saved: saved_digest, writes: metrics.checkpoints.clone() };
-        keeper.run(|| publisher.checkpoint(), built, stop.clone()).await;
+        let writer = CheckpointWriter {
+            folder,
+            dry_run: args.dry_run,
+            saved: saved_digest,
+            writes: metrics.checkpoints.clone(),
+        };
+        writer.run(|| publisher.checkpoint(), built, stop.clone()).await;
     };
     let router = routes(shared.clone()).route("/devices", get(devices::list).with_state(shared.clone()));
     // The bound port tells a successor that this agent may still be probing, so the port is held until the process

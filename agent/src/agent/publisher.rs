@@ -41,8 +41,14 @@ pub(super) struct Publisher {
 
 impl Publisher {
     pub(super) fn new(shared: Arc<Shared>, in_pod: bool) -> Self {
-        let (last, requested, reports, built) = Default::default();
-        Self { shared, last, requested, reports, built, in_pod }
+        Self {
+            shared,
+            last: RefCell::default(),
+            requested: RefCell::default(),
+            reports: watch::Sender::default(),
+            built: watch::Sender::default(),
+            in_pod,
+        }
     }
 
     pub(super) fn reports(&self) -> watch::Receiver<Option<Arc<Report>>> {
@@ -107,7 +113,7 @@ impl Publisher {
         let (mut journal, at) = (self.shared.journal(), arpscope_api::now().as_second());
         journal.log.begin(at);
         journal.log.compare(&last.interfaces, &snapshot.interfaces, at);
-        let (recent_changes, numbered) = (journal.recent(), journal.log.entries());
+        let (recent_changes, journal_entries) = (journal.recent(), journal.log.entries());
         drop(journal);
 
         let generation = requested.generation.or(last.observed_generation);
@@ -125,7 +131,7 @@ impl Publisher {
             rollback: snapshot.rollback,
             summary: Some(snapshot.summary),
             recent_changes,
-            journal: numbered,
+            journal: journal_entries,
             interfaces: snapshot.interfaces,
         };
         if let Some(condition) = stopped_watching(last, &report, arpscope_api::now()) {

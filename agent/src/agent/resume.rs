@@ -99,7 +99,8 @@ pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTr
 fn merged(saved: Inventory, mut listed: Inventory, is_truncated: bool) -> Inventory {
     let mut unlisted: BTreeMap<_, Binding> =
         saved.bindings.into_iter().map(|binding| ((binding.ip, binding.mac), binding)).collect();
-    (listed.from_report, listed.places) = (saved.from_report, saved.places);
+    listed.from_report = saved.from_report;
+    listed.places = saved.places;
     for binding in &mut listed.bindings {
         match unlisted.remove(&(binding.ip, binding.mac)) {
             Some(exact)
@@ -116,7 +117,8 @@ fn merged(saved: Inventory, mut listed: Inventory, is_truncated: bool) -> Invent
     }
     if is_truncated {
         listed.bindings.extend(unlisted.into_values());
-        (listed.first_sweep_done, listed.asked) = (saved.first_sweep_done, saved.asked);
+        listed.first_sweep_done = saved.first_sweep_done;
+        listed.asked = saved.asked;
     }
     listed
 }
@@ -154,7 +156,9 @@ mod tests {
     fn the_checkpoint_fills_in_a_truncated_status_but_brings_back_nothing_that_a_whole_one_has_dropped() {
         let listed = inventory("Offline", json!({}));
         let (mut exact, mut other) = (listed.bindings[0], listed.bindings[0]);
-        (exact.last_seen, exact.confirmed, other.ip) = (840, true, [198, 18, 0, 51].into());
+        exact.last_seen = 840;
+        exact.confirmed = true;
+        other.ip = [198, 18, 0, 51].into();
         let saved = Inventory { first_sweep_done: true, bindings: vec![exact, other], ..Inventory::default() };
         assert_eq!(merged(saved.clone(), listed.clone(), true), saved);
         assert_eq!(merged(saved, listed, false).bindings, [exact]);

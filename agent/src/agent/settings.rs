@@ -11,6 +11,8 @@ use arpscope_api::{
 };
 use arpscope_notation::{AddressSet, Mac};
 
+use super::scanner::Trouble;
+
 /// Where the controller wants the node to spend its probes. Priorities can't add any frames, so they need no rollout
 /// and no checkpoint.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,7 +38,7 @@ pub(super) struct ScanConfig {
     /// The most frames a second on all ports together.
     pub(super) rate_share: Option<u32>,
     /// Why the agent must only listen, even if the mode is Active.
-    pub(super) listen_only: Option<(&'static str, &'static str)>,
+    pub(super) listen_only: Option<Trouble>,
 }
 
 /// The agent's own flags, which are the lowest layer of its settings.
@@ -59,15 +61,17 @@ impl Flags {
 
     pub(super) fn config(&self, failsafe: &Failsafe) -> ScanConfig {
         let (Some(assignment), Some(effective)) = (&failsafe.state().in_force, failsafe.effective()) else {
-            let why = ("SettingsUnknown", "it has no good settings yet, and those may exclude fragile devices");
+            let message = "it has no good settings yet, and those may exclude fragile devices";
+            let why = Trouble::new("SettingsUnknown", message);
             return ScanConfig { settings: self.parsed.clone(), rate_share: None, listen_only: Some(why) };
         };
         let listen_only = if self.require_site && !assignment.has_site {
-            Some(("NoSite", "the node belongs to no Site, and agent.requireSite is set: give it a Site's labels"))
+            let message = "the node belongs to no Site, and agent.requireSite is set: give it a Site's labels";
+            Some(Trouble::new("NoSite", message))
         } else if assignment.awaits_site {
-            Some(("SiteNotFound", "its Site, which may exclude fragile devices, does not exist: create it"))
+            Some(Trouble::new("SiteNotFound", "its Site, which may exclude fragile devices, does not exist: create it"))
         } else if assignment.rate_share == Some(0) {
-            Some(("NoRateShare", "the Site's other nodes have all of its lanRate: raise lanRate"))
+            Some(Trouble::new("NoRateShare", "the Site's other nodes have all of its lanRate: raise lanRate"))
         } else {
             None
         };
@@ -87,7 +91,7 @@ mod tests {
     fn an_agent_that_has_never_seen_its_settings_only_listens() {
         let flags = Flags::new(ScanSettings::default(), 1000, false).unwrap();
         let mut failsafe = flags.failsafe(Fallback::default());
-        assert_eq!(flags.config(&failsafe).listen_only.unwrap().0, "SettingsUnknown");
+        assert_eq!(flags.config(&failsafe).listen_only.unwrap().reason, "SettingsUnknown");
         failsafe.on_assignment(Ok(Assignment::default()), Instant::now());
         assert_eq!(flags.config(&failsafe).listen_only, None);
     }

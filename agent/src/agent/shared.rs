@@ -98,7 +98,7 @@ impl Health for Shared {
 
     /// The controller takes the pod's readiness to mean that the agent's report is current.
     fn ready(&self) -> Result<(), &'static str> {
-        let reporting = self.standalone || self.metrics.reporter.connected.get() > 0.0;
+        let reporting = self.standalone || self.metrics.status_writer.connected.get() > 0.0;
         if reporting { Ok(()) } else { Err("cannot report: the API server is unreachable, or the object is missing") }
     }
 }

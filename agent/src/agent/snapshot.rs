@@ -78,7 +78,7 @@ impl Snapshot {
                 for holders in segment.addresses().filter(|holders| rank(holders) == wanted) {
                     let device = listed(holders, vendors);
                     bindings += holders.len();
-                    if bindings > MAX_LISTED || !take(room, json_len(&device) + "\"255.255.255.255\":,".len()) {
+                    if bindings > MAX_LISTED || !reserve(room, json_len(&device) + "\"255.255.255.255\":,".len()) {
                         return;
                     }
                     devices.insert(holders[0].ip, device);
@@ -93,7 +93,7 @@ impl Snapshot {
         for segment in segments {
             let watched = self.interfaces.entry(segment.segment.to_string()).or_default();
             for (mac, machine) in machines::ranked(segment, watched, rules, vendors).into_iter().take(MAX_LISTED) {
-                if !take(room, json_len(&machine) + "\"00:00:00:00:00:00\":,".len()) {
+                if !reserve(room, json_len(&machine) + "\"00:00:00:00:00:00\":,".len()) {
                     return;
                 }
                 watched.machines.insert(mac, machine);
@@ -103,8 +103,10 @@ impl Snapshot {
 }
 
 /// Subtracts `bytes` from `room` if they fit, and says whether they did.
-fn take(room: &mut usize, bytes: usize) -> bool {
-    room.checked_sub(bytes).inspect(|&left| *room = left).is_some()
+fn reserve(room: &mut usize, bytes: usize) -> bool {
+    let Some(left) = room.checked_sub(bytes) else { return false };
+    *room = left;
+    true
 }
 
 pub(super) fn json_len(value: &impl serde::Serialize) -> usize {

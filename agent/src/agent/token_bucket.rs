@@ -28,7 +28,8 @@ impl TokenBucket {
 
     pub(super) fn spend(&mut self, amount: usize, now: Instant) {
         let regained = now.saturating_duration_since(self.as_of).as_secs_f64() * self.per_second;
-        (self.tokens, self.as_of) = ((self.tokens + regained).min(self.capacity) - amount as f64, now);
+        self.tokens = (self.tokens + regained).min(self.capacity) - amount as f64;
+        self.as_of = now;
     }
 
     /// Spends `amount` tokens, or empties the bucket if it holds fewer.

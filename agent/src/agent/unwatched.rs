@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 const KIND: &str = "StoppedWatching";
 /// The condition is dropped after this long, since a change that nobody has reverted by then was intended.
-const LASTS: SignedDuration = SignedDuration::from_hours(24);
+const CONDITION_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 
 /// For every segment, its VLAN and all the addresses that the node would watch there if it shared none with peers.
 fn extents(report: &Report) -> Vec<(u16, AddressSet)> {
@@ -39,7 +39,9 @@ pub(super) fn stopped_watching(last: &Report, new: &Report, now: Timestamp) -> O
     }
     if extents(last) == after {
         let standing = condition(&last.conditions, KIND, true).filter(|_| last.applied_hash == new.applied_hash);
-        return standing.filter(|standing| now.duration_since(standing.last_transition_time.0) < LASTS).cloned();
+        return standing
+            .filter(|standing| now.duration_since(standing.last_transition_time.0) < CONDITION_LIFETIME)
+            .cloned();
     }
     let losses = last.interfaces.iter().filter_map(|(key, before)| describe_loss(key, before, &after));
     let losses: Vec<String> = losses.take(4).collect();

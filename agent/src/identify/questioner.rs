@@ -92,9 +92,9 @@ impl Questioner {
 
     /// The names that the resolver has given since the last call.
     pub(crate) fn take_names(&mut self) -> Vec<Announcement> {
-        let (Some((server, socket)), mut payload, mut names) = (&self.resolver, [0; 512], Vec::new()) else {
-            return Vec::new();
-        };
+        let Some((server, socket)) = &self.resolver else { return Vec::new() };
+        let mut payload = [0; 512];
+        let mut names = Vec::new();
         for _ in 0..self.queries.len() {
             let Ok((length, from)) = socket.recv_from(&mut payload) else { break };
             if from == *server {

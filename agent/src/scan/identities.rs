@@ -35,7 +35,10 @@ const HIGHEST_RATE: u32 = 5000;
 pub(super) type Machines = BTreeMap<(Option<Vlan>, Mac), Machine>;
 
 /// One VLAN of a census, as a directory sees it. A single scan reports no strays.
-struct Lan<'a>(&'a Census, Option<Vlan>);
+struct Lan<'a> {
+    census: &'a Census,
+    vlan: Option<Vlan>,
+}
 
 impl Inventory for Lan<'_> {
     fn answers(&self, mac: Mac) -> Option<bool> {
@@ -43,11 +46,11 @@ impl Inventory for Lan<'_> {
     }
 
     fn is_confirmed(&self, mac: Mac) -> bool {
-        self.0.has_mac(self.1, mac)
+        self.census.has_mac(self.vlan, mac)
     }
 
     fn holders(&self, ip: Ipv4Addr) -> Vec<Mac> {
-        self.0.holders(self.1, ip).collect()
+        self.census.holders(self.vlan, ip).collect()
     }
 
     fn is_inside(&self, _: Ipv4Addr) -> bool {
@@ -88,14 +91,14 @@ impl<'a> Identities<'a> {
         let directory =
             self.directories.entry(vlan).or_insert_with(|| Directory::new(Limits::at_once(4 * MAX_MACHINES)));
         let before = directory.len();
-        directory.hear(&classified(announcement, &mut self.classifier, self.vendors), &Lan(census, vlan), 0);
+        directory.hear(&classified(announcement, &mut self.classifier, self.vendors), &Lan { census, vlan }, 0);
         self.count = self.count + directory.len() - before;
     }
 
     /// Notes an observation that the census has taken in.
     pub(super) fn hear_arp(&mut self, &Observation { ip, mac, vlan, .. }: &Observation, census: &Census) {
         if let Some(directory) = self.directories.get_mut(&vlan) {
-            directory.hear_arp(ip, mac, &Lan(census, vlan), 0);
+            directory.hear_arp(ip, mac, &Lan { census, vlan }, 0);
         }
     }
 

@@ -51,7 +51,18 @@ pub(super) struct Scan<'a> {
     pub(super) config: SweepConfig,
 }
 
-/// What a thread does.
+/// The result of a live scan, even one that ended early.
+pub(super) struct Finished {
+    /// The devices that were found.
+    pub(super) census: Census,
+    pub(super) outcome: Outcome,
+    /// How many received frames the kernel dropped.
+    pub(super) dropped: u64,
+    /// The error that ended the scan early, if any.
+    pub(super) result: io::Result<()>,
+}
+
+/// A thread's part in the scan.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     /// Sends and receives until the sweep is over.
@@ -78,13 +89,7 @@ struct State {
 
 impl Scan<'_> {
     /// Runs the sweep to its end, and then confirms any conflicts.
-    pub(super) fn run(
-        &self,
-        mut link: Box<dyn Link>,
-        sweep: Sweep,
-        census: Census,
-        two_threads: bool,
-    ) -> (Census, Outcome, u64, io::Result<()>) {
+    pub(super) fn run(&self, mut link: Box<dyn Link>, sweep: Sweep, census: Census, two_threads: bool) -> Finished {
         let asked_at = vec![0; self.targets.len() as usize];
         let state = Mutex::new(State { sweep, census, began: Instant::now(), asked_at, dropped: 0, bar: Bar::new() });
         let stop = Arc::new(AtomicBool::new(false));
@@ -110,7 +115,8 @@ impl Scan<'_> {
         drop(thread::Builder::new().spawn(move || drop(link)));
         let State { sweep, census, dropped, .. } = state.into_inner();
         let interrupted = result.is_ok() && sweep.wake_at().is_some();
-        (census, outcome, dropped, if interrupted { Err(io::Error::other("interrupted")) } else { result })
+        let result = if interrupted { Err(io::Error::other("interrupted")) } else { result };
+        Finished { census, outcome, dropped, result }
     }
 
     fn confirm_conflicts(

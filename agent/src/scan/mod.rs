@@ -195,7 +195,8 @@ fn sweep(
     let two_threads = args.io.is_batched(config.rate) && config.rate.per_second().is_none_or(|rate| rate > 200_000);
     let scan =
         live::Scan { host: &host, interface, vlan: args.vlan, origin, targets: &targets, borrowed: &borrowed, config };
-    let (census, outcome, dropped, mut result) = scan.run(link, sweep, census, two_threads && targets.len() > 4096);
+    let live::Finished { census, outcome, dropped, mut result } =
+        scan.run(link, sweep, census, two_threads && targets.len() > 4096);
     if let Some((identities, socket)) = identities.zip(announcements.as_ref()).filter(|_| result.is_ok()) {
         let rate = outcome.slowed_to.unwrap_or(config.rate);
         result =

@@ -12,7 +12,7 @@ use super::Checkpoint;
 /// The shortest time between two writes. Edge nodes often run from SD cards, which wear out.
 const MIN_GAP: Duration = Duration::from_mins(1);
 
-pub(in crate::agent) struct Keeper {
+pub(in crate::agent) struct CheckpointWriter {
     pub(in crate::agent) folder: PathBuf,
     pub(in crate::agent) dry_run: bool,
     /// The [`Checkpoint::digest`] of the checkpoint on the disk.
@@ -20,7 +20,7 @@ pub(in crate::agent) struct Keeper {
     pub(in crate::agent) writes: IntCounterVec,
 }
 
-impl Keeper {
+impl CheckpointWriter {
     /// Runs until `stop`. `current` makes a checkpoint, and `changed` signals when the checkpoint may have changed.
     pub(in crate::agent) async fn run(
         mut self,
@@ -87,7 +87,8 @@ mod tests {
     async fn it_is_written_only_on_change_at_most_once_a_minute_and_on_exit() {
         let (folder, (sender, changed)) = (tempfile::tempdir().unwrap(), watch::channel(()));
         let writes = arpscope_daemon::Registry::new("test").counter("writes", "Writes.", &["result"]);
-        let keeper = Keeper { folder: folder.path().to_owned(), dry_run: false, saved: None, writes: writes.clone() };
+        let writer =
+            CheckpointWriter { folder: folder.path().to_owned(), dry_run: false, saved: None, writes: writes.clone() };
         let checkpoint = RefCell::new(Checkpoint::read(VERSION_2.as_bytes()).unwrap());
         let an_hour = async {
             for second in 0..3600 {
@@ -98,7 +99,7 @@ mod tests {
             }
             assert_eq!(writes.with_label_values(&["success"]).get(), 4);
         };
-        keeper.run(|| Some(checkpoint.borrow().clone()), changed, an_hour).await;
+        writer.run(|| Some(checkpoint.borrow().clone()), changed, an_hour).await;
         assert_eq!(Checkpoint::load(folder.path(), false), Some(checkpoint.into_inner()));
     }
 }

@@ -15,7 +15,7 @@ use arpscope_api::{InterfaceReport, Journal, MAX_LISTED, Report, ranges, safety:
 use arpscope_scan::Place;
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::keeper::Keeper;
+pub(super) use self::keeper::CheckpointWriter;
 use super::{
     resume::{Inventories, Inventory},
     scanner::{AskedAt, ScannerCopy},
@@ -93,7 +93,8 @@ impl Checkpoint {
             segment.bindings.shrink_to_fit();
             let (key, mut inventory) = (segment.segment.to_string(), Inventory::default());
             if segment.bindings.len() == held {
-                (inventory.first_sweep_done, inventory.asked) = (segment.first_sweep_done, ranges(&segment.asked));
+                inventory.first_sweep_done = segment.first_sweep_done;
+                inventory.asked = ranges(&segment.asked);
                 inventory.places = places.remove(&key).unwrap_or_default();
             }
             needs_place |= segment.last_sweep.is_none() && !inventory.places.is_empty();
@@ -222,7 +223,10 @@ mod tests {
     #[test]
     fn it_holds_every_confirmed_device_but_only_some_of_a_flood() {
         for (confirmed, expected) in [(true, (10_000, true)), (false, (MAX_UNCONFIRMED, false))] {
-            let copy = crowd(|binding: &mut Binding| (binding.state, binding.confirmed) = (State::Offline, confirmed));
+            let copy = crowd(|binding: &mut Binding| {
+                binding.state = State::Offline;
+                binding.confirmed = confirmed;
+            });
             let folder = tempfile::tempdir().unwrap();
             Checkpoint::new(copy, BTreeMap::new(), &Report::default()).save(folder.path()).unwrap();
             let inventory = &Checkpoint::load(folder.path(), false).unwrap().segments["eth0"];

@@ -75,9 +75,15 @@ pub(super) struct Budget {
     recent: VecDeque<(Instant, usize)>,
 }
 
-/// Even a tiny status costs a request, so it is charged as this much.
-fn charges(size: usize) -> (usize, usize) {
-    (size.max(16 * KB), size.max(4 * KB))
+/// The bytes that one write is charged in each bucket.
+struct Charges {
+    minute: usize,
+    hour: usize,
+}
+
+/// The charges for a status of this size. Even a tiny status costs a request, so each charge has a minimum.
+fn charges(size: usize) -> Charges {
+    Charges { minute: size.max(16 * KB), hour: size.max(4 * KB) }
 }
 
 impl Budget {
@@ -92,7 +98,7 @@ impl Budget {
     /// When a status of this size may be written.
     pub(super) fn allows_at(&self, size: usize, stale: Staleness) -> Instant {
         let Some(&(last, _)) = self.recent.back() else { return stale.since };
-        let (minute, hour) = charges(size);
+        let Charges { minute, hour } = charges(size);
         let holds = |of_minute: usize, of_hour: usize| {
             let has_room = self.room_at(minute * of_minute.max(1)).unwrap_or(last);
             let has_tokens = self.minute.holds_at(minute * of_minute).max(self.hour.holds_at(hour * of_hour));
@@ -122,7 +128,7 @@ impl Budget {
     }
 
     pub(super) fn spend(&mut self, size: usize, now: Instant) {
-        let (minute, hour) = charges(size);
+        let Charges { minute, hour } = charges(size);
         self.minute.drain(minute, now);
         self.hour.spend(hour, now);
         self.recent.retain(|&(at, _)| now < at + MINUTE);

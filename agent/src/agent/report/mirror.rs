@@ -10,7 +10,7 @@ use kube::api::ObjectMeta;
 use serde_json::{Map, Value};
 
 /// The fields of a status that the controller writes.
-pub(super) const NOT_OURS: [&str; 5] = ["liveness", "phase", "podNames", "modules", "assigned"];
+pub(super) const CONTROLLER_FIELDS: [&str; 5] = ["liveness", "phase", "podNames", "modules", "assigned"];
 /// A status of fewer bytes than this costs little more to read than its outline.
 const SMALL: usize = 16_000;
 /// How many of the agent's own versions are remembered until the watch reports them. A forgotten one costs a read.
@@ -72,7 +72,8 @@ impl Mirror {
             return;
         }
         self.version.clone_from(version);
-        let is_edit = std::mem::replace(&mut self.edits, edits) != self.edits;
+        let is_edit = edits != self.edits;
+        self.edits = edits;
         let is_echo = self.echoes.iter().any(|echo| Some(echo) == version.as_ref());
         self.is_edited |= is_edit;
         self.is_status_touched |= !is_edit && !is_echo;
@@ -113,8 +114,8 @@ impl Mirror {
             after.insert("interfaces".to_owned(), interfaces.clone());
         }
         let is_same = before == after;
-        before.retain(|field, _| !NOT_OURS.contains(&field.as_str()));
-        let ours_is_same = after.iter().filter(|(field, _)| !NOT_OURS.contains(&field.as_str())).eq(&before);
+        before.retain(|field, _| !CONTROLLER_FIELDS.contains(&field.as_str()));
+        let ours_is_same = after.iter().filter(|(field, _)| !CONTROLLER_FIELDS.contains(&field.as_str())).eq(&before);
         // If someone wrote to the status and the outline is unchanged, they must have changed the interfaces.
         self.needs_whole |= !ours_is_same || (was_touched && is_same);
         // The outline may show a write that the watch has yet to report.

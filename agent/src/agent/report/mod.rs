@@ -33,7 +33,7 @@ pub use self::{metrics::StatusWriterMetrics, object_ref::ObjectRef, outbox::Outb
 
 const RETRIES: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(20) };
 /// How long a stopping agent tries to get its last changes out.
-const FAREWELL: Duration = Duration::from_secs(4);
+const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The backoff of one kind of request.
 #[derive(Default)]
@@ -133,7 +133,7 @@ impl StatusWriter {
             () = metrics.show_lag(lag) => {}
         }
         if self.contact == Contact::Synced {
-            drop(tokio::time::timeout(FAREWELL, self.flush()).await);
+            drop(tokio::time::timeout(FINAL_FLUSH_TIMEOUT, self.flush()).await);
         }
     }
 
@@ -185,7 +185,10 @@ impl StatusWriter {
         let is_unread = !is_synced || self.mirror.poll_read().is_some();
         self.lag.send_if_modified(|lag| {
             let settings = is_unread.then(|| lag.settings.unwrap_or_else(Instant::now));
-            std::mem::replace(lag, Lag { status: self.stale_since, settings }) != *lag
+            let new = Lag { status: self.stale_since, settings };
+            let is_modified = new != *lag;
+            *lag = new;
+            is_modified
         });
     }
 
@@ -193,14 +196,24 @@ impl StatusWriter {
         let metadata = match change {
             WatchEvent::Apply(object) => object.metadata,
             WatchEvent::Unreadable(object) => object.metadata,
-            WatchEvent::Delete(..) => return self.mirror.on_gone(),
-            WatchEvent::Listing => return self.contact = Contact::Listing { found: false },
-            WatchEvent::Synced => return self.on_synced(),
+            WatchEvent::Delete(..) => {
+                self.mirror.on_gone();
+                return;
+            }
+            WatchEvent::Listing => {
+                self.contact = Contact::Listing { found: false };
+                return;
+            }
+            WatchEvent::Synced => {
+                self.on_synced();
+                return;
+            }
             WatchEvent::Failed(cause) => {
                 if !std::mem::replace(&mut self.is_outage_logged, true) {
                     tracing::warn!(%cause, "cannot reach the API server; scanning goes on");
                 }
-                return self.contact = Contact::Lost;
+                self.contact = Contact::Lost;
+                return;
             }
         };
         let is_from_list = matches!(self.contact, Contact::Listing { .. });
@@ -226,7 +239,10 @@ impl StatusWriter {
     async fn read(&mut self, read: Read, on_object: &mut impl FnMut(&Stored)) {
         let (read, object) = match self.read_deadline.limit(self.object_ref.read(self.kube.clone(), read)).await {
             Ok(Some(found)) => found,
-            Ok(None) => return self.mirror.on_gone(),
+            Ok(None) => {
+                self.mirror.on_gone();
+                return;
+            }
             Err(error) => {
                 if self.reads.on_failure(retry_after(&error)) {
                     tracing::warn!(failures = self.reads.failures, %error, "cannot read the object");
@@ -331,7 +347,8 @@ impl StatusWriter {
     }
 
     fn on_up_to_date(&mut self, essentials: Option<Essentials>) {
-        (self.stale_since, self.written) = (None, essentials);
+        self.stale_since = None;
+        self.written = essentials;
         self.events.on_status_stored();
         self.part_size.on_complete();
         self.metrics.unsent_bytes.set(0.0);

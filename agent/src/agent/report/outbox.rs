@@ -36,7 +36,10 @@ impl Outbox {
         let mut queues = self.queues();
         let waiting = &mut queues.entry(notice.reason).or_default().waiting;
         match waiting.get_mut(BURST) {
-            Some(rest) => (rest.count, rest.last) = (rest.count.saturating_add(1), notice.last),
+            Some(rest) => {
+                rest.count = rest.count.saturating_add(1);
+                rest.last = notice.last;
+            }
             None => waiting.push(notice),
         }
     }

@@ -61,7 +61,7 @@ impl PartSize {
 
 /// The order in which entries are uploaded. A device's new address is stored before its old one is given up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Turn {
+enum UploadOrder {
     MakingRoom,
     Conflicts,
     Present,
@@ -77,7 +77,7 @@ enum Key {
 
 /// One device or machine that differs between the stored status and the wanted one.
 struct Edit<'a> {
-    turn: Turn,
+    order: UploadOrder,
     interface: &'a str,
     key: Key,
     bytes: usize,
@@ -87,13 +87,13 @@ fn patch_len<T: Serialize>(old: Option<&T>, new: Option<&T>) -> usize {
     json_len(&merge_diff(&json!(old), &json!(new))) + "\"255.255.255.255\":,".len()
 }
 
-fn turn(old: Option<&AddressReport>, new: Option<&AddressReport>) -> Turn {
+fn device_order(old: Option<&AddressReport>, new: Option<&AddressReport>) -> UploadOrder {
     if old.into_iter().chain(new).any(|device| device.holder.state == State::Conflict) {
-        Turn::Conflicts
+        UploadOrder::Conflicts
     } else if new.is_some_and(|device| device.holder.state.is_present()) {
-        Turn::Present
+        UploadOrder::Present
     } else {
-        Turn::Absent
+        UploadOrder::Absent
     }
 }
 
@@ -109,23 +109,28 @@ fn edits<'a>(from: &Report, to: &'a Report) -> Vec<Edit<'a>> {
                 removals.push((old.is_some_and(|device| device.holder.state.is_present()), edits.len()));
             }
             if old != new {
-                edits.push(Edit { turn: turn(old, new), interface, key: Key::Device(ip), bytes: patch_len(old, new) });
+                edits.push(Edit {
+                    order: device_order(old, new),
+                    interface,
+                    key: Key::Device(ip),
+                    bytes: patch_len(old, new),
+                });
             }
         }
         let added = new.machines.keys().filter(|mac| !old.machines.contains_key(mac));
         for &mac in old.machines.keys().chain(added) {
             let (old, new) = (old.machines.get(&mac), new.machines.get(&mac));
             if old != new {
-                let turn = if new.is_none() { Turn::MakingRoom } else { Turn::Machines };
-                edits.push(Edit { turn, interface, key: Key::Machine(mac), bytes: patch_len(old, new) });
+                let order = if new.is_none() { UploadOrder::MakingRoom } else { UploadOrder::Machines };
+                edits.push(Edit { order, interface, key: Key::Machine(mac), bytes: patch_len(old, new) });
             }
         }
     }
     removals.sort_unstable();
     for (_, index) in removals.into_iter().take(usize::saturating_sub(most_listed, MAX_LISTED)) {
-        edits[index].turn = Turn::MakingRoom;
+        edits[index].order = UploadOrder::MakingRoom;
     }
-    edits.sort_by_key(|edit| edit.turn);
+    edits.sort_by_key(|edit| edit.order);
     edits
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     ObjectRef,
-    mirror::{Known, NOT_OURS},
+    mirror::{CONTROLLER_FIELDS, Known},
     parts::next_part,
 };
 use crate::agent::snapshot::json_len;
@@ -37,8 +37,9 @@ impl Patch {
     }
 
     fn whole(object_ref: &ObjectRef, known: &Known, report: &Report) -> Option<Self> {
-        let (old, mut new): (Value, Value) = (serde_json::from_str(&known.status).unwrap_or(json!({})), json!(report));
-        for field in NOT_OURS.into_iter().filter(|field| old.get(field).is_some()) {
+        let old: Value = serde_json::from_str(&known.status).unwrap_or(json!({}));
+        let mut new = json!(report);
+        for field in CONTROLLER_FIELDS.into_iter().filter(|field| old.get(field).is_some()) {
             new[field] = old[field].clone();
         }
         let shares_conditions = matches!(object_ref, ObjectRef::Arpscan(_));

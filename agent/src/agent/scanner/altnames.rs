@@ -16,7 +16,8 @@ impl Altnames {
         for entry in entries {
             let found = host.named(&entry.name).map(|interface| &interface.name);
             if let Some(name) = found.or(before.get(&entry.name)) {
-                self.0.insert(std::mem::replace(&mut entry.name, name.clone()), name.clone());
+                let name_in_settings = std::mem::replace(&mut entry.name, name.clone());
+                self.0.insert(name_in_settings, name.clone());
             }
         }
     }

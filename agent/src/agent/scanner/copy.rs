@@ -24,11 +24,11 @@ pub(in crate::agent) struct ScannerCopy {
     /// The latest rescan is over.
     pub(in crate::agent) rescan_done: bool,
     /// The problems that keep the agent from being Ready.
-    pub(in crate::agent) faults: Vec<Trouble>,
+    pub(in crate::agent) not_ready: Vec<Trouble>,
     /// The reasons why some targets are not probed. They set `ListenOnly`.
-    pub(in crate::agent) restraints: Vec<Trouble>,
+    pub(in crate::agent) listen_only: Vec<Trouble>,
     /// Valid settings that look like a mistake. They set `SettingsSuspect`.
-    pub(in crate::agent) suspicions: Vec<Trouble>,
+    pub(in crate::agent) settings_warnings: Vec<Trouble>,
     /// The interface that was chosen as the default: eth0, or else the default route's.
     pub(in crate::agent) default_interface: Option<String>,
 }
@@ -58,7 +58,15 @@ pub(in crate::agent) struct SegmentCopy {
     pub(in crate::agent) asks: bool,
     pub(in crate::agent) uplink: Option<Uplink>,
     /// The machines that have been heard on the segment.
-    pub(in crate::agent) machines: BTreeMap<Mac, (Machine, i64)>,
+    pub(in crate::agent) machines: BTreeMap<Mac, HeardMachine>,
+}
+
+/// What a machine has announced about itself, and since when it has been known.
+#[derive(Debug)]
+pub(in crate::agent) struct HeardMachine {
+    pub(in crate::agent) machine: Machine,
+    /// When the machine was first heard.
+    pub(in crate::agent) first_heard: i64,
 }
 
 impl SegmentCopy {
@@ -80,7 +88,7 @@ impl SegmentCopy {
         for (mac, machine, first_heard) in machines.filter(|&(mac, ..)| Some(mac) != last) {
             let Some(left) = budget.checked_sub(1) else { return false };
             *budget = left;
-            self.machines.insert(mac, (machine, first_heard));
+            self.machines.insert(mac, HeardMachine { machine, first_heard });
         }
         true
     }
@@ -115,8 +123,11 @@ impl ScannerCopy {
             std::thread::yield_now();
             scanner = lock();
             // Netlink can cause a new plan every 50 ms, so the copy starts over only if a plan changed the segments.
-            if std::mem::replace(&mut plans_made, scanner.plans_made) != plans_made && !copy.has_segments_of(&scanner) {
-                (copy, done) = (Self::without_bindings(&scanner), 0);
+            let was_replanned = scanner.plans_made != plans_made;
+            plans_made = scanner.plans_made;
+            if was_replanned && !copy.has_segments_of(&scanner) {
+                copy = Self::without_bindings(&scanner);
+                done = 0;
             }
         }
     }
@@ -152,9 +163,9 @@ impl ScannerCopy {
             rescan_done: scanner
                 .rescan_began
                 .is_some_and(|began| scanner.segments.iter().all(|segment| segment.has_swept_since(began))),
-            faults: scanner.faults.clone(),
-            restraints: scanner.restraints.clone(),
-            suspicions: scanner.suspicions.clone(),
+            not_ready: scanner.not_ready.clone(),
+            listen_only: scanner.listen_only.clone(),
+            settings_warnings: scanner.settings_warnings.clone(),
             default_interface: scanner.default_interface.clone(),
         }
     }

@@ -32,43 +32,62 @@ const SHORTEST_REST: Duration = Duration::from_millis(20);
 const REVIEW: Duration = Duration::from_secs(1);
 
 /// A segment's monitor and plan, as a directory sees them.
-pub(super) struct Lan<'a>(pub(super) &'a Monitor, pub(super) Option<&'a Watch>);
+pub(super) struct Lan<'a> {
+    pub(super) monitor: &'a Monitor,
+    pub(super) watch: Option<&'a Watch>,
+}
 
 impl Inventory for Lan<'_> {
     fn answers(&self, mac: Mac) -> Option<bool> {
-        let mut bindings = self.0.bindings_of(mac).peekable();
+        let mut bindings = self.monitor.bindings_of(mac).peekable();
         bindings.peek().is_some().then(|| bindings.any(|binding| binding.state.is_present()))
     }
 
     fn is_confirmed(&self, mac: Mac) -> bool {
-        self.0.bindings_of(mac).any(|binding| binding.confirmed)
+        self.monitor.bindings_of(mac).any(|binding| binding.confirmed)
     }
 
     fn is_unverified(&self, mac: Mac) -> bool {
-        self.0.bindings_of(mac).any(|binding| binding.state == arpscope_model::State::Unknown)
+        self.monitor.bindings_of(mac).any(|binding| binding.state == arpscope_model::State::Unknown)
     }
 
     fn holders(&self, ip: Ipv4Addr) -> Vec<Mac> {
-        self.0.bindings_at(ip).iter().filter(|binding| binding.state.is_present()).map(|binding| binding.mac).collect()
+        self.monitor
+            .bindings_at(ip)
+            .iter()
+            .filter(|binding| binding.state.is_present())
+            .map(|binding| binding.mac)
+            .collect()
     }
 
     fn is_inside(&self, ip: Ipv4Addr) -> bool {
-        self.1.and_then(|watch| watch.shared_from.as_ref()).unwrap_or(&self.0.policy().listen).contains(ip)
+        self.watch.and_then(|watch| watch.shared_from.as_ref()).unwrap_or(&self.monitor.policy().listen).contains(ip)
     }
 
     fn is_swept(&self) -> bool {
         // Pending link-local addresses don't count, since sweeping a link-local /16 takes hours.
-        let pending = self.0.pending();
+        let pending = self.monitor.pending();
         let ends = [pending.nth(0), pending.nth(pending.len().saturating_sub(1))];
-        self.0.link_state() == LinkState::Up && ends.into_iter().flatten().all(|ip| ip.is_link_local())
+        self.monitor.link_state() == LinkState::Up && ends.into_iter().flatten().all(|ip| ip.is_link_local())
     }
 
     fn is_shared(&self) -> bool {
-        self.0.policy().is_shared
+        self.monitor.policy().is_shared
     }
 }
 
-/// What all segments' identifiers share.
+/// Where a waiting identify request comes among the requests to its machine.
+///
+/// `FollowUp` is the greater, so that a port finishes with one machine before it starts on another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum PendingRequest {
+    /// The machine has had no request yet.
+    First,
+    /// The machine has had some of its requests already.
+    FollowUp,
+}
+
+/// The state that the identifiers of all segments share.
 pub(super) struct Context<'a> {
     pub(super) host: &'a Host,
     pub(super) classifier: &'a mut Classifier,
@@ -121,7 +140,7 @@ impl Identifier {
     }
 
     /// Opens and closes sockets to suit a plan.
-    pub(super) fn follow(
+    pub(super) fn apply_plan(
         &mut self,
         watch: &Watch,
         vlan: Option<Vlan>,
@@ -148,7 +167,10 @@ impl Identifier {
     }
 
     pub(super) fn close(&mut self) {
-        (self.socket, self.joins, self.questioner, self.rests_until) = (None, None, None, None);
+        self.socket = None;
+        self.joins = None;
+        self.questioner = None;
+        self.rests_until = None;
     }
 
     pub(super) fn asks(&self) -> bool {
@@ -187,20 +209,21 @@ impl Identifier {
         let frames = self.read(&mut heard, cx, now.mono)?;
         let is_review_due = now.mono >= self.review_at;
         if is_review_due {
-            (self.review_at, self.has_suggested) = (now.mono + REVIEW, false);
+            self.review_at = now.mono + REVIEW;
+            self.has_suggested = false;
             heard.extend(self.questioner.iter_mut().flat_map(Questioner::take_names));
         }
         // An announcement that still has a tag belongs to a VLAN stacked inside this one.
         for announcement in heard.into_iter().filter(|heard| heard.vlan().is_none() && !cx.host.owns(heard.mac())) {
             let announcement = classified(announcement, cx.classifier, cx.vendors);
             self.neighbours.hear(&announcement, now.unix);
-            self.directory.hear(&announcement, &Lan(monitor, watch), now.unix);
+            self.directory.hear(&announcement, &Lan { monitor, watch }, now.unix);
             if let Some(ip) = announcement.sender().filter(|_| !self.has_suggested) {
                 self.has_suggested = monitor.suggest(ip, announcement.mac());
             }
         }
         if is_review_due {
-            self.directory.review(&Lan(monitor, watch), now.unix);
+            self.directory.review(&Lan { monitor, watch }, now.unix);
         }
         if is_review_due || frames > 0 {
             self.uplink = self.neighbours.uplink(now.unix).cloned();
@@ -233,13 +256,14 @@ impl Identifier {
     }
 
     /// The identify request that is waiting to be sent, if any.
-    pub(super) fn poll_request(&mut self, monitor: &Monitor, now: Now) -> Option<bool> {
+    pub(super) fn next_request(&mut self, monitor: &Monitor, now: Now) -> Option<PendingRequest> {
         let questioner = self.questioner.as_mut().filter(|_| monitor.link_state() == LinkState::Up)?;
         // The current machine may have been excluded since the last request to it.
         if !questioner.addressee().is_some_and(|addressee| RollCall::may_ask(addressee, monitor)) {
             questioner.turn_to(self.roll_call.poll(monitor, now));
         }
-        questioner.addressee().map(|_| questioner.has_begun())
+        questioner.addressee()?;
+        Some(if questioner.has_begun() { PendingRequest::FollowUp } else { PendingRequest::First })
     }
 
     /// Sends the waiting request. Returns true if that was the last request for its machine.

@@ -47,7 +47,7 @@ impl Scanner {
             if let (Some(identifier), Some(earlier)) =
                 (&mut segment.identifier, earlier.interfaces.get(&segment.plan.key))
             {
-                let lan = Lan(&segment.monitor, segment.plan.watch.as_ref());
+                let lan = Lan { monitor: &segment.monitor, watch: segment.plan.watch.as_ref() };
                 identifier.resume(earlier, asked_at.remove(&segment.plan.key).unwrap_or_default(), &lan, &cx, now);
             }
         }

@@ -29,7 +29,7 @@ use rustix::event::{EventfdFlags, epoll, eventfd};
 
 use self::{
     altnames::Altnames,
-    plan::{Planner, Plans},
+    plan::{NodePlan, Planner},
     port_locks::PortLocks,
     ports::Ports,
     settings_check::SettingsCheck,
@@ -38,7 +38,7 @@ pub(super) use self::{
     copy::{ScannerCopy, SegmentCopy},
     identities::AskedAt,
     plan::Trouble,
-    segment::{News, SegmentScanner, is_dealt_here},
+    segment::{News, SegmentScanner, is_in_share},
 };
 use super::{
     metrics::Metrics,
@@ -88,11 +88,11 @@ pub(super) struct Scanner {
     /// The watched segments, sorted by port.
     segments: Vec<SegmentScanner>,
     /// The problems that keep the agent from being Ready.
-    faults: Vec<Trouble>,
+    not_ready: Vec<Trouble>,
     /// The reasons why some targets are not probed. They set `ListenOnly`.
-    restraints: Vec<Trouble>,
+    listen_only: Vec<Trouble>,
     /// Valid settings that look like a mistake. They set `SettingsSuspect`.
-    suspicions: Vec<Trouble>,
+    settings_warnings: Vec<Trouble>,
     altnames: Altnames,
     /// The interface that was chosen as the default: eth0, or else the default route's.
     default_interface: Option<String>,
@@ -136,9 +136,9 @@ impl Scanner {
             failsafe,
             priorities: Priorities::default(),
             segments: Vec::new(),
-            faults: Vec::new(),
-            restraints: Vec::new(),
-            suspicions: Vec::new(),
+            not_ready: Vec::new(),
+            listen_only: Vec::new(),
+            settings_warnings: Vec::new(),
             altnames: Altnames::default(),
             default_interface,
             host: Host::default(),
@@ -224,7 +224,8 @@ impl Scanner {
             self.on_link_lost(now.mono);
         }
 
-        let Plans { mut plans, node_rate, mut faults, restraints, suspicions } = self.make_plans(&remembered, now);
+        let NodePlan { mut plans, node_rate, mut not_ready, listen_only, settings_warnings } =
+            self.make_plans(&remembered, now);
         plans.sort_by_key(|plan| plan.watch.as_ref().map(|watch| watch.port));
         let watches = plans.iter().filter_map(|plan| plan.watch.as_ref());
         self.ports.set_rates(&watches.map(|watch| (watch.port, watch.policy.rate)).collect(), node_rate, now.mono);
@@ -235,8 +236,8 @@ impl Scanner {
             let existing = before.iter().position(|segment| segment.key() == plan.key);
             let mut segment =
                 existing.map_or_else(|| SegmentScanner::new(&plan, &self.metrics, now), |at| before.swap_remove(at));
-            if let Err(error) = segment.follow(plan, self.options.io, &self.events, now) {
-                faults.push(socket_fault(segment.name(), &error));
+            if let Err(error) = segment.apply_plan(plan, self.options.io, &self.events, now) {
+                not_ready.push(socket_trouble(segment.name(), &error));
                 self.replan_by(now.mono + RETRY);
             }
             if let Some(remembered) = remembered.remove(segment.key()) {
@@ -245,10 +246,12 @@ impl Scanner {
             self.segments.push(segment);
         }
 
-        log_differences(&self.faults, &faults);
-        log_differences(&self.restraints, &restraints);
-        log_differences(&self.suspicions, &suspicions);
-        (self.faults, self.restraints, self.suspicions) = (faults, restraints, suspicions);
+        log_differences(&self.not_ready, &not_ready);
+        log_differences(&self.listen_only, &listen_only);
+        log_differences(&self.settings_warnings, &settings_warnings);
+        self.not_ready = not_ready;
+        self.listen_only = listen_only;
+        self.settings_warnings = settings_warnings;
         self.plans_made += 1;
         self.wake();
     }
@@ -258,22 +261,24 @@ impl Scanner {
     /// An interface that no longer exists is kept for `offlineAfter`, and any other for `forgetAfter`. But while no
     /// interface is usable, all are kept.
     fn kept_interfaces(&mut self, settings: &Settings, now: Now) -> Vec<String> {
-        let all_away = self.segments.iter().all(|segment| segment.away_since.is_some());
+        let all_unusable = self.segments.iter().all(|segment| segment.unusable_since.is_some());
         let ends = |segment: &SegmentScanner| {
             let exists = self.host.named(segment.name()).is_some();
             let patience = if exists { settings.forget_after } else { settings.offline_after };
-            (segment.away_since.unwrap_or(now.mono) + patience, segment.name().to_owned())
+            (segment.unusable_since.unwrap_or(now.mono) + patience, segment.name().to_owned())
         };
-        let kept: Vec<_> = self.segments.iter().map(ends).filter(|&(ends, _)| all_away || now.mono < ends).collect();
-        let is_away = |name: &str| self.host.named(name).is_none_or(|interface| interface.check(true).is_err());
-        let next = kept.iter().filter(|(ends, name)| *ends > now.mono && is_away(name)).map(|&(ends, _)| ends).min();
+        let kept: Vec<_> =
+            self.segments.iter().map(ends).filter(|&(ends, _)| all_unusable || now.mono < ends).collect();
+        let is_unusable = |name: &str| self.host.named(name).is_none_or(|interface| interface.check(true).is_err());
+        let next =
+            kept.iter().filter(|(ends, name)| *ends > now.mono && is_unusable(name)).map(|&(ends, _)| ends).min();
         if let Some(at) = next {
             self.replan_by(at);
         }
         kept.into_iter().map(|(_, name)| name).collect()
     }
 
-    fn make_plans(&mut self, remembered: &BTreeMap<String, Remembered>, now: Now) -> Plans {
+    fn make_plans(&mut self, remembered: &BTreeMap<String, Remembered>, now: Now) -> NodePlan {
         let mut config = self.options.flags.config(&self.failsafe);
         self.altnames.resolve(&mut config.settings.interfaces, &self.host);
         let mut watched = self.kept_interfaces(&config.settings, now);
@@ -294,9 +299,9 @@ impl Scanner {
         let is_sharing = !self.priorities.left_to_peers.is_empty();
         let gateways = if is_sharing { netlink::gateways().unwrap_or_default() } else { Vec::new() };
         for plan in &mut plans.plans {
-            plan.follow(&self.priorities, &gateways);
+            plan.apply_priorities(&self.priorities, &gateways);
             if let Some(segment) = self.segments.iter().find(|segment| segment.key() == plan.key) {
-                plans.restraints.extend(plan.spare_holder(|borrowed| segment.holder_of(borrowed)));
+                plans.listen_only.extend(plan.stop_if_source_taken(|borrowed| segment.holder_of(borrowed)));
             }
         }
 
@@ -307,7 +312,8 @@ impl Scanner {
             watch.policy.probe = AddressSet::default();
             let cause =
                 "the node's agent or another scanner probes it, and their rates would add up on its switch port";
-            plans.restraints.push(("PortShared", format!("{} is only listened to: {cause}", watch.interface.name)));
+            let message = format!("{} is only listened to: {cause}", watch.interface.name);
+            plans.listen_only.push(Trouble::new("PortShared", message));
             self.replan_by(now.mono + RETRY);
         }
         plans
@@ -408,24 +414,24 @@ impl Scanner {
     }
 }
 
-fn socket_fault(interface: &str, error: &io::Error) -> Trouble {
+fn socket_trouble(interface: &str, error: &io::Error) -> Trouble {
     let cause = format!("cannot open a raw socket on {interface}: {error}");
     match error.kind() {
-        io::ErrorKind::PermissionDenied => (
+        io::ErrorKind::PermissionDenied => Trouble::new(
             "NoNetRaw",
             format!("{cause}: add NET_RAW to the container's capabilities, or give the binary cap_net_raw=p"),
         ),
-        _ => ("SocketFailed", cause),
+        _ => Trouble::new("SocketFailed", cause),
     }
 }
 
 /// Logs each trouble when it begins and when it ends, and never in between.
 fn log_differences(before: &[Trouble], after: &[Trouble]) {
-    let lacks = |list: &[Trouble], reason: &str| list.iter().all(|(other, _)| *other != reason);
-    for (reason, message) in after.iter().filter(|(reason, _)| lacks(before, reason)) {
+    let lacks = |list: &[Trouble], reason: &str| list.iter().all(|other| other.reason != reason);
+    for Trouble { reason, message } in after.iter().filter(|trouble| lacks(before, trouble.reason)) {
         tracing::warn!(reason, "{message}");
     }
-    for (reason, _) in before.iter().filter(|(reason, _)| lacks(after, reason)) {
+    for Trouble { reason, .. } in before.iter().filter(|trouble| lacks(after, trouble.reason)) {
         tracing::info!(reason, "resolved");
     }
 }

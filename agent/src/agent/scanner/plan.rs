@@ -32,11 +32,23 @@ const NOT_PUBLIC: [Ipv4Net; 11] = {
 };
 
 /// A problem that the agent reports in a condition.
-pub(in crate::agent) type Trouble = (&'static str, String);
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::agent) struct Trouble {
+    /// The condition's reason.
+    pub(in crate::agent) reason: &'static str,
+    /// The cause and the remedy.
+    pub(in crate::agent) message: String,
+}
+
+impl Trouble {
+    pub(in crate::agent) fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
 
 /// The plan for one segment, which is one VLAN of one interface.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Plan {
+pub(super) struct SegmentPlan {
     pub(super) segment: Segment,
     /// The segment as reports and metrics name it.
     pub(super) key: String,
@@ -45,10 +57,10 @@ pub(super) struct Plan {
     pub(super) watch: Option<Watch>,
 }
 
-impl Plan {
+impl SegmentPlan {
     /// Applies the controller's priorities, narrowing the targets to this node's share. The share always includes the
     /// node's own addresses and its gateways.
-    pub(super) fn follow(&mut self, priorities: &Priorities, gateways: &[Ipv4Addr]) {
+    pub(super) fn apply_priorities(&mut self, priorities: &Priorities, gateways: &[Ipv4Addr]) {
         let Some(Watch { policy, shared_from, .. }) = &mut self.watch else { return };
         policy.priority_macs = priorities.declared_macs.clone();
         let Some(left) = priorities.left_to_peers.get(&self.key) else { return };
@@ -58,7 +70,8 @@ impl Plan {
         if !probe.is_empty() {
             let listen = policy.listen.without(&left);
             *shared_from = Some(std::mem::replace(&mut policy.listen, listen));
-            (policy.probe, policy.is_shared) = (probe, true);
+            policy.probe = probe;
+            policy.is_shared = true;
         }
     }
 
@@ -67,11 +80,12 @@ impl Plan {
         policy.rate.per_second().filter(|&rate| rate < AskingPace::MIN_RATE && !policy.probe.is_empty())?;
         self.identify = Identify::Listen;
         let remedy = format!("identify: Ask needs {} frames a second, so raise rate or lanRate", AskingPace::MIN_RATE);
-        Some(("NoRateToIdentify", format!("machines on {} are not asked what they are: {remedy}", self.key)))
+        let message = format!("machines on {} are not asked what they are: {remedy}", self.key);
+        Some(Trouble::new("NoRateToIdentify", message))
     }
 
     /// Stops probing if `holder_of` finds a machine that holds one of the source addresses that the probes borrow.
-    pub(super) fn spare_holder(
+    pub(super) fn stop_if_source_taken(
         &mut self,
         holder_of: impl FnOnce(&[Ipv4Addr]) -> Option<(Ipv4Addr, Mac)>,
     ) -> Option<Trouble> {
@@ -79,7 +93,7 @@ impl Plan {
         let (ip, mac) = holder_of(&watch.borrowed)?;
         watch.policy.probe = AddressSet::default();
         let cause = format!("{mac} holds {ip} there, which the probes would claim: set its sourceIP and targets");
-        Some(("SourceAddressTaken", format!("{} is only listened to, since {cause}", self.key)))
+        Some(Trouble::new("SourceAddressTaken", format!("{} is only listened to, since {cause}", self.key)))
     }
 }
 
@@ -100,17 +114,17 @@ pub(super) struct Watch {
 
 /// The plans for all segments, and the problems that planning found.
 #[derive(Debug, Default)]
-pub(super) struct Plans {
-    pub(super) plans: Vec<Plan>,
+pub(super) struct NodePlan {
+    pub(super) plans: Vec<SegmentPlan>,
     /// The limit for all ports together. It is set only if the node's share is less than one frame a second for each
     /// port.
     pub(super) node_rate: Option<Rate>,
     /// The problems that keep the agent from being Ready.
-    pub(super) faults: Vec<Trouble>,
+    pub(super) not_ready: Vec<Trouble>,
     /// The reasons why some targets are not probed. They set `ListenOnly`.
-    pub(super) restraints: Vec<Trouble>,
+    pub(super) listen_only: Vec<Trouble>,
     /// Valid settings that look like a mistake. They set `SettingsSuspect`.
-    pub(super) suspicions: Vec<Trouble>,
+    pub(super) settings_warnings: Vec<Trouble>,
 }
 
 pub(super) struct Planner<'a> {
@@ -131,34 +145,32 @@ impl Planner<'_> {
         eth0.or(self.previous_default.filter(|&name| name != "ovs-system")).or(default_routes).unwrap_or("eth0")
     }
 
-    pub(super) fn plan(&self) -> Plans {
-        let mut out = Plans::default();
+    pub(super) fn plan(&self) -> NodePlan {
+        let mut out = NodePlan::default();
         let default = [ResolvedInterface { name: self.default_name().to_owned(), ..ResolvedInterface::default() }];
         let wanted = &self.config.settings.interfaces;
         for entry in if wanted.is_empty() { &default[..] } else { wanted } {
             if entry.is_glob() {
                 self.add_matches(entry, &mut out);
-            } else if let Err(fault) = self.add(entry, &entry.name, &mut out) {
-                out.faults.push(fault);
+            } else if let Err(trouble) = self.add(entry, &entry.name, &mut out) {
+                out.not_ready.push(trouble);
             }
         }
         if out.plans.len() > MAX_INTERFACES {
             out.plans.truncate(MAX_INTERFACES);
-            out.faults
-                .push(("TooManyInterfaces", format!("only the first {MAX_INTERFACES} are watched: narrow the globs")));
+            let message = format!("only the first {MAX_INTERFACES} are watched: narrow the globs");
+            out.not_ready.push(Trouble::new("TooManyInterfaces", message));
         }
-        out.node_rate = self.share_out(&mut out.plans);
+        out.node_rate = self.divide_memory_and_rate(&mut out.plans);
         for plan in &mut out.plans {
-            out.suspicions.extend(plan.give_up_asking_if_too_slow());
+            out.settings_warnings.extend(plan.give_up_asking_if_too_slow());
         }
-        if let Some((reason, message)) = self.config.listen_only {
-            out.restraints.push((reason, message.to_owned()));
-        }
+        out.listen_only.extend(self.config.listen_only.clone());
         out
     }
 
     /// Adds the interfaces that a glob matches. The agent is Ready as long as any one of them is usable.
-    fn add_matches(&self, entry: &ResolvedInterface, out: &mut Plans) {
+    fn add_matches(&self, entry: &ResolvedInterface, out: &mut NodePlan) {
         let (matching, glob) = (self.host.matching(&entry.name), wildmatch::WildMatch::new(&entry.name));
         let usable = matching
             .iter()
@@ -172,8 +184,9 @@ impl Planner<'_> {
         let results: Vec<_> = names.map(|name| self.add(entry, name, out)).collect();
         if results.iter().all(Result::is_err) {
             let never_usable = matching.iter().find_map(|interface| self.check(entry, interface).err());
-            let never_usable = || self.fault(&never_usable.unwrap_or_else(|| Unusable::Missing(entry.name.clone())));
-            out.faults.push(results.into_iter().find_map(Result::err).unwrap_or_else(never_usable));
+            let never_usable =
+                || self.trouble_for(&never_usable.unwrap_or_else(|| Unusable::Missing(entry.name.clone())));
+            out.not_ready.push(results.into_iter().find_map(Result::err).unwrap_or_else(never_usable));
         }
     }
 
@@ -191,37 +204,37 @@ impl Planner<'_> {
         self.host.on_vlan(interface, Vlan::new(entry.vlan?)?)
     }
 
-    fn fault(&self, cause: &Unusable) -> Trouble {
+    fn trouble_for(&self, cause: &Unusable) -> Trouble {
         let (reason, remedy) = match cause {
             Unusable::Missing(_) | Unusable::NoArp(_) => ("InterfaceNotFound", "name another in interfaces"),
             Unusable::Down(_) => ("LinkDown", "check its cable, and whether the switch has shut its port"),
             Unusable::NoAddress(_) => ("NoAddress", "give it one, or set its sourceIP and targets"),
         };
-        (reason, format!("{cause}: {remedy} ({})", self.host.alternatives()))
+        Trouble::new(reason, format!("{cause}: {remedy} ({})", self.host.alternatives()))
     }
 
-    fn add(&self, entry: &ResolvedInterface, name: &str, out: &mut Plans) -> Result<(), Trouble> {
-        let Plans { plans, restraints, suspicions, .. } = out;
+    fn add(&self, entry: &ResolvedInterface, name: &str, out: &mut NodePlan) -> Result<(), Trouble> {
+        let NodePlan { plans, listen_only, settings_warnings, .. } = out;
         let vlan = entry.vlan.and_then(Vlan::new);
         let segment = Segment::new(name, vlan);
         let key = segment.to_string();
         let index = plans.iter().position(|plan| plan.key == key).unwrap_or_else(|| {
-            plans.push(Plan { segment, key, identify: self.config.settings.identify, watch: None });
+            plans.push(SegmentPlan { segment, key, identify: self.config.settings.identify, watch: None });
             plans.len() - 1
         });
-        let interface = self.host.named(name).ok_or_else(|| self.fault(&Unusable::Missing(name.to_owned())))?;
-        self.check(entry, interface).map_err(|cause| self.fault(&cause))?;
+        let interface = self.host.named(name).ok_or_else(|| self.trouble_for(&Unusable::Missing(name.to_owned())))?;
+        self.check(entry, interface).map_err(|cause| self.trouble_for(&cause))?;
         // If two entries name one interface, their targets are combined.
         let watch = plans[index].watch.get_or_insert_with(|| self.watch(entry, interface, vlan));
         if watch.origin != Origin::new(&watch.interface, vlan, entry.source_ip) {
-            return Err((
+            return Err(Trouble::new(
                 "InvalidSettings",
                 format!("two entries of interfaces give {name} different sourceIPs: keep one"),
             ));
         }
-        self.add_targets(entry, watch, restraints);
-        if let Some(suspicion) = suspicion(entry, watch).filter(|suspicion| !suspicions.contains(suspicion)) {
-            suspicions.push(suspicion);
+        self.add_targets(entry, watch, listen_only);
+        if let Some(warning) = settings_warning(entry, watch).filter(|warning| !settings_warnings.contains(warning)) {
+            settings_warnings.push(warning);
         }
         Ok(())
     }
@@ -250,7 +263,7 @@ impl Planner<'_> {
         }
     }
 
-    fn add_targets(&self, entry: &ResolvedInterface, watch: &mut Watch, restraints: &mut Vec<Trouble>) {
+    fn add_targets(&self, entry: &ResolvedInterface, watch: &mut Watch, listen_only: &mut Vec<Trouble>) {
         let name = &watch.interface.name;
         let subnet = |subnet: Ipv4Net| (Some(subnet), AddressSet::usable([Target::Network(subnet)]));
         let parts = match &entry.targets {
@@ -264,14 +277,14 @@ impl Planner<'_> {
             if !self.is_active() {
                 continue;
             } else if subnet.is_some_and(|subnet| !NOT_PUBLIC.iter().any(|range| range.contains(&subnet))) {
-                restraints.push((
+                listen_only.push(Trouble::new(
                     "PublicSubnet",
                     format!("{what} on {name} is publicly routable: name it in targets to probe it"),
                 ));
             } else if probe.len() > MAX_TARGETS {
                 let message =
                     format!("{what} on {name} is past the limit of {MAX_TARGETS} addresses: name narrower targets");
-                restraints.push(("TooManyTargets", message));
+                listen_only.push(Trouble::new("TooManyTargets", message));
             } else {
                 watch.policy.probe = probe;
             }
@@ -280,7 +293,7 @@ impl Planner<'_> {
 
     /// Divides the memory among the segments, and the node's share of the Site's rate among the ports. If a port would
     /// get less than one frame a second, returns the rate that all ports must keep to together.
-    fn share_out(&self, plans: &mut [Plan]) -> Option<Rate> {
+    fn divide_memory_and_rate(&self, plans: &mut [SegmentPlan]) -> Option<Rate> {
         let capacity = self.max_bindings / plans.len().max(1);
         let probing =
             plans.iter().filter_map(|plan| plan.watch.as_ref()).filter(|watch| !watch.policy.probe.is_empty());
@@ -292,7 +305,8 @@ impl Planner<'_> {
         let rate = self.config.settings.rate.min(self.config.rate_share.map_or(u32::MAX, |share| share / ports));
         let node_rate = self.config.rate_share.filter(|&share| share < ports).map(Rate::at_least_one);
         for watch in plans.iter_mut().filter_map(|plan| plan.watch.as_mut()) {
-            (watch.policy.capacity, watch.policy.rate) = (capacity, Rate::at_least_one(rate));
+            watch.policy.capacity = capacity;
+            watch.policy.rate = Rate::at_least_one(rate);
             let sharing = segments_by_port.iter().filter(|&(&port, _)| node_rate.is_some() || port == watch.port);
             watch.policy.sharers = sharing.map(|(_, segments)| segments).sum();
         }
@@ -300,17 +314,17 @@ impl Planner<'_> {
     }
 }
 
-fn suspicion(entry: &ResolvedInterface, watch: &Watch) -> Option<Trouble> {
+fn settings_warning(entry: &ResolvedInterface, watch: &Watch) -> Option<Trouble> {
     let name = &watch.interface.name;
     if let Some((vlan, ip)) = entry.vlan.zip(watch.borrowed.first()).filter(|_| !watch.policy.probe.is_empty()) {
         let risk = "which can divert or fault a device that holds it there: set its sourceIP and targets";
-        return Some((
+        return Some(Trouble::new(
             "BorrowedAddress",
             format!("{name} has no address on VLAN {vlan}, so its probes claim {ip}, {risk}"),
         ));
     }
     (entry.targets.is_none() && watch.interface.is_alone()).then(|| {
-        (
+        Trouble::new(
             "NothingToScan",
             format!("{name} has only a /32 and no on-link route, so there is nothing to scan: set its targets"),
         )
@@ -335,7 +349,7 @@ mod tests {
         Host { interfaces: (1..).zip(interfaces).map(interface).collect(), default_route: Some(1) }
     }
 
-    fn plan(host: &Host, json: &str, previous_default: Option<&str>) -> Plans {
+    fn plan(host: &Host, json: &str, previous_default: Option<&str>) -> NodePlan {
         let config = ScanConfig {
             settings: ScanSettings::from_json(json).unwrap().parse().unwrap(),
             rate_share: None,
@@ -344,7 +358,7 @@ mod tests {
         Planner { config: &config, host, watched: &[], previous_default, max_bindings: 1000 }.plan()
     }
 
-    fn sizes(plans: &Plans) -> Vec<(&str, u64, u64)> {
+    fn sizes(plans: &NodePlan) -> Vec<(&str, u64, u64)> {
         let policies = plans.plans.iter().map(|plan| (plan.key.as_str(), &plan.watch.as_ref().unwrap().policy));
         policies.map(|(key, policy)| (key, policy.listen.len(), policy.probe.len())).collect()
     }
@@ -353,15 +367,15 @@ mod tests {
     fn a_public_subnet_is_probed_only_if_targets_names_it() {
         let host = host(&[("eth0", &["198.20.0.5/24", "198.18.0.5/24"])]);
         let plans = plan(&host, "{}", None);
-        assert_eq!((sizes(&plans), plans.restraints[0].0), (vec![("eth0", 508, 254)], "PublicSubnet"));
+        assert_eq!((sizes(&plans), plans.listen_only[0].reason), (vec![("eth0", 508, 254)], "PublicSubnet"));
         let plans = plan(&host, r#"{"interfaces": [{"name": "eth0", "targets": ["198.20.0.0/25"]}]}"#, None);
-        assert_eq!((sizes(&plans), plans.restraints.len()), (vec![("eth0", 126, 126)], 0));
+        assert_eq!((sizes(&plans), plans.listen_only.len()), (vec![("eth0", 126, 126)], 0));
     }
 
     #[test]
     fn a_subnet_past_the_limit_is_only_listened_to() {
         let plans = plan(&host(&[("eth0", &["10.0.0.5/8"])]), "{}", None);
-        assert_eq!((sizes(&plans), plans.restraints[0].0), (vec![("eth0", 16_777_214, 0)], "TooManyTargets"));
+        assert_eq!((sizes(&plans), plans.listen_only[0].reason), (vec![("eth0", 16_777_214, 0)], "TooManyTargets"));
     }
 
     #[test]
@@ -369,7 +383,7 @@ mod tests {
         let host = host(&[("en1", &["198.18.0.5/24"]), ("en2", &[]), ("cni0", &["198.19.0.1/24"])]);
         let json = r#"{"interfaces": [{"name": "*"}, {"name": "en1", "vlan": 10}], "exclude": ["198.18.0.16/28"]}"#;
         let plans = plan(&host, json, None);
-        assert_eq!((sizes(&plans), plans.faults.len()), (vec![("en1", 254, 238), ("en1.10", 254, 238)], 0));
+        assert_eq!((sizes(&plans), plans.not_ready.len()), (vec![("en1", 254, 238), ("en1.10", 254, 238)], 0));
     }
 
     #[test]
@@ -380,7 +394,8 @@ mod tests {
         {
             let left_to_peers = [("eth0".to_owned(), AddressSet::all([left.parse().unwrap()]))].into();
             let mut plans = plan(&host, settings, None);
-            plans.plans[0].follow(&Priorities { left_to_peers, ..Priorities::default() }, &[[198, 18, 0, 1].into()]);
+            plans.plans[0]
+                .apply_priorities(&Priorities { left_to_peers, ..Priorities::default() }, &[[198, 18, 0, 1].into()]);
             assert_eq!(sizes(&plans), [("eth0", expected.0, expected.1)]);
         }
     }
@@ -390,7 +405,7 @@ mod tests {
         let host = host(&[("wwan0", &["100.64.0.9/24"])]);
         assert_eq!(plan(&host, "{}", None).plans[0].key, "wwan0");
         let plans = plan(&host, "{}", Some("eth0"));
-        assert_eq!((plans.plans[0].key.as_str(), plans.faults[0].0), ("eth0", "InterfaceNotFound"));
+        assert_eq!((plans.plans[0].key.as_str(), plans.not_ready[0].reason), ("eth0", "InterfaceNotFound"));
     }
 
     #[test]
@@ -402,8 +417,13 @@ mod tests {
             Planner { config: &config, host: &host, watched: &watched, previous_default: None, max_bindings: 1 }.plan();
         assert_eq!(
             plans.plans,
-            [Plan { segment: Segment::new("eth1", None), key: "eth1".into(), identify: Identify::Listen, watch: None }]
+            [SegmentPlan {
+                segment: Segment::new("eth1", None),
+                key: "eth1".into(),
+                identify: Identify::Listen,
+                watch: None
+            }]
         );
-        assert!(plans.faults[0].1.starts_with("eth1 has no IPv4 address"));
+        assert!(plans.not_ready[0].message.starts_with("eth1 has no IPv4 address"));
     }
 }

@@ -39,9 +39,9 @@ impl PortSender {
 
     /// The index of the segment whose identify request is next, and when the request may be sent. Also sets the port's
     /// rate to suit the pace of the requests.
-    fn next_request(&mut self, segments: &mut [SegmentScanner], now: Now) -> Option<(usize, Instant)> {
+    fn schedule_request(&mut self, segments: &mut [SegmentScanner], now: Now) -> Option<(usize, Instant)> {
         let waiting =
-            segments.iter_mut().enumerate().filter_map(|(index, segment)| Some((segment.poll_request(now)?, index)));
+            segments.iter_mut().enumerate().filter_map(|(index, segment)| Some((segment.next_request(now)?, index)));
         // A follow-up comes before a first request, so that one machine's requests are sent together.
         let next = waiting.max().and_then(|(_, index)| Some((index, self.pace.on_waiting(now.mono)?)));
         self.port.set_rate(Rate::at_least_one(self.pace.port_rate(now.mono)));
@@ -57,7 +57,7 @@ impl PortSender {
         now: Now,
     ) -> Result<Option<Instant>, SegmentError> {
         let request_at = loop {
-            let request = self.next_request(segments, now);
+            let request = self.schedule_request(segments, now);
             if let Some(pacer) = &node_pacer {
                 self.port.hold_until(pacer.ready_at());
             }

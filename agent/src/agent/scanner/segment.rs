@@ -19,8 +19,8 @@ use arpscope_scan::{
 use rustix::event::epoll;
 
 use super::{
-    identifier::{Identifier, Lan},
-    plan::Plan,
+    identifier::{Identifier, Lan, PendingRequest},
+    plan::SegmentPlan,
 };
 use crate::agent::metrics::{Metrics, SegmentMetrics};
 
@@ -38,13 +38,13 @@ pub(in crate::agent) struct News {
 
 /// Whether a machine with no binding falls in this node's share of a segment. The machine's MAC picks one address of
 /// the whole segment, and the agents that watch that address report the machine.
-pub(in crate::agent) fn is_dealt_here(mac: Mac, whole: &AddressSet, share: &AddressSet) -> bool {
+pub(in crate::agent) fn is_in_share(mac: Mac, whole: &AddressSet, share: &AddressSet) -> bool {
     let [_, _, a, b, c, d] = mac.0;
     whole.nth(u64::from(u32::from_be_bytes([a, b, c, d])) % whole.len().max(1)).is_some_and(|ip| share.contains(ip))
 }
 
 pub(in crate::agent) struct SegmentScanner {
-    pub(super) plan: Plan,
+    pub(super) plan: SegmentPlan,
     pub(in crate::agent) monitor: Monitor,
     /// None under `identify: Off`.
     pub(in crate::agent) identifier: Option<Identifier>,
@@ -56,7 +56,7 @@ pub(in crate::agent) struct SegmentScanner {
     /// The send queue of the segment's port has stopped taking frames.
     stalled: bool,
     /// Since when the interface has been unusable.
-    pub(super) away_since: Option<Instant>,
+    pub(super) unusable_since: Option<Instant>,
     /// The last machine that was heard with an address that the probes borrow.
     source_holder: Option<(Ipv4Addr, Mac)>,
     /// How many replies to this host have been received.
@@ -70,16 +70,16 @@ impl AsMut<Monitor> for SegmentScanner {
 }
 
 impl SegmentScanner {
-    pub(super) fn new(plan: &Plan, metrics: &Metrics, now: Now) -> Self {
+    pub(super) fn new(plan: &SegmentPlan, metrics: &Metrics, now: Now) -> Self {
         Self {
-            plan: Plan { watch: None, ..plan.clone() },
+            plan: SegmentPlan { watch: None, ..plan.clone() },
             monitor: Monitor::new(now, fastrand::u64(..)),
             metrics: metrics.segment(&plan.key),
             identifier: None,
             link: None,
             unsent: None,
             stalled: false,
-            away_since: None,
+            unusable_since: None,
             source_holder: None,
             replies: 0,
         }
@@ -111,7 +111,7 @@ impl SegmentScanner {
         let mut strays =
             self.identifier.as_mut().map(|identifier| identifier.directory.take_new_strays()).unwrap_or_default();
         if let Some(whole) = self.plan.watch.as_ref().and_then(|watch| watch.shared_from.as_ref()) {
-            strays.retain(|&mac| is_dealt_here(mac, whole, &self.monitor.policy().listen));
+            strays.retain(|&mac| is_in_share(mac, whole, &self.monitor.policy().listen));
         }
         if events.is_empty() && strays.is_empty() {
             return None;
@@ -170,8 +170,8 @@ impl SegmentScanner {
     }
 
     /// Applies a plan, opening or closing the socket as needed. After an error the segment counts as down.
-    pub(super) fn follow(&mut self, plan: Plan, io: Io, events: &OwnedFd, now: Now) -> io::Result<()> {
-        let index = |plan: &Plan| plan.watch.as_ref().map(|watch| watch.interface.index);
+    pub(super) fn apply_plan(&mut self, plan: SegmentPlan, io: Io, events: &OwnedFd, now: Now) -> io::Result<()> {
+        let index = |plan: &SegmentPlan| plan.watch.as_ref().map(|watch| watch.interface.index);
         if plan != self.plan {
             // The unsent probe was built under the old plan, and may be for an address that is now excluded.
             self.unsent = None;
@@ -179,7 +179,7 @@ impl SegmentScanner {
         if index(&plan) != index(&self.plan) {
             self.link = None;
         }
-        self.away_since = plan.watch.is_none().then(|| self.away_since.unwrap_or(now.mono));
+        self.unusable_since = plan.watch.is_none().then(|| self.unusable_since.unwrap_or(now.mono));
         self.identifier =
             (plan.identify != Identify::Off).then(|| self.identifier.take().unwrap_or_else(|| Identifier::new(now)));
         self.plan = plan;
@@ -200,11 +200,13 @@ impl SegmentScanner {
             self.monitor.hint(netlink::neighbours(&watch.interface).unwrap_or_default());
         }
         let (vlan, identify) = (self.plan.segment.vlan, self.plan.identify);
-        self.identifier.as_mut().map_or(Ok(()), |identifier| identifier.follow(watch, vlan, identify, events))
+        self.identifier.as_mut().map_or(Ok(()), |identifier| identifier.apply_plan(watch, vlan, identify, events))
     }
 
     pub(super) fn close(&mut self, now: Now) {
-        (self.link, self.unsent, self.stalled) = (None, None, false);
+        self.link = None;
+        self.unsent = None;
+        self.stalled = false;
         if let Some(identifier) = &mut self.identifier {
             identifier.close();
         }
@@ -234,7 +236,12 @@ impl SegmentScanner {
                     metrics.count_ignored(reason);
                 }
                 if let (Ok(heard), Some(identifier)) = (observation, &mut *identifier) {
-                    identifier.directory.hear_arp(heard.ip, heard.mac, &Lan(monitor, plan.watch.as_ref()), now.unix);
+                    identifier.directory.hear_arp(
+                        heard.ip,
+                        heard.mac,
+                        &Lan { monitor, watch: plan.watch.as_ref() },
+                        now.unix,
+                    );
                 }
             })?;
             if received < reads * BATCH {
@@ -257,8 +264,8 @@ impl SegmentScanner {
     }
 
     /// The identify request that is waiting to be sent, if any.
-    pub(super) fn poll_request(&mut self, now: Now) -> Option<bool> {
-        self.identifier.as_mut()?.poll_request(&self.monitor, now)
+    pub(super) fn next_request(&mut self, now: Now) -> Option<PendingRequest> {
+        self.identifier.as_mut()?.next_request(&self.monitor, now)
     }
 
     /// Sends the waiting identify request. Returns true if that was the last request for its machine.

@@ -11,16 +11,16 @@ use arpscope_scan::Now;
 use super::SegmentScanner;
 
 /// The longest wait for the sweep. On a subnet too large to sweep in this time, a partial sweep is enough.
-const LONGEST: Duration = Duration::from_mins(1);
+const MAX_SWEEP_WAIT: Duration = Duration::from_mins(1);
 
 pub(super) struct SettingsCheck {
-    phase: Phase,
+    stage: CheckStage,
     /// The keys of the segments that had answering devices when the check began.
     must_answer: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
-enum Phase {
+enum CheckStage {
     /// Waits for a sweep that began at or after this time.
     Sweeping(Instant),
     /// Waits for an answer from after this time.
@@ -32,30 +32,30 @@ impl SettingsCheck {
     pub(super) fn begin(segments: &[SegmentScanner], now: Now) -> Self {
         let must_answer = segments.iter().filter(|segment| segment.monitor.expects_answers());
         Self {
-            phase: Phase::Sweeping(now.mono),
+            stage: CheckStage::Sweeping(now.mono),
             must_answer: must_answer.map(|segment| segment.key().to_owned()).collect(),
         }
     }
 
     pub(super) fn has_passed(&self) -> bool {
-        matches!(self.phase, Phase::Passed)
+        matches!(self.stage, CheckStage::Passed)
     }
 
     /// When [`Self::advance`] must be called, even if nothing else happens.
     pub(super) fn wake_at(&self) -> Option<Instant> {
-        if let Phase::Sweeping(since) = self.phase { Some(since + LONGEST) } else { None }
+        if let CheckStage::Sweeping(since) = self.stage { Some(since + MAX_SWEEP_WAIT) } else { None }
     }
 
     pub(super) fn advance(&mut self, segments: &mut [SegmentScanner], now: Now) {
-        if let Phase::Sweeping(since) = self.phase
-            && (segments.iter().all(|segment| segment.has_swept_since(since)) || now.mono >= since + LONGEST)
+        if let CheckStage::Sweeping(since) = self.stage
+            && (segments.iter().all(|segment| segment.has_swept_since(since)) || now.mono >= since + MAX_SWEEP_WAIT)
         {
             for segment in segments.iter_mut() {
                 segment.monitor.check_link(now);
             }
-            self.phase = Phase::CheckingLinks(now.mono);
+            self.stage = CheckStage::CheckingLinks(now.mono);
         }
-        if let Phase::CheckingLinks(since) = self.phase {
+        if let CheckStage::CheckingLinks(since) = self.stage {
             let is_awaited = |segment: &SegmentScanner| {
                 self.must_answer.iter().any(|key| key == segment.key())
                     && segment.monitor.link_state() != LinkState::Down
@@ -63,7 +63,7 @@ impl SettingsCheck {
                     && segment.monitor.last_answer().is_none_or(|at| at <= since)
             };
             if !segments.iter().any(is_awaited) {
-                self.phase = Phase::Passed;
+                self.stage = CheckStage::Passed;
             }
         }
     }
