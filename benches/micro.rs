@@ -23,8 +23,8 @@ fn frames(criterion: &mut Criterion) {
 }
 
 fn inventory(criterion: &mut Criterion) {
-    let (now, listen) =
-        (Now { mono: Instant::now(), unix: 0 }, (0..65_536).map(|n| observation(n).ip).collect::<AddressSet>());
+    let now = Now { mono: Instant::now(), unix: 0 };
+    let listen = (0..65_536).map(|n| observation(n).ip).collect::<AddressSet>();
     let mut monitor = Monitor::new(now, 1);
     monitor.watch(Policy { listen, capacity: 65_536, ..Policy::default() }, now);
     let mut observations = (0..65_536).map(|n| observation(n * 40_503)).cycle();
@@ -34,7 +34,8 @@ fn inventory(criterion: &mut Criterion) {
 }
 
 fn vendors(criterion: &mut Criterion) {
-    let (vendors, mac) = (Vendors::default(), Mac([0x34, 0xe1, 0xd1, 0x80, 0, 1]));
+    let vendors = Vendors::default();
+    let mac = Mac([0x34, 0xe1, 0xd1, 0x80, 0, 1]);
     criterion.bench_function("look up a vendor", |bencher| bencher.iter(|| vendors.lookup(black_box(mac))));
 }
 
@@ -45,8 +46,9 @@ fn patches(criterion: &mut Criterion) {
         };
         json!({"interfaces": {"eth0": {"devices": (0..count).map(observation).map(device).collect::<serde_json::Value>()}}})
     };
-    let (old, new, target) =
-        (status(1000), status(1001), Handle::of(&CustomNodeConfig::new("edge-1", Default::default())));
+    let old = status(1000);
+    let new = status(1001);
+    let target = Handle::of(&CustomNodeConfig::new("edge-1", Default::default()));
     criterion.bench_function("patch one device among 1,000", |bencher| {
         bencher.iter(|| Write::patch_status_json(&target, &old, black_box(&new)))
     });

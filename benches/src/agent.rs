@@ -20,7 +20,8 @@ fn uplink_bytes(host: &Host) -> u64 {
 }
 
 pub(crate) fn run() {
-    let (cluster, proxy) = (Cluster::start().with_crds(), FlakyProxy::start());
+    let cluster = Cluster::start().with_crds();
+    let proxy = FlakyProxy::start();
     cluster.keep(Process::start("arpscope-controller"));
     table("Measure");
     let cluster = &cluster;
@@ -46,7 +47,8 @@ fn unplugged(cluster: &Cluster) {
 
 fn announced(cluster: &Cluster, proxy: &FlakyProxy) {
     let rig = Rig::new(cluster, "announced", 22, 1000, &format!("KUBECONFIG={}", FlakyProxy::KUBECONFIG));
-    let (mut times, mut largest) = (Vec::new(), 0);
+    let mut times = Vec::new();
+    let mut largest = 0;
     for n in 1005..1010 {
         sleep(Duration::from_secs(20));
         let before = proxy.patch_sizes().len();
@@ -83,7 +85,8 @@ fn idle(cluster: &Cluster) {
     rig.agent.sweeps(1);
     sleep(Duration::from_secs(5));
     // Two whole cycles of renewing the watch.
-    let (before, span) = (uplink_bytes(&rig.agent.host), Duration::from_mins(4));
+    let before = uplink_bytes(&rig.agent.host);
+    let span = Duration::from_mins(4);
     sleep(span);
     let a_day = (uplink_bytes(&rig.agent.host) - before) as f64 * 86_400.0 / span.as_secs_f64();
     row("Uplink traffic of an idle agent, with all headers (from 4 minutes)", format!("{:.1} MB a day", a_day / 1e6));
@@ -91,7 +94,8 @@ fn idle(cluster: &Cluster) {
 
 fn thousand(cluster: &Cluster) {
     let rig = Rig::new(cluster, "thousand", 22, 1000, "");
-    let (before, span) = (rig.agent.process.cpu_seconds(), Duration::from_mins(4));
+    let before = rig.agent.process.cpu_seconds();
+    let span = Duration::from_mins(4);
     sleep(span);
     let cpu = (rig.agent.process.cpu_seconds() - before) / span.as_secs_f64() * 100.0;
     row(
@@ -104,8 +108,10 @@ fn thousand(cluster: &Cluster) {
 fn flooded(cluster: &Cluster) {
     let rig = Rig::new(cluster, "flooded", 16, 100, "");
     let patches = |scrape: &str| metric(scrape, "arpscope_status_patches_total", &["success"]);
-    let (mut stored, mut slowest, mut seen, began) =
-        (0.0, Duration::ZERO, patches(&rig.agent.scrape()), Instant::now());
+    let mut stored = 0.0;
+    let mut slowest = Duration::ZERO;
+    let mut seen = patches(&rig.agent.scrape());
+    let began = Instant::now();
     for burst in 0..1000u32 {
         rig.fakes.announce(
             (burst * 1000..(burst + 1) * 1000)

@@ -38,7 +38,8 @@ pub(crate) fn run() {
 
 fn devices(cluster: &Cluster) {
     let lan = Lan::empty();
-    let (host, fakes) = (lan.plug("198.18.0.1/24", ""), lan.fake_devices(None));
+    let host = lan.plug("198.18.0.1/24", "");
+    let fakes = lan.fake_devices(None);
     cluster.connect(&host);
     cluster.add_node("edge", &json!({}));
     cluster.apply(&resource("Site", "bench", json!({"nodeSelector": {}, "scan": {"rate": 500}})));
@@ -71,7 +72,8 @@ fn deployments(cluster: &Cluster) {
 /// A Node's Ready flip changes each of its Site's 2,000 Devices, while the Site of [`devices`] gains an exclusion.
 fn exclusion_during_a_flip(cluster: &Cluster) {
     let lan = Lan::empty();
-    let (host, fakes) = (lan.plug("198.18.0.1/21", ""), lan.fake_devices(None));
+    let host = lan.plug("198.18.0.1/21", "");
+    let fakes = lan.fake_devices(None);
     fakes.crowd((2..2002).map(ip));
     cluster.connect(&host);
     let spec = json!({"nodeSelector": {"matchLabels": {"site": "large"}}, "priority": 1, "scan": {"rate": 500}});
@@ -94,7 +96,8 @@ fn exclusion_during_a_flip(cluster: &Cluster) {
         wait_long(|| count(was) == 2000);
         cluster.set_reachable("large", reachable);
         cluster.wait("devices/large-10", |device| device.text("status/state") != was);
-        let (began, exclude) = (Instant::now(), json!((0..=run).map(|n| ip(200 + n)).collect::<Vec<_>>()));
+        let began = Instant::now();
+        let exclude = json!((0..=run).map(|n| ip(200 + n)).collect::<Vec<_>>());
         cluster.patch("sites/bench", &json!({"spec": {"scan": {"exclude": exclude}}}));
         cluster.wait_for("cnc/edge", "spec/scan/exclude", exclude);
         let took = began.elapsed().as_secs_f64();

@@ -32,14 +32,18 @@ pub(crate) fn run(nodes: usize) {
 
 async fn measure(mut fleet: Fleet) {
     table(&format!("At {} nodes", fleet.nodes));
-    let (sites, began, mut controller) = (fleet.sites(), Instant::now(), fleet.host.start("arpscope-controller"));
+    let sites = fleet.sites();
+    let began = Instant::now();
+    let mut controller = fleet.host.start("arpscope-controller");
     fleet.start_agents(|node| report(node, DEVICES)).await;
     let mut online = sites * DEVICES as usize;
     fleet.settle(online).await;
     row("From nothing to every report merged", format!("{:.0?}", began.elapsed()));
 
-    let (reconciles, cpu) = (fleet.metric("reconciles_total", &[]), controller.cpu_seconds());
-    let (mut latencies, mut counts) = (Vec::new(), vec![DEVICES; sites]);
+    let reconciles = fleet.metric("reconciles_total", &[]);
+    let cpu = controller.cpu_seconds();
+    let mut latencies = Vec::new();
+    let mut counts = vec![DEVICES; sites];
     for site in (0..CHANGES).map(|change| change * 7 % sites) {
         counts[site] += 1;
         online += 1;
@@ -51,14 +55,17 @@ async fn measure(mut fleet: Fleet) {
     }
     let millis = (controller.cpu_seconds() - cpu) * 1000.0 / CHANGES as f64;
     let each = (fleet.metric("reconciles_total", &[]) - reconciles) / CHANGES as f64;
-    let (median, tail) = (percentile(latencies.clone(), 0.5), percentile(latencies, 0.99));
+    let median = percentile(latencies.clone(), 0.5);
+    let tail = percentile(latencies, 0.99);
     row(
         "One device's change, until its Site has it",
         format!("{median:.3} s median, {tail:.3} s at the 99th percentile"),
     );
     row("The work for it", format!("{each:.1} reconciles, {millis:.1} ms of CPU"));
 
-    let (writes, cpu, span) = (fleet.cluster.writes(), controller.cpu_seconds(), Duration::from_secs(30));
+    let writes = fleet.cluster.writes();
+    let cpu = controller.cpu_seconds();
+    let span = Duration::from_secs(30);
     sleep(span).await;
     let idle = (controller.cpu_seconds() - cpu) / span.as_secs_f64() * 100.0;
     row("Idle", format!("{idle:.2}% of a core, {} writes", fleet.cluster.writes() - writes));
@@ -78,11 +85,16 @@ async fn relist_and_restart(fleet: &Fleet, controller: &mut Process, online: usi
     );
 
     controller.stop();
-    let (writes, lists, cpu) = (fleet.cluster.writes(), fleet.cluster.requests(&["LIST"]), fleet.cluster.cpu_seconds());
-    let (began, _controller) = (Instant::now(), fleet.host.start("arpscope-controller"));
+    let writes = fleet.cluster.writes();
+    let lists = fleet.cluster.requests(&["LIST"]);
+    let cpu = fleet.cluster.cpu_seconds();
+    let began = Instant::now();
+    let _controller = fleet.host.start("arpscope-controller");
     fleet.settle(online).await;
-    let (took, cpu) = (began.elapsed(), fleet.cluster.cpu_seconds() - cpu);
-    let (writes, lists) = (fleet.cluster.writes() - writes, fleet.cluster.requests(&["LIST"]) - lists);
+    let took = began.elapsed();
+    let cpu = fleet.cluster.cpu_seconds() - cpu;
+    let writes = fleet.cluster.writes() - writes;
+    let lists = fleet.cluster.requests(&["LIST"]) - lists;
     row(
         "A restart, until all is reconciled",
         format!("{took:.1?}, {writes} writes, {lists} list pages, {cpu:.1} s of API server and etcd CPU"),

@@ -16,7 +16,8 @@ pub(crate) fn run() {
     let origin = Origin::new(eth0, None, None).expect("an address");
     std::thread::scope(|scope| {
         for thread in 0..threads {
-            let (mut link, origin) = (link::open_sender(eth0).expect("a socket"), &origin);
+            let mut link = link::open_sender(eth0).expect("a socket");
+            let origin = &origin;
             scope.spawn(move || {
                 let targets = (1..65_535).chain((1..65_535).filter(|n| n % 10 != 1)).skip(thread).step_by(threads);
                 let mut frames = targets.map(|n| origin.frame(Probe::broadcast(crate::ip(n)))).peekable();

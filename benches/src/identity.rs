@@ -60,7 +60,8 @@ fn a_thousand(cluster: &Cluster) {
         format!("{worst:.2} s"),
     );
 
-    let (began, cpu) = (Instant::now(), rig.agent.process.cpu_seconds());
+    let began = Instant::now();
+    let cpu = rig.agent.process.cpu_seconds();
     for n in (2..1002).cycle().take(2000) {
         say(&rig, n..n + 1);
         sleep(Duration::from_millis(59));
@@ -95,7 +96,8 @@ fn a_million(cluster: &Cluster) {
     let rig = Rig::new(cluster, "flooded", 24, 100, "");
     say(&rig, 2..102);
     wait_long(|| named(cluster, "flooded") == 100);
-    let (patches, longest) = (rig.agent.metric("status_patches_total", &[]), "x".repeat(240));
+    let patches = rig.agent.metric("status_patches_total", &[]);
+    let longest = "x".repeat(240);
     // Send slowly enough for the agent to read every frame, which is the harder case.
     let began = Instant::now();
     for batch in 0..25_000 {
@@ -131,7 +133,9 @@ fn stream_video(camera: &Host) -> f64 {
             .ok()
     };
     camera.inside(|| {
-        let (socket, began, before) = (UdpSocket::bind("198.18.0.50:0").expect("a socket"), Instant::now(), cpu());
+        let socket = UdpSocket::bind("198.18.0.50:0").expect("a socket");
+        let began = Instant::now();
+        let before = cpu();
         for burst in 1..=300 {
             for _ in 0..95 {
                 socket.send_to(&[0x47; 1316], "239.1.1.1:5004").expect("a frame");
@@ -144,9 +148,11 @@ fn stream_video(camera: &Host) -> f64 {
 
 pub(crate) fn video() {
     let lan = Lan::empty();
-    let (node, camera) = (lan.plug("198.18.0.11/24", ""), lan.camera(50));
+    let node = lan.plug("198.18.0.11/24", "");
+    let camera = lan.camera(50);
     let extra = (0..9).map(|_| {
-        let (without, agent) = (stream_video(&camera), Agent::start(&node, "--standalone"));
+        let without = stream_video(&camera);
+        let agent = Agent::start(&node, "--standalone");
         sleep(Duration::from_millis(500));
         let cpu = agent.process.cpu_seconds();
         stream_video(&camera) - without + (agent.process.cpu_seconds() - cpu) / 3.0
@@ -161,10 +167,12 @@ pub(crate) fn video() {
 /// A gigabyte from 1,000 machines. Of every ten frames, one is DHCP, one is mDNS, one is SSDP and the rest are video.
 fn write_capture(path: &std::path::Path) -> std::io::Result<()> {
     let words = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>();
-    let (mut file, mut size) = (BufWriter::new(File::create(path)?), 0);
+    let mut file = BufWriter::new(File::create(path)?);
+    let mut size = 0;
     file.write_all(&words(&[0xa1b2_c3d4, 0x0004_0002, 0, 0, 65535, 1]))?;
     for index in 0.. {
-        let (address, name) = (ip(2 + index / 10 % 1000), format!("camera-{:04}", index / 10 % 1000));
+        let address = ip(2 + index / 10 % 1000);
+        let name = format!("camera-{:04}", index / 10 % 1000);
         let mac = FakeDevice::at(address).mac;
         let record = [&b"\x05local\0\0\x01\x80\x01\0\0\0\x78\0\x04"[..], &address.octets()].concat();
         let (port, payload) = match index % 10 {

@@ -73,7 +73,8 @@ fn guest_churn(cluster: &Cluster) {
         let rival = FakeDevice::at(ip(0x1_0000 + n));
         rig.fakes.set(ip(n), &[FakeDevice::at(ip(n)), rival]);
         rig.fakes.announce([(ip(n), rival)]);
-        let (began, claim) = (Instant::now(), format!("{} on eth0 is claimed", ip(n)));
+        let began = Instant::now();
+        let claim = format!("{} on eth0 is claimed", ip(n));
         wait_long(|| rig.agent.process.log().contains(&claim));
         let logged = began.elapsed().as_secs_f64();
         [logged, logged + rig.time_until(n, "Conflict")]
@@ -91,7 +92,8 @@ fn guest_churn(cluster: &Cluster) {
                 sleep(Duration::from_secs(2));
             }
             let in_agent = rig.agent.metric("devices", &["Online"]) + rig.agent.metric("devices", &["Conflict"]);
-            let (in_status, bound) = (rig.online() + 4, rig.coverage("offlineWithinSeconds"));
+            let in_status = rig.online() + 4;
+            let bound = rig.coverage("offlineWithinSeconds");
             row(
                 &format!("The same: Online {when}, where 131 are there"),
                 format!("{in_agent} in the agent and {in_status} in the status, with a bound of {bound} s"),

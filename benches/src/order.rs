@@ -17,9 +17,12 @@ const TOOLS: [&str; 3] = [
 
 /// Seven runs of 30 to 75 addresses that are 50 to 90% full, and eight single devices, in 198.18.0.0/16.
 pub(crate) fn clustered(seed: u64) -> BTreeSet<u32> {
-    let (mut random, mut devices) = (fastrand::Rng::with_seed(seed), BTreeSet::new());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut devices = BTreeSet::new();
     for _ in 0..7 {
-        let (first, length, percent) = (random.u32(2..65_400), random.u32(30..=75), random.u32(50..=90));
+        let first = random.u32(2..65_400);
+        let length = random.u32(30..=75);
+        let percent = random.u32(50..=90);
         devices.extend((first..first + length).filter(|_| random.u32(..100) < percent));
     }
     devices.extend((0..8).map(|_| random.u32(2..65_535)));
@@ -50,8 +53,10 @@ pub(crate) fn run() {
     {
         let mut counts = [const { Vec::new() }; TOOLS.len()];
         for seed in 0..seeds {
-            let (lan, devices) = (Lan::empty(), layout(seed));
-            let (node, responder) = (lan.plug("198.18.0.1/16", ""), lan.plug("198.19.0.1/15", ""));
+            let lan = Lan::empty();
+            let devices = layout(seed);
+            let node = lan.plug("198.18.0.1/16", "");
+            let responder = lan.plug("198.19.0.1/15", "");
             responder.answer_for(devices.iter().copied().map(ip));
             for (counts, tool) in counts.iter_mut().zip(TOOLS) {
                 counts.push(count(&lan, &node, tool, &devices));

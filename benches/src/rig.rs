@@ -33,7 +33,8 @@ impl<'a> Rig<'a> {
         launcher: &str,
     ) -> Self {
         let lan = Lan::empty();
-        let (host, fakes) = (lan.plug(&format!("198.18.0.1/{prefix}"), ""), lan.fake_devices(None));
+        let host = lan.plug(&format!("198.18.0.1/{prefix}"), "");
+        let fakes = lan.fake_devices(None);
         fakes.crowd(devices.iter().copied().map(ip));
         cluster.connect(&host);
         cluster.add_node(name, &json!({}));

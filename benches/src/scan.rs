@@ -35,7 +35,9 @@ fn measure(node: &Host, command: &str, devices: &BTreeSet<Ipv4Addr>) -> Sample {
     let output = std::fs::read_to_string(folder.join("out")).expect("its output");
     let listed: BTreeSet<Ipv4Addr> =
         output.split(|c: char| c != '.' && !c.is_ascii_digit()).filter_map(|word| word.parse().ok()).collect();
-    let (seconds, cpu, megabytes) = (figures[1] - figures[0], figures[2] + figures[3], figures[4] * 1.024 / 1000.0);
+    let seconds = figures[1] - figures[0];
+    let cpu = figures[2] + figures[3];
+    let megabytes = figures[4] * 1.024 / 1000.0;
     Sample { seconds, cpu, megabytes, found: listed.intersection(devices).count() }
 }
 
@@ -53,10 +55,11 @@ fn compare(title: &str, node: &Host, devices: &BTreeSet<Ipv4Addr>, runs: usize, 
         devices.len()
     );
     for (index, command) in commands.iter().enumerate() {
-        let (seconds, cpu, megabytes) =
-            (median(index, |run| run.seconds), median(index, |run| run.cpu), median(index, |run| run.megabytes));
-        let (speed, found) =
-            (median(0, |run| run.seconds) / seconds, rounds.iter().map(|round| round[index].found).min().unwrap_or(0));
+        let seconds = median(index, |run| run.seconds);
+        let cpu = median(index, |run| run.cpu);
+        let megabytes = median(index, |run| run.megabytes);
+        let speed = median(0, |run| run.seconds) / seconds;
+        let found = rounds.iter().map(|round| round[index].found).min().unwrap_or(0);
         println!("| `{command}` | {seconds:.3} s | {speed:.2}x | {cpu:.2} s | {megabytes:.1} MB | {found} |");
     }
 }
@@ -64,7 +67,8 @@ fn compare(title: &str, node: &Host, devices: &BTreeSet<Ipv4Addr>, runs: usize, 
 /// A node, on a LAN where one other machine's kernel answers for these addresses.
 fn kernel_lan(node: &str, responder: &str, devices: &BTreeSet<Ipv4Addr>) -> (Lan, Host) {
     let lan = Lan::empty();
-    let (node, responder) = (lan.plug(node, ""), lan.plug(responder, "00:40:8c:00:00:01"));
+    let node = lan.plug(node, "");
+    let responder = lan.plug(responder, "00:40:8c:00:00:01");
     responder.answer_for(devices.iter().skip(1).copied());
     (lan, node)
 }
@@ -89,8 +93,10 @@ pub(crate) fn speed() {
         &[ARP_SCAN, nmap, "arp-scan-rs -i eth0 -I 0 -r 2 -t 100ms --numeric"],
     );
 
-    let (lan, devices) = (Lan::empty(), (3..65_535).map(ip).collect::<BTreeSet<_>>());
-    let (node, fakes) = (lan.plug("198.18.0.2/16", ""), lan.fake_devices(None));
+    let lan = Lan::empty();
+    let devices = (3..65_535).map(ip).collect::<BTreeSet<_>>();
+    let node = lan.plug("198.18.0.2/16", "");
+    let fakes = lan.fake_devices(None);
     fakes.crowd(devices.iter().copied());
     compare("A /16 where every address has a MAC of its own", &node, &devices, 3, &[ARP_SCAN, OURS, &pnet]);
 
@@ -111,20 +117,23 @@ fn pacing(lan: &Lan, node: &Host) {
         let mut command = std::process::Command::new(arpscope_lab::program("arpscope"));
         command.args(["scan", "-o", "json", "--rate", &rate.to_string(), target]);
         let (started, took, run) = node.inside(|| {
-            let (started, clock) = (SystemTime::UNIX_EPOCH.elapsed().expect("the time"), Instant::now());
+            let started = SystemTime::UNIX_EPOCH.elapsed().expect("the time");
+            let clock = Instant::now();
             let run = arpscope_lab::Run::of(&mut command, b"");
             (started, clock.elapsed(), run)
         });
         let probes = run.json().at("stats/probes").as_f64().expect("a count");
         eventually(|| tap.times().len() as f64 >= probes);
-        let (ratio, first) = (took.as_secs_f64() / (probes / f64::from(rate) + 0.5), tap.times()[0] - started);
+        let ratio = took.as_secs_f64() / (probes / f64::from(rate) + 0.5);
+        let first = tap.times()[0] - started;
         println!("| {rate} | {} | {ratio:.3} | {first:.1?} |", Tap::busiest_second([&tap]));
     }
 }
 
 /// A capture of a million gratuitous ARPs, each from a sender of its own.
 pub(crate) fn read() {
-    let (lan, path) = (Lan::empty(), "/run/lab/million.pcap");
+    let lan = Lan::empty();
+    let path = "/run/lab/million.pcap";
     let node = lan.plug("198.18.0.2/24", "");
     let devices: BTreeSet<Ipv4Addr> = (1..=1_000_000).map(|n| Ipv4Addr::from(0x0a00_0000u32 + n)).collect();
     let header = [0xa1b2_c3d4u32, 0x0004_0002, 0, 0, 65_535, 1];

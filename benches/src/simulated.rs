@@ -46,7 +46,8 @@ pub(crate) struct Fleet {
 impl Fleet {
     /// Creates the Nodes and the Sites, and hands them to a benchmark.
     pub(crate) fn run(nodes: usize, measure: impl AsyncFnOnce(Self)) {
-        let (cluster, host) = (Cluster::start().with_crds(), Host::bare());
+        let cluster = Cluster::start().with_crds();
+        let host = Host::bare();
         cluster.connect(&host);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
         runtime.block_on(tokio::task::LocalSet::new().run_until(async {
@@ -87,10 +88,11 @@ impl Fleet {
                 poll(Duration::from_millis(100), || self.cluster.get(&earlier).at("status/summary").is_object()).await;
             }
             let (reports, latest) = watch::channel(Some(Arc::new(report(node))));
-            let (object, outbox) = (ObjectRef::Node(format!("n{node}")), Arc::new(Outbox::default()));
-            let reporter =
+            let object = ObjectRef::Node(format!("n{node}"));
+            let outbox = Arc::new(Outbox::default());
+            let status_writer =
                 StatusWriter::new(object, self.kube.clone(), client.clone(), latest, outbox, metrics.clone());
-            self.agents.spawn_local(reporter.run(|_| (), std::future::pending()));
+            self.agents.spawn_local(status_writer.run(|_| (), std::future::pending()));
             self.reports.push(reports);
         }
     }

@@ -10,7 +10,8 @@ const PAIRS: u32 = 200;
 pub(crate) fn run() {
     table("Measure");
     let lan = Lan::empty();
-    let (node, peer) = (lan.plug("198.18.0.1/24", ""), lan.plug("198.18.0.2/24", ""));
+    let node = lan.plug("198.18.0.1/24", "");
+    let peer = lan.plug("198.18.0.2/24", "");
     let _server = peer.start("iperf3 --server");
     eventually(|| node.run("iperf3 --client 198.18.0.2 --bytes 1K").code == Some(0));
     for (way, flag) in [("sending", ""), ("receiving", "--reverse")] {

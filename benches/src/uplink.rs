@@ -48,7 +48,8 @@ fn catch_up(cluster: &Cluster) {
     let rig = reconnected(cluster, "cut", 3000, 64);
     let (began, [before, _]) = (Instant::now(), cluster.uplink_bytes(&rig.agent.host));
     wait_long(|| rig.online() == 3001);
-    let (time, sent) = (began.elapsed(), cluster.uplink_bytes(&rig.agent.host)[0] - before);
+    let time = began.elapsed();
+    let sent = cluster.uplink_bytes(&rig.agent.host)[0] - before;
     let size = cluster.get("cnc/cut").at("status").to_string().len();
     row(
         "3,000 devices learnt while cut off, then 64 kbit/s: until stored (limit 120 s and 1.5 times)",
@@ -61,7 +62,8 @@ fn go_passive(cluster: &Cluster, name: &str, rig: &Rig<'_>) -> f64 {
     let began = Instant::now();
     cluster.patch(&format!("cnc/{name}"), &json!({"spec": {"override": {"mode": "Passive"}}}));
     let probes = || rig.agent.metric("probes_sent_total", &[]);
-    let (mut count, mut last_probe) = (probes(), began);
+    let mut count = probes();
+    let mut last_probe = began;
     wait_long(|| {
         if std::mem::replace(&mut count, probes()) != count {
             last_probe = Instant::now();
@@ -101,7 +103,8 @@ fn busy_and_broken(cluster: &Cluster) {
     for (code, n) in [(429, 200), (503, 201)] {
         sleep(SETTLE);
         let tries = || rig.agent.metric("status_patches_total", &["error"]);
-        let (before, earlier) = (tries(), proxy.requests().len());
+        let before = tries();
+        let earlier = proxy.requests().len();
         proxy.answer("PATCH", code, Some(7));
         arrive(&rig, n..n + 1);
         wait_long(|| tries() >= before + 3.0);

@@ -110,7 +110,8 @@ pub(crate) fn fifty_nodes() {
             .map(|kinds| cluster.requests_for(&["POST", "PATCH", "PUT"], kinds))
     };
     wait_for_quiet();
-    let (before, counted) = (stored(), count());
+    let before = stored();
+    let counted = count();
     site.fakes.crowd([ip(1001)]);
     site.fakes.announce([(ip(1001), FakeDevice::at(ip(1001)))]);
     cluster.wait_for("sites/large", "status/summary/online", 2051);

@@ -64,8 +64,8 @@ impl Demo {
     }
 
     fn add_node(&mut self, lan: &Lan, site: &str, n: u8) -> String {
-        let (name, host) =
-            (format!("edge-{n}"), lan.plug(&format!("198.18.0.1{n}/24"), &format!("00:1b:21:0a:00:1{n}")));
+        let name = format!("edge-{n}");
+        let host = lan.plug(&format!("198.18.0.1{n}/24"), &format!("00:1b:21:0a:00:1{n}"));
         if is_root() {
             self.kubelets.push(self.cluster.join(&name, &host, &format!("site={site}")));
         } else {
@@ -105,9 +105,11 @@ fn main() {
         std::process::exit(relay::run_lab());
     }
     seal();
-    let (store, mut demo) = (Lan::empty(), Demo::start());
+    let store = Lan::empty();
+    let mut demo = Demo::start();
     let _devices = DEVICES.map(|(n, mac, ..)| store.plug(&format!("198.18.0.{n}/24"), mac));
-    let (cluster, nodes) = (demo.cluster.clone(), [1, 2].map(|n| demo.add_node(&store, "store-12", n)));
+    let cluster = demo.cluster.clone();
+    let nodes = [1, 2].map(|n| demo.add_node(&store, "store-12", n));
     cluster.apply(&site("store-12"));
     for name in &nodes {
         cluster.wait_for_event(name, "FirstSweepDone");
@@ -133,7 +135,8 @@ fn main() {
          done");
     let _switch = store.switch().lldpd("store-12-switch", "-I '*-eth0'");
     demo.add_node(&depot, "depot-3", 3);
-    let (story, token) = (Story::begin(&cluster, &store, &depot), demo.token());
+    let story = Story::begin(&cluster, &store, &depot);
+    let token = demo.token();
     cluster.wait_for("sites/depot-3", "status/nodes/reporting", 1);
     eventually(|| cluster.run(&format!("curl --fail --silent {}/readyz", console(&cluster))).code == Some(0));
     let play = move |steps: u32| {
@@ -144,7 +147,8 @@ fn main() {
         story
     };
     if is_asked("--screenshots") {
-        let (_story, desk) = (play(WORST_STEP), Host::bare());
+        let _story = play(WORST_STEP);
+        let desk = Host::bare();
         cluster.connect(&desk);
         desk.sh("ip route add 198.19.0.0/16 via 192.0.2.1");
         fs::write("/proc/sys/net/ipv4/ip_forward", "1").expect("forwarding within the lab");

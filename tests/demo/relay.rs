@@ -35,7 +35,8 @@ fn join(tcp: &TcpStream, unix: &UnixStream) {
 pub(crate) fn run_lab() -> i32 {
     let listener =
         TcpListener::bind((Ipv4Addr::LOCALHOST, USUAL_PORT)).or_else(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
-    let (listener, folder) = (listener.expect("a port on loopback"), tempfile::tempdir_in("/tmp").expect("a folder"));
+    let listener = listener.expect("a port on loopback");
+    let folder = tempfile::tempdir_in("/tmp").expect("a folder");
     let url = format!("http://{}", listener.local_addr().expect("its address"));
     let socket = folder.path().join("console").display().to_string();
     let variables = [(SOCKET, socket.clone()), (URL, url)];

@@ -91,7 +91,8 @@ impl Story {
     }
 
     pub(crate) fn play(&self, step: u32) {
-        let (round, step) = (step / STEPS, step % STEPS);
+        let round = step / STEPS;
+        let step = step % STEPS;
         let only_if = |is_there: bool, machine: Machine| if is_there { vec![machine] } else { Vec::new() };
         place(&self.store, TILL.0, &only_if(!matches!(step, 2 | 3 | 6..=8), TILL));
         // The scanner gets another lease once a round.

@@ -115,7 +115,8 @@ impl Cluster {
 
     /// Connects a machine to the API server, and gives its address on that link.
     pub fn connect(&self, host: &Host) -> String {
-        let (name, n) = (&host.name, self.next_address.fetch_add(1, Ordering::Relaxed));
+        let name = &host.name;
+        let n = self.next_address.fetch_add(1, Ordering::Relaxed);
         sh(&format!(
             "ip link add name {name}-up master uplinks up type veth peer name uplink netns {name}
              ip -n {name} address add 192.0.2.{n}/24 dev uplink
@@ -140,7 +141,8 @@ impl Cluster {
 
     /// Sets the Ready condition of a Node with no kubelet, as the node controller would.
     pub fn set_reachable(&self, node: &str, reachable: bool) {
-        let (status, now) = (if reachable { "True" } else { "Unknown" }, sh("date -u +%FT%TZ"));
+        let status = if reachable { "True" } else { "Unknown" };
+        let now = sh("date -u +%FT%TZ");
         let patch =
             json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": now.trim()}]}});
         self.sh(&format!("kubectl patch node {node} --subresource status -p '{patch}'"));

@@ -42,7 +42,8 @@ impl Console {
 
     /// The items of all pages of a route such as `changes?site=shop`. None while the API fails.
     pub fn try_items(&self, route: &str) -> Option<Vec<Json>> {
-        let (mut path, mut items) = (format!("/api/v1/{route}"), Vec::new());
+        let mut path = format!("/api/v1/{route}");
+        let mut items = Vec::new();
         while !path.is_empty() {
             let page =
                 Some(self.get(&path)).filter(|(status, _)| *status == 200).map(|(_, body)| Json::parse(&body))?;

@@ -109,19 +109,22 @@ impl FakeDevices {
     pub(crate) fn start(host: &Host, vlan: Option<u16>) -> Self {
         let mut link = open_link(host, "eth0", vlan);
         let eth0 = host.inside(|| netlink::host().expect("the interfaces").named("eth0").expect("eth0").clone());
-        let (mac, announcer) = (eth0.mac, host.inside(|| link::open_sender(&eth0).expect("a raw socket")));
-        let (devices, sender) = (Arc::<Mutex<DevicesByAddress>>::default(), Sender { mac, vlan });
+        let mac = eth0.mac;
+        let announcer = host.inside(|| link::open_sender(&eth0).expect("a raw socket"));
+        let devices = Arc::<Mutex<DevicesByAddress>>::default();
+        let sender = Sender { mac, vlan };
         // This socket listens on a VLAN that no test uses, so it doesn't affect the measurements.
         let large_frames = host.inside(|| AnnouncementSocket::open(&eth0, Vlan::new(4094)).expect("a raw socket"));
-        let (fakes, watched) =
-            (Self { link: announcer.into(), large_frames, devices: devices.clone(), sender }, Arc::downgrade(&devices));
+        let fakes = Self { link: announcer.into(), large_frames, devices: devices.clone(), sender };
+        let watched = Arc::downgrade(&devices);
         std::thread::spawn(move || {
             let mut replies: Vec<(Instant, Frame)> = Vec::new();
             while let Some(devices) = watched.upgrade() {
                 let wake =
                     replies.iter().map(|&(at, _)| at).fold(Instant::now() + Duration::from_millis(200), Instant::min);
                 link::wait([link.socket()], Some(wake)).expect("poll");
-                let (devices, now) = (devices.lock().expect("the devices"), Instant::now());
+                let devices = devices.lock().expect("the devices");
+                let now = Instant::now();
                 let _ = link.receive(&mut |request| {
                     let (Some([8, 6, .., 1]), Some(&[a, b, c, d])) = (request.get(12..22), request.get(38..42)) else {
                         return;
@@ -169,7 +172,8 @@ impl FakeDevices {
         let frame = |(ip, fake): (Ipv4Addr, FakeDevice)| {
             self.sender.frame(&[0xff; 6], 1, fake, ip, &[&[0; 6][..], &ip.octets()].concat())
         };
-        let (mut frames, mut link) = (senders.into_iter().map(frame).peekable(), self.link.lock().expect("the link"));
+        let mut frames = senders.into_iter().map(frame).peekable();
+        let mut link = self.link.lock().expect("the link");
         while frames.peek().is_some() {
             send_all(&mut **link, &frames.by_ref().take(BATCH).collect::<Vec<_>>());
         }

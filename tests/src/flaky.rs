@@ -38,8 +38,8 @@ impl FlakyProxy {
 
     /// Starts to serve, refusing nothing, and writes [`Self::KUBECONFIG`].
     pub fn start() -> Arc<Self> {
-        let (proxy, listener) =
-            (Arc::new(Self::default()), TcpListener::bind("192.0.2.1:8002").expect("the proxy's port"));
+        let proxy = Arc::new(Self::default());
+        let listener = TcpListener::bind("192.0.2.1:8002").expect("the proxy's port");
         write_kubeconfig(Self::KUBECONFIG, &json!({"server": "http://192.0.2.1:8002"}), &json!({}));
         let serving = proxy.clone();
         std::thread::spawn(move || {
@@ -101,7 +101,8 @@ impl FlakyProxy {
         clients.retain(|client| client.peer_addr().is_ok());
         clients.push(client.try_clone()?);
         drop(clients);
-        let (mut answers, mut back) = (server.try_clone()?, client.try_clone()?);
+        let mut answers = server.try_clone()?;
+        let mut back = client.try_clone()?;
         std::thread::spawn(move || (io::copy(&mut answers, &mut back), back.shutdown(Shutdown::Both)));
         let mut buffer = vec![0; 64 << 10];
         // A client sends its next request only after the last answer, so every request starts at the start of a read.

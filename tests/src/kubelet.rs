@@ -32,7 +32,8 @@ const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" }
 pub fn image() -> PathBuf {
     static ARCHIVE: LazyLock<PathBuf> = LazyLock::new(|| {
         let archive = scratch("image").join("arpscope.tar");
-        let (script, programs) = (repository("scripts/image"), program("arpscope").with_file_name(""));
+        let script = repository("scripts/image");
+        let programs = program("arpscope").with_file_name("");
         sh(&format!("{} {} {} localhost/arpscope:dev {ARCH}", script.display(), programs.display(), archive.display()));
         archive
     });
@@ -77,8 +78,10 @@ impl Cluster {
 
     /// As [`Self::join`], with these image archives in place of arpscope's.
     pub fn join_with_images(&self, name: &str, host: &Host, labels: &str, images: &[PathBuf]) -> Kubelet {
-        let (address, folder) = (self.connect(host), scratch(name));
-        let (at, pods) = (folder.display(), format!("198.19.{}.0/24", address.rsplit('.').next().unwrap_or_default()));
+        let address = self.connect(host);
+        let folder = scratch(name);
+        let at = folder.display();
+        let pods = format!("198.19.{}.0/24", address.rsplit('.').next().unwrap_or_default());
         let write = |file: &str, text: String| fs::write(folder.join(file), text).expect("a node's configuration");
         let ipam = json!({"type": "host-local", "subnet": pods, "dataDir": folder.join("leases"), "routes": [{"dst": "0.0.0.0/0"}]});
         write(

@@ -29,7 +29,9 @@ impl Lan {
 
     /// Gives a machine an interface on this LAN.
     pub fn attach(&self, host: &Host, interface: &str, address: &str, mac: &str) {
-        let (switch, name, port) = (&self.switch.name, &host.name, port(host, interface));
+        let switch = &self.switch.name;
+        let name = &host.name;
+        let port = port(host, interface);
         let mac = if mac.is_empty() { String::new() } else { format!("address {mac}") };
         let address = if address.is_empty() {
             String::new()
@@ -58,7 +60,8 @@ impl Lan {
 
     /// Applies an nftables rule to the ARP frames that a machine sends, such as `numgen random mod 100 < 30 drop`.
     pub fn impair(&self, host: &Host, rule: &str) {
-        let (table, port) = (&host.name, port(host, "eth0"));
+        let table = &host.name;
+        let port = port(host, "eth0");
         self.switch.sh(&format!(
             "nft add table netdev {table}
              nft 'add chain netdev {table} arrivals {{ type filter hook ingress device {port} priority 0; }}'

@@ -31,7 +31,8 @@ impl Run {
         assert_sealed();
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = child.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-        let (mut stdin, input) = (child.stdin.take().expect("a pipe"), input.to_vec());
+        let mut stdin = child.stdin.take().expect("a pipe");
+        let input = input.to_vec();
         std::thread::spawn(move || stdin.write_all(&input));
         let output = child.wait_with_output().expect("its output");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();

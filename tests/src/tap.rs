@@ -93,7 +93,8 @@ impl Tap {
 
 fn next_frame(link: &dyn Link) -> Option<(Duration, Vec<u8>)> {
     link::wait([link.socket()], Some(Instant::now() + Duration::from_millis(200))).ok()?;
-    let (mut bytes, mut control) = (vec![0; 128], vec![0; 64]);
+    let mut bytes = vec![0; 128];
+    let mut control = vec![0; 64];
     let mut buffers = [IoSliceMut::new(&mut bytes)];
     let message = recvmsg::<()>(link.socket().as_raw_fd(), &mut buffers, Some(&mut control), MsgFlags::empty()).ok()?;
     let ControlMessageOwned::ScmTimestampns(at) = message.cmsgs().ok()?.next()? else { return None };

@@ -10,7 +10,8 @@ impl Cluster {
 
     /// Limits a machine's uplink to this many kbit/s each way, with a queue of two seconds.
     pub fn shape_uplink(&self, host: &Host, kbits: u32) {
-        let (name, tbf) = (&host.name, format!("root tbf rate {kbits}kbit burst 3200 latency 2s"));
+        let name = &host.name;
+        let tbf = format!("root tbf rate {kbits}kbit burst 3200 latency 2s");
         sh(&format!(
             "ip link set {name}-up gso_max_segs 1; tc qdisc replace dev {name}-up {tbf}
              ip -n {name} link set uplink gso_max_segs 1; tc -n {name} qdisc replace dev uplink {tbf}"

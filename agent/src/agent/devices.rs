@@ -36,7 +36,8 @@ pub(super) async fn list(State(shared): State<Arc<Shared>>, Extension(Peer(peer)
         return (StatusCode::FORBIDDEN, "the inventory is served only to callers on this host\n").into_response();
     }
     let tail = format!("],\n \"stats\": {}}}\n", stats(&shared));
-    let (mut from, machines) = (Some(Ipv4Addr::UNSPECIFIED), machine_pages(shared.clone()));
+    let mut from = Some(Ipv4Addr::UNSPECIFIED);
+    let machines = machine_pages(shared.clone());
     let entries = std::iter::from_fn(move || {
         let (entries, next) = page(&shared, from?);
         from = next;
@@ -57,7 +58,8 @@ fn array(opening: &str, pages: impl Iterator<Item = Vec<String>>) -> impl Iterat
 
 /// Pages of JSON for the machines that have announced something or are strays, one segment after another.
 fn machine_pages(shared: Arc<Shared>) -> impl Iterator<Item = Vec<String>> {
-    let (mut index, mut from) = (0, Mac::ZERO);
+    let mut index = 0;
+    let mut from = Mac::ZERO;
     std::iter::from_fn(move || {
         let scanner = shared.scanner();
         let segment = scanner.segments().get(index)?;
@@ -65,7 +67,8 @@ fn machine_pages(shared: Arc<Shared>) -> impl Iterator<Item = Vec<String>> {
         let page = machines.by_ref().take(PAGE).flat_map(|(mac, machine, _)| {
             let bindings: Vec<Binding> = segment.monitor.bindings_of(mac).take(PAGE).collect();
             let machine = &machine.with_bindings(&bindings.iter().collect::<Vec<_>>());
-            let (interface, vlan) = (Some(segment.name()), segment.segment().vlan.map(Vlan::id));
+            let interface = Some(segment.name());
+            let vlan = segment.segment().vlan.map(Vlan::id);
             serde_json::to_string(&MachineListing { mac, interface, vlan, machine })
         });
         let page = page.collect();

@@ -79,7 +79,9 @@ impl<'a> Follower<'a> {
 
     /// Handles a version of the object that was read from the API server.
     pub(super) fn on_object(&mut self, object_ref: &ObjectRef, object: &Stored) {
-        let (uid, generation, now) = (object.metadata.uid.clone(), object.metadata.generation, now());
+        let uid = object.metadata.uid.clone();
+        let generation = object.metadata.generation;
+        let now = now();
         let spec = Spec { uid, generation, assignment: object_ref.assignment(object) };
         let is_new_spec = self.spec.as_ref() != Some(&spec);
         if is_new_spec {
@@ -131,7 +133,8 @@ impl<'a> Follower<'a> {
         if !self.has_noted_absence && (was_long_away || object.is_marked_stale()) {
             self.note_absence(status.as_ref());
         }
-        let (mut scanner, last) = (self.shared.scanner(), self.publisher.last());
+        let mut scanner = self.shared.scanner();
+        let last = self.publisher.last();
         let only_listened = last.is_some() && scanner.failsafe.state().in_force.is_none();
         if let Some(rollback) = status.as_ref().and_then(|status| reported_rollback(status, spec)) {
             scanner.failsafe.inherit(rollback);

@@ -82,7 +82,8 @@ impl JournalLog {
             for (&mac, new) in &new.machines {
                 let Some(old) = old.machines.get(&mac) else { continue };
                 let new_value = |fact: Fact| {
-                    let (old, new) = (old.facts[fact].clone()?, new.facts[fact].clone()?);
+                    let old = old.facts[fact].clone()?;
+                    let new = new.facts[fact].clone()?;
                     (old != new).then_some(NewValue { old: Some(old), new })
                 };
                 let renamed = new_value(Fact::Name).map(Change::NameChanged);
@@ -145,10 +146,8 @@ mod tests {
             let machines = json!({"00:40:8c:00:00:50": {"name": name}});
             serde_json::from_value(json!({"eth0": {"coverage": coverage, "machines": machines}})).unwrap()
         };
-        let (mut journal, steps) = (
-            JournalLog::default(),
-            [with("Up", None), with("Up", Some("a")), with("Down", Some("b")), with("Up", Some("b"))],
-        );
+        let mut journal = JournalLog::default();
+        let steps = [with("Up", None), with("Up", Some("a")), with("Down", Some("b")), with("Up", Some("b"))];
         for (at, pair) in (1..).zip(steps.windows(2)) {
             journal.compare(&pair[0], &pair[1], at);
         }

@@ -29,7 +29,9 @@ pub(super) fn ranked(
         }
     }
 
-    let (mut confirmed, mut unconfirmed, mut by_vendor) = (Vec::new(), Vec::new(), rules.by_vendor());
+    let mut confirmed = Vec::new();
+    let mut unconfirmed = Vec::new();
+    let mut by_vendor = rules.by_vendor();
     for (&mac, bindings) in bindings.iter().filter(|(mac, _)| listed.contains(mac)) {
         let said = segment.machines.get(&mac).map(|heard| heard.machine.clone());
         let known = said.or_else(|| by_vendor(&vendors.lookup(mac).filter(|_| segment.identify != Identify::Off)?));

@@ -141,7 +141,8 @@ impl SegmentMetrics {
         if std::mem::replace(&mut self.counted_sweep, began) == began {
             return;
         }
-        let (families, key) = (&self.families, &[&self.key]);
+        let families = &self.families;
+        let key = &[&self.key];
         let Some(sweep) = monitor.last_sweep() else {
             for gauge in [&families.sweep_duration, &families.sweep_loss, &families.sweep_complete] {
                 let _ = gauge.remove_label_values(key);
@@ -166,7 +167,8 @@ impl SegmentMetrics {
 
 impl Drop for SegmentMetrics {
     fn drop(&mut self) {
-        let (all, key) = (&self.families, self.key.as_str());
+        let all = &self.families;
+        let key = self.key.as_str();
         for gauge in [&all.link_up, &all.targets, &all.sweep_duration, &all.sweep_loss, &all.sweep_complete] {
             let _ = gauge.remove_label_values(&[key]);
         }

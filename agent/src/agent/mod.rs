@@ -58,7 +58,8 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn agent(args: Args) -> Result<(), Failure> {
-    let (object_ref, flags) = (args.object_ref()?, args.flags()?);
+    let object_ref = args.object_ref()?;
+    let flags = args.flags()?;
     let vendors = Arc::new(failure::vendors(args.vendor_file.as_deref())?);
     let rules = Arc::new(crate::identify::rules(args.rules_file.as_deref())?);
     let stop = stop_signal().cannot("listen for signals")?.shared();
@@ -78,7 +79,8 @@ async fn agent(args: Args) -> Result<(), Failure> {
         failsafe.on_assignment(Ok(Assignment::default()), Instant::now());
     }
     let is_arpscan = matches!(cluster, Some((ObjectRef::Arpscan(_), _)));
-    let (metrics, outbox) = (Arc::new(Metrics::new(args.device_metrics)), Arc::new(Outbox::default()));
+    let metrics = Arc::new(Metrics::new(args.device_metrics));
+    let outbox = Arc::new(Outbox::default());
     let options =
         Options { flags, io: args.io, max_bindings: args.max_bindings as usize, yields: is_arpscan, vendors, rules };
     let default_interface = saved.as_ref().and_then(|saved| saved.default_interface.clone());
@@ -87,8 +89,8 @@ async fn agent(args: Args) -> Result<(), Failure> {
     let sends_events = cluster.is_some() && !is_arpscan;
     let journal = Journal::new(sends_events.then(|| outbox.clone()), Instant::now());
     let shared = Arc::new(Shared::new(scanner, journal, metrics.clone(), cluster.is_none()));
-    let (publisher, saved_digest) =
-        (Publisher::new(shared.clone(), args.is_in_pod()), saved.as_ref().map(Checkpoint::digest));
+    let publisher = Publisher::new(shared.clone(), args.is_in_pod());
+    let saved_digest = saved.as_ref().map(Checkpoint::digest);
     let follower = RefCell::new(Follower::new(&shared, &publisher, outbox.clone(), saved));
 
     let (ended, scanner_ended) = tokio::sync::oneshot::channel();

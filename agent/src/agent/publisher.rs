@@ -102,7 +102,8 @@ impl Publisher {
     }
 
     fn build(&self, last: &Report) -> Report {
-        let (copy, requested) = (self.shared.copy(), self.requested.borrow());
+        let copy = self.shared.copy();
+        let requested = self.requested.borrow();
         let snapshot = Snapshot::new(&copy, &self.shared.vendors, &self.shared.rules, last);
         for segment in self.shared.scanner().segments() {
             if let Some(counts) = snapshot.counts.get(segment.key()) {
@@ -110,10 +111,12 @@ impl Publisher {
             }
         }
 
-        let (mut journal, at) = (self.shared.journal(), arpscope_api::now().as_second());
+        let mut journal = self.shared.journal();
+        let at = arpscope_api::now().as_second();
         journal.log.begin(at);
         journal.log.compare(&last.interfaces, &snapshot.interfaces, at);
-        let (recent_changes, journal_entries) = (journal.recent(), journal.log.entries());
+        let recent_changes = journal.recent();
+        let journal_entries = journal.log.entries();
         drop(journal);
 
         let generation = requested.generation.or(last.observed_generation);

@@ -46,7 +46,8 @@ pub(super) fn listed(report: &Report) -> Inventories {
     let written_after = last_change(report).unwrap_or_default();
     let inventory = |watched: &InterfaceReport| {
         // The devices that a truncated report left out must be found again, and must not be announced as new.
-        let (coverage, is_whole) = (&watched.coverage, !is_truncated(report));
+        let coverage = &watched.coverage;
+        let is_whole = !is_truncated(report);
         let has_exact_ranges = coverage.exclusions.len() != MAX_RANGES;
         Inventory {
             first_sweep_done: coverage.first_sweep_done && is_whole,
@@ -155,7 +156,8 @@ mod tests {
     #[test]
     fn the_checkpoint_fills_in_a_truncated_status_but_brings_back_nothing_that_a_whole_one_has_dropped() {
         let listed = inventory("Offline", json!({}));
-        let (mut exact, mut other) = (listed.bindings[0], listed.bindings[0]);
+        let mut exact = listed.bindings[0];
+        let mut other = listed.bindings[0];
         exact.last_seen = 840;
         exact.confirmed = true;
         other.ip = [198, 18, 0, 51].into();

@@ -36,7 +36,8 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new(scanner: Scanner, journal: Journal, metrics: Arc<Metrics>, standalone: bool) -> Self {
-        let (vendors, rules) = (scanner.options.vendors.clone(), scanner.options.rules.clone());
+        let vendors = scanner.options.vendors.clone();
+        let rules = scanner.options.rules.clone();
         Self {
             scanner: scanner.into(),
             journal: journal.into(),

@@ -44,7 +44,8 @@ impl Snapshot {
         let rollback = copy.settings.rejected.is_some().then(|| copy.settings.clone());
         let mut snapshot = Self { rollback, ..Self::default() };
         for segment in &copy.segments {
-            let (key, mut counts) = (segment.segment.to_string(), BTreeMap::new());
+            let key = segment.segment.to_string();
+            let mut counts = BTreeMap::new();
             for &Binding { ip, state, .. } in segment.addresses().map(|holders| &holders[0]) {
                 *counts.entry(state).or_default() += 1;
                 snapshot.summary.count(state);
@@ -164,9 +165,12 @@ fn describe(segment: &SegmentCopy, before: Option<&InterfaceReport>) -> Interfac
 }
 
 fn coverage(segment: &SegmentCopy, was: &Coverage) -> Coverage {
-    let (policy, sweep) = (&segment.policy, segment.last_sweep);
-    let (active, limit) = (!policy.probe.is_empty(), if policy.is_shared { MAX_SHARE_RANGES } else { MAX_RANGES });
-    let (rate, targets) = (policy.rate.per_second().filter(|_| active).unwrap_or(0), ranges(&policy.listen, limit));
+    let policy = &segment.policy;
+    let sweep = segment.last_sweep;
+    let active = !policy.probe.is_empty();
+    let limit = if policy.is_shared { MAX_SHARE_RANGES } else { MAX_RANGES };
+    let rate = policy.rate.per_second().filter(|_| active).unwrap_or(0);
+    let targets = ranges(&policy.listen, limit);
     // Where the last range covers gaps between targets, those gaps count as excluded.
     let exclusions = if active { ranges(&addresses(&targets).without(&policy.probe), limit) } else { Vec::new() };
     let is_partly_asked = !segment.first_sweep_done && !segment.asked.is_empty();
@@ -253,7 +257,8 @@ pub(super) mod tests {
                 &Rules::default(),
                 &Report::default(),
             );
-            let (watched, bytes) = (&snapshot.interfaces["eth0"], json_len(&snapshot.interfaces));
+            let watched = &snapshot.interfaces["eth0"];
+            let bytes = json_len(&snapshot.interfaces);
             assert!(bytes <= MAX_BYTES && (all_fit || bytes >= 900_000), "{bytes}");
             assert_eq!(watched.machines.len() == MAX_LISTED, all_fit);
             assert!(watched.devices.len() == MAX_LISTED || watched.machines.len() < 5);

@@ -36,7 +36,8 @@ impl Confirmation {
 
     /// A sweep of the addresses that are still in doubt and have probes left, if there are any.
     pub(super) fn poll_sweep(&mut self, census: &Census, now: Instant) -> Option<Sweep> {
-        let (unconfirmed, mut due) = (census.unconfirmed_conflicts(), Vec::new());
+        let unconfirmed = census.unconfirmed_conflicts();
+        let mut due = Vec::new();
         for (&ip, left) in self.doubtful.iter_mut().filter(|(ip, left)| **left > 0 && unconfirmed.contains(**ip)) {
             *left -= 1;
             due.push(ip);

@@ -118,8 +118,10 @@ impl<'a> Identities<'a> {
         let mut addressees =
             askable.map(|(_, binding)| (binding.mac, binding.ip)).collect::<BTreeMap<_, _>>().into_iter();
         let rate = asking.rate.per_second().unwrap_or(HIGHEST_RATE).min(HIGHEST_RATE);
-        let (mut questioner, mut pace) = (Questioner::open(asking.origin)?, AskingPace::new(rate));
-        let (mut pacer, mut ends_at) = (Pacer::new(Rate::at_least_one(rate), Instant::now()), Instant::now());
+        let mut questioner = Questioner::open(asking.origin)?;
+        let mut pace = AskingPace::new(rate);
+        let mut pacer = Pacer::new(Rate::at_least_one(rate), Instant::now());
+        let mut ends_at = Instant::now();
         while !stop.load(Ordering::Relaxed) {
             let mut heard = questioner.take_names();
             asking.socket.receive(BATCH, |frame| heard.extend(Announcement::parse(frame)))?;

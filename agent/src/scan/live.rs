@@ -141,10 +141,11 @@ impl Scan<'_> {
     }
 
     fn work(&self, link: &mut dyn Link, role: Role, state: &Mutex<State>, stop: &AtomicBool) -> io::Result<()> {
-        let (mut observations, mut probes) =
-            (Vec::with_capacity(BATCH * READS_PER_ITERATION), Vec::with_capacity(BATCH));
+        let mut observations = Vec::with_capacity(BATCH * READS_PER_ITERATION);
+        let mut probes = Vec::with_capacity(BATCH);
         let mut unsent: Vec<Frame> = Vec::with_capacity(BATCH);
-        let (mut last_progress, mut idle) = (Instant::now(), false);
+        let mut last_progress = Instant::now();
+        let mut idle = false;
         while !stop.load(Ordering::Relaxed) {
             let mut backlog = role == Role::Main;
             for _ in 0..READS_PER_ITERATION {

@@ -42,7 +42,8 @@ struct Results {
 }
 
 pub(crate) fn run(args: &Args) -> Result<(), Failure> {
-    let (targets, exclusions) = (args.targets()?, args.exclusions()?);
+    let targets = args.targets()?;
+    let exclusions = args.exclusions()?;
     let vendors = failure::vendors(args.vendor_file.as_deref())?;
     if args.identify && args.format() == Format::Plain {
         return Err(Failure::usage("-o plain has no place for identities").help("use -o table, csv or json"));
@@ -89,7 +90,8 @@ fn read(
     exclusions: &AddressSet,
     mut identities: Option<&mut Identities<'_>>,
 ) -> Result<Results, Failure> {
-    let (mut census, is_on_vlan) = (Census::default(), |vlan| args.vlan.is_none() || vlan == args.vlan);
+    let mut census = Census::default();
+    let is_on_vlan = |vlan| args.vlan.is_none() || vlan == args.vlan;
     let result = read_frames(failure::open(path)?, |frame| {
         if let Some(observation) = frame.observation() {
             if is_wanted(&[observation.ip.into()], targets, exclusions) && is_on_vlan(observation.vlan) {
@@ -143,7 +145,8 @@ fn sweep(
     if let Some(vlan) = args.vlan.filter(|_| on_vlan.is_none() && args.source_ip.is_none()) {
         borrowed = origin.sources().collect();
         let risk = "so the probes claim its untagged one, which can divert or fault a device that holds it there";
-        let (name, vlan) = (&interface.name, vlan.id());
+        let name = &interface.name;
+        let vlan = vlan.id();
         tell("warning", &format!("{name} has no address on VLAN {vlan}, {risk}: pass --source-ip and targets"));
     }
     if targets.is_none() && interface.is_alone() {

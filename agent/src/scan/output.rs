@@ -184,8 +184,8 @@ fn write_table(
         .into_iter()
         .flat_map(|machines| unbound(devices, machines))
         .map(|(vlan, mac, machine)| {
-            let (address, vlan) =
-                (text(machine.addresses.first()), text(vlan.map(|vlan| format!("vlan {}", vlan.id()))));
+            let address = text(machine.addresses.first());
+            let vlan = text(vlan.map(|vlan| format!("vlan {}", vlan.id())));
             with_identity(
                 [address, mac.to_string(), text(vendors.lookup(mac)), String::new(), vlan],
                 identity(Some(machine)),

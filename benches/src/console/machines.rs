@@ -58,7 +58,8 @@ impl Machine {
 pub(super) fn report(node: usize, gone: u32, at: i64) -> Report {
     let site = node / NODES_A_SITE;
     let mut eth0 = interface(node, if site == 0 { "198.18.0.0/21" } else { "198.18.0.0/24" });
-    let (at, last_heard) = (arpscope_model::timestamp(at), arpscope_model::timestamp(at - 5));
+    let last_heard = arpscope_model::timestamp(at - 5);
+    let at = arpscope_model::timestamp(at);
     let mut journal = json!({});
     for machine in (1..=count(site)).map(|number| Machine { site, number }) {
         let (ip, mac, [_, kind, vendor, model]) = (machine.ip().to_string(), machine.mac().to_string(), machine.kind());

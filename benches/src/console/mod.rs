@@ -59,7 +59,8 @@ async fn measure(mut fleet: Fleet, database: PathBuf) {
     fleet.settle(total as usize).await;
 
     table("The console at 5,000 nodes");
-    let (began, host) = (Instant::now(), Host::bare());
+    let began = Instant::now();
+    let host = Host::bare();
     fleet.cluster.connect(&host);
     let mut console =
         Console::start(&host, &format!("arpscope-console --database 'sqlite:{}'", database.display()), 9713);
@@ -142,8 +143,11 @@ fn pages(fleet: &Fleet, console: &Console) {
 /// anything changes.
 async fn quiet(console: &Console, database: &Path) {
     let log_index = || fs::read(database.with_extension("db-shm")).expect("the log's index")[..48].to_vec();
-    let (mut last, mut writes, cpu) = (log_index(), 0, console.process.cpu_seconds());
-    let (began, span) = (Instant::now(), Duration::from_mins(3));
+    let mut last = log_index();
+    let mut writes = 0;
+    let cpu = console.process.cpu_seconds();
+    let began = Instant::now();
+    let span = Duration::from_mins(3);
     while began.elapsed() < span {
         sleep(Duration::from_millis(20)).await;
         writes += u32::from(std::mem::replace(&mut last, log_index()) != last);
@@ -154,7 +158,8 @@ async fn quiet(console: &Console, database: &Path) {
 
 /// The console is paused while the statuses are written, or the API server would set the pace.
 async fn burst(fleet: &Fleet, console: &Console, total: u32) {
-    let (at, each) = (now(), machines::count(1));
+    let at = now();
+    let each = machines::count(1);
     let changes = SITES_IN_A_BURST as u32 * each;
     console.process.signal("SIGSTOP");
     for node in NODES_A_SITE..(1 + SITES_IN_A_BURST) * NODES_A_SITE {
@@ -163,11 +168,13 @@ async fn burst(fleet: &Fleet, console: &Console, total: u32) {
             .await;
     }
     fleet.settle((total - changes) as usize).await;
-    let (began, cpu) = (Instant::now(), console.process.cpu_seconds());
+    let began = Instant::now();
+    let cpu = console.process.cpu_seconds();
     console.process.signal("SIGCONT");
     poll(Duration::from_millis(100), || console.metric("changes_total", &["DeviceOffline"]) >= f64::from(changes))
         .await;
-    let (seconds, cpu) = (began.elapsed().as_secs_f64(), console.process.cpu_seconds() - cpu);
+    let seconds = began.elapsed().as_secs_f64();
+    let cpu = console.process.cpu_seconds() - cpu;
     row(
         &format!("A burst of {changes} changes, each from three nodes"),
         format!("{:.0} recorded a second: {seconds:.1} s, with {cpu:.1} s of CPU", f64::from(changes) / seconds),
@@ -176,12 +183,16 @@ async fn burst(fleet: &Fleet, console: &Console, total: u32) {
 
 /// A machine is Online until the last of its Site's nodes says otherwise, so the time runs from when that is stored.
 async fn open_page(fleet: &Fleet, console: &Console) {
-    let (browser, at, mut seconds, mut to_store) = (Browser::start(&console.host), now(), Vec::new(), Vec::new());
+    let browser = Browser::start(&console.host);
+    let at = now();
+    let mut seconds = Vec::new();
+    let mut to_store = Vec::new();
     browser.open("http://127.0.0.1:9714/sites/s0");
     for gone in 1..=10 {
         let before_and_after = |node| [gone - 1, gone].map(|gone| machines::report(node, gone, at));
         let reports: Vec<_> = (0..NODES_A_SITE).map(before_and_after).collect();
-        let (began, name) = (Instant::now(), Machine { site: 0, number: gone }.name());
+        let began = Instant::now();
+        let name = Machine { site: 0, number: gone }.name();
         for (node, [old, new]) in reports.iter().enumerate() {
             fleet.patch_status(node, old, new).await;
         }

@@ -59,7 +59,8 @@ impl CheckpointWriter {
 
     /// Writes the checkpoint. Returns true on success.
     async fn save(&mut self, checkpoint: Checkpoint) -> bool {
-        let (digest, folder) = (checkpoint.digest(), self.folder.clone());
+        let digest = checkpoint.digest();
+        let folder = self.folder.clone();
         if self.dry_run {
             tracing::info!(folder = %folder.display(), "dry run: would write the checkpoint");
         } else {

@@ -58,8 +58,10 @@ pub struct Checkpoint {
 fn without_inventory(report: &Report) -> Report {
     let interfaces = report.interfaces.iter().map(|(key, watched)| {
         let InterfaceReport { mac, vlan, subnets, uplink, coverage, machines, .. } = watched;
-        let (subnets, uplink, coverage, mut machines) =
-            (subnets.clone(), uplink.clone(), coverage.clone(), machines.clone());
+        let subnets = subnets.clone();
+        let uplink = uplink.clone();
+        let coverage = coverage.clone();
+        let mut machines = machines.clone();
         machines.retain(|_, machine| machine.stray || !machine.sources.is_empty());
         (
             key.clone(),
@@ -80,8 +82,10 @@ fn without_inventory(report: &Report) -> Report {
 impl Checkpoint {
     /// `places` holds the progress of the sweeps by segment, and must be no newer than `copy`.
     pub(super) fn new(copy: ScannerCopy, mut places: BTreeMap<String, Vec<Place>>, report: &Report) -> Self {
-        let (mut room, mut room_for_unconfirmed) = (MAX_BINDINGS, MAX_UNCONFIRMED);
-        let (mut segments, mut needs_place) = (Inventories::new(), false);
+        let mut room = MAX_BINDINGS;
+        let mut room_for_unconfirmed = MAX_UNCONFIRMED;
+        let mut segments = Inventories::new();
+        let mut needs_place = false;
         for mut segment in copy.segments {
             let held = segment.bindings.len();
             segment.bindings.retain(|binding| {
@@ -91,7 +95,8 @@ impl Checkpoint {
                 fits
             });
             segment.bindings.shrink_to_fit();
-            let (key, mut inventory) = (segment.segment.to_string(), Inventory::default());
+            let key = segment.segment.to_string();
+            let mut inventory = Inventory::default();
             if segment.bindings.len() == held {
                 inventory.first_sweep_done = segment.first_sweep_done;
                 inventory.asked = ranges(&segment.asked);
@@ -100,8 +105,10 @@ impl Checkpoint {
             needs_place |= segment.last_sweep.is_none() && !inventory.places.is_empty();
             segments.insert(key, Inventory { bindings: segment.bindings, ..inventory });
         }
-        let (settings, default_interface) = (copy.settings, copy.default_interface);
-        let (status, asked_at) = (without_inventory(report), AskedAt::new());
+        let settings = copy.settings;
+        let default_interface = copy.default_interface;
+        let status = without_inventory(report);
+        let asked_at = AskedAt::new();
         Self { version: VERSION, settings, default_interface, status, segments, asked_at, needs_place }
     }
 
@@ -126,7 +133,8 @@ impl Checkpoint {
 
     /// Reads the folder's checkpoint. A file that can't be read is renamed aside, unless this is a dry run.
     pub(super) fn load(folder: &Path, dry_run: bool) -> Option<Self> {
-        let (path, aside) = (folder.join(FILE), folder.join(format!("{FILE}.damaged")));
+        let path = folder.join(FILE);
+        let aside = folder.join(format!("{FILE}.damaged"));
         let error = match File::open(&path).and_then(Self::read) {
             Ok(checkpoint) => return Some(checkpoint),
             Err(error) if error.kind() == io::ErrorKind::NotFound => return None,

@@ -144,7 +144,8 @@ mod tests {
     /// writes.
     fn churn(size: usize, pause: Duration, urgent: bool) -> (Budget, Vec<Instant>) {
         let start = Instant::now();
-        let (mut budget, mut writes) = (Budget::new(start), vec![start]);
+        let mut budget = Budget::new(start);
+        let mut writes = vec![start];
         while let Some(&last) = writes.last().filter(|&&last| last < start + Duration::from_hours(24)) {
             budget.spend(size, last);
             writes.push(budget.allows_at(size, Staleness { since: last + pause, urgent }).max(last + pause));

@@ -83,8 +83,10 @@ mod tests {
 
     #[test]
     fn an_event_that_went_ahead_of_a_status_that_failed_is_sent_again_once_one_is_stored() {
-        let (outbox, now) = (Arc::new(Outbox::default()), Instant::now());
-        let (mut events, notice) = (Events::new(outbox.clone()), Notice::new("A", "a".into(), false, timestamp(1)));
+        let outbox = Arc::new(Outbox::default());
+        let now = Instant::now();
+        let mut events = Events::new(outbox.clone());
+        let notice = Notice::new("A", "a".into(), false, timestamp(1));
         outbox.push(notice.clone());
         assert_eq!(events.poll(now), Some(&notice));
         events.on_sent(true);

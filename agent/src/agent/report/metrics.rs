@@ -58,7 +58,8 @@ impl StatusWriterMetrics {
 
     /// Keeps the lag gauges and the log up to date, even while the status writer is in the middle of a slow request.
     pub(super) async fn show_lag(&self, mut lag: watch::Receiver<Lag>) {
-        let (mut status, mut settings) = (Warning::default(), Warning::default());
+        let mut status = Warning::default();
+        let mut settings = Warning::default();
         loop {
             let seen = *lag.borrow_and_update();
             let [status_age, settings_age] =

@@ -65,7 +65,8 @@ impl Mirror {
 
     /// Handles a version that the watch reported. A version from a list may stand for several changes.
     pub(super) fn on_metadata(&mut self, metadata: &ObjectMeta, is_from_list: bool) {
-        let (version, edits) = (&metadata.resource_version, edits(metadata));
+        let version = &metadata.resource_version;
+        let edits = edits(metadata);
         let is_older =
             matches!((number(version.as_deref()), number(self.version.as_deref())), (Some(a), Some(b)) if a < b);
         if *version == self.version || (is_older && !is_from_list) {
@@ -97,7 +98,8 @@ impl Mirror {
     }
 
     pub(super) fn on_whole(&mut self, handle: Handle, metadata: &ObjectMeta, status: &str) {
-        let (version, known) = (metadata.resource_version.clone(), Some(Known { handle, status: status.to_owned() }));
+        let version = metadata.resource_version.clone();
+        let known = Some(Known { handle, status: status.to_owned() });
         *self = Self { known, version, edits: edits(metadata), ..Self::default() };
     }
 
@@ -159,8 +161,8 @@ mod tests {
 
     /// A mirror that has read version 10, with a status of this size, and has patched it into version 11.
     fn mirror(size: usize) -> Mirror {
-        let (mut mirror, status) =
-            (Mirror::default(), json!({"summary": 1, "interfaces": "x".repeat(size)}).to_string());
+        let mut mirror = Mirror::default();
+        let status = json!({"summary": 1, "interfaces": "x".repeat(size)}).to_string();
         mirror.on_metadata(&metadata(9, 1), true);
         assert_eq!(mirror.poll_read(), Some(Read::Whole));
         mirror.on_whole(handle(), &metadata(10, 1), &status);

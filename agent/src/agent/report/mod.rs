@@ -126,7 +126,8 @@ impl StatusWriter {
     /// Runs until `stop`. `on_object` sees the object before anything is written over it, and again after anyone else
     /// has changed it. Only in the first call is the object sure to include `status.interfaces`.
     pub async fn run(mut self, mut on_object: impl FnMut(&Stored), stop: impl Future<Output = ()>) {
-        let (metrics, lag) = (self.metrics.clone(), self.lag.subscribe());
+        let metrics = self.metrics.clone();
+        let lag = self.lag.subscribe();
         tokio::select! {
             () = stop => {}
             () = self.keep_up(&mut on_object) => {}
@@ -159,7 +160,8 @@ impl StatusWriter {
         let mut changes = self.watch();
         loop {
             self.show_state();
-            let (read, now) = (self.mirror.poll_read(), Instant::now());
+            let read = self.mirror.poll_read();
+            let now = Instant::now();
             let due = if read.is_some() { Some(self.reads.delay(now)) } else { self.next_write_at(now) };
             tokio::select! {
                 biased;
@@ -252,7 +254,8 @@ impl StatusWriter {
         };
         self.reads = Retries::default();
         on_object(&object);
-        let (handle, status) = (self.object_ref.handle(&object), object.status.as_ref().map_or("", |json| json.get()));
+        let handle = self.object_ref.handle(&object);
+        let status = object.status.as_ref().map_or("", |json| json.get());
         if self.mirror.known().is_none() {
             tracing::info!("reporting into {handle}");
         }
@@ -319,7 +322,8 @@ impl StatusWriter {
     }
 
     async fn send_patch(&mut self, patch: Patch) -> Result<(), WriteError> {
-        let (began, essentials) = (Instant::now(), self.essentials());
+        let began = Instant::now();
+        let essentials = self.essentials();
         self.metrics.unsent_bytes.set((patch.bytes + patch.bytes_left) as f64);
         let result = self.client.send(&patch.write).await;
         self.metrics.patches.with_label_values(&[outcome(result.is_ok())]).inc();

@@ -84,7 +84,8 @@ impl ObjectRef {
 
     /// Checks that the object can be read, with a timeout short enough for a rolling upgrade.
     pub(in crate::agent) async fn check_access(&self, client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
-        let (api, only_ours) = (self.api::<Stored>(client), ListParams::default().fields(&self.selector()));
+        let api = self.api::<Stored>(client);
+        let only_ours = ListParams::default().fields(&self.selector());
         tokio::time::timeout(Duration::from_secs(8), api.list_metadata(&only_ours)).await??;
         Ok(())
     }

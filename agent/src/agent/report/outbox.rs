@@ -100,7 +100,8 @@ mod tests {
 
     #[test]
     fn a_flood_is_folded_and_holds_up_nothing_else() {
-        let (outbox, start) = (Outbox::default(), Instant::now());
+        let outbox = Outbox::default();
+        let start = Instant::now();
         let mut sent = Vec::new();
         for second in 0..600 {
             (0..1000).for_each(|_| outbox.push(notice("DeviceDiscovered", second)));

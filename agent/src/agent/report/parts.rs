@@ -99,12 +99,15 @@ fn device_order(old: Option<&AddressReport>, new: Option<&AddressReport>) -> Upl
 
 /// The edits that turn the entries of `from` into those of `to`, in upload order. Both must have the same interfaces.
 fn edits<'a>(from: &Report, to: &'a Report) -> Vec<Edit<'a>> {
-    let (mut edits, mut removals, mut most_listed) = (Vec::new(), Vec::new(), 0);
+    let mut edits = Vec::new();
+    let mut removals = Vec::new();
+    let mut most_listed = 0;
     for ((interface, new), old) in to.interfaces.iter().zip(from.interfaces.values()) {
         let added = new.devices.keys().filter(|ip| !old.devices.contains_key(ip));
         for &ip in old.devices.keys().chain(added) {
             most_listed += 1;
-            let (old, new) = (old.devices.get(&ip), new.devices.get(&ip));
+            let old = old.devices.get(&ip);
+            let new = new.devices.get(&ip);
             if new.is_none() {
                 removals.push((old.is_some_and(|device| device.holder.state.is_present()), edits.len()));
             }
@@ -119,7 +122,8 @@ fn edits<'a>(from: &Report, to: &'a Report) -> Vec<Edit<'a>> {
         }
         let added = new.machines.keys().filter(|mac| !old.machines.contains_key(mac));
         for &mac in old.machines.keys().chain(added) {
-            let (old, new) = (old.machines.get(&mac), new.machines.get(&mac));
+            let old = old.machines.get(&mac);
+            let new = new.machines.get(&mac);
             if old != new {
                 let order = if new.is_none() { UploadOrder::MakingRoom } else { UploadOrder::Machines };
                 edits.push(Edit { order, interface, key: Key::Machine(mac), bytes: patch_len(old, new) });
@@ -180,7 +184,8 @@ pub(super) fn next_part(stored: Report, wanted: &Report, mut room: usize) -> Opt
             return Some(part);
         }
         room = room.saturating_sub(bytes);
-        let (listed, new) = (part.interfaces.get_mut(interface)?, &wanted.interfaces[interface]);
+        let listed = part.interfaces.get_mut(interface)?;
+        let new = &wanted.interfaces[interface];
         match key {
             Key::Device(ip) => copy_entry(ip, &new.devices, &mut listed.devices),
             Key::Machine(mac) => copy_entry(mac, &new.machines, &mut listed.machines),
@@ -226,7 +231,8 @@ mod tests {
         let devices: serde_json::Map<_, _> =
             devices.iter().flat_map(|(range, state)| range.clone().map(|n| device(n, state))).collect();
         let coverage = json!({"link": "Up", "mode": "Active", "targets": [targets], "firstSweepDone": true});
-        let (summary, eth0) = (json!({"online": devices.len()}), json!({"coverage": coverage, "devices": devices}));
+        let summary = json!({"online": devices.len()});
+        let eth0 = json!({"coverage": coverage, "devices": devices});
         serde_json::from_value(json!({"summary": summary, "interfaces": {"eth0": eth0}})).unwrap()
     }
 

@@ -61,7 +61,7 @@ pub(in crate::agent) struct SegmentCopy {
     pub(in crate::agent) machines: BTreeMap<Mac, HeardMachine>,
 }
 
-/// What a machine has announced about itself, and since when it has been known.
+/// The details that a machine has announced, and the time at which it was first heard.
 #[derive(Debug)]
 pub(in crate::agent) struct HeardMachine {
     pub(in crate::agent) machine: Machine,
@@ -110,7 +110,9 @@ impl ScannerCopy {
     /// after.
     pub(in crate::agent) fn take<Guard: Deref<Target = Scanner>>(lock: impl Fn() -> Guard) -> Self {
         let mut scanner = lock();
-        let (mut copy, mut plans_made, mut done) = (Self::without_bindings(&scanner), scanner.plans_made, 0);
+        let mut copy = Self::without_bindings(&scanner);
+        let mut plans_made = scanner.plans_made;
+        let mut done = 0;
         loop {
             let mut budget = PAGE;
             while done < copy.segments.len() && copy.segments[done].extend_from(&scanner.segments[done], &mut budget) {

@@ -17,10 +17,13 @@ pub(in crate::agent) type AskedAt = BTreeMap<String, BTreeMap<Mac, i64>>;
 impl Scanner {
     /// Reads announcements on all segments. Returns when the identifiers next have work to do.
     pub(super) fn identify(&mut self, now: Now) -> Option<Instant> {
-        let (host, events, vendors, segments) =
-            (&self.host, &*self.events, &*self.options.vendors, self.segments.len() as u32);
+        let host = &self.host;
+        let events = &*self.events;
+        let vendors = &*self.options.vendors;
+        let segments = self.segments.len() as u32;
         let mut cx = Context { host, classifier: &mut self.classifier, vendors, events, segments };
-        let (mut errors, mut has_heard) = (Vec::new(), false);
+        let mut errors = Vec::new();
+        let mut has_heard = false;
         for (index, segment) in self.segments.iter_mut().enumerate() {
             let Some(identifier) = &mut segment.identifier else { continue };
             match identifier.tick(&mut segment.monitor, segment.plan.watch.as_ref(), &mut cx, now) {
@@ -41,7 +44,9 @@ impl Scanner {
 
     /// Restores the identities of an earlier report. Call this after the inventories have been resumed.
     pub(in crate::agent) fn resume_identities(&mut self, earlier: &Report, mut asked_at: AskedAt, now: Now) {
-        let (host, events, vendors) = (&self.host, &*self.events, &*self.options.vendors);
+        let host = &self.host;
+        let events = &*self.events;
+        let vendors = &*self.options.vendors;
         let cx = Context { host, classifier: &mut self.classifier, vendors, events, segments: 1 };
         for segment in &mut self.segments {
             if let (Some(identifier), Some(earlier)) =

@@ -338,7 +338,8 @@ impl Scanner {
 
     /// Reads what has arrived and sends what is due.
     pub(super) fn tick(&mut self) -> Tick {
-        let (now, before) = (now(), self.revision());
+        let now = now();
+        let before = self.revision();
         let _ = rustix::io::read(&self.waker, &mut [0; 8]);
         if self.netlink.take() && self.plans_made > 0 {
             self.replan_by(now.mono + SETTLE);

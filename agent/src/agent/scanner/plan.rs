@@ -171,7 +171,8 @@ impl Planner<'_> {
 
     /// Adds the interfaces that a glob matches. The agent is Ready as long as any one of them is usable.
     fn add_matches(&self, entry: &ResolvedInterface, out: &mut NodePlan) {
-        let (matching, glob) = (self.host.matching(&entry.name), wildmatch::WildMatch::new(&entry.name));
+        let matching = self.host.matching(&entry.name);
+        let glob = wildmatch::WildMatch::new(&entry.name);
         let usable = matching
             .iter()
             .filter(|interface| self.check(entry, interface).is_ok())
@@ -411,7 +412,8 @@ mod tests {
     #[test]
     fn an_interface_that_a_glob_chose_is_kept_while_it_waits_for_a_lease() {
         let settings = ScanSettings::from_json(r#"{"interfaces": [{"name": "eth*"}]}"#).unwrap().parse().unwrap();
-        let (config, watched) = (ScanConfig { settings, rate_share: None, listen_only: None }, ["eth1".to_owned()]);
+        let config = ScanConfig { settings, rate_share: None, listen_only: None };
+        let watched = ["eth1".to_owned()];
         let host = host(&[("eth0", &[]), ("eth1", &[])]);
         let plans =
             Planner { config: &config, host: &host, watched: &watched, previous_default: None, max_bindings: 1 }.plan();

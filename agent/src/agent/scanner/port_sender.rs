@@ -98,7 +98,8 @@ impl PortSender {
     }
 
     fn ask(&mut self, segment: &mut SegmentScanner, now: Now) -> io::Result<()> {
-        let (was_last, sent_at) = (segment.ask(now)?, Instant::now());
+        let was_last = segment.ask(now)?;
+        let sent_at = Instant::now();
         self.port.sent(sent_at);
         self.pace.on_sent(was_last, sent_at);
         self.probes_since_request = 0;

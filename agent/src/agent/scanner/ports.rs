@@ -43,8 +43,8 @@ impl Ports {
 
     /// Sends the frames that are due. `segments` must be sorted by port.
     pub(super) fn send(&mut self, segments: &mut [SegmentScanner], locks: &PortLocks, now: Now) -> Sent {
-        let (mut sent, split) =
-            (Sent::default(), segments.partition_point(|segment| segment.port() <= self.last_served));
+        let mut sent = Sent::default();
+        let split = segments.partition_point(|segment| segment.port() <= self.last_served);
         for range in [split..segments.len(), 0..split] {
             let mut first = range.start;
             for on_port in segments[range].chunk_by_mut(|a, b| a.port() == b.port()) {

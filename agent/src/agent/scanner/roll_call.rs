@@ -89,9 +89,11 @@ mod tests {
 
     #[test]
     fn each_machine_that_may_be_asked_is_asked_once_a_day() {
-        let (start, all) = (Now { mono: Instant::now(), unix: 0 }, AddressSet::all(["198.18.0.0/24".parse().unwrap()]));
+        let start = Now { mono: Instant::now(), unix: 0 };
+        let all = AddressSet::all(["198.18.0.0/24".parse().unwrap()]);
         let probe = all.without(&AddressSet::all(["198.18.0.9".parse().unwrap()]));
-        let (mut monitor, long) = (Monitor::new(start, 1), Duration::from_hours(99));
+        let mut monitor = Monitor::new(start, 1);
+        let long = Duration::from_hours(99);
         let intervals = Intervals { sweep: long, refresh: long, offline_after: long, forget_after: long };
         monitor.watch(Policy { listen: all, probe, intervals, capacity: 99, ..Policy::default() }, start);
         // The first machine has two addresses, the second has an excluded one, and the third has never answered.
@@ -104,7 +106,8 @@ mod tests {
         );
         monitor.resume(Remembered::exact(bindings.to_vec(), true), start);
 
-        let (mut roll_call, mut asked) = (RollCall::new(start), Vec::new());
+        let mut roll_call = RollCall::new(start);
+        let mut asked = Vec::new();
         for unix in (0..DAY + 600).step_by(60) {
             let now = Now { mono: start.mono + Duration::from_secs(unix as u64), unix };
             while let Some(Addressee { mac, .. }) = roll_call.poll(&monitor, now) {

@@ -199,7 +199,8 @@ impl SegmentScanner {
         if opening {
             self.monitor.hint(netlink::neighbours(&watch.interface).unwrap_or_default());
         }
-        let (vlan, identify) = (self.plan.segment.vlan, self.plan.identify);
+        let vlan = self.plan.segment.vlan;
+        let identify = self.plan.identify;
         self.identifier.as_mut().map_or(Ok(()), |identifier| identifier.apply_plan(watch, vlan, identify, events))
     }
 
