@@ -1,4 +1,4 @@
-//! The fleet as it stands, with the journal entries and the Sites that have yet to be recorded.
+//! The live state of the fleet, with the journal entries and the Sites that have yet to be recorded.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -21,7 +21,7 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Index {
     state: Mutex<State>,
-    /// By the name of the observer.
+    /// The unrecorded journal entries, by the name of the observer.
     inboxes: Mutex<HashMap<String, Inbox>>,
     /// Wakes the recorder.
     pub(crate) changed: Notify,
@@ -41,13 +41,13 @@ pub(crate) struct State {
     unrecorded: BTreeSet<String>,
     /// Counts the changes to anything that a page shows.
     revision: u64,
-    /// The last of those that concerned every page.
+    /// The revision of the last change that affected every page.
     revision_of_all: u64,
     revision_of_site: HashMap<String, u64>,
 }
 
 impl State {
-    /// Whether the index is as the API server has it.
+    /// Whether every watch is in sync with the API server.
     pub(crate) fn is_in_step(&self) -> bool {
         self.has_loaded && self.behind.is_empty()
     }
@@ -67,7 +67,7 @@ impl State {
         sites.iter().filter_map(|site| self.revision_of_site.get(site)).copied().fold(self.revision_of_all, u64::max)
     }
 
-    /// Has open pages about this Site, or with None about any, load again.
+    /// Makes the open pages about this Site reload. With None, every page reloads.
     pub(crate) fn refresh_pages(&mut self, site: Option<&str>) {
         self.revision += 1;
         match site.filter(|site| self.fleet.site(site).is_some()) {
@@ -172,7 +172,8 @@ impl Index {
         }
     }
 
-    /// `object` is None for one that is gone, and otherwise holds its report if it has one.
+    /// Puts an observer's new journal entries into its inbox. `object` is None if the object was deleted, and
+    /// `Some(None)` if it has no report.
     fn receive(&self, key: &ObjectKey, object: Option<Option<&Report>>) {
         match object {
             Some(Some(report)) => self.inboxes().entry(key.to_string()).or_default().receive(&report.journal),
@@ -181,7 +182,7 @@ impl Index {
         }
     }
 
-    /// Drops each observer's entries up to the position at which the database stands.
+    /// Drops each observer's entries up to the position that the database has recorded.
     pub(crate) fn acknowledge(&self, positions: impl IntoIterator<Item = (String, Position)>) {
         let mut inboxes = self.inboxes();
         for (observer, position) in positions {
@@ -193,7 +194,8 @@ impl Index {
         self.inboxes().values().map(|inbox| inbox.entries().len()).sum()
     }
 
-    /// A Site as it stands. The reports are merged after the lock is given back, so a large Site holds nobody up.
+    /// The current view of a Site. The reports are merged after the lock is released, so that a large Site blocks no
+    /// other request.
     pub(crate) fn view(&self, site: &str) -> LanView {
         let snapshot = self.lock().fleet.snapshot(&LanId::Site(site.to_owned()));
         snapshot.merge(arpscope_api::now())
@@ -215,7 +217,7 @@ impl Index {
     /// A copy of all that the recorder needs to know of a Site.
     pub(crate) fn observe(&self, site: &str, now: i64) -> Observed {
         let lan_id = LanId::Site(site.to_owned());
-        // The journals and the reports must be of one moment.
+        // Read the journals and the reports under one lock, so that they are consistent.
         let state = self.lock();
         let snapshot = state.fleet.snapshot(&lan_id);
         let journal = |(_, observer)| self.journal_of(observer, state.is_controller_down(), now);
@@ -260,7 +262,7 @@ impl Index {
     }
 }
 
-/// Files each Device's row under the MACs that are wholly its own. A repeater's MAC keeps its own row.
+/// Groups the Devices' rows by the MACs that belong wholly to a Device. A repeater's MAC keeps its own row.
 fn device_rows_by_mac(view: &LanView) -> BTreeMap<Mac, Vec<MachineView>> {
     let mut rows: BTreeMap<Mac, Vec<MachineView>> = BTreeMap::new();
     for device in view.devices() {

@@ -84,7 +84,8 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_signal().context("cannot listen for signals")?;
     let store = Store::new(&args.database, args.retention)?;
     let mut cluster = kube::Config::infer().await.context("cannot find a cluster: set $KUBECONFIG, or run in a pod")?;
-    // It runs near the API server, and a person who waits for a page is better told than kept waiting.
+    // The console runs near the API server, so compression gains nothing. Retries are off because a person who waits
+    // for a page is better served by an error than by a delay.
     (cluster.disable_compression, cluster.default_retry) = (true, false);
     let namespace = args.namespace.unwrap_or_else(|| cluster.default_namespace.clone());
     let kube = arpscope_api::connect(cluster).context("cannot set up a client for the cluster")?;

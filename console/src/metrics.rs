@@ -1,4 +1,4 @@
-//! What the console tells Prometheus and the kubelet. It names no Site, because anyone may read it.
+//! Metrics for Prometheus, and health checks for the kubelet. No metric names a Site, because anyone may read them.
 
 use std::sync::Arc;
 
@@ -64,7 +64,7 @@ impl Health for Metrics {
         Ok(())
     }
 
-    /// Without its database or the API server it stays ready, because its pages then say what is wrong.
+    /// The console stays ready without its database or the API server, because its pages then say what is wrong.
     fn ready(&self) -> Result<(), &'static str> {
         if self.index.lock().has_loaded { Ok(()) } else { Err("the fleet is still being read") }
     }

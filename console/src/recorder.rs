@@ -1,4 +1,5 @@
-//! The loop that writes history. It holds nothing that matters: after any failure it starts again from the database.
+//! The loop that writes history. The loop keeps no essential state: after any failure it starts again from the
+//! database.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,11 +18,12 @@ use crate::{
     store::{Store, Writer},
 };
 
-/// One transaction takes Sites until it has so many machines and entries. That bounds memory, and the wait of a page.
+/// Sites are added to a transaction until it has this many machines and entries. That bounds both memory and how long a
+/// page may have to wait.
 const BATCH: usize = 1000;
-/// Seconds between marks of being alive.
+/// Seconds between the heartbeats that the recorder writes to the database.
 const MARK_INTERVAL: i64 = 60;
-/// Lets a burst gather into few transactions.
+/// The pause between passes, which lets a burst of changes share a few transactions.
 const PAUSE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -76,7 +78,7 @@ struct Recorder<'a> {
     writer: Writer,
     /// When a console last had everything recorded.
     marked_at: Option<i64>,
-    /// The Sites to look at again though nothing changes, and when.
+    /// The Sites that need another pass even if nothing changes, each with the time at which that is due.
     due: BTreeMap<String, i64>,
 }
 
@@ -89,7 +91,7 @@ impl Recorder<'_> {
                 continue;
             }
             let began = now();
-            // An agent with no journal tells only how things stand, so what it saw in the meantime is lost.
+            // An agent with no journal reports only the current state, so what it saw while no console ran is lost.
             let blind = self.marked_at.filter(|at| began - at > 2 * MARK_INTERVAL).map(|at| at..began);
             let mut sites = self.index.lock().take_unrecorded();
             sites.extend(self.due.extract_if(.., |_, at| *at <= began).map(|(site, _)| site));
@@ -98,7 +100,7 @@ impl Recorder<'_> {
                 sites.extend(self.index.lock().fleet.sites().map(|(name, _)| name.to_owned()));
             }
             self.record(sites, blind).await?;
-            // A full disk can still be read, so after trouble only a write shows that it is over.
+            // A database on a full disk can still be read, so only a successful write shows that the trouble is over.
             let had_trouble = self.index.lock().database_trouble.is_some();
             if had_trouble || self.marked_at.is_none_or(|at| (began - at).abs() >= MARK_INTERVAL) {
                 self.writer.mark_alive(began).await?;

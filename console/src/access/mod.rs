@@ -22,10 +22,11 @@ pub(crate) use self::{
 };
 use crate::{index::Index, store::Store};
 
-/// How long an answer of the API server is relied on, and so how long a revoked token or right may still work.
+/// How long an answer from the API server is cached. A revoked token or permission may still work for this long.
 const RELIED_ON: Duration = Duration::from_secs(10);
-/// RBAC can't be asked which Sites someone may see, only whether they may see one. For a person who may not see all,
-/// every Site is asked about again no faster than this many a second. Those that they may see are checked as usual.
+/// Limits surveys, in Sites a second. RBAC can't list the Sites that someone may see, so for a person who may not see
+/// them all, a survey asks about every Site in turn. Between surveys, only the Sites that they could already see are
+/// checked again.
 const SURVEY_RATE: u32 = 5;
 /// The most credentials whose answers are kept.
 const MAX_CACHED: usize = 1024;
@@ -50,7 +51,7 @@ impl Scope {
     }
 }
 
-/// Someone, as RBAC knows them.
+/// A user's identity, as RBAC knows it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct User {
     pub(crate) name: String,
@@ -59,7 +60,7 @@ pub(crate) struct User {
     extra: Option<std::collections::BTreeMap<String, Vec<String>>>,
 }
 
-/// What a request proves.
+/// The proof of identity that comes with a request.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Credential {
     /// A bearer token, for the API server to check.
@@ -70,12 +71,12 @@ pub(crate) enum Credential {
 
 #[derive(Debug)]
 pub(crate) struct Viewer {
-    /// None on the local port.
+    /// The signed-in user. None on the local port, which has no sign-in.
     pub(crate) user: Option<User>,
     pub(crate) scope: Scope,
 }
 
-/// What was last found out about a credential.
+/// The cached result of checking a credential.
 struct Verdict {
     viewer: Arc<Viewer>,
     checked: Instant,
@@ -83,7 +84,7 @@ struct Verdict {
     surveyed: Instant,
 }
 
-/// Its lock makes simultaneous requests share one look-up.
+/// One credential's place in the cache. The lock makes simultaneous requests share one look-up.
 type Slot = Arc<tokio::sync::Mutex<Option<Verdict>>>;
 
 pub(crate) struct Access {
@@ -110,7 +111,8 @@ impl Access {
         slot
     }
 
-    /// None for a token that the API server does not accept. An error means that it could not be asked.
+    /// Finds who a credential belongs to, and what they may see. None for a token that the API server does not accept.
+    /// An error means that the API server could not be asked.
     pub(crate) async fn viewer(&self, credential: &Credential) -> anyhow::Result<Option<Arc<Viewer>>> {
         let slot = self.slot(credential);
         let mut verdict = slot.lock().await;
@@ -127,14 +129,14 @@ impl Access {
         };
         let (scope, surveyed) = self.scope(&user, verdict.as_ref()).await?;
         let viewer = Arc::new(Viewer { user: Some(user), scope });
-        // Before the fleet is read there are no Sites to ask about.
+        // Don't cache the result before the fleet has been read, since there were no Sites to ask about.
         if self.index.lock().has_loaded {
             *verdict = Some(Verdict { viewer: viewer.clone(), checked: Instant::now(), surveyed });
         }
         Ok(Some(viewer))
     }
 
-    /// It also gives the time at which every Site was last asked about.
+    /// The Sites that a user may see, and the time at which every Site was last asked about.
     async fn scope(&self, user: &User, last: Option<&Verdict>) -> anyhow::Result<(Scope, Instant)> {
         if self.reviewer.may_see(user, None).await? {
             return Ok((Scope::All, Instant::now()));
@@ -148,7 +150,7 @@ impl Access {
         Ok((Scope::Sites(self.reviewer.visible(user, candidates).await?), surveyed))
     }
 
-    /// Whether a viewer may do this to a Device, or with no name create one.
+    /// Whether a viewer may apply `verb` to the named Device. `name` is None when creating one.
     pub(crate) async fn may_write(
         &self,
         viewer: &Viewer,

@@ -18,7 +18,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::User;
 
-/// Anyone can begin to sign in, so only so many exchanges with the provider run at once.
+/// The most exchanges with the provider at once. There is a limit because anyone can begin to sign in.
 const IN_FLIGHT: usize = 4;
 
 #[derive(Debug, clap::Args)]
@@ -64,7 +64,7 @@ pub(crate) struct OidcArgs {
 type Client =
     CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
 
-/// What the browser keeps while it is at the provider.
+/// The state of a sign-in, which the browser keeps while it visits the provider.
 #[derive(Serialize, Deserialize)]
 struct Attempt {
     state: CsrfToken,
@@ -86,7 +86,8 @@ pub(crate) struct Oidc {
 }
 
 impl Oidc {
-    /// None if no provider is named. The provider is first contacted when someone signs in.
+    /// Sets up sign-in by OIDC, or returns None if no provider is configured. The provider is first contacted when
+    /// someone signs in.
     pub(crate) fn new(args: OidcArgs) -> anyhow::Result<Option<Self>> {
         let (Some(issuer), Some(url)) = (&args.oidc_issuer, &args.url) else { return Ok(None) };
         let issuer = IssuerUrl::new(issuer.trim().to_owned()).context("--oidc-issuer is not a URL")?;
@@ -124,7 +125,8 @@ impl Oidc {
         tokio::task::spawn_blocking(work).await?
     }
 
-    /// Gives the provider's page, and what the browser must bring back from there.
+    /// Begins a sign-in. Returns the URL of the provider's page, and the encoded [`Attempt`] that the browser must
+    /// bring back.
     pub(crate) async fn begin(&self, destination: String) -> anyhow::Result<(Url, String)> {
         self.exchange(|provider| {
             let (client, (challenge, verifier)) = (provider.client()?, PkceCodeChallenge::new_random_sha256());
@@ -138,7 +140,7 @@ impl Oidc {
         .await
     }
 
-    /// Gives who has signed in, and where they were going.
+    /// Completes a sign-in. Returns the user, and the page that they first asked for.
     pub(crate) async fn finish(&self, attempt: &str, state: &str, code: String) -> anyhow::Result<(User, String)> {
         let attempt = BASE64.decode(attempt).ok().and_then(|json| serde_json::from_slice::<Attempt>(&json).ok());
         let attempt = attempt.filter(|attempt| attempt.state.secret() == state);
@@ -149,7 +151,7 @@ impl Oidc {
             let tokens = request.request(&|request| provider.send(request)).context("the provider refused the code")?;
             let token = tokens.id_token().context("the provider gave no ID token")?;
             token.claims(&client.id_token_verifier(), &attempt.nonce).context("the ID token is not valid")?;
-            // The claims to use are settings, so they are read from the verified token as plain JSON.
+            // The names of the claims are configurable, so they are read from the verified token as plain JSON.
             let payload = BASE64.decode(token.to_string().split('.').nth(1).unwrap_or_default())?;
             Ok((provider.args.user(&serde_json::from_slice(&payload)?)?, attempt.destination))
         })
@@ -163,7 +165,7 @@ impl Provider {
         Ok(HttpResponse::from_parts(head, body.with_config().limit(1 << 20).read_to_vec()?))
     }
 
-    /// The provider's keys are read each time, so a new one needs no restart.
+    /// Builds a client by discovery. The provider's keys are fetched each time, so a new key needs no restart.
     fn client(&self) -> anyhow::Result<Client> {
         let metadata = CoreProviderMetadata::discover(&self.issuer, &|request| self.send(request))
             .with_context(|| format!("cannot read the settings of {}", self.issuer.as_str()))?;
@@ -182,7 +184,7 @@ impl OidcArgs {
         let is_unverified = claims["email_verified"] == false || claims["email_verified"] == "false";
         ensure!(claim != "email" || !is_unverified, "the provider has not verified the address {name}");
         let name = format!("{prefix}{name}");
-        // Names such as system:masters are the cluster's own to give.
+        // Only the cluster may give out names such as system:masters.
         let is_reserved = |name: &String| name.starts_with("system:");
         ensure!(!is_reserved(&name), "the name {name} is reserved for Kubernetes");
         let listed = match &claims[&self.oidc_groups_claim] {

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::User;
 
-/// Anyone can send a token, so only so many are with the API server at once.
+/// The most token reviews at once. There is a limit because anyone can send a token.
 const TOKENS_IN_FLIGHT: usize = 8;
 const SITES_IN_FLIGHT: usize = 16;
 
@@ -80,12 +80,12 @@ impl Reviewer {
         Ok(review.status.is_some_and(|status| status.allowed))
     }
 
-    /// Whether someone may get this Site, or with None every Site.
+    /// Whether a user may get this Site. With None, whether they may get every Site.
     pub(super) async fn may_see(&self, user: &User, site: Option<&str>) -> anyhow::Result<bool> {
         self.is_allowed(user, attributes::<Site>("get", site)).await
     }
 
-    /// Those of these Sites that someone may get.
+    /// The subset of `sites` that a user may get.
     pub(super) async fn visible(&self, user: &User, sites: BTreeSet<String>) -> anyhow::Result<BTreeSet<String>> {
         let ask = async |site: String| Ok(self.may_see(user, Some(&site)).await?.then_some(site));
         let answers = stream::iter(sites).map(ask).buffer_unordered(SITES_IN_FLIGHT);

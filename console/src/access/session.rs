@@ -14,11 +14,11 @@ use ring::{
 use super::Credential;
 use crate::store::Store;
 
-/// In seconds: a long shift.
+/// How long a session lasts, in seconds. This covers a long shift.
 const LIFETIME: i64 = 12 * 3600;
 const MAX_REMEMBERED: usize = 4096;
 
-/// What the cookie holds. Each seals one message, so its nonce can be a constant.
+/// The random key that the cookie holds. A key seals only one message, so the nonce can be a constant.
 struct Key([u8; 32]);
 
 impl Key {
@@ -51,7 +51,7 @@ impl Key {
 
 pub(crate) struct Sessions {
     store: Store,
-    /// Rows that were read lately, so that people stay signed in while the database is away.
+    /// Recently read sessions by id, so that people stay signed in while the database is down.
     remembered: Mutex<LruCache<String, (String, i64)>>,
 }
 
@@ -60,7 +60,7 @@ impl Sessions {
         Self { store, remembered: Mutex::new(LruCache::new(MAX_REMEMBERED)) }
     }
 
-    /// Gives the cookie's value.
+    /// Begins a session, and returns the value for its cookie.
     pub(crate) async fn begin(&self, owner: &str, credential: &Credential, now: i64) -> anyhow::Result<String> {
         let key = Key(generate(&SystemRandom::new()).map_err(|_| anyhow!("there are no random numbers"))?.expose());
         let sealed = key.seal(credential).ok_or_else(|| anyhow!("the credential can't be sealed"))?;
@@ -68,7 +68,8 @@ impl Sessions {
         Ok(BASE64.encode(key.0))
     }
 
-    /// None for a session that has ended, or never was. With `is_store_down` it spares a known session the wait.
+    /// The credential of a cookie's session. None if the session has ended or never existed. With `is_store_down`, a
+    /// remembered session is used without waiting for the database.
     pub(crate) async fn credential(
         &self,
         cookie: &str,

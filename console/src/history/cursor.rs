@@ -1,4 +1,4 @@
-//! What is remembered of each observer: how far its journal is read, and when it did not watch.
+//! The recorder's state for one observer: how far its journal has been read, and when it was not watching.
 
 use std::ops::Range;
 
@@ -6,22 +6,23 @@ use serde::{Deserialize, Serialize};
 
 use super::Position;
 
-/// How many of the times in which it did not watch are remembered.
+/// How many blind periods are remembered. A blind period is a time in which the observer was not watching.
 const MAX_BLINDS: usize = 16;
-/// Kubernetes notices a lost node or pod within so many seconds.
+/// Kubernetes notices a lost node or pod within this many seconds.
 const NOTICED_WITHIN: i64 = 120;
 
-/// It is stored as JSON, so a new field needs a default.
+/// One observer's read position and blind periods. A cursor is stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Cursor {
-    /// None for an agent that keeps no journal.
+    /// The last journal entry that was recorded. None for an agent that keeps no journal.
     pub(crate) position: Option<Position>,
     pub(super) site: String,
-    /// All that it saw from this time on is recorded, but for `blinds`.
+    /// Everything that the observer saw from this time on is recorded, except during `blinds`.
     began: i64,
     blinds: Vec<Range<i64>>,
-    /// The last time in which nothing showed that its agent ran. It has no end while it lasts.
+    /// The start and end of the latest lapse: a period with no evidence that the agent was running. The end is None
+    /// while the lapse lasts.
     lapse: Option<(i64, Option<i64>)>,
 }
 
@@ -29,7 +30,7 @@ impl Cursor {
     /// The start of a lapse that reaches back as far as anything is known.
     pub(super) const FOR_EVER: i64 = i64::MIN;
 
-    /// For an observer that is new to a Site.
+    /// A cursor for an observer that is new to a Site.
     pub(super) fn new(site: &str, position: Option<Position>, began: i64) -> Self {
         Self { position, site: site.to_owned(), began, blinds: Vec::new(), lapse: Some((Self::FOR_EVER, None)) }
     }
@@ -41,18 +42,19 @@ impl Cursor {
         }
     }
 
-    /// Whether it may have missed nothing up to this time.
+    /// Whether the observer's recorded coverage began before `at`.
     pub(super) fn began_before(&self, at: i64) -> bool {
         self.began < at
     }
 
-    /// The parts of a time in which it did not watch.
+    /// The parts of `time` in which the observer was not watching.
     pub(super) fn unwatched(&self, time: &Range<i64>) -> impl Iterator<Item = Range<i64>> {
         let blinds = std::iter::once(i64::MIN..self.began).chain(self.blinds.iter().cloned());
         blinds.map(|blind| blind.start.max(time.start)..blind.end.min(time.end)).filter(|part| !part.is_empty())
     }
 
-    /// Nothing shows that its agent has run since this time. Lapses that follow closely are one.
+    /// Notes that there is no evidence of the agent running since `since`. A lapse that closely follows the previous
+    /// one is merged with it.
     pub(super) fn begin_lapse(&mut self, since: i64) {
         let goes_on = self.lapse.filter(|(_, end)| end.is_none_or(|end| since <= end + NOTICED_WITHIN));
         self.lapse = Some((goes_on.map_or(since, |(start, _)| start.min(since)), None));
@@ -64,8 +66,8 @@ impl Cursor {
         }
     }
 
-    /// The earliest that an agent can have stopped, if it started again at this time. The agent itself knows only when
-    /// it last wrote something, which on a quiet LAN may be days earlier.
+    /// The earliest time at which the agent can have stopped, given that it started again at `restarted`. The agent
+    /// itself knows only when it last wrote something, which on a quiet LAN may be days earlier.
     pub(super) fn earliest_stop(&self, restarted: i64) -> i64 {
         let lapse = self.lapse.filter(|(_, end)| end.is_none_or(|end| restarted - end <= NOTICED_WITHIN));
         lapse.map_or(restarted, |(start, _)| start.min(restarted)).saturating_sub(NOTICED_WITHIN)

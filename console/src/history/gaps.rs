@@ -1,4 +1,4 @@
-//! Time that nobody observed.
+//! Recording gaps: periods in which no observer was watching a machine.
 
 use std::ops::Range;
 
@@ -8,19 +8,19 @@ use arpscope_notation::Mac;
 
 use super::{Ledger, Observed, ObserverJournal, record::OpenGap};
 
-/// A time in which one observer saw nothing, or of which its entries are lost.
+/// A period in which one observer saw nothing, or for which its journal entries were lost.
 pub(super) struct Blind<'a> {
     pub(super) observer: &'a ObserverJournal,
     pub(super) time: Range<i64>,
-    /// None for all of them.
+    /// The segment that was not watched. None means all of the observer's segments.
     pub(super) segment: Option<&'a str>,
 }
 
-/// Stores each time as a gap for the observer's machines, as far as no other observer watched them.
+/// Stores each blind period as a gap for the observer's machines, except for the parts that another observer covered.
 pub(super) fn add(ledger: &mut Ledger, observed: &Observed, mut blinds: Vec<Blind<'_>>, now: i64) {
     blinds.sort_by_key(|blind| blind.time.end);
     for Blind { observer, time, segment } in blinds {
-        // Lost entries may share one second, and must still show.
+        // Lost entries may all fall within one second. Make the gap at least a second long, so that it still shows.
         let time = time.start.min(time.end - 1).min(now - 1)..time.end.min(now);
         let segments = observer.segments.iter().filter(|(key, _)| segment.is_none_or(|segment| segment == *key));
         for &mac in segments.flat_map(|(_, macs)| macs) {
@@ -29,7 +29,7 @@ pub(super) fn add(ledger: &mut Ledger, observed: &Observed, mut blinds: Vec<Blin
             let mut unwatched = vec![time.clone()];
             for cursor in watching.filter_map(|other| ledger.cursors.get(&other.name)) {
                 unwatched = unwatched.iter().flat_map(|time| cursor.unwatched(time)).collect();
-                // Blinds may overlap, and their parts must not multiply.
+                // Blind periods may overlap, so remove duplicates before they multiply.
                 unwatched.sort_by_key(|time| (time.start, time.end));
                 unwatched.dedup();
             }
@@ -55,7 +55,7 @@ fn store(ledger: &mut Ledger, mac: Mac, time: Range<i64>) -> bool {
     is_in_its_life
 }
 
-/// Puts one change into the Site's feed, however many machines and observers the time concerns.
+/// Adds one Unobserved event to the Site's feed, however many machines and observers the period affects.
 fn announce(ledger: &mut Ledger, time: Range<i64>) {
     if time.start >= ledger.site.unobserved_until {
         ledger.site.unobserved_until = time.end;
@@ -66,12 +66,12 @@ fn announce(ledger: &mut Ledger, time: Range<i64>) {
     }
 }
 
-/// Opens a gap for each machine that has dropped out of sight, and closes that of each that is in sight again.
+/// Opens a gap for each machine that is no longer observed, and closes the gap of each machine that is observed again.
 pub(super) fn follow(ledger: &mut Ledger, observed: &Observed, now: i64) {
     for mac in ledger.machines.keys().copied().collect::<Vec<_>>() {
         let absent_since = ledger.machine(mac).absent_since;
         let is_heard_of = |listed: &&MachineView| match listed.since {
-            // Only a node that was lost before the machine went still lists it.
+            // Ignore a stale listing from a node that was lost before the machine went offline.
             Some(since) if listed.profile.state == State::Unknown => absent_since.is_none_or(|gone| gone < since),
             since => since.is_some() || listed.profile.state.is_present(),
         };
@@ -99,7 +99,7 @@ fn close(ledger: &mut Ledger, observed: &Observed, listed: &MachineView, now: i6
     let Some(OpenGap { since, awaited }) = ledger.machine(listed.mac).gap.take() else { return };
     let keeps_journal = |name: &String| ledger.cursors.get(name).is_some_and(|cursor| cursor.position.is_some());
     let has_returned = |observer: &ObserverJournal| observer.is_current && awaited.contains(&observer.name);
-    // Its journal tells of any time in which it did not watch.
+    // No gap is stored here: the returned observer's journal reports any period in which it was not watching.
     if observed.observers.iter().any(|observer| has_returned(observer) && keeps_journal(&observer.name)) {
         return;
     }
@@ -109,10 +109,11 @@ fn close(ledger: &mut Ledger, observed: &Observed, listed: &MachineView, now: i6
     }
 }
 
-/// No agent lists the machine any more. One that had gone stays gone while the Site is watched, since it would be heard.
+/// Handles a machine that no agent lists any more. An offline machine stays offline while the Site is watched, since
+/// its return would be heard.
 fn forget(ledger: &mut Ledger, observed: &Observed, mac: Mac, now: i64) {
     let is_watched = observed.observers.iter().any(|observer| observer.is_current);
-    // The controller says so of a Device that was asked for.
+    // The controller marks a Device as Offline if it was probed for and did not answer.
     let is_missed = observed.machines.get(&mac).is_some_and(|listed| listed.profile.state == State::Offline);
     if !is_watched || (ledger.machine(mac).absent_since.is_none() && !is_missed) {
         open(ledger, mac, now, Vec::new());

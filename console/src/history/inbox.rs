@@ -4,10 +4,11 @@ use arpscope_api::{JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Sequence};
 use arpscope_model::Event;
 use serde::{Deserialize, Serialize};
 
-/// While the database is away, an observer's entries are kept up to this many. Older ones then show as a gap.
+/// The most entries kept for one observer while the database is unavailable. Older entries are dropped, and show as a
+/// gap.
 const CAPACITY: usize = 1024;
 
-/// Names one entry. A journal that starts afresh uses its numbers again, but not at the same times.
+/// Identifies one journal entry. The time is included because a journal that starts afresh reuses its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Position {
     pub(super) number: Sequence,
@@ -17,7 +18,7 @@ pub(crate) struct Position {
 #[derive(Clone, Debug)]
 pub(crate) struct NumberedEvent {
     pub(super) position: Position,
-    /// None for one from a newer release.
+    /// The parsed entry. None if it can't be read, as when a newer release wrote it.
     pub(super) entry: Option<Event>,
 }
 
@@ -44,9 +45,9 @@ impl Inbox {
         &self.entries
     }
 
-    /// Takes what is new in a version of the journal.
+    /// Adds the entries that are new in this version of the journal.
     pub(crate) fn receive(&mut self, journal: &Journal) {
-        // An honest agent stays under the limit by itself.
+        // A well-behaved agent never exceeds this limit. Don't rely on that.
         let listed = journal.iter().skip(journal.len().saturating_sub(JOURNAL_LENGTH + JOURNAL_LANDMARKS));
         let mut at = 0;
         let listed = listed.map(|(&number, line)| {

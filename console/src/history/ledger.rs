@@ -1,7 +1,8 @@
 //! One Site's history while a pass changes it.
 //!
-//! Several nodes report the same change, a status shows it again, and a journal may arrive days late. So each step here
-//! takes effect only if it alters the record and is no older than what it alters, and only then is it a change.
+//! The same change can arrive many times: several nodes report it, a status shows it again, and a journal may be days
+//! late. So each method here takes effect only if it alters the record and is no older than what it alters. Only then
+//! is an event recorded.
 
 use std::{
     collections::BTreeMap,
@@ -21,7 +22,8 @@ const CLOCK_SLACK: i64 = 2;
 /// How many addresses' conflicts are remembered, besides those that are open.
 const MAX_CONFLICTS: usize = 512;
 
-/// What a pass adds to the tables. Each interval is keyed by its start, and has its end unless it is open.
+/// The rows that a pass adds to the tables. An interval's key ends with its start time. The value is its end time, or
+/// None while it is open.
 #[derive(Debug, Default)]
 pub(crate) struct Rows {
     pub(crate) events: Vec<Event>,
@@ -35,9 +37,10 @@ pub(crate) struct Rows {
 #[derive(Debug, Default)]
 pub(crate) struct Ledger {
     pub(crate) site: SiteRecord,
-    /// At least those that are listed, were listed, or are named by a journal entry.
+    /// The loaded records. These include every machine that is listed, was listed at the last pass, or is named by a
+    /// journal entry.
     pub(crate) machines: BTreeMap<Mac, Record>,
-    /// By the name of the observer.
+    /// The cursors, by the name of the observer.
     pub(crate) cursors: BTreeMap<String, Cursor>,
     pub(crate) rows: Rows,
 }
@@ -55,7 +58,7 @@ impl Ledger {
         self.rows.events.push_mut(Event::of_machine(at, change, mac, ip))
     }
 
-    /// Begins a machine's history, unless it has one.
+    /// Begins a machine's history, unless it has one. Returns whether the machine is new.
     pub(super) fn discover(&mut self, mac: Mac, ip: Option<IpAddr>, at: i64) -> bool {
         let is_new = self.machine(mac).first_seen.is_none();
         if is_new {
@@ -65,7 +68,7 @@ impl Ledger {
         is_new
     }
 
-    /// Has a MAC hold an address, and ends its outage.
+    /// Records that a MAC holds an address, and ends the machine's outage. Returns whether the record changed.
     fn hold(&mut self, mac: Mac, ip: Ipv4Addr, at: i64) -> bool {
         let record = self.machine(mac);
         if record.held.contains_key(&ip) || record.released.get(&ip).is_some_and(|&released| at < released) {
@@ -81,7 +84,8 @@ impl Ledger {
         true
     }
 
-    /// Takes an address from a MAC that had it until `last_heard`, as was found at `at`.
+    /// Records that a MAC held an address until `last_heard`. The loss was detected at `at`. Returns whether the record
+    /// changed.
     pub(super) fn release(&mut self, mac: Mac, ip: Ipv4Addr, last_heard: i64, at: i64) -> bool {
         let record = self.machine(mac);
         let Some(&since) = record.held.get(&ip).filter(|&&since| since <= last_heard + CLOCK_SLACK) else {
@@ -93,7 +97,7 @@ impl Ledger {
         true
     }
 
-    /// As [`Self::release`], and begins an outage if that was its last address.
+    /// Like [`Self::release`], but also begins an outage if that was the machine's last address.
     fn lose(&mut self, mac: Mac, ip: Ipv4Addr, last_heard: i64, at: i64) -> bool {
         let since = self.machine(mac).held.get(&ip).map_or(last_heard, |&held| held.max(last_heard));
         let was_released = self.release(mac, ip, last_heard, at);
@@ -108,7 +112,7 @@ impl Ledger {
         let record = self.machine(mac);
         let (was_seen, absent_since) = (record.first_seen.is_some(), record.absent_since);
         let is_back = absent_since.is_some() || record.released.contains_key(&ip);
-        // One that had dropped out of sight was never said to have gone.
+        // A machine that dropped out of sight got no offline event, so its return gets no online event.
         let was_lost_from_sight = record.is_out_of_sight() && is_back;
         if self.hold(mac, ip, at) && was_seen && !was_lost_from_sight {
             let change = if is_back { Change::DeviceOnline } else { Change::DeviceDiscovered };
@@ -133,7 +137,7 @@ impl Ledger {
         }
     }
 
-    /// A machine is heard, though it answers for no address that is watched.
+    /// Records that a machine was heard, though it answers for no watched address.
     pub(super) fn overhear(&mut self, mac: Mac, ip: Option<IpAddr>, at: i64) {
         self.discover(mac, ip, at);
         if let Some(since) = self.machine(mac).absent_since.take() {
@@ -150,7 +154,8 @@ impl Ledger {
         }
     }
 
-    /// `last_heard` is the former holder's, or None if some node still hears that.
+    /// Records that an address passed from the MAC `from` to `mac`. `last_heard` is when `from` was last heard, or None
+    /// if some node still hears it.
     pub(super) fn change_mac(&mut self, ip: Ipv4Addr, from: Mac, mac: Mac, last_heard: Option<i64>, at: i64) {
         let has_left = last_heard.is_some_and(|last_heard| self.lose(from, ip, last_heard, at));
         if self.hold(mac, ip, at) || (has_left && self.machine(mac).took != Some((ip, from))) {
@@ -198,7 +203,7 @@ impl Ledger {
         }
     }
 
-    /// Takes a machine's name or firmware. The first that a machine gives is no change.
+    /// Records a machine's name or firmware. The first value that a machine gives is stored without an event.
     pub(super) fn say(&mut self, mac: Mac, fact: Fact, new: &Label, at: i64) {
         let record = self.machine(mac);
         let (change, last): (fn(NewValue) -> Change, _) = match fact {
@@ -219,7 +224,7 @@ impl Ledger {
         self.note(at, change(NewValue { old: Some(old), new: new.clone() }), mac, ip);
     }
 
-    /// Has a MAC belong to this Device, or to none.
+    /// Records which Device a MAC belongs to, if any.
     pub(super) fn link(&mut self, mac: Mac, device: Option<String>, at: i64) {
         let record = self.machines.entry(mac).or_default();
         if record.link.as_ref().map(|(device, _)| device) == device.as_ref() {

@@ -1,4 +1,4 @@
-//! Bringing one Site's history up to date: first its journals in order of time, and then what its reports show.
+//! One recording pass over a Site: replay the journals in time order, and then reconcile with the current reports.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,7 +17,7 @@ use super::{
     reconcile::reconcile,
 };
 
-/// What shows that an agent runs. Only a running controller can show that, and only of a pod.
+/// The evidence that an agent is running. Only a running controller can confirm that, and only for an agent in a pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Liveness {
     Vouched,
@@ -35,7 +35,7 @@ pub(crate) struct ObserverJournal {
     pub(crate) is_uploading: bool,
     /// The MACs that the report lists, by the key of their segment.
     pub(crate) segments: BTreeMap<String, BTreeSet<Mac>>,
-    /// At least the entries that are not yet recorded.
+    /// The journal's entries, including all that are not yet recorded.
     pub(crate) entries: Vec<NumberedEvent>,
 }
 
@@ -45,7 +45,7 @@ impl ObserverJournal {
     }
 }
 
-/// A Site at one moment.
+/// A snapshot of a Site's journals and reports.
 #[derive(Debug, Default)]
 pub(crate) struct Observed {
     pub(crate) site: String,
@@ -55,7 +55,7 @@ pub(crate) struct Observed {
     pub(crate) devices: BTreeMap<Mac, Vec<MachineView>>,
     /// For how many seconds a node may go on listing a machine that has gone.
     pub(crate) offline_within: i64,
-    /// When the same reports will say something else.
+    /// When the merged view will change through the passing of time alone, with no new report.
     pub(crate) changes_at: Option<i64>,
 }
 
@@ -71,15 +71,16 @@ impl Observed {
         self.machines.get(&mac)?.at(ip)
     }
 
-    /// Whether some node has heard a binding all through this time. One node's loss of it is then no outage.
+    /// Whether some node has heard a binding without a break since before `at`. If so, another node's loss of the
+    /// binding is not an outage.
     fn is_heard_through(&self, mac: Mac, ip: Ipv4Addr, at: i64) -> bool {
         self.binding(mac, ip).is_some_and(|bound| bound.state.is_present() && bound.since < at)
     }
 }
 
-/// Adds to the ledger what has happened. `blind` is a time in which no console recorded.
+/// Adds what has happened to the ledger. `blind` is a period in which no console was recording.
 ///
-/// Returns the time at which to run again though nothing changes.
+/// Returns the time at which to run again even if nothing changes.
 pub(crate) fn record(ledger: &mut Ledger, observed: &Observed, blind: Option<Range<i64>>, now: i64) -> Option<i64> {
     let (mut entries, mut blinds) = (Vec::new(), Vec::new());
     for observer in &observed.observers {
@@ -89,7 +90,8 @@ pub(crate) fn record(ledger: &mut Ledger, observed: &Observed, blind: Option<Ran
         if is_new {
             *cursor = Cursor::new(&observed.site, cursor.position, began);
         }
-        // A node that is new to the Site may have been elsewhere, and what it saw there is not this Site's to read.
+        // A node that is new to the Site may have come from another. What it saw there must stay out of this Site's
+        // history.
         let belongs = |entry: &Event| !is_new || entry.macs().all(|mac| observed.machines.contains_key(&mac));
         match observer.liveness {
             Liveness::Vouched => {}
@@ -135,7 +137,8 @@ struct Replay<'a> {
     ledger: &'a mut Ledger,
     observed: &'a Observed,
     now: i64,
-    /// A first sweep has one entry for all that it found.
+    /// When the earliest first sweep in this replay ended. Such a sweep has one journal entry for all the machines that
+    /// it found.
     first_sweep: Option<i64>,
 }
 
@@ -201,8 +204,8 @@ impl Replay<'_> {
         }
     }
 
-    /// The address that a machine took between when it was last heard at `former` and when it was missed there, with the
-    /// time. No agent calls that a move if each watches only one of the two.
+    /// The new address that a machine took during `silence`, which runs from when it was last heard at `former` to when
+    /// it was missed there. If different agents watch the two addresses, neither reports that as a move.
     fn next_address(&self, mac: Mac, former: Ipv4Addr, silence: RangeInclusive<i64>) -> Option<HeldAddress> {
         let listed = self.observed.machines.get(&mac).filter(|_| self.ledger.holds(mac, former))?;
         listed

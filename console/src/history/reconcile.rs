@@ -1,5 +1,5 @@
-//! Recording what the reports show and no journal told: a first sweep's finds, an older agent's changes, and the
-//! outcome of entries that were lost.
+//! Recording changes that the reports show but no journal contains: the machines that a first sweep found, changes seen
+//! by an older agent with no journal, and the outcome of lost entries.
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
@@ -9,26 +9,29 @@ use arpscope_notation::Mac;
 
 use super::{Ledger, Observed, gaps};
 
-/// A report that is older than a recorded change is most likely about to catch up. It is believed once it has stood for
-/// this many seconds more than a node needs to notice a loss.
+/// A report that contradicts a later recorded change is most likely about to catch up. The report is believed only once
+/// it has stood for this many seconds longer than a node needs to notice a loss.
 const PATIENCE: i64 = 120;
 
-/// An agent lists a machine's new address at once, and takes less than so many seconds to find whether it has moved.
+/// An agent lists a machine's new address at once, and then verifies within this many seconds whether the machine has
+/// left its old one.
 const VERIFICATION: i64 = 15;
 
 struct Reconciler<'a> {
     ledger: &'a mut Ledger,
-    /// Each address's bindings.
+    /// The bindings of each address, with their machines.
     addresses: BTreeMap<Ipv4Addr, Vec<(&'a MachineView, &'a HeldAddress)>>,
     now: i64,
-    /// Reports are believed whatever their times.
+    /// Whether a dispute has outlasted [`PATIENCE`], so that reports are believed even if they are older than the
+    /// history.
     is_out_of_patience: bool,
     has_dispute: bool,
-    /// When the first verification that is awaited will be over.
+    /// When the earliest pending verification of a new address will be over.
     verified_at: Option<i64>,
 }
 
-/// Returns the time at which a dispute or a new address must be looked at again.
+/// Brings the ledger into line with the reports. Returns the time at which a dispute or a new address must be looked at
+/// again.
 pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> Option<i64> {
     let deadline = |since: i64| since + observed.offline_within + PATIENCE;
     let is_out_of_patience = ledger.site.disputed_since.is_some_and(|since| deadline(since) <= now);
@@ -40,7 +43,7 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> O
     }
     let mut reconciler =
         Reconciler { ledger, addresses, now, is_out_of_patience, has_dispute: false, verified_at: None };
-    // Half a report lacks machines, and its journal comes last.
+    // Skip a partly uploaded report: it lacks some machines, and its journal is uploaded last.
     if !observed.observers.iter().any(|observer| observer.is_current && observer.is_uploading) {
         for listed in observed.machines.values() {
             reconciler.arrivals(listed);
@@ -61,7 +64,8 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> O
 }
 
 impl Reconciler<'_> {
-    /// The time to record for a state that is reported from `since`, where the history last changed at `recorded`.
+    /// The time to record for a state that is reported from `since`, given that the history last changed at `recorded`.
+    /// None if the report is older than the history and is not yet believed.
     fn believe(&mut self, since: i64, recorded: Option<i64>) -> Option<i64> {
         if recorded.is_none_or(|recorded| recorded <= since) {
             return Some(since.min(self.now));
@@ -91,7 +95,8 @@ impl Reconciler<'_> {
                 continue;
             }
             let (released, is_back) = (record.released.get(&ip).copied(), last == Some(ip));
-            // One that had only dropped out of sight may have been there all along, but is known to be only from now.
+            // A machine that dropped out of sight may have been there all along, but its presence is known only from
+            // now.
             let since = if is_back && record.is_out_of_sight() { self.now } else { bound.since };
             let Some(at) = self.believe(since, released) else { continue };
             let predecessor = self.predecessor(mac, ip, is_back);
@@ -105,7 +110,7 @@ impl Reconciler<'_> {
         }
     }
 
-    /// A machine that is silent when its history begins was there when it was last heard.
+    /// Begins the history of a machine that is already silent. The machine was present when it was last heard.
     fn begin_with_silence(&mut self, listed: &MachineView) {
         let latest = listed.bindings.iter().max_by_key(|bound| bound.since);
         match (latest, listed.last_heard) {
@@ -119,7 +124,7 @@ impl Reconciler<'_> {
         }
     }
 
-    /// The silent machine that this one takes an address from, and when that was last heard.
+    /// The silent machine from which `mac` is taking over an address, and when that machine was last heard.
     fn predecessor(&self, mac: Mac, ip: Ipv4Addr, is_back: bool) -> Option<(Mac, i64)> {
         let others = self.addresses.get(&ip)?.iter().filter(|(other, _)| other.mac != mac);
         let (other, bound) = others.max_by_key(|(_, bound)| (bound.state.is_present(), bound.since))?;
@@ -145,7 +150,8 @@ impl Reconciler<'_> {
                 _ => {}
             }
         }
-        // It was away, or out of sight, and is now listed as gone from an address that the history never had it at.
+        // The machine was away or out of sight, and is now listed as Offline at an address that the history never
+        // recorded for it.
         if let Some(since) = listed.since.filter(|_| listed.profile.state == State::Offline) {
             self.ledger.fall_silent(listed.mac, listed.last_heard.unwrap_or(since).min(self.now), self.now);
         }
@@ -174,7 +180,7 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Copies what the machine is, and records what differs.
+    /// Copies the machine's profile into its record, and records an event for what has changed.
     fn describe(&mut self, MachineView { mac, profile, bindings, .. }: &MachineView) {
         let (mac, ip) = (*mac, profile.addresses.first().copied());
         for fact in [Fact::Name, Fact::Firmware] {
@@ -200,7 +206,7 @@ impl Reconciler<'_> {
         self.ledger.link(mac, profile.device.as_ref().map(|device| device.key().to_string()), self.now);
         let record = self.ledger.machine(mac);
         let mut profile = profile.clone();
-        // These two have been recorded above, unless they are in dispute.
+        // The name and the firmware have been recorded above, unless they are in dispute.
         profile.facts.name = None;
         profile.facts.firmware = None;
         record.profile = profile.or(&record.profile);

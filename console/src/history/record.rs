@@ -1,4 +1,4 @@
-//! What the recorder remembers between passes. These are stored as JSON, so a new field needs a default.
+//! What the recorder remembers between passes. These types are stored as JSON, so a new field needs a default.
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
@@ -7,36 +7,36 @@ use arpscope_model::Label;
 use arpscope_notation::Mac;
 use serde::{Deserialize, Serialize};
 
-/// How many of the addresses that it has left a machine is still found by.
+/// How many of a machine's former addresses are kept for searches.
 const MAX_RELEASED: usize = 32;
-/// The same, for names.
+/// How many of a machine's former names are kept for searches.
 const MAX_FORMER_NAMES: usize = 4;
 
-/// Where one machine's history stands.
+/// The current state of one machine's history.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Record {
     pub(crate) profile: Profile,
-    /// None for a Device that was never heard.
+    /// When the machine was first heard. None for a Device that was never heard.
     pub(crate) first_seen: Option<i64>,
-    /// While it is in an outage, when it was last heard.
+    /// When the machine was last heard. Set only during an outage.
     pub(crate) absent_since: Option<i64>,
-    /// While nobody can tell whether it is there.
+    /// The gap in progress, while no observer can tell whether the machine is there.
     pub(crate) gap: Option<OpenGap>,
-    /// Whether an agent or the register has it.
+    /// Whether an agent's report or the register lists the machine.
     pub(crate) is_listed: bool,
-    /// The addresses that it answers for, and since when.
+    /// The addresses that the machine answers for, each with the time at which it took the address.
     pub(super) held: BTreeMap<Ipv4Addr, i64>,
-    /// Those that it no longer does, and when that was found.
+    /// The machine's former addresses, each with the time at which the loss was detected.
     pub(super) released: BTreeMap<Ipv4Addr, i64>,
-    /// The last address that it took over, and from which MAC.
+    /// The last address that the machine took over, and the MAC that had it before.
     pub(super) took: Option<(Ipv4Addr, Mac)>,
-    /// Whether it is a stray, and since when that is so.
+    /// Whether the machine is a stray, and when that last changed. The pair is part of the stored format.
     pub(super) stray: (bool, i64),
     pub(super) renamed: Option<Replaced>,
     pub(super) updated: Option<Replaced>,
     pub(super) former_names: Vec<String>,
-    /// Its Device's `namespace/name`, and since when.
+    /// The `namespace/name` of the machine's Device, and when the two were linked.
     pub(super) link: Option<(String, i64)>,
     pub(super) was_declared: bool,
     /// The rows of the Devices that claim this MAC. They take the place of the machine's own row in a search.
@@ -59,27 +59,28 @@ pub(super) struct Replaced {
 }
 
 impl Record {
-    /// When it was last known to be there. None while it is, or if it never was.
+    /// When the machine was last known to be present. None while it is present, or if it never was.
     pub(crate) fn last_heard(&self) -> Option<i64> {
         self.absent_since.or(self.gap.as_ref().map(|gap| gap.since))
     }
 
-    /// While it answers, since when it has had its addresses.
+    /// When the machine took the oldest of its current addresses. None if it holds no address.
     pub(crate) fn present_since(&self) -> Option<i64> {
         self.held.values().min().copied()
     }
 
-    /// Whether it is kept only for as long as guests are. A MAC that a Device once had is a part of that Device's history.
+    /// Whether the shorter retention for guests applies. A MAC that once belonged to a Device is part of that Device's
+    /// history, so it never counts as a guest.
     pub(crate) fn is_guest(&self) -> bool {
         self.profile.role == Role::Guest && !self.was_declared
     }
 
-    /// No agent lists it, and none said that it had gone.
+    /// Whether the machine holds no address, and yet was never reported offline.
     pub(super) fn is_out_of_sight(&self) -> bool {
         self.absent_since.is_none() && self.held.is_empty()
     }
 
-    /// When it last took or left an address.
+    /// When the machine last took or left an address.
     pub(super) fn last_change(&self) -> Option<i64> {
         self.held.values().chain(self.released.values()).max().copied()
     }
@@ -88,7 +89,7 @@ impl Record {
         self.held.contains_key(&ip) || self.released.contains_key(&ip)
     }
 
-    /// The machine as its own row, whatever claims it.
+    /// The machine's own row, even if a Device claims its MAC.
     pub(crate) fn own_row(&self, mac: Mac) -> MachineView {
         MachineView {
             mac,
@@ -111,7 +112,7 @@ impl Record {
         self.devices.iter().map(with_past).collect()
     }
 
-    /// What one of those rows is found by, with the addresses and names that the machine has had.
+    /// The search words for one of [`Self::rows`], including the machine's former addresses and names.
     pub(crate) fn words(&self, row: &MachineView) -> Words {
         let mut words = Words::of(row);
         for &ip in self.held.keys().chain(self.released.keys()) {
@@ -123,12 +124,12 @@ impl Record {
         words
     }
 
-    /// The line in which the database looks for candidates.
+    /// The text that the database matches to pick candidates for a search.
     pub(crate) fn search_line(&self, mac: Mac) -> String {
         Words::line(&Vec::from_iter(self.rows(mac).iter().map(|row| self.words(row))))
     }
 
-    /// The address that it left last.
+    /// The address that the machine left most recently.
     pub(super) fn last_released(&self) -> Option<Ipv4Addr> {
         self.released.iter().max_by_key(|&(_, at)| at).map(|(&ip, _)| ip)
     }
@@ -149,15 +150,15 @@ impl Record {
     }
 }
 
-/// Where one Site's history stands.
+/// The current state of one Site's history.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct SiteRecord {
-    /// Each address's last conflict.
+    /// The latest conflict of each address.
     pub(super) conflicts: BTreeMap<Ipv4Addr, Conflict>,
     /// The end of the last unobserved time that is in the feed.
     pub(super) unobserved_until: i64,
-    /// Since when some report has said otherwise than a later change in the history.
+    /// When the current dispute began. In a dispute, a report contradicts a later change in the history.
     pub(super) disputed_since: Option<i64>,
 }
 
@@ -165,7 +166,7 @@ pub(crate) struct SiteRecord {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Conflict {
     pub(super) is_open: bool,
-    /// When it began, or if it is over when it ended.
+    /// When the conflict began or, once it is over, when it ended.
     pub(super) at: i64,
     pub(super) macs: [Mac; 2],
 }

@@ -16,7 +16,7 @@ const IP: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 50);
 #[derive(Clone, Default)]
 struct Status {
     journal: Journal,
-    /// While the machine is away, when it was last heard.
+    /// When the machine was last heard. Set only while it is away.
     last_heard: Option<i64>,
     since: i64,
 }
@@ -28,7 +28,7 @@ struct Node {
     stored: Status,
     inbox: Inbox,
     is_stale: bool,
-    /// An agent of an earlier release.
+    /// Whether the agent is of an earlier release, which has no journal.
     keeps_no_journal: bool,
 }
 
@@ -92,7 +92,7 @@ fn observe(nodes: &[Node], now: i64) -> Observed {
     }
 }
 
-/// It never acknowledges, as after a crash, so the ledger alone must tell what is new.
+/// Runs one pass. Entries are never acknowledged, as after a crash, so the ledger alone must tell which are new.
 fn pass(ledger: &mut Ledger, nodes: &[Node], now: i64) -> Option<i64> {
     record(ledger, &observe(nodes, now), None, now)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rangemap::RangeMap;
 
-/// A stored stretch of time. It has no end while it lasts.
+/// A stored period of time. `until` is None while the period lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Interval {
     pub(crate) since: i64,
@@ -16,13 +16,13 @@ impl Interval {
         self.since..self.until.unwrap_or(i64::MAX)
     }
 
-    /// How long it lasted, or has so far.
+    /// The interval's length in seconds, up to `now` if it is still open.
     pub(crate) fn seconds(self, now: i64) -> i64 {
         self.until.unwrap_or(now) - self.since
     }
 }
 
-/// In the order in which one MAC's phase overrules another's, for a Device that has several.
+/// Whether a machine was there. If a Device's MACs disagree, the later variant wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Availability {
     Absent,
@@ -30,7 +30,7 @@ pub(crate) enum Availability {
     Present,
 }
 
-/// What is stored of one MAC.
+/// The stored history of one MAC.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Life {
     pub(crate) first_seen: i64,
@@ -38,17 +38,17 @@ pub(crate) struct Life {
     pub(crate) gaps: Vec<Interval>,
 }
 
-/// A time away, with no unobserved time at its ends.
+/// A period of absence. Unobserved time at either end is trimmed off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Outage {
     pub(crate) time: Interval,
-    /// How long it was seen to be away.
+    /// For how many seconds the machine was observed to be away.
     pub(crate) seconds: i64,
-    /// How long, within it, nobody could tell.
+    /// For how many seconds within the outage nobody was watching.
     pub(crate) unobserved_seconds: i64,
 }
 
-/// A phase for each second from when something was first seen. The last phase has no end.
+/// The availability of a machine or a Device at each second since it was first seen. The last range has no end.
 #[derive(Debug, Default)]
 pub(crate) struct Timeline(RangeMap<i64, Availability>);
 
@@ -70,10 +70,12 @@ impl Timeline {
         timeline
     }
 
-    /// From each of a Device's MACs, with the time for which it was the Device's, earliest first.
+    /// Builds a Device's timeline from its MACs. `macs` gives the period in which each MAC belonged to the Device,
+    /// earliest first.
     ///
-    /// The first MACs bring their whole past. A later one counts from when it was declared, or from when it arrived if the
-    /// Device was away by then, since a replacement is usually plugged in first.
+    /// The Device's first MACs contribute their whole past. A later MAC counts from when it was declared. If the Device
+    /// was already away when that MAC arrived, it counts from its arrival, since a replacement is usually plugged in
+    /// before it is declared.
     pub(crate) fn of_device(macs: &[(Interval, Life)]) -> Self {
         let mut device = Self::default();
         for (link, life) in macs {
@@ -103,7 +105,7 @@ impl Timeline {
         }
     }
 
-    /// Its phases, cut to a window.
+    /// The timeline's ranges, clipped to a window.
     pub(crate) fn within(&self, window: Range<i64>) -> impl Iterator<Item = (Range<i64>, Availability)> {
         let (start, end) = (window.start, window.end);
         let cut =
@@ -111,7 +113,8 @@ impl Timeline {
         cut.filter(|(time, _)| !time.is_empty())
     }
 
-    /// The share of the observed part of a window for which it was there. None if no part was observed.
+    /// The fraction of a window's observed time in which the machine was present. None if no part of the window was
+    /// observed.
     pub(crate) fn availability(&self, window: Range<i64>) -> Option<f64> {
         let seconds = |wanted: Availability| -> i64 {
             self.within(window.clone())
@@ -123,7 +126,7 @@ impl Timeline {
         (present + absent > 0).then(|| present as f64 / (present + absent) as f64)
     }
 
-    /// The latest first.
+    /// The outages, latest first.
     pub(crate) fn outages(&self, now: i64) -> Vec<Outage> {
         let phases: Vec<_> = self.0.iter().collect();
         let silences = phases.split(|&(_, &phase)| phase == Availability::Present).filter_map(|silence| {

@@ -20,7 +20,7 @@ pub(crate) struct Recorded {
     pub(crate) event: Event,
     /// What the machine is called now.
     pub(crate) title: Option<String>,
-    /// The same, for the event's other MAC.
+    /// What the machine with the event's other MAC is called now.
     pub(crate) other_title: Option<String>,
     pub(crate) is_of_guest: bool,
 }
@@ -65,18 +65,19 @@ fn read_change(row: &AnyRow) -> anyhow::Result<Change> {
 
 #[derive(Debug, Default)]
 pub(crate) struct ChangeFilter {
-    /// A change concerns both of the MACs that it names.
+    /// Keeps the changes that name one of these MACs, as either the main MAC or the other one.
     pub(crate) macs: Option<Vec<Mac>>,
-    /// The same holds for its addresses.
+    /// Keeps the changes that name this address, as either the main address or the other one.
     pub(crate) ip: Option<IpAddr>,
     pub(crate) kind: Option<EventKind>,
     pub(crate) since: Option<i64>,
     pub(crate) until: Option<i64>,
-    /// The time and id of the last change of the page before.
+    /// The time and id of the last change on the previous page.
     pub(crate) after: Option<(i64, i64)>,
 }
 
-/// Keeps to the changes that have one of the values in either column. As a union, each half can use its index.
+/// Restricts a query to the changes that have one of the values in either column. The condition is a union, so that
+/// each half can use its index.
 fn naming(sql: Sql, [column, other]: [&'static str; 2], values: &[Value], scope: &Scope) -> Sql {
     let half = |sql: Sql, column| {
         sql.push("SELECT id FROM changes WHERE").push(column).push("IN").list(values.to_vec()).within(scope)
@@ -85,7 +86,7 @@ fn naming(sql: Sql, [column, other]: [&'static str; 2], values: &[Value], scope:
 }
 
 impl Store {
-    /// The latest first.
+    /// The changes that pass the filter, latest first.
     pub(crate) async fn changes(
         &self,
         scope: &Scope,

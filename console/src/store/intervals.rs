@@ -15,12 +15,12 @@ use crate::{
     history::{Interval, Life, Outage, Timeline},
 };
 
-/// A timeline is made from at most so many of the latest outages, and as many gaps.
+/// A timeline is built from at most this many of the latest outages, and as many gaps.
 const MAX_INTERVALS: usize = 20_000;
-/// A Device's history covers so many of its latest MACs.
+/// A Device's history covers at most this many of its latest MACs.
 const MAX_LINKS: i64 = 64;
 
-/// Something that lasted, for one machine.
+/// An interval or an outage, with the machine that it belongs to.
 #[derive(Clone, Debug)]
 pub(crate) struct Lasting<T> {
     pub(crate) site: String,
@@ -44,23 +44,24 @@ impl Lasting<Interval> {
 pub(crate) struct Held {
     pub(crate) machine: Stored,
     pub(crate) time: Interval,
-    /// Whether nobody watched it at the one moment that was asked about.
+    /// Whether the machine was unobserved at the time asked about. Set only if the query is for a single moment.
     pub(crate) is_unobserved: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct IntervalFilter {
     pub(crate) macs: Option<Vec<Mac>>,
-    /// Keeps those that lasted to this time or beyond.
+    /// Keeps the intervals that lasted to this time or beyond.
     pub(crate) since: Option<i64>,
-    /// Keeps those that had begun by this time.
+    /// Keeps the intervals that had begun by this time.
     pub(crate) until: Option<i64>,
-    /// The start, MAC and Site of the last one of the page before.
+    /// The start, MAC and Site of the last interval on the previous page.
     pub(crate) after: Option<(i64, Mac, String)>,
 }
 
 impl IntervalFilter {
-    /// The same test as the database makes, for a Device's outages, which are worked out from several MACs'.
+    /// Applies the filter's times as the database would. A Device's outages need this, because they are computed from
+    /// those of several MACs.
     pub(crate) fn admits(&self, time: Interval) -> bool {
         self.since.zip(time.until).is_none_or(|(since, end)| since <= end)
             && self.until.is_none_or(|until| time.since <= until)
@@ -68,20 +69,20 @@ impl IntervalFilter {
     }
 }
 
-/// What a history is of.
+/// The machine or Device whose history is asked for.
 #[derive(Clone, Debug)]
 pub(crate) enum Subject {
     Machine(Mac),
     Device(ObjectKey),
 }
 
-/// The stored gaps, and those that still last.
+/// Selects the stored gaps, and the gaps that are still open.
 const GAPS: &str = "SELECT site, mac, since, until FROM (SELECT site, mac, since, until FROM gaps UNION ALL \
     SELECT site, mac, unobserved_since, NULL FROM machines WHERE unobserved_since IS NOT NULL) AS gaps WHERE TRUE";
 const OUTAGES: &str = "SELECT site, mac, since, until FROM outages WHERE TRUE";
 
 impl Store {
-    /// The latest first.
+    /// The intervals of `table` that pass the filter, latest first.
     async fn intervals(
         &self,
         table: Sql,
@@ -93,7 +94,7 @@ impl Store {
         let mut order = "ORDER BY since DESC, mac DESC, site DESC";
         if let Some(macs) = &filter.macs {
             sql = sql.push("AND mac IN").list(macs.iter().copied());
-            // The sum keeps the planner from reading a whole Site's rows for the sake of their order.
+            // Adding 0 stops the query planner from scanning a whole Site's rows just to get them in order.
             order = "ORDER BY since + 0 DESC, mac DESC, site DESC";
         }
         if let Some((since, mac, site)) = &filter.after {
@@ -113,7 +114,7 @@ impl Store {
         self.intervals(Sql::new(GAPS), scope, filter, limit).await
     }
 
-    /// Each without the time that nobody observed.
+    /// The outages that pass the filter, latest first, with unobserved time taken out.
     pub(crate) async fn outages(
         &self,
         scope: &Scope,
@@ -132,7 +133,7 @@ impl Store {
             let gaps = gaps.get(&(site.clone(), mac)).cloned().unwrap_or_default();
             let life = Life { first_seen: what.since, outages: vec![what], gaps };
             let mut outage = Timeline::of_machine(&life).outages(now).pop()?;
-            // It was heard again within a gap that still lasts.
+            // The machine was heard again during a gap that is still open.
             if outage.time.until.is_none() && what.until.is_some() {
                 outage.time.until = what.until;
                 outage.unobserved_seconds = outage.time.seconds(now) - outage.seconds;
@@ -142,7 +143,7 @@ impl Store {
         Ok(Page { items: observed.collect(), next })
     }
 
-    /// A subject's MACs, each with the time for which it was the subject's, earliest first.
+    /// A subject's MACs, earliest first, each with the period in which it belonged to the subject.
     pub(crate) async fn macs_of(&self, site: &str, subject: &Subject) -> anyhow::Result<Vec<(Mac, Interval)>> {
         let key = match subject {
             Subject::Machine(mac) => return Ok(vec![(*mac, Interval { since: 0, until: None })]),
@@ -166,7 +167,8 @@ impl Store {
         let filter = IntervalFilter { macs: Some(macs), ..IntervalFilter::default() };
         let outages = self.intervals(Sql::new(OUTAGES), &scope, &filter, MAX_INTERVALS).await?;
         let gaps = self.gaps(&scope, &filter, MAX_INTERVALS).await?;
-        // What was not read, or is no longer kept, must not look like presence.
+        // Start the timeline after any history that was not read or has expired. That time would otherwise look like
+        // presence.
         let cut = [&outages, &gaps].map(|page| page.next.as_ref().and(page.items.last()).map(|last| last.what.since));
         let lives = links.iter().filter_map(|&(mac, link)| {
             let record = &records.iter().find(|stored| stored.mac == mac)?.record;
@@ -182,7 +184,7 @@ impl Store {
         Ok((Timeline::of_device(&lives.collect::<Vec<_>>()), records))
     }
 
-    /// Who held an address, the latest first.
+    /// The machines that held an address, latest first.
     pub(crate) async fn holders(
         &self,
         scope: &Scope,
@@ -206,7 +208,8 @@ impl Store {
         Ok(Page { items: held.collect(), next })
     }
 
-    /// The addresses that these MACs have had, each from its first time to its last, the latest first.
+    /// The addresses that these MACs have held, latest first. An address's interval runs from when it was first taken
+    /// to when it was last left.
     pub(crate) async fn addresses(
         &self,
         site: &str,

@@ -54,8 +54,9 @@ pub(crate) struct MachineFilter {
 }
 
 impl Stored {
-    /// The rows that this record adds to a list. A Device is filed under each of its MACs, and is listed under its main
-    /// one. Under another MAC, it is listed only if nothing but that MAC's past matches the search.
+    /// The rows that this record adds to a list. A Device's row is stored under each of its MACs, but is normally
+    /// listed only under its main MAC. The row is listed under another MAC if the search matches only through that
+    /// MAC's history.
     fn rows_found_by(&self, reading: Option<&Reading>) -> impl Iterator<Item = StoredRow> {
         let is_found = move |row: &MachineView| match reading {
             None => row.mac == self.mac,
@@ -70,7 +71,7 @@ impl Stored {
 }
 
 impl Writer {
-    /// Makes again the search lines that an earlier release wrote in another form.
+    /// Rebuilds the search lines that an earlier release wrote in another format.
     pub(crate) async fn renew_search_lines(&mut self) -> anyhow::Result<()> {
         let current = format!("{} %", Words::LINE_FORMAT);
         let mut after = (String::new(), String::new());
@@ -94,13 +95,13 @@ impl Writer {
     }
 }
 
-/// Finishes a query whose inner part picks keys. That part needs only an index, and not the table.
+/// Completes a query whose subquery selects keys. The subquery needs only an index, and does not read the table.
 fn records_of(keys: Sql, limit: usize) -> Sql {
     keys.push("ORDER BY site, mac").page(limit).push(") AS found JOIN machines USING (site, mac) ORDER BY site, mac")
 }
 
 impl Store {
-    /// Rows of now and of the past, in order of Site and MAC.
+    /// The rows of current and former machines, in order of Site and MAC.
     pub(crate) async fn machines(
         &self,
         scope: &Scope,
@@ -118,7 +119,7 @@ impl Store {
         Ok(Page::new(rows, limit, |last| format!("{},{},{}", last.stored.site, last.stored.mac, last.index)))
     }
 
-    /// The database picks candidates by their lines, and the search decides.
+    /// Runs a search. The database picks candidates by their search lines, and [`Search`] decides which of those match.
     async fn search(
         &self,
         keys: Sql,

@@ -29,7 +29,7 @@ pub(crate) use self::{
 };
 use crate::history::{Cursor, Position};
 
-/// Each version of the schema. One that has been released never changes: the database holds its checksum.
+/// The versions of the schema. Never change one that has been released: the database holds its checksum.
 const MIGRATIONS: [(i64, &str, &str); 1] = [(1, "history", include_str!("../../migrations/0001_history.sql"))];
 
 /// With a write-ahead log, pages are read while history is written. A power cut may then undo the last transactions,
@@ -53,15 +53,15 @@ pub(crate) struct Store {
     pub(crate) retention: Retention,
 }
 
-/// Some of a list, in order.
+/// One page of an ordered list.
 pub(crate) struct Page<T> {
     pub(crate) items: Vec<T>,
-    /// What to pass as `after` for the rest, if there is more.
+    /// The value of `after` that gives the next page, if there is one.
     pub(crate) next: Option<String>,
 }
 
 impl<T> Page<T> {
-    /// From up to one item more than `limit`.
+    /// Makes a page from up to `limit + 1` items. The extra item shows that there is a next page.
     pub(crate) fn new(mut items: Vec<T>, limit: usize, position: impl Fn(&T) -> String) -> Self {
         let has_more = items.len() > limit;
         items.truncate(limit);
@@ -74,7 +74,8 @@ impl<T> Page<T> {
 }
 
 impl Store {
-    /// It connects on first use, so that the console can start while the database is away.
+    /// Sets up the store. The connection is made on first use, so that the console can start while the database is
+    /// down.
     pub(crate) fn new(url: &str, retention: Retention) -> anyhow::Result<Self> {
         let (dialect, url, settings) = match url.trim().split_once(':') {
             Some(("postgres" | "postgresql", _)) => (Dialect::Postgres, url.trim().to_owned(), POSTGRES_SETTINGS),

@@ -1,4 +1,4 @@
-//! Deleting what is too old, a little at a time so that recording goes on.
+//! Deleting expired history, a little at a time so that recording is not held up.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use sqlx::Row;
 
 use super::{Writer, sql::Sql};
 
-/// A Site keeps the history of so many machines that no agent lists any more. A flood of forged MACs stops here.
+/// The most machines, among those that no agent lists any more, whose history a Site keeps. This bounds the damage from
+/// a flood of forged MACs.
 const MAX_FORMER_MACHINES: i64 = 20_000;
 /// The most rows that one step deletes from a table.
 const ROWS_A_STEP: i64 = 2000;
@@ -40,7 +41,8 @@ impl Retention {
     }
 }
 
-/// Each table of a machine's history, the columns that name a row, and what makes a row older than `?`.
+/// The tables of a machine's history: the table's name, its key columns, and the condition for a row to be older than
+/// `?`.
 const TABLES: [(&str, &str, &str); 4] = [
     ("changes", "id", "at < ? AND at < ?"),
     ("outages", "mac, site, since", "since < ? AND until < ?"),
@@ -84,7 +86,7 @@ impl Writer {
         Ok(has_more)
     }
 
-    /// Deletes all that is known of the first machines that a query gives, and says whether there were any.
+    /// Deletes the whole history of the first `limit` machines that a query gives. Returns whether there were any.
     async fn forget(&mut self, machines: Sql, limit: i64) -> anyhow::Result<bool> {
         let rows = machines.with("LIMIT ?", [limit]).fetch(&mut self.connection).await?;
         for row in &rows {

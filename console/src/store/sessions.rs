@@ -1,4 +1,4 @@
-//! Who is signed in. Sessions are in the database so that they outlast a restart, and hold on every replica.
+//! Stored sign-in sessions. Sessions are in the database so that they outlast a restart, and work on every replica.
 
 use sqlx::Row;
 
@@ -7,11 +7,12 @@ use super::{
     sql::{Sql, Value},
 };
 
-/// Sessions share the disk with history. A whole help desk may share one token.
+/// The most sessions for one user. There is a limit because sessions share the disk with history, and it is high
+/// because a whole help desk may share one token.
 const SESSIONS_A_USER: i64 = 100;
 
 impl Store {
-    /// It ends the owner's oldest session if they have too many.
+    /// Stores a session. If the owner has too many, their oldest session is ended.
     pub(crate) async fn add_session(
         &self,
         id: &str,

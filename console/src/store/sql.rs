@@ -1,7 +1,7 @@
 //! Building a statement whose conditions vary. sqlx's own builder writes placeholders that PostgreSQL refuses,
 //! and sea-query takes more code for these statements than this file has.
 //!
-//! Its text can only be made of constants, so every value is bound.
+//! A statement's text can only be made of constants, so every value is bound as a parameter.
 
 use std::{fmt::Write, net::IpAddr, str::FromStr, time::Duration};
 
@@ -12,7 +12,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Row, any::AnyRow};
 
 use crate::access::Scope;
 
-/// A database that says nothing for so long counts as down.
+/// A database that does not answer within this time counts as down.
 const DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
@@ -52,7 +52,7 @@ impl From<IpAddr> for Value {
 }
 
 impl Value {
-    /// PostgreSQL's text can't hold a zero byte.
+    /// A text value. Zero bytes are replaced, because PostgreSQL's text can't hold them.
     pub(super) fn text(value: Option<impl ToString>) -> Self {
         Self::Text(value.map(|value| value.to_string().replace('\0', "\u{fffd}")))
     }
@@ -60,7 +60,7 @@ impl Value {
 
 #[derive(Clone, Debug)]
 pub(super) struct Sql {
-    /// With a `?` for each value.
+    /// The statement, with a `?` for each value.
     text: String,
     values: Vec<Value>,
 }
@@ -90,7 +90,7 @@ impl Sql {
         }
     }
 
-    /// Adds values in brackets. No values give a list that holds nothing.
+    /// Adds a list of values in brackets. An empty list becomes `(NULL)`, which matches nothing.
     pub(super) fn list<V: Into<Value>>(mut self, values: impl IntoIterator<Item = V>) -> Self {
         let before = self.values.len();
         self.values.extend(values.into_iter().map(Into::into));
@@ -101,7 +101,7 @@ impl Sql {
         self
     }
 
-    /// Keeps to the Sites that someone may see.
+    /// Restricts the statement to the Sites in `scope`.
     pub(super) fn within(self, scope: &Scope) -> Self {
         match scope {
             Scope::All => self,
@@ -109,7 +109,7 @@ impl Sql {
         }
     }
 
-    /// One row more than is wanted shows whether there is a next page.
+    /// Adds a LIMIT of one row more than `limit`. The extra row shows whether there is a next page.
     pub(super) fn page(self, limit: usize) -> Self {
         self.with("LIMIT ?", [limit as i64 + 1])
     }
@@ -122,7 +122,7 @@ impl Sql {
                 .map(|(number, part)| if number == 0 { part.into() } else { format!("${number}{part}") })
                 .collect();
         }
-        // Few statements recur word for word, and a large one takes megabytes to keep.
+        // Cache only small statements. Few recur word for word, and a large one takes megabytes to keep.
         let mut query = sqlx::query(AssertSqlSafe(text)).persistent(self.values.len() < 16);
         for value in self.values {
             query = match value {
@@ -138,7 +138,7 @@ pub(super) async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> a
     tokio::time::timeout(DEADLINE, work).await.map_err(|_| anyhow!("it does not answer"))?.map_err(cause)
 }
 
-/// sqlx's errors repeat their sources.
+/// Flattens an sqlx error into one message, because its own message repeats those of its sources.
 pub(super) fn cause(error: sqlx::Error) -> anyhow::Error {
     match error {
         sqlx::Error::PoolTimedOut => anyhow!("it can't be reached"),

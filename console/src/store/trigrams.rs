@@ -1,7 +1,7 @@
-//! A short cut for searches on SQLite, which reads rows too slowly to go through a large fleet for each.
+//! A speed-up for searches on SQLite, which reads rows too slowly to scan a large fleet for every search.
 //!
-//! Its full-text index knows which machines' lines hold any three characters. That only narrows a search: `LIKE`
-//! still decides, so both databases give the same answer.
+//! SQLite's full-text index finds the machines whose search lines contain any given three characters. The index only
+//! narrows a search: `LIKE` still decides, so both databases give the same answer.
 
 use std::collections::BTreeSet;
 
@@ -9,11 +9,11 @@ use sqlx::Row;
 
 use super::{Dialect, Store, sql::Sql};
 
-/// What more machines than this may hold is so common that a scan soon fills a page.
+/// With more candidates than this the index is not used: the text is so common that a plain scan soon fills a page.
 const MAX_CANDIDATES: usize = 2000;
 
 impl Store {
-    /// Keeps a query of `machines` to those that may hold all these parts, if they are few.
+    /// Restricts a query of `machines` to the rows that may contain all these parts, if there are few such rows.
     pub(super) async fn narrow(&self, query: Sql, parts: &[String]) -> anyhow::Result<Sql> {
         let trigrams = parts.iter().flat_map(|part| (3..=part.len()).filter_map(|end| part.get(end - 3..end)));
         let quoted: BTreeSet<String> = trigrams.map(|trigram| format!("\"{trigram}\"")).collect();

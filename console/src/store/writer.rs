@@ -1,5 +1,5 @@
 //! The recorder's connection. History and the cursors that say what it covers are written in one transaction, so a
-//! crash at any moment loses nothing and doubles nothing.
+//! crash at any moment neither loses nor duplicates anything.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::history::{Cursor, Ledger, Observed, Record};
 
-/// The PostgreSQL advisory lock that the recording replica holds. It spells "arpscope".
+/// The PostgreSQL advisory lock that the recording replica holds. The number spells "arpscope" in ASCII.
 const RECORDER_LOCK: i64 = 0x6172_7073_636f_7065;
 const ROWS_A_STATEMENT: usize = 200;
 
@@ -46,9 +46,9 @@ impl Upsert {
 }
 
 impl Store {
-    /// A connection of its own, to a database that has this release's tables.
+    /// Opens a dedicated connection for the recorder, and migrates the database to this release's schema.
     pub(crate) async fn writer(&self) -> anyhow::Result<Writer> {
-        // The pool would hide why a connection fails.
+        // Try a direct connection first, because the pool would hide why a connection fails.
         in_time(AnyConnection::connect_with(&self.pool.connect_options())).await?.close().await?;
         let mut connection = self.pool.acquire().await.map_err(sql::cause)?.detach();
         self.migrate(&mut connection).await?;
@@ -57,7 +57,8 @@ impl Store {
 }
 
 impl Writer {
-    /// Whether this replica is the one that records. It stays so for as long as this connection lasts.
+    /// Tries to become the replica that records, and returns whether that worked. The replica stays the leader for as
+    /// long as this connection lasts.
     pub(crate) async fn try_lead(&mut self) -> anyhow::Result<bool> {
         if self.dialect == Dialect::Sqlite {
             return Ok(true);
@@ -92,7 +93,7 @@ impl Writer {
         rows.iter().map(|row| Ok(row.try_get("site")?)).collect()
     }
 
-    /// After an error the writer must be dropped, which rolls the transaction back.
+    /// Begins a transaction. After an error the writer must be dropped, which rolls the transaction back.
     pub(super) async fn begin(&mut self) -> anyhow::Result<()> {
         let begin = if self.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" };
         in_time(self.connection.execute(begin)).await.map(drop)
@@ -102,8 +103,7 @@ impl Writer {
         in_time(self.connection.execute("COMMIT")).await.map(drop)
     }
 
-    /// Loads these Sites' ledgers, has `record` change each, and stores what it changed. It gives the ledgers, and
-    /// whether anything was written.
+    /// Loads these Sites' ledgers, calls `record` on each, and stores what changed, all in one transaction.
     pub(crate) async fn update(
         &mut self,
         sites: &BTreeMap<String, Observed>,

@@ -6,7 +6,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-/// It becomes a page or JSON on the way out, in `guard::answer`.
+/// A request's failure. `guard::answer` turns it into a page or JSON.
 #[derive(Clone, Debug)]
 pub(super) struct Failure {
     pub(super) status: StatusCode,

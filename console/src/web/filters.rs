@@ -14,7 +14,7 @@ use crate::{
 };
 
 impl Console {
-    /// A subject's MACs, each with the time for which it was the subject's, earliest first.
+    /// A subject's MACs, earliest first, each with the period in which it belonged to the subject.
     pub(super) async fn macs_of(&self, site: &str, subject: &Subject) -> Result<Vec<(Mac, Interval)>, Failure> {
         let mut links = self.store.macs_of(site, subject).await.map_err(Failure::of_store)?;
         // History links a MAC to the first Device that claims it. Another Device with that MAC shares its history.

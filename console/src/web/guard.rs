@@ -1,4 +1,4 @@
-//! What every request passes through.
+//! The middleware that every request passes through.
 
 use std::{net::IpAddr, sync::Arc, time::Instant};
 
@@ -22,7 +22,7 @@ use super::{
 };
 use crate::access::{Credential, Scope, Viewer};
 
-/// No inline script or style can run, so a name from the LAN that escaped its escaping could still do nothing.
+/// Forbids inline scripts and styles, so that a hostile name from the LAN could do nothing even if it were not escaped.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
@@ -58,7 +58,7 @@ pub(super) async fn answer(State(console): Shared, request: Request, next: Next)
     let (status, headers) = (response.status(), response.headers_mut());
     headers.extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     if is_asset && status.is_success() {
-        // Pages name each by its digest.
+        // An asset's URL holds its digest, so browsers may cache it.
         headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("max-age=86400"));
     }
     if status == StatusCode::UNAUTHORIZED {
@@ -76,7 +76,7 @@ pub(super) async fn same_origin(request: Request, next: Next) -> Result<Response
         (None, Some(origin)) => {
             origin.split_once("://").is_some_and(|(_, host)| text(headers, header::HOST) == Some(host))
         }
-        // It is no browser, so it has no business with a browser's session.
+        // The client is not a browser, so it must not use a browser's session.
         (None, None) => sign_in::session(headers).is_none(),
     };
     if !request.method().is_safe() && !is_own {
@@ -113,7 +113,8 @@ pub(super) async fn signed_in(State(console): Shared, request: Request, next: Ne
     Err(Failure::new(StatusCode::UNAUTHORIZED, advice))
 }
 
-/// Lets anyone read, under a loopback name. A page elsewhere could otherwise point a name of its own at a forwarded port.
+/// Lets anyone read, if the Host header is a loopback name. Without that check, another website could point its own
+/// name at a forwarded port (DNS rebinding).
 pub(super) async fn on_loopback(State(console): Shared, request: Request, next: Next) -> Result<Response, Failure> {
     let host = text(request.headers(), header::HOST).and_then(|host| host.parse::<Authority>().ok());
     let is_loopback = |host: &str| {

@@ -30,7 +30,7 @@ use crate::{
 /// The largest form. A description is 2,000 characters, sent twice, and a character can take 20 bytes.
 const MAX_BODY_BYTES: usize = 128 << 10;
 
-/// What every request can use.
+/// The state that all requests share.
 pub(crate) struct Console {
     pub(crate) index: Arc<Index>,
     pub(crate) store: Store,
@@ -38,7 +38,7 @@ pub(crate) struct Console {
     pub(crate) oidc: Option<Oidc>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) kube: kube::Client,
-    /// That of the agents' pods.
+    /// The namespace of the agents' pods.
     pub(crate) namespace: String,
 }
 
@@ -48,19 +48,19 @@ fn now() -> i64 {
     arpscope_api::now().as_second()
 }
 
-/// For people who sign in.
+/// The routes of the public port, where people sign in.
 pub(crate) fn public(console: Arc<Console>) -> Router {
     let guarded = content().layer(from_fn_with_state(console.clone(), guard::signed_in));
     let health = arpscope_daemon::routes(console.metrics.clone());
     finish(guarded.merge(pages::sign_in::routes()), console).merge(health)
 }
 
-/// For whoever can reach the pod's loopback.
+/// The routes of the local port, which serves anyone who can reach the pod's loopback.
 pub(crate) fn local(console: Arc<Console>) -> Router {
     finish(content().layer(from_fn_with_state(console.clone(), guard::on_loopback)), console)
 }
 
-/// Everything that tells of the fleet.
+/// The routes that show data about the fleet.
 fn content() -> Router<Arc<Console>> {
     let not_found = async || Failure::not_found("There is nothing at this address.");
     pages::routes().nest(api::PREFIX, api::routes()).fallback(not_found)

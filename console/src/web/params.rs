@@ -38,14 +38,14 @@ impl Params {
         }
     }
 
-    /// An empty value takes the field away.
+    /// A copy with one field set. An empty value removes the field.
     pub(super) fn with(&self, name: &str, value: impl ToString) -> Self {
         let mut params = self.clone();
         params.0.insert(name.to_owned(), value.to_string());
         params
     }
 
-    /// None for a field that is absent or blank.
+    /// A field's value. None if the field is absent or blank.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
@@ -72,7 +72,8 @@ impl Params {
     }
 }
 
-/// The answer is the same for a Site that does not exist, so it tells nothing of other people's.
+/// Fails unless the viewer may see the Site. The failure is the same as for a Site that does not exist, so it reveals
+/// nothing about other people's Sites.
 pub(super) fn require_site_access(viewer: &Viewer, site: &str) -> Result<Scope, Failure> {
     if viewer.scope.includes(site) {
         return Ok(Scope::of(site));

@@ -18,7 +18,7 @@ const MAX_LIMIT: usize = 2000;
 
 /// A type that a parameter can have.
 pub(super) trait Parameter: Sized {
-    /// Completes "NAME must be".
+    /// What a valid value looks like. The text completes the sentence "NAME must be".
     fn expected() -> String;
 
     fn read(text: &str) -> Option<Self>;
@@ -125,7 +125,7 @@ fn time(text: &str, now: i64) -> Option<i64> {
     exact(text).or_else(with_plus).or_else(civil).map(Timestamp::as_second).or_else(age)
 }
 
-/// What someone typed into a search box.
+/// The text that someone typed into a search box.
 #[derive(Clone, Debug)]
 pub(super) struct Typed(pub(super) String);
 

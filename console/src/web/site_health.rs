@@ -1,4 +1,4 @@
-//! How each Site stands, from its status.
+//! The health of each Site, from its status.
 
 use std::cmp::Reverse;
 
@@ -65,7 +65,7 @@ impl SiteHealth {
         }
     }
 
-    /// In order of name.
+    /// The health of every Site in `scope`, in order of name.
     pub(super) fn all(state: &State, scope: &Scope) -> Vec<Self> {
         let sites = state.fleet.sites().filter(|(name, _)| scope.includes(name));
         sites.map(|(name, site)| Self::of(state, name, site)).collect()

@@ -17,7 +17,7 @@ use crate::{
 
 pub(in crate::web) const PREFIX: &str = "/api/v1";
 
-/// What every handler gets.
+/// The context that every handler gets.
 pub(super) struct Asked {
     pub(super) console: Arc<Console>,
     /// The Site that is asked about, or else all that the caller may see.
@@ -69,7 +69,7 @@ fn parameters<Query: JsonSchema>() -> Vec<Value> {
     schema["properties"].as_object().into_iter().flatten().map(describe).collect()
 }
 
-/// A filter with a misspelt name would otherwise give everything.
+/// Refuses a parameter that the route does not know. A filter with a misspelt name would otherwise match everything.
 fn refuse_unknown(params: &Params, known: &[String]) -> Result<(), Failure> {
     match params.names().find(|&name| known.iter().all(|known| known != name)) {
         Some(name) => Err(Failure::bad_request(format!("{} is not one of {}.", quoted(name), known.join(", ")))),

@@ -1,4 +1,4 @@
-//! The Address page: who held it, and when.
+//! The Address page: which machines held an address, and when.
 
 use std::net::Ipv4Addr;
 
@@ -48,9 +48,9 @@ struct AddressPage {
     now: i64,
     /// The time that is asked about, unless that is now.
     at: Option<i64>,
-    /// Who held it at that time.
+    /// The machines that held the address at that time.
     then: Vec<HolderRow>,
-    /// If nobody did, who last had before it.
+    /// The last holder before that time, if nobody held the address then.
     before: Option<HolderRow>,
     holders: Vec<HolderRow>,
     pager: Pager,

@@ -6,9 +6,9 @@ use arpscope_fleet::AddressMap;
 use arpscope_notation::AddressSet;
 
 const COLUMNS: u32 = 16;
-/// A larger subnet shows only so many of its blocks of 256 addresses, and only those that hold something.
+/// The most blocks of 256 addresses that are shown. A larger subnet shows only blocks that hold something.
 const MAX_BLOCKS: usize = 16;
-/// So many of the longest runs of free addresses are named.
+/// How many of the longest runs of free addresses are named.
 const MAX_FREE_RANGES: usize = 4;
 
 pub(super) struct Cell {
@@ -26,7 +26,7 @@ pub(super) struct Block {
 
 pub(super) struct Picture {
     pub(super) subnet: String,
-    /// Each usage, with its word and how many addresses have it.
+    /// The legend: each kind of usage, its label, and how many addresses have it.
     pub(super) legend: Vec<(&'static str, &'static str, u64)>,
     pub(super) blocks: Vec<Block>,
     pub(super) is_partial: bool,

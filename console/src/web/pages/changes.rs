@@ -29,7 +29,7 @@ struct ChangesPage {
 }
 
 impl Console {
-    /// The latest changes, for a part of another page. That page stands even if they can't be read.
+    /// The latest changes, for a section of another page. That page is still shown if they can't be read.
     pub(super) async fn recent_changes(
         &self,
         site: &str,

@@ -48,7 +48,8 @@ impl Format {
     }
 }
 
-/// Such as `store-12-missing-type-camera`, so that a filtered file does not pass for a whole one.
+/// The file's name, such as `store-12-missing-type-camera`. The filters are in the name, so that a filtered file does
+/// not pass for a whole one.
 fn file_stem(site: &str, params: &Params) -> String {
     let group = params.text("show").parse().ok().map(Group::name);
     let search = params.get("q").map(|typed| format!("search {typed:.40}"));

@@ -64,14 +64,14 @@ pub(super) fn values(spec: &DeviceSpec) -> Params {
 /// The result of laying what someone changed over the spec as it is now.
 pub(super) struct Merged {
     pub(super) spec: DeviceSpec,
-    /// What to show if the form must be sent again: what they typed, and elsewhere what is there now.
+    /// The values to show if the form must be sent again: the user's edits, and the stored values in the other fields.
     pub(super) values: Params,
     pub(super) invalid: Vec<(Field, String)>,
     /// The fields that someone else has changed too.
     pub(super) clashes: Vec<(Field, String)>,
 }
 
-/// `seen` is what the form showed when it was opened.
+/// Applies the user's edits to the stored spec. `seen` is what the form showed when it was opened.
 pub(super) fn merge(stored: &DeviceSpec, seen: &Params, typed: &Params) -> Merged {
     let current = values(stored);
     let mut merged = Merged { spec: stored.clone(), values: current.clone(), invalid: Vec::new(), clashes: Vec::new() };

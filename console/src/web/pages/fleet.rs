@@ -36,7 +36,7 @@ struct FleetPage {
 
 type Count = fn(&SiteHealth) -> u32;
 
-/// Each tile's value of `show`, label, shape and count.
+/// The tiles: the value of `show`, the label, the shape and the count of each.
 const TILES: [(&str, &str, &str, Count); 5] = [
     ("missing", "Missing devices", "missing", |site| site.missing),
     ("conflicts", "Address conflicts", "conflict", |site| site.conflicts),

@@ -27,7 +27,7 @@ use crate::{
 
 /// A Device's name must also serve as a Service's.
 const MAX_NAME: usize = 63;
-/// The controller writes a Device's status, which can come between a read and a write.
+/// How often a save is tried. The controller may write a Device's status between the read and the write.
 const ATTEMPTS: usize = 4;
 
 #[derive(Template)]
@@ -52,7 +52,7 @@ impl FormPage {
         let title = found.machine.as_ref().map_or_else(|| stored.mac.to_string(), wording::MachineRow::title);
         let heading = format!("{} {title}", if found.device.is_some() { "Edit" } else { "Declare" });
         Self {
-            // What is being typed must not change under the typist.
+            // Turn off live reloading, which would replace what is being typed.
             frame: Frame { revision: None, ..Frame::new(console, viewer, &heading, Some(&found.site)) },
             site: found.site.clone(),
             url: found.url(),

@@ -97,7 +97,7 @@ impl History {
         let (timeline, records) = store.timeline(site, &links, now).await.map_err(Failure::of_store)?;
         let (macs, mut outages): (Vec<Mac>, _) = (links.iter().map(|&(mac, _)| mac).collect(), timeline.outages(now));
         let first_seen = records.iter().filter_map(|stored| stored.record.first_seen).min();
-        // A life of minutes would be a sliver in each of the others.
+        // A machine that is only minutes old would be a sliver in the longer periods, so it gets a period of its own.
         let young = first_seen.filter(|&at| (now - DAY..now).contains(&at)).map(|at| ("Since first seen", now - at));
         let periods = young.into_iter().chain(PERIODS);
         Ok(Self {
@@ -120,9 +120,9 @@ impl History {
 struct MachinePage {
     frame: Frame,
     machine: MachineRow,
-    /// What the machine has said of itself.
+    /// The facts that the machine has announced about itself.
     identity: Vec<(&'static str, String)>,
-    /// What the machine's Device says, if there is one.
+    /// The fields of the machine's Device, if it has one.
     register: Option<Vec<(&'static str, String)>>,
     edit_url: Option<String>,
     history: Result<History, Failure>,

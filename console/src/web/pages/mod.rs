@@ -37,7 +37,7 @@ use crate::access::{Scope, Viewer};
 type Reader = Extension<Arc<Viewer>>;
 type Answer = Result<Response, Failure>;
 
-/// Goes into the assets' URLs, so that a browser may keep them until they change.
+/// A digest that goes into the assets' URLs, so that a browser may keep the assets until they change.
 static ASSETS: LazyLock<String> = LazyLock::new(|| {
     arpscope_api::digest(&[include_str!("../../../assets/console.css"), include_str!("../../../assets/console.js")])
 });
@@ -58,12 +58,12 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/revision", get(revision))
 }
 
-/// An open page asks for this each second, and loads itself again when it differs.
+/// Serves the index's revision. An open page polls this each second, and reloads when it changes.
 async fn revision(State(console): Shared, Extension(viewer): Reader, params: Params) -> Result<String, Failure> {
     Ok(console.index.lock().revision(&params.scope(&viewer)?).to_string())
 }
 
-/// What surrounds every page.
+/// The data for the layout that surrounds every page.
 #[derive(Default)]
 struct Frame {
     title: String,
@@ -71,9 +71,9 @@ struct Frame {
     /// Whether the reader has been let in.
     is_admitted: bool,
     user: Option<String>,
-    /// What is in the search box.
+    /// The text in the search box.
     search: String,
-    /// Why what is shown may be out of date.
+    /// Reasons why the page may be out of date.
     warnings: Vec<String>,
     /// Where to ask for the revision, and the one that the page shows.
     revision: Option<(String, u64)>,
@@ -120,7 +120,7 @@ impl Frame {
 /// Links to the parts of a long list.
 #[derive(Default)]
 struct Pager {
-    /// Such as "251 to 500 of 2000".
+    /// The range that is shown, such as "251 to 500 of 2000".
     position: String,
     previous: Option<String>,
     next: Option<String>,
@@ -141,7 +141,7 @@ impl Pager {
         })
     }
 
-    /// For a list that the database gives a page at a time.
+    /// A pager for a list that the database gives a page at a time.
     fn after(next: Option<&String>, params: &Params, path: &str) -> Self {
         let link = |after: &str| params.with("after", after).url(path);
         Self {

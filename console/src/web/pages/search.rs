@@ -31,9 +31,9 @@ struct SearchPage {
     sites: Vec<String>,
     /// The Sites whose names match.
     named_sites: Vec<String>,
-    /// What was typed, if it is an address, and the Sites at which that has had a holder.
+    /// The typed address, if the search is for one, and the Sites at which it has had a holder.
     address: Option<(Ipv4Addr, BTreeSet<String>)>,
-    /// Such as "3 matches".
+    /// The number of matches in words, such as "3 matches".
     count: String,
     machines: Vec<MachineRow>,
     pager: Pager,

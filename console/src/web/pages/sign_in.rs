@@ -50,7 +50,7 @@ pub(in crate::web) fn session(headers: &HeaderMap) -> Option<String> {
     cookie(headers, SESSION)
 }
 
-/// With no `age` it lasts until the browser closes.
+/// Sets a cookie. With no `age`, the cookie lasts until the browser closes.
 fn set_cookie(
     console: &Console,
     headers: &HeaderMap,
@@ -66,7 +66,7 @@ fn set_cookie(
     AppendHeaders([(header::SET_COOKIE, cookie.to_string())])
 }
 
-/// Where to go after signing in. It is always one of the console's own pages.
+/// The page to show after signing in, which is always one of the console's own.
 fn destination(next: Option<&str>) -> String {
     let is_own = |next: &&str| {
         next.starts_with('/')
@@ -100,7 +100,7 @@ async fn begin_session(
 }
 
 async fn by_token(State(console): Shared, headers: HeaderMap, Form(form): Form<Params>) -> Result<Response, Failure> {
-    // A terminal may have wrapped it, and it may have been copied with the header's word.
+    // A pasted token may have been wrapped by a terminal, or copied with `Bearer` in front.
     let token: String =
         form.get("token").unwrap_or_default().trim_start_matches("Bearer ").split_whitespace().collect();
     let credential = Some(token).filter(|token| token.len() <= MAX_TOKEN_BYTES).map(Credential::Token);

@@ -1,4 +1,4 @@
-//! The Site page. It comes from the index, so it stands while the database is away.
+//! The Site page. Its data comes from the index, so the page works while the database is down.
 
 use std::collections::BTreeSet;
 
@@ -33,14 +33,14 @@ struct Choice {
     label: &'static str,
     url: String,
     count: u32,
-    /// For a chosen one, the value of its ARIA attribute.
+    /// The value of the link's ARIA attribute, if this is the current choice.
     chosen: Option<&'static str>,
 }
 
 struct Node {
     name: String,
     badge: Badge,
-    /// Each interface, with its switch port if that is known.
+    /// The node's interfaces, each with its switch port if that is known.
     links: Vec<String>,
     advice: Option<String>,
 }

@@ -19,16 +19,16 @@ pub(super) struct Named {
     name: Option<String>,
 }
 
-/// What the index has of a machine or a Device.
+/// The index's data about a machine or a Device.
 pub(super) struct Found {
     pub(super) site: String,
     /// A MAC that is declared stands for its Device.
     pub(super) subject: Subject,
     pub(super) device: Option<Device>,
-    /// None for something that only history has.
+    /// The current row. None for a subject that only history knows.
     pub(super) machine: Option<MachineRow>,
     pub(super) seen_by: Vec<String>,
-    /// Where the Site's Devices may be.
+    /// The namespaces in which the Site's Devices may be.
     pub(super) namespaces: Vec<String>,
 }
 

@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::store::{Recorded, Stored};
 
-/// A time. It is written in UTC, and the page's script puts it into the reader's zone.
+/// A time, which is written in UTC. The page's script converts it to the reader's zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Moment(pub(super) i64);
 
@@ -134,7 +134,7 @@ impl MachineRow {
         self.view.title()
     }
 
-    /// What the machine is, in a few words.
+    /// A few words that describe the machine.
     pub(super) fn description(&self) -> String {
         let profile = &self.view.profile;
         let location = profile.device.as_ref().map(|device| device.get(Field::Location));
