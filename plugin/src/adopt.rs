@@ -76,7 +76,8 @@ impl FromStr for Named {
 }
 
 impl Named {
-    /// An address means whatever answers there now, or else its last holder.
+    /// Finds the named machine's line. An address stands for the machine that answers there now, or else for its last
+    /// holder.
     fn find(self, lines: &[Line]) -> anyhow::Result<&Line> {
         let (text, mut matching): (String, Vec<&Line>) = match self {
             Self::Address(ip) => {
@@ -98,7 +99,7 @@ impl Named {
     }
 }
 
-/// What must happen before the inventory is whole enough to adopt.
+/// Describes what must still happen before the inventory is complete enough to adopt. None once it is complete.
 fn awaited(fleet: &Fleet, lan_id: &LanId) -> Option<String> {
     let is_uploading = |observer: &Observer| observer.reported().is_some_and(|reported| reported.is_uploading);
     let mut uploading = fleet.observers_at(lan_id).filter(|(_, observer)| is_uploading(observer));
@@ -154,7 +155,8 @@ impl Args {
         Ok(chosen)
     }
 
-    /// Guests, strays and what doesn't answer are adopted only if a filter asks for them.
+    /// The undeclared machines to adopt. Guests, strays and silent machines are included only if a filter asks for
+    /// them.
     fn unknown<'a>(&self, lines: &'a [Line]) -> BTreeMap<Mac, &'a Line> {
         let is_wanted = |line: &&Line| {
             let is_undeclared = match line.role {

@@ -17,7 +17,7 @@ pub(crate) struct Cluster {
     pub(crate) kube: kube::Client,
     /// The client for writes.
     pub(crate) writer: Live,
-    /// The one that the user passed with `-n`.
+    /// The namespace that the user passed with `-n`.
     pub(crate) named_namespace: Option<String>,
     pub(crate) all_namespaces: bool,
 }
@@ -53,7 +53,8 @@ impl Cluster {
         found.map(|site| site.into_readable().context("cannot read the Site: try a newer plugin")).transpose()
     }
 
-    /// The namespaces in which the controller honours these Sites' Devices. It is empty if no Site has said yet.
+    /// The namespaces in which the controller honours these Sites' Devices. The list is empty if no Site has a status
+    /// yet.
     pub(crate) async fn honoured(&self, sites: impl IntoIterator<Item = &str>) -> anyhow::Result<Vec<String>> {
         let mut found = None;
         for site in sites {
@@ -66,7 +67,7 @@ impl Cluster {
             }
         }
         if found.is_none() {
-            // Every Site names the same namespaces.
+            // Every Site's status lists the same namespaces, so any Site will do.
             let api = Api::<Guarded<Site>>::all(self.kube.clone());
             let others =
                 within_deadline(api.list(&ListParams::default().limit(1))).await.context("cannot list Sites")?;
@@ -75,7 +76,7 @@ impl Cluster {
         Ok(found.map(|status| status.namespaces).unwrap_or_default())
     }
 
-    /// Settles on one of the honoured namespaces for new Devices.
+    /// Chooses one of the honoured namespaces for new Devices.
     pub(crate) fn namespace_among(&self, honoured: &[String]) -> anyhow::Result<String> {
         let wanted = self.named_namespace.clone().unwrap_or_else(|| self.kube.default_namespace().to_owned());
         match honoured {

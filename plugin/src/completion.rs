@@ -28,7 +28,8 @@ pub(crate) fn is_asked_by_kubectl() -> bool {
     program.is_some_and(|path| path.file_stem().is_some_and(|name| name == "kubectl_complete-arpscope"))
 }
 
-/// kubectl passes the words so far, and takes one candidate a line and then a directive.
+/// Answers kubectl's request for completions. kubectl passes the words typed so far, and expects one candidate a line
+/// and then a directive.
 pub(crate) fn answer_kubectl(command: clap::Command) -> anyhow::Result<()> {
     const FALL_BACK_TO_FILES: &str = ":0";
     let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();

@@ -14,7 +14,8 @@ use crate::{
     output::{Document, progress_bar, say, tell},
 };
 
-/// Enough to keep an API server busy across a slow link, and few enough for its default fair share to admit.
+/// The most writes at once: enough to keep an API server busy across a slow link, and few enough for its default fair
+/// share to admit.
 const WRITES_IN_FLIGHT: usize = 32;
 
 #[derive(clap::Args)]
@@ -38,7 +39,7 @@ enum DryRun {
 /// A Device as it should be.
 #[derive(Debug)]
 pub(crate) struct Wanted<'a> {
-    /// None for one that has yet to be created.
+    /// The Device as the cluster has it. None if it has yet to be created.
     pub(crate) stored: Option<&'a Device>,
     pub(crate) device: Device,
 }
@@ -59,7 +60,7 @@ impl<'a> Wanted<'a> {
         self.stored.map_or_else(|| Some(Write::create(&self.device)), |stored| Write::patch(stored, &self.device))
     }
 
-    /// What changes in a stored one, a line for each field.
+    /// Describes the changes to a stored Device, with a line for each field.
     fn differences(&self) -> impl Iterator<Item = String> {
         Field::OF_SPEC.into_iter().filter_map(|field| {
             let (old, new) = (field.get(&self.stored?.spec), field.get(&self.device.spec));

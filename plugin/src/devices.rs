@@ -39,7 +39,7 @@ pub(crate) struct Args {
 impl Args {
     fn print(&self, mut lines: Vec<Line>, doubts: &BTreeSet<String>, part: Part) -> anyhow::Result<()> {
         self.layout.sort(&mut lines);
-        // A program that reads a released form expects an IPv4 address in each row, unless it has asked for strays.
+        // Scripts that read the released formats expect an IPv4 address in each row, unless they asked for strays.
         let is_bound_only =
             matches!(self.output, Format::Document(_) | Format::JsonPath(_) | Format::Csv) && !self.filter.stray;
         let (lines, unbound): (Vec<&Line>, Vec<&Line>) = lines.iter().partition(|line| line.is_bound || !is_bound_only);

@@ -44,7 +44,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     }
     let only = args.name.as_ref().or(args.node.as_ref());
     let nodes = within_deadline(Api::<Node>::all(cluster.kube.clone()).list_metadata(&ListParams::default())).await;
-    // A role of the user's own may not list Nodes, and then those with a report will have to do.
+    // The user's role may not allow listing Nodes. Fall back on the nodes that have a CustomNodeConfig.
     let mut names: Vec<String> = match nodes {
         Ok(nodes) => nodes.iter().map(ResourceExt::name_any).collect(),
         Err(_) => fleet.observers().filter_map(|(_, observer)| Some(observer.config()?.name_any())).collect(),

@@ -57,7 +57,7 @@ impl Filter {
         }
     }
 
-    /// Whether `--node`, if it was given, names one of this LAN's.
+    /// Whether this LAN can have matches: either `--node` was not given, or it names one of the LAN's observers.
     pub(crate) fn concerns(&self, fleet: &Fleet, lan_id: &LanId) -> bool {
         self.node.as_ref().is_none_or(|node| observer(fleet, node).is_some_and(|observer| observer.lan_id() == lan_id))
     }
@@ -71,7 +71,7 @@ impl Filter {
     }
 
     fn admits_row(&self, fleet: &Fleet, view: &LanView, row: &MachineView) -> bool {
-        // A group is what the Site's status counts: those that answer. `--state` can ask for the others.
+        // A group holds only machines that answer, as in the Site's status. `--state` can ask for the silent ones.
         let is_in = |(group, role): (Group, Role)| {
             if self.state.is_empty() { group.contains(row) } else { row.profile.role == role }
         };

@@ -28,7 +28,7 @@ fn warn_unreadable(what: &str) {
 pub(crate) struct Following {
     pub(crate) fleet: Fleet,
     pub(crate) freshness: Freshness,
-    /// The one Site that was asked about.
+    /// The Site that the user asked about. None means the whole fleet.
     only: Option<String>,
     changes: SelectAll<BoxStream<'static, Update>>,
 }
@@ -82,12 +82,12 @@ impl Following {
         }
     }
 
-    /// A LAN as it stands.
+    /// The current view of a LAN.
     pub(crate) fn view(&self, lan_id: &LanId) -> LanView {
         self.fleet.snapshot(lan_id).merge(arpscope_api::now())
     }
 
-    /// Why a LAN's inventory may not be the whole truth.
+    /// Warnings that a LAN's inventory may be incomplete or out of date.
     pub(crate) fn doubts(&self, lan_id: &LanId) -> Vec<String> {
         self.freshness.warning().into_iter().chain(self.fleet.doubts(lan_id)).collect()
     }
@@ -127,7 +127,8 @@ impl Following {
     }
 }
 
-/// A Site's selector. A CustomNodeConfig has its Node's labels, so with it the server leaves out other Sites' reports.
+/// A Site's node selector. A CustomNodeConfig has its Node's labels, so with this selector the API server leaves out
+/// other Sites' reports.
 async fn node_selector(cluster: &Cluster, site: &str) -> anyhow::Result<Option<String>> {
     let selector = cluster
         .site(site)

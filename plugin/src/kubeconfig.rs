@@ -80,8 +80,8 @@ impl ClusterArgs {
         })
     }
 
-    /// Has kubectl renew an expired OIDC token. A refresh token may work only once, so the new one must go into the
-    /// kubeconfig, under kubectl's lock. kube's own refresh would keep it in memory, and sign the user out.
+    /// Runs kubectl so that it renews an expired OIDC token. A refresh token may work only once, so the new one must go
+    /// into the kubeconfig, under kubectl's lock. kube's own refresh would keep it in memory, and sign the user out.
     fn refresh_oidc_token(&self, server: &http::Uri) -> anyhow::Result<()> {
         let mut kubectl = Command::new("kubectl");
         if let Some(path) = &self.kubeconfig {

@@ -9,7 +9,7 @@ use arpscope_notation::{Mac, roughly};
 use jiff::Timestamp;
 use serde::Serialize;
 
-/// The JSON form is a documented output.
+/// One line of output. Its JSON form is documented, so keep that stable.
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Line {
@@ -19,7 +19,7 @@ pub(crate) struct Line {
     pub(crate) mac: Mac,
     pub(crate) vendor: Option<String>,
     pub(crate) state: State,
-    /// None for a machine with no binding, while it is heard.
+    /// When the state began. None for a machine that is heard but has no binding.
     pub(crate) since: Option<Timestamp>,
     #[serde(rename = "kind")]
     pub(crate) role: Role,
@@ -30,7 +30,7 @@ pub(crate) struct Line {
     pub(crate) interface: Option<String>,
     pub(crate) vlan: Option<u16>,
     pub(crate) flags: Vec<Flag>,
-    /// What the machine has said of itself.
+    /// The facts that the machine has announced about itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) machine: Option<Machine>,
     /// The spec of the row's Device.
@@ -52,7 +52,8 @@ impl Line {
         Self::of_rows(view, view.rows())
     }
 
-    /// These rows' bindings in address order, and then the machines and Devices that have none.
+    /// The lines for these rows: their bindings in address order, and then the machines and Devices that have no
+    /// binding.
     pub(crate) fn of_rows(view: &LanView, rows: impl Iterator<Item = MachineView>) -> Vec<Self> {
         let mut lines = Vec::new();
         for row in rows {
@@ -95,7 +96,8 @@ impl Line {
     fn at(&self, view: &LanView, row: &MachineView, held: &HeldAddress, binding: &MergedBinding) -> Self {
         let lan = view.lan();
         let segment = lan.segment_of(binding);
-        // A silent Device has the state, and any Device the age, that `kubectl get` shows.
+        // Match `kubectl get`: a silent Device shows the state from its status, and any Device shows the age from
+        // there.
         let is_declared = row.profile.device.is_some();
         let state = if is_declared && !row.profile.state.is_present() { row.profile.state } else { held.state };
         let declared_since = self.since.filter(|_| is_declared && state == row.profile.state);
@@ -109,14 +111,14 @@ impl Line {
             interface: segment.map(|segment| segment.key.to_string()),
             vlan: segment.and_then(|segment| segment.vlan).map(Vlan::id),
             flags: binding.flags().iter().collect(),
-            // A proxy's identity is not that of what it answers for.
+            // A proxy's identity does not describe the machines that it answers for.
             machine: lan.machine(held.mac).filter(|_| self.role != Role::Proxied),
             is_bound: true,
             ..self.clone()
         }
     }
 
-    /// What tells this line from the others of its LAN.
+    /// A key that is unique among the lines of one LAN.
     pub(crate) fn key(&self) -> impl Ord + use<> {
         (self.ip, self.mac, self.device_key.clone())
     }

@@ -102,7 +102,7 @@ pub(crate) enum Part {
     RestOfWatch,
 }
 
-/// Numbers and addresses sort by value, and what has no such field comes first.
+/// Orders two values for `--sort-by`. Numbers and addresses sort by value, and a missing field comes first.
 fn compare(a: &Value, b: &Value) -> Ordering {
     let key = |value: &Value| (value.as_i64(), value.as_str().and_then(|text| text.parse::<IpAddr>().ok()));
     let text = |value: &Value| (!value.is_null()).then(|| value.to_string());
@@ -121,7 +121,7 @@ impl Layout {
         lines.extend(keyed.into_iter().map(|(_, line)| line));
     }
 
-    /// `rest` has the document's other fields.
+    /// Prints the lines in a format. `rest` holds the other top-level fields of a JSON or YAML document.
     pub(crate) fn print(&self, format: &Format, lines: &[&Line], mut rest: Value, part: Part) -> anyhow::Result<()> {
         let with_header = !self.no_headers && part != Part::RestOfWatch;
         let mut out = BufWriter::new(io::stdout().lock());
@@ -131,7 +131,7 @@ impl Layout {
                 document.print(&rest)?;
             }
             Format::JsonPath(template) if part == Part::Whole => {
-                // Habit from kubectl reaches for `.items`.
+                // Offer the list as `.items` too, which is what kubectl's users expect.
                 (rest["devices"], rest["items"]) = (json!(lines), json!(lines));
                 write!(out, "{}", template.render(&rest))?;
             }
@@ -172,7 +172,8 @@ impl Layout {
     }
 }
 
-/// What kubectl calls it. A machine that is no object has its MAC, which `adopt` and `whohas` take.
+/// The line's name for `-o name`, as kubectl writes it. A machine that is not a Kubernetes object is named by its MAC,
+/// which `adopt` and `whohas` accept.
 fn resource_name(line: &Line) -> String {
     let name = line.name.as_deref().and_then(|name| name.rsplit('/').next());
     match (line.role, name) {

@@ -13,7 +13,7 @@ use crate::{
 };
 
 const CELLS_A_ROW: u64 = 32;
-/// In a larger subnet, each cell stands for several addresses.
+/// The most cells in a grid. In a larger subnet, each cell stands for several addresses.
 const MAX_CELLS: u64 = 2048;
 const FREE_RANGES: usize = 5;
 
@@ -32,7 +32,7 @@ pub(crate) struct Args {
 struct Map(AddressMap);
 
 impl Map {
-    /// In the order in which they win a cell.
+    /// The symbol, name, colour and addresses of each kind of usage. A cell that holds several kinds shows the first.
     fn legend(&self) -> [(&'static str, &'static str, State, &AddressSet); 5] {
         [
             ("!", "conflict", State::Conflict, &self.0.conflict),

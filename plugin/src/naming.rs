@@ -12,7 +12,8 @@ pub(crate) fn site_name(text: &str) -> Result<String, &'static str> {
     if valid { Ok(text.to_owned()) } else { Err("a Site's name is at most 50 lower-case letters, digits and hyphens") }
 }
 
-/// Such as `store-12-lobby-cam`, or for a machine with no name of its own or a taken one, `store-12-axis-000050`.
+/// The name for an adopted machine, such as `store-12-lobby-cam`. If the machine has no host name, or that name is
+/// taken, the vendor and MAC are used: `store-12-axis-000050`.
 pub(crate) fn adopted(
     site: &str,
     mac: Mac,
@@ -31,7 +32,7 @@ pub(crate) fn adopted(
     if is_taken(&short) { format!("{stem}-{}", digest(&(site, mac))) } else { short }
 }
 
-/// The slug of it, for a machine that no agent has listed.
+/// The slug of the vendor that the MAC's prefix is registered to. This serves for a machine that no agent has listed.
 fn registered_vendor(mac: Mac) -> Option<String> {
     static REGISTRY: macaddr_ouidb::OuiDbBundled = macaddr_ouidb::OUI_DB_BUNDLED;
     Some(slug(REGISTRY.lookup(&mac.0)?.name()))

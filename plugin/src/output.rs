@@ -7,7 +7,7 @@ use arpscope_notation::text::printable_json;
 pub(crate) use arpscope_notation::text::tell;
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// A form for programs.
+/// A machine-readable output format.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Document {
     Json,

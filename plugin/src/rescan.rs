@@ -43,7 +43,7 @@ fn segments(observer: &Observer) -> impl Iterator<Item = &WatchedSegment> {
     observer.reported().into_iter().flat_map(|reported| &reported.inventory.segments)
 }
 
-/// Why a node would not sweep.
+/// Why a node can't sweep. None if it can.
 fn excuse(observer: &Observer) -> Option<String> {
     match observer.staleness() {
         Some(why) => Some(why.to_string()),
@@ -78,7 +78,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let named = args.which.site.as_ref().or(args.which.node.as_ref()).map_or("", String::as_str);
     anyhow::ensure!(!waiting.is_empty(), "no agent of {} can sweep: see `kubectl get cnc`", quoted(named));
 
-    // Agents write no progress, since that would cost the uplink. It is reckoned from their last sweeps.
+    // Agents don't report progress, since that would load the uplink. Estimate it from how long their last sweeps took.
     let (began, expected) = (Instant::now(), Duration::from_secs(longest.into()));
     let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {msg}")?;
     let bar = ProgressBar::new(100).with_style(style).with_finish(ProgressFinish::AndClear);

@@ -53,7 +53,7 @@ fn requirement(text: &str) -> Option<Expression> {
     })
 }
 
-/// The labels that a selector sees on a row: its Site's, under those of its node or Device.
+/// The labels that a selector is matched against: the Site's labels, overridden by those of the row's node or Device.
 pub(crate) fn labels(fleet: &Fleet, view: &LanView, row: &MachineView) -> Labels {
     let mut labels = view.site().map(|site| site.labels().clone()).unwrap_or_default();
     labels.extend(view.id().site().map(|name| (SITE_LABEL.to_owned(), name.to_owned())));

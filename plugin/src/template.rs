@@ -6,11 +6,11 @@ use arpscope_notation::text::{printable, printable_json, quoted};
 use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
-/// The path parser takes time that is exponential in how deep brackets nest.
+/// The most brackets in a path. The path parser takes time that is exponential in how deep brackets nest.
 const MAX_BRACKETS: usize = 8;
 const MAX_RANGES: usize = 4;
 
-/// Such as `.machine.name` or `{.ip}`.
+/// A JSONPath, such as `.machine.name` or `{.ip}`.
 #[derive(Clone, Debug)]
 pub(crate) struct Path(String);
 
@@ -39,7 +39,7 @@ impl Path {
         value.query(&self.0).unwrap_or_default()
     }
 
-    /// What it finds, as text that is fit for a terminal.
+    /// The values that the path finds, as text that is safe to print on a terminal.
     pub(crate) fn texts(&self, value: &Value) -> Vec<String> {
         let text = |found: &Value| {
             found.as_str().map_or_else(|| printable_json(&found.to_string()), |text| printable(text).into_owned())
@@ -55,7 +55,7 @@ enum Part {
     Range(Path, Template),
 }
 
-/// Such as `{range .devices[*]}{.ip}{"\n"}{end}`.
+/// A template, such as `{range .devices[*]}{.ip}{"\n"}{end}`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Template(Vec<Part>);
 

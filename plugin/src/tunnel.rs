@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use crate::cluster::Cluster;
 
 const LOCAL_PORT: u16 = 9714;
-/// The chart allows so many replicas.
+/// The most console replicas that the chart allows.
 const MAX_REPLICAS: u8 = 5;
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 const DEADLINE: Duration = Duration::from_secs(45);
@@ -28,7 +28,7 @@ pub(crate) struct Tunnel {
 }
 
 impl Tunnel {
-    /// The console is in the namespace of the controller's Lease, unless `-n` names another.
+    /// Finds the console's namespace, which is that of the controller's Lease unless `-n` names another.
     pub(crate) async fn new(cluster: &Cluster) -> Self {
         let mut namespace = cluster.named_namespace.clone();
         if namespace.is_none() {
@@ -40,7 +40,7 @@ impl Tunnel {
         Self { pods: Api::namespaced(cluster.kube.clone(), &namespace), namespace }
     }
 
-    /// A connection to the first replica that takes one.
+    /// Connects to the first replica that accepts a connection.
     pub(crate) async fn connect(&self) -> anyhow::Result<impl AsyncRead + AsyncWrite + Unpin + Send + use<>> {
         let mut refusals = Vec::new();
         for replica in 0..MAX_REPLICAS {

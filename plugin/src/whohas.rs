@@ -66,7 +66,7 @@ fn search(following: &Following, typed: &str) -> Vec<Found> {
     found.into_iter().map(|(_, lan_id, row)| Found { lan_id: lan_id.clone(), row }).collect()
 }
 
-/// The lines of some rows. An address that was typed picks the lines that have it.
+/// The lines of the rows that were found. If an IPv4 address was typed, only the lines with that address are kept.
 fn lines_of(view: &LanView, found: &[Found], typed: &str) -> Vec<Line> {
     let mut lines = Line::of_rows(view, found.iter().map(|found| found.row.clone()));
     if let Ok(ip @ IpAddr::V4(_)) = typed.parse() {
@@ -75,7 +75,7 @@ fn lines_of(view: &LanView, found: &[Found], typed: &str) -> Vec<Line> {
     lines
 }
 
-/// The others that claim these lines' addresses.
+/// The other machines that claim these lines' addresses.
 fn rivals(view: &LanView, lines: &[Line]) -> Vec<Line> {
     let is_contested = |line: &Line| line.state == State::Conflict;
     if !lines.iter().any(is_contested) {
@@ -86,7 +86,7 @@ fn rivals(view: &LanView, lines: &[Line]) -> Vec<Line> {
     Line::all(view).into_iter().filter(is_rival).collect()
 }
 
-/// What the register says of a Device that no agent lists.
+/// A note on a declared Device that no agent lists, to add to the error message.
 fn remark(Found { lan_id, row }: &Found) -> Option<String> {
     let (key, site, state) = (row.profile.device.as_ref()?.key(), lan_id.site()?, row.profile.state.name());
     Some(format!(": it is declared as Device {key} at {site}, which is {state}"))
@@ -108,7 +108,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         lines.append(&mut own);
         concerned.push(view.id().clone());
     }
-    // With a match, only its own Site's doubts matter. With none, any of them could be the reason.
+    // With a match, only the warnings about its own Site matter. With none, any Site's warning could be the reason.
     let is_listed = lines.iter().any(|line| line.is_bound || line.machine.is_some());
     if !is_listed {
         concerned = following.lan_ids().into_iter().collect();
@@ -153,7 +153,7 @@ fn describe(line: &Line, rivals: &[Line]) -> std::io::Result<()> {
     claims.chain(line.identity()).chain(details(line)).try_for_each(|line| say(format_args!("  {}", printable(&line))))
 }
 
-/// What else is known of a machine, a line for each fact.
+/// The remaining facts about a machine, a line for each.
 fn details(line: &Line) -> impl Iterator<Item = String> {
     let machine = line.machine.clone().unwrap_or_default();
     let declared = |field: Field| line.device.as_ref().map(|spec| field.get(spec)).unwrap_or_default();

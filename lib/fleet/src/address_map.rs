@@ -13,15 +13,15 @@ use crate::{Lan, LanView};
 pub struct AddressMap {
     /// The subnet.
     pub subnet: Ipv4Net,
-    /// Claimed by several machines.
+    /// The addresses that several machines claim.
     pub conflict: AddressSet,
-    /// Answered for, or held by a pod or a node that may not be heard.
+    /// The addresses that answer, or that belong to a pod or a node that may not be heard.
     pub used: AddressSet,
-    /// Last held by something that may come back, or expected by a declared Device.
+    /// The addresses that were last held by a machine that may come back, or that a declared Device expects.
     pub offline: AddressSet,
-    /// No current agent would be sure to find it. It is never called free.
+    /// The addresses at which no current agent would be sure to find a machine. These are never called free.
     pub unknown: AddressSet,
-    /// Asked for, and silent.
+    /// The addresses that were probed, and are silent.
     pub free: AddressSet,
 }
 

@@ -11,7 +11,7 @@ use crate::{Field, MachineView};
 pub enum Column {
     /// A column of the register, which `import` reads back.
     Register(Field),
-    /// What accounts for the machine.
+    /// The machine's [`Role`](crate::Role).
     Role,
     /// Whether the machine answers.
     State,

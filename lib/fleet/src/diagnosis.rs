@@ -10,12 +10,12 @@ use crate::{Fleet, Observer, Reported, Staleness, freshness::LOOK};
 #[derive(Debug)]
 pub struct Diagnosis {
     node: String,
-    /// None where only the agent's pod can tell.
+    /// The remedy. None if only the agent's pod can tell what is wrong.
     advice: Option<String>,
 }
 
 impl Diagnosis {
-    /// None for a node that is well.
+    /// Diagnoses a node. None if the node is healthy.
     pub fn of(fleet: &Fleet, node: &str) -> Option<Self> {
         let found = |advice: Option<String>| Some(Self { node: node.to_owned(), advice });
         let Some((observer, liveness)) = fleet.node(node).and_then(|observer| Some((observer, observer.liveness()?)))
@@ -37,7 +37,7 @@ impl Diagnosis {
         found(Some(advice))
     }
 
-    /// The fault and its remedy. Where it must, it looks for the node's agent among these pods.
+    /// The fault and its remedy. If necessary, this looks for the node's agent among `pods`.
     pub async fn advice(self, pods: &Api<Pod>) -> String {
         match self.advice {
             Some(advice) => advice,
@@ -47,7 +47,7 @@ impl Diagnosis {
 }
 
 impl Observer {
-    /// Says so if a running agent has yet to acknowledge its node's latest settings.
+    /// A message, if a running agent has yet to acknowledge its node's latest settings.
     pub fn unacknowledged(&self) -> Option<String> {
         let (latest, read) = (self.config()?.metadata.generation?, self.reported()?.observed_generation?);
         (self.staleness().is_none() && read < latest).then(|| {

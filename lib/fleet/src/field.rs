@@ -22,7 +22,7 @@ pub enum Field {
     AssetTag,
     Serial,
     Description,
-    /// `no` in the row of a machine that is only observed.
+    /// Whether the row is a Device. The cell is `no` for a machine that is only observed.
     Declared,
 }
 
@@ -31,7 +31,7 @@ pub enum Field {
 pub struct TooLong {
     /// How many characters the text has.
     pub length: usize,
-    /// How many it may have.
+    /// How many characters the field allows.
     pub limit: usize,
 }
 

@@ -1,4 +1,5 @@
-//! Whether the controller is running. It alone marks reports as stale, so without it every status looks current.
+//! Finding out whether the controller is running. Only the controller marks reports as stale, so without it every
+//! status looks current.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -12,7 +13,8 @@ use crate::{Fleet, LanId, Observer, Staleness, unreachable_since};
 
 /// The leader renews its Lease every 2 s, and a standby takes over within 16 s.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(20);
-/// Long enough to see a renewal, which shows that an old time came from a wrong clock.
+/// The wait before a second look at the Lease. This is long enough to see a renewal, which shows that an old time came
+/// from a wrong clock.
 const SECOND_LOOK: Duration = Duration::from_secs(3);
 
 /// Finds the controller's pods.
@@ -22,7 +24,7 @@ pub(crate) const LOOK: &str =
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Controller {
     Running,
-    /// It last renewed its Lease at this time.
+    /// The controller last renewed its Lease at this time.
     Silent(Timestamp),
     /// There is no Lease, as after an uninstall.
     Absent,
@@ -30,7 +32,7 @@ enum Controller {
     Unknown(String),
 }
 
-/// What a reader has found out about the controller.
+/// A reader's findings about the controller.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Freshness {
     controller: Controller,
@@ -109,14 +111,15 @@ async fn check_controller(kube: &kube::Client) -> kube::Result<Controller> {
     })
 }
 
-/// A reader may not know the release's namespace, so it looks in all.
+/// When the controller last renewed its Lease. A reader may not know the release's namespace, so this looks in all
+/// namespaces.
 async fn last_renewal(kube: &kube::Client) -> kube::Result<Option<Timestamp>> {
     let named = ListParams::default().fields(&format!("metadata.name={CONTROLLER_LEASE}"));
     let leases = within_deadline(Api::<Lease>::all(kube.clone()).list(&named)).await?;
     Ok(leases.into_iter().filter_map(|lease| Some(lease.spec?.renew_time?.0)).max())
 }
 
-/// As many as can be read. The warning about the controller covers the rest.
+/// The unreachable nodes, as far as they can be read. The warning about the controller covers the rest.
 async fn unreachable_nodes(kube: &kube::Client) -> BTreeMap<String, Timestamp> {
     let events = watch::<Node>(Api::all(kube.clone()), watcher::Config::default().page_size(100));
     let (mut events, mut unreachable) = (std::pin::pin!(events), BTreeMap::new());

@@ -1,6 +1,6 @@
 //! The fleet index: every report, Site and Device, and each LAN merged from them.
 //!
-//! Watches feed it, and it does no I/O. The controller, the plugin and the console all read it, so they can't
+//! Watches feed the index, which does no I/O. The controller, the plugin and the console all read it, so they can't
 //! disagree about which LAN a report belongs to, or whether it is current.
 
 use std::{
@@ -21,9 +21,9 @@ pub struct Fleet {
     /// Nodes, whose keys have no namespace, and Arpscans.
     observers: Grouped<LanId, Observer>,
     sites: BTreeMap<String, Arc<Site>>,
-    /// By the Site that each names.
+    /// The Devices, grouped by the Site that each names.
     devices: Grouped<String, Arc<Device>>,
-    /// Merged on first use, and dropped when an observer changes.
+    /// The cache of merged LANs. A LAN is merged on first use, and dropped when one of its observers changes.
     lans: RefCell<HashMap<LanId, Arc<Lan>>>,
 }
 
@@ -54,8 +54,8 @@ impl Fleet {
         self.devices.set(key, item).into_iter().map(LanId::Site).collect()
     }
 
-    /// Has a node count as being at this Site and in this state, until its CustomNodeConfig is next stored.
-    /// The controller uses this: it decides both and so knows them before they are written.
+    /// Treats a node as being at this Site and in this state, until its CustomNodeConfig is next stored. The controller
+    /// uses this: it decides both, and so knows them before they are written.
     pub fn assume(&mut self, node: &str, site: Option<&str>, liveness: LivenessState) -> Vec<LanId> {
         let (key, lan_id, staleness) =
             (ObjectKey::new("", node), LanId::of(site, node), Staleness::of_node(Some(liveness)));
@@ -71,7 +71,7 @@ impl Fleet {
         lan_ids
     }
 
-    /// Has a report count as stale, from this time if one is known, until its object is next stored or this is given
+    /// Treats a report as stale, from the given time if one is known, until its object is next stored or `verdict` is
     /// None. A reader uses this when it finds the controller gone. Returns the LANs for which that changes anything.
     pub fn overrule(&mut self, key: &ObjectKey, verdict: Option<(Staleness, Option<Timestamp>)>) -> Vec<LanId> {
         if self.observers.get(key).is_none_or(|observer| observer.overruled == verdict) {
@@ -136,7 +136,7 @@ impl Fleet {
             return lan.clone();
         }
         let lan = Arc::new(Lan::merge(self.inventories_at(lan_id), now));
-        // Nothing would ever drop that of a LAN with no observer.
+        // Don't cache a LAN that has no observer, since nothing would ever evict it.
         if self.observers_at(lan_id).next().is_some() {
             lans.insert(lan_id.clone(), lan.clone());
         }
@@ -166,7 +166,7 @@ impl Fleet {
         LanView::new(self.snapshot(&lan_id), self.lan(&lan_id, now), status)
     }
 
-    /// Why a LAN's reports may not be the whole truth.
+    /// Warnings that a LAN's reports may be incomplete or out of date.
     pub fn doubts(&self, lan_id: &LanId) -> Vec<String> {
         let doubt = |(name, observer): (&ObjectKey, &Observer)| {
             let inventory = observer.reported().map(|reported| &reported.inventory);

@@ -1,4 +1,4 @@
-//! What the controller, the plugin and the console all know of a fleet. Because they share it, they can't disagree.
+//! The model of a fleet that the controller, the plugin and the console share, so that they can't disagree.
 //!
 //! | Type | Is |
 //! |---|---|

@@ -1,4 +1,4 @@
-//! What the index keeps of a node's CustomNodeConfig or an Arpscan.
+//! The parts of a node's CustomNodeConfig or an Arpscan that the index keeps.
 
 use std::{fmt, sync::Arc};
 
@@ -93,9 +93,9 @@ pub struct Reported {
     pub inventory: Arc<Inventory>,
     /// The report's own counts.
     pub summary: Summary,
-    /// The worst of its conditions, if any means trouble.
+    /// The worst of the report's conditions, if any means trouble.
     pub trouble: Option<Box<Condition>>,
-    /// Its conditions that say that the settings may be a mistake.
+    /// The report's conditions that say that the settings may be a mistake.
     pub cautions: Box<[Condition]>,
     /// The hash of the settings in force.
     pub applied_hash: Option<String>,
@@ -105,14 +105,14 @@ pub struct Reported {
     pub swept_generation: Option<i64>,
     /// The last sweep that was asked for.
     pub rescan: Option<Rescan>,
-    /// Whether it is between the parts of a large change, and so lacks some devices.
+    /// Whether the report is between the parts of a large change, and so lacks some devices.
     pub is_uploading: bool,
     /// Whether the agent runs in a pod.
     pub in_pod: bool,
 }
 
 impl Reported {
-    /// None if no agent has written it.
+    /// Keeps what the index needs of a report. None if no agent has written the report.
     fn new(name: String, report: &Report) -> Option<Self> {
         let trouble = TROUBLES.into_iter().find_map(|(kind, status)| condition(&report.conditions, kind, status));
         Some(Self {
@@ -130,7 +130,7 @@ impl Reported {
         })
     }
 
-    /// The condition that says that it has rolled back, or is not Ready.
+    /// The condition that says that the agent has rolled back, or is not Ready.
     pub fn fault(&self) -> Option<&Condition> {
         self.trouble.as_deref().filter(|trouble| matches!(trouble.type_.as_str(), "RolledBack" | "Ready"))
     }
@@ -212,7 +212,7 @@ impl Observer {
         }
     }
 
-    /// The report, if it has made one.
+    /// The observer's report, if it has made one.
     pub fn reported(&self) -> Option<&Reported> {
         self.reported.as_ref()
     }
@@ -227,7 +227,7 @@ impl Observer {
         if let Object::Arpscan(arpscan) = &self.object { Some(arpscan) } else { None }
     }
 
-    /// Whether it is a node that the chart gives no agent.
+    /// Whether this is a node on which the chart runs no agent.
     pub fn is_left_out(&self) -> bool {
         self.liveness().is_some_and(|liveness| liveness.left_out)
     }

@@ -11,7 +11,7 @@ use crate::{Fleet, Freshness, LanId};
 
 type Edit = Box<dyn FnOnce(&mut Fleet) -> Vec<LanId> + Send>;
 
-/// What a reader of the fleet has to act on.
+/// An event that a reader of the fleet has to act on.
 pub enum Update {
     /// Changes the index, and gives the LANs that it concerns.
     Edit(Edit),

@@ -1,4 +1,4 @@
-//! The console's answers, as far as `history` reads them.
+//! The parts of the console's API responses that `history` reads.
 
 use std::{net::IpAddr, ops::Deref};
 
@@ -11,7 +11,8 @@ use serde::{
 };
 use serde_json::Value;
 
-/// One item of a list. It keeps the JSON too, so that `-o json` passes on what only a newer console says.
+/// One item of a list, both parsed and as raw JSON. The JSON lets `-o json` pass on fields that only a newer console
+/// has.
 pub(super) struct Item<T> {
     pub(super) json: Value,
     read: T,

@@ -14,9 +14,9 @@ use serde::de::DeserializeOwned;
 use self::items::{Holding, Item, Machine, RecordedChange, Stretch};
 use crate::{cluster::Cluster, output::tell, tunnel::Tunnel};
 
-/// Only the latest so many of anything are fetched.
+/// The most items that are fetched of any list. The latest are kept.
 const MAX_ITEMS: usize = 50_000;
-/// A name that fits more machines is refused.
+/// A name that matches more machines than this is refused.
 const MAX_MACHINES: usize = 10;
 const DEFAULT_PERIOD: Duration = Duration::from_hours(30 * 24);
 
@@ -63,17 +63,17 @@ fn time(text: &str) -> Result<Timestamp, &'static str> {
         .ok_or("write an age such as 30d, or a time such as \"2026-01-05 09:30\"")
 }
 
-/// A machine or a Device, and its times away.
+/// A machine or a Device, with its outages and gaps.
 struct Subject {
     machine: Item<Machine>,
     outages: Vec<Item<Stretch>>,
     gaps: Vec<Item<Stretch>>,
 }
 
-/// Each list has the latest first.
+/// Everything that was fetched from the console. All the lists have the latest item first.
 #[derive(Default)]
 struct History {
-    /// None unless an address was asked about.
+    /// The holders of the address. None unless an address was asked about.
     holders: Option<Vec<Item<Holding>>>,
     subjects: Vec<Subject>,
     changes: Vec<Item<RecordedChange>>,
@@ -108,7 +108,7 @@ async fn list<T: DeserializeOwned>(
     }
 }
 
-/// The machines that a name or a MAC stands for, with a Device once however many MACs it has.
+/// The machines that match a name or a MAC. A Device appears once, however many MACs it has.
 async fn find(tunnel: &Tunnel, what: &str, mut query: Query) -> anyhow::Result<Vec<Item<Machine>>> {
     query.push(("q", what.to_owned()));
     let mut machines: Vec<Item<Machine>> = list(tunnel, "machines", &query, 2000).await?;

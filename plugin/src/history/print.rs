@@ -135,7 +135,7 @@ impl History {
         Ok(table(["TIME", "SITE", "CHANGE", "ADDRESS", "MAC", "NAME", "DETAIL"], rows)?)
     }
 
-    /// `items` is the answer: the holders of an address at a time, or else the changes.
+    /// Prints JSON. Its `items` holds the main answer: the holders of an address at a time, or else the changes.
     pub(super) fn print_json(&self, at: Option<Timestamp>) -> anyhow::Result<()> {
         let (holders, changes) = (self.holders.as_deref().map(json_of), json_of(&self.changes));
         Document::Json.print(&json!({
@@ -147,7 +147,7 @@ impl History {
         }))
     }
 
-    /// The rows are those that JSON has as `items`.
+    /// Prints CSV, with the same rows that the JSON has as `items`.
     pub(super) fn print_csv(&self, at: Option<Timestamp>) -> anyhow::Result<()> {
         let out = io::stdout().lock();
         if let Some(holders) = self.holders.as_ref().filter(|_| at.is_some()) {

@@ -64,10 +64,10 @@ fn site_of(row: &Row) -> Option<String> {
 }
 
 impl Args {
-    /// Gives each row its Site, and leaves out those that are no asset of a wanted Site.
+    /// Assigns each row to a Site. Skips the rows that describe no asset, or that belong to another Site than `--site`.
     fn place(&self, sheet: &mut Sheet) -> Vec<(String, Row)> {
         let (mut placed, mut skipped) = (Vec::new(), BTreeMap::<String, usize>::new());
-        // Merged cells leave blanks in a CSV, so beside another Site's rows a blank may mean that Site.
+        // Merged cells become blanks in a CSV. So if any row names another Site, a blank cell may mean that Site.
         let has_others = sheet.rows.iter().filter_map(site_of).any(|site| Some(site) != self.site);
         for row in std::mem::take(&mut sheet.rows) {
             let (cell, own) = (row.get(Field::Site), site_of(&row));
@@ -96,7 +96,7 @@ impl Args {
     }
 }
 
-/// Gives each row its namespace, and reads what is there already.
+/// Assigns each row to a namespace, and reads what the cluster already holds.
 async fn look_up(cluster: &Cluster, rows: &mut [Placed]) -> anyhow::Result<Existing> {
     let sites: BTreeSet<String> = rows.iter().map(|row| row.to.site.clone()).collect();
     let sites: Vec<&str> = sites.iter().map(String::as_str).collect();
@@ -176,7 +176,7 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     let (connected, nothing) = (connected.await, Existing::default());
     let existing = connected.as_ref().map_or(&nothing, |(existing, _)| existing);
     let (mut plan, mut faults) = (Plan::new(&rows, existing, &args.prefix, args.update), sheet.faults);
-    // Without a bad row, another may be left with a MAC that the first would have given up.
+    // Plan again after dropping bad rows. A good row may need a MAC that a dropped row would have freed.
     while args.skip_bad_rows && !plan.faults.is_empty() {
         let bad: BTreeSet<usize> = plan.faults.iter().map(|&(line, _)| line).collect();
         rows.retain(|placed| !bad.contains(&placed.row.line));

@@ -1,4 +1,4 @@
-//! Which Device each row is about, and what becomes of it. This does no I/O.
+//! Matching each row to a Device, and deciding what to write. This module does no I/O.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -34,31 +34,31 @@ pub(super) struct Placed {
     pub(super) row: Row,
 }
 
-/// What `adopt` would name a machine after.
+/// The observed facts from which `adopt` would name a machine.
 #[derive(Default)]
 pub(super) struct Observed {
     pub(super) vendor: Option<String>,
     pub(super) host_name: Option<String>,
 }
 
-/// What the cluster holds already.
+/// The objects that the cluster already holds.
 #[derive(Default)]
 pub(super) struct Existing {
-    /// Those of the rows' Sites.
+    /// The Devices of the Sites that the rows name.
     pub(super) devices: Vec<Device>,
-    /// By namespace, the names of every Site's Devices.
+    /// The names of all Devices, whatever their Site, by namespace.
     pub(super) names: HashMap<String, BTreeSet<String>>,
     /// The namespaces in which Devices are honoured, if that is known.
     pub(super) honoured: Vec<String>,
-    /// By Site and MAC.
+    /// The facts for naming machines, by Site and MAC.
     pub(super) observed: HashMap<(String, Mac), Observed>,
 }
 
-/// One destination's Devices.
+/// The stored Devices of one Site and namespace, indexed for matching rows.
 #[derive(Default)]
 struct Index<'a> {
     by_name: HashMap<String, &'a Device>,
-    /// By the slug of it.
+    /// The Devices, by the slug of their display name.
     by_display_name: HashMap<String, Vec<&'a Device>>,
     by_mac: HashMap<Mac, &'a Device>,
 }
@@ -75,7 +75,7 @@ struct Planner<'a, 'b> {
     indices: HashMap<Destination, Index<'a>>,
     prefix: &'b str,
     is_update: bool,
-    /// By namespace and name, the line that has each Device.
+    /// The line number of the row that claimed each Device, by namespace and name.
     lines: HashMap<(String, String), usize>,
     remarks: Vec<Remark>,
 }
@@ -112,7 +112,8 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    /// A MAC that a row brings must be no other Device's once all rows are applied, so that two can swap.
+    /// Reports each row whose new MAC would also belong to another Device. The check is made on the outcome of all
+    /// rows, so that two Devices can swap MACs.
     fn check_macs(&mut self, lines: &[usize], existing: &Existing) {
         let key = |device: &Device| (Destination::of(device).site, Field::Mac.get(&device.spec));
         let id = |device: &Device| (device.namespace(), device.name_any());
@@ -134,7 +135,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Two rows with one address are no fault: a spare may have the address of the device that it would replace.
+    /// Warns of rows that share an address. That is not an error: a spare may have the address of the device that it
+    /// would replace.
     fn warn_of_shared_addresses(&mut self, lines: &[usize]) {
         let mut first = HashMap::new();
         for (Wanted { device, .. }, &line) in self.devices.iter().zip(lines) {
@@ -158,7 +160,7 @@ impl<'a> Planner<'a, '_> {
         let as_typed = index.by_name.get(cell).filter(|_| self.prefix.is_empty());
         as_typed.or_else(|| index.by_name.get(&self.name(cell))).copied().or_else(|| {
             match &index.by_display_name.get(&slug(cell))?[..] {
-                // One that was imported with another prefix is another device of that name.
+                // A Device that was imported with another prefix is a different device with the same name.
                 &[only] if row.get(Field::DisplayName).is_empty() && !only.name_any().ends_with(&slug(cell)) => {
                     Some(only)
                 }
@@ -238,7 +240,7 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// Puts the row's values into the spec, and gives what is wrong with them.
+    /// Copies the row's values into the spec. Returns a message for each invalid value.
     fn fill(&self, wanted: &mut Wanted<'_>, row: &Row, is_renamed: bool) -> Vec<String> {
         let (name, name_cell) = (wanted.device.name_any(), row.get(Field::Name));
         // A name such as "Kühlraum #1" keeps its spelling as the display name, unless that has been set otherwise.

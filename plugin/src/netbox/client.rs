@@ -18,7 +18,7 @@ use crate::output::tell;
 const PAGE: usize = 500;
 const MAX_OBJECTS: usize = 200_000;
 const MAX_ANSWER_BYTES: u64 = 32 << 20;
-/// Values of one filter in one request. Gunicorn takes a request line of 4 kB.
+/// The most values of one filter in one request. Gunicorn limits a request line to 4 kB.
 const VALUES_AT_ONCE: usize = 100;
 const TIMEOUT: Duration = Duration::from_mins(2);
 
@@ -27,7 +27,7 @@ const TIMEOUT: Duration = Duration::from_mins(2);
 pub(super) struct Endpoint {
     pub(super) app: &'static str,
     pub(super) path: &'static str,
-    /// Its name in permissions.
+    /// The model's name in NetBox's permissions.
     pub(super) model: &'static str,
     /// The fields to ask for.
     pub(super) fields: &'static str,
@@ -37,7 +37,7 @@ pub(super) struct Endpoint {
 pub(super) struct Url(String);
 
 impl Url {
-    /// No message repeats the text, which may have a password in it.
+    /// Parses `--url`. No error message repeats the text, which may contain a password.
     pub(super) fn parse(text: &str) -> anyhow::Result<Self> {
         let text = text.trim().trim_end_matches('/').trim_end_matches("/api");
         let uri = text.parse::<Uri>().ok().filter(|uri| uri.query().is_none() && !text.contains('@'));
@@ -94,13 +94,13 @@ impl Netbox {
         format!("{} {}", if self.token.starts_with("nbt_") { "Bearer" } else { "Token" }, self.token)
     }
 
-    /// A server may repeat what it was sent, in any part of an answer.
+    /// Redacts the token from a text. A server may echo what it was sent, in any part of an answer.
     fn without_token(&self, text: &str) -> String {
         let secret = self.token.rsplit('.').next().unwrap_or_default();
         text.replace(&self.token, "[token]").replace(secret, "[token]")
     }
 
-    /// `action` is what the request does, as permissions name it.
+    /// Parses a response, or turns it into a helpful error. `action` is the request's verb in NetBox's permissions.
     fn read<T: DeserializeOwned>(
         &self,
         sent: Result<Response<Body>, ureq::Error>,
@@ -153,7 +153,8 @@ impl Netbox {
         }
     }
 
-    /// Every object that passes the filters. Paging by ID loses none to a deletion on an earlier page.
+    /// Lists every object that passes the filters. Pages are fetched by ID, so a deletion on an earlier page causes no
+    /// object to be skipped.
     pub(super) fn list<T: DeserializeOwned>(
         &self,
         endpoint: Endpoint,

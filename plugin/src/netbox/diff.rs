@@ -41,12 +41,12 @@ pub(super) struct Args {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 enum Verdict {
-    /// It is Active in NetBox, would be heard, and is not.
+    /// The device is Active in NetBox and an agent would hear it, but it is silent.
     Missing,
-    /// It answers, but not at its primary address.
+    /// The device answers, but not at its primary address.
     Moved,
     NotInNetBox,
-    /// No agent could have seen it. That is no drift.
+    /// No agent could have seen the device. This does not count as drift.
     Unobserved,
 }
 
@@ -63,7 +63,7 @@ struct Item {
     detail: String,
 }
 
-/// Why silence from a device proves nothing, if it doesn't.
+/// Why a device's silence proves nothing. None if an agent would have heard the device.
 fn doubt(lan: &Lan, asset: &Asset) -> Option<&'static str> {
     let reason = |&mac: &Mac| match lan.find(mac, asset.address.as_slice()) {
         Finding::Unknown(reason, _) => Some(reason),
@@ -71,7 +71,7 @@ fn doubt(lan: &Lan, asset: &Asset) -> Option<&'static str> {
     };
     let was_heard = asset.macs.iter().any(|&mac| lan.of(mac).next().is_some());
     match asset.address {
-        // It may be on a VLAN that no agent watches, or have no IP at all.
+        // The device may be on a VLAN that no agent watches, or have no IP address at all.
         None if !was_heard => Some("it has no primary IPv4 address, and has never been heard"),
         Some(ip) if asset.macs.is_empty() => lan.could_see(ip, None).err().map(|reason| reason.explain().1),
         _ => asset
@@ -83,7 +83,8 @@ fn doubt(lan: &Lan, asset: &Asset) -> Option<&'static str> {
     }
 }
 
-/// A device with no MAC in NetBox is judged by its address alone.
+/// Compares one NetBox device with the LAN, and returns None if they agree. A device with no MAC in NetBox is judged by
+/// its address alone.
 fn judge(lan: &Lan, asset: &Asset) -> Option<Item> {
     let is_present = |entry: &&MergedBinding| entry.state.is_present();
     let own: Vec<&MergedBinding> = asset.macs.iter().flat_map(|&mac| lan.of(mac)).filter(is_present).collect();
@@ -98,7 +99,7 @@ fn judge(lan: &Lan, asset: &Asset) -> Option<Item> {
         detail,
     };
     if let Some(&seen) = own.first() {
-        // A second leg on this LAN says nothing of a primary address that no agent can see.
+        // A second interface on this LAN says nothing about a primary address that no agent can see.
         let is_elsewhere = |ip: &Ipv4Addr| {
             own.iter().all(|entry| entry.ip != *ip)
                 && (asset.macs.first() == Some(&seen.mac) || lan.could_see(*ip, None).is_ok())
@@ -120,7 +121,8 @@ fn unlisted(lines: &[Line], assets: &[Asset], addresses: &[Address]) -> Vec<Item
     let macs: HashSet<Mac> = assets.iter().flat_map(|asset| &asset.macs).copied().collect();
     let recorded =
         addresses.iter().filter(|address| address.pushed_by().is_none()).map(|address| address.address.addr());
-    // By address, whether it is enough to hold it. A device with a MAC is known only by that.
+    // For each address, whether holding it is enough to count as being in NetBox. A device that has a MAC in NetBox is
+    // matched only by that MAC.
     let mut vouches: HashMap<IpAddr, bool> = recorded.map(|ip| (ip.into(), true)).collect();
     vouches.extend(assets.iter().filter_map(|asset| Some((IpAddr::from(asset.address?), asset.macs.is_empty()))));
     let is_vouched_for = |line: &&Line| line.ip.is_some_and(|ip| vouches.get(&ip) == Some(&true));

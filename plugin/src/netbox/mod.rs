@@ -50,7 +50,8 @@ struct Connection {
 }
 
 impl Connection {
-    /// Call it after connecting to the cluster, which chooses the TLS provider for the whole program.
+    /// Makes the NetBox client. Call this after connecting to the cluster, which chooses the TLS provider for the whole
+    /// program.
     fn open(&self) -> anyhow::Result<Netbox> {
         let token = std::env::var("NETBOX_TOKEN").ok().filter(|token| !token.trim().is_empty());
         Netbox::new(
@@ -108,7 +109,7 @@ fn in_vrf(vrf: Option<u64>) -> (&'static str, String) {
 }
 
 impl Args {
-    /// As for `kubectl diff`, 1 means a difference.
+    /// The exit status for a failure. `diff` uses 2 because, as with `kubectl diff`, 1 means a difference.
     pub(crate) fn status_on_failure(&self) -> ExitCode {
         if matches!(self.command, Command::Diff(_)) { ExitCode::from(2) } else { ExitCode::FAILURE }
     }

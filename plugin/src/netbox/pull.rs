@@ -14,7 +14,7 @@ use crate::{
     output::tell,
 };
 
-/// On each Device that a pull has made, the ID of its device in NetBox.
+/// The label on each pulled Device that holds the ID of its device in NetBox.
 const ID_LABEL: &str = "arpscope.dev/netbox-id";
 
 /// Declare a NetBox site's devices as Devices
@@ -46,7 +46,7 @@ fn fill(spec: &mut DeviceSpec, asset: &Asset, mac: Mac) {
     (spec.asset_tag, spec.serial, spec.location) = (cut(&asset.asset_tag), cut(&asset.serial), cut(&asset.location));
 }
 
-/// NetBox's names are unique only within a site, and a device may have none.
+/// Chooses a free name for an asset's Device. NetBox's names are unique only within a site, and a device may have none.
 fn name(site: &str, asset: &Asset, taken: &BTreeSet<String>) -> String {
     let own = slug(asset.name.as_deref().unwrap_or_default());
     let by_name = [own.clone(), format!("{site}-{own}")].into_iter().filter(|_| !own.is_empty());
@@ -57,7 +57,7 @@ fn name(site: &str, asset: &Asset, taken: &BTreeSet<String>) -> String {
 
 struct Plan<'a> {
     devices: Vec<Wanted<'a>>,
-    /// Those that a pull has made, and NetBox no longer has.
+    /// The Devices that an earlier pull made, and that NetBox no longer has.
     left_over: Vec<&'a Device>,
     notes: Vec<String>,
 }
@@ -116,7 +116,7 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let stored = cluster.devices(&namespace, &[site]).await?;
     let Plan { devices, left_over, notes } =
         plan(site, &namespace, &assets, &stored, cluster.taken_names(&namespace).await?);
-    // A token whose permissions leave the site out sees the same as an empty one.
+    // A token with no permission for the site sees no devices, just as if the site were empty.
     anyhow::ensure!(
         !assets.is_empty() || !args.prune,
         "NetBox shows this token no device at that site, so nothing is pruned"

@@ -27,7 +27,7 @@ use crate::{
     output::{progress_bar, say, tell},
 };
 
-/// NetBox takes some 30 ms for each, so this many stay well inside a proxy's timeout.
+/// Addresses in one request. NetBox takes some 30 ms for each, so a batch stays well inside a proxy's timeout.
 const BATCH: usize = 100;
 const MAX_DESCRIPTION: usize = 200;
 
@@ -47,7 +47,7 @@ pub(super) struct Args {
     dry_run: bool,
 }
 
-/// What is recorded of an address that answers.
+/// The values to record in NetBox for an address that answers.
 struct Sighting {
     address: Ipv4Net,
     dns_name: String,

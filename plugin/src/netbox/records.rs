@@ -31,7 +31,7 @@ pub(super) const IP_RANGES: Endpoint = Endpoint {
 pub(super) const VRFS: Endpoint = Endpoint { app: "ipam", path: "vrfs", model: "vrf", fields: "id" };
 pub(super) const TAGS: Endpoint = Endpoint { app: "extras", path: "tags", model: "tag", fields: "id" };
 
-/// Each Site's pushed addresses have the tag of this and its name.
+/// A pushed address is tagged with this prefix and its Site's name.
 const TAG_PREFIX: &str = "arpscope-";
 
 pub(super) fn tag(site: &str) -> String {
@@ -71,7 +71,8 @@ pub(super) struct Address {
 }
 
 impl Address {
-    /// The Site whose `push` keeps it. Whoever assigns it to an interface, or removes the tag, has taken it over.
+    /// The Site whose `push` maintains this record. Whoever assigns the address to an interface, or removes the tag,
+    /// has taken the record over.
     pub(super) fn pushed_by(&self) -> Option<&str> {
         self.tags.iter().find_map(|tag| tag.slug.strip_prefix(TAG_PREFIX)).filter(|_| self.assigned_object_id.is_none())
     }
@@ -86,7 +87,8 @@ pub(super) struct Range {
 }
 
 impl Range {
-    /// NetBox takes no record inside a range that is marked as populated, as a DHCP pool often is.
+    /// Whether the range forbids a record for `ip`. NetBox accepts no record inside a range that is marked as
+    /// populated, as a DHCP pool often is.
     pub(super) fn bars(&self, ip: Ipv4Addr) -> bool {
         self.mark_populated && (self.start_address.addr()..=self.end_address.addr()).contains(&ip)
     }
@@ -119,7 +121,7 @@ struct MacAddress {
 struct Interface {
     id: u64,
     device: Reference,
-    /// The primary one. Before NetBox 4.2 there is no other.
+    /// The interface's primary MAC. Before NetBox 4.2 an interface has no others.
     mac_address: Option<String>,
     mac_addresses: Option<Vec<MacAddress>>,
 }
@@ -136,9 +138,9 @@ impl Interface {
 pub(super) struct Asset {
     pub(super) id: u64,
     pub(super) name: Option<String>,
-    /// Its status is Active, so it should answer.
+    /// Whether the device's status is Active, so that it should answer.
     pub(super) is_active: bool,
-    /// That of the interface with the primary address comes first.
+    /// The device's MACs. The MAC of the interface with the primary address comes first.
     pub(super) macs: Vec<Mac>,
     pub(super) address: Option<Ipv4Addr>,
     pub(super) serial: String,
@@ -191,7 +193,7 @@ pub(super) fn assets(netbox: &Netbox, slug: &str) -> anyhow::Result<Vec<Asset>> 
     for interface in interfaces.iter().filter(|interface| interface.macs().next().is_some()) {
         by_device.entry(interface.device.id).or_default().push(interface);
     }
-    // Which interface has the primary address matters only where there is a choice.
+    // Look up which interface has the primary address only for devices that have several interfaces with MACs.
     let has_a_choice =
         |device: &&NetboxDevice| by_device.get(&device.id).is_some_and(|interfaces| interfaces.len() > 1);
     let ids: Vec<u64> =

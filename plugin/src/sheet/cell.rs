@@ -1,11 +1,11 @@
-//! From what a cell holds to what it means.
+//! Cleaning up a cell's text, and recognising placeholders.
 
 use arpscope_fleet::Field;
 use arpscope_notation::{table, text};
 
 use super::field::{is_dynamic, is_prose};
 
-/// What scanners, spreadsheets and people write where they know nothing, in lower case and without brackets.
+/// The texts that scanners, spreadsheets and people write for an unknown value, in lower case and without brackets.
 const PLACEHOLDERS: [&str; 15] = [
     "n/a",
     "n/s",
@@ -24,7 +24,7 @@ const PLACEHOLDERS: [&str; 15] = [
     "#name?",
 ];
 
-/// A cell without what a spreadsheet adds to keep it from being read as a number or a formula.
+/// A cell without the quoting that a spreadsheet adds to keep it from being read as a number or a formula.
 pub(super) fn plain(cell: &str) -> &str {
     let cell = cell.trim();
     let quoted = cell.trim_start_matches('=').strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
@@ -46,7 +46,8 @@ pub(super) fn is_placeholder(field: Field, cell: &str) -> bool {
     PLACEHOLDERS.contains(&bare.as_str()) && !clears_address
 }
 
-/// Whether a value is what reading an export of `stored` gives. It may differ from `stored` in what a sheet can't carry.
+/// Whether `read` is what exporting `stored` and importing it again would give. The two may differ in characters that a
+/// sheet can't carry.
 pub(crate) fn is_as_exported(field: Field, read: &str, stored: &str) -> bool {
     [table::guarded_lines(stored), stored.to_owned()].iter().any(|cell| value(field, &text::tidy(cell)) == read)
 }

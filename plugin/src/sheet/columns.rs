@@ -1,4 +1,4 @@
-//! Which column is which, going by the headings.
+//! Matching a sheet's columns to fields, by their headings.
 
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -8,7 +8,7 @@ use arpscope_notation::text::quoted;
 use super::{Remark, cell::plain, field::headings, source::Line};
 use crate::naming::{letters, slug};
 
-/// What switches and servers call their ports, before the number.
+/// The prefixes of port names on switches and servers, such as `eth` in `eth0`.
 const PORTS: &str = "eth ether ethernet en eno ens enps em igb ix bond vlan lan wan wlan wifi mgmt management idrac ilo ipmi nic port \
                      gi gigabitethernet fa fastethernet ge te xe";
 
@@ -33,7 +33,7 @@ impl FromStr for Choice {
 }
 
 impl Choice {
-    /// A heading that is spelt just so wins over one that only has the same letters.
+    /// The columns that this choice names. An exact match of the heading wins over one that only has the same letters.
     fn columns(&self, header: &[String]) -> Vec<usize> {
         let those = |fits: &dyn Fn(&str) -> bool| {
             (0..header.len()).filter(|&index| fits(plain(&header[index]))).collect::<Vec<_>>()
@@ -47,7 +47,8 @@ impl Choice {
     }
 }
 
-/// How well a heading fits, the lower the better. "MAC (LAN)" is known by what comes before the bracket.
+/// How well a heading fits a field. Lower is better, and None is no fit. A heading such as "MAC (LAN)" is matched by
+/// the text before the bracket, and ranks below a plain one.
 fn rank(field: Field, cell: &str) -> Option<(bool, usize)> {
     let stem = cell.split(['(', '[']).next().unwrap_or_default();
     let is_qualified = !matches!(slug(&cell[stem.len()..]).as_str(), "" | "required" | "mandatory" | "optional");
@@ -70,7 +71,7 @@ fn candidates(field: Field, header: &[String], choices: &[Choice]) -> Vec<usize>
         .collect()
 }
 
-/// Which of the name and the MAC a row has no heading for. It is the header if that is neither.
+/// The required fields, name and MAC, for which a row has no heading. A row that lacks neither is the header.
 pub(super) fn lacking(row: &[String], choices: &[Choice]) -> Vec<Field> {
     let has_no_names = choices.iter().any(|choice| choice.field == Field::Name && choice.heading.is_empty());
     let needed = [Field::Name, Field::Mac].into_iter().filter(|&field| field == Field::Mac || !has_no_names);
@@ -86,7 +87,8 @@ fn cells(data: &[Line], column: usize) -> impl Iterator<Item = &str> {
     data.iter().filter_map(move |(_, cells)| cells.get(column)).map(|cell| plain(cell))
 }
 
-/// True for a mistyped address too, so that it is reported as a fault and its column is not skipped.
+/// Whether a cell looks like an IP address. A mistyped address counts too, so that it is reported as a fault and its
+/// column is not skipped.
 fn is_like_an_address(cell: &str) -> bool {
     let is_number = |part: &&str| (1..=4).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
     cell.eq_ignore_ascii_case("dhcp")
@@ -102,7 +104,7 @@ fn is_like_a_port(cell: &str) -> bool {
 pub(super) struct Columns(pub(super) BTreeMap<Field, Vec<usize>>);
 
 impl Columns {
-    /// Finds the columns in a header. It never guesses between two that fit equally well.
+    /// Finds the columns in a header, and never guesses between two that fit equally well.
     pub(super) fn find(
         header: &[String],
         data: &[Line],
@@ -121,7 +123,7 @@ impl Columns {
         for field in Field::all() {
             let mut found = candidates(field, header, choices);
             if field == Field::Address && found.is_empty() && !is_chosen(field) {
-                // Over anything else, it is a street address.
+                // A column headed "Address" counts only if it holds IP addresses. Otherwise it is a street address.
                 found.extend(with_addresses.iter().filter(|&&index| letters(&header[index]) == "address"));
             }
             match found[..] {
@@ -154,7 +156,8 @@ impl Columns {
         self.0.get(&field)?.first().copied()
     }
 
-    /// In a list of interfaces, `Name` is the port's and another column has the device's.
+    /// Checks that the name column names devices. In a list of interfaces, `Name` is the port's name and another column
+    /// has the device's.
     fn check_names(&self, header: &[String], data: &[Line], remarks: &mut Vec<Remark>) -> anyhow::Result<()> {
         let Some(names) = self.first(Field::Name) else { return Ok(()) };
         let other = (0..header.len()).find(|&index| index != names && rank(Field::Name, &header[index]).is_some());

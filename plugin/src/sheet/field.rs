@@ -30,7 +30,7 @@ pub(super) fn headings(field: Field) -> impl Iterator<Item = &'static str> {
     headings.split_whitespace()
 }
 
-/// Whether quotes and apostrophes in a field may be meant.
+/// Whether a field is free text, in which quotes and apostrophes may be intended.
 pub(super) fn is_prose(field: Field) -> bool {
     matches!(field, Field::DisplayName | Field::Owner | Field::Location | Field::Description)
 }
@@ -63,7 +63,7 @@ fn is_number(cell: &str) -> bool {
     cell.replace(',', ".").parse::<f64>().is_ok()
 }
 
-/// Such as `1.23457E+11`, whose last digits are lost.
+/// Whether a cell is a number in scientific notation, such as `1.23457E+11`, whose last digits are lost.
 fn is_rounded(cell: &str) -> bool {
     cell.contains("E+") && is_number(cell)
 }

@@ -1,4 +1,4 @@
-//! An asset list as people keep it: it finds the header, and gives each row's values by field.
+//! Reading an asset list as people keep it: finding the header, and giving each row's values by field.
 
 pub(crate) mod cell;
 mod columns;
@@ -26,9 +26,9 @@ const MAX_LINES: usize = HEADER_WITHIN + MAX_ROWS;
 /// Columns beyond these are not read.
 const MAX_COLUMNS: usize = 256;
 
-/// A line, and what is wrong with it.
+/// A line number, and what is wrong with that line.
 pub(crate) type Fault = (usize, String);
-/// A note or a warning, with which it is.
+/// A level, `note` or `warning`, and its message.
 pub(crate) type Remark = (&'static str, String);
 
 /// How to read a file whose headings don't say.
@@ -53,9 +53,9 @@ pub(crate) struct Sheet {
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Row {
-    /// The line of the file that it starts on, from 1.
+    /// The line of the file that the row starts on, from 1.
     pub(crate) line: usize,
-    /// A field has no entry if it has no column, or only a placeholder in it.
+    /// The row's values. A field has no entry if it has no column, or if its cell holds only a placeholder.
     pub(crate) values: BTreeMap<Field, String>,
 }
 
@@ -65,7 +65,7 @@ impl Row {
     }
 }
 
-/// The table that has a header, and where that is among its lines.
+/// Picks the table that has a header. Returns the table, and the header's index among its lines.
 fn choose(mut tables: Vec<Table>, options: &Options) -> anyhow::Result<(Table, usize)> {
     if let Some(wanted) = &options.sheet {
         let names = listed(tables.iter().filter_map(|table| table.sheet.as_ref()));
@@ -82,7 +82,7 @@ fn choose(mut tables: Vec<Table>, options: &Options) -> anyhow::Result<(Table, u
     if let Some(&(index, position)) = headed.first() {
         return Ok((tables.swap_remove(index), position));
     }
-    // The likeliest header has the most of what is needed, and then the most cells.
+    // No header was found. For the error, pick the row with the most required headings, and then the most cells.
     let rows = tables.iter().flat_map(|table| table.lines.iter().take(HEADER_WITHIN)).map(|(_, cells)| cells);
     let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.trim().is_empty()).count();
     let Some(likeliest) =
@@ -135,7 +135,7 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
             format!("line {line} has more cells than the header: if a text has a separator in it, put it in quotes"),
         ));
     }
-    // In an export, an owner of `Unknown` is what somebody stored.
+    // An export has no placeholders: an owner of `Unknown` there is a value that somebody stored.
     let is_export = columns.first(Field::Declared).is_some();
     for (line, cells) in data {
         if delimiter

@@ -7,18 +7,18 @@ use serde_json::{Map, Value};
 
 use super::{MAX_LINES, workbook};
 
-/// A row's cells, with the line that it starts on, from 1.
+/// The line number that a row starts on, from 1, and the row's cells.
 pub(super) type Line = (usize, Vec<String>);
 
-/// One way to read the file.
+/// One candidate reading of the file: a workbook's sheet, the text split at one delimiter, or JSON.
 #[derive(Default)]
 pub(super) struct Table {
-    /// Its name, if it is one of a workbook's sheets.
+    /// The sheet's name, if the table is from a workbook.
     pub(super) sheet: Option<String>,
     pub(super) delimiter: Option<char>,
-    /// Those that are not blank. There may be one more than [`MAX_LINES`].
+    /// The rows that are not blank. There may be one more than [`MAX_LINES`], which shows that the file is too long.
     pub(super) lines: Vec<Line>,
-    /// Those in which a workbook has any number.
+    /// The columns in which a workbook has any numeric cell.
     pub(super) numeric_columns: BTreeSet<usize>,
 }
 
@@ -51,7 +51,7 @@ fn csv(text: &str, delimiter: u8) -> Table {
     Table { delimiter: Some(delimiter.into()), lines: lines.take(MAX_LINES + 1).collect(), ..Table::default() }
 }
 
-/// The keys are the headings, and an entry's number stands for its line.
+/// Reads an export's JSON as a table. The keys become the headings, and an entry's number stands for its line.
 fn json(text: &str) -> anyhow::Result<Table> {
     #[derive(serde::Deserialize)]
     struct Export {

@@ -13,7 +13,7 @@ use super::{MAX_COLUMNS, MAX_LINES, source::Table};
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
-/// A small archive can unpack to any size, whatever it says of itself.
+/// Fails if the workbook unpacks to too much. A small archive can unpack to any size, whatever sizes it declares.
 fn check_size(bytes: &[u8]) -> anyhow::Result<()> {
     let (mut archive, mut left) = (zip::ZipArchive::new(Cursor::new(bytes))?, MAX_FILE_BYTES);
     for index in 0..archive.len() {
@@ -37,7 +37,8 @@ pub(super) fn sheets(bytes: &[u8]) -> anyhow::Result<Vec<Table>> {
     names.into_iter().map(|name| sheet(&mut workbook, name, &mut budget)).collect()
 }
 
-/// The bytes that cells may still take. Any number of them can refer to one long text.
+/// How many more bytes the cells may take. There is a budget because any number of cells can refer to one long shared
+/// text.
 struct TextBudget(usize);
 
 impl TextBudget {
@@ -66,7 +67,7 @@ fn shown(value: &DataRef<'_>) -> String {
     }
 }
 
-/// It reads cell by cell, since one in the far corner would make a whole range billions large.
+/// Reads one sheet, cell by cell. Reading it as a range would allocate billions of cells if one were in the far corner.
 fn sheet(workbook: &mut Workbook<'_>, name: String, budget: &mut TextBudget) -> anyhow::Result<Table> {
     let merged = workbook.merge_cells_by_sheet_name(&name)?;
     let (mut reader, mut rows) = (workbook.worksheet_cells_reader(&name)?, BTreeMap::<u32, Vec<String>>::new());

@@ -30,7 +30,7 @@ impl Lan {
         self.find_among(&self.of_declared(spec), likely)
     }
 
-    /// What is known of a Device's machine. A MAC with several addresses may be a repeater's, so it adds nothing.
+    /// The identity of a Device's machine. A MAC with several addresses may be a repeater's, so it adds nothing.
     pub fn declared_machine(&self, spec: &DeviceSpec) -> Option<Machine> {
         let macs = spec.mac.parse().into_iter().chain(spec.others().filter(|&mac| self.of(mac).nth(1).is_none()));
         let mut machine = macs.filter_map(|mac| self.machine(mac)).reduce(|merged, other| merged.or(&other))?;

@@ -1,4 +1,4 @@
-//! What silence proves. A device is Offline only if some observer could have seen it.
+//! Deciding what silence proves. A device is Offline only if some observer could have seen it.
 
 use std::{net::Ipv4Addr, time::Duration};
 
@@ -7,26 +7,26 @@ use arpscope_notation::{AddressSet, Mac};
 
 use super::{Inventory, Lan, MergedBinding, WatchedSegment};
 
-/// Why an observer can't vouch for an address being silent. The later ones come closer to being able to.
+/// Why no observer can confirm that an address is silent. Later variants come closer to a confirmation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnknownReason {
     /// No report is current.
     NoReportingAgent,
-    /// The address is outside its targets.
+    /// The address is outside the observer's targets.
     NotCovered,
-    /// Its link is down or silent.
+    /// The observer's link is down or silent.
     LinkDown,
-    /// It only listens.
+    /// The observer only listens.
     Passive,
-    /// It may not probe the address.
+    /// The observer may not probe the address.
     Excluded,
-    /// Its first sweep is not over.
+    /// The observer's first sweep is not over.
     SweepPending,
-    /// Its report doesn't list all that it knows.
+    /// The observer's report doesn't list all that it knows.
     Truncated,
-    /// Its sweeps lose too many frames.
+    /// The observer's sweeps lose too many frames.
     Lossy,
-    /// It has not asked since an outage.
+    /// The observer has not probed the address since an outage.
     Unverified,
 }
 
@@ -50,11 +50,11 @@ impl UnknownReason {
 /// Where a MAC is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finding<'a> {
-    /// It answers, at this entry.
+    /// The MAC answers, at this binding.
     Present(&'a MergedBinding),
-    /// It would be heard, and is not. With its last entry, if it ever had one.
+    /// The MAC would be heard, but is silent. The binding is its last one, if it ever had any.
     Absent(Option<&'a MergedBinding>),
-    /// Nobody can tell. With its last entry, if it ever had one.
+    /// No observer can tell. The binding is the MAC's last one, if it ever had any.
     Unknown(UnknownReason, Option<&'a MergedBinding>),
 }
 

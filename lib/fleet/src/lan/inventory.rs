@@ -99,7 +99,7 @@ pub struct Inventory {
     pub truncated: bool,
 
     pub(super) sightings: Vec<Sighting>,
-    /// In MAC order.
+    /// The machines' identities, in MAC order.
     pub(super) machines: Box<[(Mac, Machine)]>,
 }
 
@@ -111,7 +111,7 @@ impl Inventory {
         for (interface, watched) in &report.interfaces {
             let vlan = watched.vlan(interface);
             for (&ip, device) in &watched.devices {
-                // An honest agent stays under the limit by itself.
+                // A well-behaved agent never exceeds this limit. Don't rely on that.
                 sightings.extend(device.holders().take(MAX_LISTED - sightings.len()).map(|(mac, holder)| Sighting {
                     ip,
                     mac,
@@ -149,7 +149,7 @@ impl Inventory {
         !self.name.contains('/')
     }
 
-    /// The bindings that answer on one of its segments.
+    /// The bindings that answer on one of the observer's segments.
     pub fn present_in<'a>(&'a self, segment: &'a WatchedSegment) -> impl Iterator<Item = (Ipv4Addr, Mac)> + use<'a> {
         let is_here = |seen: &&Sighting| seen.vlan == segment.vlan && segment.whole.contains(seen.ip);
         self.sightings.iter().filter(|seen| seen.state.is_present()).filter(is_here).map(|seen| (seen.ip, seen.mac))

@@ -1,4 +1,4 @@
-//! What a LAN's observers together know of each machine.
+//! Merging what a LAN's observers know of each machine.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ impl Inventory {
 }
 
 impl Lan {
-    /// What these inventories say of a MAC. The one with the best source leads.
+    /// Merges what these inventories say of a MAC. The inventory with the best source takes precedence.
     fn reported_machine<'a>(inventories: impl Iterator<Item = &'a Inventory>, mac: Mac) -> Option<Machine> {
         let mut reported: Vec<&Machine> = inventories.filter_map(|inventory| inventory.machine(mac)).collect();
         reported.sort_by_key(|machine| machine.sources.iter().next());
@@ -22,7 +22,8 @@ impl Lan {
         Some(others.iter().fold(first.clone(), |merged, other| merged.or(other)))
     }
 
-    /// What is known of a MAC besides its bindings. A stale report still says what it is, but not where or when.
+    /// A MAC's identity, apart from its bindings. A stale report still says what the machine is, but not where or when
+    /// it was heard.
     pub fn machine(&self, mac: Mac) -> Option<Machine> {
         let mut machine = match (Self::reported_machine(self.current(), mac), Self::reported_machine(self.stale(), mac))
         {

@@ -39,7 +39,7 @@ pub struct MergedBinding {
     pub vendor: Option<Arc<str>>,
     since: i64,
     flags: Flags,
-    /// What each current observer says of the binding.
+    /// The binding as each current observer lists it.
     listings: Box<[Listing]>,
 }
 
@@ -70,7 +70,7 @@ enum Origin {
 }
 
 impl MergedBinding {
-    /// From every sighting of one address and MAC.
+    /// Merges every sighting of one address and MAC.
     fn merge(listed: &[(&Sighting, Origin)]) -> Self {
         let first = listed[0].0;
         let states = listed.iter().map(|&(seen, origin)| match origin {
@@ -98,17 +98,18 @@ impl MergedBinding {
         }
     }
 
-    /// The earliest time from which any observer has seen it in this state. For Unknown, when the last one lost sight.
+    /// The earliest time from which any observer has seen the binding in this state. For Unknown, when the last
+    /// observer lost sight of it.
     pub fn since(&self) -> Timestamp {
         timestamp(self.since)
     }
 
-    /// Whether any observer lists it with this flag.
+    /// Whether any observer lists the binding with this flag.
     pub fn has(&self, flag: Flag) -> bool {
         self.flags.contains(flag)
     }
 
-    /// The flags that any observer lists it with.
+    /// The flags that any observer gives the binding.
     pub fn flags(&self) -> Flags {
         self.flags
     }
@@ -117,14 +118,14 @@ impl MergedBinding {
 /// The merged inventory.
 #[derive(Debug, Default)]
 pub struct Lan {
-    /// A stale inventory says what was there, never what is.
+    /// The observers' inventories. A stale one says only what was there, never what is there now.
     inventories: Vec<(Arc<Inventory>, Currency)>,
-    /// In address order.
+    /// The merged bindings, in address order.
     bindings: Vec<MergedBinding>,
     /// The indices of the bindings, in MAC order.
     by_mac: Vec<u32>,
     changes_at: Option<Timestamp>,
-    /// Worked out on first use.
+    /// The cache behind [`Self::awaits_watcher`], computed on first use.
     awaiting_watcher: OnceLock<AddressSet>,
 }
 
@@ -153,7 +154,7 @@ impl Lan {
         lan
     }
 
-    /// When merging the same reports will give something else.
+    /// When the merge will change through the passing of time alone, with no new report.
     pub fn changes_at(&self) -> Option<Timestamp> {
         self.changes_at
     }
@@ -229,7 +230,7 @@ impl Lan {
         }
     }
 
-    /// Each address, with its holders and the best of their states.
+    /// The bindings of each address, with the best of their states.
     pub fn addresses(&self) -> impl Iterator<Item = (&[MergedBinding], State)> {
         let addresses = self.bindings.chunk_by(|a, b| a.ip == b.ip);
         addresses.map(|holders| {
@@ -256,7 +257,7 @@ impl Lan {
 /// One that has not heard the newcomer lists the last holder for a while after it has gone, so
 /// both must outlast `wait` seconds. Returns the time at which to look again, if one has yet to.
 fn mark_hidden_conflicts(holders: &mut [MergedBinding], wait: i64, now: i64) -> Option<i64> {
-    // Far more than any real address has, and few enough to compare in pairs.
+    // This limit is far more than any real address has, and few enough to compare in pairs.
     const MAX_RIVALS: usize = 32;
     let contends = |binding: &MergedBinding| {
         binding.state.is_present() && !binding.mac.is_virtual() && !binding.has(Flag::Multihomed)

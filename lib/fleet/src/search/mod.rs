@@ -1,7 +1,7 @@
 //! Finding machines by any part of any column. `whohas`, the Site page, the Search page and the API all use this.
 //!
-//! What someone types can be read in several ways. They are tried in turn, the strictest first, and the first reading
-//! that finds anything gives the answer.
+//! A typed search can be read in several ways. The readings are tried in turn, the strictest first, and the first that
+//! finds anything gives the answer.
 
 mod term;
 #[cfg(test)]
@@ -14,11 +14,11 @@ use self::term::{Term, is_short_number};
 pub use self::words::Words;
 use crate::{Column, Field, Profile};
 
-/// Further words of a search are left out.
+/// The most words in a search. Further words are ignored.
 const MAX_TOKENS: usize = 12;
-/// What `-o name` prints before a name.
+/// The prefixes that `-o name` prints before a name.
 const RESOURCE_PREFIXES: [&str; 4] = ["device.edge.arpscope.dev/", "device/", "node/", "pod/"];
-/// What a sticker or a ticket has before a value, besides the names of the columns.
+/// The labels that a sticker or a ticket has before a value, besides the names of the columns.
 const LABELS: [&str; 7] = ["macaddress", "ip", "ipaddress", "ipv4", "ipv6", "sn", "hwaddr"];
 
 /// One way to read what was typed.
@@ -51,7 +51,7 @@ impl Reading {
     }
 }
 
-/// What someone typed.
+/// A typed search, with its possible readings.
 #[derive(Clone, Debug)]
 pub struct Search {
     /// The typed words, without labels.
@@ -102,7 +102,7 @@ impl Search {
     }
 }
 
-/// A token without what only says which kind of value follows, as `MAC:` does. None if nothing is left.
+/// A token without a leading label such as `MAC:`. None if nothing is left.
 fn without_label(token: &str) -> Option<&str> {
     let is_label = |word: &str| {
         let word = letters(word);
@@ -117,7 +117,8 @@ fn without_label(token: &str) -> Option<&str> {
     Some(value).filter(|value| !letters(value).is_empty())
 }
 
-/// The other tokens, if some of them in a row spell a Site's name and some don't.
+/// The tokens that remain once a run of them that spells the Site's name is removed. None if there is no such run, or
+/// if nothing remains.
 fn without_site<'a>(tokens: &[&'a str], site: &str) -> Option<Vec<&'a str>> {
     let name = site.replace(['-', '.'], "");
     (0..tokens.len()).find_map(|start| {

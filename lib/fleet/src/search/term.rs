@@ -19,7 +19,7 @@ pub(super) enum Term {
     Dotted(String),
     /// A part of a text, a MAC or an IPv6 address.
     Part(String),
-    /// The same, but the number at its end must not go on: `till3` is not in `till30`.
+    /// Like `Part`, but the number at the end must match in full: `till3` is not in `till30`.
     Numbered(String),
 }
 

@@ -1,4 +1,4 @@
-//! What a machine can be found by, with its spelling taken out.
+//! The words that a machine can be found by, normalised so that case and punctuation don't matter.
 
 use std::net::IpAddr;
 
@@ -37,11 +37,11 @@ impl Text {
 /// Everything that one machine can be found by.
 #[derive(Debug, Default)]
 pub struct Words {
-    /// As twelve hex digits.
+    /// The MACs, each as twelve hex digits.
     pub(super) macs: Vec<String>,
     /// IPv4 addresses, and the dotted numbers in any text, such as a firmware version.
     pub(super) dotted: Vec<String>,
-    /// Without their colons.
+    /// The IPv6 addresses, without their colons.
     pub(super) ipv6: Vec<String>,
     pub(super) texts: Vec<Text>,
 }

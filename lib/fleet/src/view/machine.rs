@@ -57,7 +57,7 @@ impl Role {
     }
 }
 
-/// What the register says of a machine: its Device's cells, by their headings in an export.
+/// A machine's entry in the register: its Device's cells, by their headings in an export.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Declared(BTreeMap<Cow<'static, str>, String>);
 
@@ -151,7 +151,7 @@ pub struct HeldAddress {
     pub ip: Ipv4Addr,
     /// The MAC that answers there. A Device may have several.
     pub mac: Mac,
-    /// Whether it answers.
+    /// Whether the machine answers at this address.
     pub state: State,
     /// When that state began, in seconds since 1970.
     pub since: i64,

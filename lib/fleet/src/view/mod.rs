@@ -74,7 +74,7 @@ impl LanView {
         Self { id, lan, site, devices, owners, guests }
     }
 
-    /// Which LAN this is.
+    /// The LAN's id.
     pub fn id(&self) -> &LanId {
         &self.id
     }
@@ -276,7 +276,7 @@ impl MachineView {
         let answers_arp = self.bindings.iter().any(|binding| binding.state.is_present());
         let Some(status) = &device.status else { return };
         if !answers_arp {
-            // What silence proves is for the controller to say, but its verdict may outlive the last current report.
+            // The controller decides what silence proves, but its verdict may outlive the last current report.
             let state = match status.state {
                 State::Offline if is_observed => State::Offline,
                 State::Offline | State::Unknown => State::Unknown,

@@ -31,7 +31,7 @@ struct Pod {
 #[derive(Debug, Default)]
 pub(super) struct Owners {
     nodes: HashMap<Mac, String>,
-    /// For nodes whose MACs are not known.
+    /// Node names by address, for nodes whose MACs are not known.
     node_addresses: BTreeMap<Ipv4Addr, String>,
     scanners: HashMap<Mac, String>,
     pods: HashMap<Ipv4Addr, Pod>,
