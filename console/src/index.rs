@@ -91,7 +91,10 @@ impl State {
         if let Some(freshness) = &self.freshness {
             freshness.judge(&mut self.fleet, lan_id);
         }
-        let Some(site) = lan_id.site() else { return self.revision += 1 };
+        let Some(site) = lan_id.site() else {
+            self.revision += 1;
+            return;
+        };
         self.revision_of_site.remove(site);
         self.refresh_pages(Some(site));
         self.unrecorded.insert(site.to_owned());
@@ -144,7 +147,8 @@ impl Index {
     /// Keeps the index up to date, for ever.
     pub(crate) async fn follow(self: &Arc<Self>, kube: &kube::Client) {
         let pages = || watcher::Config::default().page_size(100);
-        let (for_nodes, for_arpscans) = (self.clone(), self.clone());
+        let for_nodes = self.clone();
+        let for_arpscans = self.clone();
         let set_node = move |fleet: &mut Fleet, key: ObjectKey, config: Option<CustomNodeConfig>| {
             for_nodes.receive(&key, config.as_ref().map(|config| config.status.as_ref()?.report.as_ref()));
             fleet.set_node(&key.name, config)

@@ -86,12 +86,14 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let mut cluster = kube::Config::infer().await.context("cannot find a cluster: set $KUBECONFIG, or run in a pod")?;
     // The console runs near the API server, so compression gains nothing. Retries are off because a person who waits
     // for a page is better served by an error than by a delay.
-    (cluster.disable_compression, cluster.default_retry) = (true, false);
+    cluster.disable_compression = true;
+    cluster.default_retry = false;
     let namespace = args.namespace.unwrap_or_else(|| cluster.default_namespace.clone());
     let kube = arpscope_api::connect(cluster).context("cannot set up a client for the cluster")?;
     let oidc = Oidc::new(args.oidc)?;
     let bind = async |address| listen(address).await.with_context(|| format!("cannot listen on {address}"));
-    let (public, local) = (bind(args.listen).await?, bind(args.local_listen).await?);
+    let public = bind(args.listen).await?;
+    let local = bind(args.local_listen).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace, "started");
 
     let index = Arc::new(Index::default());

@@ -55,7 +55,8 @@ async fn connect_and_record(index: &Index, store: &Store, metrics: &Metrics) -> 
 
 /// Waits until no other replica records.
 async fn stand_by(index: &Index, store: &Store, writer: &mut Writer) -> anyhow::Result<()> {
-    let (mut last_change, mut trimmed_at) = (0, now());
+    let mut last_change = 0;
+    let mut trimmed_at = now();
     while !writer.try_lead().await? {
         index.lock().set_database_trouble(None);
         let latest = writer.last_change().await?;
@@ -84,7 +85,8 @@ struct Recorder<'a> {
 
 impl Recorder<'_> {
     async fn run(mut self) -> anyhow::Result<Infallible> {
-        let (mut is_first, mut expire_at) = (true, Instant::now());
+        let mut is_first = true;
+        let mut expire_at = Instant::now();
         loop {
             if !self.index.lock().is_in_step() {
                 sleep(PAUSE).await;
@@ -121,7 +123,9 @@ impl Recorder<'_> {
 
     async fn record(&mut self, mut sites: BTreeSet<String>, blind: Option<Range<i64>>) -> anyhow::Result<()> {
         while !sites.is_empty() {
-            let (mut batch, mut size, now) = (BTreeMap::<String, Observed>::new(), 0, now());
+            let mut batch = BTreeMap::<String, Observed>::new();
+            let mut size = 0;
+            let now = now();
             while size < BATCH
                 && let Some(site) = sites.pop_first()
             {

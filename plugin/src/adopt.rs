@@ -124,7 +124,8 @@ fn awaited(fleet: &Fleet, lan_id: &LanId) -> Option<String> {
 
 impl Args {
     async fn wait_for_sweeps(&self, following: &mut Following, lan_id: &LanId) -> anyhow::Result<()> {
-        let (deadline, mut told) = (tokio::time::Instant::now() + self.timeout.into(), None);
+        let deadline = tokio::time::Instant::now() + self.timeout.into();
+        let mut told = None;
         while let Some(what) = awaited(&following.fleet, lan_id) {
             if told.replace(what.clone()).as_ref() != Some(&what) {
                 tell("note", &format!("waiting for {what}"));
@@ -172,7 +173,8 @@ impl Args {
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let (site, lan_id) = (&args.site, LanId::Site(args.site.clone()));
+    let site = &args.site;
+    let lan_id = LanId::Site(args.site.clone());
     let mut following = Following::load(cluster, Some(site)).await?;
     args.filter.check(&following.fleet)?;
     let namespace = cluster.namespace_for(site).await?;

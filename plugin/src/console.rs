@@ -42,7 +42,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         tell("note", "no browser could be started, so open that yourself");
     }
     loop {
-        let ((mut browser, _), tunnel) = (listener.accept().await?, tunnel.clone());
+        let (mut browser, _) = listener.accept().await?;
+        let tunnel = tunnel.clone();
         tokio::spawn(async move {
             match tunnel.connect().await {
                 Ok(mut console) => drop(copy_bidirectional(&mut browser, &mut console).await),

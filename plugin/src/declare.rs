@@ -63,7 +63,8 @@ impl<'a> Wanted<'a> {
     /// Describes the changes to a stored Device, with a line for each field.
     fn differences(&self) -> impl Iterator<Item = String> {
         Field::OF_SPEC.into_iter().filter_map(|field| {
-            let (old, new) = (field.get(&self.stored?.spec), field.get(&self.device.spec));
+            let old = field.get(&self.stored?.spec);
+            let new = field.get(&self.device.spec);
             (old != new).then(|| format!("{field}: {} -> {}", quoted(&old), quoted(&new)))
         })
     }
@@ -99,7 +100,8 @@ impl DeclareArgs {
         devices: &[Wanted<'_>],
         lists_changes: bool,
     ) -> anyhow::Result<()> {
-        let (bar, has_failed) = (progress_bar(devices.len()), Cell::new(false));
+        let bar = progress_bar(devices.len());
+        let has_failed = Cell::new(false);
         let write = async |wanted| {
             let write = Wanted::write(wanted);
             let result = match &write {

@@ -51,9 +51,11 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut following = Following::load(cluster, args.site.as_deref()).await?;
     args.filter.check(&following.fleet)?;
     let mut shown: BTreeMap<LanId, (Vec<Line>, Vec<String>)> = BTreeMap::new();
-    let (mut lan_ids, mut part) = (following.lan_ids(), if args.watch { Part::StartOfWatch } else { Part::Whole });
+    let mut lan_ids = following.lan_ids();
+    let mut part = if args.watch { Part::StartOfWatch } else { Part::Whole };
     loop {
-        let (mut news, mut new_doubts) = (Vec::new(), BTreeSet::new());
+        let mut news = Vec::new();
+        let mut new_doubts = BTreeSet::new();
         for lan_id in lan_ids {
             let fleet = &following.fleet;
             let (lines, doubts) = if args.filter.concerns(fleet, &lan_id) {
@@ -77,6 +79,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         if !args.watch {
             return Ok(());
         }
-        (lan_ids, part) = (following.next().await, Part::RestOfWatch);
+        lan_ids = following.next().await;
+        part = Part::RestOfWatch;
     }
 }

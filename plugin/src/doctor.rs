@@ -55,7 +55,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         format!("there is no node{}", only.map(|name| format!(" named {}", quoted(name))).unwrap_or_default())
     })?;
     let is_skipped = |name: &mut String| only.is_none() && fleet.node(name).is_some_and(Observer::is_left_out);
-    let (left_out, mut ailing) = (names.extract_if(.., is_skipped).count(), 0);
+    let left_out = names.extract_if(.., is_skipped).count();
+    let mut ailing = 0;
     if left_out > 0 {
         say(format_args!("The chart's agent.nodeSelector leaves out {left_out} of the nodes."))?;
     }

@@ -80,8 +80,10 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         "a workbook is not text: add `> register.xlsx`"
     );
     let following = Following::load(cluster, args.site.as_deref()).await?;
-    let (fleet, namespace) = (&following.fleet, cluster.named_namespace.as_ref().filter(|_| !cluster.all_namespaces));
-    let (mut export, mut doubts) = (Export::default(), BTreeSet::new());
+    let fleet = &following.fleet;
+    let namespace = cluster.named_namespace.as_ref().filter(|_| !cluster.all_namespaces);
+    let mut export = Export::default();
+    let mut doubts = BTreeSet::new();
     for lan_id in following.lan_ids() {
         let rows = args.rows(fleet, &following.view(&lan_id), namespace);
         if !rows.is_empty() {

@@ -36,8 +36,11 @@ pub(crate) struct Following {
 impl Following {
     /// Reads the whole fleet, or only what concerns one Site.
     pub(crate) async fn load(cluster: &Cluster, site: Option<&str>) -> anyhow::Result<Self> {
-        let (kube, all) = (&cluster.kube, watcher::Config::default().page_size(100));
-        let (mut nodes, mut sites, mut labelled) = (all.clone(), all.clone(), all);
+        let kube = &cluster.kube;
+        let all = watcher::Config::default().page_size(100);
+        let mut nodes = all.clone();
+        let mut sites = all.clone();
+        let mut labelled = all;
         if let Some(name) = site {
             nodes.label_selector = node_selector(cluster, name).await?;
             sites = sites.fields(&format!("metadata.name={name}"));
@@ -69,7 +72,8 @@ impl Following {
                 }
             }
         }
-        let (freshness, mut changes) = (Freshness::check(kube).await, select_all(feeds.map(|(_, changes)| changes)));
+        let freshness = Freshness::check(kube).await;
+        let mut changes = select_all(feeds.map(|(_, changes)| changes));
         changes.push(freshness.clone().follow(kube.clone()).map(Update::Checked).boxed());
         let mut following = Self { fleet, freshness, only: site.map(String::from), changes };
         following.judge(&following.lan_ids());

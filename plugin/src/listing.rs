@@ -132,7 +132,8 @@ impl Layout {
             }
             Format::JsonPath(template) if part == Part::Whole => {
                 // Offer the list as `.items` too, which is what kubectl's users expect.
-                (rest["devices"], rest["items"]) = (json!(lines), json!(lines));
+                rest["devices"] = json!(lines);
+                rest["items"] = json!(lines);
                 write!(out, "{}", template.render(&rest))?;
             }
             Format::Document(Document::Json) => {
@@ -195,7 +196,9 @@ fn or_none(value: Option<impl ToString>) -> String {
 fn print_csv(lines: &[&Line], with_header: bool) -> io::Result<()> {
     let cells = |line: &&Line| {
         let [site, vendor, name] = [&line.site, &line.vendor, &line.name].map(|text| text.clone().unwrap_or_default());
-        let (ip, mac, since) = (text(line.ip), line.mac.to_string(), text(line.since));
+        let ip = text(line.ip);
+        let mac = line.mac.to_string();
+        let since = text(line.since);
         [site, ip, mac, vendor, line.state_name(), since, line.role.to_string(), name, line.seen_by.join(" ")]
     };
     let header = ["site", "ip", "mac", "vendor", "state", "since", "kind", "name", "seenBy"];

@@ -51,7 +51,8 @@ impl Map {
     }
 
     fn lines(&self, palette: Palette) -> Vec<String> {
-        let (first, size) = (u64::from(u32::from(self.0.subnet.network())), 1u64 << (32 - self.0.subnet.prefix_len()));
+        let first = u64::from(u32::from(self.0.subnet.network()));
+        let size = 1u64 << (32 - self.0.subnet.prefix_len());
         let per_cell = size.div_ceil(MAX_CELLS);
         let scale = if per_cell > 1 { format!(", {per_cell} addresses to a cell") } else { String::new() };
         let mut lines = vec![format!("{}{scale}", self.0.subnet)];
@@ -93,7 +94,8 @@ impl Map {
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let (following, lan_id) = (Following::load(cluster, Some(&args.site)).await?, LanId::Site(args.site.clone()));
+    let following = Following::load(cluster, Some(&args.site)).await?;
+    let lan_id = LanId::Site(args.site.clone());
     for doubt in following.doubts(&lan_id) {
         tell("warning", &doubt);
     }

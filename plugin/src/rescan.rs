@@ -59,7 +59,9 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         Some(site) => following.fleet.observers_at(&LanId::Site(site.clone())).map(|(_, observer)| observer).collect(),
         None => args.which.node.iter().filter_map(|node| following.fleet.node(node)).collect(),
     };
-    let (token, mut waiting, mut longest) = (jiff::Timestamp::now().to_string(), Vec::new(), 1);
+    let token = jiff::Timestamp::now().to_string();
+    let mut waiting = Vec::new();
+    let mut longest = 1;
     for observer in chosen {
         let Some(old) = observer.config().filter(|_| !observer.is_left_out()) else { continue };
         let name = old.name_any();
@@ -79,7 +81,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     anyhow::ensure!(!waiting.is_empty(), "no agent of {} can sweep: see `kubectl get cnc`", quoted(named));
 
     // Agents don't report progress, since that would load the uplink. Estimate it from how long their last sweeps took.
-    let (began, expected) = (Instant::now(), Duration::from_secs(longest.into()));
+    let began = Instant::now();
+    let expected = Duration::from_secs(longest.into());
     let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {msg}")?;
     let bar = ProgressBar::new(100).with_style(style).with_finish(ProgressFinish::AndClear);
     while !waiting.is_empty() {
@@ -98,8 +101,11 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             if let Some(reported) = observer.reported()
                 && reported.rescan.as_ref().is_some_and(|rescan| rescan.done && rescan.token == *awaited)
             {
-                let (counts, took) = (reported.summary, roughly(began.elapsed()));
-                let (online, offline, conflicts) = (counts.online, counts.offline, counts.conflicts);
+                let counts = reported.summary;
+                let took = roughly(began.elapsed());
+                let online = counts.online;
+                let offline = counts.offline;
+                let conflicts = counts.conflicts;
                 bar.suspend(|| {
                     say(format_args!(
                         "{name} swept in {took}: {online} online, {offline} offline, {conflicts} in conflict"

@@ -61,7 +61,8 @@ pub(crate) struct Template(Vec<Part>);
 
 /// Splits at the `}` that ends an action.
 fn action(text: &str) -> Option<(&str, &str)> {
-    let (mut quote, mut is_escaped) = (None, false);
+    let mut quote = None;
+    let mut is_escaped = false;
     for (index, c) in text.char_indices() {
         match (quote, c) {
             _ if std::mem::take(&mut is_escaped) => {}
@@ -79,7 +80,8 @@ impl FromStr for Template {
     type Err = String;
 
     fn from_str(mut text: &str) -> Result<Self, String> {
-        let (mut template, mut open_ranges) = (Self::default(), Vec::new());
+        let mut template = Self::default();
+        let mut open_ranges = Vec::new();
         while let Some((literal, rest)) = text.split_once('{') {
             template.0.push(Part::Text(literal.to_owned()));
             let (inside, rest) = action(rest).ok_or("a { is not closed")?;

@@ -88,7 +88,9 @@ fn rivals(view: &LanView, lines: &[Line]) -> Vec<Line> {
 
 /// A note on a declared Device that no agent lists, to add to the error message.
 fn remark(Found { lan_id, row }: &Found) -> Option<String> {
-    let (key, site, state) = (row.profile.device.as_ref()?.key(), lan_id.site()?, row.profile.state.name());
+    let key = row.profile.device.as_ref()?.key();
+    let site = lan_id.site()?;
+    let state = row.profile.state.name();
     Some(format!(": it is declared as Device {key} at {site}, which is {state}"))
 }
 
@@ -100,7 +102,9 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let following = Following::load(cluster, args.site.as_deref()).await?;
     let found = search(&following, typed);
 
-    let (mut lines, mut all_rivals, mut concerned) = (Vec::new(), Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut all_rivals = Vec::new();
+    let mut concerned = Vec::new();
     for of_lan in found.chunk_by(|a, b| a.lan_id == b.lan_id) {
         let view = following.view(&of_lan[0].lan_id);
         let mut own = lines_of(&view, of_lan, typed);

@@ -117,7 +117,8 @@ impl Oidc {
         &self,
         work: impl FnOnce(&Provider) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<T> {
-        let (provider, turn) = (self.provider.clone(), self.turns.clone().acquire_owned().await?);
+        let provider = self.provider.clone();
+        let turn = self.turns.clone().acquire_owned().await?;
         let work = move || {
             let _turn = turn;
             work(&provider)
@@ -129,7 +130,8 @@ impl Oidc {
     /// bring back.
     pub(crate) async fn begin(&self, destination: String) -> anyhow::Result<(Url, String)> {
         self.exchange(|provider| {
-            let (client, (challenge, verifier)) = (provider.client()?, PkceCodeChallenge::new_random_sha256());
+            let client = provider.client()?;
+            let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
             let (url, state, nonce) = client
                 .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random)
                 .add_scopes(provider.args.oidc_scopes.iter().cloned().map(Scope::new))
@@ -177,7 +179,8 @@ impl Provider {
 
 impl OidcArgs {
     fn user(&self, claims: &Value) -> anyhow::Result<User> {
-        let (claim, prefix) = (&self.oidc_username_claim, &self.oidc_prefix);
+        let claim = &self.oidc_username_claim;
+        let prefix = &self.oidc_prefix;
         let Some(name) = claims[claim].as_str().filter(|name| !name.is_empty()) else {
             bail!("the ID token has no claim named {claim}: check --oidc-username-claim and --oidc-scopes")
         };

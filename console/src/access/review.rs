@@ -50,7 +50,8 @@ impl Reviewer {
         }
         let _permit = self.tokens.acquire().await?;
         let spec = TokenReviewSpec { token: Some(token.to_owned()), audiences: None };
-        let (api, review) = (Api::all(self.kube.clone()), TokenReview { spec, ..TokenReview::default() });
+        let api = Api::all(self.kube.clone());
+        let review = TokenReview { spec, ..TokenReview::default() };
         let review =
             within_deadline(api.create(&PostParams::default(), &review)).await.context("cannot review the token")?;
         let found = review.status.filter(|status| status.authenticated == Some(true)).and_then(|status| status.user);
@@ -74,8 +75,8 @@ impl Reviewer {
             resource_attributes: Some(attributes),
             non_resource_attributes: None,
         };
-        let (api, review) =
-            (Api::all(self.kube.clone()), SubjectAccessReview { spec, ..SubjectAccessReview::default() });
+        let api = Api::all(self.kube.clone());
+        let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
         let review = within_deadline(api.create(&PostParams::default(), &review)).await.context("cannot ask RBAC")?;
         Ok(review.status.is_some_and(|status| status.allowed))
     }

@@ -38,13 +38,15 @@ impl Key {
     }
 
     fn seal(&self, credential: &Credential) -> Option<String> {
-        let ((key, nonce), mut bytes) = (self.cipher()?, serde_json::to_vec(credential).ok()?);
+        let (key, nonce) = self.cipher()?;
+        let mut bytes = serde_json::to_vec(credential).ok()?;
         key.seal_in_place_append_tag(nonce, Aad::empty(), &mut bytes).ok()?;
         Some(BASE64.encode(bytes))
     }
 
     fn open(&self, sealed: &str) -> Option<Credential> {
-        let ((key, nonce), mut bytes) = (self.cipher()?, BASE64.decode(sealed).ok()?);
+        let (key, nonce) = self.cipher()?;
+        let mut bytes = BASE64.decode(sealed).ok()?;
         serde_json::from_slice(key.open_in_place(nonce, Aad::empty(), &mut bytes).ok()?).ok()
     }
 }
@@ -106,7 +108,8 @@ mod tests {
 
     #[test]
     fn only_the_cookie_opens_a_stored_credential() {
-        let (key, token) = (Key([1; 32]), Credential::Token("secret".to_owned()));
+        let key = Key([1; 32]);
+        let token = Credential::Token("secret".to_owned());
         let sealed = key.seal(&token).unwrap();
         assert!(key.open(&sealed) == Some(token));
         assert!(Key([2; 32]).open(&sealed).is_none());

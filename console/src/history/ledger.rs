@@ -110,7 +110,8 @@ impl Ledger {
 
     pub(super) fn arrive(&mut self, mac: Mac, ip: Ipv4Addr, at: i64) {
         let record = self.machine(mac);
-        let (was_seen, absent_since) = (record.first_seen.is_some(), record.absent_since);
+        let was_seen = record.first_seen.is_some();
+        let absent_since = record.absent_since;
         let is_back = absent_since.is_some() || record.released.contains_key(&ip);
         // A machine that dropped out of sight got no offline event, so its return gets no online event.
         let was_lost_from_sight = record.is_out_of_sight() && is_back;
@@ -183,7 +184,8 @@ impl Ledger {
         let Some(conflict) = self.site.conflicts.get_mut(&ip).filter(|last| last.is_open && last.at <= at) else {
             return;
         };
-        let (began, mut macs) = (conflict.at, conflict.macs);
+        let began = conflict.at;
+        let mut macs = conflict.macs;
         conflict.is_open = false;
         conflict.at = at;
         if winner == Some(macs[1]) {

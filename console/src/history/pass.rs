@@ -82,7 +82,8 @@ impl Observed {
 ///
 /// Returns the time at which to run again even if nothing changes.
 pub(crate) fn record(ledger: &mut Ledger, observed: &Observed, blind: Option<Range<i64>>, now: i64) -> Option<i64> {
-    let (mut entries, mut blinds) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut blinds = Vec::new();
     for observer in &observed.observers {
         let began = observer.entries.first().map_or(now, |first| first.position.at.min(now));
         let cursor = ledger.cursors.entry(observer.name.clone()).or_default();

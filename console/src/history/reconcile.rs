@@ -80,7 +80,8 @@ impl Reconciler<'_> {
             self.begin_with_silence(listed);
         }
         for bound in listed.bindings.iter().filter(|bound| bound.state.is_present()) {
-            let (ip, record) = (bound.ip, self.ledger.machine(mac));
+            let ip = bound.ip;
+            let record = self.ledger.machine(mac);
             if record.held.contains_key(&ip) {
                 continue;
             }
@@ -94,7 +95,8 @@ impl Reconciler<'_> {
                 self.verified_at = self.verified_at.into_iter().chain([bound.since + VERIFICATION]).min();
                 continue;
             }
-            let (released, is_back) = (record.released.get(&ip).copied(), last == Some(ip));
+            let released = record.released.get(&ip).copied();
+            let is_back = last == Some(ip);
             // A machine that dropped out of sight may have been there all along, but its presence is known only from
             // now.
             let since = if is_back && record.is_out_of_sight() { self.now } else { bound.since };
@@ -161,8 +163,8 @@ impl Reconciler<'_> {
         let open = self.ledger.site.conflicts.iter().filter(|(_, conflict)| conflict.is_open).map(|(&ip, _)| ip);
         let shared = self.addresses.iter().filter(|(_, holders)| holders.len() > 1).map(|(&ip, _)| ip);
         for ip in open.chain(shared).collect::<Vec<_>>() {
-            let (holders, last) =
-                (self.addresses.get(&ip).cloned().unwrap_or_default(), self.ledger.site.conflicts.get(&ip).copied());
+            let holders = self.addresses.get(&ip).cloned().unwrap_or_default();
+            let last = self.ledger.site.conflicts.get(&ip).copied();
             let in_state = |state: State| holders.iter().filter(move |(_, bound)| bound.state == state);
             let rivals: Vec<Mac> = in_state(State::Conflict).map(|(listed, _)| listed.mac).collect();
             let since = holders.iter().map(|(_, bound)| bound.since).max().unwrap_or(self.now);
@@ -182,9 +184,11 @@ impl Reconciler<'_> {
 
     /// Copies the machine's profile into its record, and records an event for what has changed.
     fn describe(&mut self, MachineView { mac, profile, bindings, .. }: &MachineView) {
-        let (mac, ip) = (*mac, profile.addresses.first().copied());
+        let mac = *mac;
+        let ip = profile.addresses.first().copied();
         for fact in [Fact::Name, Fact::Firmware] {
-            let (record, value) = (self.ledger.machine(mac), &profile.facts[fact]);
+            let record = self.ledger.machine(mac);
+            let value = &profile.facts[fact];
             let last = if fact == Fact::Name { &record.renamed } else { &record.updated };
             // A node that has yet to hear the new value still reports the old.
             let replaced_at = last.as_ref().filter(|last| value.as_ref() == Some(&last.old)).map(|last| last.at);

@@ -114,7 +114,8 @@ fn each_outage_is_recorded_once_whichever_uplinks_are_cut_and_whenever_the_conso
     for seed in 0..500 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut nodes: Vec<Node> = (0..random.usize(1..=3)).map(|_| Node::new()).collect();
-        let (mut ledger, mut truth) = (Ledger::default(), Vec::new());
+        let mut ledger = Ledger::default();
+        let mut truth = Vec::new();
         pass(&mut ledger, &nodes, 1);
         for step in 1..=21 {
             let now = step * 1000;
@@ -152,7 +153,8 @@ fn each_outage_is_recorded_once_whichever_uplinks_are_cut_and_whenever_the_conso
 
 #[test]
 fn one_nodes_loss_is_no_outage_while_another_hears_the_machine() {
-    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new(), Node::new()]);
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new(), Node::new()];
     for (kind, at) in [(Change::DeviceOffline, 200), (Change::DeviceOnline, 300)] {
         nodes[0].note(kind, 100, at);
         nodes[0].upload();
@@ -163,7 +165,8 @@ fn one_nodes_loss_is_no_outage_while_another_hears_the_machine() {
 
 #[test]
 fn a_restart_is_a_gap_only_while_no_other_node_watched() {
-    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new(), Node::new()]);
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new(), Node::new()];
     pass(&mut ledger, &nodes, 1);
     for (n, since, at) in [(0, 100, 200), (0, 600, 700), (1, 610, 720)] {
         nodes[n].push(unobserved(since, at));
@@ -175,7 +178,8 @@ fn a_restart_is_a_gap_only_while_no_other_node_watched() {
 
 #[test]
 fn a_peers_short_blindness_makes_no_gap_of_the_days_that_it_watched() {
-    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new(), Node::new()]);
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new(), Node::new()];
     nodes[0].is_stale = true;
     pass(&mut ledger, &nodes, 1);
     for (n, since, at) in [(1, 5000, 5020), (0, 1, 9000)] {
@@ -190,7 +194,8 @@ fn a_peers_short_blindness_makes_no_gap_of_the_days_that_it_watched() {
 #[test]
 fn a_power_cut_is_a_gap_from_when_the_node_was_lost_and_not_from_its_last_write() {
     for (lost_at, blind, expected) in [(Some(8000), None, 7880), (None, None, 8880), (None, Some(7000..9000), 6880)] {
-        let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+        let mut ledger = Ledger::default();
+        let mut nodes = [Node::new()];
         pass(&mut ledger, &nodes, 1);
         if let Some(at) = lost_at {
             nodes[0].is_stale = true;
@@ -218,7 +223,8 @@ fn unbound(nodes: &[Node], state: State, last_heard: Option<i64>) -> Observed {
 
 #[test]
 fn a_device_that_is_only_overheard_has_outages_that_end() {
-    let (mut ledger, nodes) = (Ledger::default(), [Node::new()]);
+    let mut ledger = Ledger::default();
+    let nodes = [Node::new()];
     for (state, last_heard, now) in
         [(State::Online, None, 1), (State::Offline, Some(100), 200), (State::Online, None, 300)]
     {
@@ -229,7 +235,8 @@ fn a_device_that_is_only_overheard_has_outages_that_end() {
 
 #[test]
 fn a_device_that_its_new_watcher_does_not_find_has_a_gap_and_then_an_outage() {
-    let (mut ledger, nodes) = (Ledger::default(), [Node::new()]);
+    let mut ledger = Ledger::default();
+    let nodes = [Node::new()];
     pass(&mut ledger, &nodes, 1);
     for (state, now) in [(State::Unknown, 100), (State::Offline, 400), (State::Offline, 500)] {
         record(&mut ledger, &unbound(&nodes, state, None), None, now);
@@ -240,7 +247,8 @@ fn a_device_that_its_new_watcher_does_not_find_has_a_gap_and_then_an_outage() {
 
 #[test]
 fn a_machine_that_comes_back_into_sight_holds_its_address_at_once() {
-    let (mut ledger, nodes) = (Ledger::default(), [Node::new()]);
+    let mut ledger = Ledger::default();
+    let nodes = [Node::new()];
     pass(&mut ledger, &nodes, 1);
     record(&mut ledger, &Observed::default(), None, 100);
     pass(&mut ledger, &nodes, 200);
@@ -250,7 +258,8 @@ fn a_machine_that_comes_back_into_sight_holds_its_address_at_once() {
 
 #[test]
 fn a_lost_nodes_old_listing_hides_no_outage() {
-    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new()];
     nodes[0].note(Change::DeviceOffline, 500, 600);
     nodes[0].upload();
     pass(&mut ledger, &nodes, 600);
@@ -268,7 +277,8 @@ fn a_lost_nodes_old_listing_hides_no_outage() {
 
 #[test]
 fn what_a_node_saw_before_it_came_to_the_site_stays_out() {
-    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new()];
     nodes[0].push(Event::of_machine(50, Change::DeviceDiscovered, Mac([0, 0x40, 0x8c, 0, 0, 0x99]), Some(IP.into())));
     nodes[0].upload();
     pass(&mut ledger, &nodes, 100);
@@ -287,7 +297,8 @@ fn a_mac_that_a_device_once_had_is_kept_longer_than_a_guest() {
 
 #[test]
 fn an_agent_with_no_journal_has_outages_and_its_cut_uplink_is_a_gap() {
-    let (mut ledger, mut nodes) = (Ledger::default(), [Node { keeps_no_journal: true, ..Node::default() }]);
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node { keeps_no_journal: true, ..Node::default() }];
     pass(&mut ledger, &nodes, 1);
     for (kind, at) in [(Change::DeviceOffline, 200), (Change::DeviceOnline, 300)] {
         nodes[0].note(kind, 100, at);
@@ -304,7 +315,8 @@ fn an_agent_with_no_journal_has_outages_and_its_cut_uplink_is_a_gap() {
 
 #[test]
 fn a_report_that_is_older_than_the_history_is_believed_only_if_it_stands() {
-    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new(), Node::new()]);
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new(), Node::new()];
     nodes[1].is_stale = true;
     nodes[0].note(Change::DeviceOffline, 100, 200);
     nodes[0].upload();
@@ -316,7 +328,8 @@ fn a_report_that_is_older_than_the_history_is_believed_only_if_it_stands() {
 
 #[test]
 fn a_journal_that_starts_afresh_is_read_by_its_times() {
-    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new()];
     for round in [0, 1000] {
         nodes[0].note(Change::DeviceOffline, round + 100, round + 200);
         nodes[0].note(Change::DeviceOnline, round + 300, round + 300);
@@ -339,10 +352,11 @@ fn a_new_address_waits_for_the_agents_verdict() {
         (None, None, EventKind::AddressChanged),
         (None, Some(State::Online), EventKind::DeviceDiscovered),
     ] {
-        let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+        let mut ledger = Ledger::default();
+        let mut nodes = [Node::new()];
         let with_both = |nodes: &[Node], former: Option<State>, now| {
-            let (mut observed, taken) =
-                (observe(nodes, now), HeldAddress { mac: MAC, ip: new, state: State::Online, since: 100 });
+            let mut observed = observe(nodes, now);
+            let taken = HeldAddress { mac: MAC, ip: new, state: State::Online, since: 100 };
             let former = former.map(|state| HeldAddress { mac: MAC, ip: IP, state, since: 0 });
             observed.machines.get_mut(&MAC).unwrap().bindings = former.into_iter().chain([taken]).collect();
             observed
@@ -361,7 +375,9 @@ fn a_new_address_waits_for_the_agents_verdict() {
 
 #[test]
 fn a_move_from_one_nodes_share_to_anothers_is_no_loss() {
-    let (mut ledger, mut nodes, new) = (Ledger::default(), [Node::new()], Ipv4Addr::new(198, 18, 0, 51));
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new()];
+    let new = Ipv4Addr::new(198, 18, 0, 51);
     pass(&mut ledger, &nodes, 1);
     nodes[0].push(Event::of_machine(100, Change::DeviceDiscovered, MAC, Some(new.into())));
     nodes[0].note(Change::DeviceOffline, 60, 210);
@@ -379,7 +395,8 @@ fn a_move_from_one_nodes_share_to_anothers_is_no_loss() {
 
 #[test]
 fn a_quiet_site_changes_no_record() {
-    let (mut ledger, nodes) = (Ledger::default(), [Node::new()]);
+    let mut ledger = Ledger::default();
+    let nodes = [Node::new()];
     pass(&mut ledger, &nodes, 1);
     let before = format!("{ledger:?}");
     assert_eq!((pass(&mut ledger, &nodes, 100_000), format!("{ledger:?}")), (None, before));

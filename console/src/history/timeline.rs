@@ -107,7 +107,8 @@ impl Timeline {
 
     /// The timeline's ranges, clipped to a window.
     pub(crate) fn within(&self, window: Range<i64>) -> impl Iterator<Item = (Range<i64>, Availability)> {
-        let (start, end) = (window.start, window.end);
+        let start = window.start;
+        let end = window.end;
         let cut =
             self.0.overlapping(window).map(move |(time, &phase)| (time.start.max(start)..time.end.min(end), phase));
         cut.filter(|(time, _)| !time.is_empty())
@@ -122,7 +123,8 @@ impl Timeline {
                 .map(|(time, _)| time.end - time.start)
                 .sum()
         };
-        let (present, absent) = (seconds(Availability::Present), seconds(Availability::Absent));
+        let present = seconds(Availability::Present);
+        let absent = seconds(Availability::Absent);
         (present + absent > 0).then(|| present as f64 / (present + absent) as f64)
     }
 
@@ -132,7 +134,8 @@ impl Timeline {
         let silences = phases.split(|&(_, &phase)| phase == Availability::Present).filter_map(|silence| {
             let absences =
                 || silence.iter().filter(|&&(_, &phase)| phase == Availability::Absent).map(|&(time, _)| time);
-            let (since, end) = (absences().next()?.start, absences().next_back()?.end);
+            let since = absences().next()?.start;
+            let end = absences().next_back()?.end;
             let seconds: i64 = absences().map(|time| (time.end.min(now) - time.start).max(0)).sum();
             let is_over = silence.last()?.0.end < i64::MAX;
             let unobserved_seconds = (if is_over { end } else { now } - since - seconds).max(0);

@@ -34,7 +34,8 @@ impl Recorded {
             ip: sql::optional(row, "ip")?,
             since: row.try_get("since")?,
         };
-        let (title, other_title) = (row.try_get("title")?, row.try_get("other_title")?);
+        let title = row.try_get("title")?;
+        let other_title = row.try_get("other_title")?;
         let is_of_guest = row.try_get::<Option<i64>, _>("is_guest")? == Some(1);
         Ok(Self { id: row.try_get("id")?, site: row.try_get("site")?, event, title, other_title, is_of_guest })
     }

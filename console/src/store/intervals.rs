@@ -123,7 +123,8 @@ impl Store {
         now: i64,
     ) -> anyhow::Result<Page<Lasting<Outage>>> {
         let Page { items, next } = self.intervals(Sql::new(OUTAGES), scope, filter, limit).await?;
-        let (macs, since) = (items.iter().map(|outage| outage.mac).collect(), items.last().map(|last| last.what.since));
+        let macs = items.iter().map(|outage| outage.mac).collect();
+        let since = items.last().map(|last| last.what.since);
         let overlapping = IntervalFilter { macs: Some(macs), since, ..IntervalFilter::default() };
         let mut gaps: BTreeMap<_, Vec<Interval>> = BTreeMap::new();
         for gap in self.gaps(scope, &overlapping, MAX_INTERVALS).await?.items {
@@ -162,7 +163,8 @@ impl Store {
         links: &[(Mac, Interval)],
         now: i64,
     ) -> anyhow::Result<(Timeline, Vec<Stored>)> {
-        let (scope, macs) = (Scope::of(site), Vec::from_iter(links.iter().map(|&(mac, _)| mac)));
+        let scope = Scope::of(site);
+        let macs = Vec::from_iter(links.iter().map(|&(mac, _)| mac));
         let records = self.records(&scope, &macs).await?;
         let filter = IntervalFilter { macs: Some(macs), ..IntervalFilter::default() };
         let outages = self.intervals(Sql::new(OUTAGES), &scope, &filter, MAX_INTERVALS).await?;
@@ -175,7 +177,8 @@ impl Store {
             let own = |page: &Page<Lasting<Interval>>| -> Vec<Interval> {
                 page.items.iter().filter(|item| item.mac == mac).map(|item| item.what).collect()
             };
-            let (outages, gaps) = (own(&outages), own(&gaps));
+            let outages = own(&outages);
+            let gaps = own(&gaps);
             let horizon = self.retention.horizon(record.is_guest(), now);
             let known_from = outages.iter().map(|outage| outage.since).fold(horizon, i64::min);
             let first_seen = cut.into_iter().flatten().fold(record.first_seen?.max(known_from), i64::max);

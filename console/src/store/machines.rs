@@ -152,7 +152,8 @@ impl Store {
         after: Option<&RowPosition>,
         wanted: usize,
     ) -> anyhow::Result<Vec<StoredRow>> {
-        let (mut found, mut after) = (Vec::new(), after.cloned());
+        let mut found = Vec::new();
+        let mut after = after.cloned();
         let batch_size = wanted.max(SMALLEST_BATCH);
         loop {
             let mut keys = keys.clone();

@@ -84,8 +84,8 @@ mod tests {
             ("\" OR *", 0),
         ] {
             let search = Search::new(typed, ["s3", "s4"]);
-            let (mut filter, mut found) =
-                (MachineFilter { search: Some(search.clone()), ..Default::default() }, vec![]);
+            let mut filter = MachineFilter { search: Some(search.clone()), ..Default::default() };
+            let mut found = vec![];
             loop {
                 let page = store.machines(&Scope::All, &filter, 250).await.unwrap();
                 found.extend(page.items.iter().map(|item| item.row.mac));

@@ -45,7 +45,8 @@ fn is_for_a_program(request: &Request) -> bool {
 
 /// Puts a failure into the form that the caller reads, and sets the headers that every answer has.
 pub(super) async fn answer(State(console): Shared, request: Request, next: Next) -> Response {
-    let (began, wants_json) = (Instant::now(), is_for_a_program(&request));
+    let began = Instant::now();
+    let wants_json = is_for_a_program(&request);
     let is_asset = request.uri().path().starts_with("/assets/");
     let mut response = next.run(request).await;
     if let Some(failure) = response.extensions_mut().remove::<Failure>() {
@@ -55,7 +56,8 @@ pub(super) async fn answer(State(console): Shared, request: Request, next: Next)
             pages::failure(&console, response.extensions().get::<Arc<Viewer>>().map(Arc::as_ref), &failure)
         };
     }
-    let (status, headers) = (response.status(), response.headers_mut());
+    let status = response.status();
+    let headers = response.headers_mut();
     headers.extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     if is_asset && status.is_success() {
         // An asset's URL holds its digest, so browsers may cache it.

@@ -42,9 +42,12 @@ impl SiteHealth {
         let status = site.status.as_ref();
         let summary = status.and_then(|status| status.summary).unwrap_or_default();
         let observers = state.fleet.observers_at(&LanId::Site(name.to_owned())).map(|(_, observer)| observer);
-        let (mut nodes, mut reporting, mut has_scanner) = (0, 0, false);
+        let mut nodes = 0;
+        let mut reporting = 0;
+        let mut has_scanner = false;
         for observer in observers.filter(|observer| !observer.is_left_out()) {
-            let (is_node, is_current) = (observer.config().is_some(), observer.staleness().is_none());
+            let is_node = observer.config().is_some();
+            let is_current = observer.staleness().is_none();
             nodes += u32::from(is_node);
             reporting += u32::from(is_node && is_current);
             has_scanner |= !is_node && is_current;

@@ -28,7 +28,8 @@ pub struct AddressMap {
 impl AddressMap {
     /// One map for each subnet of a LAN.
     pub fn of(view: &LanView) -> Vec<Self> {
-        let (lan, status) = (view.lan(), view.site().and_then(|site| site.status.as_ref()));
+        let lan = view.lan();
+        let status = view.site().and_then(|site| site.status.as_ref());
         let expected = view.devices().filter_map(|device| device.spec.expected()).collect();
         let held = status.map(|status| {
             status.workloads.iter().map(|pod| pod.ip).chain(status.node_addresses.keys().copied()).collect()
@@ -47,7 +48,8 @@ impl AddressMap {
         let in_state = |wanted: State| {
             lan.addresses().filter(|&(_, state)| state == wanted).map(|(holders, _)| holders[0].ip).collect()
         };
-        let (conflict, used) = (take(&in_state(State::Conflict)), take(&held.union(&in_state(State::Online))));
+        let conflict = take(&in_state(State::Conflict));
+        let used = take(&held.union(&in_state(State::Online)));
         let offline = take(&expected.union(&in_state(State::Offline)));
         let free = take(&lan.vouched_for().without(&in_state(State::Unknown)));
         Self { subnet, conflict, used, offline, unknown: rest, free }

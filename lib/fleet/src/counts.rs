@@ -83,7 +83,8 @@ impl Counts {
     /// Counts these rows.
     pub fn of<'a>(rows: impl IntoIterator<Item = &'a MachineView>) -> Self {
         let mut counts = Self::default();
-        let (mut contested, mut nodes) = (BTreeSet::new(), BTreeSet::new());
+        let mut contested = BTreeSet::new();
+        let mut nodes = BTreeSet::new();
         for row in rows {
             for group in Group::all().filter(|group| group.contains(row)) {
                 counts.0[group as usize] += 1;

@@ -49,7 +49,8 @@ impl Diagnosis {
 impl Observer {
     /// A message, if a running agent has yet to acknowledge its node's latest settings.
     pub fn unacknowledged(&self) -> Option<String> {
-        let (latest, read) = (self.config()?.metadata.generation?, self.reported()?.observed_generation?);
+        let latest = self.config()?.metadata.generation?;
+        let read = self.reported()?.observed_generation?;
         (self.staleness().is_none() && read < latest).then(|| {
             let versions = format!("it is at generation {read} of {latest}");
             format!(
@@ -110,7 +111,8 @@ async fn agent_fault(pods: &Api<Pod>, node: &str) -> String {
 }
 
 fn pod_fault(pod: Pod) -> String {
-    let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
+    let namespace = pod.namespace().unwrap_or_default();
+    let name = pod.name_any();
     let status = pod.status.unwrap_or_default();
     let mut conditions = status.conditions.into_iter().flatten();
     if let Some(unscheduled) =

@@ -122,7 +122,8 @@ async fn last_renewal(kube: &kube::Client) -> kube::Result<Option<Timestamp>> {
 /// The unreachable nodes, as far as they can be read. The warning about the controller covers the rest.
 async fn unreachable_nodes(kube: &kube::Client) -> BTreeMap<String, Timestamp> {
     let events = watch::<Node>(Api::all(kube.clone()), watcher::Config::default().page_size(100));
-    let (mut events, mut unreachable) = (std::pin::pin!(events), BTreeMap::new());
+    let mut events = std::pin::pin!(events);
+    let mut unreachable = BTreeMap::new();
     loop {
         match events.next().await {
             Some(WatchEvent::Apply(node)) => {

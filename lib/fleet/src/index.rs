@@ -57,8 +57,9 @@ impl Fleet {
     /// Treats a node as being at this Site and in this state, until its CustomNodeConfig is next stored. The controller
     /// uses this: it decides both, and so knows them before they are written.
     pub fn assume(&mut self, node: &str, site: Option<&str>, liveness: LivenessState) -> Vec<LanId> {
-        let (key, lan_id, staleness) =
-            (ObjectKey::new("", node), LanId::of(site, node), Staleness::of_node(Some(liveness)));
+        let key = ObjectKey::new("", node);
+        let lan_id = LanId::of(site, node);
+        let staleness = Staleness::of_node(Some(liveness));
         if self.observers.get(&key).is_none_or(|old| old.lan_id == lan_id && old.staleness == staleness) {
             return Vec::new();
         }
@@ -222,7 +223,9 @@ mod tests {
 
     #[test]
     fn a_device_is_unknown_from_when_its_report_went_stale() {
-        let (mut fleet, key, shop) = (Fleet::default(), ObjectKey::new("", "a"), LanId::Site("shop".to_owned()));
+        let mut fleet = Fleet::default();
+        let key = ObjectKey::new("", "a");
+        let shop = LanId::Site("shop".to_owned());
         let config =
             |state| object(json!({"site": "shop"}), json!({"liveness": {"state": state, "since": timestamp(50)}}));
         let seen = |fleet: &Fleet| {

@@ -156,7 +156,8 @@ pub struct Observer {
 
 impl Observer {
     pub(crate) fn of_node(mut config: CustomNodeConfig) -> Self {
-        let (name, report) = (config.name_any(), config.status.as_mut().and_then(|status| status.report.take()));
+        let name = config.name_any();
+        let report = config.status.as_mut().and_then(|status| status.report.take());
         let liveness = config.status.as_ref().and_then(|status| status.liveness.as_ref());
         Self {
             lan_id: LanId::of(config.spec.site.as_deref(), &name),

@@ -20,8 +20,8 @@ pub(crate) fn mac(n: u8) -> Mac {
 pub(crate) fn inventory(n: u8, devices: &[(u8, u8, &str)], patch: Value) -> Arc<Inventory> {
     let mut listed = json!({});
     for &(address, device, state) in devices {
-        let (entry, holder) =
-            (&mut listed[ip(address).to_string()], json!({"state": state, "since": timestamp(n.into())}));
+        let entry = &mut listed[ip(address).to_string()];
+        let holder = json!({"state": state, "since": timestamp(n.into())});
         if entry.is_null() {
             *entry = holder;
             entry["mac"] = json!(mac(device));

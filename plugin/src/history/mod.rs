@@ -140,7 +140,9 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     if let Some(at) = args.at {
         period.push(("until", at.to_string()));
     }
-    let (tunnel, what, mut history) = (Tunnel::new(cluster).await, args.what.join(" "), History::default());
+    let tunnel = Tunnel::new(cluster).await;
+    let what = args.what.join(" ");
+    let mut history = History::default();
     let what = what.trim();
     if what.is_empty() {
         history.changes = list(&tunnel, "changes", &[site, period].concat(), MAX_ITEMS).await?;

@@ -62,7 +62,8 @@ impl Subject {
     fn print(&self, since: Timestamp, at: Option<Timestamp>) -> io::Result<()> {
         let Self { machine, outages, gaps } = self;
         let address = text(machine.profile.addresses.first().map(|ip| format!(", {ip}")));
-        let (title, state) = (machine.title(), machine.profile.state.name());
+        let title = machine.title();
+        let state = machine.profile.state.name();
         say(printable(&format!("{title} at {} ({}{address}) is {state}.", machine.site, machine.mac)))?;
         if let Some(at) = at {
             let is_within = |stretches: &[Item<Stretch>]| stretches.iter().any(|stretch| stretch.contains(at));
@@ -110,7 +111,8 @@ fn print_holders(holders: &[Item<Holding>], at: Option<Timestamp>) -> io::Result
         tell("warning", "nobody was watching at that time, so this is the last holder that was seen");
     }
     let rows = holders.iter().rev().map(|holder| {
-        let (machine, until) = (&holder.machine, holder.until.map_or("now".into(), local));
+        let machine = &holder.machine;
+        let until = holder.until.map_or("now".into(), local);
         [machine.site.clone(), machine.mac.to_string(), machine.title(), local(holder.from), until]
     });
     table(["SITE", "HELD BY", "NAME", "FROM", "UNTIL"], rows)?;
@@ -137,7 +139,8 @@ impl History {
 
     /// Prints JSON. Its `items` holds the main answer: the holders of an address at a time, or else the changes.
     pub(super) fn print_json(&self, at: Option<Timestamp>) -> anyhow::Result<()> {
-        let (holders, changes) = (self.holders.as_deref().map(json_of), json_of(&self.changes));
+        let holders = self.holders.as_deref().map(json_of);
+        let changes = json_of(&self.changes);
         Document::Json.print(&json!({
             "items": holders.as_ref().filter(|_| at.is_some()).unwrap_or(&changes),
             "holders": holders.as_deref().unwrap_or_default(),

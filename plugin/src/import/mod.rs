@@ -66,11 +66,13 @@ fn site_of(row: &Row) -> Option<String> {
 impl Args {
     /// Assigns each row to a Site. Skips the rows that describe no asset, or that belong to another Site than `--site`.
     fn place(&self, sheet: &mut Sheet) -> Vec<(String, Row)> {
-        let (mut placed, mut skipped) = (Vec::new(), BTreeMap::<String, usize>::new());
+        let mut placed = Vec::new();
+        let mut skipped = BTreeMap::<String, usize>::new();
         // Merged cells become blanks in a CSV. So if any row names another Site, a blank cell may mean that Site.
         let has_others = sheet.rows.iter().filter_map(site_of).any(|site| Some(site) != self.site);
         for row in std::mem::take(&mut sheet.rows) {
-            let (cell, own) = (row.get(Field::Site), site_of(&row));
+            let cell = row.get(Field::Site);
+            let own = site_of(&row);
             let reason = if row.get(Field::Name).is_empty() && row.get(Field::Mac).is_empty() {
                 Some("with neither a name nor a MAC".to_owned())
             } else if is_undeclared(&row) {
@@ -173,9 +175,11 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
         let cluster = cluster.await?;
         anyhow::Ok((look_up(&cluster, &mut rows).await?, cluster))
     };
-    let (connected, nothing) = (connected.await, Existing::default());
+    let connected = connected.await;
+    let nothing = Existing::default();
     let existing = connected.as_ref().map_or(&nothing, |(existing, _)| existing);
-    let (mut plan, mut faults) = (Plan::new(&rows, existing, &args.prefix, args.update), sheet.faults);
+    let mut plan = Plan::new(&rows, existing, &args.prefix, args.update);
+    let mut faults = sheet.faults;
     // Plan again after dropping bad rows. A good row may need a MAC that a dropped row would have freed.
     while args.skip_bad_rows && !plan.faults.is_empty() {
         let bad: BTreeSet<usize> = plan.faults.iter().map(|&(line, _)| line).collect();

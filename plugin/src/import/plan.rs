@@ -96,7 +96,8 @@ impl<'a> Plan<'a> {
             index.by_display_name.entry(slug(&device.spec.display_name)).or_default().push(device);
             index.by_mac.extend(device.spec.mac.parse().map(|mac| (mac, device)));
         }
-        let (mut plan, mut lines) = (Self::default(), Vec::new());
+        let mut plan = Self::default();
+        let mut lines = Vec::new();
         for placed in rows {
             match planner.row(placed) {
                 Ok(wanted) => {
@@ -156,7 +157,8 @@ impl<'a> Planner<'a, '_> {
 
     /// The stored Device that has the row's name, as its own or as its display name.
     fn named(&self, Placed { to, row }: &Placed, mac: Option<Mac>) -> Option<&'a Device> {
-        let (index, cell) = (self.indices.get(to)?, Some(row.get(Field::Name)).filter(|cell| !slug(cell).is_empty())?);
+        let index = self.indices.get(to)?;
+        let cell = Some(row.get(Field::Name)).filter(|cell| !slug(cell).is_empty())?;
         let as_typed = index.by_name.get(cell).filter(|_| self.prefix.is_empty());
         as_typed.or_else(|| index.by_name.get(&self.name(cell))).copied().or_else(|| {
             match &index.by_display_name.get(&slug(cell))?[..] {
@@ -170,7 +172,8 @@ impl<'a> Planner<'a, '_> {
     }
 
     fn row(&mut self, placed @ Placed { to, row }: &Placed) -> Result<Wanted<'a>, Vec<String>> {
-        let (mac, name_cell) = (row.get(Field::Mac).parse().ok(), row.get(Field::Name));
+        let mac = row.get(Field::Mac).parse().ok();
+        let name_cell = row.get(Field::Name);
         let named = self.named(placed, mac);
         let with_mac = mac.and_then(|mac| self.indices.get(to)?.by_mac.get(&mac).copied());
         let mut faults = Vec::new();
@@ -217,13 +220,15 @@ impl<'a> Planner<'a, '_> {
     }
 
     fn new_name(&self, Placed { to, row }: &Placed, mac: Option<Mac>) -> Result<String, String> {
-        let (cell, honoured) = (row.get(Field::Name), &self.existing.honoured);
+        let cell = row.get(Field::Name);
+        let honoured = &self.existing.honoured;
         let is_stored = |name: &str| self.existing.names.get(&to.namespace).is_some_and(|names| names.contains(name));
         if !honoured.is_empty() && !honoured.contains(&to.namespace) {
             return Err(format!("a Device in {} would be ignored: use one of {}", to.namespace, honoured.join(", ")));
         }
         if slug(cell).is_empty() {
-            let (mac, unseen) = (mac.unwrap_or_default(), Observed::default());
+            let mac = mac.unwrap_or_default();
+            let unseen = Observed::default();
             let Observed { vendor, host_name } = self.existing.observed.get(&(to.site.clone(), mac)).unwrap_or(&unseen);
             let is_taken =
                 |name: &str| is_stored(name) || self.lines.contains_key(&(to.namespace.clone(), name.to_owned()));
@@ -242,10 +247,12 @@ impl<'a> Planner<'a, '_> {
 
     /// Copies the row's values into the spec. Returns a message for each invalid value.
     fn fill(&self, wanted: &mut Wanted<'_>, row: &Row, is_renamed: bool) -> Vec<String> {
-        let (name, name_cell) = (wanted.device.name_any(), row.get(Field::Name));
+        let name = wanted.device.name_any();
+        let name_cell = row.get(Field::Name);
         // A name such as "Kühlraum #1" keeps its spelling as the display name, unless that has been set otherwise.
         let is_spelt_out = name_cell != name && !slug(name_cell).is_empty();
-        let (spec, mut faults) = (&mut wanted.device.spec, Vec::new());
+        let spec = &mut wanted.device.spec;
+        let mut faults = Vec::new();
         for field in Field::OF_SPEC {
             let stands_in = field == Field::DisplayName && is_spelt_out && row.get(field).is_empty();
             let cell = match row.values.get(&field) {

@@ -114,7 +114,8 @@ impl Netbox {
             anyhow::anyhow!("cannot reach {url}: {}{hint}", self.without_token(&error.to_string()))
         })?;
         let body = answer.body_mut().with_config().limit(MAX_ANSWER_BYTES).lossy_utf8(true).read_to_string();
-        let (status, body) = (answer.status(), body.with_context(|| format!("cannot read the answer from {url}"))?);
+        let status = answer.status();
+        let body = body.with_context(|| format!("cannot read the answer from {url}"))?;
         if status.is_success() {
             let parsed =
                 serde_json::from_str(&body).map_err(|error| anyhow::Error::msg(self.without_token(&error.to_string())));
@@ -160,7 +161,8 @@ impl Netbox {
         endpoint: Endpoint,
         filters: &[(&str, String)],
     ) -> anyhow::Result<Vec<T>> {
-        let (mut objects, mut after) = (Vec::new(), 0);
+        let mut objects = Vec::new();
+        let mut after = 0;
         loop {
             let paging = [
                 ("fields", endpoint.fields.to_owned()),

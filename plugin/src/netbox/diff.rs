@@ -156,9 +156,12 @@ fn print_table(drift: &[Item]) -> std::io::Result<()> {
 }
 
 pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<ExitCode> {
-    let (site, netbox) = (&args.connection.site, args.connection.open()?);
-    let (following, lan_id) = (Following::load(cluster, Some(site)).await?, LanId::Site(site.clone()));
-    let (view, warnings) = (following.view(&lan_id), following.doubts(&lan_id));
+    let site = &args.connection.site;
+    let netbox = args.connection.open()?;
+    let following = Following::load(cluster, Some(site)).await?;
+    let lan_id = LanId::Site(site.clone());
+    let view = following.view(&lan_id);
+    let warnings = following.doubts(&lan_id);
     for warning in &warnings {
         tell("warning", warning);
     }

@@ -43,7 +43,9 @@ fn fill(spec: &mut DeviceSpec, asset: &Asset, mac: Mac) {
     spec.expected_ip = asset.address.map(Into::into);
     spec.presence = if asset.is_active { Presence::Required } else { Presence::Optional };
     spec.display_name = cut(asset.name.as_deref().unwrap_or_default());
-    (spec.asset_tag, spec.serial, spec.location) = (cut(&asset.asset_tag), cut(&asset.serial), cut(&asset.location));
+    spec.asset_tag = cut(&asset.asset_tag);
+    spec.serial = cut(&asset.serial);
+    spec.location = cut(&asset.location);
 }
 
 /// Chooses a free name for an asset's Device. NetBox's names are unique only within a site, and a device may have none.
@@ -74,9 +76,12 @@ fn plan<'a>(
     let others = stored.iter().filter(|device| id(device).is_none());
     let declared: HashMap<Mac, String> =
         others.filter_map(|device| Some((device.spec.mac.parse().ok()?, device.name_any()))).collect();
-    let (mut devices, mut notes, mut without_mac) = (Vec::new(), Vec::new(), 0);
+    let mut devices = Vec::new();
+    let mut notes = Vec::new();
+    let mut without_mac = 0;
     for asset in assets {
-        let (earlier, title) = (pulled.remove(&asset.id), quoted(&asset.title()));
+        let earlier = pulled.remove(&asset.id);
+        let title = quoted(&asset.title());
         let Some(&mac) = asset.macs.first() else {
             without_mac += 1;
             continue;

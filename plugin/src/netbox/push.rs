@@ -104,7 +104,8 @@ impl Plan {
         records: &[Address],
         ranges: &[Range],
     ) -> anyhow::Result<Self> {
-        let (mut plan, mut by_ip) = (Self::default(), HashMap::<Ipv4Addr, Vec<&Address>>::new());
+        let mut plan = Self::default();
+        let mut by_ip = HashMap::<Ipv4Addr, Vec<&Address>>::new();
         for record in records {
             by_ip.entry(record.address.addr()).or_default().push(record);
         }
@@ -120,9 +121,10 @@ impl Plan {
             if let Some(other) = stored.iter().filter_map(|record| record.pushed_by()).find(|&other| other != site) {
                 anyhow::bail!("{} in NetBox was pushed from the Site {other}: give each Site its own --vrf", entry.ip);
             }
-            let (seen, own) =
-                (Sighting::new(view, entry, line), stored.iter().find(|record| record.pushed_by().is_some()));
-            let (address, mut fields) = (seen.address, seen.fields());
+            let seen = Sighting::new(view, entry, line);
+            let own = stored.iter().find(|record| record.pushed_by().is_some());
+            let address = seen.address;
+            let mut fields = seen.fields();
             let reason = match own {
                 _ if state == State::Conflict => "in conflict",
                 _ if line.role == Role::Guest => "of guests",
@@ -136,7 +138,8 @@ impl Plan {
                     continue;
                 }
                 None => {
-                    (fields["vrf"], fields["tags"]) = (json!(vrf), json!([{"slug": records::tag(site)}]));
+                    fields["vrf"] = json!(vrf);
+                    fields["tags"] = json!([{"slug": records::tag(site)}]);
                     plan.creations.push(Change { address, done: "created", fields });
                     continue;
                 }
@@ -172,12 +175,15 @@ fn ensure_tag(netbox: &Netbox, site: &str) -> anyhow::Result<()> {
 }
 
 pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let (site, netbox) = (&args.connection.site, args.connection.open()?);
-    let (following, lan_id) = (Following::load(cluster, Some(site)).await?, LanId::Site(site.clone()));
+    let site = &args.connection.site;
+    let netbox = args.connection.open()?;
+    let following = Following::load(cluster, Some(site)).await?;
+    let lan_id = LanId::Site(site.clone());
     for doubt in following.doubts(&lan_id) {
         tell("warning", &doubt);
     }
-    let (view, vrf) = (following.view(&lan_id), args.vrf.id(&netbox)?);
+    let view = following.view(&lan_id);
+    let vrf = args.vrf.id(&netbox)?;
     let records = addresses_around(&netbox, vrf, view.lan().bindings().iter().map(|entry| entry.ip))?;
     let ranges = netbox.list(IP_RANGES, &[in_vrf(vrf), ("mark_populated", "true".to_owned())])?;
     let Plan { creations, updates, untouched } = Plan::new(&view, site, vrf, &records, &ranges)?;
@@ -188,7 +194,8 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     if !creations.is_empty() && !args.dry_run {
         ensure_tag(&netbox, site)?;
     }
-    let (bar, suffix) = (progress_bar(creations.len() + updates.len()), if args.dry_run { " (dry run)" } else { "" });
+    let bar = progress_bar(creations.len() + updates.len());
+    let suffix = if args.dry_run { " (dry run)" } else { "" };
     for (method, changes) in [(Method::POST, &creations), (Method::PATCH, &updates)] {
         for batch in changes.chunks(BATCH) {
             if !args.dry_run {

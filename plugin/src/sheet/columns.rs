@@ -128,7 +128,8 @@ impl Columns {
             }
             match found[..] {
                 [a, b, ..] if field != Field::Description => {
-                    let (a, b) = (quoted(&header[a]), quoted(&header[b]));
+                    let a = quoted(&header[a]);
+                    let b = quoted(&header[b]);
                     let doubt =
                         format!("both {a} and {b} could be the column {field}: choose with --column {field}=HEADING");
                     anyhow::ensure!(![Field::Site, Field::Name, Field::Mac, Field::Address].contains(&field), doubt);

@@ -110,7 +110,8 @@ fn has_swallowed_rows(cells: &[String], delimiter: char, mac_column: usize) -> b
 
 pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
     let (Table { delimiter, mut lines, numeric_columns, .. }, position) = choose(source::tables(bytes)?, options)?;
-    let (is_cut_short, mut data) = (lines.len() > MAX_LINES, lines.split_off(position + 1));
+    let is_cut_short = lines.len() > MAX_LINES;
+    let mut data = lines.split_off(position + 1);
     let header = &lines[position].1;
     // Sheets that were joined repeat their header.
     data.retain(|(_, cells): &Line| cells != header);

@@ -15,7 +15,8 @@ type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
 /// Fails if the workbook unpacks to too much. A small archive can unpack to any size, whatever sizes it declares.
 fn check_size(bytes: &[u8]) -> anyhow::Result<()> {
-    let (mut archive, mut left) = (zip::ZipArchive::new(Cursor::new(bytes))?, MAX_FILE_BYTES);
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes))?;
+    let mut left = MAX_FILE_BYTES;
     for index in 0..archive.len() {
         let size = io::copy(&mut archive.by_index(index)?.take(left + 1), &mut io::sink())?;
         left = left
@@ -70,10 +71,12 @@ fn shown(value: &DataRef<'_>) -> String {
 /// Reads one sheet, cell by cell. Reading it as a range would allocate billions of cells if one were in the far corner.
 fn sheet(workbook: &mut Workbook<'_>, name: String, budget: &mut TextBudget) -> anyhow::Result<Table> {
     let merged = workbook.merge_cells_by_sheet_name(&name)?;
-    let (mut reader, mut rows) = (workbook.worksheet_cells_reader(&name)?, BTreeMap::<u32, Vec<String>>::new());
+    let mut reader = workbook.worksheet_cells_reader(&name)?;
+    let mut rows = BTreeMap::<u32, Vec<String>>::new();
     let mut numeric_columns = BTreeSet::new();
     while let Some(cell) = reader.next_cell()? {
-        let ((row, column), text) = (cell.get_position(), shown(cell.get_value()));
+        let (row, column) = cell.get_position();
+        let text = shown(cell.get_value());
         let has_room = rows.len() <= MAX_LINES || rows.contains_key(&row);
         if has_room && (column as usize) < MAX_COLUMNS && !text.trim().is_empty() {
             budget.store(rows.entry(row).or_default(), column as usize, text)?;

@@ -68,7 +68,8 @@ pub(super) async fn page(
     let ip: Ipv4Addr =
         ip.parse().map_err(|_| Failure::not_found(format!("{} is not an IPv4 address.", quoted(&ip))))?;
     let frame = Frame::new(&console, &viewer, &format!("{ip} at {site}"), Some(&site));
-    let (now, at) = (now(), seconds(params.parse::<HolderQuery>()?.at));
+    let now = now();
+    let at = seconds(params.parse::<HolderQuery>()?.at);
     let after = interval_filter(&params.parse()?, &params.parse()?)?.after;
     let holders = async |filter: IntervalFilter, limit: usize| {
         console.store.holders(&scope, ip.into(), &filter, limit).await.map_err(Failure::of_store)

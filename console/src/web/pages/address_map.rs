@@ -42,7 +42,8 @@ impl Picture {
             ("free", "Free", &map.free),
             ("unknown", "Not observed", &map.unknown),
         ];
-        let (first, last) = (u32::from(map.subnet.network()), u32::from(map.subnet.broadcast()));
+        let first = u32::from(map.subnet.network());
+        let last = u32::from(map.subnet.broadcast());
         let taken = map.used.union(&map.conflict).union(&map.offline);
         let mut starts: Vec<u32> = taken.iter().map(|ip| (u32::from(ip) & !0xff).max(first)).collect();
         starts.dedup();
@@ -53,7 +54,8 @@ impl Picture {
         let block = |&start: &u32| {
             let addresses = start..=last.min(start | 0xff);
             let cells = addresses.clone().filter_map(|address| {
-                let (ip, offset) = (Ipv4Addr::from(address), address - start);
+                let ip = Ipv4Addr::from(address);
+                let offset = address - start;
                 let &(usage, ..) = usages.iter().find(|(.., set)| set.contains(ip))?;
                 Some(Cell { ip, x: offset % COLUMNS, y: offset / COLUMNS, usage })
             });

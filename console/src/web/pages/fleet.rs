@@ -47,12 +47,14 @@ const TILES: [(&str, &str, &str, Count); 5] = [
 
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, params: Params) -> Answer {
     let frame = Frame::new(&console, &viewer, "Fleet", None);
-    let (state, sees_all) = (console.index.lock(), viewer.scope == Scope::All);
+    let state = console.index.lock();
+    let sees_all = viewer.scope == Scope::All;
     let mut sites = SiteHealth::all(&state, &viewer.scope);
     let is_loose =
         |observer: &arpscope_fleet::Observer| observer.lan_id().site().is_none() && observer.reported().is_some();
     let loose_nodes = state.fleet.observers().filter(|&(_, observer)| sees_all && is_loose(observer)).count();
-    let (total, ailing) = (sites.len(), sites.iter().filter(|site| !site.is_well()).count());
+    let total = sites.len();
+    let ailing = sites.iter().filter(|site| !site.is_well()).count();
     let tiles = TILES.map(|(name, label, shape, count)| {
         let is_chosen = params.text("show") == name;
         let url = Params::default().with("show", if is_chosen { "" } else { name }).url("/");

@@ -118,7 +118,8 @@ pub(super) async fn save(
     let found = named.find(&console, &viewer)?;
     let blank = || DeviceSpec::new(typed.text("mac").parse().unwrap_or_default());
     let mut page = FormPage::new(&console, &viewer, &found, &stored(&found).unwrap_or_else(|_| blank()));
-    (page.values, page.seen) = (typed.clone(), typed.text("seen").to_owned());
+    page.values = typed.clone();
+    page.seen = typed.text("seen").to_owned();
     match write(&console, &viewer, &found, &typed, &mut page).await {
         Ok((key, spec)) => {
             tracing::info!(user = viewer.user.as_ref().map(|user| user.name.as_str()), device = %key, "saved a Device");
@@ -140,8 +141,10 @@ async fn write(
     typed: &Params,
     page: &mut FormPage,
 ) -> Result<(ObjectKey, DeviceSpec), Failure> {
-    let (blank, allowed) = (stored(found)?, writable(console, viewer, found).await?);
-    let (client, seen) = (Live::new(console.kube.clone(), crate::NAME), Params::read(typed.text("seen")));
+    let blank = stored(found)?;
+    let allowed = writable(console, viewer, found).await?;
+    let client = Live::new(console.kube.clone(), crate::NAME);
+    let seen = Params::read(typed.text("seen"));
     for _ in 0..ATTEMPTS {
         let old = match &found.subject {
             Subject::Device(key) => Some(read(console, &found.site, key).await?),
@@ -158,11 +161,10 @@ async fn write(
         }
         let mut device = old.clone().map_or_else(|| new_device(&found.site, &allowed, typed, &blank), Ok)?;
         device.spec = merged.spec;
-        let (key, write) = (
-            ObjectKey::of(&device.metadata),
-            old.as_ref()
-                .map_or(Some(Write::create(&device)), |old| Write::patch(old, &device).map(Write::if_unchanged)),
-        );
+        let key = ObjectKey::of(&device.metadata);
+        let write = old
+            .as_ref()
+            .map_or(Some(Write::create(&device)), |old| Write::patch(old, &device).map(Write::if_unchanged));
         let Some(write) = write else { return Ok((key, device.spec)) };
         match client.send(&write).await {
             Ok(_) => return Ok((key, device.spec)),

@@ -47,13 +47,16 @@ struct Strip {
 impl Strip {
     fn new(label: &'static str, timeline: &Timeline, outages: &[Outage], window: Range<i64>) -> Self {
         let x = |at: i64| (at - window.start) * WIDTH / (window.end - window.start);
-        let (mut bars, mut down, mut unobserved) = (Vec::<Bar>::new(), 0, 0);
+        let mut bars = Vec::<Bar>::new();
+        let mut down = 0;
+        let mut unobserved = 0;
         // Outages are drawn last and never too thin to see.
         for (wanted, phase, narrowest) in
             [(Availability::Present, "up", 1), (Availability::Unobserved, "gap", 3), (Availability::Absent, "down", 4)]
         {
             for (time, _) in timeline.within(window.clone()).filter(|&(_, phase)| phase == wanted) {
-                let (left, right) = (x(time.start).min(WIDTH - narrowest), x(time.end));
+                let left = x(time.start).min(WIDTH - narrowest);
+                let right = x(time.end);
                 let right = right.max(left + narrowest);
                 match bars.last_mut().filter(|last| last.phase == phase && left <= last.x + last.width) {
                     Some(last) => last.width = right - last.x,
@@ -92,10 +95,13 @@ struct History {
 
 impl History {
     async fn read(console: &Console, found: &Found, params: &Params) -> Result<Self, Failure> {
-        let (store, site, now) = (&console.store, &found.site, now());
+        let store = &console.store;
+        let site = &found.site;
+        let now = now();
         let links = console.macs_of(site, &found.subject).await?;
         let (timeline, records) = store.timeline(site, &links, now).await.map_err(Failure::of_store)?;
-        let (macs, mut outages): (Vec<Mac>, _) = (links.iter().map(|&(mac, _)| mac).collect(), timeline.outages(now));
+        let macs: Vec<Mac> = links.iter().map(|&(mac, _)| mac).collect();
+        let mut outages = timeline.outages(now);
         let first_seen = records.iter().filter_map(|stored| stored.record.first_seen).min();
         // A machine that is only minutes old would be a sliver in the longer periods, so it gets a period of its own.
         let young = first_seen.filter(|&at| (now - DAY..now).contains(&at)).map(|at| ("Since first seen", now - at));

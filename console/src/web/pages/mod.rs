@@ -129,11 +129,13 @@ struct Pager {
 impl Pager {
     /// Cuts a list down to the page that is asked for.
     fn cut<T>(items: &mut Vec<T>, size: usize, params: &Params, path: &str) -> Result<Self, Failure> {
-        let (total, pages) = (items.len(), items.len().div_ceil(size).max(1));
+        let total = items.len();
+        let pages = items.len().div_ceil(size).max(1);
         let page = params.parse::<PageQuery>()?.page.map_or(1, |Given(page)| page.get() as usize).min(pages);
         items.drain(..(page - 1) * size);
         items.truncate(size);
-        let (first, link) = ((page - 1) * size, |page: usize| params.with("page", page).url(path));
+        let first = (page - 1) * size;
+        let link = |page: usize| params.with("page", page).url(path);
         Ok(Self {
             position: format!("{} to {} of {total}", first + 1, first + items.len()),
             previous: (page > 1).then(|| link(page - 1)),

@@ -136,7 +136,8 @@ async fn return_from_provider(State(console): Shared, headers: HeaderMap, params
     let (Some(oidc), Some(code)) = (&console.oidc, params.get("code")) else {
         return Ok(refuse("the provider did not let you in".to_owned()));
     };
-    let (attempt, state) = (cookie(&headers, ATTEMPT).unwrap_or_default(), params.get("state").unwrap_or_default());
+    let attempt = cookie(&headers, ATTEMPT).unwrap_or_default();
+    let state = params.get("state").unwrap_or_default();
     match oidc.finish(&attempt, state, code.to_owned()).await {
         Ok((user, next)) => {
             tracing::info!(user = user.name, "signed in");

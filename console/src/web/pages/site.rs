@@ -132,7 +132,8 @@ pub(super) async fn page(
     params: Params,
 ) -> Answer {
     require_site_access(&viewer, &site)?;
-    let (frame, path) = (Frame::new(&console, &viewer, &site, Some(&site)), wording::site_url(&site));
+    let frame = Frame::new(&console, &viewer, &site, Some(&site));
+    let path = wording::site_url(&site);
     let view = site_rows::view(&console, &site)?;
     let mut machines = site_rows::all(&view);
     let kinds =

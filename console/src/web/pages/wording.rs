@@ -205,7 +205,8 @@ pub(super) struct ChangeRow {
 impl ChangeRow {
     pub(super) fn new(Recorded { id, site, event, title, other_title, is_of_guest }: Recorded) -> Self {
         let machine = |mac: Option<Mac>, title: Option<String>| Some(Piece::machine(&site, mac?, title.as_deref()));
-        let (who, other) = (machine(event.mac, title), machine(event.other_mac(), other_title));
+        let who = machine(event.mac, title);
+        let other = machine(event.other_mac(), other_title);
         let ip = event.ip.map(|ip| Piece::address(&site, ip));
         let say = |text: &str| Some(Piece::plain(text));
         let after = |words: &str| say(&format!("{words} {}", length(event.at - event.since?)));

@@ -125,7 +125,8 @@ impl Lan {
     }
 
     fn unswept_shares(&self) -> AddressSet {
-        let (mut whole, mut settled) = (AddressSet::default(), AddressSet::default());
+        let mut whole = AddressSet::default();
+        let mut settled = AddressSet::default();
         let segments = self.current().filter(|inventory| inventory.is_node()).flat_map(|inventory| &inventory.segments);
         let probing = segments.filter(|segment| segment.is_probing());
         for segment in probing {

@@ -140,7 +140,8 @@ fn interpretations(tokens: &[&str]) -> Vec<Vec<Term>> {
     if let Some(whole) = Term::whole(&phrase).or_else(|| tokens.iter().find_map(|token| Term::whole(token))) {
         return vec![vec![whole]];
     }
-    let (mut strict, mut loose) = (Vec::<Term>::new(), Vec::<Term>::new());
+    let mut strict = Vec::<Term>::new();
+    let mut loose = Vec::<Term>::new();
     for token in tokens {
         let term = Term::strict(token);
         match strict.last() {

@@ -97,7 +97,8 @@ fn only_a_whole_name_names_a_machine() {
 /// A database picks candidates by the fragments, so they must never rule out a machine that is found.
 #[test]
 fn fragments_are_plain_and_are_in_the_line_of_whatever_is_found() {
-    let (machines, mut random) = (machines(), fastrand::Rng::with_seed(1));
+    let machines = machines();
+    let mut random = fastrand::Rng::with_seed(1);
     let pieces = [
         "till", "3", "0", "1", "18", "66", "da", ".", ":", "-", "/", " ", " ", "198.18.0", "store", "é", "%", "_", "北",
     ];

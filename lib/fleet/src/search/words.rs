@@ -19,7 +19,8 @@ pub(super) struct Text {
 
 impl Text {
     fn new(text: &str) -> Self {
-        let (mut letters, mut word_ends) = (String::new(), Vec::new());
+        let mut letters = String::new();
+        let mut word_ends = Vec::new();
         for word in slug(text).split('-') {
             letters.push_str(word);
             word_ends.push(letters.len());
