@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 
 use crate::{
     access::Scope,
-    history::{Inbox, Liveness, Observed, ObserverJournal, Position},
+    history::{Inbox, Liveness, ObserverJournal, Position, SiteSnapshot},
 };
 
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl State {
 
     fn on_change(&mut self, lan_id: &LanId) {
         if let Some(freshness) = &self.freshness {
-            freshness.judge(&mut self.fleet, lan_id);
+            freshness.mark_stale_reports(&mut self.fleet, lan_id);
         }
         let Some(site) = lan_id.site() else {
             self.revision += 1;
@@ -121,7 +121,7 @@ impl State {
             Update::Checked(freshness) if self.freshness.as_ref() != Some(&freshness) => {
                 let concerns_all = freshness.is_controller_down() != self.is_controller_down();
                 for lan_id in self.fleet.lan_ids().cloned().collect::<Vec<_>>() {
-                    if (freshness.judge(&mut self.fleet, &lan_id) || concerns_all)
+                    if (freshness.mark_stale_reports(&mut self.fleet, &lan_id) || concerns_all)
                         && let LanId::Site(site) = lan_id
                     {
                         self.unrecorded.insert(site);
@@ -219,7 +219,7 @@ impl Index {
     }
 
     /// A copy of all that the recorder needs to know of a Site.
-    pub(crate) fn observe(&self, site: &str, now: i64) -> Observed {
+    pub(crate) fn observe(&self, site: &str, now: i64) -> SiteSnapshot {
         let lan_id = LanId::Site(site.to_owned());
         // Read the journals and the reports under one lock, so that they are consistent.
         let state = self.lock();
@@ -235,7 +235,7 @@ impl Index {
                 observer.segments.insert(segment.key.to_string(), bindings.map(|(_, mac)| mac).collect());
             }
         }
-        Observed {
+        SiteSnapshot {
             site: site.to_owned(),
             observers,
             machines: view.by_mac().map(|machine| (machine.mac, machine)).collect(),
@@ -251,9 +251,9 @@ impl Index {
         let name = reported.inventory.name.clone();
         let liveness = match observer.currency() {
             _ if !reported.in_pod => Liveness::NotAPod,
-            Currency::Stale { since } => Liveness::Unvouched { since: since.map_or(now, |since| since.as_second()) },
-            Currency::Current if is_controller_down => Liveness::Unvouched { since: now },
-            Currency::Current => Liveness::Vouched,
+            Currency::Stale { since } => Liveness::Unconfirmed { since: since.map_or(now, |since| since.as_second()) },
+            Currency::Current if is_controller_down => Liveness::Unconfirmed { since: now },
+            Currency::Current => Liveness::Confirmed,
         };
         Some(ObserverJournal {
             entries: self.inboxes().get(&name).map(|inbox| inbox.entries().to_vec()).unwrap_or_default(),

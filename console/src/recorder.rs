@@ -12,7 +12,7 @@ use arpscope_daemon::outcome;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    history::{self, Observed},
+    history::{self, SiteSnapshot},
     index::Index,
     metrics::Metrics,
     store::{Store, Writer},
@@ -123,7 +123,7 @@ impl Recorder<'_> {
 
     async fn record(&mut self, mut sites: BTreeSet<String>, blind: Option<Range<i64>>) -> anyhow::Result<()> {
         while !sites.is_empty() {
-            let mut batch = BTreeMap::<String, Observed>::new();
+            let mut batch = BTreeMap::<String, SiteSnapshot>::new();
             let mut size = 0;
             let now = now();
             while size < BATCH

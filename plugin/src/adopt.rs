@@ -14,9 +14,9 @@ use arpscope_notation::{Mac, Span};
 
 use crate::{
     cluster::Cluster,
-    declare::{DeclareArgs, Wanted},
+    declare::{DeclareArgs, DesiredDevice},
     filter::Filter,
-    fleet::Following,
+    fleet::FleetWatch,
     line::Line,
     naming,
     output::tell,
@@ -123,14 +123,14 @@ fn awaited(fleet: &Fleet, lan_id: &LanId) -> Option<String> {
 }
 
 impl Args {
-    async fn wait_for_sweeps(&self, following: &mut Following, lan_id: &LanId) -> anyhow::Result<()> {
+    async fn wait_for_sweeps(&self, fleet_watch: &mut FleetWatch, lan_id: &LanId) -> anyhow::Result<()> {
         let deadline = tokio::time::Instant::now() + self.timeout.into();
         let mut told = None;
-        while let Some(what) = awaited(&following.fleet, lan_id) {
+        while let Some(what) = awaited(&fleet_watch.fleet, lan_id) {
             if told.replace(what.clone()).as_ref() != Some(&what) {
                 tell("note", &format!("waiting for {what}"));
             }
-            tokio::time::timeout_at(deadline, following.next())
+            tokio::time::timeout_at(deadline, fleet_watch.next())
                 .await
                 .ok()
                 .with_context(|| format!("gave up waiting for {what}"))?;
@@ -175,16 +175,16 @@ impl Args {
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let site = &args.site;
     let lan_id = LanId::Site(args.site.clone());
-    let mut following = Following::load(cluster, Some(site)).await?;
-    args.filter.check(&following.fleet)?;
+    let mut fleet_watch = FleetWatch::load(cluster, Some(site)).await?;
+    args.filter.check(&fleet_watch.fleet)?;
     let namespace = cluster.namespace_for(site).await?;
     if args.machines.is_empty() {
-        args.wait_for_sweeps(&mut following, &lan_id).await?;
+        args.wait_for_sweeps(&mut fleet_watch, &lan_id).await?;
     }
-    for doubt in following.doubts(&lan_id) {
-        tell("warning", &doubt);
+    for warning in fleet_watch.warnings(&lan_id) {
+        tell("warning", &warning);
     }
-    let lines = args.filter.lines(&following.fleet, &following.view(&lan_id));
+    let lines = args.filter.lines(&fleet_watch.fleet, &fleet_watch.view(&lan_id));
     let mut chosen = if args.machines.is_empty() { args.unknown(&lines) } else { args.named(&lines)? };
     let takes_local = args.include_local || args.filter.guests || !args.machines.is_empty();
     let skipped = chosen.extract_if(.., |mac, _| mac.is_local() && !takes_local).count();
@@ -198,7 +198,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         if args.optional {
             spec.presence = Presence::Optional;
         }
-        devices.push(Wanted::new(site, &namespace, &name, spec));
+        devices.push(DesiredDevice::new(site, &namespace, &name, spec));
         names.insert(name);
     }
     args.declare.declare(cluster, &devices, false).await?;

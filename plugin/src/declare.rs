@@ -38,13 +38,13 @@ enum DryRun {
 
 /// A Device as it should be.
 #[derive(Debug)]
-pub(crate) struct Wanted<'a> {
+pub(crate) struct DesiredDevice<'a> {
     /// The Device as the cluster has it. None if it has yet to be created.
     pub(crate) stored: Option<&'a Device>,
     pub(crate) device: Device,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> DesiredDevice<'a> {
     pub(crate) fn new(site: &str, namespace: &str, name: &str, spec: DeviceSpec) -> Self {
         let mut device = Device::new(name, spec);
         device.metadata.namespace = Some(namespace.to_owned());
@@ -97,13 +97,13 @@ impl DeclareArgs {
     pub(crate) async fn declare(
         &self,
         cluster: &Cluster,
-        devices: &[Wanted<'_>],
+        devices: &[DesiredDevice<'_>],
         lists_changes: bool,
     ) -> anyhow::Result<()> {
         let bar = progress_bar(devices.len());
         let has_failed = Cell::new(false);
         let write = async |wanted| {
-            let write = Wanted::write(wanted);
+            let write = DesiredDevice::write(wanted);
             let result = match &write {
                 Some(write) if !self.is_dry_run() => cluster.writer.send(write).await.map(drop),
                 _ => Ok(()),
@@ -129,10 +129,10 @@ impl DeclareArgs {
             anyhow::bail!("{error}; once that is put right, it is safe to run this again");
         }
         let Some(document) = self.output else { return Ok(()) };
-        document.print(&json!({"apiVersion": "v1", "kind": "List", "items": devices.iter().map(Wanted::manifest).collect::<Vec<_>>()}))
+        document.print(&json!({"apiVersion": "v1", "kind": "List", "items": devices.iter().map(DesiredDevice::manifest).collect::<Vec<_>>()}))
     }
 
-    fn report_in_full(&self, wanted: &Wanted<'_>, was_written: bool, lists_changes: bool) {
+    fn report_in_full(&self, wanted: &DesiredDevice<'_>, was_written: bool, lists_changes: bool) {
         let done = match wanted.stored {
             None => "created",
             Some(_) if was_written => "configured",

@@ -11,7 +11,7 @@ use kube::{Api, ResourceExt, api::ListParams};
 
 use crate::{
     cluster::Cluster,
-    fleet::Following,
+    fleet::FleetWatch,
     output::{say, tell},
 };
 
@@ -31,14 +31,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let mut following = Following::load(cluster, None).await?;
+    let mut fleet_watch = FleetWatch::load(cluster, None).await?;
     let acknowledged = async {
-        while following.fleet.observers().any(|(_, observer)| observer.unacknowledged().is_some()) {
-            following.next().await;
+        while fleet_watch.fleet.observers().any(|(_, observer)| observer.unacknowledged().is_some()) {
+            fleet_watch.next().await;
         }
     };
     drop(tokio::time::timeout(PATIENCE, acknowledged).await);
-    let Following { fleet, freshness, .. } = following;
+    let FleetWatch { fleet, freshness, .. } = fleet_watch;
     if let Some(warning) = freshness.warning() {
         tell("warning", &warning);
     }

@@ -12,7 +12,7 @@ use kube::{
     core::{Selector, SelectorExt},
 };
 
-use crate::{cluster::Cluster, fleet::Following, output::tell, selector, sheet::MAX_ROWS};
+use crate::{cluster::Cluster, fleet::FleetWatch, output::tell, selector, sheet::MAX_ROWS};
 
 /// Print the register: every declared Device, with its fields and what has been observed of it
 #[derive(clap::Args)]
@@ -79,28 +79,28 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         args.output != Format::Xlsx || !io::stdout().is_terminal(),
         "a workbook is not text: add `> register.xlsx`"
     );
-    let following = Following::load(cluster, args.site.as_deref()).await?;
-    let fleet = &following.fleet;
+    let fleet_watch = FleetWatch::load(cluster, args.site.as_deref()).await?;
+    let fleet = &fleet_watch.fleet;
     let namespace = cluster.named_namespace.as_ref().filter(|_| !cluster.all_namespaces);
     let mut export = Export::default();
-    let mut doubts = BTreeSet::new();
-    for lan_id in following.lan_ids() {
-        let rows = args.rows(fleet, &following.view(&lan_id), namespace);
+    let mut warnings = BTreeSet::new();
+    for lan_id in fleet_watch.lan_ids() {
+        let rows = args.rows(fleet, &fleet_watch.view(&lan_id), namespace);
         if !rows.is_empty() {
-            doubts.extend(following.doubts(&lan_id));
+            warnings.extend(fleet_watch.warnings(&lan_id));
         }
         for row in &rows {
             export.push(lan_id.site().unwrap_or_default(), row);
         }
     }
     let siteless = fleet.devices().iter().filter(|(_, device)| !device.labels().contains_key(SITE_LABEL));
-    doubts.extend(siteless.map(|(key, _)| format!("Device {key} is left out, because it has no label {SITE_LABEL}")));
+    warnings.extend(siteless.map(|(key, _)| format!("Device {key} is left out, because it has no label {SITE_LABEL}")));
     if export.row_count() > MAX_ROWS {
-        doubts
+        warnings
             .insert(format!("import takes at most {MAX_ROWS} rows, so export one Site at a time to edit the register"));
     }
-    for doubt in &doubts {
-        tell("warning", doubt);
+    for warning in &warnings {
+        tell("warning", warning);
     }
     Ok(io::stdout().write_all(&args.output.write(&export)?)?)
 }

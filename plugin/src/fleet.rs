@@ -25,7 +25,7 @@ fn warn_unreadable(what: &str) {
 }
 
 /// The index, and the watches that can keep it up to date.
-pub(crate) struct Following {
+pub(crate) struct FleetWatch {
     pub(crate) fleet: Fleet,
     pub(crate) freshness: Freshness,
     /// The Site that the user asked about. None means the whole fleet.
@@ -33,7 +33,7 @@ pub(crate) struct Following {
     changes: SelectAll<BoxStream<'static, Update>>,
 }
 
-impl Following {
+impl FleetWatch {
     /// Reads the whole fleet, or only what concerns one Site.
     pub(crate) async fn load(cluster: &Cluster, site: Option<&str>) -> anyhow::Result<Self> {
         let kube = &cluster.kube;
@@ -75,14 +75,14 @@ impl Following {
         let freshness = Freshness::check(kube).await;
         let mut changes = select_all(feeds.map(|(_, changes)| changes));
         changes.push(freshness.clone().follow(kube.clone()).map(Update::Checked).boxed());
-        let mut following = Self { fleet, freshness, only: site.map(String::from), changes };
-        following.judge(&following.lan_ids());
-        Ok(following)
+        let mut fleet_watch = Self { fleet, freshness, only: site.map(String::from), changes };
+        fleet_watch.mark_stale_reports(&fleet_watch.lan_ids());
+        Ok(fleet_watch)
     }
 
-    fn judge(&mut self, lan_ids: &BTreeSet<LanId>) {
+    fn mark_stale_reports(&mut self, lan_ids: &BTreeSet<LanId>) {
         for lan_id in lan_ids {
-            self.freshness.judge(&mut self.fleet, lan_id);
+            self.freshness.mark_stale_reports(&mut self.fleet, lan_id);
         }
     }
 
@@ -92,8 +92,8 @@ impl Following {
     }
 
     /// Warnings that a LAN's inventory may be incomplete or out of date.
-    pub(crate) fn doubts(&self, lan_id: &LanId) -> Vec<String> {
-        self.freshness.warning().into_iter().chain(self.fleet.doubts(lan_id)).collect()
+    pub(crate) fn warnings(&self, lan_id: &LanId) -> Vec<String> {
+        self.freshness.warning().into_iter().chain(self.fleet.warnings(lan_id)).collect()
     }
 
     /// The LANs that were asked about, and have an agent, a scanner or a Device.
@@ -126,7 +126,7 @@ impl Following {
             }
             Some(_) | None => BTreeSet::new(),
         };
-        self.judge(&lan_ids);
+        self.mark_stale_reports(&lan_ids);
         lan_ids
     }
 }

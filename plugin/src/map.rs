@@ -8,7 +8,7 @@ use arpscope_notation::{AddressSet, Target};
 
 use crate::{
     cluster::Cluster,
-    fleet::Following,
+    fleet::FleetWatch,
     output::{Document, Palette, say, tell},
 };
 
@@ -94,12 +94,12 @@ impl Map {
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let following = Following::load(cluster, Some(&args.site)).await?;
+    let fleet_watch = FleetWatch::load(cluster, Some(&args.site)).await?;
     let lan_id = LanId::Site(args.site.clone());
-    for doubt in following.doubts(&lan_id) {
-        tell("warning", &doubt);
+    for warning in fleet_watch.warnings(&lan_id) {
+        tell("warning", &warning);
     }
-    let maps: Vec<Map> = AddressMap::of(&following.view(&lan_id)).into_iter().map(Map).collect();
+    let maps: Vec<Map> = AddressMap::of(&fleet_watch.view(&lan_id)).into_iter().map(Map).collect();
     anyhow::ensure!(!maps.is_empty(), "no agent at {} has reported a subnet: see `kubectl arpscope doctor`", args.site);
     if let Some(document) = args.output {
         return document.print(&serde_json::json!({"subnets": maps.iter().map(Map::to_json).collect::<Vec<_>>()}));

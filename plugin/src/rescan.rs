@@ -12,7 +12,7 @@ use kube::ResourceExt;
 
 use crate::{
     cluster::Cluster,
-    fleet::Following,
+    fleet::FleetWatch,
     output::{say, tell},
 };
 
@@ -44,7 +44,7 @@ fn segments(observer: &Observer) -> impl Iterator<Item = &WatchedSegment> {
 }
 
 /// Why a node can't sweep. None if it can.
-fn excuse(observer: &Observer) -> Option<String> {
+fn why_cannot_sweep(observer: &Observer) -> Option<String> {
     match observer.staleness() {
         Some(why) => Some(why.to_string()),
         None if segments(observer).any(|segment| segment.mode == Mode::Active && segment.link == LinkState::Up) => None,
@@ -54,10 +54,12 @@ fn excuse(observer: &Observer) -> Option<String> {
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
-    let mut following = Following::load(cluster, args.which.site.as_deref()).await?;
+    let mut fleet_watch = FleetWatch::load(cluster, args.which.site.as_deref()).await?;
     let chosen: Vec<&Observer> = match &args.which.site {
-        Some(site) => following.fleet.observers_at(&LanId::Site(site.clone())).map(|(_, observer)| observer).collect(),
-        None => args.which.node.iter().filter_map(|node| following.fleet.node(node)).collect(),
+        Some(site) => {
+            fleet_watch.fleet.observers_at(&LanId::Site(site.clone())).map(|(_, observer)| observer).collect()
+        }
+        None => args.which.node.iter().filter_map(|node| fleet_watch.fleet.node(node)).collect(),
     };
     let token = jiff::Timestamp::now().to_string();
     let mut waiting = Vec::new();
@@ -65,8 +67,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     for observer in chosen {
         let Some(old) = observer.config().filter(|_| !observer.is_left_out()) else { continue };
         let name = old.name_any();
-        if let Some(excuse) = excuse(observer) {
-            tell("warning", &format!("{name} will not sweep: {excuse}"));
+        if let Some(reason) = why_cannot_sweep(observer) {
+            tell("warning", &format!("{name} will not sweep: {reason}"));
             continue;
         }
         let mut new = old.clone();
@@ -89,11 +91,11 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         anyhow::ensure!(began.elapsed() < args.timeout.into(), "{} had not finished in time", waiting.join(", "));
         bar.set_position((began.elapsed().div_duration_f64(expected) * 100.0).min(99.0) as u64);
         bar.set_message(format!("about {} left", roughly(expected.saturating_sub(began.elapsed()))));
-        drop(tokio::time::timeout(Duration::from_millis(200), following.next()).await);
+        drop(tokio::time::timeout(Duration::from_millis(200), fleet_watch.next()).await);
         for name in std::mem::take(&mut waiting) {
-            let observer = following.fleet.node(&name).with_context(|| format!("{name} is gone"))?;
-            if let Some(excuse) = excuse(observer) {
-                anyhow::bail!("{name} did not finish: {excuse}");
+            let observer = fleet_watch.fleet.node(&name).with_context(|| format!("{name} is gone"))?;
+            if let Some(reason) = why_cannot_sweep(observer) {
+                anyhow::bail!("{name} did not finish: {reason}");
             }
             // Someone else may have asked again since, and that sweep will do.
             let annotation = observer.config().and_then(|config| config.annotations().get(RESCAN_ANNOTATION));

@@ -49,7 +49,7 @@ impl Path {
 }
 
 #[derive(Clone, Debug)]
-enum Part {
+enum TemplatePart {
     Text(String),
     Path(Path),
     Range(Path, Template),
@@ -57,7 +57,7 @@ enum Part {
 
 /// A template, such as `{range .devices[*]}{.ip}{"\n"}{end}`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Template(Vec<Part>);
+pub(crate) struct Template(Vec<TemplatePart>);
 
 /// Splits at the `}` that ends an action.
 fn action(text: &str) -> Option<(&str, &str)> {
@@ -83,7 +83,7 @@ impl FromStr for Template {
         let mut template = Self::default();
         let mut open_ranges = Vec::new();
         while let Some((literal, rest)) = text.split_once('{') {
-            template.0.push(Part::Text(literal.to_owned()));
+            template.0.push(TemplatePart::Text(literal.to_owned()));
             let (inside, rest) = action(rest).ok_or("a { is not closed")?;
             text = rest;
             if let Some(path) = inside.strip_prefix("range ") {
@@ -94,27 +94,29 @@ impl FromStr for Template {
             } else if inside == "end" {
                 let (path, outer) = open_ranges.pop().ok_or("an {end} has no {range}")?;
                 let body = std::mem::replace(&mut template, outer);
-                template.0.push(Part::Range(path, body));
+                template.0.push(TemplatePart::Range(path, body));
             } else if let Some(quoted_text) =
                 inside.strip_prefix(['"', '\'']).and_then(|rest| rest.strip_suffix(['"', '\'']))
             {
                 let unescaped = serde_json::from_str(&format!("\"{quoted_text}\""));
-                template.0.push(Part::Text(unescaped.map_err(|_| format!("{} is not a string", quoted(inside)))?));
+                template
+                    .0
+                    .push(TemplatePart::Text(unescaped.map_err(|_| format!("{} is not a string", quoted(inside)))?));
             } else {
-                template.0.push(Part::Path(inside.parse()?));
+                template.0.push(TemplatePart::Path(inside.parse()?));
             }
         }
-        template.0.push(Part::Text(text.to_owned()));
+        template.0.push(TemplatePart::Text(text.to_owned()));
         if open_ranges.is_empty() { Ok(template) } else { Err("a {range} has no {end}".to_owned()) }
     }
 }
 
 impl Template {
     pub(crate) fn render(&self, value: &Value) -> String {
-        let render = |part: &Part| match part {
-            Part::Text(text) => text.clone(),
-            Part::Path(path) => path.texts(value).join(" "),
-            Part::Range(path, body) => path.find(value).into_iter().map(|item| body.render(item)).collect(),
+        let render = |part: &TemplatePart| match part {
+            TemplatePart::Text(text) => text.clone(),
+            TemplatePart::Path(path) => path.texts(value).join(" "),
+            TemplatePart::Range(path, body) => path.find(value).into_iter().map(|item| body.render(item)).collect(),
         };
         self.0.iter().map(render).collect()
     }

@@ -8,7 +8,7 @@ use arpscope_notation::text::{printable, quoted};
 
 use crate::{
     cluster::Cluster,
-    fleet::Following,
+    fleet::FleetWatch,
     line::Line,
     listing::{Format, FormatParser, Layout, Part},
     output::{Palette, say, tell},
@@ -46,8 +46,8 @@ struct Found {
     row: MachineView,
 }
 
-fn search(following: &Following, typed: &str) -> Vec<Found> {
-    let lan_ids = following.lan_ids();
+fn search(fleet_watch: &FleetWatch, typed: &str) -> Vec<Found> {
+    let lan_ids = fleet_watch.lan_ids();
     let search = Search::new(typed, lan_ids.iter().filter_map(LanId::site));
     let mut found = Vec::new();
     // Only one LAN is merged at a time, and only the rows that some reading finds are kept.
@@ -57,7 +57,7 @@ fn search(following: &Following, typed: &str) -> Vec<Found> {
             let words = Words::of(row);
             search.readings().iter().any(|reading| reading.finds(site, &words))
         };
-        found.extend(following.view(lan_id).rows().filter(may_be_found).map(|row| (site, lan_id, row)));
+        found.extend(fleet_watch.view(lan_id).rows().filter(may_be_found).map(|row| (site, lan_id, row)));
     }
     search.narrow(&mut found, |(site, _, row)| (site, Words::of(row)));
     if found.iter().any(|(.., row)| search.names(&row.profile)) {
@@ -99,14 +99,14 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let typed = typed.trim();
     let limit = Search::MAX_LENGTH;
     anyhow::ensure!(typed.chars().count() <= limit, "a search may have at most {limit} characters");
-    let following = Following::load(cluster, args.site.as_deref()).await?;
-    let found = search(&following, typed);
+    let fleet_watch = FleetWatch::load(cluster, args.site.as_deref()).await?;
+    let found = search(&fleet_watch, typed);
 
     let mut lines = Vec::new();
     let mut all_rivals = Vec::new();
     let mut concerned = Vec::new();
     for of_lan in found.chunk_by(|a, b| a.lan_id == b.lan_id) {
-        let view = following.view(&of_lan[0].lan_id);
+        let view = fleet_watch.view(&of_lan[0].lan_id);
         let mut own = lines_of(&view, of_lan, typed);
         all_rivals.append(&mut rivals(&view, &own));
         lines.append(&mut own);
@@ -115,12 +115,12 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     // With a match, only the warnings about its own Site matter. With none, any Site's warning could be the reason.
     let is_listed = lines.iter().any(|line| line.is_bound || line.machine.is_some());
     if !is_listed {
-        concerned = following.lan_ids().into_iter().collect();
+        concerned = fleet_watch.lan_ids().into_iter().collect();
     }
     let mut told = HashSet::new();
-    let doubts = concerned.iter().flat_map(|lan_id| following.doubts(lan_id));
-    for doubt in doubts.filter(|doubt| told.insert(doubt.clone())).take(10) {
-        tell("warning", &doubt);
+    let warnings = concerned.iter().flat_map(|lan_id| fleet_watch.warnings(lan_id));
+    for warning in warnings.filter(|warning| told.insert(warning.clone())).take(10) {
+        tell("warning", &warning);
     }
     if !is_listed {
         anyhow::bail!("no agent lists {}{}", quoted(typed), found.iter().find_map(remark).unwrap_or_default());

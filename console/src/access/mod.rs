@@ -23,7 +23,7 @@ pub(crate) use self::{
 use crate::{index::Index, store::Store};
 
 /// How long an answer from the API server is cached. A revoked token or permission may still work for this long.
-const RELIED_ON: Duration = Duration::from_secs(10);
+const CACHE_TTL: Duration = Duration::from_secs(10);
 /// Limits surveys, in Sites a second. RBAC can't list the Sites that someone may see, so for a person who may not see
 /// them all, a survey asks about every Site in turn. Between surveys, only the Sites that they could already see are
 /// checked again.
@@ -77,7 +77,7 @@ pub(crate) struct Viewer {
 }
 
 /// The cached result of checking a credential.
-struct Verdict {
+struct CachedViewer {
     viewer: Arc<Viewer>,
     checked: Instant,
     /// When every Site was last asked about.
@@ -85,13 +85,13 @@ struct Verdict {
 }
 
 /// One credential's place in the cache. The lock makes simultaneous requests share one look-up.
-type Slot = Arc<tokio::sync::Mutex<Option<Verdict>>>;
+type Slot = Arc<tokio::sync::Mutex<Option<CachedViewer>>>;
 
 pub(crate) struct Access {
     reviewer: Reviewer,
     index: Arc<Index>,
     pub(crate) sessions: Sessions,
-    verdicts: Mutex<LruCache<Credential, Slot>>,
+    cache: Mutex<LruCache<Credential, Slot>>,
 }
 
 impl Access {
@@ -100,14 +100,14 @@ impl Access {
             reviewer: Reviewer::new(kube),
             index,
             sessions: Sessions::new(store),
-            verdicts: Mutex::new(LruCache::new(MAX_CACHED)),
+            cache: Mutex::new(LruCache::new(MAX_CACHED)),
         }
     }
 
     fn slot(&self, credential: &Credential) -> Slot {
-        let mut verdicts = self.verdicts.lock();
-        let slot = verdicts.get(credential).cloned().unwrap_or_default();
-        verdicts.insert(credential.clone(), slot.clone());
+        let mut cache = self.cache.lock();
+        let slot = cache.get(credential).cloned().unwrap_or_default();
+        cache.insert(credential.clone(), slot.clone());
         slot
     }
 
@@ -115,8 +115,8 @@ impl Access {
     /// An error means that the API server could not be asked.
     pub(crate) async fn viewer(&self, credential: &Credential) -> anyhow::Result<Option<Arc<Viewer>>> {
         let slot = self.slot(credential);
-        let mut verdict = slot.lock().await;
-        if let Some(fresh) = verdict.as_ref().filter(|verdict| verdict.checked.elapsed() < RELIED_ON) {
+        let mut cached = slot.lock().await;
+        if let Some(fresh) = cached.as_ref().filter(|cached| cached.checked.elapsed() < CACHE_TTL) {
             return Ok(Some(fresh.viewer.clone()));
         }
         let user = match credential {
@@ -124,20 +124,20 @@ impl Access {
             Credential::Token(token) => self.reviewer.user(token).await?,
         };
         let Some(user) = user else {
-            self.verdicts.lock().remove(credential);
+            self.cache.lock().remove(credential);
             return Ok(None);
         };
-        let (scope, surveyed) = self.scope(&user, verdict.as_ref()).await?;
+        let (scope, surveyed) = self.scope(&user, cached.as_ref()).await?;
         let viewer = Arc::new(Viewer { user: Some(user), scope });
         // Don't cache the result before the fleet has been read, since there were no Sites to ask about.
         if self.index.lock().has_loaded {
-            *verdict = Some(Verdict { viewer: viewer.clone(), checked: Instant::now(), surveyed });
+            *cached = Some(CachedViewer { viewer: viewer.clone(), checked: Instant::now(), surveyed });
         }
         Ok(Some(viewer))
     }
 
     /// The Sites that a user may see, and the time at which every Site was last asked about.
-    async fn scope(&self, user: &User, last: Option<&Verdict>) -> anyhow::Result<(Scope, Instant)> {
+    async fn scope(&self, user: &User, last: Option<&CachedViewer>) -> anyhow::Result<(Scope, Instant)> {
         if self.reviewer.may_see(user, None).await? {
             return Ok((Scope::All, Instant::now()));
         }

@@ -6,10 +6,10 @@ use arpscope_fleet::{MachineView, Role};
 use arpscope_model::{Change, Event, State};
 use arpscope_notation::Mac;
 
-use super::{Ledger, Observed, ObserverJournal, record::OpenGap};
+use super::{Ledger, ObserverJournal, SiteSnapshot, record::OpenGap};
 
 /// A period in which one observer saw nothing, or for which its journal entries were lost.
-pub(super) struct Blind<'a> {
+pub(super) struct BlindPeriod<'a> {
     pub(super) observer: &'a ObserverJournal,
     pub(super) time: Range<i64>,
     /// The segment that was not watched. None means all of the observer's segments.
@@ -17,9 +17,14 @@ pub(super) struct Blind<'a> {
 }
 
 /// Stores each blind period as a gap for the observer's machines, except for the parts that another observer covered.
-pub(super) fn add(ledger: &mut Ledger, observed: &Observed, mut blinds: Vec<Blind<'_>>, now: i64) {
+pub(super) fn add_blind_periods(
+    ledger: &mut Ledger,
+    observed: &SiteSnapshot,
+    mut blinds: Vec<BlindPeriod<'_>>,
+    now: i64,
+) {
     blinds.sort_by_key(|blind| blind.time.end);
-    for Blind { observer, time, segment } in blinds {
+    for BlindPeriod { observer, time, segment } in blinds {
         // Lost entries may all fall within one second. Make the gap at least a second long, so that it still shows.
         let time = time.start.min(time.end - 1).min(now - 1)..time.end.min(now);
         let segments = observer.segments.iter().filter(|(key, _)| segment.is_none_or(|segment| segment == *key));
@@ -67,7 +72,7 @@ fn announce(ledger: &mut Ledger, time: Range<i64>) {
 }
 
 /// Opens a gap for each machine that is no longer observed, and closes the gap of each machine that is observed again.
-pub(super) fn follow(ledger: &mut Ledger, observed: &Observed, now: i64) {
+pub(super) fn open_and_close(ledger: &mut Ledger, observed: &SiteSnapshot, now: i64) {
     for mac in ledger.machines.keys().copied().collect::<Vec<_>>() {
         let absent_since = ledger.machine(mac).absent_since;
         let is_heard_of = |listed: &&MachineView| match listed.since {
@@ -95,7 +100,7 @@ fn open(ledger: &mut Ledger, mac: Mac, since: i64, awaited: Vec<String>) {
     }
 }
 
-fn close(ledger: &mut Ledger, observed: &Observed, listed: &MachineView, now: i64) {
+fn close(ledger: &mut Ledger, observed: &SiteSnapshot, listed: &MachineView, now: i64) {
     let Some(OpenGap { since, awaited }) = ledger.machine(listed.mac).gap.take() else { return };
     let keeps_journal = |name: &String| ledger.cursors.get(name).is_some_and(|cursor| cursor.position.is_some());
     let has_returned = |observer: &ObserverJournal| observer.is_current && awaited.contains(&observer.name);
@@ -111,7 +116,7 @@ fn close(ledger: &mut Ledger, observed: &Observed, listed: &MachineView, now: i6
 
 /// Handles a machine that no agent lists any more. An offline machine stays offline while the Site is watched, since
 /// its return would be heard.
-fn forget(ledger: &mut Ledger, observed: &Observed, mac: Mac, now: i64) {
+fn forget(ledger: &mut Ledger, observed: &SiteSnapshot, mac: Mac, now: i64) {
     let is_watched = observed.observers.iter().any(|observer| observer.is_current);
     // The controller marks a Device as Offline if it was probed for and did not answer.
     let is_missed = observed.machines.get(&mac).is_some_and(|listed| listed.profile.state == State::Offline);
@@ -125,7 +130,7 @@ fn forget(ledger: &mut Ledger, observed: &Observed, mac: Mac, now: i64) {
         ledger.release(mac, ip, last_heard.max(since), last_heard);
     }
     if is_watched && is_missed {
-        ledger.fall_silent(mac, now, now);
+        ledger.begin_outage_without_address(mac, now, now);
     }
     if !observed.machines.contains_key(&mac) {
         ledger.link(mac, None, now);

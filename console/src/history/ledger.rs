@@ -25,7 +25,7 @@ const MAX_CONFLICTS: usize = 512;
 /// The rows that a pass adds to the tables. An interval's key ends with its start time. The value is its end time, or
 /// None while it is open.
 #[derive(Debug, Default)]
-pub(crate) struct Rows {
+pub(crate) struct NewRows {
     pub(crate) events: Vec<Event>,
     pub(crate) outages: BTreeMap<(Mac, i64), Option<i64>>,
     pub(crate) gaps: BTreeMap<(Mac, i64), i64>,
@@ -42,7 +42,7 @@ pub(crate) struct Ledger {
     pub(crate) machines: BTreeMap<Mac, Record>,
     /// The cursors, by the name of the observer.
     pub(crate) cursors: BTreeMap<String, Cursor>,
-    pub(crate) rows: Rows,
+    pub(crate) rows: NewRows,
 }
 
 impl Ledger {
@@ -54,7 +54,7 @@ impl Ledger {
         self.machines.get(&mac).is_some_and(|record| record.held.contains_key(&ip))
     }
 
-    fn note(&mut self, at: i64, change: Change, mac: Mac, ip: Option<IpAddr>) -> &mut Event {
+    fn add_event(&mut self, at: i64, change: Change, mac: Mac, ip: Option<IpAddr>) -> &mut Event {
         self.rows.events.push_mut(Event::of_machine(at, change, mac, ip))
     }
 
@@ -63,7 +63,7 @@ impl Ledger {
         let is_new = self.machine(mac).first_seen.is_none();
         if is_new {
             self.machine(mac).first_seen = Some(at);
-            self.note(at, Change::DeviceDiscovered, mac, ip);
+            self.add_event(at, Change::DeviceDiscovered, mac, ip);
         }
         is_new
     }
@@ -117,33 +117,33 @@ impl Ledger {
         let was_lost_from_sight = record.is_out_of_sight() && is_back;
         if self.hold(mac, ip, at) && was_seen && !was_lost_from_sight {
             let change = if is_back { Change::DeviceOnline } else { Change::DeviceDiscovered };
-            self.note(at, change, mac, Some(ip.into())).since = absent_since;
+            self.add_event(at, change, mac, Some(ip.into())).since = absent_since;
         }
     }
 
     pub(super) fn depart(&mut self, mac: Mac, ip: Ipv4Addr, last_heard: i64, at: i64) {
         if self.lose(mac, ip, last_heard, at) {
-            self.note(at, Change::DeviceOffline, mac, Some(ip.into())).since = Some(last_heard);
+            self.add_event(at, Change::DeviceOffline, mac, Some(ip.into())).since = Some(last_heard);
         }
     }
 
     /// Begins the outage of a machine that holds no address.
-    pub(super) fn fall_silent(&mut self, mac: Mac, last_heard: i64, at: i64) {
+    pub(super) fn begin_outage_without_address(&mut self, mac: Mac, last_heard: i64, at: i64) {
         let record = self.machine(mac);
         if record.first_seen.is_some() && record.is_out_of_sight() {
             record.absent_since = Some(last_heard);
             let ip = record.profile.addresses.first().copied();
             self.rows.outages.insert((mac, last_heard), None);
-            self.note(at, Change::DeviceOffline, mac, ip).since = Some(last_heard);
+            self.add_event(at, Change::DeviceOffline, mac, ip).since = Some(last_heard);
         }
     }
 
     /// Records that a machine was heard, though it answers for no watched address.
-    pub(super) fn overhear(&mut self, mac: Mac, ip: Option<IpAddr>, at: i64) {
+    pub(super) fn mark_heard(&mut self, mac: Mac, ip: Option<IpAddr>, at: i64) {
         self.discover(mac, ip, at);
         if let Some(since) = self.machine(mac).absent_since.take() {
             self.rows.outages.insert((mac, since), Some(at.max(since)));
-            self.note(at, Change::DeviceOnline, mac, ip).since = Some(since);
+            self.add_event(at, Change::DeviceOnline, mac, ip).since = Some(since);
         }
     }
 
@@ -151,7 +151,7 @@ impl Ledger {
         let has_arrived = self.hold(mac, ip, at);
         let has_left = self.holds(mac, ip) && self.release(mac, from, at, at);
         if has_arrived || has_left {
-            self.note(at, Change::AddressChanged { from }, mac, Some(ip.into()));
+            self.add_event(at, Change::AddressChanged { from }, mac, Some(ip.into()));
         }
     }
 
@@ -161,7 +161,7 @@ impl Ledger {
         let has_left = last_heard.is_some_and(|last_heard| self.lose(from, ip, last_heard, at));
         if self.hold(mac, ip, at) || (has_left && self.machine(mac).took != Some((ip, from))) {
             self.machine(mac).took = Some((ip, from));
-            self.note(at, Change::MacChanged { from }, mac, Some(ip.into()));
+            self.add_event(at, Change::MacChanged { from }, mac, Some(ip.into()));
         }
     }
 
@@ -177,7 +177,7 @@ impl Ledger {
             conflicts.remove(&oldest);
         }
         conflicts.insert(ip, Conflict { is_open: true, at, macs });
-        self.note(at, Change::AddressConflict { rival: macs[1] }, macs[0], Some(ip.into()));
+        self.add_event(at, Change::AddressConflict { rival: macs[1] }, macs[0], Some(ip.into()));
     }
 
     pub(super) fn end_conflict(&mut self, ip: Ipv4Addr, winner: Option<Mac>, at: i64) {
@@ -191,7 +191,8 @@ impl Ledger {
         if winner == Some(macs[1]) {
             macs.reverse();
         }
-        self.note(at, Change::ConflictResolved { rival: Some(macs[1]) }, macs[0], Some(ip.into())).since = Some(began);
+        self.add_event(at, Change::ConflictResolved { rival: Some(macs[1]) }, macs[0], Some(ip.into())).since =
+            Some(began);
     }
 
     pub(super) fn set_stray(&mut self, mac: Mac, ip: Option<IpAddr>, is_stray: bool, at: i64) {
@@ -200,13 +201,13 @@ impl Ledger {
             record.stray = (is_stray, at);
             if is_stray {
                 self.discover(mac, ip, at);
-                self.note(at, Change::StrayDiscovered, mac, ip);
+                self.add_event(at, Change::StrayDiscovered, mac, ip);
             }
         }
     }
 
     /// Records a machine's name or firmware. The first value that a machine gives is stored without an event.
-    pub(super) fn say(&mut self, mac: Mac, fact: Fact, new: &Label, at: i64) {
+    pub(super) fn set_fact(&mut self, mac: Mac, fact: Fact, new: &Label, at: i64) {
         let record = self.machine(mac);
         let (change, last): (fn(NewValue) -> Change, _) = match fact {
             Fact::Name => (Change::NameChanged, &mut record.renamed),
@@ -223,7 +224,7 @@ impl Ledger {
             record.remember_name(&old);
         }
         let ip = record.profile.addresses.first().copied();
-        self.note(at, change(NewValue { old: Some(old), new: new.clone() }), mac, ip);
+        self.add_event(at, change(NewValue { old: Some(old), new: new.clone() }), mac, ip);
     }
 
     /// Records which Device a MAC belongs to, if any.

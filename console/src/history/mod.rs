@@ -17,7 +17,7 @@ pub(crate) use self::{
     cursor::Cursor,
     inbox::{Inbox, Position},
     ledger::Ledger,
-    pass::{Liveness, Observed, ObserverJournal, record},
+    pass::{Liveness, ObserverJournal, SiteSnapshot, record},
     record::Record,
-    timeline::{Availability, Interval, Life, Outage, Timeline},
+    timeline::{Availability, Interval, MachineHistory, Outage, Timeline},
 };

@@ -12,7 +12,7 @@ use arpscope_notation::Mac;
 
 use super::{
     Cursor, Ledger,
-    gaps::{self, Blind},
+    gaps::{self, BlindPeriod},
     inbox::{self, NumberedEvent},
     reconcile::reconcile,
 };
@@ -20,8 +20,8 @@ use super::{
 /// The evidence that an agent is running. Only a running controller can confirm that, and only for an agent in a pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Liveness {
-    Vouched,
-    Unvouched { since: i64 },
+    Confirmed,
+    Unconfirmed { since: i64 },
     NotAPod,
 }
 
@@ -47,7 +47,7 @@ impl ObserverJournal {
 
 /// A snapshot of a Site's journals and reports.
 #[derive(Debug, Default)]
-pub(crate) struct Observed {
+pub(crate) struct SiteSnapshot {
     pub(crate) site: String,
     pub(crate) observers: Vec<ObserverJournal>,
     pub(crate) machines: BTreeMap<Mac, MachineView>,
@@ -59,7 +59,7 @@ pub(crate) struct Observed {
     pub(crate) changes_at: Option<i64>,
 }
 
-impl Observed {
+impl SiteSnapshot {
     /// Every MAC whose record a pass may need.
     pub(crate) fn macs(&self) -> BTreeSet<Mac> {
         let entries = self.observers.iter().flat_map(|observer| &observer.entries);
@@ -81,7 +81,7 @@ impl Observed {
 /// Adds what has happened to the ledger. `blind` is a period in which no console was recording.
 ///
 /// Returns the time at which to run again even if nothing changes.
-pub(crate) fn record(ledger: &mut Ledger, observed: &Observed, blind: Option<Range<i64>>, now: i64) -> Option<i64> {
+pub(crate) fn record(ledger: &mut Ledger, observed: &SiteSnapshot, blind: Option<Range<i64>>, now: i64) -> Option<i64> {
     let mut entries = Vec::new();
     let mut blinds = Vec::new();
     for observer in &observed.observers {
@@ -95,8 +95,8 @@ pub(crate) fn record(ledger: &mut Ledger, observed: &Observed, blind: Option<Ran
         // history.
         let belongs = |entry: &Event| !is_new || entry.macs().all(|mac| observed.machines.contains_key(&mac));
         match observer.liveness {
-            Liveness::Vouched => {}
-            Liveness::Unvouched { since } => cursor.begin_lapse(since),
+            Liveness::Confirmed => {}
+            Liveness::Unconfirmed { since } => cursor.begin_lapse(since),
             Liveness::NotAPod => cursor.begin_lapse(Cursor::FOR_EVER),
         }
         if let Some(time) = &blind {
@@ -105,22 +105,22 @@ pub(crate) fn record(ledger: &mut Ledger, observed: &Observed, blind: Option<Ran
         for NumberedEvent { position, entry } in inbox::after(&observer.entries, cursor.position) {
             let last = cursor.position.replace(*position);
             if let Some(last) = last.filter(|last| position.number.skipped_after(last.number) > 0) {
-                blinds.push(Blind { observer, time: last.at..position.at, segment: None });
+                blinds.push(BlindPeriod { observer, time: last.at..position.at, segment: None });
             }
             match entry {
                 Some(Event { at, since: Some(since), change: Change::Unobserved { segment }, .. }) => {
                     let since = if segment.is_none() { cursor.earliest_stop(*at).max(*since) } else { *since };
-                    blinds.push(Blind { observer, time: since..*at, segment: segment.as_deref() });
+                    blinds.push(BlindPeriod { observer, time: since..*at, segment: segment.as_deref() });
                 }
                 Some(entry) if belongs(entry) => entries.push(entry),
                 _ => {}
             }
         }
-        if observer.liveness == Liveness::Vouched {
+        if observer.liveness == Liveness::Confirmed {
             cursor.end_lapse(now);
         }
         if let Some(time) = blind.clone().filter(|time| cursor.position.is_none() && cursor.began_before(time.end)) {
-            blinds.push(Blind { observer, time, segment: None });
+            blinds.push(BlindPeriod { observer, time, segment: None });
         }
     }
 
@@ -130,13 +130,13 @@ pub(crate) fn record(ledger: &mut Ledger, observed: &Observed, blind: Option<Ran
         replay.apply(entry);
     }
     let again = reconcile(ledger, observed, now);
-    gaps::add(ledger, observed, blinds, now);
+    gaps::add_blind_periods(ledger, observed, blinds, now);
     again.into_iter().chain(observed.changes_at).min()
 }
 
 struct Replay<'a> {
     ledger: &'a mut Ledger,
-    observed: &'a Observed,
+    observed: &'a SiteSnapshot,
     now: i64,
     /// When the earliest first sweep in this replay ended. Such a sweep has one journal entry for all the machines that
     /// it found.
@@ -156,8 +156,10 @@ impl Replay<'_> {
                 let ip = observed.machines.get(&mac).and_then(|listed| listed.profile.addresses.first());
                 self.ledger.set_stray(mac, ip.copied(), true, at);
             }
-            (Change::NameChanged(name), Some(mac), _) => self.ledger.say(mac, Fact::Name, &name.new, at),
-            (Change::FirmwareChanged(version), Some(mac), _) => self.ledger.say(mac, Fact::Firmware, &version.new, at),
+            (Change::NameChanged(name), Some(mac), _) => self.ledger.set_fact(mac, Fact::Name, &name.new, at),
+            (Change::FirmwareChanged(version), Some(mac), _) => {
+                self.ledger.set_fact(mac, Fact::Firmware, &version.new, at)
+            }
             (Change::DeviceDiscovered | Change::DeviceOnline, _, Some((ip, mac))) => self.ledger.arrive(mac, ip, at),
             (Change::DeviceOffline, _, Some((ip, mac))) => {
                 if observed.is_heard_through(mac, ip, event.at) {
@@ -166,16 +168,16 @@ impl Replay<'_> {
                 if let Some(new) = self.next_address(mac, ip, last_heard..=event.at) {
                     self.ledger.change_address(mac, ip, new.ip, new.since.min(at));
                 } else {
-                    self.presume(mac, ip, last_heard);
+                    self.ensure_history(mac, ip, last_heard);
                     self.ledger.depart(mac, ip, last_heard, at);
                 }
             }
             (&Change::AddressChanged { from }, _, Some((ip, mac))) => {
-                self.presume(mac, from, at);
+                self.ensure_history(mac, from, at);
                 self.ledger.change_address(mac, from, ip, at);
             }
             (&Change::MacChanged { from }, _, Some((ip, mac))) => {
-                self.presume(from, ip, last_heard);
+                self.ensure_history(from, ip, last_heard);
                 let has_gone = !observed.is_heard_through(from, ip, event.at);
                 self.ledger.change_mac(ip, from, mac, has_gone.then_some(last_heard), at);
             }
@@ -199,7 +201,7 @@ impl Replay<'_> {
     }
 
     /// Begins the history of a machine whose first entry shows that it held an address by this time.
-    fn presume(&mut self, mac: Mac, ip: Ipv4Addr, by: i64) {
+    fn ensure_history(&mut self, mac: Mac, ip: Ipv4Addr, by: i64) {
         if self.ledger.machine(mac).first_seen.is_none() {
             self.ledger.arrive(mac, ip, self.first_sweep.unwrap_or(by).min(by));
         }

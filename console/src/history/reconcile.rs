@@ -7,7 +7,7 @@ use arpscope_fleet::{HeldAddress, MachineView, Role};
 use arpscope_model::{Fact, State};
 use arpscope_notation::Mac;
 
-use super::{Ledger, Observed, gaps};
+use super::{Ledger, SiteSnapshot, gaps};
 
 /// A report that contradicts a later recorded change is most likely about to catch up. The report is believed only once
 /// it has stood for this many seconds longer than a node needs to notice a loss.
@@ -24,7 +24,7 @@ struct Reconciler<'a> {
     now: i64,
     /// Whether a dispute has outlasted [`PATIENCE`], so that reports are believed even if they are older than the
     /// history.
-    is_out_of_patience: bool,
+    trusts_old_reports: bool,
     has_dispute: bool,
     /// When the earliest pending verification of a new address will be over.
     verified_at: Option<i64>,
@@ -32,9 +32,9 @@ struct Reconciler<'a> {
 
 /// Brings the ledger into line with the reports. Returns the time at which a dispute or a new address must be looked at
 /// again.
-pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> Option<i64> {
+pub(super) fn reconcile(ledger: &mut Ledger, observed: &SiteSnapshot, now: i64) -> Option<i64> {
     let deadline = |since: i64| since + observed.offline_within + PATIENCE;
-    let is_out_of_patience = ledger.site.disputed_since.is_some_and(|since| deadline(since) <= now);
+    let trusts_old_reports = ledger.site.disputed_since.is_some_and(|since| deadline(since) <= now);
     let mut addresses: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for listed in observed.machines.values() {
         for bound in &listed.bindings {
@@ -42,7 +42,7 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> O
         }
     }
     let mut reconciler =
-        Reconciler { ledger, addresses, now, is_out_of_patience, has_dispute: false, verified_at: None };
+        Reconciler { ledger, addresses, now, trusts_old_reports, has_dispute: false, verified_at: None };
     // Skip a partly uploaded report: it lacks some machines, and its journal is uploaded last.
     if !observed.observers.iter().any(|observer| observer.is_current && observer.is_uploading) {
         for listed in observed.machines.values() {
@@ -52,7 +52,7 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> O
             reconciler.departures(listed);
         }
         reconciler.conflicts();
-        gaps::follow(reconciler.ledger, observed, now);
+        gaps::open_and_close(reconciler.ledger, observed, now);
     }
     for listed in observed.machines.values() {
         reconciler.describe(listed);
@@ -66,12 +66,12 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &Observed, now: i64) -> O
 impl Reconciler<'_> {
     /// The time to record for a state that is reported from `since`, given that the history last changed at `recorded`.
     /// None if the report is older than the history and is not yet believed.
-    fn believe(&mut self, since: i64, recorded: Option<i64>) -> Option<i64> {
+    fn accepted_time(&mut self, since: i64, recorded: Option<i64>) -> Option<i64> {
         if recorded.is_none_or(|recorded| recorded <= since) {
             return Some(since.min(self.now));
         }
-        self.has_dispute |= !self.is_out_of_patience;
-        self.is_out_of_patience.then_some(self.now)
+        self.has_dispute |= !self.trusts_old_reports;
+        self.trusts_old_reports.then_some(self.now)
     }
 
     fn arrivals(&mut self, listed: &MachineView) {
@@ -100,7 +100,7 @@ impl Reconciler<'_> {
             // A machine that dropped out of sight may have been there all along, but its presence is known only from
             // now.
             let since = if is_back && record.is_out_of_sight() { self.now } else { bound.since };
-            let Some(at) = self.believe(since, released) else { continue };
+            let Some(at) = self.accepted_time(since, released) else { continue };
             let predecessor = self.predecessor(mac, ip, is_back);
             if let Some(from) = left {
                 self.ledger.change_address(mac, from, ip, at);
@@ -139,13 +139,13 @@ impl Reconciler<'_> {
         for (ip, held_since) in self.ledger.machine(listed.mac).held.clone() {
             match listed.at(ip) {
                 Some(bound) if bound.state == State::Offline => {
-                    if let Some(at) = self.believe(bound.since, Some(held_since)) {
+                    if let Some(at) = self.accepted_time(bound.since, Some(held_since)) {
                         self.ledger.depart(listed.mac, ip, listed.last_heard.unwrap_or(at).min(at).max(held_since), at);
                     }
                 }
                 None if !listed.bindings.is_empty() => {
                     let latest = listed.bindings.iter().map(|bound| bound.since).max().unwrap_or_default();
-                    if let Some(at) = self.believe(latest, Some(held_since)) {
+                    if let Some(at) = self.accepted_time(latest, Some(held_since)) {
                         self.ledger.release(listed.mac, ip, at, at);
                     }
                 }
@@ -155,7 +155,11 @@ impl Reconciler<'_> {
         // The machine was away or out of sight, and is now listed as Offline at an address that the history never
         // recorded for it.
         if let Some(since) = listed.since.filter(|_| listed.profile.state == State::Offline) {
-            self.ledger.fall_silent(listed.mac, listed.last_heard.unwrap_or(since).min(self.now), self.now);
+            self.ledger.begin_outage_without_address(
+                listed.mac,
+                listed.last_heard.unwrap_or(since).min(self.now),
+                self.now,
+            );
         }
     }
 
@@ -170,12 +174,12 @@ impl Reconciler<'_> {
             let since = holders.iter().map(|(_, bound)| bound.since).max().unwrap_or(self.now);
             let is_open = last.is_some_and(|last| last.is_open);
             if let [first, second, ..] = rivals[..] {
-                if !is_open && let Some(at) = self.believe(since, last.map(|last| last.at + 1)) {
+                if !is_open && let Some(at) = self.accepted_time(since, last.map(|last| last.at + 1)) {
                     self.ledger.begin_conflict(ip, [first, second], at);
                 }
             } else if is_open
                 && in_state(State::Unknown).count() < holders.len().max(1)
-                && let Some(at) = self.believe(since, last.map(|last| last.at + 1))
+                && let Some(at) = self.accepted_time(since, last.map(|last| last.at + 1))
             {
                 self.ledger.end_conflict(ip, in_state(State::Online).next().map(|(listed, _)| listed.mac), at);
             }
@@ -193,9 +197,9 @@ impl Reconciler<'_> {
             // A node that has yet to hear the new value still reports the old.
             let replaced_at = last.as_ref().filter(|last| value.as_ref() == Some(&last.old)).map(|last| last.at);
             if let Some(value) = value
-                && self.believe(i64::MIN, replaced_at).is_some()
+                && self.accepted_time(i64::MIN, replaced_at).is_some()
             {
-                self.ledger.say(mac, fact, value, self.now);
+                self.ledger.set_fact(mac, fact, value, self.now);
             }
         }
         if profile.state.is_present() {
@@ -204,7 +208,7 @@ impl Reconciler<'_> {
                 self.ledger.set_stray(mac, ip, profile.role == Role::Stray, self.now);
             }
             if !bindings.iter().any(|bound| bound.state.is_present()) {
-                self.ledger.overhear(mac, ip, self.now);
+                self.ledger.mark_heard(mac, ip, self.now);
             }
         }
         self.ledger.link(mac, profile.device.as_ref().map(|device| device.key().to_string()), self.now);

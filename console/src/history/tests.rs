@@ -59,7 +59,7 @@ impl Node {
     }
 }
 
-fn observe(nodes: &[Node], now: i64) -> Observed {
+fn observe(nodes: &[Node], now: i64) -> SiteSnapshot {
     let current = nodes.iter().filter(|node| !node.is_stale).map(|node| &node.stored);
     let best = current.min_by_key(|status| (status.last_heard.is_some(), status.since));
     let (state, since) = match best {
@@ -77,18 +77,18 @@ fn observe(nodes: &[Node], now: i64) -> Observed {
     let observer = |(n, node): (usize, &Node)| ObserverJournal {
         name: n.to_string(),
         is_current: !node.is_stale,
-        liveness: if node.is_stale { Liveness::Unvouched { since: now } } else { Liveness::Vouched },
+        liveness: if node.is_stale { Liveness::Unconfirmed { since: now } } else { Liveness::Confirmed },
         is_uploading: false,
         segments: [("eth0".to_owned(), [MAC].into())].into(),
         entries: node.inbox.entries().to_vec(),
     };
     let observers = nodes.iter().enumerate().map(observer).collect();
-    Observed {
+    SiteSnapshot {
         site: "shop".to_owned(),
         observers,
         machines: [(MAC, listed)].into(),
         offline_within: 150,
-        ..Observed::default()
+        ..SiteSnapshot::default()
     }
 }
 
@@ -210,7 +210,7 @@ fn a_power_cut_is_a_gap_from_when_the_node_was_lost_and_not_from_its_last_write(
 }
 
 /// The machine in this state, with no binding.
-fn unbound(nodes: &[Node], state: State, last_heard: Option<i64>) -> Observed {
+fn unbound(nodes: &[Node], state: State, last_heard: Option<i64>) -> SiteSnapshot {
     let listed = MachineView {
         mac: MAC,
         profile: Profile { state, ..Profile::default() },
@@ -218,7 +218,7 @@ fn unbound(nodes: &[Node], state: State, last_heard: Option<i64>) -> Observed {
         since: last_heard,
         ..MachineView::default()
     };
-    Observed { machines: [(MAC, listed)].into(), ..observe(nodes, 0) }
+    SiteSnapshot { machines: [(MAC, listed)].into(), ..observe(nodes, 0) }
 }
 
 #[test]
@@ -250,7 +250,7 @@ fn a_machine_that_comes_back_into_sight_holds_its_address_at_once() {
     let mut ledger = Ledger::default();
     let nodes = [Node::new()];
     pass(&mut ledger, &nodes, 1);
-    record(&mut ledger, &Observed::default(), None, 100);
+    record(&mut ledger, &SiteSnapshot::default(), None, 100);
     pass(&mut ledger, &nodes, 200);
     let holdings: Vec<_> = ledger.rows.holdings.iter().map(|(&(.., since), &until)| (since, until)).collect();
     assert_eq!((holdings, gaps(&ledger)), (vec![(0, Some(100)), (200, None)], vec![(100, 200)]));

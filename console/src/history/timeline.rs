@@ -32,7 +32,7 @@ pub(crate) enum Availability {
 
 /// The stored history of one MAC.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Life {
+pub(crate) struct MachineHistory {
     pub(crate) first_seen: i64,
     pub(crate) outages: Vec<Interval>,
     pub(crate) gaps: Vec<Interval>,
@@ -53,18 +53,20 @@ pub(crate) struct Outage {
 pub(crate) struct Timeline(RangeMap<i64, Availability>);
 
 impl Timeline {
-    fn paint(&mut self, time: Range<i64>, phase: Availability) {
+    fn paint(&mut self, time: Range<i64>, availability: Availability) {
         if !time.is_empty() {
-            self.0.insert(time, phase);
+            self.0.insert(time, availability);
         }
     }
 
-    pub(crate) fn of_machine(life: &Life) -> Self {
+    pub(crate) fn of_machine(history: &MachineHistory) -> Self {
         let mut timeline = Self::default();
-        timeline.paint(life.first_seen..i64::MAX, Availability::Present);
-        for (intervals, phase) in [(&life.outages, Availability::Absent), (&life.gaps, Availability::Unobserved)] {
+        timeline.paint(history.first_seen..i64::MAX, Availability::Present);
+        for (intervals, availability) in
+            [(&history.outages, Availability::Absent), (&history.gaps, Availability::Unobserved)]
+        {
             for time in intervals.iter().map(|interval| interval.range()) {
-                timeline.paint(time.start.max(life.first_seen)..time.end, phase);
+                timeline.paint(time.start.max(history.first_seen)..time.end, availability);
             }
         }
         timeline
@@ -76,32 +78,36 @@ impl Timeline {
     /// The Device's first MACs contribute their whole past. A later MAC counts from when it was declared. If the Device
     /// was already away when that MAC arrived, it counts from its arrival, since a replacement is usually plugged in
     /// before it is declared.
-    pub(crate) fn of_device(macs: &[(Interval, Life)]) -> Self {
+    pub(crate) fn of_device(macs: &[(Interval, MachineHistory)]) -> Self {
         let mut device = Self::default();
-        for (link, life) in macs {
-            let own = Self::of_machine(life);
-            let arrived = own.0.get_key_value(&link.since).filter(|&(_, &phase)| phase == Availability::Present);
+        for (link, history) in macs {
+            let own = Self::of_machine(history);
+            let arrived =
+                own.0.get_key_value(&link.since).filter(|&(_, &availability)| availability == Availability::Present);
             let start = match arrived {
                 _ if link.since == macs[0].0.since || device.0.is_empty() => i64::MIN,
                 Some((time, _)) if device.0.get(&time.start) != Some(&Availability::Present) => time.start,
                 _ => link.since,
             };
             let end = link.range().end;
-            for (time, &phase) in own.0.iter().filter(|(time, _)| time.start < end) {
+            for (time, &availability) in own.0.iter().filter(|(time, _)| time.start < end) {
                 // An outage lasts until the next MAC is heard.
-                let time =
-                    time.start.max(start)..if phase == Availability::Absent { time.end } else { time.end.min(end) };
-                device.overlay(time, phase);
+                let time = time.start.max(start)..if availability == Availability::Absent {
+                    time.end
+                } else {
+                    time.end.min(end)
+                };
+                device.overlay(time, availability);
             }
         }
         device
     }
 
-    fn overlay(&mut self, time: Range<i64>, phase: Availability) {
-        let kept: Vec<_> = self.within(time.clone()).filter(|&(_, earlier)| earlier > phase).collect();
-        self.paint(time, phase);
-        for (time, phase) in kept {
-            self.paint(time, phase);
+    fn overlay(&mut self, time: Range<i64>, availability: Availability) {
+        let kept: Vec<_> = self.within(time.clone()).filter(|&(_, earlier)| earlier > availability).collect();
+        self.paint(time, availability);
+        for (time, availability) in kept {
+            self.paint(time, availability);
         }
     }
 
@@ -109,8 +115,10 @@ impl Timeline {
     pub(crate) fn within(&self, window: Range<i64>) -> impl Iterator<Item = (Range<i64>, Availability)> {
         let start = window.start;
         let end = window.end;
-        let cut =
-            self.0.overlapping(window).map(move |(time, &phase)| (time.start.max(start)..time.end.min(end), phase));
+        let cut = self
+            .0
+            .overlapping(window)
+            .map(move |(time, &availability)| (time.start.max(start)..time.end.min(end), availability));
         cut.filter(|(time, _)| !time.is_empty())
     }
 
@@ -119,7 +127,7 @@ impl Timeline {
     pub(crate) fn availability(&self, window: Range<i64>) -> Option<f64> {
         let seconds = |wanted: Availability| -> i64 {
             self.within(window.clone())
-                .filter(|&(_, phase)| phase == wanted)
+                .filter(|&(_, availability)| availability == wanted)
                 .map(|(time, _)| time.end - time.start)
                 .sum()
         };
@@ -130,17 +138,22 @@ impl Timeline {
 
     /// The outages, latest first.
     pub(crate) fn outages(&self, now: i64) -> Vec<Outage> {
-        let phases: Vec<_> = self.0.iter().collect();
-        let silences = phases.split(|&(_, &phase)| phase == Availability::Present).filter_map(|silence| {
-            let absences =
-                || silence.iter().filter(|&&(_, &phase)| phase == Availability::Absent).map(|&(time, _)| time);
-            let since = absences().next()?.start;
-            let end = absences().next_back()?.end;
-            let seconds: i64 = absences().map(|time| (time.end.min(now) - time.start).max(0)).sum();
-            let is_over = silence.last()?.0.end < i64::MAX;
-            let unobserved_seconds = (if is_over { end } else { now } - since - seconds).max(0);
-            Some(Outage { time: Interval { since, until: is_over.then_some(end) }, seconds, unobserved_seconds })
-        });
+        let ranges: Vec<_> = self.0.iter().collect();
+        let silences =
+            ranges.split(|&(_, &availability)| availability == Availability::Present).filter_map(|silence| {
+                let absences = || {
+                    silence
+                        .iter()
+                        .filter(|&&(_, &availability)| availability == Availability::Absent)
+                        .map(|&(time, _)| time)
+                };
+                let since = absences().next()?.start;
+                let end = absences().next_back()?.end;
+                let seconds: i64 = absences().map(|time| (time.end.min(now) - time.start).max(0)).sum();
+                let is_over = silence.last()?.0.end < i64::MAX;
+                let unobserved_seconds = (if is_over { end } else { now } - since - seconds).max(0);
+                Some(Outage { time: Interval { since, until: is_over.then_some(end) }, seconds, unobserved_seconds })
+            });
         silences.rev().collect()
     }
 }
@@ -159,12 +172,12 @@ mod tests {
 
     #[test]
     fn unobserved_time_is_neither_outage_nor_presence() {
-        let life = Life {
+        let history = MachineHistory {
             first_seen: 0,
             outages: vec![time(100, 200), time(310, 390), time(500, 600), time(900, 0)],
             gaps: vec![time(120, 150), time(300, 400), time(450, 550), time(950, 0)],
         };
-        let timeline = Timeline::of_machine(&life);
+        let timeline = Timeline::of_machine(&history);
         assert_eq!(outages(&timeline), [(time(900, 0), 50, 50), (time(550, 600), 50, 0), (time(100, 200), 70, 30)]);
         assert_eq!(timeline.availability(0..200), Some(100.0 / 170.0));
         assert_eq!(timeline.availability(300..400), None);
@@ -172,16 +185,16 @@ mod tests {
 
     #[test]
     fn a_devices_outage_ends_when_its_replacement_is_heard() {
-        let old = || (time(50, 500), Life { first_seen: 0, outages: vec![time(300, 0)], gaps: Vec::new() });
+        let old = || (time(50, 500), MachineHistory { first_seen: 0, outages: vec![time(300, 0)], gaps: Vec::new() });
         for (first_seen, until) in [(400, 400), (600, 600), (10, 500)] {
-            let new = (time(500, 0), Life { first_seen, ..Life::default() });
+            let new = (time(500, 0), MachineHistory { first_seen, ..MachineHistory::default() });
             assert_eq!(outages(&Timeline::of_device(&[old(), new])), [(time(300, until), until - 300, 0)]);
         }
     }
 
     #[test]
     fn a_device_is_there_while_any_of_its_macs_is() {
-        let mac = |outage| (time(50, 0), Life { first_seen: 0, outages: vec![outage], gaps: Vec::new() });
+        let mac = |outage| (time(50, 0), MachineHistory { first_seen: 0, outages: vec![outage], gaps: Vec::new() });
         assert_eq!(
             outages(&Timeline::of_device(&[mac(time(100, 300)), mac(time(200, 400))])),
             [(time(200, 300), 100, 0)]

@@ -14,7 +14,7 @@ use super::{
 use crate::access::Scope;
 
 #[derive(Debug)]
-pub(crate) struct Recorded {
+pub(crate) struct StoredChange {
     pub(crate) id: i64,
     pub(crate) site: String,
     pub(crate) event: Event,
@@ -25,7 +25,7 @@ pub(crate) struct Recorded {
     pub(crate) is_of_guest: bool,
 }
 
-impl Recorded {
+impl StoredChange {
     fn read(row: &AnyRow) -> anyhow::Result<Self> {
         let event = Event {
             at: row.try_get("at")?,
@@ -79,9 +79,9 @@ pub(crate) struct ChangeFilter {
 
 /// Restricts a query to the changes that have one of the values in either column. The condition is a union, so that
 /// each half can use its index.
-fn naming(sql: Sql, [column, other]: [&'static str; 2], values: &[Value], scope: &Scope) -> Sql {
+fn either_column_in(sql: Sql, [column, other]: [&'static str; 2], values: &[Value], scope: &Scope) -> Sql {
     let half = |sql: Sql, column| {
-        sql.push("SELECT id FROM changes WHERE").push(column).push("IN").list(values.to_vec()).within(scope)
+        sql.push("SELECT id FROM changes WHERE").push(column).push("IN").list(values.to_vec()).in_scope(scope)
     };
     half(half(sql.push("AND id IN ("), column).push("UNION ALL"), other).push(")")
 }
@@ -93,22 +93,23 @@ impl Store {
         scope: &Scope,
         filter: &ChangeFilter,
         limit: usize,
-    ) -> anyhow::Result<Page<Recorded>> {
+    ) -> anyhow::Result<Page<StoredChange>> {
         let mut sql = Sql::new("SELECT found.*, one.title, one.is_guest, other.title AS other_title")
             .push("FROM (SELECT * FROM changes WHERE TRUE");
         if let Some(macs) = &filter.macs {
-            sql = naming(sql, ["mac", "other_mac"], &Vec::from_iter(macs.iter().map(|&mac| mac.into())), scope);
+            sql =
+                either_column_in(sql, ["mac", "other_mac"], &Vec::from_iter(macs.iter().map(|&mac| mac.into())), scope);
         }
         if let Some(ip) = filter.ip {
-            sql = naming(sql, ["ip", "other_ip"], &[ip.into()], scope);
+            sql = either_column_in(sql, ["ip", "other_ip"], &[ip.into()], scope);
         }
         let is_narrow = filter.macs.is_some() || filter.ip.is_some();
         // A Site has far fewer changes than a kind has. The concatenation keeps the planner off the kind's index.
         let of_kind = if is_narrow || *scope != Scope::All { "AND kind || '' = ?" } else { "AND kind = ?" };
-        sql = if is_narrow { sql } else { sql.within(scope) }
-            .maybe(of_kind, filter.kind.map(EventKind::name))
-            .maybe("AND at >= ?", filter.since)
-            .maybe("AND at <= ?", filter.until);
+        sql = if is_narrow { sql } else { sql.in_scope(scope) }
+            .with_optional(of_kind, filter.kind.map(EventKind::name))
+            .with_optional("AND at >= ?", filter.since)
+            .with_optional("AND at <= ?", filter.until);
         if let Some((at, id)) = filter.after {
             sql = sql.with("AND at <= ? AND (at < ? OR id < ?)", [at, at, id]);
         }
@@ -117,7 +118,7 @@ impl Store {
              LEFT JOIN machines AS other ON other.site = found.site AND other.mac = found.other_mac \
              ORDER BY at DESC, id DESC",
         );
-        let changes = self.fetch(sql).await?.iter().map(Recorded::read).collect::<anyhow::Result<_>>()?;
+        let changes = self.fetch(sql).await?.iter().map(StoredChange::read).collect::<anyhow::Result<_>>()?;
         Ok(Page::new(changes, limit, |last| format!("{},{}", last.event.at, last.id)))
     }
 }

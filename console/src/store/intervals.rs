@@ -7,12 +7,12 @@ use arpscope_notation::Mac;
 use sqlx::{Row, any::AnyRow};
 
 use super::{
-    Page, Store, Stored,
+    Page, Store, StoredMachine,
     sql::{self, Sql, Value},
 };
 use crate::{
     access::Scope,
-    history::{Interval, Life, Outage, Timeline},
+    history::{Interval, MachineHistory, Outage, Timeline},
 };
 
 /// A timeline is built from at most this many of the latest outages, and as many gaps.
@@ -22,27 +22,27 @@ const MAX_LINKS: i64 = 64;
 
 /// An interval or an outage, with the machine that it belongs to.
 #[derive(Clone, Debug)]
-pub(crate) struct Lasting<T> {
+pub(crate) struct MachinePeriod<T> {
     pub(crate) site: String,
     pub(crate) mac: Mac,
-    pub(crate) what: T,
+    pub(crate) period: T,
 }
 
-impl Lasting<Interval> {
+impl MachinePeriod<Interval> {
     fn read(row: &AnyRow) -> anyhow::Result<Self> {
-        let what = Interval { since: row.try_get("since")?, until: row.try_get("until")? };
-        Ok(Self { site: row.try_get("site")?, mac: sql::parsed(row, "mac")?, what })
+        let period = Interval { since: row.try_get("since")?, until: row.try_get("until")? };
+        Ok(Self { site: row.try_get("site")?, mac: sql::parsed(row, "mac")?, period })
     }
 
     fn position(&self) -> String {
-        format!("{},{},{}", self.what.since, self.mac, self.site)
+        format!("{},{},{}", self.period.since, self.mac, self.site)
     }
 }
 
 /// A time for which a machine held an address.
 #[derive(Debug)]
-pub(crate) struct Held {
-    pub(crate) machine: Stored,
+pub(crate) struct StoredHolding {
+    pub(crate) machine: StoredMachine,
     pub(crate) time: Interval,
     /// Whether the machine was unobserved at the time asked about. Set only if the query is for a single moment.
     pub(crate) is_unobserved: bool,
@@ -89,8 +89,8 @@ impl Store {
         scope: &Scope,
         filter: &IntervalFilter,
         limit: usize,
-    ) -> anyhow::Result<Page<Lasting<Interval>>> {
-        let mut sql = table.within(scope).maybe("AND (until IS NULL OR until >= ?)", filter.since);
+    ) -> anyhow::Result<Page<MachinePeriod<Interval>>> {
+        let mut sql = table.in_scope(scope).with_optional("AND (until IS NULL OR until >= ?)", filter.since);
         let mut order = "ORDER BY since DESC, mac DESC, site DESC";
         if let Some(macs) = &filter.macs {
             sql = sql.push("AND mac IN").list(macs.iter().copied());
@@ -101,8 +101,12 @@ impl Store {
             sql = sql
                 .with("AND (since, mac, site) < (?, ?, ?)", [Value::from(*since), (*mac).into(), site.as_str().into()]);
         }
-        let rows = self.fetch(sql.maybe("AND since <= ?", filter.until).push(order).page(limit)).await?;
-        Ok(Page::new(rows.iter().map(Lasting::read).collect::<anyhow::Result<_>>()?, limit, Lasting::position))
+        let rows = self.fetch(sql.with_optional("AND since <= ?", filter.until).push(order).page(limit)).await?;
+        Ok(Page::new(
+            rows.iter().map(MachinePeriod::read).collect::<anyhow::Result<_>>()?,
+            limit,
+            MachinePeriod::position,
+        ))
     }
 
     pub(crate) async fn gaps(
@@ -110,7 +114,7 @@ impl Store {
         scope: &Scope,
         filter: &IntervalFilter,
         limit: usize,
-    ) -> anyhow::Result<Page<Lasting<Interval>>> {
+    ) -> anyhow::Result<Page<MachinePeriod<Interval>>> {
         self.intervals(Sql::new(GAPS), scope, filter, limit).await
     }
 
@@ -121,25 +125,25 @@ impl Store {
         filter: &IntervalFilter,
         limit: usize,
         now: i64,
-    ) -> anyhow::Result<Page<Lasting<Outage>>> {
+    ) -> anyhow::Result<Page<MachinePeriod<Outage>>> {
         let Page { items, next } = self.intervals(Sql::new(OUTAGES), scope, filter, limit).await?;
         let macs = items.iter().map(|outage| outage.mac).collect();
-        let since = items.last().map(|last| last.what.since);
+        let since = items.last().map(|last| last.period.since);
         let overlapping = IntervalFilter { macs: Some(macs), since, ..IntervalFilter::default() };
         let mut gaps: BTreeMap<_, Vec<Interval>> = BTreeMap::new();
         for gap in self.gaps(scope, &overlapping, MAX_INTERVALS).await?.items {
-            gaps.entry((gap.site, gap.mac)).or_default().push(gap.what);
+            gaps.entry((gap.site, gap.mac)).or_default().push(gap.period);
         }
-        let observed = items.into_iter().filter_map(|Lasting { site, mac, what }| {
+        let observed = items.into_iter().filter_map(|MachinePeriod { site, mac, period }| {
             let gaps = gaps.get(&(site.clone(), mac)).cloned().unwrap_or_default();
-            let life = Life { first_seen: what.since, outages: vec![what], gaps };
-            let mut outage = Timeline::of_machine(&life).outages(now).pop()?;
+            let history = MachineHistory { first_seen: period.since, outages: vec![period], gaps };
+            let mut outage = Timeline::of_machine(&history).outages(now).pop()?;
             // The machine was heard again during a gap that is still open.
-            if outage.time.until.is_none() && what.until.is_some() {
-                outage.time.until = what.until;
+            if outage.time.until.is_none() && period.until.is_some() {
+                outage.time.until = period.until;
                 outage.unobserved_seconds = outage.time.seconds(now) - outage.seconds;
             }
-            Some(Lasting { site, mac, what: outage })
+            Some(MachinePeriod { site, mac, period: outage })
         });
         Ok(Page { items: observed.collect(), next })
     }
@@ -153,7 +157,7 @@ impl Store {
         let sql =
             Sql::new("SELECT site, mac, since, until FROM links").with("WHERE device = ? AND site = ?", [&key, site]);
         let rows = self.fetch(sql.with("ORDER BY since DESC, mac LIMIT ?", [MAX_LINKS])).await?;
-        rows.iter().rev().map(|row| Lasting::read(row).map(|link| (link.mac, link.what))).collect()
+        rows.iter().rev().map(|row| MachinePeriod::read(row).map(|link| (link.mac, link.period))).collect()
     }
 
     /// The timeline of one or several MACs, with their records.
@@ -162,7 +166,7 @@ impl Store {
         site: &str,
         links: &[(Mac, Interval)],
         now: i64,
-    ) -> anyhow::Result<(Timeline, Vec<Stored>)> {
+    ) -> anyhow::Result<(Timeline, Vec<StoredMachine>)> {
         let scope = Scope::of(site);
         let macs = Vec::from_iter(links.iter().map(|&(mac, _)| mac));
         let records = self.records(&scope, &macs).await?;
@@ -171,20 +175,20 @@ impl Store {
         let gaps = self.gaps(&scope, &filter, MAX_INTERVALS).await?;
         // Start the timeline after any history that was not read or has expired. That time would otherwise look like
         // presence.
-        let cut = [&outages, &gaps].map(|page| page.next.as_ref().and(page.items.last()).map(|last| last.what.since));
-        let lives = links.iter().filter_map(|&(mac, link)| {
+        let cut = [&outages, &gaps].map(|page| page.next.as_ref().and(page.items.last()).map(|last| last.period.since));
+        let histories = links.iter().filter_map(|&(mac, link)| {
             let record = &records.iter().find(|stored| stored.mac == mac)?.record;
-            let own = |page: &Page<Lasting<Interval>>| -> Vec<Interval> {
-                page.items.iter().filter(|item| item.mac == mac).map(|item| item.what).collect()
+            let own = |page: &Page<MachinePeriod<Interval>>| -> Vec<Interval> {
+                page.items.iter().filter(|item| item.mac == mac).map(|item| item.period).collect()
             };
             let outages = own(&outages);
             let gaps = own(&gaps);
             let horizon = self.retention.horizon(record.is_guest(), now);
             let known_from = outages.iter().map(|outage| outage.since).fold(horizon, i64::min);
             let first_seen = cut.into_iter().flatten().fold(record.first_seen?.max(known_from), i64::max);
-            Some((link, Life { first_seen, outages, gaps }))
+            Some((link, MachineHistory { first_seen, outages, gaps }))
         });
-        Ok((Timeline::of_device(&lives.collect::<Vec<_>>()), records))
+        Ok((Timeline::of_device(&histories.collect::<Vec<_>>()), records))
     }
 
     /// The machines that held an address, latest first.
@@ -194,7 +198,7 @@ impl Store {
         ip: IpAddr,
         filter: &IntervalFilter,
         limit: usize,
-    ) -> anyhow::Result<Page<Held>> {
+    ) -> anyhow::Result<Page<StoredHolding>> {
         let holdings = Sql::new("SELECT site, mac, since, until FROM holdings").with("WHERE ip = ?", [ip]);
         let Page { items, next } = self.intervals(holdings, scope, filter, limit).await?;
         let macs: Vec<Mac> = items.iter().map(|holding| holding.mac).collect();
@@ -204,9 +208,13 @@ impl Store {
             let then = IntervalFilter { macs: Some(macs), since: Some(at + 1), until: Some(at), after: None };
             gaps = self.gaps(scope, &then, MAX_INTERVALS).await?.items;
         }
-        let held = items.into_iter().filter_map(|Lasting { site, mac, what: time }| {
+        let held = items.into_iter().filter_map(|MachinePeriod { site, mac, period: time }| {
             let machine = records.iter().find(|stored| stored.site == site && stored.mac == mac)?.clone();
-            Some(Held { machine, time, is_unobserved: gaps.iter().any(|gap| gap.site == site && gap.mac == mac) })
+            Some(StoredHolding {
+                machine,
+                time,
+                is_unobserved: gaps.iter().any(|gap| gap.site == site && gap.mac == mac),
+            })
         });
         Ok(Page { items: held.collect(), next })
     }

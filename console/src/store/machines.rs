@@ -16,13 +16,13 @@ const SMALLEST_BATCH: usize = 200;
 
 /// One MAC's record at one Site.
 #[derive(Clone, Debug)]
-pub(crate) struct Stored {
+pub(crate) struct StoredMachine {
     pub(crate) site: String,
     pub(crate) mac: Mac,
     pub(crate) record: Record,
 }
 
-impl Stored {
+impl StoredMachine {
     fn read(row: &AnyRow) -> anyhow::Result<Self> {
         Ok(Self { site: row.try_get("site")?, mac: sql::parsed(row, "mac")?, record: sql::json(row, "record")? })
     }
@@ -31,7 +31,7 @@ impl Stored {
 /// A row of the machine view, with the record that it is filed under.
 #[derive(Debug)]
 pub(crate) struct StoredRow {
-    pub(crate) stored: Stored,
+    pub(crate) stored: StoredMachine,
     pub(crate) row: MachineView,
     /// The row's place among the record's rows.
     index: usize,
@@ -53,7 +53,7 @@ pub(crate) struct MachineFilter {
     pub(crate) after: Option<RowPosition>,
 }
 
-impl Stored {
+impl StoredMachine {
     /// The rows that this record adds to a list. A Device's row is stored under each of its MACs, but is normally
     /// listed only under its main MAC. The row is listed under another MAC if the search matches only through that
     /// MAC's history.
@@ -84,7 +84,7 @@ impl Writer {
             }
             self.begin().await?;
             for row in &rows {
-                let Stored { site, mac, record } = Stored::read(row)?;
+                let StoredMachine { site, mac, record } = StoredMachine::read(row)?;
                 after = (site, mac.to_string());
                 let values = [&record.search_line(mac), &after.0, &after.1].map(|text| Value::from(text.as_str()));
                 let update = Sql::new("UPDATE machines").with("SET words = ? WHERE site = ? AND mac = ?", values);
@@ -109,9 +109,9 @@ impl Store {
         limit: usize,
     ) -> anyhow::Result<Page<StoredRow>> {
         let keys = Sql::new("SELECT site, mac, record FROM (SELECT site, mac FROM machines WHERE TRUE")
-            .within(scope)
-            .maybe("AND state = ?", filter.state.map(State::name))
-            .maybe("AND type = ?", filter.kind.as_deref().map(str::to_lowercase).as_deref());
+            .in_scope(scope)
+            .with_optional("AND state = ?", filter.state.map(State::name))
+            .with_optional("AND type = ?", filter.kind.as_deref().map(str::to_lowercase).as_deref());
         let rows = match &filter.search {
             Some(search) => self.search(keys, search, filter.after.as_ref(), limit + 1).await?,
             None => self.scan(&keys, None, filter.after.as_ref(), limit + 1).await?,
@@ -129,7 +129,8 @@ impl Store {
     ) -> anyhow::Result<Vec<StoredRow>> {
         for reading in search.readings() {
             let fragments = reading.fragments();
-            let mut candidates = self.narrow(keys.clone().maybe("AND site = ?", reading.site()), &fragments).await?;
+            let mut candidates =
+                self.narrow_by_trigrams(keys.clone().with_optional("AND site = ?", reading.site()), &fragments).await?;
             for fragment in &fragments {
                 candidates = candidates.with("AND words LIKE ?", [format!("%{fragment}%").as_str()]);
             }
@@ -162,7 +163,7 @@ impl Store {
             }
             let batch = self.fetch(records_of(keys, batch_size)).await?;
             for record in &batch {
-                let stored = Stored::read(record)?;
+                let stored = StoredMachine::read(record)?;
                 let resumed = after.filter(|after| (&after.site, after.mac) == (&stored.site, stored.mac));
                 let is_new = |row: &StoredRow| resumed.as_ref().is_none_or(|after| row.index > after.index);
                 found.extend(stored.rows_found_by(reading).filter(is_new));
@@ -178,8 +179,8 @@ impl Store {
     }
 
     /// The records of these MACs.
-    pub(crate) async fn records(&self, scope: &Scope, macs: &[Mac]) -> anyhow::Result<Vec<Stored>> {
+    pub(crate) async fn records(&self, scope: &Scope, macs: &[Mac]) -> anyhow::Result<Vec<StoredMachine>> {
         let sql = Sql::new("SELECT site, mac, record FROM machines WHERE mac IN").list(macs.iter().copied());
-        self.fetch(sql.within(scope)).await?.iter().map(Stored::read).collect()
+        self.fetch(sql.in_scope(scope)).await?.iter().map(StoredMachine::read).collect()
     }
 }

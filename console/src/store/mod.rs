@@ -21,9 +21,9 @@ use sqlx::{
 
 use self::sql::Sql;
 pub(crate) use self::{
-    changes::{ChangeFilter, Recorded},
-    intervals::{Held, IntervalFilter, Lasting, Subject},
-    machines::{MachineFilter, RowPosition, Stored, StoredRow},
+    changes::{ChangeFilter, StoredChange},
+    intervals::{IntervalFilter, MachinePeriod, StoredHolding, Subject},
+    machines::{MachineFilter, RowPosition, StoredMachine, StoredRow},
     retention::Retention,
     writer::Writer,
 };

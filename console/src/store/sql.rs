@@ -83,7 +83,7 @@ impl Sql {
     }
 
     /// Adds text that has one `?`, if there is a value for it.
-    pub(super) fn maybe(self, text: &'static str, value: Option<impl Into<Value>>) -> Self {
+    pub(super) fn with_optional(self, text: &'static str, value: Option<impl Into<Value>>) -> Self {
         match value {
             Some(value) => self.with(text, [value]),
             None => self,
@@ -102,7 +102,7 @@ impl Sql {
     }
 
     /// Restricts the statement to the Sites in `scope`.
-    pub(super) fn within(self, scope: &Scope) -> Self {
+    pub(super) fn in_scope(self, scope: &Scope) -> Self {
         match scope {
             Scope::All => self,
             Scope::Sites(sites) => self.push("AND site IN").list(sites.iter().map(String::as_str)),
@@ -130,11 +130,11 @@ impl Sql {
                 Value::Text(text) => query.bind(text),
             };
         }
-        in_time(query.fetch_all(connection)).await
+        with_deadline(query.fetch_all(connection)).await
     }
 }
 
-pub(super) async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> anyhow::Result<T> {
+pub(super) async fn with_deadline<T>(work: impl Future<Output = sqlx::Result<T>>) -> anyhow::Result<T> {
     tokio::time::timeout(DEADLINE, work).await.map_err(|_| anyhow!("it does not answer"))?.map_err(cause)
 }
 

@@ -14,7 +14,7 @@ const MAX_CANDIDATES: usize = 2000;
 
 impl Store {
     /// Restricts a query of `machines` to the rows that may contain all these parts, if there are few such rows.
-    pub(super) async fn narrow(&self, query: Sql, parts: &[String]) -> anyhow::Result<Sql> {
+    pub(super) async fn narrow_by_trigrams(&self, query: Sql, parts: &[String]) -> anyhow::Result<Sql> {
         let trigrams = parts.iter().flat_map(|part| (3..=part.len()).filter_map(|end| part.get(end - 3..end)));
         let quoted: BTreeSet<String> = trigrams.map(|trigram| format!("\"{trigram}\"")).collect();
         if self.dialect != Dialect::Sqlite || quoted.is_empty() {

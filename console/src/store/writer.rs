@@ -9,9 +9,9 @@ use sqlx::{AnyConnection, Connection, Executor, Row};
 
 use super::{
     Dialect, Store,
-    sql::{self, Sql, Value, in_time},
+    sql::{self, Sql, Value, with_deadline},
 };
-use crate::history::{Cursor, Ledger, Observed, Record};
+use crate::history::{Cursor, Ledger, Record, SiteSnapshot};
 
 /// The PostgreSQL advisory lock that the recording replica holds. The number spells "arpscope" in ASCII.
 const RECORDER_LOCK: i64 = 0x6172_7073_636f_7065;
@@ -49,7 +49,7 @@ impl Store {
     /// Opens a dedicated connection for the recorder, and migrates the database to this release's schema.
     pub(crate) async fn writer(&self) -> anyhow::Result<Writer> {
         // Try a direct connection first, because the pool would hide why a connection fails.
-        in_time(AnyConnection::connect_with(&self.pool.connect_options())).await?.close().await?;
+        with_deadline(AnyConnection::connect_with(&self.pool.connect_options())).await?.close().await?;
         let mut connection = self.pool.acquire().await.map_err(sql::cause)?.detach();
         self.migrate(&mut connection).await?;
         Ok(Writer { connection, dialect: self.dialect })
@@ -67,14 +67,14 @@ impl Writer {
         Ok(!lock.fetch(&mut self.connection).await?.is_empty())
     }
 
-    pub(super) async fn number(&mut self, sql: Sql) -> anyhow::Result<Option<i64>> {
+    pub(super) async fn fetch_number(&mut self, sql: Sql) -> anyhow::Result<Option<i64>> {
         let rows = sql.fetch(&mut self.connection).await?;
         Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
     }
 
     /// When a console last had everything recorded.
     pub(crate) async fn alive_at(&mut self) -> anyhow::Result<Option<i64>> {
-        self.number(Sql::new("SELECT at FROM alive")).await
+        self.fetch_number(Sql::new("SELECT at FROM alive")).await
     }
 
     pub(crate) async fn mark_alive(&mut self, now: i64) -> anyhow::Result<()> {
@@ -83,7 +83,7 @@ impl Writer {
     }
 
     pub(crate) async fn last_change(&mut self) -> anyhow::Result<i64> {
-        Ok(self.number(Sql::new("SELECT id FROM changes ORDER BY id DESC LIMIT 1")).await?.unwrap_or_default())
+        Ok(self.fetch_number(Sql::new("SELECT id FROM changes ORDER BY id DESC LIMIT 1")).await?.unwrap_or_default())
     }
 
     /// The Sites that had machines when they were last recorded.
@@ -96,17 +96,17 @@ impl Writer {
     /// Begins a transaction. After an error the writer must be dropped, which rolls the transaction back.
     pub(super) async fn begin(&mut self) -> anyhow::Result<()> {
         let begin = if self.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" };
-        in_time(self.connection.execute(begin)).await.map(drop)
+        with_deadline(self.connection.execute(begin)).await.map(drop)
     }
 
     pub(super) async fn commit(&mut self) -> anyhow::Result<()> {
-        in_time(self.connection.execute("COMMIT")).await.map(drop)
+        with_deadline(self.connection.execute("COMMIT")).await.map(drop)
     }
 
     /// Loads these Sites' ledgers, calls `record` on each, and stores what changed, all in one transaction.
     pub(crate) async fn update(
         &mut self,
-        sites: &BTreeMap<String, Observed>,
+        sites: &BTreeMap<String, SiteSnapshot>,
         mut record: impl FnMut(&str, &mut Ledger),
     ) -> anyhow::Result<(BTreeMap<String, Ledger>, bool)> {
         self.begin().await?;
@@ -135,7 +135,7 @@ impl Writer {
         Ok((ledgers, has_written))
     }
 
-    async fn load(&mut self, sites: &BTreeMap<String, Observed>) -> anyhow::Result<BTreeMap<String, Ledger>> {
+    async fn load(&mut self, sites: &BTreeMap<String, SiteSnapshot>) -> anyhow::Result<BTreeMap<String, Ledger>> {
         let names = || sites.keys().map(String::as_str);
         let observers = sites.values().flat_map(|observed| &observed.observers).map(|observer| observer.name.as_str());
         let mut records = self.by_name(Sql::new("SELECT name, record FROM sites WHERE name IN").list(names())).await?;

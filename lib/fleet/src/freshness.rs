@@ -77,7 +77,7 @@ impl Freshness {
     }
 
     /// Marks the reports of a LAN that are stale though no controller has said so. Says whether that changed any.
-    pub fn judge(&self, fleet: &mut Fleet, lan_id: &LanId) -> bool {
+    pub fn mark_stale_reports(&self, fleet: &mut Fleet, lan_id: &LanId) -> bool {
         let verdicts: Vec<_> =
             fleet.observers_at(lan_id).map(|(key, observer)| (key.clone(), self.verdict(key, observer))).collect();
         let mut has_changed = false;

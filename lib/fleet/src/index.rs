@@ -168,10 +168,10 @@ impl Fleet {
     }
 
     /// Warnings that a LAN's reports may be incomplete or out of date.
-    pub fn doubts(&self, lan_id: &LanId) -> Vec<String> {
-        let doubt = |(name, observer): (&ObjectKey, &Observer)| {
+    pub fn warnings(&self, lan_id: &LanId) -> Vec<String> {
+        let warning = |(name, observer): (&ObjectKey, &Observer)| {
             let inventory = observer.reported().map(|reported| &reported.inventory);
-            let doubt = match observer.staleness() {
+            let warning = match observer.staleness() {
                 Some(_) if observer.is_left_out() && inventory.is_none() => return None,
                 Some(why) => format!("stale ({why}), so what only it lists is Unknown"),
                 None if observer.reported()?.is_uploading => {
@@ -188,7 +188,7 @@ impl Fleet {
             };
             Some(format!("the report of {name} is {doubt}"))
         };
-        self.observers_at(lan_id).filter_map(doubt).collect()
+        self.observers_at(lan_id).filter_map(warning).collect()
     }
 }
 

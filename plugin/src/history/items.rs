@@ -70,13 +70,13 @@ pub(super) struct Holding {
 /// An outage or a gap.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Stretch {
+pub(super) struct Interval {
     pub(super) from: Timestamp,
     pub(super) until: Option<Timestamp>,
     pub(super) seconds: u64,
 }
 
-impl Stretch {
+impl Interval {
     pub(super) fn contains(&self, at: Timestamp) -> bool {
         self.from <= at && self.until.is_none_or(|until| at < until)
     }

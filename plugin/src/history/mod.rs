@@ -11,7 +11,7 @@ use arpscope_notation::{Span, text::quoted};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde::de::DeserializeOwned;
 
-use self::items::{Holding, Item, Machine, RecordedChange, Stretch};
+use self::items::{Holding, Interval, Item, Machine, RecordedChange};
 use crate::{cluster::Cluster, output::tell, tunnel::Tunnel};
 
 /// The most items that are fetched of any list. The latest are kept.
@@ -66,8 +66,8 @@ fn time(text: &str) -> Result<Timestamp, &'static str> {
 /// A machine or a Device, with its outages and gaps.
 struct Subject {
     machine: Item<Machine>,
-    outages: Vec<Item<Stretch>>,
-    gaps: Vec<Item<Stretch>>,
+    outages: Vec<Item<Interval>>,
+    gaps: Vec<Item<Interval>>,
 }
 
 /// Everything that was fetched from the console. All the lists have the latest item first.

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     History, Subject,
-    items::{Holding, Item, RecordedChange, Stretch},
+    items::{Holding, Interval, Item, RecordedChange},
 };
 use crate::output::{Document, say, tell};
 
@@ -66,7 +66,7 @@ impl Subject {
         let state = machine.profile.state.name();
         say(printable(&format!("{title} at {} ({}{address}) is {state}.", machine.site, machine.mac)))?;
         if let Some(at) = at {
-            let is_within = |stretches: &[Item<Stretch>]| stretches.iter().any(|stretch| stretch.contains(at));
+            let is_within = |intervals: &[Item<Interval>]| intervals.iter().any(|interval| interval.contains(at));
             let then = match machine.first_seen {
                 _ if is_within(gaps) => "not observed",
                 _ if is_within(outages) => "offline",
@@ -83,16 +83,16 @@ impl Subject {
             count => say(format_args!("{count} outages since {}, {total} in all.", local(since)))?,
         }
         let labelled = [("Outage", outages), ("Unobserved", gaps)];
-        let mut stretches: Vec<_> =
+        let mut intervals: Vec<_> =
             labelled.iter().flat_map(|(what, list)| list.iter().map(move |item| (what, item))).collect();
-        stretches.sort_by_key(|(_, stretch)| stretch.from);
-        if !stretches.is_empty() {
-            let rows = stretches.into_iter().map(|(what, stretch)| {
+        intervals.sort_by_key(|(_, interval)| interval.from);
+        if !intervals.is_empty() {
+            let rows = intervals.into_iter().map(|(what, interval)| {
                 [
                     what.to_string(),
-                    local(stretch.from),
-                    stretch.until.map_or("now".into(), local),
-                    length(stretch.seconds),
+                    local(interval.from),
+                    interval.until.map_or("now".into(), local),
+                    length(interval.seconds),
                 ]
             });
             say("")?;

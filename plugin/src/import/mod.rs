@@ -15,11 +15,11 @@ use anyhow::Context;
 use arpscope_fleet::{Field, LanId};
 use arpscope_notation::text::{self, quoted};
 
-use self::plan::{Destination, Existing, Observed, Placed, Plan};
+use self::plan::{Destination, Existing, ImportPlan, NamingFacts, PlacedRow};
 use crate::{
     cluster::Cluster,
     declare::DeclareArgs,
-    fleet::Following,
+    fleet::FleetWatch,
     naming,
     naming::slug,
     output::tell,
@@ -99,15 +99,15 @@ impl Args {
 }
 
 /// Assigns each row to a namespace, and reads what the cluster already holds.
-async fn look_up(cluster: &Cluster, rows: &mut [Placed]) -> anyhow::Result<Existing> {
+async fn look_up(cluster: &Cluster, rows: &mut [PlacedRow]) -> anyhow::Result<Existing> {
     let sites: BTreeSet<String> = rows.iter().map(|row| row.to.site.clone()).collect();
     let sites: Vec<&str> = sites.iter().map(String::as_str).collect();
     let mut existing = Existing { honoured: cluster.honoured(sites.iter().copied()).await?, ..Existing::default() };
-    let takes_default = |row: &Placed| cluster.named_namespace.is_some() || row.to.namespace.is_empty();
+    let takes_default = |row: &PlacedRow| cluster.named_namespace.is_some() || row.to.namespace.is_empty();
     if rows.iter().any(takes_default) {
         let default = cluster.namespace_among(&existing.honoured)?;
         for row in rows.iter_mut().filter(|row| takes_default(row)) {
-            let Placed { to: Destination { namespace, .. }, row } = row;
+            let PlacedRow { to: Destination { namespace, .. }, row } = row;
             anyhow::ensure!(
                 namespace.is_empty() || *namespace == default,
                 "line {} is for the namespace {namespace}: leave out -n, or pass --column namespace=",
@@ -124,9 +124,9 @@ async fn look_up(cluster: &Cluster, rows: &mut [Placed]) -> anyhow::Result<Exist
         rows.iter().filter(|row| row.row.get(Field::Name).is_empty()).map(|row| &row.to.site).collect();
     for site in with_nameless {
         if cluster.site(site).await?.is_some() {
-            let view = Following::load(cluster, Some(site)).await?.view(&LanId::Site(site.clone()));
+            let view = FleetWatch::load(cluster, Some(site)).await?.view(&LanId::Site(site.clone()));
             for seen in view.by_mac() {
-                let observed = Observed {
+                let observed = NamingFacts {
                     host_name: seen.profile.facts.name.as_deref().map(String::from),
                     vendor: seen.profile.vendor,
                 };
@@ -141,8 +141,8 @@ fn is_undeclared(row: &Row) -> bool {
     row.get(Field::Name).is_empty() && ["no", "false"].contains(&slug(row.get(Field::Declared)).as_str())
 }
 
-fn destine((site, row): (String, Row)) -> Placed {
-    Placed { to: Destination { site, namespace: slug(row.get(Field::Namespace)) }, row }
+fn with_destination((site, row): (String, Row)) -> PlacedRow {
+    PlacedRow { to: Destination { site, namespace: slug(row.get(Field::Namespace)) }, row }
 }
 
 /// Runs `import`. Bad rows are reported even if the cluster can't be reached.
@@ -159,7 +159,7 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     anyhow::ensure!(!sheet.rows.is_empty() || !sheet.faults.is_empty(), "{file} has no rows under its header");
     anyhow::ensure!(args.site.is_some() || names_sites, "{file} has no column site: pass --site");
     let is_of_undeclared = sheet.rows.iter().all(is_undeclared);
-    let mut rows: Vec<Placed> = args.place(&mut sheet).into_iter().map(destine).collect();
+    let mut rows: Vec<PlacedRow> = args.place(&mut sheet).into_iter().map(with_destination).collect();
     for (level, remark) in &sheet.remarks {
         tell(level, remark);
     }
@@ -178,14 +178,14 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     let connected = connected.await;
     let nothing = Existing::default();
     let existing = connected.as_ref().map_or(&nothing, |(existing, _)| existing);
-    let mut plan = Plan::new(&rows, existing, &args.prefix, args.update);
+    let mut plan = ImportPlan::new(&rows, existing, &args.prefix, args.update);
     let mut faults = sheet.faults;
     // Plan again after dropping bad rows. A good row may need a MAC that a dropped row would have freed.
     while args.skip_bad_rows && !plan.faults.is_empty() {
         let bad: BTreeSet<usize> = plan.faults.iter().map(|&(line, _)| line).collect();
         rows.retain(|placed| !bad.contains(&placed.row.line));
         faults.append(&mut plan.faults);
-        plan = Plan::new(&rows, existing, &args.prefix, args.update);
+        plan = ImportPlan::new(&rows, existing, &args.prefix, args.update);
     }
     for (level, remark) in &plan.remarks {
         tell(level, remark);

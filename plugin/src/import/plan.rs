@@ -8,7 +8,7 @@ use arpscope_notation::{Mac, text::quoted};
 use kube::ResourceExt;
 
 use crate::{
-    declare::Wanted,
+    declare::DesiredDevice,
     naming,
     naming::{MAX_NAME, as_name, slug},
     sheet::{Fault, Remark, Row, cell::is_as_exported, store},
@@ -29,14 +29,14 @@ impl Destination {
     }
 }
 
-pub(super) struct Placed {
+pub(super) struct PlacedRow {
     pub(super) to: Destination,
     pub(super) row: Row,
 }
 
 /// The observed facts from which `adopt` would name a machine.
 #[derive(Default)]
-pub(super) struct Observed {
+pub(super) struct NamingFacts {
     pub(super) vendor: Option<String>,
     pub(super) host_name: Option<String>,
 }
@@ -51,12 +51,12 @@ pub(super) struct Existing {
     /// The namespaces in which Devices are honoured, if that is known.
     pub(super) honoured: Vec<String>,
     /// The facts for naming machines, by Site and MAC.
-    pub(super) observed: HashMap<(String, Mac), Observed>,
+    pub(super) observed: HashMap<(String, Mac), NamingFacts>,
 }
 
 /// The stored Devices of one Site and namespace, indexed for matching rows.
 #[derive(Default)]
-struct Index<'a> {
+struct DeviceIndex<'a> {
     by_name: HashMap<String, &'a Device>,
     /// The Devices, by the slug of their display name.
     by_display_name: HashMap<String, Vec<&'a Device>>,
@@ -64,15 +64,15 @@ struct Index<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Plan<'a> {
-    pub(super) devices: Vec<Wanted<'a>>,
+pub(super) struct ImportPlan<'a> {
+    pub(super) devices: Vec<DesiredDevice<'a>>,
     pub(super) faults: Vec<Fault>,
     pub(super) remarks: Vec<Remark>,
 }
 
 struct Planner<'a, 'b> {
     existing: &'a Existing,
-    indices: HashMap<Destination, Index<'a>>,
+    indices: HashMap<Destination, DeviceIndex<'a>>,
     prefix: &'b str,
     is_update: bool,
     /// The line number of the row that claimed each Device, by namespace and name.
@@ -80,8 +80,8 @@ struct Planner<'a, 'b> {
     remarks: Vec<Remark>,
 }
 
-impl<'a> Plan<'a> {
-    pub(super) fn new(rows: &[Placed], existing: &'a Existing, prefix: &str, is_update: bool) -> Self {
+impl<'a> ImportPlan<'a> {
+    pub(super) fn new(rows: &[PlacedRow], existing: &'a Existing, prefix: &str, is_update: bool) -> Self {
         let mut planner = Planner {
             existing,
             indices: HashMap::new(),
@@ -128,7 +128,7 @@ impl<'a> Plan<'a> {
             .zip(lines)
             .partition(|(wanted, _)| wanted.stored.is_some_and(|stored| key(stored) == key(&wanted.device)));
         holders.extend(kept.into_iter().map(|(wanted, line)| (key(&wanted.device), format!("line {line}"))));
-        for (Wanted { device, .. }, &line) in brought {
+        for (DesiredDevice { device, .. }, &line) in brought {
             match holders.get(&key(device)) {
                 Some(holder) => self.faults.push((line, format!("{holder} also has the MAC {}", device.spec.mac))),
                 None => drop(holders.insert(key(device), format!("line {line}"))),
@@ -140,7 +140,7 @@ impl<'a> Plan<'a> {
     /// would replace.
     fn warn_of_shared_addresses(&mut self, lines: &[usize]) {
         let mut first = HashMap::new();
-        for (Wanted { device, .. }, &line) in self.devices.iter().zip(lines) {
+        for (DesiredDevice { device, .. }, &line) in self.devices.iter().zip(lines) {
             let Some(ip) = device.spec.expected() else { continue };
             let first = *first.entry((Destination::of(device).site, ip)).or_insert(line);
             if first != line {
@@ -156,7 +156,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// The stored Device that has the row's name, as its own or as its display name.
-    fn named(&self, Placed { to, row }: &Placed, mac: Option<Mac>) -> Option<&'a Device> {
+    fn named(&self, PlacedRow { to, row }: &PlacedRow, mac: Option<Mac>) -> Option<&'a Device> {
         let index = self.indices.get(to)?;
         let cell = Some(row.get(Field::Name)).filter(|cell| !slug(cell).is_empty())?;
         let as_typed = index.by_name.get(cell).filter(|_| self.prefix.is_empty());
@@ -171,20 +171,20 @@ impl<'a> Planner<'a, '_> {
         })
     }
 
-    fn row(&mut self, placed @ Placed { to, row }: &Placed) -> Result<Wanted<'a>, Vec<String>> {
+    fn row(&mut self, placed @ PlacedRow { to, row }: &PlacedRow) -> Result<DesiredDevice<'a>, Vec<String>> {
         let mac = row.get(Field::Mac).parse().ok();
         let name_cell = row.get(Field::Name);
         let named = self.named(placed, mac);
         let with_mac = mac.and_then(|mac| self.indices.get(to)?.by_mac.get(&mac).copied());
         let mut faults = Vec::new();
         let mut wanted = match named.or(with_mac) {
-            Some(stored) => Wanted::as_stored(stored),
+            Some(stored) => DesiredDevice::as_stored(stored),
             None => {
                 let name = self.new_name(placed, mac).unwrap_or_else(|fault| {
                     faults.push(fault);
                     String::new()
                 });
-                Wanted::new(&to.site, &to.namespace, &name, DeviceSpec::new(mac.unwrap_or_default()))
+                DesiredDevice::new(&to.site, &to.namespace, &name, DeviceSpec::new(mac.unwrap_or_default()))
             }
         };
         let name = wanted.device.name_any();
@@ -219,7 +219,7 @@ impl<'a> Planner<'a, '_> {
         if faults.is_empty() { Ok(wanted) } else { Err(faults) }
     }
 
-    fn new_name(&self, Placed { to, row }: &Placed, mac: Option<Mac>) -> Result<String, String> {
+    fn new_name(&self, PlacedRow { to, row }: &PlacedRow, mac: Option<Mac>) -> Result<String, String> {
         let cell = row.get(Field::Name);
         let honoured = &self.existing.honoured;
         let is_stored = |name: &str| self.existing.names.get(&to.namespace).is_some_and(|names| names.contains(name));
@@ -228,8 +228,9 @@ impl<'a> Planner<'a, '_> {
         }
         if slug(cell).is_empty() {
             let mac = mac.unwrap_or_default();
-            let unseen = Observed::default();
-            let Observed { vendor, host_name } = self.existing.observed.get(&(to.site.clone(), mac)).unwrap_or(&unseen);
+            let unseen = NamingFacts::default();
+            let NamingFacts { vendor, host_name } =
+                self.existing.observed.get(&(to.site.clone(), mac)).unwrap_or(&unseen);
             let is_taken =
                 |name: &str| is_stored(name) || self.lines.contains_key(&(to.namespace.clone(), name.to_owned()));
             return Ok(naming::adopted(&to.site, mac, vendor.as_deref(), host_name.as_deref(), is_taken));
@@ -246,7 +247,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Copies the row's values into the spec. Returns a message for each invalid value.
-    fn fill(&self, wanted: &mut Wanted<'_>, row: &Row, is_renamed: bool) -> Vec<String> {
+    fn fill(&self, wanted: &mut DesiredDevice<'_>, row: &Row, is_renamed: bool) -> Vec<String> {
         let name = wanted.device.name_any();
         let name_cell = row.get(Field::Name);
         // A name such as "Kühlraum #1" keeps its spelling as the display name, unless that has been set otherwise.

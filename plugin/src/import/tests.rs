@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{declare::Wanted, export};
+use crate::{declare::DesiredDevice, export};
 
 #[derive(Parser)]
 struct Command {
@@ -14,19 +14,19 @@ struct Command {
 }
 
 fn device(name: &str, spec: Value) -> Device {
-    Wanted::new("shop", "ns", name, serde_json::from_value(spec).unwrap()).device
+    DesiredDevice::new("shop", "ns", name, serde_json::from_value(spec).unwrap()).device
 }
 
 /// The Devices that a file leaves, or its faults.
 fn import(bytes: impl AsRef<[u8]>, flags: &str, stored: &[Device]) -> Result<Vec<Device>, Vec<String>> {
     let args = Command::parse_from(format!("import - {flags}").split_whitespace()).args;
     let mut sheet = sheet::read(bytes.as_ref(), &args.sheet).unwrap();
-    let mut rows: Vec<Placed> = args.place(&mut sheet).into_iter().map(destine).collect();
+    let mut rows: Vec<PlacedRow> = args.place(&mut sheet).into_iter().map(with_destination).collect();
     for row in &mut rows {
         "ns".clone_into(&mut row.to.namespace);
     }
     let existing = Existing { devices: stored.to_vec(), ..Existing::default() };
-    let plan = Plan::new(&rows, &existing, &args.prefix, args.update);
+    let plan = ImportPlan::new(&rows, &existing, &args.prefix, args.update);
     let faults: BTreeSet<_> = plan.faults.into_iter().chain(sheet.faults).collect();
     if faults.is_empty() {
         Ok(plan.devices.into_iter().map(|wanted| wanted.device).collect())

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    fleet::Following,
+    fleet::FleetWatch,
     line::Line,
     output::{Document, say, tell},
 };
@@ -40,7 +40,7 @@ pub(super) struct Args {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-enum Verdict {
+enum DriftKind {
     /// The device is Active in NetBox and an agent would hear it, but it is silent.
     Missing,
     /// The device answers, but not at its primary address.
@@ -52,8 +52,8 @@ enum Verdict {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Item {
-    kind: Verdict,
+struct DriftItem {
+    kind: DriftKind,
     name: Option<String>,
     netbox_id: Option<u64>,
     mac: Option<Mac>,
@@ -64,7 +64,7 @@ struct Item {
 }
 
 /// Why a device's silence proves nothing. None if an agent would have heard the device.
-fn doubt(lan: &Lan, asset: &Asset) -> Option<&'static str> {
+fn why_unobserved(lan: &Lan, asset: &Asset) -> Option<&'static str> {
     let reason = |&mac: &Mac| match lan.find(mac, asset.address.as_slice()) {
         Finding::Unknown(reason, _) => Some(reason),
         Finding::Present(_) | Finding::Absent(_) => None,
@@ -85,50 +85,51 @@ fn doubt(lan: &Lan, asset: &Asset) -> Option<&'static str> {
 
 /// Compares one NetBox device with the LAN, and returns None if they agree. A device with no MAC in NetBox is judged by
 /// its address alone.
-fn judge(lan: &Lan, asset: &Asset) -> Option<Item> {
-    let is_present = |entry: &&MergedBinding| entry.state.is_present();
+fn compare(lan: &Lan, asset: &Asset) -> Option<DriftItem> {
+    let is_present = |binding: &&MergedBinding| binding.state.is_present();
     let own: Vec<&MergedBinding> = asset.macs.iter().flat_map(|&mac| lan.of(mac)).filter(is_present).collect();
     let holder = asset.address.and_then(|ip| lan.at(ip).iter().find(is_present));
-    let item = |kind: Verdict, seen: Option<&MergedBinding>, detail: String| Item {
+    let item = |kind: DriftKind, seen: Option<&MergedBinding>, detail: String| DriftItem {
         kind,
         name: asset.name.clone(),
         netbox_id: Some(asset.id),
-        mac: seen.map(|entry| entry.mac).or(asset.macs.first().copied()),
+        mac: seen.map(|binding| binding.mac).or(asset.macs.first().copied()),
         netbox_ip: asset.address,
-        ip: seen.map(|entry| entry.ip.into()),
+        ip: seen.map(|binding| binding.ip.into()),
         detail,
     };
     if let Some(&seen) = own.first() {
         // A second interface on this LAN says nothing about a primary address that no agent can see.
         let is_elsewhere = |ip: &Ipv4Addr| {
-            own.iter().all(|entry| entry.ip != *ip)
+            own.iter().all(|binding| binding.ip != *ip)
                 && (asset.macs.first() == Some(&seen.mac) || lan.could_see(*ip, None).is_ok())
         };
-        return asset.address.filter(is_elsewhere).map(|_| item(Verdict::Moved, Some(seen), String::new()));
+        return asset.address.filter(is_elsewhere).map(|_| item(DriftKind::Moved, Some(seen), String::new()));
     }
     if !asset.is_active || (asset.macs.is_empty() && (asset.address.is_none() || holder.is_some())) {
         return None;
     }
-    Some(match (doubt(lan, asset), holder) {
-        (Some(doubt), _) => item(Verdict::Unobserved, None, doubt.to_owned()),
-        (None, Some(other)) => item(Verdict::Missing, None, format!("{} answers at its address", other.mac)),
-        (None, None) => item(Verdict::Missing, None, String::new()),
+    Some(match (why_unobserved(lan, asset), holder) {
+        (Some(why_unobserved), _) => item(DriftKind::Unobserved, None, why_unobserved.to_owned()),
+        (None, Some(other)) => item(DriftKind::Missing, None, format!("{} answers at its address", other.mac)),
+        (None, None) => item(DriftKind::Missing, None, String::new()),
     })
 }
 
 /// The machines that answer, and that NetBox has neither by MAC nor by an address that somebody recorded.
-fn unlisted(lines: &[Line], assets: &[Asset], addresses: &[Address]) -> Vec<Item> {
+fn unlisted(lines: &[Line], assets: &[Asset], addresses: &[Address]) -> Vec<DriftItem> {
     let macs: HashSet<Mac> = assets.iter().flat_map(|asset| &asset.macs).copied().collect();
     let recorded =
         addresses.iter().filter(|address| address.pushed_by().is_none()).map(|address| address.address.addr());
     // For each address, whether holding it is enough to count as being in NetBox. A device that has a MAC in NetBox is
     // matched only by that MAC.
-    let mut vouches: HashMap<IpAddr, bool> = recorded.map(|ip| (ip.into(), true)).collect();
-    vouches.extend(assets.iter().filter_map(|asset| Some((IpAddr::from(asset.address?), asset.macs.is_empty()))));
-    let is_vouched_for = |line: &&Line| line.ip.is_some_and(|ip| vouches.get(&ip) == Some(&true));
+    let mut matches_by_address: HashMap<IpAddr, bool> = recorded.map(|ip| (ip.into(), true)).collect();
+    matches_by_address
+        .extend(assets.iter().filter_map(|asset| Some((IpAddr::from(asset.address?), asset.macs.is_empty()))));
+    let is_vouched_for = |line: &&Line| line.ip.is_some_and(|ip| matches_by_address.get(&ip) == Some(&true));
     let mut settled: HashSet<Mac> = lines.iter().filter(is_vouched_for).map(|line| line.mac).chain(macs).collect();
-    let item = |line: &Line| Item {
-        kind: Verdict::NotInNetBox,
+    let item = |line: &Line| DriftItem {
+        kind: DriftKind::NotInNetBox,
         name: line.name.clone().or(line.host_name().map(String::from)),
         netbox_id: None,
         mac: Some(line.mac),
@@ -139,9 +140,9 @@ fn unlisted(lines: &[Line], assets: &[Asset], addresses: &[Address]) -> Vec<Item
     lines.iter().filter(|line| settled.insert(line.mac)).map(item).collect()
 }
 
-fn print_table(drift: &[Item]) -> std::io::Result<()> {
+fn print_table(drift: &[DriftItem]) -> std::io::Result<()> {
     let or_none = |text: Option<String>| text.unwrap_or_else(|| "<none>".to_owned());
-    let cells = |item: &Item| {
+    let cells = |item: &DriftItem| {
         let [name, mac, netbox_ip, ip] = [
             item.name.clone(),
             item.mac.map(|mac| mac.to_string()),
@@ -158,10 +159,10 @@ fn print_table(drift: &[Item]) -> std::io::Result<()> {
 pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<ExitCode> {
     let site = &args.connection.site;
     let netbox = args.connection.open()?;
-    let following = Following::load(cluster, Some(site)).await?;
+    let fleet_watch = FleetWatch::load(cluster, Some(site)).await?;
     let lan_id = LanId::Site(site.clone());
-    let view = following.view(&lan_id);
-    let warnings = following.doubts(&lan_id);
+    let view = fleet_watch.view(&lan_id);
+    let warnings = fleet_watch.warnings(&lan_id);
     for warning in &warnings {
         tell("warning", warning);
     }
@@ -171,10 +172,12 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<ExitCo
     let lines: Vec<Line> = Line::all(&view).into_iter().filter(is_equipment).collect();
     let assets = args.netbox_site.assets(&netbox, site)?;
     let addresses =
-        addresses_around(&netbox, args.vrf.id(&netbox)?, view.lan().bindings().iter().map(|entry| entry.ip))?;
+        addresses_around(&netbox, args.vrf.id(&netbox)?, view.lan().bindings().iter().map(|binding| binding.ip))?;
 
-    let items = assets.iter().filter_map(|asset| judge(view.lan(), asset)).chain(unlisted(&lines, &assets, &addresses));
-    let (unobserved, mut drift): (Vec<Item>, Vec<Item>) = items.partition(|item| item.kind == Verdict::Unobserved);
+    let items =
+        assets.iter().filter_map(|asset| compare(view.lan(), asset)).chain(unlisted(&lines, &assets, &addresses));
+    let (unobserved, mut drift): (Vec<DriftItem>, Vec<DriftItem>) =
+        items.partition(|item| item.kind == DriftKind::Unobserved);
     drift.sort_by_key(|item| item.kind);
     for why in unobserved.iter().map(|item| &item.detail).collect::<BTreeSet<_>>() {
         let count = unobserved.iter().filter(|item| item.detail == *why).count();

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::{Connection, NetboxSite, records::Asset};
 use crate::{
     cluster::Cluster,
-    declare::{DeclareArgs, Wanted},
+    declare::{DeclareArgs, DesiredDevice},
     naming::{MAX_NAME, as_name, slug},
     output::tell,
 };
@@ -57,8 +57,8 @@ fn name(site: &str, asset: &Asset, taken: &BTreeSet<String>) -> String {
     free.unwrap_or_else(|| as_name(slug(&format!("{site:.28}-netbox-{}", asset.id))))
 }
 
-struct Plan<'a> {
-    devices: Vec<Wanted<'a>>,
+struct PullPlan<'a> {
+    devices: Vec<DesiredDevice<'a>>,
     /// The Devices that an earlier pull made, and that NetBox no longer has.
     left_over: Vec<&'a Device>,
     notes: Vec<String>,
@@ -70,7 +70,7 @@ fn plan<'a>(
     assets: &[Asset],
     stored: &'a [Device],
     mut taken: BTreeSet<String>,
-) -> Plan<'a> {
+) -> PullPlan<'a> {
     let id = |device: &Device| device.labels().get(ID_LABEL)?.parse::<u64>().ok();
     let mut pulled: HashMap<u64, &Device> = stored.iter().filter_map(|device| Some((id(device)?, device))).collect();
     let others = stored.iter().filter(|device| id(device).is_none());
@@ -87,12 +87,12 @@ fn plan<'a>(
             continue;
         };
         let mut wanted = match (earlier, asset.macs.iter().find_map(|mac| declared.get(mac))) {
-            (Some(earlier), _) => Wanted::as_stored(earlier),
+            (Some(earlier), _) => DesiredDevice::as_stored(earlier),
             (None, Some(other)) => {
                 notes.push(format!("skipping {title}, which someone has declared as Device {other}"));
                 continue;
             }
-            (None, None) => Wanted::new(site, namespace, &name(site, asset, &taken), DeviceSpec::new(mac)),
+            (None, None) => DesiredDevice::new(site, namespace, &name(site, asset, &taken), DeviceSpec::new(mac)),
         };
         if asset.macs.len() > DeviceSpec::MAX_OTHER_MACS + 1 {
             notes.push(format!(
@@ -110,7 +110,7 @@ fn plan<'a>(
         notes.push(format!("skipping {without_mac} with no MAC on any interface"));
     }
     let left_over = stored.iter().filter(|device| id(device).is_some_and(|id| pulled.contains_key(&id))).collect();
-    Plan { devices, left_over, notes }
+    PullPlan { devices, left_over, notes }
 }
 
 pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
@@ -119,7 +119,7 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let namespace = cluster.namespace_among(&honoured)?;
     let assets = args.netbox_site.assets(&args.connection.open()?, site)?;
     let stored = cluster.devices(&namespace, &[site]).await?;
-    let Plan { devices, left_over, notes } =
+    let PullPlan { devices, left_over, notes } =
         plan(site, &namespace, &assets, &stored, cluster.taken_names(&namespace).await?);
     // A token with no permission for the site sees no devices, just as if the site were empty.
     anyhow::ensure!(

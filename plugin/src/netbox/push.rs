@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    fleet::Following,
+    fleet::FleetWatch,
     line::Line,
     naming::slug,
     output::{progress_bar, say, tell},
@@ -48,25 +48,27 @@ pub(super) struct Args {
 }
 
 /// The values to record in NetBox for an address that answers.
-struct Sighting {
+struct AddressFields {
     address: Ipv4Net,
     dns_name: String,
     description: String,
 }
 
-impl Sighting {
-    fn new(view: &LanView, entry: &MergedBinding, line: &Line) -> Self {
+impl AddressFields {
+    fn new(view: &LanView, binding: &MergedBinding, line: &Line) -> Self {
         let subnets = view.lan().current_segments().flat_map(|segment| &segment.subnets);
         // A virtual address's /32 says nothing of the subnet.
-        let holding = subnets.filter(|subnet| subnet.contains(&entry.ip) && subnet.prefix_len() < 32);
+        let holding = subnets.filter(|subnet| subnet.contains(&binding.ip) && subnet.prefix_len() < 32);
         let length = holding.map(Ipv4Net::prefix_len).max().unwrap_or(32);
         let declared = line.device.as_ref().map(|spec| spec.display_name.as_str()).filter(|name| !name.is_empty());
         let name = declared.or(line.name.as_deref().and_then(|name| name.rsplit('/').next())).or(line.host_name());
-        let parts: Vec<String> =
-            [Some(entry.mac.to_string()), name.map(String::from), line.vendor.clone()].into_iter().flatten().collect();
+        let parts: Vec<String> = [Some(binding.mac.to_string()), name.map(String::from), line.vendor.clone()]
+            .into_iter()
+            .flatten()
+            .collect();
         let labels = line.host_name().unwrap_or_default().split('.').map(slug).filter(|label| !label.is_empty());
         Self {
-            address: Ipv4Net::new_assert(entry.ip, length),
+            address: Ipv4Net::new_assert(binding.ip, length),
             dns_name: format!("{:.200}", labels.collect::<Vec<_>>().join(".")).trim_end_matches('.').to_owned(),
             description: shortened(&printable(&parts.join(", ")), MAX_DESCRIPTION).trim().to_owned(),
         }
@@ -82,21 +84,21 @@ impl Sighting {
     }
 }
 
-struct Change {
+struct AddressWrite {
     address: Ipv4Net,
     done: &'static str,
     fields: Value,
 }
 
 #[derive(Default)]
-struct Plan {
-    creations: Vec<Change>,
-    updates: Vec<Change>,
+struct PushPlan {
+    creations: Vec<AddressWrite>,
+    updates: Vec<AddressWrite>,
     /// How many addresses need no write, by the reason.
     untouched: BTreeMap<&'static str, usize>,
 }
 
-impl Plan {
+impl PushPlan {
     fn new(
         view: &LanView,
         site: &str,
@@ -115,13 +117,16 @@ impl Plan {
             line_of.entry((line.ip, line.mac)).or_insert(line);
         }
         for (holders, state) in view.lan().addresses() {
-            let Some(entry) = holders.iter().find(|entry| entry.state.is_present()) else { continue };
-            let Some(line) = line_of.get(&(Some(entry.ip.into()), entry.mac)) else { continue };
-            let stored = by_ip.get(&entry.ip).map(Vec::as_slice).unwrap_or_default();
+            let Some(binding) = holders.iter().find(|binding| binding.state.is_present()) else { continue };
+            let Some(line) = line_of.get(&(Some(binding.ip.into()), binding.mac)) else { continue };
+            let stored = by_ip.get(&binding.ip).map(Vec::as_slice).unwrap_or_default();
             if let Some(other) = stored.iter().filter_map(|record| record.pushed_by()).find(|&other| other != site) {
-                anyhow::bail!("{} in NetBox was pushed from the Site {other}: give each Site its own --vrf", entry.ip);
+                anyhow::bail!(
+                    "{} in NetBox was pushed from the Site {other}: give each Site its own --vrf",
+                    binding.ip
+                );
             }
-            let seen = Sighting::new(view, entry, line);
+            let seen = AddressFields::new(view, binding, line);
             let own = stored.iter().find(|record| record.pushed_by().is_some());
             let address = seen.address;
             let mut fields = seen.fields();
@@ -130,17 +135,17 @@ impl Plan {
                 _ if line.role == Role::Guest => "of guests",
                 _ if line.role == Role::Proxied => "proxied",
                 None if !stored.is_empty() => "recorded by someone else",
-                None if ranges.iter().any(|range| range.bars(entry.ip)) => "in populated ranges",
+                None if ranges.iter().any(|range| range.forbids(binding.ip)) => "in populated ranges",
                 Some(own) if seen.is_recorded_in(own) => "unchanged",
                 Some(own) => {
                     fields["id"] = json!(own.id);
-                    plan.updates.push(Change { address, done: "updated", fields });
+                    plan.updates.push(AddressWrite { address, done: "updated", fields });
                     continue;
                 }
                 None => {
                     fields["vrf"] = json!(vrf);
                     fields["tags"] = json!([{"slug": records::tag(site)}]);
-                    plan.creations.push(Change { address, done: "created", fields });
+                    plan.creations.push(AddressWrite { address, done: "created", fields });
                     continue;
                 }
             };
@@ -156,10 +161,10 @@ impl Plan {
         {
             let ip = record.address.addr();
             if view.lan().could_see(ip, None).is_ok()
-                && view.lan().at(ip).iter().all(|entry| entry.state == State::Offline)
+                && view.lan().at(ip).iter().all(|binding| binding.state == State::Offline)
             {
                 let fields = json!({"id": record.id, "status": "deprecated"});
-                self.updates.push(Change { address: record.address, done: "deprecated", fields });
+                self.updates.push(AddressWrite { address: record.address, done: "deprecated", fields });
             }
         }
     }
@@ -177,16 +182,16 @@ fn ensure_tag(netbox: &Netbox, site: &str) -> anyhow::Result<()> {
 pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let site = &args.connection.site;
     let netbox = args.connection.open()?;
-    let following = Following::load(cluster, Some(site)).await?;
+    let fleet_watch = FleetWatch::load(cluster, Some(site)).await?;
     let lan_id = LanId::Site(site.clone());
-    for doubt in following.doubts(&lan_id) {
-        tell("warning", &doubt);
+    for warning in fleet_watch.warnings(&lan_id) {
+        tell("warning", &warning);
     }
-    let view = following.view(&lan_id);
+    let view = fleet_watch.view(&lan_id);
     let vrf = args.vrf.id(&netbox)?;
-    let records = addresses_around(&netbox, vrf, view.lan().bindings().iter().map(|entry| entry.ip))?;
+    let records = addresses_around(&netbox, vrf, view.lan().bindings().iter().map(|binding| binding.ip))?;
     let ranges = netbox.list(IP_RANGES, &[in_vrf(vrf), ("mark_populated", "true".to_owned())])?;
-    let Plan { creations, updates, untouched } = Plan::new(&view, site, vrf, &records, &ranges)?;
+    let PushPlan { creations, updates, untouched } = PushPlan::new(&view, site, vrf, &records, &ranges)?;
     let unmasked = creations.iter().filter(|change| change.address.prefix_len() == 32).count();
     if unmasked > 0 {
         tell("warning", &format!("{unmasked} go in as /32, because no node has an address in their subnet"));
@@ -202,7 +207,7 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
                 let objects: Vec<Value> = batch.iter().map(|change| change.fields.clone()).collect();
                 netbox.write(&method, IP_ADDRESSES, &objects).context("the push stopped, and is safe to repeat")?;
             }
-            for Change { address, done, .. } in batch {
+            for AddressWrite { address, done, .. } in batch {
                 // A closed pipe must not stop the remaining addresses from being written.
                 bar.suspend(|| drop(say(format_args!("{address} {done}{suffix}"))));
             }

@@ -89,7 +89,7 @@ pub(super) struct Range {
 impl Range {
     /// Whether the range forbids a record for `ip`. NetBox accepts no record inside a range that is marked as
     /// populated, as a DHCP pool often is.
-    pub(super) fn bars(&self, ip: Ipv4Addr) -> bool {
+    pub(super) fn forbids(&self, ip: Ipv4Addr) -> bool {
         self.mark_populated && (self.start_address.addr()..=self.end_address.addr()).contains(&ip)
     }
 }

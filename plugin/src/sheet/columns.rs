@@ -72,7 +72,7 @@ fn candidates(field: Field, header: &[String], choices: &[Choice]) -> Vec<usize>
 }
 
 /// The required fields, name and MAC, for which a row has no heading. A row that lacks neither is the header.
-pub(super) fn lacking(row: &[String], choices: &[Choice]) -> Vec<Field> {
+pub(super) fn missing_headings(row: &[String], choices: &[Choice]) -> Vec<Field> {
     let has_no_names = choices.iter().any(|choice| choice.field == Field::Name && choice.heading.is_empty());
     let needed = [Field::Name, Field::Mac].into_iter().filter(|&field| field == Field::Mac || !has_no_names);
     needed.filter(|&field| candidates(field, row, choices).is_empty()).collect()

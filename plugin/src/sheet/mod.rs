@@ -15,7 +15,7 @@ use arpscope_notation::{Mac, text::quoted};
 
 pub(crate) use self::{columns::Choice, field::store};
 use self::{
-    columns::{Columns, lacking, listed},
+    columns::{Columns, listed, missing_headings},
     source::{Line, Table},
 };
 
@@ -73,7 +73,11 @@ fn choose(mut tables: Vec<Table>, options: &Options) -> anyhow::Result<(Table, u
         anyhow::ensure!(!tables.is_empty(), "it has no sheet {}, only: {names}", quoted(wanted));
     }
     let header = |table: &Table| {
-        table.lines.iter().take(HEADER_WITHIN).position(|(_, cells)| lacking(cells, &options.choices).is_empty())
+        table
+            .lines
+            .iter()
+            .take(HEADER_WITHIN)
+            .position(|(_, cells)| missing_headings(cells, &options.choices).is_empty())
     };
     let headed: Vec<(usize, usize)> =
         tables.iter().enumerate().filter_map(|(index, table)| Some((index, header(table)?))).collect();
@@ -86,12 +90,12 @@ fn choose(mut tables: Vec<Table>, options: &Options) -> anyhow::Result<(Table, u
     let rows = tables.iter().flat_map(|table| table.lines.iter().take(HEADER_WITHIN)).map(|(_, cells)| cells);
     let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.trim().is_empty()).count();
     let Some(likeliest) =
-        rows.min_by_key(|cells| (lacking(cells, &options.choices).len(), std::cmp::Reverse(filled(cells))))
+        rows.min_by_key(|cells| (missing_headings(cells, &options.choices).len(), std::cmp::Reverse(filled(cells))))
     else {
         anyhow::bail!("it is empty");
     };
     let flags: Vec<String> =
-        lacking(likeliest, &options.choices).iter().map(|field| format!("--column {field}=HEADING")).collect();
+        missing_headings(likeliest, &options.choices).iter().map(|field| format!("--column {field}=HEADING")).collect();
     anyhow::bail!(
         "it has no header row with the columns name and mac. The headings found are {}: pass {}",
         listed(likeliest),

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::{
     history::{self, Interval},
-    store::{Held, Lasting, Recorded, Stored},
+    store::{MachinePeriod, StoredChange, StoredHolding, StoredMachine},
     web::{now, query::Given},
 };
 
@@ -34,7 +34,7 @@ pub(super) struct Machine {
 }
 
 impl Machine {
-    pub(super) fn new(Stored { site, record, .. }: Stored, row: MachineView) -> Self {
+    pub(super) fn new(StoredMachine { site, record, .. }: StoredMachine, row: MachineView) -> Self {
         let last_seen =
             if row.profile.state.is_present() { Some(now()) } else { record.last_heard().or(row.last_heard) };
         Self {
@@ -82,8 +82,8 @@ pub(super) struct Change {
     new: Option<Label>,
 }
 
-impl From<Recorded> for Change {
-    fn from(Recorded { site, event, title, .. }: Recorded) -> Self {
+impl From<StoredChange> for Change {
+    fn from(StoredChange { site, event, title, .. }: StoredChange) -> Self {
         Self {
             at: timestamp(event.at),
             site,
@@ -150,9 +150,9 @@ pub(super) struct Gap {
     seconds: i64,
 }
 
-impl From<Lasting<Interval>> for Gap {
-    fn from(Lasting { site, mac, what }: Lasting<Interval>) -> Self {
-        Self { site, mac, times: what.into(), seconds: what.seconds(now()) }
+impl From<MachinePeriod<Interval>> for Gap {
+    fn from(MachinePeriod { site, mac, period }: MachinePeriod<Interval>) -> Self {
+        Self { site, mac, times: period.into(), seconds: period.seconds(now()) }
     }
 }
 
@@ -172,7 +172,7 @@ pub(super) struct Holding {
 }
 
 impl Holding {
-    pub(super) fn new(ip: IpAddr, held: Held, is_for_a_moment: bool) -> Self {
+    pub(super) fn new(ip: IpAddr, held: StoredHolding, is_for_a_moment: bool) -> Self {
         let row = held.machine.record.own_row(held.machine.mac);
         let observed = is_for_a_moment.then_some(!held.is_unobserved);
         Self { machine: Machine::new(held.machine, row), ip, times: held.time.into(), observed }

@@ -64,7 +64,7 @@ async fn outages(
     if whose.device.is_none() {
         let filter = IntervalFilter { macs: console.macs(&list, &whose).await?, ..filter };
         let page = console.store.outages(&scope, &filter, list.limit(), now()).await.map_err(Failure::of_store)?;
-        return Ok(page.map(|outage| Outage::new(outage.site, Some(outage.mac), outage.what)));
+        return Ok(page.map(|outage| Outage::new(outage.site, Some(outage.mac), outage.period)));
     }
     // A Device's outages are worked out from those of all its MACs.
     let links = console.links(&list, &whose).await?.unwrap_or_default();

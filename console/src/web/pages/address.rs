@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     history::Interval,
-    store::{ChangeFilter, Held, IntervalFilter},
+    store::{ChangeFilter, IntervalFilter, StoredHolding},
     web::{
         Failure, Shared,
         filters::interval_filter,
@@ -34,7 +34,7 @@ struct HolderRow {
 }
 
 impl HolderRow {
-    fn new(Held { machine, time, is_unobserved }: Held) -> Self {
+    fn new(StoredHolding { machine, time, is_unobserved }: StoredHolding) -> Self {
         Self { machine: MachineRow::stored(machine), time, is_unobserved }
     }
 }

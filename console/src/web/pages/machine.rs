@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     history::{Availability, Interval, Outage, Timeline},
-    store::{ChangeFilter, Stored, Subject},
+    store::{ChangeFilter, StoredMachine, Subject},
     web::{Console, Failure, Shared, now, params::Params},
 };
 
@@ -90,7 +90,7 @@ struct History {
     /// A Device's MACs, with the time for which each was its own.
     macs: Vec<(Mac, Interval)>,
     changes: Result<Vec<ChangeRow>, Failure>,
-    records: Vec<Stored>,
+    records: Vec<StoredMachine>,
 }
 
 impl History {

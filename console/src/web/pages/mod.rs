@@ -101,7 +101,7 @@ impl Frame {
                 .push(format!("History is not being recorded, and will catch up when its database works ({cause})."));
         }
         if let Some(site) = site {
-            let doubts = state.fleet.doubts(&LanId::Site(site.to_owned()));
+            let doubts = state.fleet.warnings(&LanId::Site(site.to_owned()));
             warnings.extend(doubts.iter().take(3).map(|doubt| wording::sentence(doubt)));
         }
         Self {

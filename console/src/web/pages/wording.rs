@@ -8,7 +8,7 @@ use arpscope_notation::Mac;
 use askama::filters::HtmlSafe;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::store::{Recorded, Stored};
+use crate::store::{StoredChange, StoredMachine};
 
 /// A time, which is written in UTC. The page's script converts it to the reader's zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,7 +111,7 @@ pub(super) struct MachineRow {
 
 impl MachineRow {
     /// One MAC as history has it.
-    pub(super) fn stored(Stored { site, mac, record }: Stored) -> Self {
+    pub(super) fn stored(StoredMachine { site, mac, record }: StoredMachine) -> Self {
         Self { site, view: record.own_row(mac) }
     }
 
@@ -203,7 +203,7 @@ pub(super) struct ChangeRow {
 }
 
 impl ChangeRow {
-    pub(super) fn new(Recorded { id, site, event, title, other_title, is_of_guest }: Recorded) -> Self {
+    pub(super) fn new(StoredChange { id, site, event, title, other_title, is_of_guest }: StoredChange) -> Self {
         let machine = |mac: Option<Mac>, title: Option<String>| Some(Piece::machine(&site, mac?, title.as_deref()));
         let who = machine(event.mac, title);
         let other = machine(event.other_mac(), other_title);

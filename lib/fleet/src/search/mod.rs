@@ -45,7 +45,7 @@ impl Reading {
     pub fn fragments(&self) -> Vec<String> {
         let fragment = |term: &Term| match term {
             Term::Whole(word) => format!(" {word} "),
-            Term::Dotted(part) | Term::Part(part) | Term::Numbered(part) => part.clone(),
+            Term::Dotted(part) | Term::Part(part) | Term::PartEndingInNumber(part) => part.clone(),
         };
         self.terms.iter().map(fragment).collect()
     }
@@ -147,7 +147,7 @@ fn interpretations(tokens: &[&str]) -> Vec<Vec<Term>> {
         match strict.last() {
             // In `till 4`, the number belongs to the word before it. Alone, it would match nearly any address or model.
             Some(Term::Part(word)) if is_short_number(token) => {
-                let numbered = Term::Numbered(format!("{word}{}", letters(token)));
+                let numbered = Term::PartEndingInNumber(format!("{word}{}", letters(token)));
                 strict.pop();
                 loose.pop();
                 strict.push(numbered.clone());
@@ -161,7 +161,7 @@ fn interpretations(tokens: &[&str]) -> Vec<Vec<Term>> {
                     other => other.clone(),
                 });
                 loose.push(match term {
-                    Term::Numbered(part) if !is_short_number(token) => Term::Part(part),
+                    Term::PartEndingInNumber(part) if !is_short_number(token) => Term::Part(part),
                     other => other,
                 });
             }

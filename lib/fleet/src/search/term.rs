@@ -20,7 +20,7 @@ pub(super) enum Term {
     /// A part of a text, a MAC or an IPv6 address.
     Part(String),
     /// Like `Part`, but the number at the end must match in full: `till3` is not in `till30`.
-    Numbered(String),
+    PartEndingInNumber(String),
 }
 
 pub(super) fn is_short_number(token: &str) -> bool {
@@ -48,11 +48,11 @@ impl Term {
             return Self::Dotted(token.to_owned());
         }
         let last_word = token.rsplit(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
-        if is_short_number(last_word) { Self::Numbered(letters(token)) } else { Self::Part(letters(token)) }
+        if is_short_number(last_word) { Self::PartEndingInNumber(letters(token)) } else { Self::Part(letters(token)) }
     }
 
     pub(super) fn text(&self) -> &str {
-        let (Self::Whole(text) | Self::Dotted(text) | Self::Part(text) | Self::Numbered(text)) = self;
+        let (Self::Whole(text) | Self::Dotted(text) | Self::Part(text) | Self::PartEndingInNumber(text)) = self;
         text
     }
 
@@ -61,7 +61,9 @@ impl Term {
             Self::Whole(whole) => words.all().any(|word| word == whole),
             Self::Dotted(part) => words.dotted.iter().any(|number| number.contains(part)),
             Self::Part(part) => words.texts.iter().any(|text| text.letters.contains(part)) || is_in_hex(part, words),
-            Self::Numbered(part) => words.texts.iter().any(|text| has_numbered(text, part)) || is_in_hex(part, words),
+            Self::PartEndingInNumber(part) => {
+                words.texts.iter().any(|text| has_numbered(text, part)) || is_in_hex(part, words)
+            }
         }
     }
 }
