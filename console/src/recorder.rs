@@ -15,7 +15,7 @@ use crate::{
     history::{self, SiteSnapshot},
     index::Index,
     metrics::Metrics,
-    store::{Store, Writer},
+    store::{Store, Updated, Writer},
 };
 
 /// Sites are added to a transaction until it has this many machines and entries. That bounds both memory and how long a
@@ -141,10 +141,10 @@ impl Recorder<'_> {
                 }
             });
             let updated = updated.await;
-            if !matches!(updated, Ok((_, false))) {
+            if !matches!(updated, Ok(Updated { has_written: false, .. })) {
                 self.metrics.transactions.with_label_values(&[outcome(updated.is_ok())]).inc();
             }
-            let (ledgers, has_written) = updated?;
+            let Updated { ledgers, has_written } = updated?;
             for (site, ledger) in ledgers {
                 for event in &ledger.rows.events {
                     self.metrics.changes.with_label_values(&[event.kind().name()]).inc();

@@ -38,20 +38,23 @@ pub(crate) fn progress_bar(length: usize) -> ProgressBar {
 
 /// Colours text by state, on a terminal only.
 #[derive(Clone, Copy)]
-pub(crate) struct Palette(bool);
+pub(crate) struct Palette {
+    is_coloured: bool,
+}
 
 impl Palette {
     /// Uses colour if standard output is a terminal and `$NO_COLOR` is unset or empty.
     pub(crate) fn for_stdout() -> Self {
-        Self(io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()))
+        let is_allowed = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        Self { is_coloured: io::stdout().is_terminal() && is_allowed }
     }
 
     /// The text in the colour of `state`. Online has none.
     pub(crate) fn paint(self, text: &str, state: State) -> String {
         let code = match state {
-            State::Conflict if self.0 => "1;31",
-            State::Offline if self.0 => "33",
-            State::Unknown if self.0 => "2",
+            State::Conflict if self.is_coloured => "1;31",
+            State::Offline if self.is_coloured => "33",
+            State::Unknown if self.is_coloured => "2",
             _ => return text.to_owned(),
         };
         format!("\x1b[{code}m{text}\x1b[0m")

@@ -12,7 +12,7 @@ use ring::{
 };
 
 use super::Credential;
-use crate::store::Store;
+use crate::store::{Store, StoredSession};
 
 /// How long a session lasts, in seconds. This covers a long shift.
 const LIFETIME: i64 = 12 * 3600;
@@ -54,7 +54,7 @@ impl Key {
 pub(crate) struct Sessions {
     store: Store,
     /// Recently read sessions by id, so that people stay signed in while the database is down.
-    remembered: Mutex<LruCache<String, (String, i64)>>,
+    remembered: Mutex<LruCache<String, StoredSession>>,
 }
 
 impl Sessions {
@@ -86,12 +86,12 @@ impl Sessions {
             None => self.store.session(&key.id()).await?,
         };
         let mut remembered = self.remembered.lock();
-        let Some((sealed, expires)) = row.filter(|&(_, expires)| now < expires) else {
+        let Some(session) = row.filter(|session| now < session.expires) else {
             remembered.remove(&key.id());
             return Ok(None);
         };
-        let credential = key.open(&sealed);
-        remembered.insert(key.id(), (sealed, expires));
+        let credential = key.open(&session.sealed);
+        remembered.insert(key.id(), session);
         Ok(credential)
     }
 

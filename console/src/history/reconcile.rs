@@ -70,6 +70,12 @@ impl Reconciler<'_> {
         if recorded.is_none_or(|recorded| recorded <= since) {
             return Some(since.min(self.now));
         }
+        self.dispute()
+    }
+
+    /// Handles a report that contradicts a later change in the history. Returns the time to record for the report, or
+    /// None while the dispute has yet to outlast [`PATIENCE`].
+    fn dispute(&mut self) -> Option<i64> {
         self.has_dispute |= !self.trusts_old_reports;
         self.trusts_old_reports.then_some(self.now)
     }
@@ -197,7 +203,7 @@ impl Reconciler<'_> {
             // A node that has yet to hear the new value still reports the old.
             let replaced_at = last.as_ref().filter(|last| value.as_ref() == Some(&last.old)).map(|last| last.at);
             if let Some(value) = value
-                && self.accepted_time(i64::MIN, replaced_at).is_some()
+                && (replaced_at.is_none() || self.dispute().is_some())
             {
                 self.ledger.set_fact(mac, fact, value, self.now);
             }

@@ -1,4 +1,4 @@
-//! What the recorder remembers between passes. These types are stored as JSON, so a new field needs a default.
+//! The state that the recorder keeps between passes. These types are stored as JSON, so a new field needs a default.
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 

@@ -12,7 +12,7 @@ use super::*;
 const MAC: Mac = Mac([0, 0x40, 0x8c, 0, 0, 0x50]);
 const IP: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 50);
 
-/// What a node has seen.
+/// A node's journal and its view of the machine.
 #[derive(Clone, Default)]
 struct Status {
     journal: Journal,
@@ -24,7 +24,7 @@ struct Status {
 #[derive(Default)]
 struct Node {
     own: Status,
-    /// What has reached the API server.
+    /// The status that has reached the API server.
     stored: Status,
     inbox: Inbox,
     is_stale: bool,

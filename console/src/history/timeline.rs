@@ -92,12 +92,8 @@ impl Timeline {
             let end = link.range().end;
             for (time, &availability) in own.0.iter().filter(|(time, _)| time.start < end) {
                 // An outage lasts until the next MAC is heard.
-                let time = time.start.max(start)..if availability == Availability::Absent {
-                    time.end
-                } else {
-                    time.end.min(end)
-                };
-                device.overlay(time, availability);
+                let until = if availability == Availability::Absent { time.end } else { time.end.min(end) };
+                device.overlay(time.start.max(start)..until, availability);
             }
         }
         device
@@ -139,22 +135,22 @@ impl Timeline {
     /// The outages, latest first.
     pub(crate) fn outages(&self, now: i64) -> Vec<Outage> {
         let ranges: Vec<_> = self.0.iter().collect();
-        let silences =
-            ranges.split(|&(_, &availability)| availability == Availability::Present).filter_map(|silence| {
-                let absences = || {
-                    silence
-                        .iter()
-                        .filter(|&&(_, &availability)| availability == Availability::Absent)
-                        .map(|&(time, _)| time)
-                };
-                let since = absences().next()?.start;
-                let end = absences().next_back()?.end;
-                let seconds: i64 = absences().map(|time| (time.end.min(now) - time.start).max(0)).sum();
-                let is_over = silence.last()?.0.end < i64::MAX;
-                let unobserved_seconds = (if is_over { end } else { now } - since - seconds).max(0);
-                Some(Outage { time: Interval { since, until: is_over.then_some(end) }, seconds, unobserved_seconds })
-            });
-        silences.rev().collect()
+        let silences = ranges.split(|&(_, &availability)| availability == Availability::Present);
+        let outages = silences.filter_map(|silence| {
+            let absences = || {
+                silence
+                    .iter()
+                    .filter(|&&(_, &availability)| availability == Availability::Absent)
+                    .map(|&(time, _)| time)
+            };
+            let since = absences().next()?.start;
+            let end = absences().next_back()?.end;
+            let seconds: i64 = absences().map(|time| (time.end.min(now) - time.start).max(0)).sum();
+            let is_over = silence.last()?.0.end < i64::MAX;
+            let unobserved_seconds = (if is_over { end } else { now } - since - seconds).max(0);
+            Some(Outage { time: Interval { since, until: is_over.then_some(end) }, seconds, unobserved_seconds })
+        });
+        outages.rev().collect()
     }
 }
 

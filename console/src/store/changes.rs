@@ -18,9 +18,9 @@ pub(crate) struct StoredChange {
     pub(crate) id: i64,
     pub(crate) site: String,
     pub(crate) event: Event,
-    /// What the machine is called now.
+    /// The machine's current name.
     pub(crate) title: Option<String>,
-    /// What the machine with the event's other MAC is called now.
+    /// The current name of the machine with the event's other MAC.
     pub(crate) other_title: Option<String>,
     pub(crate) is_of_guest: bool,
 }

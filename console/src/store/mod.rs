@@ -25,7 +25,8 @@ pub(crate) use self::{
     intervals::{IntervalFilter, MachinePeriod, StoredHolding, Subject},
     machines::{MachineFilter, RowPosition, StoredMachine, StoredRow},
     retention::Retention,
-    writer::Writer,
+    sessions::StoredSession,
+    writer::{Updated, Writer},
 };
 use crate::history::{Cursor, Position};
 

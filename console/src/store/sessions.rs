@@ -11,6 +11,14 @@ use super::{
 /// because a whole help desk may share one token.
 const SESSIONS_A_USER: i64 = 100;
 
+/// A session as the database holds it.
+#[derive(Clone)]
+pub(crate) struct StoredSession {
+    /// The credential, sealed with the key in the session's cookie.
+    pub(crate) sealed: String,
+    pub(crate) expires: i64,
+}
+
 impl Store {
     /// Stores a session. If the owner has too many, their oldest session is ended.
     pub(crate) async fn add_session(
@@ -28,10 +36,11 @@ impl Store {
         self.fetch(insert.list([Value::from(id), owner.into(), credential.into(), expires.into()])).await.map(drop)
     }
 
-    /// A session's sealed credential, and when it expires.
-    pub(crate) async fn session(&self, id: &str) -> anyhow::Result<Option<(String, i64)>> {
+    /// The session with this id, even if it has expired.
+    pub(crate) async fn session(&self, id: &str) -> anyhow::Result<Option<StoredSession>> {
         let rows = self.fetch(Sql::new("SELECT credential, expires FROM sessions").with("WHERE id = ?", [id])).await?;
-        rows.first().map(|row| Ok((row.try_get("credential")?, row.try_get("expires")?))).transpose()
+        let Some(row) = rows.first() else { return Ok(None) };
+        Ok(Some(StoredSession { sealed: row.try_get("credential")?, expires: row.try_get("expires")? }))
     }
 
     pub(crate) async fn remove_session(&self, id: &str) -> anyhow::Result<()> {

@@ -22,6 +22,14 @@ pub(crate) struct Writer {
     dialect: Dialect,
 }
 
+/// The outcome of [`Writer::update`].
+pub(crate) struct Updated {
+    /// The ledgers as they are now, by Site.
+    pub(crate) ledgers: BTreeMap<String, Ledger>,
+    /// Whether the transaction wrote any row.
+    pub(crate) has_written: bool,
+}
+
 /// A table's new and changed rows.
 struct Upsert {
     insert: &'static str,
@@ -108,20 +116,24 @@ impl Writer {
         &mut self,
         sites: &BTreeMap<String, SiteSnapshot>,
         mut record: impl FnMut(&str, &mut Ledger),
-    ) -> anyhow::Result<(BTreeMap<String, Ledger>, bool)> {
+    ) -> anyhow::Result<Updated> {
         self.begin().await?;
         let mut ledgers = self.load(sites).await?;
         let mut tables = Tables::new(self.last_change().await?);
         for (site, ledger) in &mut ledgers {
-            let before = (ledger.site.clone(), ledger.machines.clone(), ledger.cursors.clone());
+            let old_site = ledger.site.clone();
+            let old_machines = ledger.machines.clone();
+            let old_cursors = ledger.cursors.clone();
             record(site, ledger);
-            if ledger.site != before.0 {
+            if ledger.site != old_site {
                 tables.sites.rows.push(vec![site.as_str().into(), to_json(&ledger.site)]);
             }
-            for (&mac, record) in ledger.machines.iter().filter(|&(mac, record)| before.1.get(mac) != Some(record)) {
+            for (&mac, record) in ledger.machines.iter().filter(|&(mac, record)| old_machines.get(mac) != Some(record))
+            {
                 tables.add_machine(site, mac, record);
             }
-            for (name, cursor) in ledger.cursors.iter().filter(|&(name, cursor)| before.2.get(name) != Some(cursor)) {
+            for (name, cursor) in ledger.cursors.iter().filter(|&(name, cursor)| old_cursors.get(name) != Some(cursor))
+            {
                 tables.cursors.rows.push(vec![name.as_str().into(), to_json(cursor)]);
             }
             tables.add_rows(site, ledger);
@@ -132,7 +144,7 @@ impl Writer {
             table.run(&mut self.connection).await?;
         }
         self.commit().await?;
-        Ok((ledgers, has_written))
+        Ok(Updated { ledgers, has_written })
     }
 
     async fn load(&mut self, sites: &BTreeMap<String, SiteSnapshot>) -> anyhow::Result<BTreeMap<String, Ledger>> {

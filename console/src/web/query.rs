@@ -18,7 +18,7 @@ const MAX_LIMIT: usize = 2000;
 
 /// A type that a parameter can have.
 pub(super) trait Parameter: Sized {
-    /// What a valid value looks like. The text completes the sentence "NAME must be".
+    /// A description of a valid value, which completes the sentence "NAME must be".
     fn expected() -> String;
 
     fn read(text: &str) -> Option<Self>;

@@ -65,7 +65,7 @@ impl Freshness {
         matches!(self.controller, Controller::Silent(_) | Controller::Absent)
     }
 
-    /// What to tell the user, unless the controller is running.
+    /// A warning for the user, unless the controller is running.
     pub fn warning(&self) -> Option<String> {
         let effect = "so Sites, Devices and reports may be out of date";
         Some(match &self.controller {

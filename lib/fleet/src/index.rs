@@ -186,7 +186,7 @@ impl Fleet {
                 }
                 None => return None,
             };
-            Some(format!("the report of {name} is {doubt}"))
+            Some(format!("the report of {name} is {warning}"))
         };
         self.observers_at(lan_id).filter_map(warning).collect()
     }

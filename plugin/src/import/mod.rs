@@ -24,7 +24,7 @@ use crate::{
     naming::slug,
     output::tell,
     sheet,
-    sheet::{Row, Sheet},
+    sheet::{Fault, Remark, Row, Sheet},
 };
 
 /// Declare the rows of a CSV file, a workbook or an export as Devices
@@ -84,15 +84,17 @@ impl Args {
             match (reason, own.or(self.site.clone().filter(|_| !has_others)).map(|site| naming::site_name(&site))) {
                 (Some(reason), _) => *skipped.entry(reason).or_default() += 1,
                 (None, Some(Ok(site))) => placed.push((site, row)),
-                (None, Some(Err(fault))) => sheet.faults.push((row.line, fault.to_owned())),
-                (None, None) => sheet.faults.push((
+                (None, Some(Err(fault))) => sheet.faults.push(Fault::new(row.line, fault.to_owned())),
+                (None, None) => sheet.faults.push(Fault::new(
                     row.line,
                     format!("it names no Site{}", if has_others { ", where other rows do" } else { ": pass --site" }),
                 )),
             }
         }
         for (reason, count) in skipped {
-            sheet.remarks.push(("note", format!("skipping {count} row{} {reason}", if count == 1 { "" } else { "s" })));
+            sheet
+                .remarks
+                .push(Remark::note(format!("skipping {count} row{} {reason}", if count == 1 { "" } else { "s" })));
         }
         placed
     }
@@ -160,8 +162,8 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     anyhow::ensure!(args.site.is_some() || names_sites, "{file} has no column site: pass --site");
     let is_of_undeclared = sheet.rows.iter().all(is_undeclared);
     let mut rows: Vec<PlacedRow> = args.place(&mut sheet).into_iter().map(with_destination).collect();
-    for (level, remark) in &sheet.remarks {
-        tell(level, remark);
+    for Remark { level, message } in &sheet.remarks {
+        tell(level, message);
     }
     if rows.is_empty() && sheet.faults.is_empty() {
         anyhow::ensure!(
@@ -182,18 +184,18 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     let mut faults = sheet.faults;
     // Plan again after dropping bad rows. A good row may need a MAC that a dropped row would have freed.
     while args.skip_bad_rows && !plan.faults.is_empty() {
-        let bad: BTreeSet<usize> = plan.faults.iter().map(|&(line, _)| line).collect();
+        let bad: BTreeSet<usize> = plan.faults.iter().map(|fault| fault.line).collect();
         rows.retain(|placed| !bad.contains(&placed.row.line));
         faults.append(&mut plan.faults);
         plan = ImportPlan::new(&rows, existing, &args.prefix, args.update);
     }
-    for (level, remark) in &plan.remarks {
-        tell(level, remark);
+    for Remark { level, message } in &plan.remarks {
+        tell(level, message);
     }
     faults.append(&mut plan.faults);
     faults.sort();
-    for (line, fault) in &faults {
-        tell(if args.skip_bad_rows { "warning" } else { "error" }, &format!("{file}: line {line}: {fault}"));
+    for Fault { line, message } in &faults {
+        tell(if args.skip_bad_rows { "warning" } else { "error" }, &format!("{file}: line {line}: {message}"));
     }
     anyhow::ensure!(
         faults.is_empty() || args.skip_bad_rows,

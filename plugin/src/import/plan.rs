@@ -104,7 +104,7 @@ impl<'a> ImportPlan<'a> {
                     plan.devices.push(wanted);
                     lines.push(placed.row.line);
                 }
-                Err(faults) => plan.faults.extend(faults.into_iter().map(|fault| (placed.row.line, fault))),
+                Err(faults) => plan.faults.extend(faults.into_iter().map(|fault| Fault::new(placed.row.line, fault))),
             }
         }
         plan.remarks = planner.remarks;
@@ -130,7 +130,9 @@ impl<'a> ImportPlan<'a> {
         holders.extend(kept.into_iter().map(|(wanted, line)| (key(&wanted.device), format!("line {line}"))));
         for (DesiredDevice { device, .. }, &line) in brought {
             match holders.get(&key(device)) {
-                Some(holder) => self.faults.push((line, format!("{holder} also has the MAC {}", device.spec.mac))),
+                Some(holder) => {
+                    self.faults.push(Fault::new(line, format!("{holder} also has the MAC {}", device.spec.mac)))
+                }
                 None => drop(holders.insert(key(device), format!("line {line}"))),
             }
         }
@@ -144,7 +146,7 @@ impl<'a> ImportPlan<'a> {
             let Some(ip) = device.spec.expected() else { continue };
             let first = *first.entry((Destination::of(device).site, ip)).or_insert(line);
             if first != line {
-                self.remarks.push(("warning", format!("lines {first} and {line} both have {ip}")));
+                self.remarks.push(Remark::warning(format!("lines {first} and {line} both have {ip}")));
             }
         }
     }
@@ -205,10 +207,9 @@ impl<'a> Planner<'a, '_> {
                 stored.spec.mac
             ));
         } else if is_renamed && self.is_update && !row.get(Field::DisplayName).is_empty() {
-            self.remarks.push((
-                "warning",
-                format!("line {line}: Device {name} keeps its name, and only its displayName can change"),
-            ));
+            self.remarks.push(Remark::warning(format!(
+                "line {line}: Device {name} keeps its name, and only its displayName can change"
+            )));
         } else if is_renamed && !self.is_update {
             faults.push(format!(
                 "{} is declared already, as Device {name}: to update that from this row, pass --update",

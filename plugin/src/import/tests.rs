@@ -31,7 +31,7 @@ fn import(bytes: impl AsRef<[u8]>, flags: &str, stored: &[Device]) -> Result<Vec
     if faults.is_empty() {
         Ok(plan.devices.into_iter().map(|wanted| wanted.device).collect())
     } else {
-        Err(faults.into_iter().map(|(line, fault)| format!("{line}: {fault}")).collect())
+        Err(faults.into_iter().map(|Fault { line, message }| format!("{line}: {message}")).collect())
     }
 }
 

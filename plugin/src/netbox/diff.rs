@@ -110,7 +110,7 @@ fn compare(lan: &Lan, asset: &Asset) -> Option<DriftItem> {
         return None;
     }
     Some(match (why_unobserved(lan, asset), holder) {
-        (Some(why_unobserved), _) => item(DriftKind::Unobserved, None, why_unobserved.to_owned()),
+        (Some(reason), _) => item(DriftKind::Unobserved, None, reason.to_owned()),
         (None, Some(other)) => item(DriftKind::Missing, None, format!("{} answers at its address", other.mac)),
         (None, None) => item(DriftKind::Missing, None, String::new()),
     })

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, str::FromStr};
 use arpscope_fleet::Field;
 use arpscope_notation::text::quoted;
 
-use super::{Remark, cell::plain, field::headings, source::Line};
+use super::{Remark, cell::plain, field::headings, source::RawRow};
 use crate::naming::{letters, slug};
 
 /// The prefixes of port names on switches and servers, such as `eth` in `eth0`.
@@ -83,8 +83,8 @@ pub(super) fn listed<'a>(headings: impl IntoIterator<Item = &'a String>) -> Stri
     headings.take(40).map(quoted).collect::<Vec<_>>().join(", ")
 }
 
-fn cells(data: &[Line], column: usize) -> impl Iterator<Item = &str> {
-    data.iter().filter_map(move |(_, cells)| cells.get(column)).map(|cell| plain(cell))
+fn cells(data: &[RawRow], column: usize) -> impl Iterator<Item = &str> {
+    data.iter().filter_map(move |row| row.cells.get(column)).map(|cell| plain(cell))
 }
 
 /// Whether a cell looks like an IP address. A mistyped address counts too, so that it is reported as a fault and its
@@ -107,7 +107,7 @@ impl Columns {
     /// Finds the columns in a header, and never guesses between two that fit equally well.
     pub(super) fn find(
         header: &[String],
-        data: &[Line],
+        data: &[RawRow],
         choices: &[Choice],
         remarks: &mut Vec<Remark>,
     ) -> anyhow::Result<Self> {
@@ -133,7 +133,7 @@ impl Columns {
                     let doubt =
                         format!("both {a} and {b} could be the column {field}: choose with --column {field}=HEADING");
                     anyhow::ensure!(![Field::Site, Field::Name, Field::Mac, Field::Address].contains(&field), doubt);
-                    remarks.push(("warning", doubt));
+                    remarks.push(Remark::warning(doubt));
                 }
                 [] => {}
                 _ => drop(columns.0.insert(field, found)),
@@ -147,8 +147,9 @@ impl Columns {
             with_addresses.first().filter(|_| !columns.0.contains_key(&Field::Address) && !is_chosen(Field::Address))
         {
             let heading = quoted(&header[unused]);
-            remarks
-                .push(("warning", format!("{heading} holds IP addresses: to import them, pass --column ip={heading}")));
+            remarks.push(Remark::warning(format!(
+                "{heading} holds IP addresses: to import them, pass --column ip={heading}"
+            )));
         }
         Ok(columns)
     }
@@ -159,7 +160,7 @@ impl Columns {
 
     /// Checks that the name column names devices. In a list of interfaces, `Name` is the port's name and another column
     /// has the device's.
-    fn check_names(&self, header: &[String], data: &[Line], remarks: &mut Vec<Remark>) -> anyhow::Result<()> {
+    fn check_names(&self, header: &[String], data: &[RawRow], remarks: &mut Vec<Remark>) -> anyhow::Result<()> {
         let Some(names) = self.first(Field::Name) else { return Ok(()) };
         let other = (0..header.len()).find(|&index| index != names && rank(Field::Name, &header[index]).is_some());
         match other {
@@ -173,10 +174,9 @@ impl Columns {
             }
             Some(other) if letters(&header[other]) == "device" => {
                 let [read, unread] = [names, other].map(|index| quoted(&header[index]));
-                remarks.push((
-                    "warning",
-                    format!("the names are taken from {read}: if those are ports, pass --column name={unread}"),
-                ));
+                remarks.push(Remark::warning(format!(
+                    "the names are taken from {read}: if those are ports, pass --column name={unread}"
+                )));
                 Ok(())
             }
             _ => Ok(()),
@@ -189,6 +189,6 @@ impl Columns {
             listed((0..header.len()).filter(|index| is_read(index) == wanted).map(|index| &header[index]))
         });
         let ignored = if others.is_empty() { others } else { format!(", and ignoring {others}") };
-        remarks.push(("note", format!("reading the columns {read}{ignored}")));
+        remarks.push(Remark::note(format!("reading the columns {read}{ignored}")));
     }
 }

@@ -16,7 +16,7 @@ use arpscope_notation::{Mac, text::quoted};
 pub(crate) use self::{columns::Choice, field::store};
 use self::{
     columns::{Columns, listed, missing_headings},
-    source::{Line, Table},
+    source::{RawRow, Table},
 };
 
 /// How far down the header may be, under titles and notes.
@@ -26,10 +26,36 @@ const MAX_LINES: usize = HEADER_WITHIN + MAX_ROWS;
 /// Columns beyond these are not read.
 const MAX_COLUMNS: usize = 256;
 
-/// A line number, and what is wrong with that line.
-pub(crate) type Fault = (usize, String);
-/// A level, `note` or `warning`, and its message.
-pub(crate) type Remark = (&'static str, String);
+/// A reason why a row can't be imported. Faults sort by their lines.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Fault {
+    /// The line of the file that the row starts on, from 1.
+    pub(crate) line: usize,
+    pub(crate) message: String,
+}
+
+impl Fault {
+    pub(crate) fn new(line: usize, message: String) -> Self {
+        Self { line, message }
+    }
+}
+
+/// A note or a warning for the user, which does not stop the import.
+#[derive(Debug)]
+pub(crate) struct Remark {
+    pub(crate) level: &'static str,
+    pub(crate) message: String,
+}
+
+impl Remark {
+    pub(crate) fn note(message: String) -> Self {
+        Self { level: "note", message }
+    }
+
+    pub(crate) fn warning(message: String) -> Self {
+        Self { level: "warning", message }
+    }
+}
 
 /// How to read a file whose headings don't say.
 #[derive(Default, clap::Args)]
@@ -73,11 +99,7 @@ fn choose(mut tables: Vec<Table>, options: &Options) -> anyhow::Result<(Table, u
         anyhow::ensure!(!tables.is_empty(), "it has no sheet {}, only: {names}", quoted(wanted));
     }
     let header = |table: &Table| {
-        table
-            .lines
-            .iter()
-            .take(HEADER_WITHIN)
-            .position(|(_, cells)| missing_headings(cells, &options.choices).is_empty())
+        table.lines.iter().take(HEADER_WITHIN).position(|row| missing_headings(&row.cells, &options.choices).is_empty())
     };
     let headed: Vec<(usize, usize)> =
         tables.iter().enumerate().filter_map(|(index, table)| Some((index, header(table)?))).collect();
@@ -87,7 +109,7 @@ fn choose(mut tables: Vec<Table>, options: &Options) -> anyhow::Result<(Table, u
         return Ok((tables.swap_remove(index), position));
     }
     // No header was found. For the error, pick the row with the most required headings, and then the most cells.
-    let rows = tables.iter().flat_map(|table| table.lines.iter().take(HEADER_WITHIN)).map(|(_, cells)| cells);
+    let rows = tables.iter().flat_map(|table| table.lines.iter().take(HEADER_WITHIN)).map(|row| &row.cells);
     let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.trim().is_empty()).count();
     let Some(likeliest) =
         rows.min_by_key(|cells| (missing_headings(cells, &options.choices).len(), std::cmp::Reverse(filled(cells))))
@@ -116,9 +138,9 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
     let (Table { delimiter, mut lines, numeric_columns, .. }, position) = choose(source::tables(bytes)?, options)?;
     let is_cut_short = lines.len() > MAX_LINES;
     let mut data = lines.split_off(position + 1);
-    let header = &lines[position].1;
+    let header = &lines[position].cells;
     // Sheets that were joined repeat their header.
-    data.retain(|(_, cells): &Line| cells != header);
+    data.retain(|row| row.cells != *header);
     anyhow::ensure!(data.len() <= MAX_ROWS && !is_cut_short, "it has more than the limit of {MAX_ROWS} rows");
 
     let mut sheet = Sheet::default();
@@ -126,28 +148,26 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
     for column in [Field::AssetTag, Field::Serial].into_iter().filter_map(|field| columns.first(field)) {
         if numeric_columns.contains(&column) {
             let heading = quoted(&header[column]);
-            sheet.remarks.push((
-                "warning",
-                format!("{heading} holds numbers, which are read without any zeros or letters that their format adds"),
-            ));
+            sheet.remarks.push(Remark::warning(format!(
+                "{heading} holds numbers, which are read without any zeros or letters that their format adds"
+            )));
         }
     }
     let is_overlong =
-        |(_, cells): &&Line| delimiter.is_some() && cells.iter().skip(header.len()).any(|cell| !cell.trim().is_empty());
-    for (line, _) in data.iter().filter(is_overlong).take(10) {
-        sheet.remarks.push((
-            "warning",
-            format!("line {line} has more cells than the header: if a text has a separator in it, put it in quotes"),
-        ));
+        |row: &&RawRow| delimiter.is_some() && row.cells.iter().skip(header.len()).any(|cell| !cell.trim().is_empty());
+    for RawRow { line, .. } in data.iter().filter(is_overlong).take(10) {
+        sheet.remarks.push(Remark::warning(format!(
+            "line {line} has more cells than the header: if a text has a separator in it, put it in quotes"
+        )));
     }
     // An export has no placeholders: an owner of `Unknown` there is a value that somebody stored.
     let is_export = columns.first(Field::Declared).is_some();
-    for (line, cells) in data {
+    for RawRow { line, cells } in data {
         if delimiter
             .zip(columns.first(Field::Mac))
             .is_some_and(|(delimiter, column)| has_swallowed_rows(&cells, delimiter, column))
         {
-            sheet.faults.push((line, "a quote that is not closed has swallowed the rows below".to_owned()));
+            sheet.faults.push(Fault::new(line, "a quote that is not closed has swallowed the rows below".to_owned()));
             continue;
         }
         let value = |field: Field, indices: &[usize]| {

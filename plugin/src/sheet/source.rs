@@ -7,8 +7,12 @@ use serde_json::{Map, Value};
 
 use super::{MAX_LINES, workbook};
 
-/// The line number that a row starts on, from 1, and the row's cells.
-pub(super) type Line = (usize, Vec<String>);
+/// One row of the file, as text.
+pub(super) struct RawRow {
+    /// The line of the file that the row starts on, from 1.
+    pub(super) line: usize,
+    pub(super) cells: Vec<String>,
+}
 
 /// One candidate reading of the file: a workbook's sheet, the text split at one delimiter, or JSON.
 #[derive(Default)]
@@ -17,7 +21,7 @@ pub(super) struct Table {
     pub(super) sheet: Option<String>,
     pub(super) delimiter: Option<char>,
     /// The rows that are not blank. There may be one more than [`MAX_LINES`], which shows that the file is too long.
-    pub(super) lines: Vec<Line>,
+    pub(super) lines: Vec<RawRow>,
     /// The columns in which a workbook has any numeric cell.
     pub(super) numeric_columns: BTreeSet<usize>,
 }
@@ -46,7 +50,7 @@ fn csv(text: &str, delimiter: u8) -> Table {
         let (line, byte) = record.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
         // The reader's position is from before the blank lines that it skipped.
         let blank = text.as_bytes()[byte..].iter().take_while(|&&byte| byte == b'\n').count();
-        (line + blank, record.iter().take(super::MAX_COLUMNS).map(String::from).collect())
+        RawRow { line: line + blank, cells: record.iter().take(super::MAX_COLUMNS).map(String::from).collect() }
     });
     Table { delimiter: Some(delimiter.into()), lines: lines.take(MAX_LINES + 1).collect(), ..Table::default() }
 }
@@ -70,6 +74,7 @@ fn json(text: &str) -> anyhow::Result<Table> {
     let header: Vec<String> = keys.into_iter().take(super::MAX_COLUMNS).map(String::from).collect();
     let rows =
         devices.iter().map(|device| header.iter().map(|key| device.get(key).map(cell).unwrap_or_default()).collect());
-    let lines = (0..).zip(std::iter::once(header.clone()).chain(rows)).take(MAX_LINES + 1).collect();
+    let numbered = std::iter::once(header.clone()).chain(rows).enumerate();
+    let lines = numbered.map(|(line, cells)| RawRow { line, cells }).take(MAX_LINES + 1).collect();
     Ok(Table { lines, ..Table::default() })
 }

@@ -55,7 +55,7 @@ fn a_column_is_never_guessed_at_or_dropped_without_a_word() {
     assert!(with_choices("Name,Hostname,MAC\nLAN 1 switch,a,00408c000050\n", &[]).is_ok());
     assert!(
         with_choices("name,mac,owner\na,00408c000050,Smith, J\n", &[]).unwrap().remarks[1]
-            .1
+            .message
             .starts_with("line 2 has more cells")
     );
     assert!(error("camera,00:40:8c:00:00:50\n", &[]).contains("no header row"));
@@ -65,8 +65,8 @@ fn a_column_is_never_guessed_at_or_dropped_without_a_word() {
     let sheet =
         with_choices("name,mac,address,Mgmt,Notes,Comments\na,00408c000050,1 High St,198.18.0.50,x,y\n", &[]).unwrap();
     assert!(
-        sheet.remarks[0].1.ends_with(r#"ignoring "address", "Mgmt""#)
-            && sheet.remarks[1].1.starts_with(r#""Mgmt" holds IP"#)
+        sheet.remarks[0].message.ends_with(r#"ignoring "address", "Mgmt""#)
+            && sheet.remarks[1].message.starts_with(r#""Mgmt" holds IP"#)
     );
     assert_eq!(values(&sheet, &[Field::Address, Field::Description]), ["|x\ny"]);
     assert_eq!(
@@ -89,7 +89,7 @@ fn a_workbook_is_read_as_it_shows() {
         values(&sheet, &[Field::Site, Field::Name, Field::Serial]),
         ["store-12|a|123456789012", "store-12|b|1.234E+17"]
     );
-    assert!(sheet.rows[1].line == 5 && sheet.remarks[1].1.starts_with("\"Serial\" holds numbers"));
+    assert!(sheet.rows[1].line == 5 && sheet.remarks[1].message.starts_with("\"Serial\" holds numbers"));
 
     workbook.add_worksheet().set_name("Spares").unwrap().write_row(0, 0, ["name", "mac"]).unwrap();
     let bytes = workbook.save_to_buffer().unwrap();

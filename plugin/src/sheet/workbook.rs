@@ -9,7 +9,10 @@ use anyhow::Context;
 use arpscope_notation::text::{self, MAX_FILE_BYTES};
 use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::{MAX_COLUMNS, MAX_LINES, source::Table};
+use super::{
+    MAX_COLUMNS, MAX_LINES,
+    source::{RawRow, Table},
+};
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
@@ -94,6 +97,6 @@ fn sheet(workbook: &mut Workbook<'_>, name: String, budget: &mut TextBudget) -> 
             budget.store(cells, column as usize, text.clone())?;
         }
     }
-    let lines = rows.into_iter().map(|(row, cells)| (row as usize + 1, cells)).collect();
+    let lines = rows.into_iter().map(|(row, cells)| RawRow { line: row as usize + 1, cells }).collect();
     Ok(Table { sheet: Some(name), delimiter: None, lines, numeric_columns })
 }

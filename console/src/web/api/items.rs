@@ -56,14 +56,14 @@ pub(super) struct Change {
     at: Timestamp,
     /// The Site.
     site: String,
-    /// What happened.
+    /// The kind of change.
     #[schemars(with = "Given<EventKind>")]
     kind: EventKind,
     /// The machine's address.
     ip: Option<IpAddr>,
     /// The machine.
     mac: Option<Mac>,
-    /// What the machine is called now.
+    /// The machine's current name.
     name: Option<String>,
     /// The address that the machine left.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -28,7 +28,7 @@ const OUTAGES_A_PAGE: usize = 25;
 /// A strip's width, in the units of its picture.
 const WIDTH: i64 = 1000;
 
-/// A stretch of one phase in a strip.
+/// A period of one availability in a strip.
 struct Bar {
     x: i64,
     width: i64,

@@ -88,7 +88,7 @@ impl WatchedSegment {
     }
 }
 
-/// What one observer has reported.
+/// The segments, bindings and machines that one observer has reported.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inventory {
     /// A node's name, or an Arpscan's as `namespace/name`.

@@ -16,7 +16,7 @@ use strum::Display;
 
 use crate::Field;
 
-/// What accounts for a machine.
+/// The reason for a machine to be on the LAN, as far as one is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -95,7 +95,7 @@ impl JsonSchema for Declared {
     }
 }
 
-/// What a machine is. History stores this form and the console's API serves it, so a new field needs a default.
+/// A machine's description. History stores this form and the console's API serves it, so a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Profile {
@@ -103,11 +103,11 @@ pub struct Profile {
     pub addresses: Vec<IpAddr>,
     /// Whether the machine answers.
     pub state: State,
-    /// What accounts for the machine.
+    /// The machine's role on the LAN.
     pub role: Role,
     /// The name of the node or pod that the machine is.
     pub known_as: Option<String>,
-    /// What the machine has said of itself.
+    /// The facts that the machine has announced about itself.
     #[serde(flatten, serialize_with = "Facts::serialize_with_nulls")]
     pub facts: Facts,
     /// Who the MAC's prefix is registered to.
@@ -165,7 +165,7 @@ pub struct HeldAddress {
 pub struct MachineView {
     /// The machine's MAC, or a Device's main one.
     pub mac: Mac,
-    /// What the machine is.
+    /// The machine's description.
     pub profile: Profile,
     /// The addresses that a report lists for the machine, in order.
     #[serde(skip)]
