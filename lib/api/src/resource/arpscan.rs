@@ -1,4 +1,4 @@
-//! Arpscan: a scanner of its own, for a network that the DaemonSet doesn't watch.
+//! Arpscan: an extra scanner, for a network that the DaemonSet's agents don't watch.
 
 use arpscope_notation::Target;
 use kube::CustomResource;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Labels, ModuleStatus, Phase, Report, ScanSettings, Written, is_default};
 
-/// What the scanner watches, and where it runs.
+/// The scanner's settings: what to scan, and where its pod runs.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "edge.arpscope.dev",
@@ -16,7 +16,7 @@ use super::{Labels, ModuleStatus, Phase, Report, ScanSettings, Written, is_defau
     namespaced,
     shortname = "arp",
     category = "arpscope",
-    doc = "A scanner of its own, run as a Deployment. With the label arpscope.dev/site, what it finds joins that Site's inventory.",
+    doc = "An extra scanner, which runs as a Deployment. If the Arpscan has the label arpscope.dev/site, the scanner's findings join that Site's inventory.",
     status = "ArpscanStatus",
     derive = "PartialEq",
     printcolumn(name = "Site", type_ = "string", json_path = ".metadata.labels.arpscope\\.dev/site"),
@@ -35,27 +35,28 @@ use super::{Labels, ModuleStatus, Phase, Report, ScanSettings, Written, is_defau
     "message": "hostNetwork and networks exclude each other",
 }]))]
 pub struct ArpscanSpec {
-    /// Scan settings. A change applies with no restart.
+    /// The scanner's scan settings. A change applies without a restart.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scan: ScanSettings,
-    /// The labels of the nodes that it may run on.
+    /// The scanner's pod runs only on a node that has all of these labels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub node_selector: Labels,
-    /// Scan the node's interfaces instead of the pod's.
+    /// If true, the scanner scans the node's interfaces instead of the pod's.
     #[serde(default)]
     pub host_network: bool,
-    /// Multus networks to attach, each as NAME or NAMESPACE/NAME, with @INTERFACE if wanted.
+    /// Multus networks to attach to the scanner's pod. Write each as NAME or NAMESPACE/NAME, optionally followed by
+    /// @INTERFACE.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(
         length(max = 16),
         inner(length(max = 200), regex(pattern = "^([a-z0-9-]+/)?[a-z0-9.-]+(@[A-Za-z0-9_.-]+)?$"))
     )]
     pub networks: Vec<String>,
-    /// The port that serves metrics and health.
+    /// The port on which the scanner serves metrics and health checks.
     #[serde(default = "default_port")]
     #[schemars(range(min = 1024, max = 65535))]
     pub port: u16,
-    /// Scale the scanner to zero.
+    /// If true, the scanner's Deployment is scaled to zero.
     #[serde(default)]
     pub suspend: bool,
 }
@@ -71,35 +72,40 @@ impl Default for ArpscanSpec {
     }
 }
 
-/// The controller writes phase, podNames, modules, assigned and the condition Available. The scanner writes the rest.
+/// The scanner's state and findings. The controller writes phase, podNames, modules, assigned and the condition
+/// Available. The scanner writes the other fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ArpscanStatus {
-    /// Pending, Running, Suspended or Failed.
+    /// The phase of the scanner's Deployment: Pending, Running, Suspended or Failed.
+    // `with` keeps this description. See the module comment in mod.rs.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Phase", default)]
     pub phase: Option<Phase>,
-    /// The scanner's pods.
+    /// The names of the scanner's pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pod_names: Vec<String>,
-    /// The Arpscan's modules in order, each with what it waits for.
+    /// The steps (modules) in which the controller sets up the scanner, in order, with what each one is waiting for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<ModuleStatus>,
-    /// What the scanner must obey besides its spec.
+    /// Restrictions from the controller, which the scanner obeys in addition to its spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assigned: Option<Assigned>,
-    /// The agent's part. None if it won't decode, so that it can't hide the rest of the object.
+    /// The fields that the scanner writes.
+    // None if they fail to decode, so that a bad report can't hide the rest of the object.
     #[serde(flatten)]
     pub report: Option<Report>,
 }
 
-/// What the controller tells a scanner.
+/// Restrictions that the controller passes to a scanner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Assigned {
-    /// The exclusions of the chart and of the Arpscan's Site.
+    /// Addresses that the scanner must not probe, because the chart or the Arpscan's Site excludes them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>")]
     pub exclude: Vec<Written<Target>>,
-    /// The Site that the label names, while it doesn't exist. The scanner only listens until it does.
+    /// The name in the arpscope.dev/site label, set while no such Site exists. Until the Site exists, the scanner only
+    /// listens.
     #[serde(rename = "awaitedSite", skip_serializing_if = "Option::is_none")]
     pub awaited_site: Option<String>,
 }

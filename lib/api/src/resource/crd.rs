@@ -7,7 +7,7 @@ use super::{Arpscan, CustomNodeConfig, Device, Site};
 
 /// Every CRD, with its plural name.
 pub fn crds() -> [(&'static str, Value); 4] {
-    // Names end up in labels and Services, with room left for a suffix.
+    // Object names are used in labels and Service names, so the limits leave room for a suffix.
     let label = |max: u32, first: &str, start: &str| {
         Some(json!([{
             "rule": format!("size(self.metadata.name) <= {max} && self.metadata.name.matches('^[{first}][-a-z0-9]*$')"),
@@ -32,11 +32,11 @@ fn crd<K: CustomResourceExt>(name_rule: Option<Value>) -> Value {
     crd
 }
 
-/// Drops what the API server would warn of or has no use for.
+/// Removes the parts of a schema that the API server would warn about or has no use for.
 fn tidy(schema: &mut Value) {
     match schema {
         Value::Object(fields) => {
-            // An absent field is never written as null.
+            // No field needs to be nullable, because an absent field is never written as null.
             fields.remove("nullable");
             if let Some(Value::Array(values)) = fields.get_mut("enum") {
                 values.retain(|value| !value.is_null());

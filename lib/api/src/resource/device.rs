@@ -1,4 +1,4 @@
-//! Device: something that should be on a site's LAN.
+//! Device: equipment that is expected on a site's LAN.
 
 use std::net::Ipv4Addr;
 
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Written, is_default};
 
-/// How to recognise the device, and what the register says of it. The label arpscope.dev/site names its Site.
+/// How to recognise the device, and your own records about it. The label arpscope.dev/site names the device's Site.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "edge.arpscope.dev",
@@ -20,7 +20,7 @@ use super::{Written, is_default};
     kind = "Device",
     namespaced,
     category = "arpscope",
-    doc = "Something that should be on a site's LAN.",
+    doc = "Equipment that you expect to find on a site's LAN.",
     status = "DeviceStatus",
     derive = "PartialEq",
     printcolumn(name = "Site", type_ = "string", json_path = ".metadata.labels.arpscope\\.dev/site"),
@@ -44,43 +44,48 @@ use super::{Written, is_default};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct DeviceSpec {
-    /// Its MAC: with colons, hyphens, Cisco's dots or no separator, in either case.
+    /// The device's MAC address. Write it with colons, hyphens, Cisco-style dots or no separator, in upper or lower
+    /// case.
     pub mac: Written<Mac>,
-    /// Other MACs that count as the device: a second NIC, a dock, or the repeater that answers for it.
+    /// Other MAC addresses that count as this device, such as a second NIC, a dock, or a repeater that answers for it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = DeviceSpec::MAX_OTHER_MACS))]
     pub other_macs: Vec<Written<Mac>>,
-    /// Required, the default, or Optional for one that is not missed when it is away.
+    /// Required (the default) if the device should always answer. Optional if it should not count as missing while it
+    /// is away.
     #[serde(default, skip_serializing_if = "is_default")]
     pub presence: Presence,
-    /// What people call it.
+    /// A name for the device, for people to read.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = DeviceSpec::MAX_TEXT))]
     pub display_name: String,
-    /// Notes on it.
+    /// Free-form notes about the device.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = DeviceSpec::MAX_DESCRIPTION))]
     pub description: String,
-    /// Who looks after it.
+    /// The person or team that looks after the device.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = DeviceSpec::MAX_TEXT))]
     pub owner: String,
-    /// Where it is.
+    /// The device's physical location.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = DeviceSpec::MAX_TEXT))]
     pub location: String,
-    /// The number on its asset label.
+    /// The number on the device's asset label.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = DeviceSpec::MAX_TEXT))]
     pub asset_tag: String,
-    /// Its serial number, as recorded. The one that it gives itself is in the status.
+    /// The device's serial number, according to your records. The serial number that the device itself reports is in
+    /// the status.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = DeviceSpec::MAX_TEXT))]
     pub serial: String,
-    /// The address that it should have. Any other sets the condition UnexpectedAddress.
+    /// The IP address that the device should have. If it answers at another address, the condition UnexpectedAddress
+    /// becomes True.
     #[serde(rename = "expectedIP", skip_serializing_if = "Option::is_none")]
     pub expected_ip: Option<Written<Ipv4Addr>>,
-    /// With ports, a headless Service of the Device's name follows its address.
+    /// The ports to publish. If any are listed, the controller keeps a headless Service with the Device's name, which
+    /// points to the device's current address.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     #[schemars(extend("x-kubernetes-validations" = [{
@@ -95,10 +100,10 @@ impl DeviceSpec {
     pub const MAX_OTHER_MACS: usize = 16;
     /// The most characters in `description`.
     pub const MAX_DESCRIPTION: usize = 2000;
-    /// The most characters in any other free text.
+    /// The most characters in any other free-text field.
     pub const MAX_TEXT: usize = 200;
 
-    /// One with nothing but a MAC.
+    /// A spec with only `mac` set.
     pub fn new(mac: Mac) -> Self {
         let (other_macs, presence, expected_ip, ports) = Default::default();
         let [display_name, description, owner, location, asset_tag, serial] = Default::default();
@@ -117,12 +122,12 @@ impl DeviceSpec {
         }
     }
 
-    /// Those of `other_macs` that parse.
+    /// The entries of `other_macs` that parse.
     pub fn others(&self) -> impl Iterator<Item = Mac> {
         self.other_macs.iter().filter_map(|mac| mac.parse().ok())
     }
 
-    /// Its main MAC, and then the others.
+    /// The device's main MAC, followed by its other MACs.
     pub fn macs(&self) -> impl Iterator<Item = Mac> {
         self.mac.parse().into_iter().chain(self.others())
     }
@@ -134,20 +139,20 @@ impl DeviceSpec {
 }
 
 impl Device {
-    /// Whether it should answer, and is known not to.
+    /// Whether the device is Required, and is known to be Offline.
     pub fn is_missing(&self) -> bool {
         self.spec.presence == Presence::Required
             && self.status.as_ref().is_some_and(|status| status.state == State::Offline)
     }
 }
 
-/// Whether a device is missed when it is away.
+/// Whether a device counts as missing while it is away.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Presence {
-    /// It should always answer.
+    /// The device should always answer.
     #[default]
     Required,
-    /// It is known, and may come and go.
+    /// The device is known, and may come and go.
     Optional,
 }
 
@@ -157,10 +162,10 @@ pub struct DevicePort {
     /// The port's name in the Service.
     #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
-    /// The port's number on the device.
+    /// The port number on the device.
     #[schemars(range(min = 1, max = 65535))]
     pub port: u16,
-    /// TCP, UDP or SCTP.
+    /// The port's protocol: TCP, UDP or SCTP.
     #[serde(default)]
     pub protocol: Protocol,
 }
@@ -178,38 +183,42 @@ pub enum Protocol {
     Sctp,
 }
 
-/// What the Site's merged inventory says of the device.
+/// The device's state, according to the merged inventory of its Site.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DeviceStatus {
-    /// Online, Offline, Conflict, or Unknown where no agent could have seen it.
+    /// The device's state: Online, Offline, Conflict or Unknown. Unknown means that no agent was in a position to see
+    /// the device.
     #[serde(default)]
     pub state: State,
-    /// The state that it had, while its address is passing between the Site's watchers.
+    /// The device's previous state. Set only while the device's address is being handed over from one node to another,
+    /// in a Site that sets spec.watchers.
+    // `with` keeps this description. See the module comment in mod.rs.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "State", default)]
     pub last_known_state: Option<State>,
-    /// Its address, or the last one that it had.
+    /// The device's current IP address, or the last one that it had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ip: Option<Ipv4Addr>,
-    /// Who its MAC's prefix is registered to.
+    /// The organisation that the prefix of the device's MAC address is registered to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vendor: Option<String>,
-    /// What the machine has said of itself.
+    /// The facts that the device has reported about itself.
     #[serde(flatten)]
     pub facts: Facts,
-    /// When it was last heard. It is set only while it doesn't answer.
+    /// When the device was last heard. Set only while the device does not answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<Timestamp>,
-    /// The nodes and scanners that hear it.
+    /// The nodes and Arpscan scanners that hear the device.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seen_by: Vec<String>,
-    /// The last change of state.
+    /// When the device's state last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
-    /// The generation of the spec that this status is about.
+    /// The metadata.generation of the Device that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// Ready, UnexpectedAddress, DuplicateMac and, with ports, ServiceReady.
+    /// The Device's conditions: Ready, UnexpectedAddress, DuplicateMac and, if spec.ports is set, ServiceReady.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

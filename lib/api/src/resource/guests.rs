@@ -1,4 +1,4 @@
-//! Which of a Site's machines are only passing through.
+//! The rules that say which of a Site's machines are guests.
 
 use arpscope_notation::Target;
 use schemars::JsonSchema;
@@ -6,19 +6,20 @@ use serde::{Deserialize, Serialize};
 
 use super::Written;
 
-/// A machine matches if it matches every field that is set.
+/// A rule that identifies guests. A machine matches the rule if it matches every field that is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("minProperties" = 1))]
 pub struct GuestRule {
-    /// Whether its MAC is locally administered, as a phone's random one is.
+    /// If true, matches machines whose MAC address is locally administered, such as a phone's random MAC. If false,
+    /// matches the other machines.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub local_mac: Option<bool>,
-    /// Its address is in one of these.
+    /// Matches machines whose IP address is in one of these addresses or ranges.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 16))]
     pub addresses: Vec<Written<Target>>,
-    /// Its type, such as Phone, in any case.
+    /// Matches machines of this type, such as Phone. Case is ignored.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 64))]
     pub kind: Option<String>,

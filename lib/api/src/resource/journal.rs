@@ -7,34 +7,35 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use super::Written;
 
-/// A map, so that a merge patch adds one entry without sending the others.
+/// Changes by sequence number. This is a map so that a merge patch can add one entry without sending the others.
 pub type Journal = BTreeMap<Sequence, Written<Event>>;
 
 /// How many of the latest entries a journal keeps.
 pub const JOURNAL_LENGTH: usize = 256;
-/// How many older ones it keeps besides. Each is the first after a lull, and so dates those that were dropped.
+/// How many older entries a journal also keeps. A landmark is the first entry after a lull, so it dates the entries
+/// that were dropped.
 pub const JOURNAL_LANDMARKS: usize = 16;
-/// So many seconds without an entry are a lull.
+/// The number of seconds without an entry that counts as a lull.
 pub const JOURNAL_LULL: i64 = 600;
 
-/// An entry's number. Each is one more than the last, so a reader can tell what it has missed.
+/// A journal entry's number. Numbers are consecutive, so a reader can tell how many entries it has missed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sequence(u64);
 
 impl Sequence {
-    /// The number that follows.
+    /// The next number.
     #[must_use]
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }
 
-    /// How many numbers lie between an earlier one and this.
+    /// How many numbers lie between `earlier` and this one.
     pub fn skipped_after(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.next().0)
     }
 }
 
-/// With leading zeros, because `kubectl describe` sorts keys as text.
+/// Pads the number with zeros, because `kubectl describe` sorts keys as text.
 impl fmt::Display for Sequence {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{:06}", self.0)

@@ -1,4 +1,10 @@
-//! The resources of `edge.arpscope.dev/v1alpha1`. Doc comments here become the CRDs' field descriptions.
+//! The resources of `edge.arpscope.dev/v1alpha1`.
+//!
+//! The doc comments on these types and their fields become the CRDs' descriptions, so write them for users. Put notes
+//! for programmers in `//` comments.
+//!
+//! For a field of type `Option<SomeEnum>`, kube's `OptionalEnum` transform replaces the field's description with the
+//! enum's. Such a field keeps its own with `#[schemars(with = "SomeEnum", default)]`, where `default` keeps it optional.
 
 // Clippy takes two printer columns of one type for a repeated attribute.
 #![allow(clippy::duplicated_attributes)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{MAX_INTERFACES, MAX_LISTED, Report, ScanSettings, Written, is_default};
 
-/// The node's settings. The controller writes every field but override.
+/// The node's settings. The controller writes every field except override, which is for users.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "edge.arpscope.dev",
@@ -19,7 +19,7 @@ use super::{MAX_INTERFACES, MAX_LISTED, Report, ScanSettings, Written, is_defaul
     shortname = "cnc",
     shortname = "lan",
     category = "arpscope",
-    doc = "One node's view of its LAN. It is named after its Node, and owned by it.",
+    doc = "One node's scan settings, and what its agent sees on the LAN. A CustomNodeConfig has the same name as its Node, which owns it.",
     status = "NodeConfigStatus",
     derive = "PartialEq",
     printcolumn(name = "Site", type_ = "string", json_path = ".spec.site"),
@@ -40,48 +40,52 @@ use super::{MAX_INTERFACES, MAX_LISTED, Report, ScanSettings, Written, is_defaul
 )]
 #[serde(rename_all = "camelCase")]
 pub struct NodeConfigSpec {
-    /// The Site that the node belongs to.
+    /// The name of the Site that the node belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
-    /// The Site's settings, as far as their rollout has come.
+    /// The Site's scan settings for this node. During a rollout, these can differ from the Site's spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scan: Option<ScanSettings>,
-    /// A digest of scan, which the agent acknowledges in status.appliedHash.
+    /// A hash of spec.scan. The agent copies it to status.appliedHash to acknowledge those settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub hash: Option<String>,
-    /// This node's part of the Site's lanRate. With a share of 0 it only listens.
+    /// This node's share of the Site's lanRate, in frames per second. With a share of 0, the node only listens.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 1_000_000))]
     pub rate_share: Option<u32>,
-    /// By interface, the addresses that other nodes watch under the Site's watchers, so that this one need not.
+    /// The addresses that this node need not watch because other nodes do, by interface. Used when the Site sets
+    /// spec.watchers.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, Vec<String>>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_INTERFACES))]
     pub left_to_peers: BTreeMap<String, Vec<Written<Target>>>,
-    /// The MACs of the Site's Devices, which are asked for before guests. It is set once the node has reported RateTooLow.
+    /// The MAC addresses of the Site's Devices, which the agent probes before guests. Set once the node has reported
+    /// the condition RateTooLow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = MAX_LISTED))]
     pub declared_macs: Vec<Written<Mac>>,
-    /// Settings for this node alone, above the Site's. Only users change this, and it outlives its Node by a day.
+    /// Scan settings for this node only, which take precedence over the Site's. Only users change this field. If the
+    /// Node is deleted, the override is kept for a day.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub overrides: Option<ScanSettings>,
 }
 
 impl NodeConfigSpec {
-    /// The override over the Site's settings.
+    /// The Site's settings with the override applied on top.
     pub fn layers(&self) -> ScanSettings {
         let none = ScanSettings::default();
         self.overrides.as_ref().unwrap_or(&none).over(self.scan.as_ref().unwrap_or(&none))
     }
 }
 
-/// The controller writes liveness, and the node's agent all the rest.
+/// The node's state and inventory. The controller writes liveness, and the node's agent writes the other fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeConfigStatus {
-    /// Whether the rest of this status is current.
+    /// Whether the node's agent is reporting, and therefore whether the rest of this status is current.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub liveness: Option<Liveness>,
-    /// The agent's part. None if it won't decode, so that it can't hide the rest of the object.
+    /// The fields that the agent writes.
+    // None if they fail to decode, so that a bad report can't hide the rest of the object.
     #[serde(flatten)]
     pub report: Option<Report>,
 }
@@ -90,15 +94,19 @@ pub struct NodeConfigStatus {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Liveness {
-    /// Reporting, AgentDown, or Unreachable where the Node itself is.
+    /// Reporting if the agent's report is current, AgentDown if the Node is reachable but has no report or no ready
+    /// agent, or Unreachable if the Node itself is unreachable.
     pub state: LivenessState,
-    /// When the state last changed.
+    /// When the liveness state last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
-    /// For an unreachable node, whether its peers still get ARP replies from it: True, False or Unknown.
+    /// Whether other nodes still get ARP replies from this node: True, False or Unknown. Set only while the node is
+    /// Unreachable.
+    // `with` keeps this description. See the module comment in mod.rs.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "OnLan", default)]
     pub on_lan: Option<OnLan>,
-    /// The chart's agent.nodeSelector leaves the node out, so having no agent is no fault.
+    /// True if the chart's agent.nodeSelector does not select this node, so the node is not expected to have an agent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub left_out: bool,
 }
@@ -117,10 +125,10 @@ pub enum LivenessState {
 /// Whether an unreachable node still answers ARP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum OnLan {
-    /// Its peers still hear it.
+    /// Other nodes still hear the node.
     True,
-    /// Its peers list it as Offline.
+    /// Other nodes list the node as Offline.
     False,
-    /// It is too early, or no peer can tell.
+    /// Too little time has passed, or no other node can tell.
     Unknown,
 }

@@ -21,52 +21,56 @@ pub const MAX_INTERFACES: usize = 64;
 /// The most ranges in each list of a shared segment's coverage.
 pub const MAX_SHARE_RANGES: usize = 512;
 
-/// The agent's fields of a status.
+/// The fields of a status that an agent writes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
-    /// Who wrote this report.
+    /// The agent that wrote this report.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<AgentInfo>,
-    /// The spec.hash of the Site's settings that are in force.
+    /// The spec.hash of the Site's settings that the agent is running with.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub applied_hash: Option<String>,
-    /// The generation of the spec that the agent last read.
+    /// The metadata.generation of the spec that the agent last read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// The last generation whose settings have run for a whole sweep, or a minute of one.
+    /// The latest generation whose settings have run for a whole sweep, or for one minute of a sweep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub swept_generation: Option<i64>,
-    /// The last sweep that the arpscope.dev/rescan annotation asked for.
+    /// The last sweep that was requested with the arpscope.dev/rescan annotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescan: Option<Rescan>,
-    /// Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow, SettingsSuspect, StoppedWatching and Behind.
+    /// The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow,
+    /// SettingsSuspect, StoppedWatching and Behind.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub conditions: Vec<Condition>,
-    /// While RolledBack is True, the settings in force and the rejected ones, for the node's next agent to carry on with.
+    /// The settings in force and the settings that were rejected. Set while the condition RolledBack is True, so that
+    /// the node's next agent continues the rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_object")]
     pub rollback: Option<Fallback>,
-    /// Addresses by state. The counts are exact even when the list is truncated.
+    /// The number of addresses in each state. The counts are exact even when the list of devices is truncated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
-    /// The last 20 changes, oldest first. They outlast Events, which expire in an hour.
+    /// The last 20 changes, oldest first. They remain here after the matching Events expire, which takes an hour.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub recent_changes: Vec<String>,
-    /// The last 256 changes by number, and a few older ones, for the console to record. Each is a time, a reason and its fields.
+    /// The last 256 changes and a few older ones, by sequence number, for the console to record. An entry holds a time,
+    /// a reason and the details of the change.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = JOURNAL_LENGTH + JOURNAL_LANDMARKS))]
     pub journal: Journal,
-    /// What is watched, by interface: eth0, or eth0.10 for its VLAN 10.
+    /// What the agent watches and has found, by interface. A key is an interface name such as eth0, or eth0.10 for VLAN
+    /// 10 on eth0.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = MAX_INTERFACES))]
     pub interfaces: BTreeMap<String, InterfaceReport>,
 }
 
-/// For a field that only agents read. Its settings are checked by whoever uses them.
+/// A schema that accepts any object, for a field that only agents read. An agent checks the settings in it before use.
 fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic"})
 }
@@ -77,30 +81,30 @@ pub struct AgentInfo {
     /// The agent's version.
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: String,
-    /// Whether it runs in a pod, whose readiness then says if this report is current.
+    /// True if the agent runs in a pod. The pod's readiness then shows whether this report is current.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pod: bool,
 }
 
-/// A sweep that was asked for.
+/// A sweep that was requested with the arpscope.dev/rescan annotation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rescan {
-    /// The annotation's value.
+    /// The value of the annotation that requested the sweep.
     pub token: String,
-    /// Whether that sweep is over.
+    /// True once the requested sweep has finished.
     pub done: bool,
 }
 
 /// Counts of addresses, by state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
-    /// Addresses that one machine answers for.
+    /// The number of addresses that exactly one machine answers for.
     #[serde(default)]
     pub online: u32,
-    /// Addresses whose holders have stopped answering.
+    /// The number of addresses whose machines have stopped answering.
     #[serde(default)]
     pub offline: u32,
-    /// Addresses that several machines claim.
+    /// The number of addresses that several machines claim.
     #[serde(default)]
     pub conflicts: u32,
 }
@@ -117,13 +121,13 @@ impl Summary {
     }
 }
 
-/// What is watched and found on one segment.
+/// What the agent watches and has found on one interface or VLAN.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InterfaceReport {
-    /// The interface's own MAC.
+    /// The interface's own MAC address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mac: Option<Mac>,
-    /// The VLAN, whether arpscope or the kernel adds the tag, or 0 for untagged frames.
+    /// The VLAN ID, or 0 for untagged frames. Set whether arpscope or the kernel adds the tag.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 4094))]
     pub vlan: Option<u16>,
@@ -131,85 +135,93 @@ pub struct InterfaceReport {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 64))]
     pub subnets: Vec<Ipv4Net>,
-    /// The node's own switch port, by LLDP or CDP.
+    /// The switch port that this interface is connected to, learnt from LLDP or CDP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uplink: Option<Uplink>,
-    /// What is really watched.
+    /// Which addresses the agent actually watches on this interface, and how well.
     #[serde(default, skip_serializing_if = "is_default")]
     pub coverage: Coverage,
-    /// Each address's current or last holder.
+    /// The machine that has each IP address, or last had it, by address.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    // Atomic, or managedFields would grow with it.
+    // The map is atomic, because otherwise managedFields would grow with every address.
     #[schemars(with = "BTreeMap<String, AddressReport>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
     pub devices: BTreeMap<Ipv4Addr, AddressReport>,
-    /// What is known of each MAC. It lists only those that have an identity, are absent, or are strays.
+    /// What is known about each machine, by MAC address. Lists only machines that have an identity, are absent, or are
+    /// strays.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, Machine>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
     pub machines: BTreeMap<Mac, Machine>,
 }
 
 impl InterfaceReport {
-    /// Its VLAN. The first release's agents state it only in the `key` that this is listed under.
+    /// The interface's VLAN. Agents of the first release state it only in `key`, the name that this report is listed
+    /// under.
     pub fn vlan(&self, key: &str) -> Option<Vlan> {
         Vlan::new(self.vlan.or_else(|| key.rsplit_once('.')?.1.parse().ok())?)
     }
 }
 
-/// What is really watched on a segment, and how well.
+/// Which addresses the agent actually watches on one interface or VLAN, and how well.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Coverage {
-    /// Up, Down, or Silent: up, but no probe gets through.
+    /// The state of the link: Up, Down or Silent. Silent means that the link is up, but no probe gets through.
     pub link: LinkState,
-    /// Passive if nothing is probed here, whatever the reason.
+    /// Active if the agent sends probes on this interface. Passive if it sends none, for whatever reason.
     pub mode: Mode,
-    /// The frames a second in force on this interface's port.
+    /// The rate limit in force on this interface's switch port, in frames per second.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rate: u32,
-    /// The addresses that are watched.
+    /// The addresses that the agent watches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = MAX_SHARE_RANGES))]
     pub targets: Vec<Written<Target>>,
-    /// Set where targets is this node's share under its Site's watchers: all that it would watch alone.
+    /// All the addresses that this node would watch on its own. Set only when the Site's spec.watchers has reduced
+    /// targets to this node's share.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 64))]
     pub shared_from: Vec<Written<Target>>,
-    /// The targets that are only listened for. Beyond 64 ranges, or 512 in a share, the last one covers all the rest.
+    /// The targets that the agent listens for but never probes. The list holds up to 64 ranges, or 512 when targets is
+    /// a share. If there are more, the last range covers all the rest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = MAX_SHARE_RANGES))]
     pub exclusions: Vec<Written<Target>>,
-    /// Whether every target has been asked for.
+    /// True once every target has been probed.
     pub first_sweep_done: bool,
-    /// The targets that have yet to be asked for, where others have been. Silence there says nothing.
+    /// The targets that have not been probed yet, when other targets have been. Silence from these addresses does not
+    /// mean that they are unused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = MAX_SHARE_RANGES))]
     pub pending: Vec<Written<Target>>,
-    /// How long a sweep really takes. It is rewritten when it doubles or halves, or the rate or the targets change.
+    /// How long a sweep actually takes, in seconds. Updated only when the time doubles or halves, or when the rate or
+    /// the targets change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep_seconds: Option<u32>,
-    /// The loss that the last sweep measured. It is rewritten only when it changes by twenty points.
+    /// The packet loss that the last sweep measured, as a percentage. Updated only when it changes by 20 percentage
+    /// points.
     #[serde(default, skip_serializing_if = "is_default")]
     pub loss_percent: u32,
-    /// Whether the last sweep lost too much to be sure of having found everything.
+    /// True if the last sweep lost so many packets that it may have missed devices.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lossy: bool,
-    /// The longest that a device is listed Online after it was last heard: offlineAfter plus refreshInterval, as the rate stretches it.
+    /// The longest time, in seconds, that a device stays Online after it was last heard. This is offlineAfter plus
+    /// refreshInterval, or longer if the rate slows the probes down.
     #[serde(default, skip_serializing_if = "is_default")]
     pub offline_within_seconds: u32,
-    /// Whether some devices are Unknown because the rate left no time to ask for them within offlineWithinSeconds.
+    /// True if some devices are Unknown because the rate is too low to probe them within offlineWithinSeconds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rate_too_low: bool,
-    /// Whether machines are asked what they are, as identify: Ask has it.
+    /// True if the agent asks machines for their identity, as the setting identify: Ask requests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub asks_identity: bool,
 }
 
 impl Coverage {
-    /// All that the node would watch alone.
+    /// All the addresses that the node would watch on its own.
     pub fn whole(&self) -> AddressSet {
         addresses(if self.shared_from.is_empty() { &self.targets } else { &self.shared_from })
     }
-    /// The targets that are asked for.
+    /// The targets that the agent probes.
     pub fn probed(&self) -> AddressSet {
         match self.mode {
             Mode::Active => addresses(&self.targets).without(&addresses(&self.exclusions)),
@@ -217,7 +229,7 @@ impl Coverage {
         }
     }
 
-    /// The targets that a finished sweep has asked for.
+    /// The targets that a finished sweep has probed.
     pub fn asked(&self) -> AddressSet {
         if self.first_sweep_done || !self.pending.is_empty() {
             self.probed().without(&addresses(&self.pending))
@@ -227,15 +239,15 @@ impl Coverage {
     }
 }
 
-/// One address, and the MACs that hold it or did.
+/// One IP address, and the MAC addresses that have it or had it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AddressReport {
-    /// The MAC that answers for the address, or last did.
+    /// The MAC address that answers for this IP address, or last answered for it.
     pub mac: Mac,
-    /// That MAC's binding.
+    /// The binding of `mac` to the address.
     #[serde(flatten)]
     pub holder: BindingReport,
-    /// Other MACs that are bound to this address: rivals, or earlier holders.
+    /// Other MAC addresses that are bound to this IP address: machines that also claim it, or had it earlier.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, BindingReport>", extend("maxProperties" = 16))]
     pub others: BTreeMap<Mac, BindingReport>,
@@ -248,18 +260,19 @@ impl AddressReport {
     }
 }
 
-/// One MAC's binding to an address.
+/// The binding of one MAC address to an IP address.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BindingReport {
-    /// Who the MAC's prefix is registered to.
+    /// The organisation that the MAC address's prefix is registered to.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 100))]
     pub vendor: Option<String>,
-    /// Online, Offline, Conflict, or Unknown where it is silent and can't be asked.
+    /// The binding's state: Online, Offline, Conflict or Unknown. Unknown means that the machine is silent and the
+    /// agent cannot probe it.
     pub state: State,
-    /// The last change of state, not the last reply.
+    /// When the state last changed. This is not the time of the last reply.
     pub since: Timestamp,
-    /// Any of self, conflict, proxy, virtual, local and multihomed.
+    /// Flags that describe the binding: any of self, conflict, proxy, virtual, local and multihomed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 8))]
     pub flags: Vec<Flag>,

@@ -1,7 +1,7 @@
 //! Scan settings: one block, layered from the agent's flags, the Site and the node's override.
 //!
-//! A new setting is one more entry in `scan_settings!`. That gives it its field in the CRDs, its flag, its layering
-//! and its place in the safety policy, where any change of it counts as risky.
+//! To add a setting, add an entry to `scan_settings!`. The entry gives the setting its field in the CRDs, its flag, its
+//! layering and its place in the safety policy, where any change to it counts as risky.
 
 use std::{convert::Infallible, net::Ipv4Addr, time::Duration};
 
@@ -12,16 +12,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Written, is_default};
 
-/// Switches with Dynamic ARP Inspection shut a port at 15 frames a second.
+/// The default rate, in frames a second. Switches with Dynamic ARP Inspection shut a port at 15.
 pub const DEFAULT_RATE: u32 = 10;
 /// The ceiling on every rate, unless `--max-rate` sets another.
 pub const DEFAULT_MAX_RATE: u32 = 1000;
 /// The most entries in one layer's `exclude`.
 pub const MAX_EXCLUSIONS: usize = 1024;
-/// Below this an interval measures the network's jitter, not its devices.
+/// The shortest interval allowed. A shorter one would measure the network's jitter, not its devices.
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The API server's check of [`MIN_INTERVAL`]. CEL's durations have no days, and a day is long enough unless it is zero.
+/// The CEL rule with which the API server checks [`MIN_INTERVAL`]. CEL's durations have no unit for days, so a value
+/// with days passes unless it is zero.
 fn long_enough(field: &str) -> serde_json::Value {
     let value = format!("self.{field}");
     let rule = format!(
@@ -78,41 +79,43 @@ macro_rules! scan_settings {
 const INTERVALS: [&str; 4] = ["sweepInterval", "refreshInterval", "offlineAfter", "forgetAfter"];
 
 scan_settings! {
-    /// The interfaces to watch. Default: eth0, else the default route's.
+    /// The interfaces to watch. Default: eth0, or else the interface of the default route.
     #[schemars(length(max = 16))]
     #[arg(short = 'I', long = "interface", value_name = "NAME", value_parser = interface_flag)]
     #[arg(help = "An interface or a glob to watch [default: eth0, else the default route's]")]
     interfaces: Vec<InterfaceSettings> => Vec<ResolvedInterface> = interfaces;
 
-    /// Addresses that are never probed. Unlike other fields, this adds up over all layers.
+    /// Addresses that are never probed. Unlike other settings, the exclusions of all layers apply together.
     #[schemars(length(max = MAX_EXCLUSIONS))]
     #[arg(long, value_name = "TARGET", value_delimiter = ',', help = "Never probe this")]
     exclude: Vec<Written<Target>> => AddressSet = exclusions;
 
-    /// Passive only listens. Default: Active.
+    /// Active sends probes and listens. Passive only listens. Default: Active.
+    #[schemars(with = "Mode")]
     #[arg(long, value_parser = mode_flag, help = "Active, or Passive to only listen [default: Active]")]
     mode: Option<Mode> => Mode = or_default;
 
-    /// Off reads only ARP. Listen also reads what machines announce. Ask also asks each, at most daily. Default: Listen.
+    /// How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen.
+    #[schemars(with = "Identify")]
     #[arg(long, value_name = "HOW", value_parser = identify_flag)]
     #[arg(help = "Off, Listen to what machines announce, or also Ask each what it is [default: Listen]")]
     identify: Option<Identify> => Identify = or_default;
 
-    /// Frames a second on each switch port, over all that the agent sends there. Default: 10.
+    /// The most frames per second that the agent sends on each switch port, counting all kinds of frame. Default: 10.
     #[schemars(range(min = 1, max = 1_000_000))]
     #[arg(long, value_name = "PPS", help = "Frames a second on each switch port [default: 10]")]
     rate: Option<u32> => u32 = rate;
 
-    /// How often every target is asked for by broadcast. Default: 5m.
+    /// How often the agent probes every target by broadcast. Default: 5m.
     #[arg(long, value_name = "DURATION", help = "How often every target is asked for [default: 5m]")]
     sweep_interval: Option<Written<Span>> => Duration = interval("sweepInterval", Duration::from_mins(5));
 
-    /// How long a known device may be silent before it is asked for by unicast. Default: 30s.
+    /// How long a known device may be silent before the agent probes it by unicast. Default: 30s.
     #[arg(long, value_name = "DURATION")]
     #[arg(help = "How long a known device may be silent before it is asked for [default: 30s]")]
     refresh_interval: Option<Written<Span>> => Duration = interval("refreshInterval", Duration::from_secs(30));
 
-    /// How long a device must leave probes unanswered, at least three of them, to be Offline. Default: 2m.
+    /// How long a device must leave probes unanswered to become Offline. It must also miss at least three probes. Default: 2m.
     #[arg(long, value_name = "DURATION")]
     #[arg(help = "How long a device must leave probes unanswered to be Offline [default: 2m]")]
     offline_after: Option<Written<Span>> => Duration = interval("offlineAfter", Duration::from_mins(2));
@@ -145,44 +148,45 @@ impl Layer for Vec<Written<Target>> {
     }
 }
 
-/// One interface, or one VLAN on it.
+/// One interface to watch, or one VLAN on an interface.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InterfaceSettings {
-    /// A name, or a glob with * and ?. A glob never matches CNI, container or enslaved links.
+    /// An interface name, or a glob with * and ?. A glob never matches CNI, container or enslaved interfaces.
     #[schemars(length(min = 1, max = 32), regex(pattern = r"^[^\s/:]+$"))]
     pub name: String,
-    /// Tag probes with this VLAN, and listen only to it.
+    /// A VLAN ID. The agent tags its probes with this VLAN, and listens only to this VLAN.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 4094))]
     pub vlan: Option<u16>,
-    /// The address to ask from. Default: the interface's own in each target's subnet.
+    /// The source IP address of probes. Default: the interface's own address in each target's subnet.
     #[serde(rename = "sourceIP", skip_serializing_if = "Option::is_none")]
     pub source_ip: Option<Written<Ipv4Addr>>,
-    /// The addresses to watch. Default: the interface's subnets, of which public ones are only listened to.
+    /// The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
+    /// subnets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub targets: Vec<Written<Target>>,
 }
 
-/// Whether probes are sent.
+/// Whether the agent sends probes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Mode {
-    /// It asks and listens.
+    /// The agent sends probes and listens.
     #[default]
     Active,
-    /// It only listens.
+    /// The agent only listens.
     Passive,
 }
 
-/// How machines' identities are learnt. Each does all that those before it do.
+/// How the agent identifies machines. A level includes everything that the levels before it do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Identify {
-    /// It reads only ARP.
+    /// The agent reads only ARP.
     Off,
-    /// It also reads what machines announce.
+    /// The agent also reads what machines announce.
     #[default]
     Listen,
-    /// It also asks each machine.
+    /// The agent also queries each machine.
     Ask,
 }
 
@@ -197,18 +201,18 @@ pub struct SettingsError {
 /// [`InterfaceSettings`] with every value parsed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ResolvedInterface {
-    /// A name, or a glob.
+    /// An interface name, or a glob.
     pub name: String,
     /// The VLAN to tag probes with.
     pub vlan: Option<u16>,
-    /// The address to ask from, if it is not the interface's own.
+    /// The source address of probes, if it is not the interface's own.
     pub source_ip: Option<Ipv4Addr>,
     /// The addresses to watch, if they are not the interface's subnets.
     pub targets: Option<AddressSet>,
 }
 
 impl ResolvedInterface {
-    /// Whether its name can stand for several interfaces.
+    /// Whether `name` is a glob, which can match several interfaces.
     pub fn is_glob(&self) -> bool {
         self.name.contains(['*', '?'])
     }
@@ -286,7 +290,8 @@ fn mode_flag(text: &str) -> Result<Mode, &'static str> {
 }
 
 impl ScanSettings {
-    /// Reads settings from a flag. No schema has checked them, and a misspelt `exclude` must not go unnoticed.
+    /// Parses settings from a flag's JSON. No schema has checked it, so unknown fields are refused: a misspelt
+    /// `exclude` must not go unnoticed.
     pub fn from_json(json: &str) -> Result<Self, String> {
         let mut unknown = None;
         let mut note = |path: serde_ignored::Path<'_>| unknown = Some(format!("there is no setting named {path}"));
@@ -296,7 +301,7 @@ impl ScanSettings {
         unknown.map_or(Ok(settings), Err)
     }
 
-    /// The addresses that it excludes. An entry that won't parse takes no other with it.
+    /// The excluded addresses. An entry that fails to parse is skipped, and the other entries still apply.
     pub fn excluded(&self) -> AddressSet {
         AddressSet::all(self.exclude.iter().filter_map(|target| target.parse().ok()))
     }

@@ -15,14 +15,14 @@ use serde_json::json;
 
 use super::{GuestRule, ScanSettings, Written, is_default};
 
-/// Which nodes share the LAN, and how they watch it.
+/// The Site's settings: which nodes share the LAN, and how they watch it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "edge.arpscope.dev",
     version = "v1alpha1",
     kind = "Site",
     category = "arpscope",
-    doc = "The nodes that share a LAN. Two Sites may use the same addresses.",
+    doc = "A group of nodes that share a LAN. Different Sites may use the same IP addresses.",
     status = "SiteStatus",
     derive = "PartialEq",
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
@@ -46,43 +46,45 @@ use super::{GuestRule, ScanSettings, Written, is_default};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SiteSpec {
-    /// Selects the Site's nodes by label. An empty selector matches all, and none at all matches none.
+    /// Selects the Site's nodes by label. An empty selector matches every node. If the selector is left out, no node
+    /// matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "label_selector", default)]
     pub node_selector: Option<LabelSelector>,
-    /// A node that several Sites select belongs to the one with the highest priority.
+    /// If several Sites select a node, the node belongs to the Site with the highest priority.
     #[serde(default)]
     pub priority: i32,
-    /// Scan settings for the Site's nodes, above the chart's.
+    /// Scan settings for the Site's nodes. They take precedence over the chart's settings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scan: ScanSettings,
-    /// A ceiling, in frames a second, for all the Site's nodes together.
+    /// The most frames per second that all the Site's nodes may send together.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000))]
     pub lan_rate: Option<u32>,
-    /// How many of the Site's nodes watch each address. Unset, every node watches everything.
+    /// How many of the Site's nodes watch each address. If unset, every node watches every address.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1000))]
     pub watchers: Option<u32>,
-    /// Machines that match any of these count as guests, and not as unknown.
+    /// Rules that identify guests. A machine that matches any rule counts as a guest instead of as unknown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub guests: Vec<GuestRule>,
-    /// How a change of scan or lanRate reaches the nodes.
+    /// How a change to scan or lanRate is rolled out to the nodes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: RolloutSpec,
-    /// Whether deleting the Site deletes its Devices: Delete or Retain.
+    /// What happens to the Site's Devices when the Site is deleted: Delete deletes them, and Retain keeps them.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
-    /// An idle pod on one of the Site's nodes, to exec into and scan from.
+    /// An optional idle pod on one of the Site's nodes. Use kubectl exec to run scans from it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub client: ClientSpec,
-    /// A Job that declares everything online as a Device, once.
+    /// An optional Job that runs once, and creates a Device for every machine that is online.
     #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: BaselineSpec,
 }
 
-/// A selector that can't be read matches no node, so one typo would take the Site's exclusions off them all.
+/// A label selector's schema, with extra checks. An invalid selector matches no node, so without the checks one typo
+/// would remove the Site's exclusions from all its nodes.
 fn label_selector(generator: &mut SchemaGenerator) -> Schema {
     let mut schema = LabelSelector::json_schema(generator);
     if let Some(expressions) = schema.pointer_mut("/properties/matchExpressions") {
@@ -97,35 +99,35 @@ fn label_selector(generator: &mut SchemaGenerator) -> Schema {
     schema
 }
 
-/// How a change reaches the nodes.
+/// How a change of settings is rolled out to the nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RolloutSpec {
-    /// How many nodes get a change first: a count, or a percentage such as "25%". Default: 1.
+    /// How many nodes (the canaries) get a change first: a count, or a percentage such as "25%". Default: 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = [{
         "rule": "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",
         "message": "must be a count from 1 up, or a percentage from 1% to 100%",
     }]))]
     pub canary: Option<IntOrString>,
-    /// How long the canaries must stay Ready before the rest follow. Default: 2m.
+    /// How long the canaries must stay Ready before the other nodes get the change. Default: 2m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soak: Option<Written<Span>>,
-    /// Holds a rollout where it is. Pausing and resuming also retries a halted one.
+    /// If true, the rollout stops where it is. To retry a halted rollout, pause it and then resume it.
     #[serde(default)]
     pub paused: bool,
 }
 
-/// What becomes of a deleted Site's Devices.
+/// What happens to a Site's Devices when the Site is deleted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
-    /// They go with it.
+    /// The Devices are deleted with the Site.
     #[default]
     Delete,
-    /// They stay.
+    /// The Devices are kept.
     Retain,
 }
 
-/// A Site's idle pod.
+/// The settings of a Site's idle client pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!(oldSelf.enabled && self.enabled && has(oldSelf.image)) || (has(self.image) && self.image == oldSelf.image)",
@@ -133,99 +135,103 @@ pub enum DeletionPolicy {
     "message": "cannot be changed while the client is enabled: disable it first",
 }]))]
 pub struct ClientSpec {
-    /// Whether the client runs.
+    /// If true, the controller runs the client pod.
     #[serde(default)]
     pub enabled: bool,
-    /// One of the images that the chart allows. Default: arpscope's.
+    /// The client's image, which must be one that the chart allows. Default: the arpscope image.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 512), regex(pattern = r"^\S+$"))]
     pub image: Option<String>,
-    /// Secrets to mount read-only, from among those that the chart allows.
+    /// Secrets to mount read-only in the client pod. The chart must allow each of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["mountPath"]))]
     pub secrets: Vec<SecretMount>,
 }
 
-/// A Secret, and where the client finds it.
+/// A Secret to mount in the client pod.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretMount {
-    /// A Secret in the controller's namespace.
+    /// The name of a Secret in the controller's namespace.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-    /// The absolute path to mount it at.
+    /// The absolute path at which the Secret is mounted.
     #[schemars(length(max = 256), regex(pattern = "^/[^:]+$"))]
     pub mount_path: String,
 }
 
-/// A Site's baseline Job.
+/// The settings of a Site's baseline Job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BaselineSpec {
-    /// Whether the Job runs. After one success it never runs again.
+    /// If true, the controller runs the Job. Once the Job has succeeded, it never runs again.
     #[serde(default)]
     pub enabled: bool,
 }
 
-/// What the controller makes of the Site's nodes and their reports.
+/// The Site's state, which the controller works out from the Site's nodes and their reports.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SiteStatus {
-    /// The generation of the spec that this status is about.
+    /// The metadata.generation of the Site that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// Ready, SiteUnreachable, AddressConflict, RolloutHalted, MembershipTie and, while it holds, RateWithheld.
+    /// The Site's conditions: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld is
+    /// also listed while it is True.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// Counts of the Site's nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodeCounts>,
-    /// The first 256 addresses of nodes that have never reported their MACs, so that they are known as nodes.
+    /// Node names by IP address, for nodes that have never reported their MAC addresses, so that they are still
+    /// recognised as nodes. Lists the first 256 addresses.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>")]
     pub node_addresses: BTreeMap<Ipv4Addr, String>,
-    /// Counts over the merged inventory, in which a device that several nodes see counts once.
+    /// Counts from the Site's merged inventory. A device that several nodes see counts once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<SiteSummary>,
     /// The first 20 addresses that several machines claim.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conflicts: Vec<AddressConflict>,
-    /// Where a change of settings stands.
+    /// The progress of the latest change of settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
-    /// With a lanRate, each node's part of it, and what a node that can't be told of a change may still be using.
+    /// The share of lanRate that each node has, by node. Also records the old share that a node may still be using
+    /// because it cannot be told of a change. Set only if the Site has a lanRate.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub rate_shares: BTreeMap<String, RateShare>,
-    /// The Site's modules in order, each with what it waits for.
+    /// The steps (modules) in which the controller sets up the Site, in order, with what each one is waiting for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<ModuleStatus>,
-    /// The namespaces in which the Site's Devices and StatefulSets are honoured.
+    /// The namespaces in which the controller looks for the Site's Devices and StatefulSets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
-    /// The client's Deployment.
+    /// The state of the client's Deployment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<WorkloadState>,
-    /// The baseline Job.
+    /// The state of the baseline Job.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub post_install: Option<WorkloadState>,
-    /// StatefulSet pods with an address on the LAN, and what ARP says of each. Beyond 256, Silent and WrongMac come first.
+    /// StatefulSet pods that have an address on the LAN, and whether each answers ARP as it should. Lists up to 256
+    /// pods. If there are more, Silent and WrongMac pods are listed first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workloads: Vec<PodOnLan>,
-    /// How many Silent and WrongMac verdicts did not fit in workloads.
+    /// The number of Silent and WrongMac verdicts that did not fit in the workloads list.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unlisted_workload_faults: u32,
 }
 
-/// One node's part of lanRate.
+/// One node's share of the Site's lanRate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RateShare {
-    /// The most that the node is given in its spec.rateShare.
+    /// The highest spec.rateShare that the node's CustomNodeConfig may be given, in frames per second.
     #[serde(default)]
     pub granted: u32,
-    /// A larger share that the node is not known to have given up.
+    /// An earlier, larger share that the node may still be using, because it is not known to have given it up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held: Option<HeldRate>,
-    /// Its peers can tell that it has left the LAN, so what it holds is not set aside.
+    /// True if other nodes can tell that this node has left the LAN. Its held share is then no longer reserved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub off_lan: bool,
 }
@@ -233,48 +239,49 @@ pub struct RateShare {
 /// A share that a node may still be using.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HeldRate {
-    /// Frames a second.
+    /// The share, in frames per second.
     pub rate: u32,
-    /// When its share was lowered, or it left the Site.
+    /// When the node's share was lowered, or the node left the Site.
     pub since: Timestamp,
 }
 
 /// Counts of a Site's nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeCounts {
-    /// Nodes that belong to the Site.
+    /// The number of nodes that belong to the Site.
     pub total: u32,
-    /// Those whose report is current.
+    /// The number of nodes whose report is current.
     pub reporting: u32,
-    /// Those whose agent has acknowledged the Site's latest settings.
+    /// The number of nodes whose agent has acknowledged the Site's latest settings.
     pub updated: u32,
 }
 
-/// Counts over a Site's merged inventory.
+/// Counts from a Site's merged inventory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SiteSummary {
-    /// Machines that answer, and are in no conflict.
+    /// The number of machines that answer and are not in an address conflict.
     #[serde(default)]
     pub online: u32,
-    /// Machines and declared Devices that were asked for, and don't answer.
+    /// The number of machines and declared Devices that were probed and do not answer.
     #[serde(default)]
     pub offline: u32,
-    /// Addresses that several machines claim.
+    /// The number of addresses that several machines claim.
     #[serde(default)]
     pub conflicts: u32,
-    /// The Site's own nodes among the machines that answer.
+    /// The number of answering machines that are the Site's own nodes.
     #[serde(default)]
     pub nodes: u32,
-    /// Declared Devices that are Offline, and not Optional.
+    /// The number of declared Devices that are Offline and are not Optional.
     #[serde(default)]
     pub missing: u32,
-    /// Machines that answer and are no node, pod, declared Device or guest.
+    /// The number of answering machines that are not a node, a pod, a declared Device or a guest.
     #[serde(default)]
     pub unknown: u32,
-    /// Machines that answer, are not declared, and match one of spec.guests.
+    /// The number of answering machines that are not declared and match a rule in spec.guests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub guests: u32,
-    /// Machines that are heard only from outside the targets, or ask for DHCP in vain.
+    /// The number of machines that are heard only from addresses outside the targets, or that send DHCP requests
+    /// without success.
     #[serde(default, skip_serializing_if = "is_default")]
     pub strays: u32,
 }
@@ -283,32 +290,32 @@ pub struct SiteSummary {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AddressConflict {
-    /// The address.
+    /// The IP address that is in conflict.
     pub ip: Ipv4Addr,
-    /// The MACs that claim it.
+    /// The MAC addresses that claim the IP address.
     pub macs: Vec<Mac>,
-    /// The nodes and scanners that hear any of them.
+    /// The nodes and Arpscan scanners that hear any of these MAC addresses.
     pub seen_by: Vec<String>,
 }
 
-/// Where a change of settings stands.
+/// The progress of a change of settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rollout {
-    /// Complete, Progressing, Soaking, Paused or Halted.
+    /// The rollout's phase: Complete, Progressing, Soaking, Paused or Halted.
     pub phase: RolloutPhase,
-    /// What it waits for, or why it halted.
+    /// What the rollout is waiting for, or why it halted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
-    /// The last good settings, which every node but the canaries has.
+    /// The last good settings. Every node except the canaries has these.
     pub stable: Revision,
-    /// The settings that the canaries try.
+    /// The new settings that the canaries are trying.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub candidate: Option<Revision>,
-    /// The nodes that have the candidate. None is ever replaced.
+    /// The nodes that have the candidate settings. A canary is never replaced by another node.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub canaries: Vec<String>,
-    /// When the last canary had swept with the candidate.
+    /// When the soak began, which is when the last canary finished a sweep with the candidate settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soaking_since: Option<Timestamp>,
 }
@@ -319,11 +326,11 @@ pub enum RolloutPhase {
     /// Every node is given the settings.
     #[default]
     Complete,
-    /// The canaries have yet to try them.
+    /// The canaries have not yet tried the new settings.
     Progressing,
     /// The canaries must stay Ready for a while.
     Soaking,
-    /// Each node keeps what it has.
+    /// Every node keeps the settings that it has.
     Paused,
     /// A canary failed.
     Halted,
@@ -333,24 +340,24 @@ pub enum RolloutPhase {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
-    /// A digest of scan.
+    /// A hash of this revision's scan settings.
     pub hash: String,
-    /// The Site's spec.scan at the time.
+    /// The Site's spec.scan in this revision.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scan: ScanSettings,
-    /// The Site's spec.lanRate at the time.
+    /// The Site's spec.lanRate in this revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lan_rate: Option<u32>,
 }
 
-/// Where one module stands.
+/// The state of one module, which is a step in setting up a Site or an Arpscan.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ModuleStatus {
-    /// The module.
+    /// The module's name.
     pub name: String,
-    /// Ready, Waiting, Failed or Disabled.
+    /// The module's state: Ready, Waiting, Failed or Disabled.
     pub state: ModuleState,
-    /// What it waits for, or what went wrong.
+    /// What the module is waiting for, or what went wrong.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }
@@ -358,24 +365,24 @@ pub struct ModuleStatus {
 /// The state of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ModuleState {
-    /// Its objects are as they should be.
+    /// The module's objects are as they should be.
     Ready,
-    /// It will be Ready with no help.
+    /// The module will become Ready by itself.
     Waiting,
-    /// It needs help.
+    /// The module will not become Ready until someone fixes the cause.
     Failed,
-    /// The spec does not ask for it.
+    /// The spec does not enable the module.
     Disabled,
 }
 
-/// Where a Deployment or a Job stands.
+/// The state of a Deployment or a Job.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct WorkloadState {
-    /// The object's name, in the controller's namespace.
+    /// The name of the Deployment or Job, which is in the controller's namespace.
     pub name: String,
-    /// Pending, Running, Succeeded or Failed.
+    /// The workload's state: Pending, Running, Succeeded or Failed.
     pub state: Phase,
-    /// The result, or the cause of a delay or a failure.
+    /// The workload's result, or the cause of a delay or a failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }
@@ -383,15 +390,15 @@ pub struct WorkloadState {
 /// The phase of a workload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
-    /// Its pod is not yet running.
+    /// The workload's pod is not yet running.
     Pending,
-    /// Its pod runs as specified.
+    /// The workload's pod runs as specified.
     Running,
-    /// It is scaled to zero.
+    /// The workload is scaled to zero.
     Suspended,
-    /// Its Job is complete.
+    /// The Job is complete.
     Succeeded,
-    /// It will not run with no help.
+    /// The workload will not run until someone fixes the cause.
     Failed,
 }
 
@@ -403,23 +410,24 @@ pub struct PodOnLan {
     pub namespace: String,
     /// The pod's name.
     pub pod: String,
-    /// The StatefulSet that it belongs to.
+    /// The StatefulSet that the pod belongs to.
     pub stateful_set: String,
-    /// The node that it runs on.
+    /// The node that the pod runs on.
     pub node: String,
-    /// Its address on the LAN.
+    /// The pod's IP address on the LAN.
     pub ip: Ipv4Addr,
-    /// The MAC that should answer for that address.
+    /// The MAC address that should answer for the pod's IP address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mac: Option<Mac>,
-    /// Confirmed, Silent, WrongMac, or Unobserved where no node is placed to tell.
+    /// Confirmed if the pod's MAC address answers, Silent if nothing answers, WrongMac if another machine answers, or
+    /// Unobserved if no node is in a position to tell.
     pub verdict: Verdict,
-    /// The evidence for a verdict other than Confirmed.
+    /// The evidence for the verdict, unless the verdict is Confirmed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }
 
-/// What ARP says of a pod's address.
+/// Whether a pod's address answers ARP as it should.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Verdict {
     /// The pod's MAC answers.

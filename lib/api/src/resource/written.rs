@@ -9,8 +9,8 @@ use serde_json::json;
 
 /// Text that should parse as a `T`, kept exactly as it was typed.
 ///
-/// A CRD can't check everything. Parsing on use lets one bad value become a condition that names
-/// it, where parsing on decode would hide the whole object.
+/// A CRD can't check everything. Because the text is parsed when it is used, one bad value becomes a condition that
+/// names it. If it were parsed during decoding, a bad value would hide the whole object.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Written<T> {
@@ -20,7 +20,7 @@ pub struct Written<T> {
 }
 
 impl<T: FromStr> Written<T> {
-    /// The value, or why the text is not one.
+    /// Parses the text.
     pub fn parse(&self) -> Result<T, T::Err> {
         self.text.parse()
     }
@@ -52,17 +52,18 @@ impl<T> fmt::Debug for Written<T> {
     }
 }
 
-/// Every address in a list of ranges that a program wrote. An entry that is no range adds none.
+/// All the addresses in a list of ranges that a program wrote. An entry that fails to parse is skipped.
 pub fn addresses(ranges: &[Written<Target>]) -> AddressSet {
     AddressSet::all(ranges.iter().filter_map(|range| range.parse().ok()))
 }
 
-/// The list that [`addresses`] reads.
+/// Writes a set of addresses as the list of ranges that [`addresses`] reads.
 pub fn ranges(addresses: &AddressSet) -> Vec<Written<Target>> {
     addresses.targets().map(Written::from).collect()
 }
 
-// A new rule may use only what the release before the API server's had, so 1.30 knows no `isIP`.
+// These patterns stand in for CEL's `isIP`. A new rule may use only functions that the API server's previous release
+// had, so `isIP` is not available on Kubernetes 1.30.
 macro_rules! octet {
     () => {
         "(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])"
