@@ -1,4 +1,4 @@
-//! Keeping an object that the controller makes for a user's resource as it is rendered.
+//! Keeps the child objects of a user's resource in the state that the controller rendered.
 
 use arpscope_api::{Handle, ObjectKey, Write, digest};
 use kube::api::ObjectMeta;
@@ -11,33 +11,35 @@ use crate::{
     kind::{Kind, MANAGED_BY},
     plan::Plan,
 };
-/// A digest of the object as it was rendered. It shows a field that is no longer wanted.
+/// An annotation with a digest of the rendered object. The digest changes when a field is no longer rendered, which
+/// comparing the rendered fields would miss.
 const RENDERED: &str = "arpscope.dev/rendered";
-/// A Deployment's UID, and the generation at which its spec was made exactly as rendered.
+/// An annotation with a Deployment's UID, and the generation at which its spec was last made exactly as rendered.
 const CHECKED: &str = "arpscope.dev/checked";
-/// What `kubectl rollout restart` puts on a pod template. It asks for new pods, not for other ones.
+/// The annotation that `kubectl rollout restart` puts on a pod template. It only restarts the pods, so it is not undone
+/// as an edit.
 const RESTARTED: &str = "kubectl.kubernetes.io/restartedAt";
 
-/// An object as the controller wants it.
+/// The desired state of a child object.
 #[derive(Clone, Debug)]
 pub(crate) struct Rendered {
     kind: Kind,
     key: ObjectKey,
-    /// Everything but its type, name and owner.
+    /// The whole object except its type, name and owner.
     body: Value,
-    /// Made once, and never updated.
+    /// Whether the object is created once, and never updated.
     once: bool,
 }
 
-/// Where a rendered object stands.
+/// How a live object compares with the rendered one.
 #[derive(Debug, PartialEq)]
 pub(crate) enum ChildState {
     Settled,
-    /// It is being made, put right or deleted. The text says which object.
+    /// The object is being created, corrected or deleted. The message names it.
     Changing(String),
-    /// Someone else's object has its name. The text says so.
+    /// Someone else's object has the same name. The message says so.
     Foreign(String),
-    /// The API server won't have it. The text says why.
+    /// The API server refused the write. The message says why.
     Refused(String),
 }
 
@@ -61,7 +63,7 @@ impl Rendered {
         manifest
     }
 
-    /// Plans whatever makes the object as rendered, unless it is someone else's.
+    /// Plans the writes that make the live object match the rendered one, unless the live object is someone else's.
     pub(crate) fn ensure(&self, owner: &Handle, cache: &Cache, plan: &mut Plan) -> ChildState {
         let (manifest, name) = (self.manifest(owner), format!("{:?} {}", self.kind, self.key));
         let child = (self.kind, self.key.clone());
@@ -94,7 +96,8 @@ impl Rendered {
         }
     }
 
-    /// What makes one of the owner's objects as rendered. One that was an earlier namesake's is adopted.
+    /// The writes that make a live object match the rendered one. An object that belonged to an earlier owner of the
+    /// same name is adopted.
     fn corrections(&self, live: &Child, manifest: Value, owner: &Handle) -> Vec<Write> {
         if self.once {
             let is_ours = live.owner_uid() == owner.uid.as_deref();
@@ -108,7 +111,8 @@ impl Rendered {
         if covers(&live.object, &manifest) {
             return Vec::new();
         }
-        // An apply can't take out a port that someone else put in, and is refused while two have one name.
+        // Ports are patched first. An apply can't remove a port that someone else added, and is refused while two ports
+        // have the same name.
         let ports = |object: &Value| json!({"spec": {"ports": object["spec"]["ports"]}});
         let ports_differ = !covers(&ports(&live.object), &ports(&manifest));
         let patch = Write::patch_json(&live.handle, &ports(&live.object), &ports(&manifest)).filter(|_| ports_differ);
@@ -124,10 +128,11 @@ impl Rendered {
     }
 }
 
-/// Once a Deployment's generation has moved, the merge patch that makes its spec exactly as rendered.
+/// The merge patch that makes a Deployment's spec exactly as rendered, if its generation has changed since the last
+/// check.
 ///
-/// An apply would leave a container or a variable that someone added. And no comparison can tell those
-/// from what the server's defaults and admission add, which come back after this patch.
+/// An apply would leave in place a container or a variable that someone added. A comparison can't tell such edits from
+/// what the server's defaults and admission add. Those additions come back after this patch.
 fn undo_edits(live: &Child, manifest: &Value) -> Option<Write> {
     let (metadata, mut spec) = (&live.object["metadata"], manifest["spec"].clone());
     let (uid, generation) = (live.handle.uid.as_deref()?, live.generation?);
@@ -143,8 +148,8 @@ fn undo_edits(live: &Child, manifest: &Value) -> Option<Write> {
     Write::patch_json(&live.handle, &json!({"spec": live.object["spec"]}), &new)
 }
 
-/// Whether a live object has every rendered field. The server adds defaults and drops zero values,
-/// so the two are never equal.
+/// Whether a live object has every rendered field. Equality would never hold, because the server adds defaults and
+/// drops zero values.
 fn covers(live: &Value, wanted: &Value) -> bool {
     let is_zero =
         |value: &Value| [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(value);

@@ -1,8 +1,8 @@
-//! What the chart decides for the whole fleet.
+//! The controller's flags, which the chart sets for the whole fleet.
 
 use arpscope_api::{DEFAULT_MAX_RATE, Labels, ScanSettings, safety::Baseline};
 
-/// The field manager, the source of Events, the Lease, and the `managed-by` label's value.
+/// The name of the field manager, the Event source and the Lease, and the value of the `managed-by` label.
 pub(crate) const NAME: &str = arpscope_api::CONTROLLER_LEASE;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -77,12 +77,13 @@ impl Config {
         self
     }
 
-    /// What lies under each Site's settings.
+    /// The lowest layer of settings, below each Site's.
     pub(crate) fn baseline(&self) -> Baseline {
         Baseline::new(self.scan.clone(), self.max_rate)
     }
 
-    /// The part of a Site's settings that makes a node send less than the chart's would, if there is any.
+    /// The part of a Site's settings that makes a node send less than the chart's settings would. None if there is no
+    /// such part.
     pub(crate) fn protections(&self, scan: &ScanSettings) -> Option<ScanSettings> {
         let none = ScanSettings::default();
         Some(self.baseline().tighten(&none, scan)).filter(|protections| *protections != none)

@@ -1,4 +1,4 @@
-//! The settings that each node should have now. What is safe is for `arpscope_api::safety` to say.
+//! Works out the settings that each node should have now. `arpscope_api::safety` decides what is safe.
 
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ fn revision(scan: ScanSettings, lan_rate: Option<u32>) -> Revision {
     Revision { hash: digest(&scan), scan, lan_rate }
 }
 
-/// For a node whose Site's settings are not known. They may have been meant to exclude something fragile.
+/// The settings for a node whose Site's settings are not known. The node only listens, because the unknown settings may
+/// exclude fragile equipment.
 fn listen_only() -> Revision {
     revision(ScanSettings { mode: Some(Mode::Passive), ..ScanSettings::default() }, None)
 }
@@ -30,7 +31,7 @@ pub(crate) fn soak(site: &Site) -> Result<Duration, String> {
     soak.map(|soak| soak.map_or(DEFAULT_SOAK, Duration::from)).map_err(|error| format!("rollout.soak: {error}"))
 }
 
-/// The settings that a Site's spec asks for, or what is wrong with it that the CRD could not catch.
+/// The settings that a Site's spec asks for, or an error in the spec that the CRD's validation could not catch.
 pub(crate) fn requested(site: &Site, config: &Config) -> Result<Revision, String> {
     let selector = site.spec.node_selector.clone().map(Selector::try_from);
     selector.transpose().map_err(|error| format!("nodeSelector: {error}"))?;
@@ -54,11 +55,12 @@ pub(crate) fn overrides<'a>(cache: &'a Cache, node: &str) -> Option<&'a ScanSett
 
 /// The settings that one of a Site's nodes should have.
 ///
-/// A risky change reaches a node only as the Site's stored status says, never by a decision that has yet to be written.
+/// A risky change reaches a node only once the Site's stored status says so. A decision that has not been written yet
+/// never counts.
 pub(crate) fn revision_for(cache: &Cache, site: &Site, node: &str) -> Revision {
     let (config, requested) = (&cache.config, requested(site, &cache.config));
     let Some(rollout) = rollout(site) else {
-        // A share of zero silences a node whose override makes it Active.
+        // An override can make the node Active despite the Passive mode. A share of zero keeps that node silent too.
         let is_woken = overrides(cache, node).is_some_and(|overrides| overrides.mode == Some(Mode::Active));
         return requested.unwrap_or_else(|_| Revision { lan_rate: is_woken.then_some(0), ..listen_only() });
     };
@@ -76,20 +78,20 @@ pub(crate) fn revision_for(cache: &Cache, site: &Site, node: &str) -> Revision {
     tightened(&given, &site.spec.scan, site.spec.lan_rate, config)
 }
 
-/// New exclusions and lower rates never wait for a rollout.
+/// `given`, with the new exclusions and lower rates applied. These never wait for a rollout.
 fn tightened(given: &Revision, newer: &ScanSettings, lan_rate: Option<u32>, config: &Config) -> Revision {
     let mut scan = config.baseline().tighten(&given.scan, newer);
     scan.exclude.truncate(MAX_EXCLUSIONS);
     revision(scan, given.lan_rate.into_iter().chain(lan_rate).min())
 }
 
-/// A node's equal part of a `lanRate`.
+/// A node's equal share of a `lanRate`.
 pub(crate) fn entitled_share(cache: &Cache, site: &str, node: &str, lan_rate: u32) -> u32 {
     let index = cache.members(site).take_while(|&member| member != node).count();
     equal_share(lan_rate, cache.members(site).count(), index)
 }
 
-/// Whether the node's agent has read the spec that is stored.
+/// Whether the node's agent has read the currently stored spec.
 pub(crate) fn has_acknowledged(cache: &Cache, node: &str) -> bool {
     let (config, reported) = (cache.node_config(node), cache.reported(node));
     config.zip(reported).is_some_and(|(config, reported)| reported.observed_generation == config.metadata.generation)
@@ -100,7 +102,8 @@ pub(crate) fn reported_rate(cache: &Cache, node: &str) -> Option<u32> {
     Some(cache.reported(node)?.inventory.segments.iter().fold(0, |sum, segment| sum.saturating_add(segment.rate)))
 }
 
-/// What a node may be sending before its Site's `status.rateShares` lists it. Giving it that much adds nothing.
+/// The rate at which a node may already be sending before its Site's `status.rateShares` lists it. Granting the node
+/// that much adds no traffic.
 pub(crate) fn unrecorded_share(cache: &Cache, site: &str, node: &str) -> u32 {
     let spec = cache.node_config(node).map(|config| &config.spec);
     let given = spec.filter(|spec| spec.site.as_deref() == Some(site)).and_then(|spec| spec.rate_share);
@@ -110,7 +113,7 @@ pub(crate) fn unrecorded_share(cache: &Cache, site: &str, node: &str) -> u32 {
     }
 }
 
-/// A node's part of a `lanRate`, as far as the Site's status has granted it.
+/// A node's share of a `lanRate`, capped at what the Site's status has granted it.
 pub(crate) fn share(cache: &Cache, site: &Site, node: &str, lan_rate: u32) -> u32 {
     let name = site.name_any();
     let recorded = site.status.as_ref().and_then(|status| status.rate_shares.get(node));
@@ -118,9 +121,9 @@ pub(crate) fn share(cache: &Cache, site: &Site, node: &str, lan_rate: u32) -> u3
     entitled_share(cache, &name, node, lan_rate).min(granted)
 }
 
-/// The spec that a node should have, given the one that it has. `override` is never touched.
+/// The spec that a node should have, given its current spec. `override` is never changed.
 pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> NodeConfigSpec {
-    // With its spec unreadable, there is no telling whether a Site still selects the node.
+    // If the Site's spec is unreadable, the controller can't tell whether the Site still selects the node.
     let is_in_doubt = current.site.as_ref().and_then(|site| cache.held_site(site)).is_some_and(|damage| damage.in_spec);
     if is_in_doubt || cache.placement(node).is_some_and(|placement| placement.is_tie()) {
         return current.clone();
@@ -147,7 +150,8 @@ pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> 
     }
 }
 
-/// While a Site can't be read in full, its nodes keep what they have and newcomers listen. Only what protects gets through.
+/// A node's settings and share while its Site can't be decoded in full. Existing nodes keep what they have, and new
+/// nodes only listen. Only changes that protect the LAN are applied.
 fn while_held(cache: &Cache, site: &Site, node: &str, current: &NodeConfigSpec) -> (Revision, Option<u32>) {
     let name = site.name_any();
     let (given, share) = match &current.scan {
@@ -159,7 +163,8 @@ fn while_held(cache: &Cache, site: &Site, node: &str, current: &NodeConfigSpec) 
     (tightened(&given, &site.spec.scan, None, &cache.config), share.into_iter().chain(entitled).min())
 }
 
-/// For a Node that has registered again without the labels that put it in a Site.
+/// The protective settings of a node's former Site, for a Node that has registered again without the labels that put it
+/// in that Site.
 fn former_sites_protections(cache: &Cache, node: &str) -> Option<ScanSettings> {
     let recorded = || Some(cache.retained(node)?.former_site.as_ref()?.name.as_str());
     let site = cache.fleet.site(cache.unrecorded_former_site(node).or_else(recorded)?)?;

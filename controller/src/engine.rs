@@ -1,4 +1,4 @@
-//! The loop that joins watches, the queue and the API server.
+//! The main loop, which connects the watches, the work queue and the API server.
 
 use std::{
     collections::HashMap,
@@ -34,9 +34,9 @@ use crate::{
     watch_sync::WatchSync,
 };
 
-/// Plans made before the watches and the Lease get to run.
+/// The most keys that are planned before the watches and the Lease get a turn to run.
 const PLANS_A_TICK: usize = 200;
-/// How long a key waits for the watch to show its own writes.
+/// How long a reconcile waits for the watches to deliver its own writes.
 const ECHO_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Engine {
@@ -46,7 +46,7 @@ pub(crate) struct Engine {
     term: Term,
     /// The newest resource version that each watch has delivered.
     versions: watch::Sender<HashMap<Source, u64>>,
-    /// What [`WatchSync::are_synced`] last said.
+    /// The last result of [`WatchSync::are_synced`].
     synced: AtomicBool,
     metrics: Metrics,
 }
@@ -65,7 +65,8 @@ impl Engine {
         self.synced.load(Ordering::Relaxed) && self.term.is_current()
     }
 
-    /// A replica that isn't leading keeps its caches warm, and its queue for when it is.
+    /// Runs the loop for ever. A replica that isn't the leader keeps its cache warm, and keeps its queue for when it
+    /// leads.
     pub(crate) async fn run(&self) {
         let feeds = feeds(&self.kube, &self.cache().config);
         let sources = || feeds.iter().map(|(source, _)| source.clone());
@@ -141,7 +142,7 @@ impl Engine {
         self.metrics.count_reconcile(key.kind(), succeeded, began.elapsed());
         let wait =
             plan.again_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
-        // Times come from nodes' statuses, so a far one is cut short rather than trusted.
+        // The time can come from a node's status, which is not trusted, so the wait is capped.
         let again_at = wait.map(|wait: Duration| Instant::now() + wait.min(Duration::from_hours(1)));
         queue.finish(key, succeeded, again_at, Instant::now());
     }
@@ -154,7 +155,8 @@ impl Engine {
                 succeeded = false;
             }
         }
-        // Planning again from a cache that lacks these writes would repeat them, and their Events.
+        // Wait for the watches to deliver these writes. Planning again from a cache without them would repeat the
+        // writes and their Events.
         let arrived = |versions: &HashMap<Source, u64>| {
             echoes.iter().all(|(source, version)| versions.get(source).is_none_or(|newest| newest >= version))
         };
@@ -185,7 +187,7 @@ impl Engine {
         }
         tracing::debug!(body = %write.body(), "{write}");
         if let Some(wait) = result.as_ref().err().map(WriteError::retry_after).filter(|wait| !wait.is_zero()) {
-            // The key keeps its place among those that run, so a server that is busy gets fewer requests of all kinds.
+            // The key still counts as running while it sleeps, so a busy server gets fewer requests of all kinds.
             tokio::time::sleep(wait).await;
         }
         let version = result?.resource_version.and_then(|version| version.parse().ok());
@@ -193,7 +195,7 @@ impl Engine {
     }
 }
 
-/// Every line that is logged while deciding and writing for a key names it.
+/// A span that adds the key to every line logged during its reconcile.
 fn span(key: &Key) -> Span {
     tracing::warn_span!("reconcile", kind = key.kind(), name = %key)
 }
@@ -204,7 +206,7 @@ impl Health for Engine {
         self.metrics.render(self.term.is_current(), Some(&*cache).filter(|_| self.may_act()))
     }
 
-    /// Answering at all shows that the one thread is not stuck.
+    /// Always succeeds, because answering at all shows that the single thread is not stuck.
     fn live(&self) -> Result<(), &'static str> {
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use arpscope_api::ObjectKey;
 
-/// Something to reconcile. A StatefulSet is reconciled as part of its Site.
+/// An object to reconcile. A StatefulSet is reconciled as part of its Site.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Key {
     Node(String),
@@ -13,19 +13,19 @@ pub(crate) enum Key {
     Arpscan(ObjectKey),
 }
 
-/// How soon a key is reconciled. Each waits only behind keys that are at least as urgent.
+/// How soon a key is reconciled. A key waits only behind keys that are at least as urgent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Urgency {
-    /// It may change what a node sends.
+    /// The reconcile may change what a node sends.
     Settings,
-    /// The status of a Site, a node or an Arpscan.
+    /// The reconcile updates the status of a Site, a node or an Arpscan.
     Status,
-    /// A Device. One change at a Site can concern thousands.
+    /// The reconcile is for a Device. One change at a Site can affect thousands of Devices.
     Bulk,
 }
 
 impl Key {
-    /// Its urgency, when no settings are known to have changed.
+    /// The key's urgency when no settings are known to have changed.
     pub(crate) fn urgency(&self) -> Urgency {
         if matches!(self, Self::Device(_)) { Urgency::Bulk } else { Urgency::Status }
     }
@@ -39,7 +39,7 @@ impl Key {
     }
 }
 
-/// Its name, with its namespace if it has one.
+/// Shows the object's name, with its namespace if it has one.
 impl fmt::Display for Key {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

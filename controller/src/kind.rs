@@ -1,4 +1,4 @@
-//! The kinds of object that the controller makes.
+//! The kinds of object that the controller creates.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +8,10 @@ use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 
 use crate::config::Config;
 
-/// The label whose value is the controller's name on everything that it makes.
+/// A label on everything that the controller creates. Its value is the controller's name.
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
-/// Names one such object.
+/// Identifies one child object.
 pub(crate) type ChildKey = (Kind, ObjectKey);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,7 +51,7 @@ impl Kind {
         }
     }
 
-    /// Where the controller makes objects of this kind. The chart's RBAC matches.
+    /// The namespaces in which the controller creates objects of this kind. The chart's RBAC grants the same ones.
     pub(crate) fn namespaces(self, config: &Config) -> BTreeSet<&String> {
         match self {
             Self::Deployment => config.scanner_namespaces.iter().chain([&config.namespace]).collect(),

@@ -1,7 +1,7 @@
 //! Leader election on a Lease, by client-go's rules.
 //!
-//! `kube-lease-manager` goes on calling itself leader while it can't reach the API server, and
-//! compares wall clocks across machines. Here leadership lapses by itself on the local monotonic clock.
+//! `kube-lease-manager` is not used, because it stays leader while it can't reach the API server, and it compares wall
+//! clocks across machines. Here leadership expires by itself, on the local monotonic clock.
 
 use std::{
     sync::Arc,
@@ -15,13 +15,13 @@ use tokio::sync::watch;
 
 use crate::config::NAME;
 
-/// A Lease that hasn't changed for this long is free. With [`RETRY`] it makes a takeover take 16 s at most.
+/// A Lease that hasn't changed for this long is free. Together with [`RETRY`], this limits a takeover to 16 s.
 const DURATION: Duration = Duration::from_secs(12);
-/// The leader stops writing this long after its last renewal, well before another may start.
+/// The leader stops writing this long after its last renewal, well before another replica may start.
 const TERM: Duration = Duration::from_secs(8);
 const RETRY: Duration = Duration::from_secs(2);
 
-/// Until when this process may write.
+/// The time until which this process is the leader, and may write.
 #[derive(Clone)]
 pub(crate) struct Term(watch::Receiver<Instant>);
 
@@ -43,7 +43,7 @@ pub(crate) struct Elector {
     namespace: String,
     identity: String,
     uncontested: bool,
-    /// The version last seen, and since when.
+    /// The Lease's resource version when it was last read.
     seen: (Option<String>, Instant),
     term: watch::Sender<Instant>,
 }
@@ -120,7 +120,7 @@ impl Elector {
         }
     }
 
-    /// Frees the Lease, so that another replica need not wait for it to run out.
+    /// Releases the Lease, so that another replica need not wait for it to expire.
     pub(crate) async fn resign(&self) {
         let was_leading = self.term.send_replace(Instant::now()) > Instant::now();
         let release = async {

@@ -1,7 +1,7 @@
 //! The controller: observe, decide, apply.
 //!
-//! `sources` feed watches into the `cache`, a plain in-memory index that says which keys a change
-//! concerns. `reconcile` turns a key into a `plan` with no I/O. The `engine` sends the plan's writes.
+//! `sources` feeds watch events into the `cache`, a plain in-memory index that says which keys a change affects.
+//! `reconcile` turns a key into a `plan` with no I/O. The `engine` sends the plan's writes.
 
 #![forbid(unsafe_code)]
 
@@ -80,9 +80,9 @@ pub fn main() -> ExitCode {
 async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_signal().context("cannot listen for signals")?;
     let mut cluster = kube::Config::infer().await.context("cannot find a cluster: set $KUBECONFIG, or run in a pod")?;
-    // It runs near the API server, whose CPU is scarcer than that link.
+    // The controller runs near the API server, whose CPU is scarcer than bandwidth on that link.
     cluster.disable_compression = true;
-    // The queue has its own backoff, and a retry beneath it could land after the term has ended.
+    // The queue has its own backoff, and a retry inside the client could land after the leader's term has ended.
     cluster.default_retry = args.uninstall;
     let config = args.config.with_default_namespace(&cluster.default_namespace);
     let kube = connect(cluster).context("cannot set up a client for the cluster")?;

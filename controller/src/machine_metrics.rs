@@ -1,4 +1,5 @@
-//! The series that name machines and people, for alerts and dashboards. They are exported only on request.
+//! The series that name machines and people, for alerts and dashboards. They are exported only with
+//! `--machine-metrics`.
 
 use std::cmp::Reverse;
 
@@ -46,7 +47,7 @@ pub(crate) fn show(registry: &Registry, cache: &Cache) {
     for (name, site) in cache.fleet.sites() {
         let view = cache.fleet.site_view(name, site.status.as_ref(), arpscope_api::now());
         let mut rows: Vec<MachineView> = view.rows().collect();
-        // A newcomer gets its series however many came before it.
+        // Newest first, so that a new machine gets a series however many older ones there are.
         rows.sort_by_key(|row| Reverse(row.since));
         let members = |group: Group| rows.iter().filter(move |row| group.contains(row));
         for row in members(Group::Unknown).take(MAX_MACHINES) {

@@ -1,6 +1,6 @@
 //! Wording that conditions and Events share.
 
-/// The first few of many names, for a message.
+/// Lists the first five names for a message, and counts the rest. None if there are no names.
 pub(crate) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> Option<String> {
     let mut names = names.into_iter();
     let first: Vec<String> = names.by_ref().take(5).map(|name| name.to_string()).collect();

@@ -1,5 +1,5 @@
-//! The controller's metrics. Those about the fleet are read from the cache at each scrape, so a
-//! series goes when its object does, and only the leader has any.
+//! The controller's metrics. Metrics about the fleet are read from the cache at each scrape, so a series disappears
+//! with its object, and only the leader exports them.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -11,7 +11,7 @@ use prometheus::{Gauge, HistogramVec, IntCounterVec};
 
 use crate::{cache::Cache, machine_metrics};
 
-/// Subnets come from nodes' reports, so their number is held down.
+/// The most subnets per Site that get series. Subnets come from nodes' reports, so their number needs a limit.
 const MAX_SUBNETS: usize = 16;
 
 pub(crate) struct Metrics {
@@ -149,7 +149,7 @@ fn show_subnets(fleet: &Registry, cache: &Cache) {
     for (site, _) in cache.fleet.sites() {
         let lan = cache.lan(site, arpscope_api::now());
         let subnets = lan.current_segments().flat_map(|segment| &segment.subnets);
-        // A virtual address's /32 would always be full.
+        // Skip the smallest subnets, because a virtual address's /32 would always look full.
         for &subnet in
             subnets.filter(|subnet| subnet.prefix_len() < 31).collect::<BTreeSet<_>>().into_iter().take(MAX_SUBNETS)
         {

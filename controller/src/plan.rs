@@ -1,25 +1,27 @@
-//! What a reconcile decides.
+//! The result of a reconcile: the writes to make, and when to reconcile again.
 
 use arpscope_api::{Handle, Notice, Write};
 use jiff::Timestamp;
 
 use crate::{config::NAME, kind::ChildKey};
 
-/// Writes that go in order, and stop at the first that fails.
+/// Writes that are sent in order. The step stops at the first write that fails.
 #[derive(Debug, Default)]
 pub(crate) struct Step {
-    /// Go ahead only if the API server itself says that there is no such Node. The cache may be behind.
+    /// If set, the step runs only if the API server confirms that this Node does not exist. The cache may be out of
+    /// date.
     pub(crate) unless_node_exists: Option<String>,
     pub(crate) writes: Vec<Write>,
 }
 
-/// Steps that don't depend on each other. A settled object's plan has none.
+/// The steps of one reconcile, which don't depend on each other. An object that is up to date has no steps.
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) steps: Vec<Step>,
-    /// The objects that it wants or removes. A change to one of them has it made again.
+    /// The child objects that the reconciled object wants or is removing. A change to one of them triggers another
+    /// reconcile.
     pub(crate) children: Vec<ChildKey>,
-    /// When the decision will differ with nothing else having changed.
+    /// When to reconcile again, because time alone will change the result.
     pub(crate) again_at: Option<Timestamp>,
 }
 
@@ -28,7 +30,8 @@ impl Plan {
         self.write_with_events(write, []);
     }
 
-    /// The Events are sent only after the write succeeds. Otherwise the retry would send them a second time.
+    /// Adds a write and its Events. The Events are sent only after the write succeeds, or a retry would send them
+    /// twice.
     pub(crate) fn write_with_events(
         &mut self,
         write: Option<Write>,

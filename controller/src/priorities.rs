@@ -1,4 +1,4 @@
-//! Where a node spends its frames: what it leaves to its peers, and which machines it asks for first.
+//! Decides where a node spends its frames: which addresses it leaves to its peers, and which machines it probes first.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,12 +14,12 @@ use crate::{
     watchers::{Division, Watcher},
 };
 
-/// The most ranges in one node's spec. It watches all of any segment that doesn't fit.
+/// The most ranges in one node's `leftToPeers`. If a segment's ranges don't fit, the node watches that whole segment.
 const MAX_RANGES: usize = 2048;
 
-/// Fills in those parts of the spec that a node should have.
+/// Fills in `leftToPeers` and `declaredMacs` in the spec that a node should have.
 pub(crate) fn assign(cache: &Cache, node: &str, current: &NodeConfigSpec, wanted: &mut NodeConfigSpec, now: Timestamp) {
-    // A node that has yet to be told its Site has reported on another LAN, for all that is known.
+    // If the node has not yet been told its Site, its report may be about another LAN.
     let Some(name) = wanted.site.as_deref().filter(|_| wanted.site == current.site) else { return };
     match cache.fleet.site(name).filter(|_| cache.held_site(name).is_none()) {
         Some(site) => {
@@ -47,7 +47,8 @@ fn left_to_peers(
         let left = match division.left_by(node, &segment.key) {
             Some(left) => ranges(left),
             None if segment.link == LinkState::Up && segment.probed.is_empty() => Vec::new(),
-            // It is away. It will most likely have the same share when it is back.
+            // The segment is not being watched for now. Keep its share, which will most likely be the same when it is
+            // back.
             None => current.left_to_peers.get(&*segment.key).cloned().unwrap_or_default(),
         };
         total += left.len();
@@ -76,15 +77,18 @@ fn divide(cache: &Cache, site: &Site, count: usize, now: Timestamp) -> Division 
             });
         }
     }
-    // A node can't hear its own pods, and may be their only watcher.
+    // A node can't hear its own pods. With one watcher per address it might be their only watcher, so all nodes watch
+    // them.
     let pods = site.status.iter().flat_map(|status| &status.workloads).map(|pod| pod.ip);
     let pods = if count == 1 { pods.collect() } else { AddressSet::default() };
-    // What is only listened for costs no frames, and no sweep could hand it over.
+    // All nodes keep the excluded addresses too. Listening costs no frames, and no sweep could hand such an address
+    // over.
     let common = desired::exclusions(Some(site), &cache.config).union(&pods);
     Division::new(&watchers, count, &common, &lan)
 }
 
-/// Only a node that can't ask for everything needs the list. It keeps it, or falling behind would cost two writes.
+/// The MACs of the Site's Devices. Only a node whose rate is too low to probe everything needs the list. A node keeps
+/// the list once it has it, or each time it fell behind would cost two writes.
 fn declared_macs(cache: &Cache, site: &str, node: &str, current: &NodeConfigSpec) -> Vec<Written<Mac>> {
     if current.declared_macs.is_empty() && !cache.is_behind(node) {
         return Vec::new();

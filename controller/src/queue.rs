@@ -1,4 +1,4 @@
-//! The work queue: the most urgent first, then the oldest, and no key twice at once.
+//! The work queue. The most urgent key runs first, then the oldest. A key never runs twice at once.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -11,8 +11,8 @@ use crate::key::{Key, Urgency};
 
 const RETRIES: Backoff = Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
 
-/// A key starts only while fewer than this many run. So there is always room for settings, and the API server is never
-/// so busy with this controller's statuses that they queue there instead.
+/// A key of this urgency starts only while fewer than this many keys are running. This always leaves room for settings,
+/// and stops this controller's status writes from making settings queue at the API server instead.
 fn concurrency(urgency: Urgency) -> usize {
     match urgency {
         Urgency::Settings => 20,
@@ -23,19 +23,19 @@ fn concurrency(urgency: Urgency) -> usize {
 
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
-    /// The keys that may run now, each with its urgency and its number.
+    /// The keys that may run now, sorted by urgency and then by ticket number.
     order: BTreeSet<(Urgency, u64, Key)>,
-    /// In `order`, or to be put there when its run ends.
+    /// The keys that are in `order`, or that go there when their current run ends.
     wanted: HashMap<Key, (Urgency, u64)>,
-    /// The number that the latest key got.
+    /// The latest ticket number.
     pushed: u64,
-    /// Popped, and not yet finished, with the urgency that each had.
+    /// The keys that were popped and are not yet finished, with the urgency that each had.
     running: HashMap<Key, Urgency>,
-    /// The keys that were put off, soonest first.
+    /// The keys that are scheduled for later, soonest first.
     later: BTreeSet<(Instant, Key)>,
-    /// The same by key, each with the urgency that it comes back with.
+    /// The entries of `later` by key, with the urgency that each key will be queued with.
     later_at: HashMap<Key, (Instant, Urgency)>,
-    /// Failures in a row, for the backoff.
+    /// The number of consecutive failures of each key, for the backoff.
     failures: HashMap<Key, u32>,
 }
 
@@ -77,7 +77,7 @@ impl Queue {
     }
 
     pub(crate) fn finish(&mut self, key: Key, succeeded: bool, again_at: Option<Instant>, now: Instant) {
-        // A write that failed is as urgent as it was.
+        // A key that failed is retried with the urgency that it had.
         let urgency = self.running.remove(&key).filter(|_| !succeeded).unwrap_or(key.urgency());
         let failures = self.failures.remove(&key).unwrap_or(0).saturating_add(1);
         let mut retry_at = None;
@@ -93,7 +93,7 @@ impl Queue {
         }
     }
 
-    /// When a key that was put off is due.
+    /// When the next scheduled key is due.
     pub(crate) fn wake_at(&self) -> Option<Instant> {
         self.later.first().map(|&(at, _)| at)
     }

@@ -22,10 +22,10 @@ use crate::{
     kind::Kind,
 };
 
-/// Small pages keep a relist of large statuses from showing in the controller's memory.
+/// The page size of a list. Small pages keep a relist of large statuses from raising the controller's memory use.
 const PAGE_SIZE: u32 = 50;
 
-/// One watch: a kind, in a namespace or in none.
+/// Identifies one watch by its kind and namespace. The namespace is empty for a cluster-scoped kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Source {
     pub(crate) kind: String,
@@ -33,7 +33,7 @@ pub(crate) struct Source {
 }
 
 pub(crate) enum Input {
-    /// A change to make to the cache, and the resource version that it brings the watch to.
+    /// A change to make to the cache, and the resource version that the watch has then reached.
     Apply(Box<dyn FnOnce(&mut Cache) + Send>, Option<u64>),
     /// The watch has listed everything.
     Synced,
@@ -42,10 +42,11 @@ pub(crate) enum Input {
 
 pub(crate) type Feed = (Source, BoxStream<'static, Input>);
 
-/// The kinds whose readable fields are of use without the rest. Of any other, the last readable version is kept.
+/// The kinds whose readable fields are useful without the rest. For any other kind, the cache keeps the last version
+/// that decoded.
 const SALVAGED: [&str; 4] = ["CustomNodeConfig", "Site", "Device", "Arpscan"];
 
-/// `set` is given each object, or None for one that is gone.
+/// Turns a watch's events into inputs for the engine. `set` is called with each object, or with None for a deleted one.
 fn feed<K: Resource + Send + 'static>(
     kind: &str,
     namespace: &str,
@@ -101,7 +102,7 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
             cache.set_node(&key.name, node.map(NodeInfo::new));
         }),
         feed::<CustomNodeConfig>("CustomNodeConfig", "", watch(Api::all(kube.clone()), all()), |cache, key, config| {
-            // A report that won't decode is left out, so that it can't hide the spec.
+            // A report that fails to decode is left out, so that it can't hide the spec.
             if config.as_ref().and_then(|config| config.status.as_ref()).is_some_and(|status| status.report.is_none()) {
                 cache.set_unreadable_report(&key);
             }
@@ -132,7 +133,8 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
             cache.set_own_pod(key, pod.and_then(OwnPod::new));
         }));
     }
-    // Unfiltered, so that an object of someone else's that has the wanted name is seen, and seen to go.
+    // These watches have no label selector, so the controller sees when someone else's object has a wanted name, and
+    // when that object is deleted.
     for kind in Kind::ALL {
         for namespace in kind.namespaces(config) {
             let api = Api::<Guarded<DynamicObject>>::namespaced_with(kube.clone(), namespace, &kind.resource());

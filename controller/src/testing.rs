@@ -22,13 +22,13 @@ pub(crate) fn key(name: &str) -> ObjectKey {
     ObjectKey::new("shop", name)
 }
 
-/// A Site that selects the nodes labelled `site=NAME`.
+/// Stores a Site that selects the nodes labelled `site=NAME`.
 pub(crate) fn set_site(cache: &mut Cache, name: &str, mut spec: Value, status: Value) {
     spec["nodeSelector"] = json!({"matchLabels": {"site": name}});
     cache.set_site(name, object(json!({"metadata": {"name": name, "uid": name}, "spec": spec, "status": status})));
 }
 
-/// A Node, and its CustomNodeConfig with this spec and an agent's report.
+/// Stores a Node, and its CustomNodeConfig with this spec and this agent's report.
 pub(crate) fn set_node(cache: &mut Cache, name: &str, site: &str, spec: Value, mut report: Value) {
     cache.set_node(name, object(json!({"metadata": {"name": name, "labels": {"site": site}}})).map(NodeInfo::new));
     report["summary"] = json!({});

@@ -1,5 +1,5 @@
-//! Removing what the controller made. Those objects belong to users' resources, which stay, so
-//! neither Helm nor the garbage collector would.
+//! Deletes the objects that the controller created. Their owners are users' resources, which stay, so neither Helm nor
+//! the garbage collector would delete them.
 
 use anyhow::Context;
 use arpscope_api::{Client, Handle, Write, within_deadline};

@@ -1,7 +1,7 @@
-//! Which watches can be relied on, and so what may be decided.
+//! Tracks which watches are in sync, and so which keys may be reconciled.
 //!
-//! The chart's other namespaces are tenants'. Once the rest is in sync, trouble in one of them holds
-//! back only what lives there.
+//! Namespaces other than the controller's own belong to tenants. Once everything else is in sync, a failing watch in a
+//! tenant's namespace blocks only the objects in that namespace.
 
 use std::collections::HashSet;
 
@@ -10,11 +10,11 @@ use crate::{key::Key, sources::Source};
 #[derive(Debug)]
 pub(crate) struct WatchSync {
     own_namespace: String,
-    /// Watches that hold back everything.
+    /// The watches that block all reconciles until they are in sync.
     awaited: HashSet<Source>,
-    /// Watches that hold back their own namespace.
+    /// The failing watches that block only their own namespace.
     ailing: HashSet<Source>,
-    /// The keys that wait for an ailing watch.
+    /// The keys that wait for a failing watch.
     held: HashSet<Key>,
 }
 
@@ -27,7 +27,7 @@ impl WatchSync {
         self.awaited.is_empty()
     }
 
-    /// Notes that a watch has listed, and gives the keys to look at again.
+    /// Records that a watch is in sync, and returns the keys to queue again.
     pub(crate) fn sync(&mut self, source: &Source) -> HashSet<Key> {
         if self.awaited.remove(source) && self.are_synced() {
             tracing::info!("caches are in sync");
@@ -35,7 +35,8 @@ impl WatchSync {
         if self.ailing.remove(source) { std::mem::take(&mut self.held) } else { HashSet::new() }
     }
 
-    /// A namespace that was deleted has taken its Role along, so a `forbidden` list is not waited for.
+    /// Records that a watch failed. A `forbidden` list in a tenant's namespace is not waited for, because deleting a
+    /// namespace also deletes the controller's Role in it.
     pub(crate) fn fail(&mut self, source: Source, forbidden: bool) {
         let is_a_tenants = !source.namespace.is_empty() && source.namespace != self.own_namespace;
         if is_a_tenants && (forbidden || !self.awaited.contains(&source)) {
@@ -46,7 +47,7 @@ impl WatchSync {
         }
     }
 
-    /// Keeps a key for later if its namespace is not in sync, and says whether it did.
+    /// Defers a key if its namespace is not in sync. Returns whether the key was deferred.
     pub(crate) fn holds(&mut self, key: &Key) -> bool {
         let (Key::Device(object) | Key::Arpscan(object)) = key else { return false };
         let is_ailing = self.ailing.iter().any(|source| source.namespace == object.namespace);

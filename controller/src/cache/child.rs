@@ -1,4 +1,4 @@
-//! What is kept of an object of a kind that the controller makes.
+//! The cached form of an object of a kind that the controller creates.
 
 use arpscope_api::Handle;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -11,15 +11,15 @@ use crate::{
     kind::{Kind, MANAGED_BY},
 };
 
-/// An object of a kind that the controller makes.
+/// An object of a kind that the controller creates. The object may belong to someone else.
 #[derive(Debug)]
 pub(crate) struct Child {
     pub(crate) handle: Handle,
     pub(crate) generation: Option<i64>,
-    /// The owner that controls it.
+    /// The object's controller owner reference.
     controller: Option<OwnerReference>,
     pub(crate) deleting: bool,
-    /// Null for one that has nothing to do with arpscope.
+    /// The whole object, or null if it has nothing to do with arpscope.
     pub(crate) object: Value,
 }
 
@@ -32,18 +32,19 @@ impl Child {
         let generation = object.metadata.generation;
         let mut object = if ours { json!(object) } else { Value::Null };
         if ours {
-            // The items of a list come without them.
+            // The items of a list come without `apiVersion` and `kind`.
             (object["apiVersion"], object["kind"]) = (json!(handle.api_version), json!(handle.kind));
         }
         Self { handle, generation, controller, deleting, object }
     }
 
-    /// One of its top-level fields, such as `status`.
+    /// Decodes one of the object's top-level fields, such as `status`.
     pub(crate) fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         T::deserialize(&self.object[name]).ok()
     }
 
-    /// Whether it was made for this owner, or for an earlier one of its name, or was and has been orphaned.
+    /// Whether arpscope created the object for this owner or for an earlier owner of the same name. An orphaned object
+    /// of arpscope's counts too.
     pub(crate) fn is_owned_by(&self, owner: &Handle) -> bool {
         !self.object.is_null()
             && self

@@ -1,4 +1,4 @@
-//! Which resources want an object of some kind and name, whoever has it now.
+//! Tracks which resources want a child object of a given kind and name, whoever owns that object now.
 
 use std::collections::HashMap;
 
@@ -12,9 +12,9 @@ use crate::{
 
 #[derive(Debug, Default)]
 struct Wanted {
-    /// Seldom more than one.
+    /// The resources that want the object. There is seldom more than one.
     parents: Vec<Key>,
-    /// What the API server said to the last write, if it refused it.
+    /// The API server's message, if it refused the last write to the object.
     refusal: Option<String>,
 }
 
@@ -56,7 +56,7 @@ impl Dependents {
         self.by_child.get(child)?.refusal.as_deref()
     }
 
-    /// Notes that an object has changed, and gives the resources that this concerns.
+    /// Records that an object has changed, and returns the resources that want it.
     pub(super) fn touch(&mut self, child: &ChildKey) -> Vec<Key> {
         let Some(wanted) = self.by_child.get_mut(child) else { return Vec::new() };
         wanted.refusal = None;

@@ -1,4 +1,4 @@
-//! The cache's contents, and the questions that reconcilers ask of it.
+//! The cache's contents, and the queries that reconcilers make.
 
 use std::{
     cell::RefCell,
@@ -33,31 +33,32 @@ pub(crate) struct Cache {
     pub(crate) fleet: Fleet,
     pub(super) nodes: HashMap<String, NodeInfo>,
     pub(super) membership: Membership,
-    /// The Arpscans that have a `nodeSelector`, with it.
+    /// The `nodeSelector` of each Arpscan that has one.
     pub(super) scanner_selectors: HashMap<ObjectKey, Labels>,
-    /// Devices again, by Site and MAC.
+    /// An index of the Devices by Site and MAC.
     pub(crate) declared: Grouped<(String, Mac), ()>,
-    /// By Site.
+    /// StatefulSets, grouped by Site.
     pub(crate) sets: Grouped<String, SetInfo>,
-    /// By the StatefulSet that each names as its controller.
+    /// StatefulSet pods, grouped by the StatefulSet that controls them.
     pub(super) set_pods: Grouped<ObjectKey, SetPod>,
     pub(crate) own_pods: Grouped<Purpose, OwnPod>,
-    /// How many of those are agents.
+    /// How many of `own_pods` are agents.
     pub(super) agent_pods: usize,
     pub(super) children: HashMap<ChildKey, Child>,
     pub(crate) dependents: Dependents,
-    /// By their ConfigMaps' keys.
+    /// The retained settings of nodes, by the key of their ConfigMap.
     pub(super) retained: HashMap<ObjectKey, Retained>,
-    /// The Site of each deleted Node, until that is in `retained`.
+    /// The Site of each deleted Node, until it has been stored in `retained`.
     pub(super) former_sites: HashMap<String, String>,
-    /// By node: the Sites whose `status.rateShares` may list it though it has left.
+    /// For each node, the Sites whose `status.rateShares` may still list it although it has left.
     pub(super) former_shares: HashMap<String, BTreeSet<String>>,
     pub(crate) unreadable: Unreadable,
-    /// The keys that changes have concerned since the last [`Self::take_dirty`].
+    /// The keys that need reconciling because of changes since the last [`Self::take_dirty`].
     pub(super) dirty: BTreeSet<Key>,
-    /// Those of them for which settings may have changed.
+    /// The dirty keys whose settings may have changed.
     pub(super) urgent: BTreeSet<Key>,
-    /// By Site. Each is worked out on first use, and dropped when anything at its Site changes.
+    /// How each Site's nodes divide their addresses. A division is computed on first use, and dropped when anything at
+    /// its Site changes.
     pub(super) divisions: RefCell<HashMap<String, Arc<Division>>>,
 }
 
@@ -97,13 +98,13 @@ impl Cache {
         self.nodes.values().filter(|node| node.has_labels(labels))
     }
 
-    /// Whether the node has no agent because the chart gives it none.
+    /// Whether the node has no agent because the chart's `agent.nodeSelector` does not select it.
     pub(crate) fn is_left_out(&self, name: &str) -> bool {
         self.node(name).is_some_and(|node| !node.has_labels(&self.config.agent_node_selector))
             && self.liveness(name) != LivenessState::Reporting
     }
 
-    /// With only `liveness` left of its status.
+    /// A node's CustomNodeConfig. Only `liveness` is kept of its status.
     pub(crate) fn node_config(&self, name: &str) -> Option<&CustomNodeConfig> {
         self.fleet.node(name)?.config()
     }
@@ -120,12 +121,12 @@ impl Cache {
         self.retained.get(&Retained::key(&self.config.namespace, node))
     }
 
-    /// The Site that a node was in when its Node was deleted, if that has yet to be stored.
+    /// The Site that a node was in when its Node was deleted, if that is not yet stored in a ConfigMap.
     pub(crate) fn unrecorded_former_site(&self, node: &str) -> Option<&str> {
         self.former_sites.get(node).map(String::as_str)
     }
 
-    /// Whether an object must be left as it is, because something that it is decided from can't be read.
+    /// Whether an object must be left unchanged, because an input to its reconcile can't be decoded.
     pub(crate) fn is_held(&self, key: &Key) -> bool {
         let holds = |kind: &str, name: &str| self.unreadable.holds(kind, &ObjectKey::new("", name));
         match key {
@@ -139,7 +140,7 @@ impl Cache {
         }
     }
 
-    /// What can't be read of a Site, if that holds it.
+    /// The damage to a Site, if it is bad enough to freeze the Site.
     pub(crate) fn held_site(&self, name: &str) -> Option<&Damage> {
         self.unreadable.get("Site", &ObjectKey::new("", name)).filter(|damage| damage.holds_object())
     }
@@ -152,34 +153,34 @@ impl Cache {
         self.placement(node)?.site.as_deref()
     }
 
-    /// The nodes that a Site selects or holds, in order.
+    /// The nodes that a Site selects or that belong to it, in order of name.
     pub(crate) fn concerned<'a>(&'a self, site: &str) -> impl Iterator<Item = (&'a str, &'a Placement)> + use<'a> {
         self.membership.concerned(site)
     }
 
-    /// A Site's nodes, in order.
+    /// The nodes that belong to a Site, in order of name.
     pub(crate) fn members<'a>(&'a self, site: &'a str) -> impl Iterator<Item = &'a str> {
         self.concerned(site).filter(move |(_, placement)| placement.site.as_deref() == Some(site)).map(|(node, _)| node)
     }
 
-    /// The live pods of a StatefulSet. One that an earlier set of the same name left behind is not among them.
+    /// The live pods of a StatefulSet. Pods left behind by an earlier StatefulSet of the same name are not included.
     pub(crate) fn pods_of<'a>(&'a self, set: &'a SetInfo) -> impl Iterator<Item = (&'a ObjectKey, &'a SetPod)> {
         self.set_pods.group(&set.handle.key()).filter(|(_, pod)| set.handle.uid.as_ref() == Some(&pod.set_uid))
     }
 
-    /// Whether a node's report is current. It takes no heartbeat: the Node and the agent's pod tell.
+    /// Whether a node's report is current. This needs no heartbeat, because the Node and the agent's pod show it.
     pub(crate) fn liveness(&self, node: &str) -> LivenessState {
         if self.nodes.get(node).is_none_or(|node| node.unreachable_since.is_some()) {
             return LivenessState::Unreachable;
         }
         let Some(reported) = self.reported(node) else { return LivenessState::AgentDown };
-        // Where agents run as plain processes there is no pod to ask.
+        // Where agents run as plain processes, there is no pod whose readiness could be checked.
         let podless = !reported.in_pod && self.agent_pods == 0;
         let ready = self.own_pods.group(&Purpose::Agent(node.to_owned())).any(|(_, pod)| pod.ready);
         if podless || ready { LivenessState::Reporting } else { LivenessState::AgentDown }
     }
 
-    /// Whether a node reports that its rate leaves no time to ask for some devices.
+    /// Whether a node reports that its rate is too low to probe some devices in time.
     pub(crate) fn is_behind(&self, node: &str) -> bool {
         self.reported(node)
             .is_some_and(|reported| reported.inventory.segments.iter().any(|segment| segment.rate_too_low))

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use arpscope_api::{Labels, SiteSpec};
 use kube::core::{Selector, SelectorExt};
 
-/// Which nodes a Site selects, and how strongly. A selector that is missing or can't be read matches none.
+/// A Site's node selector and priority. A selector that is missing or invalid matches no node.
 #[derive(Debug, PartialEq)]
 pub(super) struct Selection {
     selector: Option<Selector>,
@@ -29,9 +29,9 @@ impl Selection {
 pub(crate) struct Placement {
     /// Every Site that selects the node.
     matches: Vec<String>,
-    /// Those of them with the highest priority. More than one is a tie.
+    /// The matching Sites that have the highest priority. More than one is a tie.
     pub(crate) winners: Vec<String>,
-    /// The winner. In a tie, the Site whose settings the node has.
+    /// The Site that the node belongs to: the only winner or, in a tie, the Site whose settings the node already has.
     pub(crate) site: Option<String>,
 }
 
@@ -49,7 +49,7 @@ impl Placement {
 pub(super) struct Membership {
     selections: HashMap<String, Selection>,
     placements: HashMap<String, Placement>,
-    /// By Site: the nodes that it selects or holds.
+    /// For each Site, the nodes that it selects or that belong to it.
     concerned: HashMap<String, BTreeSet<String>>,
 }
 
@@ -58,13 +58,13 @@ impl Membership {
         self.placements.get(node)
     }
 
-    /// The nodes that a Site selects or holds, in order.
+    /// The nodes that a Site selects or that belong to it, in order of name.
     pub(super) fn concerned<'a>(&'a self, site: &str) -> impl Iterator<Item = (&'a str, &'a Placement)> + use<'a> {
         let nodes = self.concerned.get(site).into_iter().flatten();
         nodes.filter_map(|node| Some((node.as_str(), self.placements.get(node)?)))
     }
 
-    /// Stores a Site's selection, and gives the nodes that must be placed again.
+    /// Stores a Site's selection, and returns the nodes whose Site must be worked out again.
     pub(super) fn set_selection<'a>(
         &mut self,
         site: &str,
@@ -83,7 +83,7 @@ impl Membership {
         affected
     }
 
-    /// Places a node, or with no labels removes it. Gives the Sites that this changes anything for.
+    /// Works out a node's Site, or removes the node if `labels` is None. Returns the Sites that are affected.
     pub(super) fn place(
         &mut self,
         node: &str,

@@ -1,8 +1,8 @@
 //! Everything that the controller knows, as a plain index that tests drive with no cluster.
 //!
-//! It is the shared fleet index, and beside it the Nodes, pods and other objects that only the controller watches.
-//! A change marks the keys that it concerns. Only a Node's labels and the selectors of Sites and Arpscans are ever
-//! compared with the whole fleet: any other change costs as much as its own Site is large.
+//! The cache holds the shared fleet index, plus the Nodes, pods and other objects that only the controller watches. A
+//! change marks the keys that it affects as dirty. Only a Node's labels and the selectors of Sites and Arpscans are
+//! ever compared with the whole fleet. The cost of any other change is proportional to the size of its own Site.
 
 mod child;
 mod dependents;

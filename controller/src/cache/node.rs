@@ -1,4 +1,4 @@
-//! What is kept of a Node.
+//! The cached form of a Node.
 
 use std::{collections::BTreeSet, net::Ipv4Addr};
 
@@ -11,11 +11,12 @@ use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::OwnerR
 pub(crate) struct NodeInfo {
     pub(crate) as_owner: OwnerReference,
     pub(crate) labels: Labels,
-    /// Since when the kubelet has not been heard from.
+    /// When the Node became unreachable, if it is unreachable.
     pub(crate) unreachable_since: Option<Timestamp>,
     pub(crate) deleting: bool,
     pub(crate) addresses: Vec<Ipv4Addr>,
-    /// The keys of the NoSchedule taints that an operator has put on it. Kubernetes's own say that it can't run pods.
+    /// The keys of the NoSchedule taints that an operator has put on the Node. Kubernetes's own taints are left out,
+    /// because they mean that the Node can't run pods.
     pub(crate) taints: BTreeSet<String>,
 }
 

@@ -1,4 +1,4 @@
-//! What is kept of pods and StatefulSets.
+//! The cached forms of pods and StatefulSets.
 
 use std::net::Ipv4Addr;
 
@@ -18,13 +18,13 @@ fn is_ready(pod: &Pod) -> bool {
         && pod.metadata.deletion_timestamp.is_none()
 }
 
-/// What one of arpscope's own pods is for.
+/// The role of one of arpscope's own pods.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Purpose {
-    /// On this node.
+    /// The agent on the named node.
     Agent(String),
     Scanner(ObjectKey),
-    /// For this Site.
+    /// The client of the named Site.
     Client(String),
     Baseline(String),
 }
@@ -38,16 +38,16 @@ pub(crate) struct OwnPod {
     pub(crate) remark: Option<Remark>,
 }
 
-/// Why a pod is not running, or what it said as it ended.
+/// Why a pod is not running, or its termination message.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Remark {
-    /// The kubelet's or the scheduler's.
+    /// The reason that the kubelet or the scheduler gave.
     pub(crate) reason: String,
     pub(crate) message: String,
 }
 
 impl Remark {
-    /// The reasons that waiting won't mend.
+    /// The reasons that mean a failure, which waiting won't fix.
     const FAILURES: &[&str] = &[
         "CrashLoopBackOff",
         "CreateContainerConfigError",
@@ -105,7 +105,7 @@ impl OwnPod {
     }
 }
 
-/// A StatefulSet that takes part.
+/// A StatefulSet that has a Site label and a valid Service name, and is not being deleted.
 #[derive(Debug)]
 pub(crate) struct SetInfo {
     pub(crate) handle: Handle,
@@ -115,7 +115,7 @@ pub(crate) struct SetInfo {
 
 impl SetInfo {
     pub(crate) fn new(set: StatefulSet) -> Option<Self> {
-        // It goes into a hosts file, and older API servers take any text for it.
+        // The Service name goes into a hosts file, and older API servers accept any text for it, so it is checked here.
         let is_label = |name: &String| {
             (1..=63).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         };
@@ -125,7 +125,7 @@ impl SetInfo {
     }
 }
 
-/// A StatefulSet's pod. A terminating one counts as deleted.
+/// A StatefulSet's pod. A terminating pod counts as deleted.
 #[derive(Debug)]
 pub(crate) struct SetPod {
     pub(super) version: Option<String>,
@@ -135,7 +135,7 @@ pub(crate) struct SetPod {
     pub(crate) ready: bool,
     pub(crate) ip: Option<std::net::IpAddr>,
     pub(crate) host_network: bool,
-    /// The addresses that Multus reports, each with its MAC.
+    /// The addresses that Multus reports for the pod, each with its MAC.
     pub(crate) attachments: Vec<(Ipv4Addr, Option<Mac>)>,
     pub(crate) running_since: Option<Timestamp>,
 }
@@ -167,7 +167,8 @@ impl SetPod {
     }
 }
 
-/// Reads Multus's annotation. Whoever makes the pod can write it, so nothing in it is relied on.
+/// Parses Multus's network-status annotation. Whoever creates the pod can write the annotation, so it is untrusted
+/// input.
 fn attachments(annotation: &str) -> Vec<(Ipv4Addr, Option<Mac>)> {
     let networks: Vec<Value> = serde_json::from_str(annotation).unwrap_or_default();
     let addresses = networks.iter().flat_map(|network| {

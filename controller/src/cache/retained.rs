@@ -1,21 +1,22 @@
-//! What is kept of a node in a ConfigMap, to outlive its Node.
+//! The settings of a node that are stored in a ConfigMap, so that they outlive its Node.
 
 use arpscope_api::{ObjectKey, ScanSettings, digest};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// This is a stored format: later releases must read it.
+/// The contents of a node's ConfigMap. This is a stored format, so later releases must be able to read it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Retained {
     pub(crate) node: String,
-    /// Its CustomNodeConfig's `spec.override`.
+    /// The `spec.override` of the node's CustomNodeConfig.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub(crate) overrides: Option<ScanSettings>,
-    /// Set while it is in no Site. A Node that registers again has lost the labels that were added by hand.
+    /// The node's last Site, set while the node is in no Site. A Node that registers again has lost any labels that
+    /// were added by hand.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) former_site: Option<FormerSite>,
-    /// Since when there has been no such Node.
+    /// When the Node was found to be gone, if it is gone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) gone_since: Option<Timestamp>,
 }
@@ -28,10 +29,10 @@ pub(crate) struct FormerSite {
 }
 
 impl Retained {
-    /// The ConfigMap's one key, whose value is this as JSON.
+    /// The ConfigMap's only data key, whose value is this struct as JSON.
     pub(crate) const DATA_KEY: &str = "retained.json";
 
-    /// The ConfigMap for a node. The digest keeps apart long names that start alike.
+    /// The key of a node's ConfigMap. The digest distinguishes long node names that start alike.
     pub(crate) fn key(namespace: &str, node: &str) -> ObjectKey {
         let start = node[..node.floor_char_boundary(200)].trim_end_matches(['.', '-']);
         ObjectKey::new(namespace, &format!("retained-{start}-{}", digest(&node)))

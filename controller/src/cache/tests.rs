@@ -9,7 +9,7 @@ use crate::{
     testing::{cache, key, object, set_node, set_site},
 };
 
-/// StatefulSets `a` and `b`, each at a Site of its own name, with the UIDs `a1` and `b1`.
+/// A cache with the StatefulSets `a` and `b`, each at a Site of the same name, with the UIDs `a1` and `b1`.
 fn with_sets() -> Cache {
     let mut cache = cache();
     for name in ["a", "b"] {
@@ -32,7 +32,8 @@ fn pod(version: &str, set: &str, uid: &str) -> Value {
     json!({"metadata": {"resourceVersion": version, "ownerReferences": [owner]}})
 }
 
-/// Delivers a pod, or with null its deletion, and gives the sets that this queues.
+/// Delivers a pod, or its deletion if `pod` is null. Returns the Sites that are queued, which are named after their
+/// sets.
 fn deliver(cache: &mut Cache, pod: Value) -> Vec<String> {
     cache.set_stateful_pod(key("pod-0"), Some(pod).filter(|pod| !pod.is_null()).and_then(object).and_then(SetPod::new));
     cache.take_dirty().into_keys().map(|key| if let Key::Site(name) = key { name } else { panic!("{key:?}") }).collect()

@@ -1,4 +1,5 @@
-//! Objects that exist and won't decode, such as those that a newer release wrote. None is ever taken for absent.
+//! Objects that exist but fail to decode, such as those that a newer release wrote. Such an object is never treated as
+//! absent.
 
 use std::collections::BTreeMap;
 
@@ -10,24 +11,25 @@ use serde_json::{Value, json};
 /// The fields of a Site's status that are the only record of what its nodes were given.
 const IRREPLACEABLE: [&str; 2] = ["rollout", "rateShares"];
 
-/// What can't be read of one object.
+/// The parts of one object that can't be decoded.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Damage {
-    /// What the decoder said.
+    /// The decoder's error message.
     pub(crate) cause: String,
-    /// Its spec or its metadata is affected.
+    /// Whether the object's spec or metadata is affected.
     pub(crate) in_spec: bool,
-    /// The fields of its status that are.
+    /// The status fields that are affected.
     pub(crate) in_status: Vec<String>,
 }
 
 impl Damage {
-    /// Whether the object must be left as it is. Any other field of a status is just worked out again.
+    /// Whether the object must be left unchanged. Damage to any other status field is repaired by computing the field
+    /// again.
     pub(crate) fn holds_object(&self) -> bool {
         self.in_spec || self.in_status.iter().any(|field| IRREPLACEABLE.contains(&field.as_str()))
     }
 
-    /// Where the trouble is, and what it is.
+    /// A message that says which part can't be decoded, and why.
     pub(crate) fn describe(&self) -> String {
         let part = match &self.in_status[..] {
             _ if self.in_spec => "its spec".to_owned(),
@@ -38,7 +40,7 @@ impl Damage {
     }
 }
 
-/// By kind and key.
+/// The damage to each unreadable object, by kind and then by key.
 #[derive(Debug, Default)]
 pub(crate) struct Unreadable(BTreeMap<String, BTreeMap<ObjectKey, Damage>>);
 
@@ -51,12 +53,13 @@ impl Unreadable {
         self.get(kind, key).is_some_and(Damage::holds_object)
     }
 
-    /// How many objects of each kind, for the kinds that have had any.
+    /// The number of unreadable objects of each kind, for the kinds that have ever had one.
     pub(crate) fn counts(&self) -> impl Iterator<Item = (&str, usize)> {
         self.0.iter().map(|(kind, objects)| (kind.as_str(), objects.len()))
     }
 
-    /// A stored status as JSON to patch against. Its unreadable fields differ from any value, so the patch replaces them.
+    /// A stored status as JSON, to compute a patch from. Unreadable fields get a placeholder that differs from any real
+    /// value, so the patch replaces them.
     pub(crate) fn stored_status(&self, kind: &str, key: &ObjectKey, readable: &impl Serialize) -> Value {
         let mut status = json!(readable);
         for field in self.get(kind, key).into_iter().flat_map(|damage| &damage.in_status) {
@@ -65,7 +68,7 @@ impl Unreadable {
         status
     }
 
-    /// Records or clears an object's damage, and says whether that changed anything.
+    /// Records or clears an object's damage. Returns whether anything changed.
     pub(super) fn set(&mut self, kind: &str, key: &ObjectKey, damage: Option<Damage>) -> bool {
         if self.get(kind, key) == damage.as_ref() {
             return false;

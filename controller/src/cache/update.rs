@@ -1,6 +1,6 @@
-//! Storing what the watches bring, and marking the keys that it concerns.
+//! Storing watch events in the cache, and marking the keys that they affect as dirty.
 //!
-//! Each setter takes an object, or None for one that is gone.
+//! Every setter takes an object, or None if the object was deleted.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -23,14 +23,14 @@ use crate::{
 };
 
 impl Cache {
-    /// The keys that changes have concerned since the last call.
+    /// Takes the keys that have become dirty since the last call.
     pub(crate) fn take_dirty(&mut self) -> BTreeMap<Key, Urgency> {
         let routine = std::mem::take(&mut self.dirty).into_iter().map(|key| (key.urgency(), key));
         let urgent = std::mem::take(&mut self.urgent).into_iter().map(|key| (Urgency::Settings, key));
         routine.chain(urgent).map(|(urgency, key)| (key, urgency)).collect()
     }
 
-    /// A Site, and the nodes and scanners that take settings from it.
+    /// The keys of a Site, and of the nodes and scanners that take settings from it.
     fn site_and_followers(&self, site: &str) -> Vec<Key> {
         let nodes = self.membership.concerned(site).map(|(node, _)| Key::Node(node.to_owned()));
         let scanners =
@@ -38,7 +38,7 @@ impl Cache {
         nodes.chain(scanners.map(|(key, _)| Key::Arpscan(key.clone()))).chain([Key::Site(site.to_owned())]).collect()
     }
 
-    /// Marks a Site, and everything that is decided from it or from its inventory.
+    /// Marks a Site as dirty, along with everything that depends on the Site or on its inventory.
     fn touch_site(&mut self, site: &str) {
         self.divisions.get_mut().remove(site);
         self.dirty.extend(self.site_and_followers(site));
@@ -51,7 +51,7 @@ impl Cache {
         }
     }
 
-    /// Marks a node, and tells the fleet index its Site and its liveness.
+    /// Marks a node as dirty, and updates its Site and liveness in the fleet index.
     fn update_node(&mut self, node: &str) {
         self.dirty.insert(Key::Node(node.to_owned()));
         let (site, liveness) = (self.site_of(node).map(String::from), self.liveness(node));
@@ -61,7 +61,7 @@ impl Cache {
         }
     }
 
-    /// The same, and marks its Site too.
+    /// Like [`Self::update_node`], but also marks the node's Site as dirty.
     fn touch_node(&mut self, node: &str) {
         self.update_node(node);
         if let Some(site) = self.site_of(node).map(String::from) {
@@ -69,7 +69,7 @@ impl Cache {
         }
     }
 
-    /// Works out a node's Site again, and gives the Sites that this changes anything for.
+    /// Works out a node's Site again, and returns the Sites that are affected.
     fn place(&mut self, node: &str) -> BTreeSet<String> {
         let current_site = self.fleet.node(node).and_then(|observer| observer.config()?.spec.site.as_ref());
         let sites = self.membership.place(node, self.nodes.get(node).map(|node| &node.labels), current_site);
@@ -88,7 +88,7 @@ impl Cache {
 
     pub(crate) fn set_node(&mut self, name: &str, node: Option<NodeInfo>) {
         let old = self.nodes.get(name);
-        // Most updates are the kubelet's heartbeats.
+        // Most updates are the kubelet's heartbeats, which change nothing that is cached.
         if old == node.as_ref() {
             return;
         }
@@ -108,7 +108,7 @@ impl Cache {
     }
 
     pub(crate) fn set_config(&mut self, name: &str, config: Option<CustomNodeConfig>) {
-        // A Site that the node has left sets its share of lanRate aside until the node acknowledges that.
+        // A Site that the node has left reserves the node's share of lanRate until the node acknowledges leaving.
         let former_sites = self.former_shares.get(name).into_iter().flatten();
         self.dirty.extend(former_sites.cloned().map(Key::Site));
         self.fleet.set_node(name, config);
@@ -150,7 +150,8 @@ impl Cache {
         let site = device.as_ref().and_then(|device| device.labels().get(SITE_LABEL).cloned());
         let identity = device.as_ref().map(|device| (site.zip(device.spec.mac.parse().ok()), ()));
         for identity in self.declared.set(key.clone(), identity) {
-            // A few are enough for each to name a twin, and more would make a thousand copies cost a million.
+            // Sixteen Devices are enough for each to name a duplicate. Without a limit, a thousand copies of one MAC
+            // would cost a million steps.
             self.dirty.extend(self.declared.group(&identity).take(16).map(|(twin, ())| Key::Device(twin.clone())));
         }
         self.dirty.insert(Key::Device(key.clone()));
@@ -195,7 +196,8 @@ impl Cache {
     }
 
     pub(crate) fn set_own_pod(&mut self, key: ObjectKey, pod: Option<OwnPod>) {
-        // Anyone who can make a pod in a scanner's namespace can give it any labels.
+        // Anyone who can create a pod in a scanner's namespace can give it any labels, so only scanner pods count
+        // there.
         let pod =
             pod.filter(|pod| key.namespace == self.config.namespace || matches!(pod.purpose, Purpose::Scanner(_)));
         let old = self.own_pods.get(&key);
@@ -248,7 +250,7 @@ impl Cache {
         store(&mut self.retained, key.clone(), retained);
     }
 
-    /// Records that an agent's part of a status can't be read, unless worse is known of the object.
+    /// Records that the agent's part of a status can't be decoded, unless the object already has other damage.
     pub(crate) fn set_unreadable_report(&mut self, key: &ObjectKey) {
         if self.unreadable.get("CustomNodeConfig", key).is_none() {
             let cause = "the agent's report has a value that this release doesn't know".to_owned();
@@ -256,14 +258,15 @@ impl Cache {
         }
     }
 
-    /// Records what can't be read of an object, or with None that it all can.
+    /// Records the parts of an object that can't be decoded. None means that the whole object decodes.
     pub(crate) fn set_damage(&mut self, kind: &str, key: &ObjectKey, damage: Option<Damage>) {
         if !self.unreadable.set(kind, key, damage) {
             return;
         }
         match kind {
             "Node" | "CustomNodeConfig" => self.touch_node(&key.name),
-            // This is rare, and which nodes it concerns may be just what can't be read.
+            // Mark every node. This case is rare, and the unreadable part may be the one that says which nodes are
+            // affected.
             "Site" | "ConfigMap" => self.dirty.extend(self.nodes.keys().cloned().map(Key::Node)),
             _ => {}
         }
@@ -273,18 +276,18 @@ impl Cache {
     }
 }
 
-/// The parts of a Site that its nodes' settings follow from.
+/// The parts of a Site that its nodes' settings depend on.
 fn settings(site: &Site) -> impl PartialEq {
     (&site.spec, site.status.as_ref().map(|status| (&status.rollout, &status.rate_shares)))
 }
 
-/// The parts of a Device that its Site's status and its nodes' specs follow from.
+/// The parts of a Device that its Site's status and its nodes' specs depend on.
 fn as_counted(device: &Device) -> impl PartialEq {
     let (spec, state) = (&device.spec, device.status.as_ref().map(|status| status.state));
     (device.labels().get(SITE_LABEL), &spec.mac, &spec.other_macs, &spec.expected_ip, spec.presence, state)
 }
 
-/// The nodes that a Site grants nothing, but sets a share aside for.
+/// The nodes that a Site grants nothing to, but still reserves a share for.
 fn former_members(site: Option<&Site>) -> impl Iterator<Item = &String> {
     let shares = site.and_then(|site| site.status.as_ref()).into_iter().flat_map(|status| &status.rate_shares);
     shares.filter(|(_, share)| share.granted == 0 && share.held.is_some()).map(|(node, _)| node)

@@ -1,4 +1,4 @@
-//! The Job `<site>-install-post`, which declares everything online as a Device, once.
+//! The Job `<site>-install-post`, which runs once and declares every online machine as a Device.
 
 use arpscope_api::{ObjectKey, Phase, SITE_LABEL, Site, SiteStatus, WorkloadState, Write};
 use k8s_openapi::api::{
@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{cache::Purpose, children::Rendered, kind::Kind, plan::Plan};
 
-/// Holds the result of a Job that succeeded. It is on the Site's metadata because a backup leaves out the status.
+/// An annotation with the result of a Job that succeeded. The result is in the Site's metadata because a backup leaves
+/// out the status.
 const DONE: &str = "arpscope.dev/baseline";
 
 pub(super) struct Baseline;
@@ -28,7 +29,7 @@ fn outcome(cx: &Context<'_, Site>, kind: &str) -> Option<JobCondition> {
     status.conditions?.into_iter().find(|condition| condition.type_ == kind && condition.status == "True")
 }
 
-/// What the Job's last pod of this kind said as it ended.
+/// The termination message of the Job's last pod that succeeded, or that failed if `succeeded` is false.
 fn termination_message(cx: &Context<'_, Site>, succeeded: bool) -> Option<String> {
     let pods =
         cx.cache.own_pods.group(&Purpose::Baseline(cx.parent.name_any())).filter(|(_, pod)| pod.succeeded == succeeded);
@@ -47,7 +48,7 @@ impl Module<Site> for Baseline {
     fn demand(&self, cx: &Context<'_, Site>) -> Demand {
         let (config, recorded) = (&cx.cache.config, cx.parent.annotations().contains_key(DONE));
         match cx.parent.spec.baseline.enabled {
-            // A success is recorded before its Job may go.
+            // A success must be recorded on the Site before its Job may be deleted.
             _ if !recorded && outcome(cx, "Complete").is_some() => Demand::Done,
             false => Demand::Off,
             true if recorded => Demand::Done,

@@ -25,7 +25,8 @@ fn key(cx: &Context<'_, Site>) -> ObjectKey {
     ObjectKey::new(&cx.cache.config.namespace, &format!("{}-client", cx.parent.name_any()))
 }
 
-/// A third of the lowest rate that the Site has or is about to have. With the agent's 10, that stays under 15.
+/// The client's rate: a third of the lowest rate that the Site has or is about to have. Added to the agent's 10, that
+/// stays under the 15 frames a second at which a switch may shut the port.
 fn rate(cache: &Cache, site: &Site) -> u32 {
     let (stable, baseline) = (desired::rollout(site).map(|rollout| &rollout.stable.scan), cache.config.baseline());
     let effective = stable.into_iter().chain([&site.spec.scan]).filter_map(|scan| baseline.effective(scan, None).ok());
@@ -33,8 +34,8 @@ fn rate(cache: &Cache, site: &Site) -> u32 {
     (rates.chain(site.spec.lan_rate).min().unwrap_or(DEFAULT_RATE) / 3).max(1)
 }
 
-/// The Site's own selector, less the nodes that it loses to another. A list of its nodes would restart
-/// the pod, and end an engineer's session, whenever one joined.
+/// The client's node affinity: the Site's own selector, without the nodes that belong to another Site. Listing the
+/// Site's nodes instead would restart the pod, and end an engineer's session, whenever a node joined.
 fn placement(cache: &Cache, site: &Site) -> Affinity {
     let requirement = |key: &str, operator: &str, values: Option<Vec<String>>| NodeSelectorRequirement {
         key: key.to_owned(),
@@ -109,7 +110,7 @@ impl Module<Site> for Client {
         let container = Container {
             name: "client".to_owned(),
             image: site.spec.client.image.clone(),
-            // arpscope's image idles by default, and this keeps another image's shell from ending.
+            // arpscope's image idles by default. An open stdin keeps another image's shell from exiting.
             stdin: Some(true),
             env: Some(vec![
                 variable("ARPSCOPE_RATE", rate(cache, site).to_string()),

@@ -1,4 +1,4 @@
-//! The ConfigMap `<site>-hosts`, which gives ready StatefulSet pods names that are the same at every site.
+//! The ConfigMap `<site>-hosts`: a hosts file that gives ready StatefulSet pods the same names at every site.
 
 use arpscope_api::{ObjectKey, SITE_LABEL, Site};
 use kube::ResourceExt;
@@ -7,7 +7,7 @@ use serde_json::json;
 use super::pipeline::{Context, Module};
 use crate::{children::Rendered, kind::Kind};
 
-/// Keeps the longest possible lines under a ConfigMap's 1 MiB.
+/// The most lines in the file. Even the longest possible lines then fit in a ConfigMap's 1 MiB.
 const MAX_LINES: usize = 3000;
 
 pub(super) struct Hosts;

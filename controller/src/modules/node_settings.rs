@@ -1,4 +1,4 @@
-//! Whether the Site's nodes have been given their settings. Each node's own reconcile does the writing.
+//! Reports whether the Site's nodes have been given their settings. A node's own reconcile writes them.
 
 use arpscope_api::{Site, SiteStatus};
 use kube::ResourceExt;
@@ -13,7 +13,7 @@ impl Module<Site> for NodeSettings {
         "nodeSettings"
     }
 
-    /// It waits for writes, not for acknowledgements, or one dead node would hold back every other module.
+    /// Waits for the specs to be written, not acknowledged. Otherwise one dead node would block every other module.
     fn observe(
         &self,
         cx: &Context<'_, Site>,

@@ -14,7 +14,7 @@ use crate::{
     plan::Plan,
 };
 
-/// What a module decides from.
+/// The inputs to a module.
 pub(crate) struct Context<'a, P> {
     pub(crate) cache: &'a Cache,
     pub(crate) parent: &'a P,
@@ -24,7 +24,7 @@ pub(crate) struct Context<'a, P> {
 pub(crate) enum Demand {
     On,
     Off,
-    /// They have done their job: leave them as they are, or gone.
+    /// The objects have done their job. Leave them as they are, and don't recreate them if they are gone.
     Done,
     /// The spec asks for something that is not allowed, for this reason.
     Refused(String),
@@ -32,9 +32,9 @@ pub(crate) enum Demand {
 
 /// Why a module is not ready.
 pub(crate) struct Unready {
-    /// Waiting won't mend it.
+    /// Whether this is a failure, which waiting won't fix.
     pub(crate) has_failed: bool,
-    /// The kubelet's or the API server's word for it, for a condition's reason.
+    /// The reason that the kubelet or the API server gave, for use as a condition's reason.
     pub(crate) reason: Option<String>,
     message: String,
 }
@@ -62,12 +62,12 @@ impl fmt::Display for Unready {
     }
 }
 
-/// What came of running a parent's modules.
+/// The result of running a parent's modules.
 #[derive(Default)]
 pub(crate) struct Outcome {
-    /// One for each module, in order.
+    /// The status of each module, in order.
     pub(crate) statuses: Vec<ModuleStatus>,
-    /// What keeps the first module that is enabled and not ready from being so.
+    /// Why the first enabled module that is not ready is not ready.
     pub(crate) first_unready: Option<Unready>,
 }
 
@@ -87,8 +87,8 @@ pub(crate) trait Module<P: HasStatus> {
         Vec::new()
     }
 
-    /// Copies the objects' state into the parent's status, and says whether the module is ready.
-    /// `held` is whatever already keeps it from being so.
+    /// Copies the objects' state into the parent's status, and says whether the module is ready. `blocker` is set if
+    /// the pipeline already knows why the module is not ready.
     fn observe(
         &self,
         _: &Context<'_, P>,
@@ -100,7 +100,7 @@ pub(crate) trait Module<P: HasStatus> {
     }
 }
 
-/// Runs the modules in order, and says where each stands.
+/// Runs the modules in order, and returns the status of each.
 pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
     modules: &[&dyn Module<P>],
     context: &Context<'_, P>,
@@ -143,7 +143,8 @@ pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
     outcome
 }
 
-/// Stops at an object that is someone else's or is refused, since the later ones would refer to it.
+/// Plans the writes for each object in order. Stops at an object that is someone else's or was refused, because the
+/// later objects would refer to it.
 fn ensure(objects: &[Rendered], owner: &Handle, cache: &Cache, plan: &mut Plan) -> Option<Unready> {
     let mut held = None;
     for object in objects {

@@ -1,4 +1,4 @@
-//! What the pods that the controller runs have in common: how they are locked down, and how they fail.
+//! Code shared by the pods that the controller runs: how they are locked down, and how their failures are reported.
 
 use arpscope_api::{Labels, ObjectKey, Phase, WorkloadState};
 use k8s_openapi::{
@@ -20,10 +20,10 @@ use crate::{
     kind::Kind,
 };
 
-/// The image's user and group.
+/// The user ID and group ID in the image.
 const NOBODY: i64 = 65532;
 
-/// Labels or annotations.
+/// Builds a map of labels or annotations.
 pub(super) fn string_map<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
     pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
 }
@@ -44,7 +44,7 @@ pub(super) fn labelled(labels: &Labels) -> ObjectMeta {
     ObjectMeta { labels: Some(labels.clone()), ..ObjectMeta::default() }
 }
 
-/// A pod's spec around one container, as locked down as the agent's.
+/// The spec of a pod with one container, locked down as tightly as the agent's pod.
 pub(super) fn spec(config: &Config, service_account: &str, net_raw: bool, container: Container) -> PodSpec {
     let amounts = |cpu: &str, memory: &str| {
         Some(
@@ -126,7 +126,7 @@ pub(super) fn readiness(cache: &Cache, key: &ObjectKey, purpose: &Purpose) -> Re
     Err(delay(cache, purpose))
 }
 
-/// What keeps a pod from running.
+/// Why a pod is not running yet.
 pub(super) fn delay(cache: &Cache, purpose: &Purpose) -> Unready {
     match cache.own_pods.group(purpose).find_map(|(_, pod)| pod.remark.clone()) {
         Some(remark) if remark.is_failure() => Unready::failed(remark.message).because(Some(remark.reason)),
@@ -143,8 +143,9 @@ pub(super) fn state(key: &ObjectKey, readiness: &Result<(), Unready>) -> Workloa
     WorkloadState { name: key.name.clone(), state, message }
 }
 
-/// Edge nodes are often tainted to keep ordinary workloads off. It takes just enough for the least tainted of the
-/// live ones, so that a taint which comes and goes on another restarts nothing.
+/// Tolerations for a pod that must run on one of these nodes. Edge nodes are often tainted to keep ordinary workloads
+/// off. The pod tolerates only the taints of the least tainted reachable node, so that a taint which comes and goes on
+/// another node restarts nothing.
 pub(super) fn tolerations<'a>(nodes: impl Iterator<Item = &'a NodeInfo>) -> Vec<Toleration> {
     let least = nodes.min_by_key(|node| (node.unreachable_since.is_some(), node.taints.len(), &node.taints));
     let toleration = |key: &String| Toleration {

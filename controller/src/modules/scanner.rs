@@ -1,4 +1,4 @@
-//! An Arpscan's Deployment. Scan settings are not in it: the scanner watches its Arpscan for those.
+//! An Arpscan's Deployment. The Deployment holds no scan settings, because the scanner watches its Arpscan for those.
 
 use arpscope_api::{Arpscan, ArpscanSpec, ArpscanStatus, ObjectKey, Phase};
 use k8s_openapi::{
@@ -17,8 +17,9 @@ use super::{
 };
 use crate::{cache::Purpose, children::Rendered, config::Config, kind::Kind, plan::Plan};
 
-/// A Multus network may leave by the same switch port as the node's agent, which a pod has no way
-/// to find out. With that agent's 10 and a client's 3, one more still stays under 15.
+/// The rate of a scanner with Multus networks. Such a network may use the same switch port as the node's agent, and a
+/// pod has no way to find out. Added to that agent's 10 and a client's 3, this stays under the 15 frames a second at
+/// which a switch may shut the port.
 const ATTACHED_RATE: u32 = 1;
 
 const STATE_DIR: &str = "/var/lib/arpscope";
@@ -29,7 +30,8 @@ fn container(config: &Config, key: &ObjectKey, arpscan: &ArpscanSpec) -> Contain
     let mut args = vec![
         "agent".to_owned(),
         format!("--arpscan={key}"),
-        // A pod's own address, which its probes go to, may be IPv6. A node's IPv6 side is opened only where it is.
+        // The kubelet's probes go to the pod's own address, which may be IPv6. On the host network, listening on IPv4
+        // only avoids opening the node's IPv6 side.
         format!("--listen={}:{}", if arpscan.host_network { "0.0.0.0" } else { "[::]" }, arpscan.port),
         format!("--max-rate={}", config.max_rate),
         format!("--state-dir={STATE_DIR}"),
@@ -99,7 +101,7 @@ impl Module<Arpscan> for Scanner {
         if !arpscan.networks.is_empty() {
             annotations.insert("k8s.v1.cni.cncf.io/networks".to_owned(), arpscan.networks.join(","));
         }
-        // As in Kubedge's arpscan operator, so that selectors written for it keep working.
+        // These labels match Kubedge's arpscan operator, so that selectors written for that operator keep working.
         let selector = pod::string_map([("app", "kubedge"), ("kubedge_cr", &key.name)]);
         let mut labels = pod::labels("arpscan", &key.name);
         labels.extend(selector.clone());
@@ -123,7 +125,8 @@ impl Module<Arpscan> for Scanner {
         if !cx.parent.spec.suspend {
             let purpose = Purpose::Scanner(key.clone());
             pod::readiness(cx.cache, &key, &purpose)?;
-            // Running is what makes its report count, and a Deployment's status lags behind its pod's.
+            // Check the pod too. The phase Running makes the scanner's report count, and a Deployment's status lags
+            // behind its pod's.
             if !cx.cache.own_pods.group(&purpose).any(|(_, pod)| pod.ready) {
                 return Err(pod::delay(cx.cache, &purpose));
             }

@@ -9,7 +9,7 @@ use crate::{children::Rendered, kind::Kind};
 
 pub(super) struct ScannerAccess;
 
-/// The chart's admission policy knows a scanner by this prefix.
+/// The name of the scanner's ServiceAccount. The chart's admission policy recognises a scanner by this prefix.
 pub(super) fn account(arpscan: &Arpscan) -> String {
     format!("arpscan-{}", arpscan.name_any())
 }

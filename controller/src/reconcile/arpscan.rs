@@ -1,4 +1,4 @@
-//! An Arpscan: its modules, and what its scanner must obey.
+//! Reconciles an Arpscan: its modules, and the restrictions that its scanner must obey.
 
 use arpscope_api::{ArpscanStatus, Assigned, Conditions, Handle, ObjectKey, Phase, SITE_LABEL, Write};
 use arpscope_notation::AddressSet;
@@ -33,7 +33,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     let stored = before.report.as_ref().map(|report| report.conditions.as_slice()).unwrap_or_default();
     let mut conditions = Conditions::after(stored, now);
     conditions.set("Available", phase == Phase::Running, &reason, &message);
-    // Ready is the scanner's to set, while there is one.
+    // The scanner sets Ready while it runs. The controller sets it only when no scanner is running.
     if !pods().any(|(_, pod)| pod.running) {
         conditions.set("Ready", false, &reason, &message);
     }
@@ -45,7 +45,8 @@ fn assigned(cache: &Cache, site_name: Option<&String>, before: Option<&Assigned>
     let site = site_name.and_then(|name| cache.fleet.site(name));
     let excluded = desired::exclusions(site, &cache.config);
     if site_name.is_some_and(|name| cache.held_site(name).is_some()) {
-        // What can't be read may be exclusions. A scanner keeps those that it has, and a new one only listens.
+        // The unreadable part of the Site may hold exclusions. So a scanner keeps the exclusions that it has, and a new
+        // scanner only listens.
         let had =
             AddressSet::all(before.iter().flat_map(|before| &before.exclude).filter_map(|target| target.parse().ok()));
         let awaited_site = before.map_or(site_name, |before| before.awaited_site.as_ref()).cloned();

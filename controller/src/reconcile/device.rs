@@ -1,4 +1,4 @@
-//! A declared Device: its owner, what the inventory says of it, and its Service.
+//! Reconciles a Device: its owner reference, its status from the inventory, and its Service.
 
 use std::{net::Ipv4Addr, sync::Arc};
 
@@ -26,7 +26,7 @@ use crate::{
     plan::Plan,
 };
 
-/// The reason for which an Optional Device is not Ready. It is no cause for a warning.
+/// The reason that an Optional Device is not Ready while it is away. This reason causes no Warning Event.
 const AWAY: &str = "Away";
 
 type Trouble = Option<(&'static str, String)>;
@@ -93,20 +93,20 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     let handle = Handle::of(device);
     let notices = notices(&before, &status, trouble, now).map(|notice| (handle.clone(), notice));
     let stored = cache.unreadable.stored_status("Device", key, &device.status);
-    // Each write makes the version stale that the other is based on. The status goes first, so that no refusal of the
-    // owner can hold it back.
+    // Only one write is sent, because either would make the other's resource version stale. The status goes first, so
+    // that a refused change of owner can't block it.
     match Write::patch_status_json(&handle, &stored, &json!(status)) {
         Some(write) => plan.write_with_events(Some(write.if_unchanged()), notices),
         None => plan.write(site.filter(|_| !is_held).and_then(|site| Write::patch(device, &owned_by(device, site)))),
     }
 }
 
-/// The Device with its Site among its owners, or under `Retain` not among them. Other owners stay.
+/// The Device with its Site added to its owners, or removed from them under `Retain`. Other owners stay.
 fn owned_by(device: &Device, site: &Site) -> Device {
     let (mut device, reference) = (device.clone(), Handle::of(site).as_owner(false));
     let wanted = site.spec.deletion_policy == DeletionPolicy::Delete;
     let mut owners = device.metadata.owner_references.take().unwrap_or_default();
-    // While a Site is being deleted, its references are the garbage collector's.
+    // While a Site is being deleted, references to it are left to the garbage collector.
     if site.metadata.deletion_timestamp.is_none() {
         owners.retain(|owner| {
             (&owner.api_version, &owner.kind, &owner.name) != (&reference.api_version, &reference.kind, &reference.name)
@@ -120,7 +120,7 @@ fn owned_by(device: &Device, site: &Site) -> Device {
     device
 }
 
-/// Fills in what the inventory says, and gives the reason if that is not Online.
+/// Fills in the status from the inventory. Returns a reason and a message if the Device is not Online.
 fn record(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: &mut DeviceStatus) -> Trouble {
     let (state, entry, trouble) = match finding {
         Finding::Present(entry) if entry.state == State::Conflict => {
@@ -137,7 +137,7 @@ fn record(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: 
             (State::Offline, last, Some((AWAY, format!("nothing answers from {mac}, which is optional"))))
         }
         Finding::Absent(last) => {
-            // A repeater or a replacement may be answering in its place.
+            // A repeater or a replacement may be answering in the device's place.
             let mut entries = spec.expected().into_iter().chain(last.map(|entry| entry.ip)).flat_map(|ip| lan.at(ip));
             let message = match entries.find(|entry| entry.state.is_present()) {
                 Some(other) => format!("nothing answers from {mac}, but {} answers at {}", other.mac, other.ip),
@@ -150,7 +150,7 @@ fn record(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: 
         }
         Finding::Unknown(reason, last) => {
             let (reason, message) = lan.explain(reason, last.map(|entry| entry.ip));
-            // With nothing known, the address that it last had is a better guess than any older one.
+            // When nothing is known, the address already in the status is a better guess than an older binding.
             let last = last.filter(|_| status.ip.is_none());
             (State::Unknown, last, Some((reason, message.to_owned())))
         }
@@ -164,7 +164,8 @@ fn record(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: 
     trouble
 }
 
-/// A machine that no report lists any more, and that doesn't answer, is still what it was.
+/// Copies the machine's identity into the status. A machine that doesn't answer, and that no report lists any more,
+/// keeps the identity that it had.
 fn record_identity(machine: Option<Machine>, before: &DeviceStatus, status: &mut DeviceStatus) {
     if let Some(machine) = machine {
         status.facts = machine.facts;
@@ -200,7 +201,7 @@ fn notices(
     changed.into_iter().chain(moved)
 }
 
-/// With ports, keeps a headless Service and its EndpointSlice. Without, removes them.
+/// Keeps a headless Service and its EndpointSlice if the Device has ports, and removes them if it has none.
 fn keep_service(
     cache: &Cache,
     device: &Device,
@@ -211,14 +212,15 @@ fn keep_service(
     let (owner, ports) = (Handle::of(device), &device.spec.ports);
     let key = owner.key();
     let ready = match status.state {
-        // An agent's restart must not take a camera out of DNS, nor put a dead one back.
+        // Keep the endpoint's readiness. An agent's restart must not take a working device out of DNS, nor put a dead
+        // one back.
         State::Unknown => cache
             .child(Kind::EndpointSlice, &key)
             .and_then(|live| live.field::<Vec<Endpoint>>("endpoints")?.into_iter().next()?.conditions?.ready)
             .unwrap_or(false),
         state => state == State::Online,
     };
-    // The API server refuses these in an endpoint.
+    // The API server refuses these kinds of address in an endpoint.
     let address =
         status.ip.filter(|ip| !(ip.is_link_local() || ip.is_loopback() || ip.is_multicast() || ip.is_unspecified()));
     let endpoints: Vec<_> =
@@ -233,7 +235,7 @@ fn keep_service(
         return service.remove(&owner, cache, plan);
     }
     let state = match service.ensure(&owner, cache, plan) {
-        // A slice would add the device to the other owner's Service.
+        // Someone else owns the Service, and an EndpointSlice would add the device to it.
         foreign @ ChildState::Foreign(_) => {
             slice.remove(&owner, cache, plan);
             foreign

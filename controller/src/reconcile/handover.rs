@@ -1,4 +1,5 @@
-//! While addresses pass from one of a Site's watchers to another, the inventory changes though the LAN has not.
+//! Handovers of addresses between a Site's nodes, under `spec.watchers`. During a handover the inventory changes
+//! although the LAN has not, and these functions keep that from being reported as a change.
 
 use std::net::Ipv4Addr;
 
@@ -9,18 +10,20 @@ use jiff::Timestamp;
 
 use crate::cache::Cache;
 
-/// The state that a Device's Events were last about.
+/// The state that a Device's Events last reported.
 pub(super) fn known_state(status: &DeviceStatus) -> State {
     status.last_known_state.unwrap_or(status.state)
 }
 
-/// Whether a conflict that one watcher reported may still stand, though the one that has taken over has yet to say so.
+/// Whether a conflict that one node reported may still exist, although the node that took the address over has not
+/// reported it yet.
 pub(super) fn may_still_be_contested(site: &Site, lan: &Lan, ip: Ipv4Addr) -> bool {
     let rivals = lan.at(ip).iter().filter(|entry| entry.state.is_present() && !entry.has(Flag::Multihomed));
     site.spec.watchers.is_some() && (rivals.count() > 1 || lan.awaits_watcher(Some(ip)))
 }
 
-/// Whether a finding differs from what was known of the Device at `ip` only because a node has yet to catch up.
+/// Whether a finding differs from the Device's known state at `ip` only because a node has not caught up with a
+/// handover.
 pub(super) fn explains(
     site: &Site,
     lan: &Lan,
@@ -38,8 +41,9 @@ pub(super) fn explains(
     }
 }
 
-/// Until when a Device that was there is not called Offline, if its new watcher has merely not found it. One that dozes
-/// can miss a sweep's two probes, where the watcher that knew it would have asked for `offlineAfter`.
+/// Until when to delay marking a present Device as Offline, if the node that took it over has merely not found it. A
+/// sleeping device can miss a sweep's two probes, whereas the node that knew it would have kept probing for
+/// `offlineAfter`.
 pub(super) fn patience(
     cache: &Cache,
     site: &Site,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::{cache::Cache, plan::Plan};
 
-/// The inventory. The plan is made again when time alone changes it.
+/// The Site's merged inventory. Also requeues the reconcile for when time alone will change the inventory.
 pub(super) fn lan(cache: &Cache, site: &str, now: Timestamp, plan: &mut Plan) -> Arc<Lan> {
     let lan = cache.lan(site, now);
     if let Some(at) = lan.changes_at() {

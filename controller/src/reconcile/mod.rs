@@ -1,4 +1,4 @@
-//! Deciding. Each function here reads the cache and gives a plan, with no I/O and no clock.
+//! The reconcilers. A reconciler reads the cache and returns a plan, with no I/O and no clock.
 
 mod arpscan;
 mod device;

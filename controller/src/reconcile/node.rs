@@ -1,4 +1,4 @@
-//! One CustomNodeConfig for each Node: its labels, its Site's settings and its liveness.
+//! Keeps one CustomNodeConfig for each Node, with the Node's labels, its Site's settings and its liveness.
 
 use arpscope_api::{CustomNodeConfig, Handle, Liveness, LivenessState, NodeConfigSpec, Notice, OnLan, Write};
 use arpscope_fleet::Finding;
@@ -41,7 +41,7 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
 
     match stored {
         None if node.deleting => {}
-        // With its settings from the start, so that the agent never runs without its exclusions.
+        // The object is created with its settings, so that the agent never runs without its exclusions.
         None => plan.write(Some(Write::create(&wanted))),
         Some(stored) => {
             plan.write(Write::patch(stored, &wanted));
@@ -77,7 +77,7 @@ fn update_liveness(cache: &Cache, name: &str, stored: &CustomNodeConfig, now: Ti
     );
 }
 
-/// What an unreachable node's peers hear of the MACs that it last reported as its own.
+/// Whether an unreachable node's peers still hear the MACs that it last reported as its own.
 fn peers_evidence(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) -> OnLan {
     let Some(site) = cache.site_of(name) else { return OnLan::Unknown };
     let Some(reported) = cache.reported(name) else { return OnLan::Unknown };
@@ -86,7 +86,8 @@ fn peers_evidence(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) ->
     let lan = cache.lan(site, now);
     let findings: Vec<Finding<'_>> = reported.inventory.macs().map(|mac| lan.find(mac, &[])).collect();
     if findings.iter().any(|finding| matches!(finding, Finding::Present(_))) {
-        // A pulled plug stays Online for a while. Only once that has passed does Online mean "heard since".
+        // An unplugged node stays Online for a while. Only after that time does Online prove that the node was heard
+        // since it became unreachable.
         let proven_at = lost_at.saturating_add(lan.offline_within()).unwrap_or(lost_at);
         if proven_at <= now {
             return OnLan::True;

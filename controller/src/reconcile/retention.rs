@@ -1,6 +1,6 @@
 //! Keeping a node's exclusions for a day after its Node is deleted, in case it registers again.
 //!
-//! The garbage collector takes the CustomNodeConfig along with the Node, and may do so while the controller is down.
+//! The garbage collector deletes the CustomNodeConfig along with the Node, and may do so while the controller is down.
 //! So an override is copied to a ConfigMap as soon as it is set.
 
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::{
 
 const RETENTION: Duration = Duration::from_hours(24);
 
-/// The write that makes the node's ConfigMap as it should be, if it is not.
+/// The write that brings the node's ConfigMap up to date. None if it is up to date already.
 pub(super) fn keep(cache: &Cache, node: &str, now: Timestamp, plan: &mut Plan) -> Option<Write> {
     let stored = cache.retained(node);
     let wanted = wanted(cache, node, stored, now, plan);

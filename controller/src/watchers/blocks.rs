@@ -1,14 +1,15 @@
-//! Dealing blocks of addresses to nodes, by rendezvous hashing with bounded loads.
+//! Assigning blocks of addresses to nodes, by rendezvous hashing with bounded loads.
 //!
-//! Each block prefers the nodes in an order of its own, so a node's arrival or loss moves little more than its own part.
+//! Every block ranks the nodes in its own order, so when a node joins or leaves, little more than that node's blocks
+//! move.
 
 use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use arpscope_notation::AddressSet;
 
-/// A smaller block would lengthen the lists of ranges, and spread the work no better.
+/// The smallest block, in addresses. A smaller block would lengthen the lists of ranges, and spread the work no better.
 const MIN_BLOCK: u64 = 16;
-/// A large range has larger blocks instead of more than about this many.
+/// Roughly the most blocks in a range. A larger range gets larger blocks.
 const MAX_BLOCKS: u64 = 256;
 
 /// The aligned blocks that hold the addresses.
@@ -19,15 +20,16 @@ fn blocks(whole: &AddressSet) -> Vec<RangeInclusive<u32>> {
     numbers.into_iter().map(|number| number << bits..=(number << bits) + ((1 << bits) - 1)).collect()
 }
 
-/// The blocks that each node owns. Each block has `count` owners, which must be fewer than the nodes.
+/// The blocks that each node owns. Every block gets `count` owners, and `count` must be less than the number of nodes.
 pub(super) fn deal(whole: &AddressSet, nodes: &[&str], count: usize) -> Vec<AddressSet> {
     let blocks = blocks(whole);
-    // With no slack, the last blocks could take only what is left, and every change would move them all.
+    // A node may own an eighth more than an even share. With no slack, the last blocks could go only to the nodes with
+    // room left, and every change would move them all.
     let most = (blocks.len() * count * 9).div_ceil(nodes.len() * 8);
 
     let mut bids = Vec::with_capacity(blocks.len() * nodes.len());
     for (node, name) in nodes.iter().enumerate() {
-        // It must be the same in every release, or an upgrade would move every block.
+        // This hash must be the same in every release, or an upgrade would move every block.
         let name_hash = name.bytes().fold(0, |hash, byte| mix(hash ^ u64::from(byte)));
         bids.extend(
             blocks.iter().enumerate().map(|(index, block)| (mix(name_hash ^ u64::from(*block.start())), index, node)),
@@ -36,7 +38,7 @@ pub(super) fn deal(whole: &AddressSet, nodes: &[&str], count: usize) -> Vec<Addr
     bids.sort_unstable();
 
     let (mut owned, mut owners) = (vec![Vec::new(); nodes.len()], vec![0; blocks.len()]);
-    // A block that finds all its other nodes full goes over the bound in the second pass.
+    // The second pass has no bound, for a block whose remaining nodes were all full in the first pass.
     for most in [most, usize::MAX] {
         for &(_, index, node) in &bids {
             if owners[index] < count && owned[node].len() < most && !owned[node].contains(&index) {

@@ -1,4 +1,4 @@
-//! Which watchers can stand in for each other: those with the same targets that all hear one another.
+//! Groups the watchers that can replace each other: those that have the same targets and all hear one another.
 
 use std::{cmp::Reverse, collections::HashSet};
 
@@ -12,7 +12,8 @@ pub(super) fn of_mutual_hearers<'a>(watchers: &'a [Watcher<'a>]) -> Vec<Vec<&'a 
         watcher.inventory.present_in(watcher.segment).map(|(_, mac)| mac).filter(|mac| macs.contains(mac)).collect()
     };
     let heard: Vec<HashSet<Mac>> = watchers.iter().map(heard_by).collect();
-    // One that doesn't list itself has no address there to answer for, so it would be heard only while it sweeps.
+    // A node that doesn't list its own MAC has no address on the segment to answer for, so it would be heard only while
+    // it sweeps.
     let hears = |a: usize, b: usize| heard[a].contains(&watchers[b].mac) && heard[b].contains(&watchers[b].mac);
     let are_peers = |a: usize, b: usize| {
         let (first, second) = (&watchers[a], &watchers[b]);
@@ -23,7 +24,7 @@ pub(super) fn of_mutual_hearers<'a>(watchers: &'a [Watcher<'a>]) -> Vec<Vec<&'a 
             && hears(b, a)
     };
 
-    // The best connected go first, so that a newcomer that only some have heard splits no group.
+    // The watchers with the most peers go first, so that a new node that only some have heard does not split a group.
     let mut order: Vec<usize> = (0..watchers.len()).collect();
     order.sort_by_cached_key(|&a| Reverse((0..watchers.len()).filter(|&b| are_peers(a, b)).count()));
     let mut groups: Vec<Vec<usize>> = Vec::new();

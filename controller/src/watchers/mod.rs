@@ -1,6 +1,7 @@
 //! `Site.spec.watchers`: which node watches which addresses.
 //!
-//! A node is told only what it may leave to its peers, so whatever goes wrong here, it watches more and never less.
+//! A node is told only which addresses it may leave to its peers. So if anything goes wrong here, a node watches more,
+//! never less.
 
 mod blocks;
 mod groups;
@@ -20,19 +21,21 @@ use arpscope_notation::{AddressSet, Mac};
 
 pub(crate) use self::watcher::Watcher;
 
-/// The most ranges that a node leaves on one segment. The rest of the limit is for its own addresses and its gateways.
+/// The most ranges that a node leaves to its peers on one segment. The rest of `MAX_SHARE_RANGES` is for the node's own
+/// addresses and its gateways.
 const MAX_LEFT_RANGES: usize = MAX_SHARE_RANGES - 128;
-/// How many of one node's addresses all the others watch. A load balancer can put thousands on it.
+/// How many of one node's addresses all the other nodes watch. A load balancer can put thousands of addresses on a
+/// node.
 const ADDRESSES_A_NODE: usize = 2;
 /// The most addresses of multihomed hosts that every node watches.
 const MAX_MULTIHOMED: usize = 64;
 
-/// What each watcher may leave to its peers, by node and then by segment.
+/// The addresses that each watcher may leave to its peers, by node and then by segment.
 #[derive(Debug, Default)]
 pub(crate) struct Division(BTreeMap<String, BTreeMap<String, AddressSet>>);
 
 impl Division {
-    /// Has `count` of the watchers watch each address, and all of them watch `common`.
+    /// Assigns each address to `count` of the watchers. All of the watchers watch `common`.
     pub(crate) fn new(watchers: &[Watcher<'_>], count: usize, common: &AddressSet, lan: &Lan) -> Self {
         let (mut division, common) = (Self::default(), common.union(&multihomed(lan)));
         for group in groups::of_mutual_hearers(watchers) {
@@ -52,19 +55,19 @@ impl Division {
         division
     }
 
-    /// None for a segment that was not among the watchers.
+    /// The addresses that a node may leave to its peers on a segment. None if the segment was not among the watchers.
     pub(crate) fn left_by(&self, node: &str, segment: &str) -> Option<&AddressSet> {
         self.0.get(node)?.get(segment)
     }
 }
 
-/// What each member may leave to the others.
+/// The addresses that each member of a group may leave to the others.
 fn divide(members: &[&Watcher<'_>], count: usize, common: &AddressSet) -> Vec<AddressSet> {
     let whole = &members[0].segment.whole;
     let names: Vec<&str> = members.iter().map(|member| member.inventory.name.as_str()).collect();
     let owned = blocks::deal(whole, &names, count);
 
-    // What one of them may not ask for could fall to it alone.
+    // An address that any member excludes is not divided, because it could be assigned to that member alone.
     let shareable = members.iter().fold(whole.without(common), |rest, member| rest.without(&member.excluded));
     let mut taken_over = AddressSet::default();
     for (member, owned) in members.iter().zip(&owned).filter(|(member, _)| member.has_acknowledged && !member.is_lossy)
@@ -72,16 +75,18 @@ fn divide(members: &[&Watcher<'_>], count: usize, common: &AddressSet) -> Vec<Ad
         taken_over = taken_over.union(&member.covered().intersection(owned));
     }
     let left = members.iter().zip(&owned).map(|(member, owned)| {
-        // It goes on watching a block until a new owner has swept it, so that a node's arrival opens no gap.
+        // A node keeps watching a block until a new owner has swept it, so that a new node's arrival leaves no gap.
         let left = shareable.without(owned).without(&member.covered().without(&taken_over));
-        // Each new spec costs it a write. Until it has answered the last, it is told only of what it must take on.
+        // Every new spec costs the agent a status write. Until the agent has acknowledged the last spec, it is told
+        // only about addresses that it must take on.
         let left = if member.has_acknowledged { left } else { left.intersection(&member.left) };
         AddressSet::all(left.targets().take(MAX_LEFT_RANGES))
     });
     left.collect()
 }
 
-/// Where the Site's nodes are, or last were. One that is away or new can only join a group whose members all hear it.
+/// The current or last addresses of the Site's nodes. All nodes watch them, because a new or returning node can join a
+/// group only if all its members hear it.
 fn node_addresses(lan: &Lan, within: &AddressSet) -> AddressSet {
     let mut addresses = Vec::new();
     for mac in lan.inventories().filter(|inventory| inventory.is_node()).flat_map(|inventory| inventory.macs()) {
@@ -92,7 +97,8 @@ fn node_addresses(lan: &Lan, within: &AddressSet) -> AddressSet {
     addresses.into_iter().collect()
 }
 
-/// The addresses of hosts that answer for each from several MACs. A node that saw only one would call it a conflict.
+/// The addresses of multihomed hosts, which answer for each of their addresses from several MACs. A node that watched
+/// only one of those addresses would report a conflict.
 fn multihomed(lan: &Lan) -> AddressSet {
     let mut by_holders: BTreeMap<BTreeSet<Mac>, Vec<Ipv4Addr>> = BTreeMap::new();
     for (holders, _) in lan.addresses().filter(|(holders, _)| holders.len() > 1) {

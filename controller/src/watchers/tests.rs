@@ -17,7 +17,8 @@ fn listed(n: u8) -> Value {
     json!({"mac": format!("00:1b:21:00:00:{n:02x}"), "state": "Online", "since": timestamp(0)})
 }
 
-/// Node `n` at 198.18.0.`n`, which hears these, leaves `left` to them, and has swept `asked`.
+/// Stores the report of node `n`, at 198.18.0.`n`. The node hears the nodes in `hears`, leaves `left` to them, and has
+/// swept `asked`.
 fn report(cache: &mut Cache, n: u8, hears: &[u8], left: &AddressSet, asked: &AddressSet) {
     let share = whole().without(left);
     let pending = if asked.is_empty() { AddressSet::default() } else { share.without(asked) };

@@ -1,25 +1,25 @@
-//! What the division of work needs to know of a node.
+//! The facts about a node that are needed to divide the addresses.
 
 use arpscope_fleet::{Inventory, WatchedSegment};
 use arpscope_notation::{AddressSet, Mac};
 
-/// One segment of a node whose report is current, and which is probing it.
+/// One segment that a node is probing, for a node whose report is current.
 pub(crate) struct Watcher<'a> {
     pub(crate) inventory: &'a Inventory,
     pub(crate) segment: &'a WatchedSegment,
     pub(crate) mac: Mac,
-    /// What its override keeps it from asking for.
+    /// The addresses that the node's override excludes.
     pub(crate) excluded: AddressSet,
-    /// What its stored spec leaves to its peers.
+    /// The addresses that the node's stored spec leaves to its peers.
     pub(crate) left: AddressSet,
-    /// Its report is about that spec.
+    /// Whether the node's report is about its stored spec.
     pub(crate) has_acknowledged: bool,
-    /// Its last sweep may have missed devices.
+    /// Whether the node's last sweep may have missed devices.
     pub(crate) is_lossy: bool,
 }
 
 impl Watcher<'_> {
-    /// What it has swept, and has not been told to let go of.
+    /// The addresses that the node has swept, and has not been told to leave to its peers.
     pub(super) fn covered(&self) -> AddressSet {
         self.segment.asked.without(&self.left)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// A wait that doubles with each failure. It is random, so that a fleet doesn't come back all at once.
+/// A wait that doubles with each failure. The wait has jitter, so that a fleet doesn't retry all at once.
 #[derive(Clone, Copy, Debug)]
 pub struct Backoff {
     /// The longest wait after the first failure.
@@ -12,7 +12,7 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// The wait after this many failures in a row: from a fifth of the doubled time to all of it.
+    /// The wait after this many consecutive failures: a random 20% to 100% of the doubled time.
     pub fn after(self, failures: u32) -> Duration {
         let doubled = self.first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1)));
         doubled.min(self.longest).mul_f64(0.2 + 0.8 * fastrand::f64())

@@ -28,7 +28,7 @@ impl<'a> Conditions<'a> {
         Self { before, now, list: Vec::new() }
     }
 
-    /// Adds a condition. It keeps its stored transition time if its status is the same.
+    /// Adds a condition. If its status has not changed, the condition keeps its stored transition time.
     pub fn set(&mut self, kind: &str, status: bool, reason: &str, message: &str) {
         let since =
             condition(self.before, kind, status).map_or(Time(self.now), |stored| stored.last_transition_time.clone());
@@ -42,7 +42,7 @@ impl<'a> Conditions<'a> {
         });
     }
 
-    /// Sets a condition that is True, with a reason and a message, while there is `trouble`.
+    /// Sets a condition that is True, with the given reason and message, if there is `trouble`. Otherwise it is False.
     pub fn warn(&mut self, kind: &str, trouble: Option<(&str, String)>) {
         match trouble {
             Some((reason, message)) => self.set(kind, true, reason, &message),
@@ -63,7 +63,8 @@ impl<'a> Conditions<'a> {
         self.list
     }
 
-    /// The stored list, with those that were set put in their places. For a list with two writers.
+    /// The stored list, with each condition that was set replacing the stored one of its type. Use this for a list that
+    /// has two writers.
     pub fn finish_keeping_others(mut self) -> Vec<Condition> {
         let mut newer =
             |old: &Condition| Some(self.list.remove(self.list.iter().position(|new| new.type_ == old.type_)?));

@@ -1,6 +1,7 @@
 //! Kubernetes Events, one object for each thing that happened.
 //!
-//! kube's Recorder merges by reason and keeps the first note, which would hide the second of two devices.
+//! kube's Recorder is not used, because it merges Events by reason and keeps the first note. That would hide the second
+//! of two devices.
 
 use arpscope_model::EventKind;
 use arpscope_notation::text::shortened;
@@ -13,7 +14,7 @@ use kube::api::ObjectMeta;
 
 use crate::{Handle, Write, digest};
 
-/// Something for `kubectl describe` to show.
+/// The contents of a Kubernetes Event, which `kubectl describe` shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     /// The Event's reason, in UpperCamelCase.
@@ -22,11 +23,11 @@ pub struct Notice {
     pub message: String,
     /// Whether the Event's type is Warning instead of Normal.
     pub warning: bool,
-    /// When it first happened, which may be long before it can be sent.
+    /// When the event first happened, which may be long before the Event can be sent.
     pub first: Timestamp,
-    /// When it last happened.
+    /// When the event last happened.
     pub last: Timestamp,
-    /// How many times it happened.
+    /// How many times the event happened.
     pub count: u32,
 }
 
@@ -41,7 +42,7 @@ impl Notice {
         Self::new(kind.name(), message, kind.is_warning(), at)
     }
 
-    /// The write that records it. The same notice gets the same name, so sending it again adds nothing.
+    /// The write that creates the Event. The same notice always gets the same name, so sending it again adds nothing.
     pub fn about(&self, object: &Handle, component: &str) -> Write {
         let name = &object.name[..object.name.floor_char_boundary(200)];
         let name = format!(
@@ -49,7 +50,7 @@ impl Notice {
             name.trim_end_matches(['.', '-']),
             digest(&(&object.uid, self.reason, &self.message, self.first))
         );
-        // Where kubectl looks for the Events of a cluster-scoped object.
+        // kubectl looks for the Events of a cluster-scoped object in the namespace `default`.
         let namespace = object.namespace.clone().or_else(|| Some("default".to_owned()));
         Write::create(&Event {
             metadata: ObjectMeta { name: Some(name), namespace, ..ObjectMeta::default() },

@@ -20,11 +20,11 @@ pub use event::Notice;
 pub use resource::*;
 pub use watch::{Guarded, ObjectKey, Unreadable, WatchError, WatchEvent, watch};
 
-/// Names the Site that a Device, an Arpscan or a StatefulSet belongs to.
+/// The label that names the Site that a Device, an Arpscan or a StatefulSet belongs to.
 pub const SITE_LABEL: &str = "arpscope.dev/site";
 /// The name of the Lease that the leading controller renews.
 pub const CONTROLLER_LEASE: &str = "arpscope-controller";
-/// A new value on a CustomNodeConfig or an Arpscan starts a sweep.
+/// An annotation on a CustomNodeConfig or an Arpscan. Giving it a new value starts a sweep.
 pub const RESCAN_ANNOTATION: &str = "arpscope.dev/rescan";
 
 /// A short, stable digest of a value's JSON form.
@@ -33,7 +33,7 @@ pub fn digest(value: &impl serde::Serialize) -> String {
     ring::digest::digest(&ring::digest::SHA256, &json).as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The time, to the second, as Kubernetes stores it.
+/// The current time, in whole seconds, as Kubernetes stores it.
 pub fn now() -> jiff::Timestamp {
     arpscope_model::timestamp(jiff::Timestamp::now().as_second())
 }

@@ -25,7 +25,7 @@ pub(super) const SITE: &str = "s";
 pub(super) struct Agent {
     pub(super) failsafe: Failsafe,
     pub(super) is_cut_off: bool,
-    /// The UID and the generation of the spec that it last read.
+    /// The UID and the generation of the spec that the agent last read.
     read: Option<(Value, Value)>,
 }
 
@@ -40,13 +40,13 @@ impl Agent {
 }
 
 pub(super) struct Cluster {
-    /// By kind and name.
+    /// The stored objects, by kind and name.
     objects: BTreeMap<(String, String), Value>,
     pub(super) agents: BTreeMap<String, Agent>,
-    /// The Site's rollout has a phase from a newer release.
+    /// Whether the Site's rollout has a phase from a newer release, which the controller can't decode.
     pub(super) is_unreadable: bool,
     cache: Cache,
-    /// Keys that are to be reconciled, and from which second.
+    /// The keys to reconcile, each with the second at which it is due.
     queue: BTreeSet<(i64, Key)>,
     second: i64,
     start: Instant,
@@ -67,7 +67,7 @@ impl Cluster {
         self.objects.get(&(kind.to_owned(), name.to_owned())).unwrap_or(&Value::Null)
     }
 
-    /// Creates an object or merge-patches it. With null it deletes it.
+    /// Creates or merge-patches an object. A null patch deletes the object.
     pub(super) fn patch(&mut self, kind: &str, name: &str, patch: &Value) {
         let (id, old) = ((kind.to_owned(), name.to_owned()), self.get(kind, name).clone());
         let mut new = old.clone();
@@ -87,7 +87,7 @@ impl Cluster {
         }
     }
 
-    /// Tells the controller of an object, as its watch would.
+    /// Delivers an object to the controller, as its watch would.
     pub(super) fn deliver(&mut self, kind: &str, name: &str) {
         let mut stored = self.objects.get(&(kind.to_owned(), name.to_owned())).cloned();
         match kind {
@@ -160,7 +160,7 @@ impl Cluster {
         !(agent.is_cut_off || config.is_null() || (is_read && is_reported))
     }
 
-    /// The agent reads its spec, sweeps with it at once, and reports.
+    /// Runs an agent, which reads its spec, sweeps with it at once, and reports.
     fn run_agent(&mut self, node: &str) {
         let (config, now) = (self.get("CustomNodeConfig", node).clone(), self.now());
         let (agent, generation) = (self.agents.get_mut(node).unwrap(), &config["metadata"]["generation"]);

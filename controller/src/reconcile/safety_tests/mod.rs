@@ -16,14 +16,14 @@ use crate::testing::{cache, object};
 
 const NODES: [&str; 4] = ["a", "b", "c", "d"];
 
-/// What the user did, kept apart from what the controller made of it.
+/// A record of what the user did, kept separately from the controller's state.
 struct History {
     cluster: Cluster,
     random: Rng,
     overrides: BTreeMap<&'static str, ScanSettings>,
-    /// The Site's last settings that soaked on a canary, or could harm no node.
+    /// The Site's last settings that either soaked on a canary or could harm no node.
     last_good: Revision,
-    /// The rollout's phase when it was last looked at.
+    /// The rollout's phase at the last check.
     phase: Value,
 }
 
@@ -62,7 +62,7 @@ impl History {
         self.random.choice(choices.as_array().unwrap()).unwrap().clone()
     }
 
-    /// A merge patch of some fields.
+    /// A merge patch that sets a random choice of scan settings.
     fn some_settings(&mut self) -> Value {
         let fields = [
             ("rate", json!([null, 2, 10, 40, 1000])),
@@ -126,7 +126,7 @@ impl History {
         self.cluster.patch("Site", SITE, &json!({"spec": spec}));
     }
 
-    /// Lets time pass. Whenever the controller calls other settings good, they must have earned it.
+    /// Lets time pass. Asserts that any settings that become stable have soaked on a canary or could harm no node.
     fn wait(&mut self, seconds: i64) {
         let Self { cluster, random, overrides, last_good, phase } = self;
         cluster.settle(seconds, random, |cluster| {
@@ -161,7 +161,7 @@ impl History {
 
             let is_canary =
                 self.rollout()["canaries"].as_array().is_some_and(|canaries| canaries.contains(&json!(node)));
-            // One that has rolled back is on its own last good settings, which may be older than the Site's.
+            // A node that has rolled back runs its own last good settings, which may be older than the Site's.
             let is_within = if failsafe.is_rolled_back() {
                 actual.port_rate() <= allowed.port_rate()
             } else {
@@ -171,7 +171,8 @@ impl History {
         }
     }
 
-    /// Only nodes that can't be told may keep the total above it, and then the others send nothing.
+    /// Only nodes that are out of contact may keep the total above `lanRate`, and then the other nodes must send
+    /// nothing.
     fn assert_lan_rate_holds(&self) {
         let Some(lan_rate) = self.cluster.get("Site", SITE)["spec"]["lanRate"].as_u64() else { return };
         let rate_of = |in_contact: bool| -> u64 {
@@ -186,7 +187,7 @@ impl History {
         );
     }
 
-    /// Mends every fault, and puts the Site back as it was.
+    /// Repairs every fault, reverts the Site, and asserts that every node scans again.
     fn assert_a_revert_restores_scanning(&mut self) {
         for node in NODES {
             self.register(node);
@@ -206,7 +207,7 @@ impl History {
             let wanted = effective(&Revision { lan_rate: share, ..self.last_good.clone() }, self.overrides.get(node));
             match &failsafe.state().rejected {
                 None => assert_eq!(failsafe.effective(), Some(wanted), "{node}"),
-                // It may go on refusing only settings that have themselves cost it its link.
+                // An agent may keep refusing only the very settings that caused the loss of its link.
                 Some(rejected) => {
                     let failed = BASELINE.effective(&rejected.scan, rejected.rate_share).unwrap();
                     let is_same = (failed.settings().rate, failed.settings().sweep_interval)
@@ -223,7 +224,7 @@ fn no_sequence_of_edits_and_faults_gets_past_the_safety_policy() {
     for seed in 0..100 {
         println!("seed {seed}");
         let mut history = History::new(seed);
-        // A node that leaves before a Site has a lanRate is in nobody's record.
+        // A node that leaves before a Site has a lanRate is not in any record of shares.
         let mut is_accounted_for = true;
         for _ in 0..40 {
             history.do_something();

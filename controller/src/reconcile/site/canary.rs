@@ -1,4 +1,4 @@
-//! Which nodes try a change first, and what they make of it.
+//! Choosing the nodes that try a change first (the canaries), and checking how they fare.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::{cache::Cache, desired};
 
-/// How much of one change each of a Site's nodes would try, for those that have an agent.
+/// How much of one change each of a Site's nodes would try. Nodes without an agent are left out.
 pub(super) struct Exposures<'a>(BTreeMap<&'a str, Exposure>);
 
 impl<'a> Exposures<'a> {
@@ -25,7 +25,7 @@ impl<'a> Exposures<'a> {
             });
             after.zip(before).map(|(after, before)| after.exposure_since(&before)).unwrap_or_default()
         };
-        // A node that overrides the rate upwards is no better a canary than one that tries the Site's own.
+        // A node whose override raises the rate is no better a canary than a node that tries the Site's own rate.
         let ceiling = Some(exposure(&none, 0)).filter(|plain| plain.is_risky());
         let nodes = cache.members(site).enumerate().filter(|(_, node)| !cache.is_left_out(node));
         let exposures = nodes.map(|(index, node)| {
@@ -44,7 +44,7 @@ impl<'a> Exposures<'a> {
         canaries.iter().any(|canary| self.0.get(canary.as_str()).is_some_and(|own| Some(own) == self.greatest()))
     }
 
-    /// None while no node is fit to try it.
+    /// Chooses the canaries. The list is empty while no node is fit to try the change.
     fn choose(&self, cache: &Cache, site: &Site) -> Vec<String> {
         let count = match &site.spec.rollout.canary {
             Some(IntOrString::Int(count)) => usize::try_from(*count).unwrap_or(1),
@@ -61,7 +61,7 @@ impl<'a> Exposures<'a> {
             cache.liveness(node) == LivenessState::Reporting
                 && cache.placement(node).is_some_and(|placement| !placement.is_tie())
         });
-        // Where none is Ready, the change may be the remedy.
+        // Prefer Ready nodes. If no node is Ready, use the others, because the change may be the fix.
         let is_ready = |node: &&str| cache.reported(node).is_some_and(|reported| reported.fault().is_none());
         if nodes.iter().any(is_ready) {
             nodes.retain(is_ready);
@@ -69,8 +69,8 @@ impl<'a> Exposures<'a> {
         nodes.into_iter().take(count.max(1)).map(String::from).collect()
     }
 
-    /// The canaries from now on. Earlier ones stay, or each edit of a halted rollout would cost another node its port.
-    /// More join them only where they are well, and would not try the change.
+    /// The new list of canaries. Earlier canaries stay, or each edit of a halted rollout could shut another node's
+    /// switch port. More nodes are added only if the earlier canaries are healthy but would not try the change.
     pub(super) fn renew(&self, cache: &Cache, name: &str, site: &Site, kept: &[String]) -> Vec<String> {
         let mut canaries = kept.to_vec();
         if !self.are_covered_by(kept) && kept.iter().all(|canary| fault(cache, name, canary).is_none()) {
@@ -80,7 +80,7 @@ impl<'a> Exposures<'a> {
     }
 }
 
-/// Why a node can't vouch for its settings.
+/// Why a canary can't show that its settings are safe. None if it is healthy.
 pub(super) fn fault(cache: &Cache, site: &str, node: &str) -> Option<String> {
     if cache.site_of(node) != Some(site) {
         return Some("has left the Site".to_owned());
@@ -95,7 +95,7 @@ pub(super) fn fault(cache: &Cache, site: &str, node: &str) -> Option<String> {
     }
 }
 
-/// What suggests, in a canary's report, that the settings are a mistake.
+/// The warnings in a canary's report that suggest that the settings are a mistake.
 pub(super) fn caution(cache: &Cache, node: &str) -> Option<String> {
     let cautions = current_report(cache, node)?.cautions.iter().map(|caution| shortened(&caution.message, 300));
     let cautions: Vec<_> = cautions.collect();
@@ -109,7 +109,7 @@ fn current_report<'a>(cache: &'a Cache, node: &str) -> Option<&'a Reported> {
     cache.reported(node).filter(|_| is_current)
 }
 
-/// Whether a canary has all of a raised `lanRate` that it is entitled to. Until then it has not tried that.
+/// Whether a canary has received its full share of a raised `lanRate`. Until then, it has not tried the higher rate.
 pub(super) fn has_its_share(cache: &Cache, site: &str, node: &str, stable: &Revision, candidate: &Revision) -> bool {
     let full_share = candidate.lan_rate.map(|lan_rate| desired::entitled_share(cache, site, node, lan_rate));
     candidate.lan_rate.unwrap_or(u32::MAX) <= stable.lan_rate.unwrap_or(u32::MAX)

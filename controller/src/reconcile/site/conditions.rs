@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::{cache::Cache, desired, message::some_of};
 
-/// `withholding` are the nodes whose old shares of `lanRate` leave the others short.
+/// Works out a Site's conditions. `withholding` lists the nodes whose old shares of `lanRate` leave the other nodes
+/// short.
 pub(super) fn judge(
     cache: &Cache,
     name: &str,

@@ -1,4 +1,4 @@
-//! A Site's status: its nodes, its merged inventory, its rollout and its modules.
+//! Reconciles a Site's status: its nodes, its merged inventory, its rollout and its modules.
 
 mod canary;
 mod conditions;
@@ -65,11 +65,11 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
     let mut events: Vec<_> = notices.into_iter().map(|notice| (handle.clone(), notice)).collect();
     events.extend(workloads::notices(cache, &before.workloads, &status.workloads, now));
     let stored = cache.unreadable.stored_status("Site", &handle.key(), &site.status);
-    // The status is the memory of the rollout and the shares, so it is never written from a stale copy.
+    // The status is the only record of the rollout and the shares, so it is never written from a stale copy.
     plan.write_with_events(Write::patch_status_json(&handle, &stored, &json!(status)).map(Write::if_unchanged), events);
 }
 
-/// For a Site that can't be read in full: says so, and changes nothing else.
+/// Reports that a Site can't be decoded in full, and changes nothing else.
 pub(super) fn report_held(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
     let (Some(site), Some(damage)) = (cache.fleet.site(name), cache.held_site(name)) else { return };
     let before = site.status.as_ref().map(|status| status.conditions.as_slice()).unwrap_or_default();
@@ -85,7 +85,7 @@ pub(super) fn report_held(cache: &Cache, name: &str, now: Timestamp, plan: &mut 
     plan.write_with_events(write, [(handle, Notice::new("Unreadable", message, true, now))]);
 }
 
-/// A conflict is not over just because another node has taken its address over.
+/// The Site's address conflicts. A conflict stays listed while its address is handed over to another node.
 fn conflicts(site: &Site, lan: &Lan, before: &[AddressConflict]) -> Vec<AddressConflict> {
     let kept = before.iter().filter(|conflict| handover::may_still_be_contested(site, lan, conflict.ip)).cloned();
     let by_address: BTreeMap<_, _> =
@@ -100,7 +100,7 @@ fn summary(cache: &Cache, name: &str, status: &SiteStatus, now: Timestamp) -> Si
 
 fn unreported_addresses(cache: &Cache, name: &str) -> BTreeMap<Ipv4Addr, String> {
     let unreported = cache.members(name).filter(|node| cache.reported(node).is_none());
-    // The lease of one that is switched off may have gone to a stranger.
+    // Skip unreachable nodes. If a node is switched off, its DHCP lease may have gone to another machine.
     let running = unreported.filter(|node| cache.liveness(node) != LivenessState::Unreachable);
     let addresses =
         running.filter_map(|node| Some(cache.node(node)?.addresses.iter().map(|&ip| (ip, node.to_owned()))));

@@ -1,6 +1,6 @@
 //! Rolling out settings: canaries first, since a rate that is too high can make a switch shut a port.
 //!
-//! The Site's status is the rollout's only memory, so a restart picks up exactly where it was.
+//! The Site's status is the rollout's only state, so a restarted controller continues exactly where it was.
 
 use std::time::Duration;
 
@@ -11,14 +11,14 @@ use kube::ResourceExt;
 use super::canary::{Exposures, caution, fault, has_its_share, has_tried};
 use crate::{cache::Cache, desired, message::some_of, plan::Plan};
 
-/// Whether a change must go to canaries first. A revert need not, nor one that can only mean fewer frames on every node.
-/// Nor need a change to a Site with no nodes, unless they left it in the middle of a rollout.
+/// Whether a change must go to canaries first. A revert need not, nor a change that can only mean fewer frames on every
+/// node. Nor need a change to a Site with no nodes, unless its nodes left in the middle of a rollout.
 fn is_gated(cache: &Cache, site: &str, rollout: &Rollout, requested: &Revision) -> bool {
     if *requested == rollout.stable || (rollout.phase == RolloutPhase::Complete && cache.members(site).next().is_none())
     {
         return false;
     }
-    // The one node that it could harm may have gone because it was harmed.
+    // A candidate stays on trial. The only node that it could harm may have left because it was harmed.
     if rollout.candidate.as_ref() == Some(requested) {
         return true;
     }
@@ -43,7 +43,8 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Pla
 
     let is_same_candidate = rollout.candidate.as_ref() == Some(&requested);
     if is_same_candidate {
-        // It stays halted. A port that a switch opens again after a while would otherwise be shut over and over.
+        // A halted rollout stays halted. Otherwise a port that a switch reopens after a while would be shut again and
+        // again.
         if rollout.phase == RolloutPhase::Halted {
             return Some(rollout);
         }
@@ -83,7 +84,7 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Pla
     }
 
     let since = rollout.soaking_since.unwrap_or(now);
-    // Stored times are whole seconds, so one more makes sure that the soak was no shorter than asked.
+    // Stored times are whole seconds, so one extra second ensures that the soak is no shorter than requested.
     let until = since.saturating_add(desired::soak(site).ok()? + Duration::from_secs(1)).unwrap_or(since);
     if until <= now {
         return complete;

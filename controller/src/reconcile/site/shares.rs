@@ -1,4 +1,4 @@
-//! The Site's record of who may use how much of its `lanRate`.
+//! The Site's record of how much of its `lanRate` each node may use.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use kube::ResourceExt;
 
 use crate::{cache::Cache, desired, plan::Plan};
 
-/// The next record. It is empty for a Site with no `lanRate`.
+/// Works out the next record of shares. The record is empty for a Site with no `lanRate`.
 pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) -> Deal {
     let name = site.name_any();
     let stable = desired::rollout(site).and_then(|rollout| rollout.stable.lan_rate);
@@ -19,7 +19,7 @@ pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) 
 
     let (mut members, count) = (BTreeMap::new(), cache.members(&name).count());
     for (index, node) in cache.members(&name).enumerate() {
-        // A canary may have a higher lanRate than the rest, or none.
+        // A canary may have a higher lanRate than the other nodes, or no lanRate.
         if let Some(own) = desired::revision_for(cache, site, node).lan_rate {
             lan_rate = lan_rate.max(own);
             members.insert(node, member(cache, &name, node, equal_share(own, count, index)));

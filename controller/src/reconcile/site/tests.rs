@@ -14,7 +14,7 @@ use crate::{
     testing::{cache, set_node, set_site},
 };
 
-/// A Site of eight nodes, whose agents take on and sweep with whatever they are given.
+/// A Site of eight nodes, whose agents accept and sweep with whatever settings they are given.
 struct Rig(Cache, Option<Rollout>, BTreeMap<String, RateShare>);
 
 impl Rig {
@@ -27,7 +27,7 @@ impl Rig {
         rig
     }
 
-    /// Reconciles at this second, and gives the phase and each node's rate.
+    /// Reconciles at this second, and returns the phase and each node's rate.
     fn step(&mut self, second: i64, spec: Value) -> (RolloutPhase, Vec<u32>) {
         let (now, plan) = (timestamp(second), &mut Plan::default());
         let store =
@@ -139,7 +139,7 @@ fn canaries(nodes: &[(Value, bool)]) -> Vec<String> {
         let ready = json!({"type": "Ready", "status": status, "reason": "", "message": "", "lastTransitionTime": time});
         set_node(&mut rig.0, &format!("n{n}"), "s", json!({"override": overrides}), json!({"conditions": [ready]}));
     }
-    // The others are in the Site, but have no agent.
+    // The remaining nodes are in the Site, but have no agent.
     for n in nodes.len()..8 {
         rig.0.set_config(&format!("n{n}"), None);
     }

@@ -1,4 +1,4 @@
-//! StatefulSet pods that hold an address on the LAN, and what ARP says of each.
+//! StatefulSet pods that have an address on the LAN, and whether each answers ARP as it should.
 
 use std::{
     net::{IpAddr, Ipv4Addr},
@@ -19,7 +19,7 @@ use crate::{
 
 /// The most pods that a Site's status lists.
 const MAX_LISTED: usize = 256;
-/// The time that the agents get to hear a new pod, and to notice that its address's last holder has gone.
+/// The time that the agents get to hear a new pod, and to notice that the previous machine at its address has gone.
 const SETTLING: Duration = Duration::from_secs(10);
 
 pub(super) fn judge(cache: &Cache, site: &str, lan: &Lan, now: Timestamp, plan: &mut Plan) -> Vec<PodOnLan> {
@@ -48,7 +48,8 @@ pub(super) fn judge(cache: &Cache, site: &str, lan: &Lan, now: Timestamp, plan: 
     judged
 }
 
-/// Cuts the list to its limit. The pods that are in trouble stay, since Events and metrics are made from the list.
+/// Truncates the list of pods to its limit. Pods with a bad verdict are kept first, because Events and metrics are made
+/// from the list.
 pub(super) fn cut_to_size(status: &mut SiteStatus) {
     if status.workloads.len() > MAX_LISTED {
         status.workloads.sort_by_key(|pod| !is_bad(pod.verdict));
@@ -67,7 +68,7 @@ fn addresses_on(lan: &Lan, node: &str, pod: &SetPod) -> Vec<(Ipv4Addr, Option<Ma
     if !pod.host_network {
         return pod.attachments.iter().copied().filter(|&(ip, _)| watched(ip)).collect();
     }
-    // It has all of its node's addresses, and its own IP may be the one on the uplink.
+    // A host-network pod has all of its node's addresses, and its pod IP may be the node's address on the uplink.
     let macs = lan.inventories().filter(|inventory| inventory.name == node).flat_map(|inventory| inventory.macs());
     let own = macs.flat_map(|mac| lan.of(mac)).filter(|entry| entry.has(Flag::Own));
     match (own.min_by_key(|entry| Some(IpAddr::V4(entry.ip)) != pod.ip), pod.ip) {
@@ -77,7 +78,7 @@ fn addresses_on(lan: &Lan, node: &str, pod: &SetPod) -> Vec<(Ipv4Addr, Option<Ma
     }
 }
 
-/// How long a pod has run.
+/// Tells how long a pod has been running.
 struct Clock<'a> {
     started: Option<Timestamp>,
     now: Timestamp,
@@ -85,7 +86,7 @@ struct Clock<'a> {
 }
 
 impl Clock<'_> {
-    /// If it has not, the verdict is taken again once it has.
+    /// Whether the pod has run for this long. If not, the reconcile is requeued for when it will have.
     fn has_run_for(&mut self, time: Duration) -> bool {
         let Some(at) = self.started.and_then(|started| started.checked_add(time).ok()) else { return false };
         if self.now < at {
@@ -95,12 +96,14 @@ impl Clock<'_> {
     }
 }
 
-/// `host` is the node that can't hear this address, because it is one of its own macvlan children's.
+/// The verdict on one address of a pod, with its evidence. `host` is the node that can't hear the address, because the
+/// address is on one of that node's own macvlan children.
 fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, host: Option<&str>, clock: &mut Clock<'_>) -> (Verdict, String) {
     let is_right = |entry: &&MergedBinding| mac.is_none_or(|mac| entry.mac == mac) || entry.has(Flag::Multihomed);
     let (right, others): (Vec<&MergedBinding>, Vec<&MergedBinding>) =
         lan.at(ip).iter().filter(|entry| entry.state.is_present()).partition(is_right);
-    // The address's last holder, such as this pod before it moved, is listed for a while after it has gone.
+    // The previous machine at the address, such as this pod before it moved, stays listed for a while after it has
+    // gone.
     let is_proven = |entry: &&&MergedBinding| {
         entry.state == State::Conflict
             || clock.started.is_some_and(|started| entry.since() > started)
@@ -152,7 +155,8 @@ mod tests {
     const BEFORE: Mac = Mac([2, 0, 0, 0, 0, 1]);
     const AFTER: Mac = Mac([2, 0, 0, 0, 0, 2]);
 
-    /// The verdicts at some seconds on a pod that started on edge-2 at 1,000, given what each node lists and since when.
+    /// The verdicts at seconds 1,005, 1,020 and 1,150 on a pod that started on edge-2 at second 1,000. A listing gives
+    /// a node, the MAC that it lists, and since when.
     fn verdicts(listings: &[(&str, Mac, i64)]) -> [Verdict; 3] {
         let observer = |&(node, mac, since): &(&str, Mac, i64)| {
             let coverage = json!({"link": "Up", "mode": "Active", "targets": [ADDRESS], "firstSweepDone": true, "offlineWithinSeconds": 150});

@@ -1,4 +1,4 @@
-//! The certificate authorities that someone has named in a flag.
+//! Reading certificate authorities from a file that a flag names.
 
 use std::{fs::File, io, path::Path};
 

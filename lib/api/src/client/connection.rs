@@ -1,4 +1,4 @@
-//! Setting up a client, and what its requests have in common: deadlines, and what a failure says.
+//! Setting up a client, and what all its requests share: deadlines and error messages.
 
 use std::{error::Error, time::Duration};
 
@@ -11,21 +11,21 @@ use kube::{
 };
 use tower::{BoxError, util::AndThenLayer};
 
-/// kube sets no read timeout, so a request on a dead uplink would hang for good.
+/// The deadline for a request. kube sets no read timeout, so a request on a dead uplink would hang for ever.
 pub(super) const DEADLINE: Duration = Duration::from_secs(15);
-/// No answer silences a client for longer than this.
+/// The longest `Retry-After` that a client obeys.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(10);
 
 /// A client for the cluster that `config` names.
 ///
-/// With `config.default_retry` off it sends each request once, and [`retry_after`] says when to try again.
+/// With `config.default_retry` off, the client sends each request once, and [`retry_after`] says when to try again.
 pub fn connect(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
     super::tls::install_provider();
     config.connect_timeout = Some(Duration::from_secs(10));
     Ok(ClientBuilder::try_from(config)?.with_layer(&AndThenLayer::new(keep_retry_after)).build())
 }
 
-/// kube makes its errors from the body alone, so this moves the header into the `Status`.
+/// Copies a failed response's `Retry-After` header into its `Status`, because kube builds errors from the body alone.
 async fn keep_retry_after(response: Response<Box<DynBody>>) -> Result<Response<Box<DynBody>>, BoxError> {
     let (code, header) = (response.status().as_u16(), response.headers().get(RETRY_AFTER));
     let wait =
@@ -38,7 +38,7 @@ async fn keep_retry_after(response: Response<Box<DynBody>>) -> Result<Response<B
     Err(kube::Error::Api(status.with_code(code).boxed()).into())
 }
 
-/// The header holds seconds or a date (RFC 9110, section 10.2.3).
+/// Parses a `Retry-After` header, which holds seconds or a date (RFC 9110, section 10.2.3).
 fn seconds_to_wait(header: &str, now: Timestamp) -> Option<u32> {
     header.parse().ok().or_else(|| {
         let until = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()?;
@@ -62,7 +62,8 @@ pub(crate) fn cause(error: &kube::Error) -> String {
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
-/// An error and its causes on one line. Of a failed request it gives only why, where kube would dump the whole answer.
+/// An error and its causes on one line. For a failed request, this gives only the cause, where kube would print the
+/// whole response.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
     match (error.downcast_ref(), error.source()) {
         (Some(request), _) => cause(request),
@@ -71,7 +72,7 @@ pub fn explain(error: &(dyn Error + 'static)) -> String {
     }
 }
 
-/// Runs a read, giving up after the same time as a write.
+/// Runs a read, with the same deadline as a write.
 pub async fn within_deadline<T>(read: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     limited(DEADLINE, read).await
 }
@@ -81,7 +82,8 @@ pub(super) async fn limited<T>(deadline: Duration, request: impl Future<Output =
     tokio::time::timeout(deadline, request).await.map_err(late)?
 }
 
-/// The deadline for a large read, which takes minutes on a slow uplink. It doubles each time that it passes.
+/// The deadline for a large read, which can take minutes on a slow uplink. The deadline doubles each time a read misses
+/// it.
 #[derive(Debug)]
 pub struct ReadDeadline(Duration);
 

@@ -13,11 +13,12 @@ use super::{
     connection::{DEADLINE, cause, limited, retry_after},
 };
 
-/// A write's deadline grows by a second for each this many bytes, for a slow uplink.
+/// A write's deadline grows by one second for every so many bytes of its body, to allow for a slow uplink.
 const BYTES_A_SECOND: usize = 2000;
-/// The API server has given up by then.
+/// The longest deadline for a write. The API server gives up on a request by this time.
 const LONGEST_DEADLINE: Duration = Duration::from_mins(1);
-/// Asks for the metadata alone: the whole object would come back after every small patch.
+/// An `Accept` header that asks for only the metadata. Otherwise the whole object would come back after every small
+/// patch.
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// The [`Client`] that sends writes to the API server, as one field manager.

@@ -1,7 +1,7 @@
 //! The one way that arpscope writes to Kubernetes.
 //!
-//! A [`Write`] is a value: deciding on one takes no I/O, and where nothing differs there is no `Write`.
-//! A [`Client`] then sends it, or in a dry run only logs it.
+//! A [`Write`] is a value, so deciding on one needs no I/O. If nothing differs, no `Write` is made. A [`Client`] then
+//! sends the write, or in a dry run only logs it.
 
 mod certificates;
 mod connection;
@@ -23,25 +23,25 @@ pub use self::{
     write::{Handle, Operation, Write},
 };
 
-/// Carries out writes.
+/// Sends writes.
 pub trait Client: Send + Sync {
     /// Makes one write. Deleting an object that is already gone counts as success.
     fn send<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<Receipt, WriteError>>;
 
-    /// Whether it only pretends.
+    /// Whether this client only logs writes, and sends none.
     fn is_dry_run(&self) -> bool {
         false
     }
 }
 
-/// A write that went through.
+/// The result of a successful write.
 #[derive(Clone, Debug, Default)]
 pub struct Receipt {
-    /// The object's new version. A deletion and a dry run have none.
+    /// The object's new resource version. None for a deletion or a dry run.
     pub resource_version: Option<String>,
 }
 
-/// A write that did not go through, or may not have.
+/// A write that failed, or whose outcome is unknown.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {write}: {cause}")]
 pub struct WriteError {
@@ -53,12 +53,12 @@ pub struct WriteError {
 }
 
 impl WriteError {
-    /// For a write that was accepted with no resource version, so by something that did not store it.
+    /// The error for a write that was accepted without a resource version, which means that it was not stored.
     pub fn not_stored(write: &Write) -> Self {
         let cause = "a proxy accepted it without storing it".to_owned();
         Self { write: write.to_string(), cause, code: Some(502), retry_after: Duration::ZERO }
     }
-    /// What went wrong, without what was being done.
+    /// The cause of the failure, without the description of the write.
     pub fn cause(&self) -> &str {
         &self.cause
     }
@@ -68,18 +68,18 @@ impl WriteError {
         self.retry_after
     }
 
-    /// The object exists already, or has changed since it was read.
+    /// Whether the object exists already, or has changed since it was read.
     pub fn is_conflict(&self) -> bool {
         self.code == Some(409)
     }
 
-    /// The API server understood and said no, so sending the same again won't help.
+    /// Whether the API server understood the write and refused it, so that sending it again won't help.
     pub fn is_refusal(&self) -> bool {
         matches!(self.code, Some(400 | 403 | 404 | 413 | 422))
     }
 }
 
-/// Logs each write and makes none.
+/// A [`Client`] that logs each write and sends none.
 #[derive(Debug)]
 pub struct DryRun;
 

@@ -1,7 +1,8 @@
 //! Letting rustls present an X.509 version 1 client certificate, such as MicroK8s issues.
 //!
-//! rustls parses a client's own certificate only to check that it goes with the key, and its parser takes version 3
-//! alone. It skips that check for a key that doesn't give its public half. The server still verifies both.
+//! rustls parses a client's own certificate only to check that it matches the key, and its parser accepts only version
+//! 3. rustls skips that check if the key doesn't expose its public half, so the keys here don't. The server still
+//! verifies both the certificate and the key.
 
 #![expect(deprecated, reason = "ring is kube's provider too, and builds with no CMake")]
 
@@ -36,7 +37,7 @@ impl SigningKey for UncheckedKey {
     }
 }
 
-/// It leaves a provider that the program has already chosen in place.
+/// Installs the crypto provider, unless the program has already installed one.
 pub(super) fn install_provider() {
     drop(CryptoProvider { key_provider: &UncheckedKeys, ..default_provider() }.install_default());
 }

@@ -13,24 +13,24 @@ use crate::ObjectKey;
 /// Identifies an object, as it was last seen.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Handle {
-    /// Its group and version, such as `apps/v1`.
+    /// The object's group and version, such as `apps/v1`.
     pub api_version: String,
-    /// Its kind, such as `Deployment`.
+    /// The object's kind, such as `Deployment`.
     pub kind: String,
-    /// None for a cluster-scoped object.
+    /// The object's namespace. None for a cluster-scoped object.
     pub namespace: Option<String>,
-    /// Its `metadata.name`.
+    /// The object's `metadata.name`.
     pub name: String,
-    /// None for an object that has not been read from the API server.
+    /// The object's UID. None if the object has not been read from the API server.
     pub uid: Option<String>,
-    /// The version that was read, if any.
+    /// The resource version that was read, if any.
     pub resource_version: Option<String>,
-    /// The URL path of the collection that it is in.
+    /// The URL path of the object's collection.
     pub(super) collection: String,
 }
 
 impl Handle {
-    /// The handle of an object whose type says what kind it is.
+    /// The handle of an object of a statically known kind.
     pub fn of<K: Resource<DynamicType = ()>>(object: &K) -> Self {
         Self::new::<K>(&(), object.meta())
     }
@@ -48,12 +48,12 @@ impl Handle {
         }
     }
 
-    /// Its namespace and name.
+    /// The object's namespace and name.
     pub fn key(&self) -> ObjectKey {
         ObjectKey::new(self.namespace.as_deref().unwrap_or_default(), &self.name)
     }
 
-    /// A reference that has the garbage collector delete a dependant along with this object.
+    /// An owner reference, which makes the garbage collector delete a dependent along with this object.
     pub fn as_owner(&self, controller: bool) -> OwnerReference {
         OwnerReference {
             api_version: self.api_version.clone(),
@@ -95,7 +95,7 @@ pub struct Write {
     body: Value,
 }
 
-/// Kubernetes objects have string keys throughout, so this cannot fail.
+/// Converts a value to JSON. This cannot fail, because Kubernetes objects have only string keys.
 fn to_json(value: &impl Serialize) -> Value {
     serde_json::to_value(value).unwrap_or_default()
 }
@@ -114,44 +114,47 @@ impl Write {
         Self { operation: Operation::Create, target: Handle::of(object), body: without_status(object) }
     }
 
-    /// Deletes this very object, never a later one of its name, and then its dependants.
+    /// Deletes the object with this UID, never a later one of the same name. Its dependents are deleted in the
+    /// background.
     pub fn delete(target: Handle) -> Self {
         let body = json!({"propagationPolicy": "Background", "preconditions": {"uid": target.uid}});
         Self { operation: Operation::Delete, target, body }
     }
 
-    /// The merge patch from `old`'s spec and metadata to `new`'s. It can carry no status.
+    /// The merge patch from `old`'s spec and metadata to `new`'s. The patch never includes the status.
     pub fn patch<K: Resource<DynamicType = ()> + Serialize>(old: &K, new: &K) -> Option<Self> {
         let body = merge_diff(&without_status(old), &without_status(new))?;
         let write = Self { operation: Operation::Patch, target: Handle::of(old), body };
-        // A merge patch replaces a list whole, and others add owners too.
+        // A merge patch replaces a whole list, and other controllers add owners too. So a change of owners requires the
+        // object to be unchanged.
         Some(if old.meta().owner_references == new.meta().owner_references { write } else { write.if_unchanged() })
     }
 
-    /// As [`Self::patch`], for parts of an object that is held as JSON. It never touches a later one of the same name.
+    /// Like [`Self::patch`], for parts of an object that is held as JSON. The patch never changes a later object of the
+    /// same name.
     pub fn patch_json(target: &Handle, old: &Value, new: &Value) -> Option<Self> {
         let mut body = merge_diff(&without_status(old), &without_status(new))?;
         body["metadata"]["uid"] = json!(target.uid);
         Some(Self { operation: Operation::Patch, target: target.clone(), body })
     }
 
-    /// The merge patch from one status to another, for the status subresource. It can carry no spec.
+    /// The merge patch from one status to another, for the status subresource. The patch never includes the spec.
     pub fn patch_status(target: &Handle, old: &impl Serialize, new: &impl Serialize) -> Option<Self> {
         Self::patch_status_json(target, &to_json(old), &to_json(new))
     }
 
-    /// As [`Self::patch_status`], without copying statuses that are JSON already.
+    /// Like [`Self::patch_status`], but avoids copying statuses that are already JSON.
     pub fn patch_status_json(target: &Handle, old: &Value, new: &Value) -> Option<Self> {
         let body = Value::from_iter([("status", merge_diff(old, new)?)]);
         Some(Self { operation: Operation::PatchStatus, target: target.clone(), body })
     }
 
-    /// A server-side apply of the fields that arpscope manages. It changes only the very object that was
-    /// read. With no UID it can only create, so it never takes over one that a cache has yet to show.
+    /// A server-side apply of the fields that arpscope manages. With a UID, the apply changes only the object that was
+    /// read. Without one it can only create, so it never takes over an object that is not yet in the cache.
     pub fn apply(target: Handle, mut object: Value) -> Self {
         match &target.uid {
             Some(uid) => object["metadata"]["uid"] = json!(uid),
-            // No stored object has this version, and a create ignores it.
+            // No stored object has this resource version, so an update fails. A create ignores the version.
             None => object["metadata"]["resourceVersion"] = json!("1"),
         }
         Self { operation: Operation::Apply, target, body: object }
@@ -169,7 +172,7 @@ impl Write {
         self.operation
     }
 
-    /// The object that it changes.
+    /// The object that the request changes.
     pub fn target(&self) -> &Handle {
         &self.target
     }

@@ -1,4 +1,4 @@
-//! A node's effective settings, and how two of them compare.
+//! A node's effective settings, and how to compare the risk of two sets of them.
 
 use std::collections::BTreeSet;
 
@@ -6,54 +6,55 @@ use arpscope_notation::AddressSet;
 
 use crate::{DEFAULT_RATE, MAX_INTERFACES, Mode, ResolvedInterface, Revision, ScanSettings, Settings, SettingsError};
 
-/// What lies under every Site and override: the agents' flags, and their ceiling on the rate.
+/// The lowest layer of settings, below every Site and override: the agents' flags and their ceiling on the rate.
 #[derive(Clone, Debug)]
 pub struct Baseline {
     flags: ScanSettings,
     max_rate: u32,
 }
 
-/// What one node really does.
+/// The settings that one node actually runs with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Effective {
-    /// All layers together, with the rate under the ceiling.
+    /// All layers merged, with the rate capped at the ceiling.
     settings: Settings,
-    /// The node's part of its Site's `lanRate`.
+    /// The node's share of its Site's `lanRate`.
     share: Option<u32>,
 }
 
-/// How much of a change a node would try. The greatest makes the best canary.
+/// How much of a change a node would actually try. The node with the greatest exposure is the best canary.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Exposure {
-    /// It sends something.
+    /// Whether the node sends any probes.
     probes: bool,
-    /// Its new rate, if that is higher than its old one. This is the part that can shut a port.
+    /// The node's new rate if it is higher than the old one, or else zero. A higher rate is what can shut a switch
+    /// port.
     raised_rate: u32,
-    /// How many other settings change for it.
+    /// How many other settings change for the node.
     other_changes: usize,
 }
 
 impl Exposure {
-    /// Whether the node would try anything that it has not before.
+    /// Whether the node would try anything that it has not tried before.
     pub fn is_risky(&self) -> bool {
         self.raised_rate > 0 || self.other_changes > 0
     }
 }
 
 impl Baseline {
-    /// From `--scan` and the flags above it, and `--max-rate`.
+    /// A baseline from the agent's settings (`--scan`, with the other flags on top) and `--max-rate`.
     pub fn new(flags: ScanSettings, max_rate: u32) -> Self {
         Self { flags, max_rate }
     }
 
-    /// What a node does with these layers above the flags, and this share of its Site's `lanRate`.
+    /// The effective settings of a node that has these layers above the flags, and this share of its Site's `lanRate`.
     pub fn effective(&self, layers: &ScanSettings, share: Option<u32>) -> Result<Effective, SettingsError> {
         let mut settings = layers.over(&self.flags).parse()?;
         settings.rate = settings.rate.min(self.max_rate);
         Ok(Effective { settings, share })
     }
 
-    /// Whether going from one revision of a Site to another could harm a node with this override, or a node with none.
+    /// Whether changing a Site from `old` to `new` could harm a node that has this override, or a node that has none.
     pub fn needs_canary(&self, old: &Revision, new: &Revision, overrides: Option<&ScanSettings>) -> bool {
         let is_riskier = |overrides: &ScanSettings| {
             let [old, new] = [old, new].map(|revision| self.effective(&overrides.over(&revision.scan), None).ok());
@@ -61,13 +62,13 @@ impl Baseline {
         };
         new.lan_rate.unwrap_or(u32::MAX) > old.lan_rate.unwrap_or(u32::MAX)
             || is_riskier(&ScanSettings::default()).unwrap_or(true)
-            // An agent refuses all changes while its override is invalid.
+            // An invalid override adds no risk, because an agent refuses all changes while its override is invalid.
             || overrides.and_then(is_riskier).unwrap_or(false)
     }
 
-    /// `older` with the part of `newer` that can only protect the LAN: its exclusions, a lower rate, Passive, and less
-    /// identifying.
-    /// It goes field by field, so that one bad value in `newer` holds back nothing else.
+    /// `older`, plus the parts of `newer` that can only protect the LAN: its exclusions, a lower rate, Passive mode,
+    /// and a lower `identify` level. Fields are taken one by one, so that one bad value in `newer` does not block the
+    /// others.
     pub fn tighten(&self, older: &ScanSettings, newer: &ScanSettings) -> ScanSettings {
         let (old, new) = (older.over(&self.flags), newer.over(&self.flags));
         let rate = |scan: &ScanSettings| scan.rate.unwrap_or(DEFAULT_RATE).min(self.max_rate);
@@ -88,22 +89,22 @@ impl Baseline {
 }
 
 impl Effective {
-    /// All layers together. Their rate is under the ceiling, but the share is not in it.
+    /// All layers merged. The rate is capped at the ceiling, but not at the node's share.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
 
-    /// The node's part of its Site's `lanRate`.
+    /// The node's share of its Site's `lanRate`.
     pub fn share(&self) -> Option<u32> {
         self.share
     }
 
-    /// The most frames a second on any one switch port. It is zero for a node that only listens.
+    /// The most frames a second on any one switch port. Zero for a node that only listens.
     pub fn port_rate(&self) -> u32 {
         self.node_rate().min(self.settings.rate)
     }
 
-    /// The most frames a second on all its ports together.
+    /// The most frames a second on all the node's ports together.
     pub fn node_rate(&self) -> u32 {
         let interfaces = &self.settings.interfaces;
         let ports = if interfaces.iter().any(ResolvedInterface::is_glob) {
@@ -117,12 +118,13 @@ impl Effective {
         }
     }
 
-    /// Whether going from `before` to these can only mean fewer frames: a lower rate, more exclusions, or silence.
+    /// Whether changing from `before` to these settings can only mean fewer frames: a lower rate, more exclusions, or
+    /// no probes at all.
     pub fn is_no_riskier_than(&self, before: &Self) -> bool {
         self.port_rate() == 0 || (self.sends_no_more_than(before) && self.newly_probed(before).is_empty())
     }
 
-    /// As [`Self::is_no_riskier_than`], whatever the two exclude.
+    /// Like [`Self::is_no_riskier_than`], but ignores exclusions.
     pub(super) fn sends_no_more_than(&self, before: &Self) -> bool {
         !self.is_faster_than(before) && self.other_changes(before) == 0
     }
@@ -131,12 +133,12 @@ impl Effective {
         self.port_rate() > before.port_rate() || self.node_rate() > before.node_rate()
     }
 
-    /// The addresses that `before` excluded, and these don't.
+    /// The addresses that `before` excluded, and these settings don't.
     pub(super) fn newly_probed(&self, before: &Self) -> AddressSet {
         before.settings.exclude.without(&self.settings.exclude)
     }
 
-    /// How many settings differ, among those that are not known to be safe in one direction.
+    /// How many settings differ, not counting those that are known to be safe in one direction.
     fn other_changes(&self, before: &Self) -> usize {
         let Settings { mode, rate, ref exclude, .. } = before.settings;
         let identify = self.settings.identify.max(before.settings.identify);
@@ -144,7 +146,7 @@ impl Effective {
             .differences(&before.settings)
     }
 
-    /// How much a node tries in going from `before` to these.
+    /// How much a node would try in changing from `before` to these settings.
     pub fn exposure_since(&self, before: &Self) -> Exposure {
         if self.port_rate() == 0 {
             return Exposure::default();

@@ -1,4 +1,5 @@
-//! Which settings an agent has in force. No revert can reach a node whose port is shut, so it undoes a change itself.
+//! Decides which settings an agent has in force. A revert can't reach a node whose switch port is shut, so the agent
+//! undoes a harmful change itself.
 
 use std::time::{Duration, Instant};
 
@@ -10,21 +11,21 @@ use crate::{NodeConfigSpec, ScanSettings};
 /// A link that is lost within this time of a risky change is blamed on the change.
 const PROBATION: Duration = Duration::from_mins(3);
 
-/// What the cluster asks of one agent.
+/// The settings that the cluster assigns to one agent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Assignment {
-    /// Every layer above the flags.
+    /// All layers above the agent's flags, merged.
     pub scan: ScanSettings,
-    /// What the agent acknowledges these settings with.
+    /// The hash that the agent reports to acknowledge these settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hash: Option<String>,
-    /// The node's part of its Site's `lanRate`.
+    /// The node's share of its Site's `lanRate`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rate_share: Option<u32>,
-    /// The node belongs to a Site.
+    /// Whether the node belongs to a Site.
     pub has_site: bool,
-    /// An Arpscan's Site has yet to say what must not be probed.
+    /// Whether an Arpscan is still waiting for its Site to say what must not be probed.
     pub awaits_site: bool,
 }
 
@@ -40,71 +41,73 @@ impl From<NodeConfigSpec> for Assignment {
     }
 }
 
-/// What a [`Failsafe`] hands on to the next process, through the checkpoint or the status.
+/// The state that a [`Failsafe`] passes to the next agent process, through the checkpoint or the status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Fallback {
-    /// None until there have been good settings.
+    /// The settings in force. None until the agent has had good settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub in_force: Option<Assignment>,
-    /// Settings that cost the link. They are not tried again until they change.
+    /// Settings that caused the loss of the link. The agent does not try them again until they change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rejected: Option<Assignment>,
 }
 
 impl Fallback {
-    /// From its two fields.
+    /// A state with these settings in force, and these rejected.
     pub fn new(in_force: Option<Assignment>, rejected: Option<Assignment>) -> Self {
         Self { in_force, rejected }
     }
 }
 
-/// Takes each assignment, unless it is invalid or has cost the link before.
+/// Accepts each assignment, unless it is invalid or has caused the loss of the link before.
 #[derive(Debug)]
 pub struct Failsafe {
     baseline: Baseline,
     state: Fallback,
-    /// The settings to go back to, and until when a lost link does that.
+    /// Set after a risky change, while a lost link would undo the change.
     probation: Option<(Assignment, Instant)>,
-    /// The last good settings, while a share of zero has the node wait. That share proves nothing.
+    /// The last good settings, kept while the node waits with a share of zero. Running with that share sends nothing,
+    /// so it does not prove that any settings are safe.
     before_waiting: Option<Assignment>,
-    /// What is wrong with the latest assignment.
+    /// The error in the latest assignment, if any.
     error: Option<String>,
 }
 
 impl Failsafe {
-    /// Carries on from what an earlier process left, which may be nothing.
+    /// Continues from the state that an earlier process left, which may be empty.
     pub fn new(baseline: Baseline, state: Fallback) -> Self {
         Self { baseline, state, probation: None, before_waiting: None, error: None }
     }
 
-    /// What the next process needs.
+    /// The state to save for the next process.
     pub fn state(&self) -> &Fallback {
         &self.state
     }
 
-    /// What the node is to do. None if it has no good settings.
+    /// The settings that the node should run with. None if it has no good settings.
     pub fn effective(&self) -> Option<Effective> {
         self.effective_of(self.state.in_force.as_ref()?)
     }
 
-    /// What is wrong with the latest assignment.
+    /// The error in the latest assignment, if any.
     pub fn error(&self) -> Option<&str> {
         self.error.as_deref()
     }
 
-    /// Whether it runs on earlier settings because later ones cost the link.
+    /// Whether the agent runs on earlier settings, because later ones caused the loss of the link.
     pub fn is_rolled_back(&self) -> bool {
         self.state.rejected.is_some()
     }
 
-    /// Carries on a rollback that an earlier pod reported. Call it before the first [`Self::on_assignment`].
+    /// Continues a rollback that an earlier pod reported. Call this before the first [`Self::on_assignment`].
     pub fn inherit(&mut self, reported: Fallback) {
         self.state.rejected = reported.rejected;
         self.state.in_force = reported.in_force.or(self.state.in_force.take());
     }
 
-    /// Takes an assignment, or why the spec could not be read. Of one that it refuses, it still takes the safe part.
+    /// Handles a new assignment, or the error from reading the spec. If the assignment is refused, its safe part still
+    /// applies.
     pub fn on_assignment(&mut self, offered: Result<Assignment, String>, now: Instant) {
         let new = match offered {
             Ok(new) => new,
@@ -132,7 +135,7 @@ impl Failsafe {
         if is_unchanged {
             return;
         }
-        // Of two changes in quick succession, neither has proved itself.
+        // If this change follows another that is still on probation, neither is proven, so the fallback stays the same.
         let unproven = self.probation.take().filter(|&(_, until)| now < until).map(|(proven, _)| proven);
         let proven = unproven.or(self.before_waiting.take()).or(old.filter(|old| old.rate_share != Some(0)));
         if is_waiting {
@@ -144,11 +147,12 @@ impl Failsafe {
         }
     }
 
-    /// Goes back to the last good settings if the link was lost soon after a risky change, and says whether it did.
+    /// Rolls back to the last good settings if the link was lost soon after a risky change. Returns whether it rolled
+    /// back.
     pub fn on_link_lost(&mut self, at: Instant) -> bool {
         let Some((proven, _)) = self.probation.take().filter(|&(_, until)| at < until) else { return false };
         let Some(failed) = self.state.in_force.take() else { return false };
-        // Going back must never send more, or probe anything that has been excluded since.
+        // A rollback must never send more, or probe anything that has been excluded since.
         self.state = Fallback { in_force: Some(self.tightened(&proven, &failed)), rejected: Some(failed) };
         true
     }
@@ -162,7 +166,8 @@ impl Failsafe {
         Assignment { scan: self.baseline.tighten(&older.scan, &newer.scan), rate_share, ..older.clone() }
     }
 
-    /// Whether an assignment would do again what cost the link. A revert never does, and nor does a compromise.
+    /// Whether an assignment would repeat what caused the loss of the link. A revert never does, and nor does a value
+    /// between the good one and the rejected one.
     fn repeats_rejected(&self, new: &Assignment, after: &Effective) -> bool {
         let Some(rejected) = &self.state.rejected else { return false };
         let Some(failed) = self.effective_of(rejected) else { return false };
@@ -171,14 +176,15 @@ impl Failsafe {
             return false;
         }
         let Some((in_force, current)) = self.state.in_force.as_ref().zip(self.effective()) else {
-            // With nothing to go back to, any change is better than silence.
+            // With no settings to fall back on, any change is better than not scanning.
             return (&new.scan, new.rate_share) == (&rejected.scan, rejected.rate_share);
         };
         if new.rate_share == Some(0) || in_force.rate_share == Some(0) {
-            // Having to wait for a share is no reason to try again, and is not something to stay on.
+            // A share of zero only makes the node wait. Starting to wait is no reason to retry the rejected settings,
+            // and the node must not stay on a share of zero afterwards.
             return new.rate_share == Some(0);
         }
-        // Shares also shrink when nodes join, so a smaller one is a compromise only where the share was at fault.
+        // Shares also shrink when nodes join. So a smaller share is worth trying only if the share caused the failure.
         let with_failed_share = self.baseline.effective(&in_force.scan, rejected.rate_share);
         if failed.is_faster_than(after) && with_failed_share.is_ok_and(|with| failed.sends_no_more_than(&with)) {
             return false;
@@ -200,7 +206,7 @@ mod tests {
         Ok(Assignment { scan: serde_json::from_str(json).unwrap(), rate_share, ..Assignment::default() })
     }
 
-    /// One that was given these, and then lost its link.
+    /// A failsafe that was given these specs, and then lost its link.
     fn after_losing_the_link(specs: &[(&str, Option<u32>)]) -> Failsafe {
         let (mut failsafe, now) = (failsafe(Fallback::default()), Instant::now());
         for &(json, share) in specs {
@@ -210,7 +216,7 @@ mod tests {
         failsafe
     }
 
-    /// Its rate, how many addresses it excludes, and whether it is rolled back.
+    /// The failsafe's rate, how many addresses it excludes, and whether it is rolled back.
     fn summary(failsafe: &Failsafe) -> (u32, u64, bool) {
         let effective = failsafe.effective().unwrap();
         (effective.port_rate(), effective.settings().exclude.len(), failsafe.is_rolled_back())

@@ -1,7 +1,8 @@
-//! Dealing out a Site's `lanRate`.
+//! Dividing a Site's `lanRate` among its nodes.
 //!
-//! A node goes on at its old share until it hears of the new one, which a node that is cut off or deleted never does.
-//! So the Site's status records what each may be using. A share is raised only into room that the record shows.
+//! A node keeps using its old share until it reads the new one, and a node that is cut off or deleted never reads it.
+//! So the Site's status records what each node may be using. A share is raised only when that record shows enough spare
+//! rate.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -9,12 +10,13 @@ use jiff::Timestamp;
 
 use crate::{HeldRate, RateShare};
 
-/// How long a node has to acknowledge a smaller share before the others make up for it.
+/// How long a node has to acknowledge a smaller share before the other nodes' shares are lowered to compensate.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// How long a node that has gone is taken to be sending still.
+/// How long a node that has gone is assumed to be still sending.
 const MEMORY: Duration = Duration::from_hours(24);
 
-/// The share of the node at `index` among `nodes`. With more nodes than frames, the first few probe and the rest listen.
+/// The share of the node at `index` among `nodes`. If there are more nodes than frames a second, the first few nodes
+/// get one frame each and the rest only listen.
 pub fn equal_share(rate: u32, nodes: usize, index: usize) -> u32 {
     match rate as usize / nodes.max(1) {
         0 => (index < rate as usize).into(),
@@ -22,20 +24,20 @@ pub fn equal_share(rate: u32, nodes: usize, index: usize) -> u32 {
     }
 }
 
-/// What is known of one of a Site's nodes.
+/// The facts about one of a Site's nodes that decide its share.
 #[derive(Clone, Debug, Default)]
 pub struct Member {
-    /// Its share if nobody held more than theirs.
+    /// The share that the node would get if no node held more than its own share.
     pub entitled: u32,
-    /// The share that it has without being in the record.
+    /// The share that the node already has, for use if the record does not list the node yet.
     pub unrecorded: u32,
-    /// The most that its agent would send with no share. None if it has never reported.
+    /// The most that the node's agent would send with no share limiting it. None if the agent has never reported.
     pub demand: Option<u32>,
-    /// The share in its spec, if its agent has acknowledged that spec.
+    /// The share in the node's spec, if its agent has acknowledged that spec.
     pub acknowledged: Option<u32>,
-    /// Its Node is unreachable, so it is not waited for.
+    /// Whether the Node is unreachable. If so, its acknowledgement is not waited for.
     pub unreachable: bool,
-    /// Its peers can tell that it has left the LAN.
+    /// Whether other nodes can tell that this node has left the LAN.
     pub off_lan: bool,
 }
 
@@ -46,17 +48,17 @@ pub struct Deal {
     pub shares: BTreeMap<String, RateShare>,
     /// The nodes whose old shares leave others with less than they are entitled to.
     pub blocked_by: Vec<String>,
-    /// When dealing again will give something else.
+    /// When the result will next change through time alone.
     pub changes_at: Option<Timestamp>,
 }
 
 impl RateShare {
-    /// What must be set aside for it.
+    /// The rate that must be reserved for this node.
     fn reserved(&self) -> u32 {
         self.held.filter(|_| !self.off_lan).map_or(self.granted, |held| held.rate.max(self.granted))
     }
 
-    /// Lowers the grant, and remembers what the node may go on using.
+    /// Lowers the grant, and records the rate that the node may still be using.
     fn lower(&mut self, granted: u32, demand: u32, now: Timestamp) {
         let in_use = self.granted.min(demand);
         if in_use > granted {
@@ -71,7 +73,8 @@ fn after(time: Timestamp, wait: Duration) -> Timestamp {
     time.saturating_add(wait).unwrap_or(time)
 }
 
-/// The next record. `has_moved_on` says whether a former member has acknowledged settings from elsewhere.
+/// Works out the next record of shares. `has_moved_on` says whether a former member has acknowledged settings from
+/// elsewhere.
 pub fn deal_shares(
     lan_rate: u32,
     before: &BTreeMap<String, RateShare>,
@@ -122,7 +125,7 @@ pub fn deal_shares(
     Deal { shares, blocked_by: if is_short { overdue } else { Vec::new() }, changes_at }
 }
 
-/// The record with the members that are new to it, and without what is known to have been given back.
+/// The previous record, with new members added, and without the held shares that are known to have been given back.
 fn carry_over(
     before: &BTreeMap<String, RateShare>,
     members: &BTreeMap<&str, Member>,
@@ -159,7 +162,7 @@ mod tests {
     struct Rig(Deal);
 
     impl Rig {
-        /// Deals among these nodes, of which those in capitals acknowledge nothing, and gives their grants.
+        /// Deals shares among these nodes, and returns their grants. A node named in capitals acknowledges nothing.
         fn deal(&mut self, second: i64, nodes: &[&str]) -> Vec<u32> {
             let names: Vec<String> = nodes.iter().map(|node| node.to_lowercase()).collect();
             let member = |index: usize| Member {

@@ -1,4 +1,4 @@
-//! Decoding that one bad object can't stall.
+//! Decoding watched objects so that one bad object can't stall a watch.
 //!
 //! kube's `DeserializeGuard` still fails on bad metadata. The API server accepts times that k8s-openapi refuses,
 //! which any kubelet or tenant could put in a watched object. And a newer release may store values that this one
@@ -10,30 +10,31 @@ use kube::{Resource, api::ObjectMeta};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Map, Value, value::RawValue};
 
-/// The last day that Go can write is a little past the last that jiff can read.
+/// Go can write times up to the end of 9999, which is a little later than jiff can read. A time with this prefix is
+/// replaced by [`LATEST_READABLE_TIME`].
 const END_OF_TIME: (&str, &str) = ("9999-12-3", "9999-12-30T00:00:00Z");
 
-/// An object, or why it won't decode.
+/// An object, or the reason that it fails to decode.
 #[derive(Clone, Debug)]
 pub struct Guarded<K>(pub(super) Result<K, Box<Unreadable<K>>>);
 
-/// An object that exists, and won't decode in full.
+/// An object that exists, but can't be decoded in full.
 #[derive(Clone, Debug)]
 pub struct Unreadable<K> {
-    /// Only its name, namespace and resource version.
+    /// Only the object's name, namespace and resource version.
     pub metadata: ObjectMeta,
-    /// What the decoder said.
+    /// The decoder's error message.
     pub cause: String,
-    /// The object without the fields that won't decode, unless nothing can be made of it.
+    /// The object without the fields that fail to decode. None if even that can't be decoded.
     pub salvaged: Option<K>,
-    /// The field of its spec that `salvaged` lacks.
+    /// The spec field that was dropped from `salvaged`.
     pub lost_spec: Option<String>,
-    /// The fields of its status that `salvaged` lacks.
+    /// The status fields that were dropped from `salvaged`.
     pub lost_status: Vec<String>,
 }
 
 impl<K> Guarded<K> {
-    /// The object without any fields that won't decode, unless nothing can be made of it.
+    /// The object without any fields that fail to decode. None if even that can't be decoded.
     pub fn into_readable(self) -> Option<K> {
         self.0.map_or_else(|bad| bad.salvaged, Some)
     }
@@ -47,7 +48,7 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Guarded<K> {
 }
 
 fn decode_with_care<K: DeserializeOwned>(json: &str) -> Result<K, Box<Unreadable<K>>> {
-    // Going through text keeps a second decoder for each kind out of the binary.
+    // Decoding from text, not from a `Value`, keeps a second decoder for each kind out of the binary.
     let decode = |object: &Value| serde_json::from_str::<K>(&object.to_string());
     let mut object: Value = serde_json::from_str(json).unwrap_or_default();
     repair_times(&mut object);
@@ -55,14 +56,14 @@ fn decode_with_care<K: DeserializeOwned>(json: &str) -> Result<K, Box<Unreadable
         Ok(object) => return Ok(object),
         Err(error) => error,
     };
-    // The position is in text that nobody sees.
+    // The line and column refer to text that the user never sees, so they are removed.
     let cause = error.to_string().replace(&format!(" at line {} column {}", error.line(), error.column()), "");
     let metadata = identity(&object);
     let (lost_spec, lost_status) = drop_unreadable_fields(&mut object, &|object| decode(object).is_ok());
     Err(Box::new(Unreadable { metadata, cause, salvaged: decode(&object).ok(), lost_spec, lost_status }))
 }
 
-/// Takes out at most one field of the spec and any of the status, and gives their names.
+/// Removes the fields that fail to decode: at most one from the spec, and any number from the status.
 fn drop_unreadable_fields(object: &mut Value, decodes: &dyn Fn(&Value) -> bool) -> (Option<String>, Vec<String>) {
     let Some(fields) = object.as_object_mut() else { return (None, Vec::new()) };
     let status = fields.remove("status").and_then(|status| status.as_object().cloned()).unwrap_or_default();

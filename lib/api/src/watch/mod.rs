@@ -1,7 +1,8 @@
 //! A watch that can be relied on over a bad uplink.
 //!
-//! Unlike kube's watcher, it says when it has caught up after a lost connection. It also has a deadline for each page
-//! of a list, jittered retries, the removals that a relist leaves unsaid, and a guard against objects that won't decode.
+//! Unlike kube's watcher, this watch says when it has caught up after a lost connection. It also has a deadline for
+//! each page of a list, retries with jitter, reports the deletions that a relist reveals, and guards against objects
+//! that fail to decode.
 
 mod guard;
 mod reflector;
@@ -15,17 +16,17 @@ use serde::de::DeserializeOwned;
 pub use self::guard::{Guarded, Unreadable};
 use self::reflector::Reflector;
 
-/// An object's namespace, empty if it has none, and name.
+/// An object's namespace and name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey {
-    /// Empty for a cluster-scoped object.
+    /// The object's namespace. Empty for a cluster-scoped object.
     pub namespace: String,
-    /// Its `metadata.name`.
+    /// The object's `metadata.name`.
     pub name: String,
 }
 
 impl ObjectKey {
-    /// From its two parts.
+    /// The key with this namespace and name.
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.to_owned(), name: name.to_owned() }
     }
@@ -49,20 +50,22 @@ impl fmt::Display for ObjectKey {
     }
 }
 
-/// What a watch has to tell.
+/// An event from a watch.
 #[derive(Debug)]
 pub enum WatchEvent<K> {
     /// An object is new, or has changed.
     Apply(K),
-    /// The same, but it won't decode in full. It must not be taken for absent.
+    /// An object is new or has changed, but can't be decoded in full. The object must not be treated as absent.
     Unreadable(Box<Unreadable<K>>),
-    /// An object is gone. It has the resource version of the deletion, unless that was missed and found by a relist.
+    /// An object was deleted. The second field is the resource version of the deletion, or None if the watch missed the
+    /// deletion and a relist found it.
     Delete(ObjectKey, Option<String>),
-    /// Everything that exists has been told.
+    /// Every existing object has been delivered.
     Synced,
-    /// Contact is lost. The watch resumes by itself, or lists again if it can't, and then says `Synced`.
+    /// The connection was lost. The watch resumes by itself, or lists again if it can't resume, and then sends
+    /// `Synced`.
     Failed(WatchError),
-    /// A list begins. Up to `Synced`, one event may stand for any number of changes.
+    /// A list begins. Until `Synced`, one event may stand for any number of changes.
     Listing,
 }
 
@@ -76,7 +79,7 @@ pub struct WatchError {
 }
 
 impl WatchError {
-    /// The API server knows who is asking, and RBAC doesn't allow it.
+    /// Whether the API server authenticated the client, but RBAC denied the request.
     pub fn is_forbidden(&self) -> bool {
         self.code == Some(403)
     }
@@ -96,7 +99,7 @@ impl From<watcher::Error> for WatchError {
     }
 }
 
-/// Lists, then follows, for ever.
+/// Lists the objects, and then watches them for ever.
 pub fn watch<K>(api: Api<Guarded<K>>, config: watcher::Config) -> impl Stream<Item = WatchEvent<K>> + Send
 where
     K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static,

@@ -14,21 +14,23 @@ use tokio::time::{Instant, timeout};
 use super::{Guarded, ObjectKey, WatchError, WatchEvent};
 use crate::{Backoff, ReadDeadline, retry_after, within_deadline};
 
-/// How soon a silently dead connection is noticed. Each renewal costs about 2 KB of uplink.
+/// How long each watch request lasts, and so how soon a silently dead connection is noticed. A renewal costs about 2 KB
+/// of uplink.
 const WATCH_SECONDS: u32 = 120;
 const IDLE_LIMIT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const RETRIES: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(20) };
-/// A resumed watch gets what it missed in one burst. It has caught up at the first pause this long.
+/// A resumed watch receives what it missed in one burst. The watch counts as caught up at the first pause this long.
 const PAUSE: Duration = Duration::from_millis(200);
-/// On a busy resource there may be no pause.
+/// A resumed watch also counts as caught up after this long, because a busy resource may never pause.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(10);
-/// A watch that ends sooner than this has failed, or opening the next one would spin.
+/// A watch that ends sooner than this counts as failed. Otherwise reopening it would be a busy loop.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 
 enum Position<K> {
-    /// Nothing is known to be current.
+    /// Nothing is known to be current, so the next step is a list.
     Start,
-    /// A list is under way. It has the token for its next page, and the known objects that it has not yet named.
+    /// A list is in progress. `next_page` is its continue token, and `unlisted` holds the known objects that the list
+    /// has not yet returned.
     Listing {
         next_page: Option<String>,
         unlisted: HashSet<ObjectKey>,
@@ -45,13 +47,13 @@ pub(super) struct Reflector<K> {
     api: Api<Guarded<K>>,
     config: watcher::Config,
     position: Position<K>,
-    /// Every change up to this resource version has been told.
+    /// Every change up to this resource version has been delivered.
     version: String,
-    /// The objects that have been told, and not deleted.
+    /// The objects that have been delivered, and not deleted since.
     known: HashSet<ObjectKey>,
-    /// When it last said `Synced`, unless it has failed since.
+    /// When `Synced` was last sent. None if the watch has failed since.
     synced_at: Option<Instant>,
-    /// Failures in a row, for the backoff.
+    /// The number of consecutive failures, for the backoff.
     failures: u32,
     /// The end of the backoff after a failure.
     not_before: Option<Instant>,
@@ -83,7 +85,8 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
                 Ok(vec![WatchEvent::Listing])
             }
             Position::Listing { next_page, unlisted } => self.list(next_page, unlisted).await,
-            // A server that was away may be back from a backup, and would wait in silence for a version that it lacks.
+            // If the watch can't be opened, list again, unless the server was only busy. A server that was down may
+            // have been restored from a backup, and would wait silently for a resource version that it lacks.
             Position::Closed => self.open().await.inspect_err(|error| {
                 if matches!(error, kube::Error::Api(status) if status.code == 429) {
                     self.position = Position::Closed;
@@ -198,7 +201,8 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
         WatchEvent::Synced
     }
 
-    /// A broken connection or a busy server says nothing against the resource version. After anything else it lists.
+    /// Resumes from the same resource version after a broken connection or a busy server, since neither makes the
+    /// version invalid. After any other error, the reflector lists again.
     fn keep_place_despite(&mut self, error: &kube::Error) {
         let can_resume = match error {
             kube::Error::Api(status) => matches!(status.code, 429 | 502 | 503),
@@ -211,7 +215,7 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
     }
 
     fn fail(&mut self, error: &kube::Error) -> WatchEvent<K> {
-        // A list that works followed by a watch that doesn't is still a failure to back off from.
+        // A successful list followed by a failed watch still counts as a failure, so the backoff keeps growing.
         let was_healthy = self.synced_at.take().is_some_and(|at| at.elapsed() > RETRIES.longest);
         self.failures = if was_healthy { 1 } else { self.failures.saturating_add(1) };
         self.not_before = Some(Instant::now() + retry_after(error) + RETRIES.after(self.failures));
