@@ -53,10 +53,13 @@ impl Rendered {
     }
 
     fn manifest(&self, owner: &Handle) -> Value {
-        let (resource, mut manifest) = (self.kind.resource(), self.body.clone());
-        (manifest["apiVersion"], manifest["kind"]) = (json!(resource.api_version), json!(resource.kind));
+        let resource = self.kind.resource();
+        let mut manifest = self.body.clone();
+        manifest["apiVersion"] = json!(resource.api_version);
+        manifest["kind"] = json!(resource.kind);
         let metadata = &mut manifest["metadata"];
-        (metadata["name"], metadata["namespace"]) = (json!(self.key.name), json!(self.key.namespace));
+        metadata["name"] = json!(self.key.name);
+        metadata["namespace"] = json!(self.key.namespace);
         metadata["labels"][MANAGED_BY] = json!(NAME);
         metadata["annotations"][RENDERED] = json!(digest(&self.body));
         metadata["ownerReferences"] = json!([owner.as_owner(true)]);
@@ -65,7 +68,8 @@ impl Rendered {
 
     /// Plans the writes that make the live object match the rendered one, unless the live object is someone else's.
     pub(crate) fn ensure(&self, owner: &Handle, cache: &Cache, plan: &mut Plan) -> ChildState {
-        let (manifest, name) = (self.manifest(owner), format!("{:?} {}", self.kind, self.key));
+        let manifest = self.manifest(owner);
+        let name = format!("{:?} {}", self.kind, self.key);
         let child = (self.kind, self.key.clone());
         let refusal = cache.dependents.refusal(&child);
         plan.children.push(child);
@@ -134,8 +138,10 @@ impl Rendered {
 /// An apply would leave in place a container or a variable that someone added. A comparison can't tell such edits from
 /// what the server's defaults and admission add. Those additions come back after this patch.
 fn undo_edits(live: &Child, manifest: &Value) -> Option<Write> {
-    let (metadata, mut spec) = (&live.object["metadata"], manifest["spec"].clone());
-    let (uid, generation) = (live.handle.uid.as_deref()?, live.generation?);
+    let metadata = &live.object["metadata"];
+    let mut spec = manifest["spec"].clone();
+    let uid = live.handle.uid.as_deref()?;
+    let generation = live.generation?;
     if metadata["annotations"][CHECKED] == format!("{uid}/{generation}") {
         return None;
     }

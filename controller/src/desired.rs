@@ -58,7 +58,8 @@ pub(crate) fn overrides<'a>(cache: &'a Cache, node: &str) -> Option<&'a ScanSett
 /// A risky change reaches a node only once the Site's stored status says so. A decision that has not been written yet
 /// never counts.
 pub(crate) fn revision_for(cache: &Cache, site: &Site, node: &str) -> Revision {
-    let (config, requested) = (&cache.config, requested(site, &cache.config));
+    let config = &cache.config;
+    let requested = requested(site, &cache.config);
     let Some(rollout) = rollout(site) else {
         // An override can make the node Active despite the Passive mode. A share of zero keeps that node silent too.
         let is_woken = overrides(cache, node).is_some_and(|overrides| overrides.mode == Some(Mode::Active));
@@ -93,7 +94,8 @@ pub(crate) fn entitled_share(cache: &Cache, site: &str, node: &str, lan_rate: u3
 
 /// Whether the node's agent has read the currently stored spec.
 pub(crate) fn has_acknowledged(cache: &Cache, node: &str) -> bool {
-    let (config, reported) = (cache.node_config(node), cache.reported(node));
+    let config = cache.node_config(node);
+    let reported = cache.reported(node);
     config.zip(reported).is_some_and(|(config, reported)| reported.observed_generation == config.metadata.generation)
 }
 

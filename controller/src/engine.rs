@@ -53,7 +53,8 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn new(config: Config, kube: kube::Client, client: Arc<dyn Client>, term: Term) -> Self {
-        let (cache, versions) = (Mutex::new(Cache::new(config)), watch::Sender::default());
+        let cache = Mutex::new(Cache::new(config));
+        let versions = watch::Sender::default();
         Self { cache, kube, client, term, versions, synced: AtomicBool::new(false), metrics: Metrics::new() }
     }
 
@@ -74,7 +75,9 @@ impl Engine {
         self.versions.send_replace(sources().map(|source| (source, 0)).collect());
         let mut inputs =
             select_all(feeds.into_iter().map(|(source, inputs)| inputs.map(move |input| (source.clone(), input))));
-        let (mut queue, mut running, mut term) = (Queue::default(), FuturesUnordered::new(), self.term.clone());
+        let mut queue = Queue::default();
+        let mut running = FuturesUnordered::new();
+        let mut term = self.term.clone();
         loop {
             let mut planned = 0;
             while planned < PLANS_A_TICK && self.may_act() {
@@ -83,7 +86,8 @@ impl Engine {
                     queue.finish(key, true, None, Instant::now());
                     continue;
                 }
-                let (began, span) = (Instant::now(), span(&key));
+                let began = Instant::now();
+                let span = span(&key);
                 let plan = span.in_scope(|| self.plan(&key));
                 if plan.steps.is_empty() {
                     self.finish(&mut queue, key, &plan, true, began);
@@ -148,7 +152,8 @@ impl Engine {
     }
 
     async fn carry_out(&self, plan: &Plan) -> bool {
-        let (mut succeeded, mut echoes) = (true, Vec::new());
+        let mut succeeded = true;
+        let mut echoes = Vec::new();
         for step in &plan.steps {
             if let Err(error) = self.take_step(step, &mut echoes).await {
                 tracing::warn!("{error:#}");
@@ -177,7 +182,8 @@ impl Engine {
     }
 
     async fn send(&self, write: &Write) -> anyhow::Result<Option<(Source, u64)>> {
-        let (result, target) = (self.client.send(write).await, write.target());
+        let result = self.client.send(write).await;
+        let target = write.target();
         self.metrics.count_write(&target.kind, result.is_ok());
         if let Err(error) = &result
             && error.is_refusal()

@@ -44,7 +44,9 @@ pub(crate) struct Elector {
     identity: String,
     uncontested: bool,
     /// The Lease's resource version when it was last read.
-    seen: (Option<String>, Instant),
+    seen_version: Option<String>,
+    /// When `seen_version` last changed.
+    seen_since: Instant,
     term: watch::Sender<Instant>,
 }
 
@@ -58,7 +60,8 @@ impl Elector {
             namespace: namespace.to_owned(),
             identity: format!("{host}_{:08x}", fastrand::u32(..)),
             uncontested,
-            seen: (None, Instant::now()),
+            seen_version: None,
+            seen_since: Instant::now(),
             term: watch::Sender::new(Instant::now()),
         }
     }
@@ -68,20 +71,30 @@ impl Elector {
     }
 
     pub(crate) async fn campaign(&mut self) {
-        let (mut led, mut failed) = (false, false);
+        let mut was_leading = false;
+        let mut failed = false;
         loop {
             let began = Instant::now();
             let result =
                 tokio::time::timeout(TERM / 2, self.try_to_hold()).await.map_err(anyhow::Error::from).flatten();
             match &result {
-                Ok(held) => _ = self.term.send_replace(if *held { began + TERM } else { began }),
+                Ok(holds_lease) => {
+                    let term_ends = if *holds_lease { began + TERM } else { began };
+                    self.term.send_replace(term_ends);
+                }
                 Err(error) if !failed => tracing::warn!("cannot hold the Lease: {error:#}"),
                 Err(_) => {}
             }
             failed = result.is_err();
-            if std::mem::replace(&mut led, self.term().is_current()) != led {
-                tracing::info!(identity = self.identity, "{}", if led { "leading" } else { "no longer leading" });
+            let is_leading = self.term().is_current();
+            if is_leading != was_leading {
+                tracing::info!(
+                    identity = self.identity,
+                    "{}",
+                    if is_leading { "leading" } else { "no longer leading" }
+                );
             }
+            was_leading = is_leading;
             tokio::time::sleep_until((began + RETRY).into()).await;
         }
     }
@@ -94,16 +107,19 @@ impl Elector {
         let metadata =
             ObjectMeta { name: Some(NAME.into()), namespace: Some(self.namespace.clone()), ..ObjectMeta::default() };
         let mut lease = stored.clone().unwrap_or(Lease { metadata, spec: None });
-        if self.seen.0 != lease.metadata.resource_version {
-            self.seen = (lease.metadata.resource_version.clone(), Instant::now());
+        if self.seen_version != lease.metadata.resource_version {
+            self.seen_version.clone_from(&lease.metadata.resource_version);
+            self.seen_since = Instant::now();
         }
-        let (spec, now) = (lease.spec.get_or_insert_default(), MicroTime(jiff::Timestamp::now()));
+        let spec = lease.spec.get_or_insert_default();
+        let now = MicroTime(jiff::Timestamp::now());
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             let theirs = spec
                 .lease_duration_seconds
                 .and_then(|seconds| seconds.try_into().ok())
                 .map_or(DURATION, Duration::from_secs);
-            if spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty()) && self.seen.1.elapsed() < theirs
+            if spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty())
+                && self.seen_since.elapsed() < theirs
             {
                 return Ok(false);
             }
@@ -111,7 +127,8 @@ impl Elector {
             spec.acquire_time = Some(now.clone());
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (Some(now), Some(DURATION.as_secs() as i32));
+        spec.renew_time = Some(now);
+        spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
         let write = stored
             .map_or_else(|| Some(Write::create(&lease)), |old| Write::patch(&old, &lease).map(Write::if_unchanged));
         match self.client.send(&write.ok_or_else(|| anyhow::anyhow!("the clock stands still"))?).await {

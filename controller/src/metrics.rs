@@ -85,7 +85,8 @@ fn show_nodes(fleet: &Registry, cache: &Cache) {
     let on_lan = fleet.gauge("node_on_lan", "1 if an unreachable node still answers ARP, 0 if not.", &["node", "site"]);
     for (ObjectKey { name: node, .. }, observer) in cache.fleet.observers() {
         let (Some(config), Some(stored)) = (observer.config(), observer.liveness()) else { continue };
-        let (node, site) = (node.as_str(), config.spec.site.as_deref().unwrap_or_default());
+        let node = node.as_str();
+        let site = config.spec.site.as_deref().unwrap_or_default();
         if !(stored.left_out && stored.state == LivenessState::AgentDown) {
             liveness.with_label_values(&[node, site, &format!("{:?}", stored.state)]).set(1.0);
         }

@@ -42,7 +42,8 @@ fn left_to_peers(
 ) -> BTreeMap<String, Vec<Written<Target>>> {
     let (Some(count), Some(reported)) = (site.spec.watchers, cache.reported(node)) else { return BTreeMap::new() };
     let division = cache.division(&site.name_any(), || divide(cache, site, count.max(1) as usize, now));
-    let (mut by_segment, mut total) = (BTreeMap::new(), 0);
+    let mut by_segment = BTreeMap::new();
+    let mut total = 0;
     for segment in &reported.inventory.segments {
         let left = match division.left_by(node, &segment.key) {
             Some(left) => ranges(left),

@@ -109,7 +109,8 @@ mod tests {
 
     #[test]
     fn a_busy_key_runs_again_after_the_others_and_never_twice_at_once() {
-        let (mut queue, now) = (Queue::default(), Instant::now());
+        let mut queue = Queue::default();
+        let now = Instant::now();
         queue.push(site("busy"), Urgency::Status);
         queue.pop(now);
         for name in ["busy", "other", "busy"] {
@@ -121,7 +122,8 @@ mod tests {
 
     #[test]
     fn settings_wait_neither_behind_statuses_nor_for_room() {
-        let (mut queue, now) = (Queue::default(), Instant::now());
+        let mut queue = Queue::default();
+        let now = Instant::now();
         for n in 0..2000 {
             queue.push(site(&n.to_string()), Urgency::Status);
         }
@@ -134,7 +136,8 @@ mod tests {
 
     #[test]
     fn a_failing_key_backs_off() {
-        let (mut queue, start) = (Queue::default(), Instant::now());
+        let mut queue = Queue::default();
+        let start = Instant::now();
         queue.push(site("bad"), Urgency::Status);
         let mut now = start;
         for _ in 0..12 {

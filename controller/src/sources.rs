@@ -113,7 +113,8 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
         }),
     ];
     for namespace in distinct(&config.namespaces) {
-        let (sets, pods) = (all().labels(SITE_LABEL), all().labels("statefulset.kubernetes.io/pod-name"));
+        let sets = all().labels(SITE_LABEL);
+        let pods = all().labels("statefulset.kubernetes.io/pod-name");
         feeds.extend([
             feed::<Device>("Device", namespace, watch(inside(kube, namespace), all()), Cache::set_device),
             feed("StatefulSet", namespace, watch(inside::<StatefulSet>(kube, namespace), sets), |cache, key, set| {

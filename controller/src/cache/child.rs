@@ -26,14 +26,16 @@ pub(crate) struct Child {
 impl Child {
     pub(crate) fn new(kind: Kind, object: DynamicObject) -> Self {
         let controller = object.owner_references().iter().find(|owner| owner.controller == Some(true)).cloned();
-        let (handle, deleting) = (kind.handle(&object.metadata), object.metadata.deletion_timestamp.is_some());
+        let handle = kind.handle(&object.metadata);
+        let deleting = object.metadata.deletion_timestamp.is_some();
         let labelled = object.labels().get(MANAGED_BY).is_some_and(|manager| manager == NAME);
         let ours = controller.as_ref().map_or(labelled, |owner| owner.api_version.starts_with("edge.arpscope.dev/"));
         let generation = object.metadata.generation;
         let mut object = if ours { json!(object) } else { Value::Null };
         if ours {
             // The items of a list come without `apiVersion` and `kind`.
-            (object["apiVersion"], object["kind"]) = (json!(handle.api_version), json!(handle.kind));
+            object["apiVersion"] = json!(handle.api_version);
+            object["kind"] = json!(handle.kind);
         }
         Self { handle, generation, controller, deleting, object }
     }

@@ -71,7 +71,8 @@ mod tests {
 
     #[test]
     fn a_change_wakes_whoever_wants_the_name_and_one_that_nobody_wants_leaves_nothing() {
-        let (mut dependents, child) = (Dependents::default(), (Kind::Deployment, key("s-client")));
+        let mut dependents = Dependents::default();
+        let child = (Kind::Deployment, key("s-client"));
         let parents = [Key::Site("s".to_owned()), Key::Arpscan(key("s-client"))];
         for parent in parents.iter().chain(&parents) {
             dependents.set(parent, vec![child.clone()]);

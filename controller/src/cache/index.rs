@@ -64,26 +64,24 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(crate) fn new(config: Config) -> Self {
-        let (fleet, nodes, membership, scanner_selectors, declared, sets, set_pods, own_pods) = Default::default();
-        let (children, dependents, retained, former_sites, former_shares, unreadable, dirty) = Default::default();
         Self {
             config,
-            fleet,
-            nodes,
-            membership,
-            scanner_selectors,
-            declared,
-            sets,
-            set_pods,
-            own_pods,
+            fleet: Fleet::default(),
+            nodes: HashMap::new(),
+            membership: Membership::default(),
+            scanner_selectors: HashMap::new(),
+            declared: Grouped::default(),
+            sets: Grouped::default(),
+            set_pods: Grouped::default(),
+            own_pods: Grouped::default(),
             agent_pods: 0,
-            children,
-            dependents,
-            retained,
-            former_sites,
-            former_shares,
-            unreadable,
-            dirty,
+            children: HashMap::new(),
+            dependents: Dependents::default(),
+            retained: HashMap::new(),
+            former_sites: HashMap::new(),
+            former_shares: HashMap::new(),
+            unreadable: Unreadable::default(),
+            dirty: BTreeSet::new(),
             urgent: BTreeSet::new(),
             divisions: RefCell::default(),
         }

@@ -82,7 +82,8 @@ impl OwnPod {
             "baseline" => Purpose::Baseline(label(SITE_LABEL)?),
             _ => return None,
         };
-        let (ready, status) = (is_ready(&pod), pod.status.unwrap_or_default());
+        let ready = is_ready(&pod);
+        let status = pod.status.unwrap_or_default();
         let unscheduled = status
             .conditions
             .into_iter()
@@ -145,7 +146,8 @@ impl SetPod {
         let is_set = |owner: &&OwnerReference| owner.kind == "StatefulSet" && owner.api_version.starts_with("apps/");
         let owner = pod.owner_references().iter().find(|owner| owner.controller == Some(true)).filter(is_set);
         let owner = owner.filter(|_| pod.metadata.deletion_timestamp.is_none())?;
-        let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
+        let spec = pod.spec.as_ref();
+        let status = pod.status.as_ref();
         let containers = status.into_iter().flat_map(|status| status.container_statuses.iter().flatten());
         Some(Self {
             version: pod.resource_version(),

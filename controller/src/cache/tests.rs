@@ -64,7 +64,8 @@ fn the_owner_is_checked_by_kind_name_and_uid() {
     for (field, value) in
         [("kind", json!("ReplicaSet")), ("name", json!("c")), ("uid", json!("a0")), ("controller", json!(false))]
     {
-        let (mut cache, mut pod) = (with_sets(), pod("1", "a", "a1"));
+        let mut cache = with_sets();
+        let mut pod = pod("1", "a", "a1");
         pod["metadata"]["ownerReferences"][0][field] = value;
         assert_eq!((deliver(&mut cache, pod).len(), pods_of(&cache, "a")), (0, 0), "{field}");
     }
@@ -86,7 +87,8 @@ fn a_recreated_set_inherits_no_pods_and_one_with_no_service_takes_no_part() {
 fn a_terminating_pod_counts_as_deleted_even_when_first_seen() {
     let mut terminating = pod("2", "a", "a1");
     terminating["metadata"]["deletionTimestamp"] = json!("2026-01-05T09:30:00Z");
-    let (mut running, mut restarted) = (with_sets(), with_sets());
+    let mut running = with_sets();
+    let mut restarted = with_sets();
     deliver(&mut running, pod("1", "a", "a1"));
     assert_eq!(deliver(&mut running, terminating.clone()), ["a"]);
     deliver(&mut restarted, terminating);
@@ -124,8 +126,8 @@ fn a_report_from_a_pod_is_current_only_while_an_agents_pod_is_ready() {
         ("shop", "True", LivenessState::Reporting),
         ("shop", "False", LivenessState::AgentDown),
     ] {
-        let (labels, conditions) =
-            (json!({"app.kubernetes.io/component": "agent"}), json!([{"type": "Ready", "status": ready}]));
+        let labels = json!({"app.kubernetes.io/component": "agent"});
+        let conditions = json!([{"type": "Ready", "status": ready}]);
         let pod = json!({"metadata": {"labels": labels}, "spec": {"nodeName": "edge-1"}, "status": {"conditions": conditions}});
         cache.set_own_pod(ObjectKey::new(namespace, "agent"), object(pod).and_then(OwnPod::new));
         assert_eq!(cache.liveness("edge-1"), expected);

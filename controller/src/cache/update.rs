@@ -54,7 +54,8 @@ impl Cache {
     /// Marks a node as dirty, and updates its Site and liveness in the fleet index.
     fn update_node(&mut self, node: &str) {
         self.dirty.insert(Key::Node(node.to_owned()));
-        let (site, liveness) = (self.site_of(node).map(String::from), self.liveness(node));
+        let site = self.site_of(node).map(String::from);
+        let liveness = self.liveness(node);
         self.fleet.assume(node, site.as_deref(), liveness);
         if site.is_some() {
             self.former_sites.remove(node);
@@ -211,8 +212,12 @@ impl Cache {
         for purpose in self.own_pods.set(key, pod.map(|pod| (Some(pod.purpose.clone()), pod))) {
             match purpose {
                 Purpose::Agent(node) => self.touch_node(&node),
-                Purpose::Client(site) | Purpose::Baseline(site) => _ = self.dirty.insert(Key::Site(site)),
-                Purpose::Scanner(key) => _ = self.dirty.insert(Key::Arpscan(key)),
+                Purpose::Client(site) | Purpose::Baseline(site) => {
+                    self.dirty.insert(Key::Site(site));
+                }
+                Purpose::Scanner(key) => {
+                    self.dirty.insert(Key::Arpscan(key));
+                }
             }
         }
         if had_agent_pods != (self.agent_pods > 0) {
@@ -283,7 +288,8 @@ fn settings(site: &Site) -> impl PartialEq {
 
 /// The parts of a Device that its Site's status and its nodes' specs depend on.
 fn as_counted(device: &Device) -> impl PartialEq {
-    let (spec, state) = (&device.spec, device.status.as_ref().map(|status| status.state));
+    let spec = &device.spec;
+    let state = device.status.as_ref().map(|status| status.state);
     (device.labels().get(SITE_LABEL), &spec.mac, &spec.other_macs, &spec.expected_ip, spec.presence, state)
 }
 

@@ -46,7 +46,8 @@ impl Module<Site> for Baseline {
     }
 
     fn demand(&self, cx: &Context<'_, Site>) -> Demand {
-        let (config, recorded) = (&cx.cache.config, cx.parent.annotations().contains_key(DONE));
+        let config = &cx.cache.config;
+        let recorded = cx.parent.annotations().contains_key(DONE);
         match cx.parent.spec.baseline.enabled {
             // A success must be recorded on the Site before its Job may be deleted.
             _ if !recorded && outcome(cx, "Complete").is_some() => Demand::Done,
@@ -61,7 +62,8 @@ impl Module<Site> for Baseline {
     }
 
     fn render(&self, cx: &Context<'_, Site>) -> Vec<Rendered> {
-        let (config, site) = (&cx.cache.config, cx.parent.name_any());
+        let config = &cx.cache.config;
+        let site = cx.parent.name_any();
         let container = Container {
             name: "adopt".to_owned(),
             command: Some(pod::strings(["kubectl-arpscope", "adopt", "--site", &site])),
@@ -97,7 +99,9 @@ impl Module<Site> for Baseline {
         status: &mut SiteStatus,
         plan: &mut Plan,
     ) -> Result<(), Unready> {
-        let (site, key, purpose) = (cx.parent, key(cx), Purpose::Baseline(cx.parent.name_any()));
+        let site = cx.parent;
+        let key = key(cx);
+        let purpose = Purpose::Baseline(cx.parent.name_any());
         let just_done =
             || outcome(cx, "Complete").map(|_| termination_message(cx, true).unwrap_or_else(|| "done".to_owned()));
         if let Some(message) = site.annotations().get(DONE).cloned().or_else(just_done) {

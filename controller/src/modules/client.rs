@@ -28,7 +28,8 @@ fn key(cx: &Context<'_, Site>) -> ObjectKey {
 /// The client's rate: a third of the lowest rate that the Site has or is about to have. Added to the agent's 10, that
 /// stays under the 15 frames a second at which a switch may shut the port.
 fn rate(cache: &Cache, site: &Site) -> u32 {
-    let (stable, baseline) = (desired::rollout(site).map(|rollout| &rollout.stable.scan), cache.config.baseline());
+    let stable = desired::rollout(site).map(|rollout| &rollout.stable.scan);
+    let baseline = cache.config.baseline();
     let effective = stable.into_iter().chain([&site.spec.scan]).filter_map(|scan| baseline.effective(scan, None).ok());
     let rates = effective.map(|effective| effective.settings().rate);
     (rates.chain(site.spec.lan_rate).min().unwrap_or(DEFAULT_RATE) / 3).max(1)
@@ -42,7 +43,8 @@ fn placement(cache: &Cache, site: &Site) -> Affinity {
         operator: operator.to_owned(),
         values,
     };
-    let (name, selector) = (site.name_any(), site.spec.node_selector.clone().unwrap_or_default());
+    let name = site.name_any();
+    let selector = site.spec.node_selector.clone().unwrap_or_default();
     let labels =
         selector.match_labels.into_iter().flatten().map(|(key, value)| requirement(&key, "In", Some(vec![value])));
     let expressions = selector.match_expressions.into_iter().flatten();
@@ -72,7 +74,8 @@ impl Module<Site> for Client {
     }
 
     fn demand(&self, cx: &Context<'_, Site>) -> Demand {
-        let (spec, config) = (&cx.parent.spec.client, &cx.cache.config);
+        let spec = &cx.parent.spec.client;
+        let config = &cx.cache.config;
         let image =
             spec.image.as_ref().filter(|&image| *image != config.image && !config.client_images.contains(image));
         let secret = spec.secrets.iter().find(|secret| !config.client_secrets.contains(&secret.name));
@@ -90,10 +93,14 @@ impl Module<Site> for Client {
     }
 
     fn render(&self, cx: &Context<'_, Site>) -> Vec<Rendered> {
-        let (cache, site, name) = (cx.cache, cx.parent, cx.parent.name_any());
-        let (mut mounts, mut volumes) = (Vec::new(), Vec::new());
+        let cache = cx.cache;
+        let site = cx.parent;
+        let name = cx.parent.name_any();
+        let mut mounts = Vec::new();
+        let mut volumes = Vec::new();
         for (index, secret) in site.spec.client.secrets.iter().enumerate() {
-            let (name, mount_path) = (format!("secret-{index}"), secret.mount_path.clone());
+            let name = format!("secret-{index}");
+            let mount_path = secret.mount_path.clone();
             let source = SecretVolumeSource { secret_name: Some(secret.name.clone()), ..SecretVolumeSource::default() };
             mounts.push(VolumeMount {
                 name: name.clone(),

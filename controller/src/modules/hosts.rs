@@ -18,7 +18,8 @@ impl Module<Site> for Hosts {
     }
 
     fn render(&self, &Context { cache, parent }: &Context<'_, Site>) -> Vec<Rendered> {
-        let (site, domain) = (parent.name_any(), &cache.config.cluster_domain);
+        let site = parent.name_any();
+        let domain = &cache.config.cluster_domain;
         let mut lines = Vec::new();
         for (ObjectKey { namespace, name }, set) in cache.sets.group(&site) {
             let base = name.strip_suffix(&format!("-{site}")).unwrap_or(name);

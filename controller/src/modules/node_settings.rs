@@ -24,7 +24,8 @@ impl Module<Site> for NodeSettings {
         if status.rollout.is_none() {
             return Err(Unready::failed("the Site has never had valid settings"));
         }
-        let (cache, site) = (cx.cache, cx.parent.name_any());
+        let cache = cx.cache;
+        let site = cx.parent.name_any();
         let lacks = |node: &&str| {
             cache.node_config(node).is_none_or(|config| config.spec != desired::node_spec(cache, node, &config.spec))
         };

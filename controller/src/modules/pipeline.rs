@@ -107,9 +107,13 @@ pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
     status: &mut P::Status,
     plan: &mut Plan,
 ) -> Outcome {
-    let (owner, cache, mut outcome) = (Handle::of(context.parent), context.cache, Outcome::default());
+    let owner = Handle::of(context.parent);
+    let cache = context.cache;
+    let mut outcome = Outcome::default();
     for module in modules {
-        let (name, objects, demand) = (module.name().to_owned(), module.render(context), module.demand(context));
+        let name = module.name().to_owned();
+        let objects = module.render(context);
+        let demand = module.demand(context);
         if matches!(demand, Demand::Off | Demand::Refused(_)) {
             for object in &objects {
                 object.remove(&owner, cache, plan);

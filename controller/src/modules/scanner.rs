@@ -83,7 +83,9 @@ impl Module<Arpscan> for Scanner {
     }
 
     fn render(&self, cx: &Context<'_, Arpscan>) -> Vec<Rendered> {
-        let (config, arpscan, key) = (&cx.cache.config, &cx.parent.spec, ObjectKey::of(&cx.parent.metadata));
+        let config = &cx.cache.config;
+        let arpscan = &cx.parent.spec;
+        let key = ObjectKey::of(&cx.parent.metadata);
         let state =
             EmptyDirVolumeSource { size_limit: Some(Quantity("64Mi".to_owned())), ..EmptyDirVolumeSource::default() };
         let is_pinned = !arpscan.node_selector.is_empty();

@@ -44,7 +44,8 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
         return;
     }
 
-    let (before, mac) = (device.status.clone().unwrap_or_default(), device.spec.mac.parse());
+    let before = device.status.clone().unwrap_or_default();
+    let mac = device.spec.mac.parse();
     let expected = device.spec.expected();
     let mut status = DeviceStatus { ip: before.ip, vendor: before.vendor.clone(), ..DeviceStatus::default() };
     let trouble = match (site, &mac) {
@@ -103,7 +104,8 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
 
 /// The Device with its Site added to its owners, or removed from them under `Retain`. Other owners stay.
 fn owned_by(device: &Device, site: &Site) -> Device {
-    let (mut device, reference) = (device.clone(), Handle::of(site).as_owner(false));
+    let mut device = device.clone();
+    let reference = Handle::of(site).as_owner(false);
     let wanted = site.spec.deletion_policy == DeletionPolicy::Delete;
     let mut owners = device.metadata.owner_references.take().unwrap_or_default();
     // While a Site is being deleted, references to it are left to the garbage collector.
@@ -159,7 +161,8 @@ fn record(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: 
     status.since = entry.filter(|entry| entry.state == state && state != State::Unknown).map(MergedBinding::since);
     status.seen_by = lan.seen_by(lan.of_declared(spec)).into_iter().take(32).collect();
     if let Some(entry) = entry {
-        (status.ip, status.vendor) = (Some(entry.ip), entry.vendor.as_deref().map(String::from));
+        status.ip = Some(entry.ip);
+        status.vendor = entry.vendor.as_deref().map(String::from);
     }
     trouble
 }
@@ -209,7 +212,8 @@ fn keep_service(
     conditions: &mut Conditions<'_>,
     plan: &mut Plan,
 ) {
-    let (owner, ports) = (Handle::of(device), &device.spec.ports);
+    let owner = Handle::of(device);
+    let ports = &device.spec.ports;
     let key = owner.key();
     let ready = match status.state {
         // Keep the endpoint's readiness. An agent's restart must not take a working device out of DNS, nor put a dead
@@ -232,7 +236,8 @@ fn keep_service(
     let slice = Rendered::new(Kind::EndpointSlice, key, &slice);
     if ports.is_empty() {
         slice.remove(&owner, cache, plan);
-        return service.remove(&owner, cache, plan);
+        service.remove(&owner, cache, plan);
+        return;
     }
     let state = match service.ensure(&owner, cache, plan) {
         // Someone else owns the Service, and an EndpointSlice would add the device to it.

@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
-    let (stored, retain) = (cache.node_config(name), retention::keep(cache, name, now, plan));
+    let stored = cache.node_config(name);
+    let retain = retention::keep(cache, name, now, plan);
     let Some(node) = cache.node(name) else {
         let writes: Vec<Write> =
             retain.into_iter().chain(stored.map(|orphan| Write::delete(Handle::of(orphan)))).collect();
@@ -52,7 +53,8 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
 }
 
 fn update_liveness(cache: &Cache, name: &str, stored: &CustomNodeConfig, now: Timestamp, plan: &mut Plan) {
-    let (before, state) = (stored.status.as_ref().and_then(|status| status.liveness.as_ref()), cache.liveness(name));
+    let before = stored.status.as_ref().and_then(|status| status.liveness.as_ref());
+    let state = cache.liveness(name);
     let on_lan = (state == LivenessState::Unreachable).then(|| peers_evidence(cache, name, now, plan));
     let since = before.filter(|before| before.state == state).and_then(|before| before.since).or(Some(now));
 

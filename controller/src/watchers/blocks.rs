@@ -37,7 +37,8 @@ pub(super) fn deal(whole: &AddressSet, nodes: &[&str], count: usize) -> Vec<Addr
     }
     bids.sort_unstable();
 
-    let (mut owned, mut owners) = (vec![Vec::new(); nodes.len()], vec![0; blocks.len()]);
+    let mut owned = vec![Vec::new(); nodes.len()];
+    let mut owners = vec![0; blocks.len()];
     // The second pass has no bound, for a block whose remaining nodes were all full in the first pass.
     for most in [most, usize::MAX] {
         for &(_, index, node) in &bids {
@@ -67,14 +68,16 @@ mod tests {
         for _ in 0..50 {
             let whole = AddressSet::usable([format!("198.18.0.0/{}", random.u8(16..=22)).parse().unwrap()]);
             let names: Vec<String> = (0..random.usize(4..30)).map(|_| format!("edge-{}", random.u32(..))).collect();
-            let (names, count): (Vec<&str>, _) = (names.iter().map(String::as_str).collect(), random.usize(1..3));
+            let names: Vec<&str> = names.iter().map(String::as_str).collect();
+            let count = random.usize(1..3);
 
-            let (before, after) = (deal(&whole, &names, count), deal(&whole, &names[1..], count));
+            let before = deal(&whole, &names, count);
+            let after = deal(&whole, &names[1..], count);
             for ip in whole.iter().step_by(13) {
                 assert_eq!(before.iter().filter(|owned| owned.contains(ip)).count(), count);
             }
-            let (even, block) =
-                (whole.len() * count as u64 / names.len() as u64, blocks(&whole)[0].clone().count() as u64);
+            let even = whole.len() * count as u64 / names.len() as u64;
+            let block = blocks(&whole)[0].clone().count() as u64;
             assert!(before.iter().all(|owned| owned.len() <= even * 9 / 8 + 2 * block));
             let moved: u64 = after.iter().zip(&before[1..]).map(|(now, was)| now.without(was).len()).sum();
             assert!(moved <= even * 3 + 4 * block, "{moved} of {} moved among {}", whole.len(), names.len());

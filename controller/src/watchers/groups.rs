@@ -16,7 +16,8 @@ pub(super) fn of_mutual_hearers<'a>(watchers: &'a [Watcher<'a>]) -> Vec<Vec<&'a 
     // it sweeps.
     let hears = |a: usize, b: usize| heard[a].contains(&watchers[b].mac) && heard[b].contains(&watchers[b].mac);
     let are_peers = |a: usize, b: usize| {
-        let (first, second) = (&watchers[a], &watchers[b]);
+        let first = &watchers[a];
+        let second = &watchers[b];
         first.inventory.name != second.inventory.name
             && first.mac != second.mac
             && first.segment.whole == second.segment.whole

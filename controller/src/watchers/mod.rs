@@ -37,7 +37,8 @@ pub(crate) struct Division(BTreeMap<String, BTreeMap<String, AddressSet>>);
 impl Division {
     /// Assigns each address to `count` of the watchers. All of the watchers watch `common`.
     pub(crate) fn new(watchers: &[Watcher<'_>], count: usize, common: &AddressSet, lan: &Lan) -> Self {
-        let (mut division, common) = (Self::default(), common.union(&multihomed(lan)));
+        let mut division = Self::default();
+        let common = common.union(&multihomed(lan));
         for group in groups::of_mutual_hearers(watchers) {
             let left = if group.len() > count {
                 divide(&group, count, &common.union(&node_addresses(lan, &group[0].segment.whole)))

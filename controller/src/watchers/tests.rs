@@ -71,7 +71,8 @@ fn a_node_that_not_all_the_others_hear_shares_nothing_but_they_all_look_for_it()
 fn no_block_is_let_go_of_before_its_new_owner_has_swept_it() {
     let nodes = [1, 2, 3, 4];
     for seed in 0..20 {
-        let (mut cache, mut random) = (site_with(1, &nodes), fastrand::Rng::with_seed(seed));
+        let mut cache = site_with(1, &nodes);
+        let mut random = fastrand::Rng::with_seed(seed);
         let mut asked = [whole(), AddressSet::default(), AddressSet::default(), AddressSet::default()];
         report(&mut cache, 1, &nodes, &AddressSet::default(), &whole());
         for _ in 0..100 {

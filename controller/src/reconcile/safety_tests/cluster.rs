@@ -55,8 +55,16 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub(super) fn new() -> Self {
-        let (objects, agents, queue) = Default::default();
-        Self { objects, agents, is_unreadable: false, cache: cache(), queue, second: 0, start: Instant::now(), uids: 0 }
+        Self {
+            objects: BTreeMap::new(),
+            agents: BTreeMap::new(),
+            is_unreadable: false,
+            cache: cache(),
+            queue: BTreeSet::new(),
+            second: 0,
+            start: Instant::now(),
+            uids: 0,
+        }
     }
 
     pub(super) fn now(&self) -> Instant {
@@ -69,7 +77,8 @@ impl Cluster {
 
     /// Creates or merge-patches an object. A null patch deletes the object.
     pub(super) fn patch(&mut self, kind: &str, name: &str, patch: &Value) {
-        let (id, old) = ((kind.to_owned(), name.to_owned()), self.get(kind, name).clone());
+        let id = (kind.to_owned(), name.to_owned());
+        let old = self.get(kind, name).clone();
         let mut new = old.clone();
         json_patch::merge(&mut new, patch);
         if new.is_null() {
@@ -111,7 +120,8 @@ impl Cluster {
     }
 
     pub(super) fn restart_controller(&mut self) {
-        (self.cache, self.queue) = (cache(), BTreeSet::new());
+        self.cache = cache();
+        self.queue = BTreeSet::new();
         for (kind, name) in self.objects.keys().cloned().collect::<Vec<_>>() {
             self.deliver(&kind, &name);
         }
@@ -154,7 +164,8 @@ impl Cluster {
     }
 
     fn has_news(&self, node: &str) -> bool {
-        let (agent, config) = (&self.agents[node], self.get("CustomNodeConfig", node));
+        let agent = &self.agents[node];
+        let config = self.get("CustomNodeConfig", node);
         let is_read = agent.read == Some((config["metadata"]["uid"].clone(), config["metadata"]["generation"].clone()));
         let is_reported = config["status"]["rollback"].is_null() != agent.failsafe.is_rolled_back();
         !(agent.is_cut_off || config.is_null() || (is_read && is_reported))
@@ -162,8 +173,10 @@ impl Cluster {
 
     /// Runs an agent, which reads its spec, sweeps with it at once, and reports.
     fn run_agent(&mut self, node: &str) {
-        let (config, now) = (self.get("CustomNodeConfig", node).clone(), self.now());
-        let (agent, generation) = (self.agents.get_mut(node).unwrap(), &config["metadata"]["generation"]);
+        let config = self.get("CustomNodeConfig", node).clone();
+        let now = self.now();
+        let agent = self.agents.get_mut(node).unwrap();
+        let generation = &config["metadata"]["generation"];
         if agent.read.is_none() && !config["status"]["rollback"].is_null() {
             agent.failsafe.inherit(object(config["status"]["rollback"].clone()).unwrap());
         }
@@ -171,7 +184,8 @@ impl Cluster {
         let spec: NodeConfigSpec = object(config["spec"].clone()).unwrap();
         agent.failsafe.on_assignment(Ok(Assignment::from(spec)), now);
 
-        let (state, is_rolled_back) = (agent.failsafe.state(), agent.failsafe.is_rolled_back());
+        let state = agent.failsafe.state();
+        let is_rolled_back = agent.failsafe.is_rolled_back();
         let condition = json!({"type": "RolledBack", "status": "True", "reason": "", "message": "", "lastTransitionTime": timestamp(0)});
         let coverage = json!({"link": "Up", "mode": "Active", "firstSweepDone": true, "rate": agent.node_rate()});
         let status = json!({

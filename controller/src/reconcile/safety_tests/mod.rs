@@ -36,7 +36,8 @@ fn effective(revision: &Revision, overrides: Option<&ScanSettings>) -> Effective
 
 impl History {
     fn new(seed: u64) -> Self {
-        let (cluster, random) = (Cluster::new(), Rng::with_seed(seed));
+        let cluster = Cluster::new();
+        let random = Rng::with_seed(seed);
         let mut history =
             Self { cluster, random, overrides: BTreeMap::new(), last_good: Revision::default(), phase: Value::Null };
         let spec = json!({"nodeSelector": {}, "scan": history.some_settings(), "lanRate": history.some_lan_rate()});
@@ -84,7 +85,8 @@ impl History {
     }
 
     fn do_something(&mut self) {
-        let (node, now) = (self.random.choice(NODES).unwrap(), self.cluster.now());
+        let node = self.random.choice(NODES).unwrap();
+        let now = self.cluster.now();
         match self.random.u8(..16) {
             0..3 => {
                 let scan = self.some_settings();
@@ -100,9 +102,13 @@ impl History {
                 let stored = self.cluster.get("CustomNodeConfig", node)["spec"]["override"].clone();
                 self.overrides.insert(node, object(stored).unwrap());
             }
-            6 | 7 => _ = self.cluster.agents.get_mut(node).unwrap().failsafe.on_link_lost(now),
+            6 | 7 => {
+                self.cluster.agents.get_mut(node).unwrap().failsafe.on_link_lost(now);
+            }
             8 => self.cluster.agents.get_mut(node).unwrap().is_cut_off ^= true,
-            9 => _ = self.cluster.agents.insert(node.to_owned(), Agent::new()),
+            9 => {
+                self.cluster.agents.insert(node.to_owned(), Agent::new());
+            }
             10 if node != "a" => {
                 self.cluster.patch("Node", node, &Value::Null);
                 self.cluster.patch("CustomNodeConfig", node, &Value::Null);
@@ -197,8 +203,8 @@ impl History {
         self.set_unreadable(false);
         self.wait(10);
         for node in NODES {
-            let (failsafe, spec) =
-                (&self.cluster.agents[node].failsafe, &self.cluster.get("CustomNodeConfig", node)["spec"]);
+            let failsafe = &self.cluster.agents[node].failsafe;
+            let spec = &self.cluster.get("CustomNodeConfig", node)["spec"];
             let share = self
                 .last_good
                 .lan_rate

@@ -17,7 +17,9 @@ pub(super) struct Exposures<'a>(BTreeMap<&'a str, Exposure>);
 
 impl<'a> Exposures<'a> {
     pub(super) fn new(cache: &'a Cache, site: &'a str, stable: &Revision, candidate: &Revision) -> Self {
-        let (baseline, count, none) = (cache.config.baseline(), cache.members(site).count(), ScanSettings::default());
+        let baseline = cache.config.baseline();
+        let count = cache.members(site).count();
+        let none = ScanSettings::default();
         let exposure = |overrides: &ScanSettings, index: usize| {
             let [before, after] = [stable, candidate].map(|revision| {
                 let share = revision.lan_rate.map(|lan_rate| equal_share(lan_rate, count, index));

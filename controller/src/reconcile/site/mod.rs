@@ -32,7 +32,8 @@ const MAX_NODE_ADDRESSES: usize = 256;
 
 pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
     let Some(site) = cache.fleet.site(name).filter(|site| site.metadata.deletion_timestamp.is_none()) else { return };
-    let (before, lan) = (site.status.clone().unwrap_or_default(), inventory::lan(cache, name, now, plan));
+    let before = site.status.clone().unwrap_or_default();
+    let lan = inventory::lan(cache, name, now, plan);
     let deal = shares::deal(cache, site, now, plan);
 
     let mut status = SiteStatus {
@@ -80,7 +81,8 @@ pub(super) fn report_held(cache: &Cache, name: &str, now: Timestamp, plan: &mut 
     let mut conditions = Conditions::after(before, now);
     conditions.set("Ready", false, "Unreadable", &message);
 
-    let (handle, after) = (Handle::of(site), conditions.finish_keeping_others());
+    let handle = Handle::of(site);
+    let after = conditions.finish_keeping_others();
     let write = Write::patch_status(&handle, &json!({"conditions": before}), &json!({"conditions": after}));
     plan.write_with_events(write, [(handle, Notice::new("Unreadable", message, true, now))]);
 }
@@ -108,7 +110,8 @@ fn unreported_addresses(cache: &Cache, name: &str) -> BTreeMap<Ipv4Addr, String>
 }
 
 fn count_nodes(cache: &Cache, name: &str, site: &Site) -> NodeCounts {
-    let (mut counts, hash) = (NodeCounts::default(), digest(&site.spec.scan));
+    let mut counts = NodeCounts::default();
+    let hash = digest(&site.spec.scan);
     for node in cache.members(name) {
         let full_share = site.spec.lan_rate.map(|lan_rate| desired::entitled_share(cache, name, node, lan_rate));
         let is_updated = desired::has_acknowledged(cache, node)

@@ -29,7 +29,8 @@ fn is_gated(cache: &Cache, site: &str, rollout: &Rollout, requested: &Revision) 
 
 /// The next state of the Site's rollout.
 pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) -> Option<Rollout> {
-    let (name, before) = (site.name_any(), desired::rollout(site).cloned());
+    let name = site.name_any();
+    let before = desired::rollout(site).cloned();
     let Ok(requested) = desired::requested(site, &cache.config) else { return before };
     let complete = Some(Rollout { stable: requested.clone(), ..Rollout::default() });
     let Some(rollout) = before.filter(|before| is_gated(cache, &name, before, &requested)) else { return complete };

@@ -17,7 +17,8 @@ pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) 
     let stable = desired::rollout(site).and_then(|rollout| rollout.stable.lan_rate);
     let Some(mut lan_rate) = stable.into_iter().chain(site.spec.lan_rate).min() else { return Deal::default() };
 
-    let (mut members, count) = (BTreeMap::new(), cache.members(&name).count());
+    let mut members = BTreeMap::new();
+    let count = cache.members(&name).count();
     for (index, node) in cache.members(&name).enumerate() {
         // A canary may have a higher lanRate than the other nodes, or no lanRate.
         if let Some(own) = desired::revision_for(cache, site, node).lan_rate {

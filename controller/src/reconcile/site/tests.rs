@@ -29,7 +29,8 @@ impl Rig {
 
     /// Reconciles at this second, and returns the phase and each node's rate.
     fn step(&mut self, second: i64, spec: Value) -> (RolloutPhase, Vec<u32>) {
-        let (now, plan) = (timestamp(second), &mut Plan::default());
+        let now = timestamp(second);
+        let plan = &mut Plan::default();
         let store =
             |rig: &mut Self| set_site(&mut rig.0, "s", spec.clone(), json!({"rollout": rig.1, "rateShares": rig.2}));
         store(self);
@@ -60,7 +61,8 @@ impl Rig {
 
 #[test]
 fn the_rest_follow_only_after_the_whole_soak() {
-    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}, "rollout": {"canary": "20%"}}));
+    let mut rig = Rig::new();
+    let spec = json!({"scan": {"rate": 50}, "rollout": {"canary": "20%"}});
     let on_canaries = vec![50, 50, 10, 10, 10, 10, 10, 10];
     assert_eq!(rig.step(1, spec.clone()), (RolloutPhase::Progressing, on_canaries.clone()));
     assert_eq!(rig.step(10, spec.clone()), (RolloutPhase::Soaking, on_canaries.clone()));
@@ -70,7 +72,8 @@ fn the_rest_follow_only_after_the_whole_soak() {
 
 #[test]
 fn an_acknowledgement_without_a_sweep_starts_no_soak() {
-    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
+    let mut rig = Rig::new();
+    let spec = json!({"scan": {"rate": 50}});
     rig.step(1, spec.clone());
     let given = rig.0.node_config("n0").unwrap().spec.clone();
     set_node(&mut rig.0, "n0", "s", json!(given), json!({"appliedHash": given.hash, "observedGeneration": 1}));
@@ -79,7 +82,8 @@ fn an_acknowledgement_without_a_sweep_starts_no_soak() {
 
 #[test]
 fn a_dead_canary_is_never_replaced_and_a_revert_rolls_back() {
-    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
+    let mut rig = Rig::new();
+    let spec = json!({"scan": {"rate": 50}});
     rig.step(1, spec.clone());
     rig.0.set_node("n0", None);
     for second in [2, 9999] {
@@ -114,7 +118,8 @@ fn editing_a_halted_rollout_finds_no_new_victim_but_its_exclusions_reach_everyon
 
 #[test]
 fn a_site_that_loses_its_nodes_does_not_promote_what_was_on_trial() {
-    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
+    let mut rig = Rig::new();
+    let spec = json!({"scan": {"rate": 50}});
     rig.step(1, spec.clone());
     for n in 0..8 {
         rig.0.set_node(&format!("n{n}"), None);
@@ -135,7 +140,8 @@ fn a_bad_edit_during_a_rollout_takes_back_no_exclusion() {
 fn canaries(nodes: &[(Value, bool)]) -> Vec<String> {
     let mut rig = Rig::new();
     for (n, (overrides, ready)) in nodes.iter().enumerate() {
-        let (status, time) = (if *ready { "True" } else { "False" }, timestamp(0));
+        let status = if *ready { "True" } else { "False" };
+        let time = timestamp(0);
         let ready = json!({"type": "Ready", "status": status, "reason": "", "message": "", "lastTransitionTime": time});
         set_node(&mut rig.0, &format!("n{n}"), "s", json!({"override": overrides}), json!({"conditions": [ready]}));
     }
@@ -167,7 +173,8 @@ fn no_rate_gets_past_the_gate_behind_a_canarys_override() {
         }
         rig.1.unwrap().canaries
     };
-    let (slow, own_interval) = (json!({"rate": 5}), json!({"sweepInterval": "9m"}));
+    let slow = json!({"rate": 5});
+    let own_interval = json!({"sweepInterval": "9m"});
     let woken = [json!({"mode": "Passive", "rate": 200}), json!({"mode": "Active", "rate": 200})];
     assert_eq!(last_canaries(&[slow.clone(), Value::Null], &woken), ["n1"]);
     let edits = [json!({"rate": 10, "sweepInterval": "1m"}), json!({"rate": 200, "sweepInterval": "1m"})];
@@ -177,7 +184,8 @@ fn no_rate_gets_past_the_gate_behind_a_canarys_override() {
 
 #[test]
 fn a_canary_whose_override_comes_to_hide_the_change_is_joined_by_another() {
-    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 50}}));
+    let mut rig = Rig::new();
+    let spec = json!({"scan": {"rate": 50}});
     rig.step(1, spec.clone());
     set_node(&mut rig.0, "n0", "s", json!({"override": {"mode": "Passive"}}), json!({}));
     assert_eq!(rig.step(2, spec).0, RolloutPhase::Progressing);
@@ -186,7 +194,8 @@ fn a_canary_whose_override_comes_to_hide_the_change_is_joined_by_another() {
 
 #[test]
 fn a_change_that_halted_is_not_promoted_when_its_only_victim_is_deleted() {
-    let (mut rig, spec) = (Rig::new(), json!({"scan": {"mode": "Passive", "rate": 1000}}));
+    let mut rig = Rig::new();
+    let spec = json!({"scan": {"mode": "Passive", "rate": 1000}});
     rig.step(1, json!({"scan": {"mode": "Passive", "rate": 10}}));
     set_node(&mut rig.0, "n3", "s", json!({"override": {"mode": "Active"}}), json!({}));
     rig.step(2, spec.clone());
@@ -196,7 +205,8 @@ fn a_change_that_halted_is_not_promoted_when_its_only_victim_is_deleted() {
 
 #[test]
 fn a_share_that_a_deleted_node_holds_delays_no_other_change() {
-    let (mut rig, spec) = (Rig::new(), json!({"scan": {"rate": 10, "sweepInterval": "1m"}, "lanRate": 56}));
+    let mut rig = Rig::new();
+    let spec = json!({"scan": {"rate": 10, "sweepInterval": "1m"}, "lanRate": 56});
     for second in [1, 2] {
         rig.step(second, json!({"scan": {"rate": 10}, "lanRate": 56}));
     }

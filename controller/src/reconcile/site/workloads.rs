@@ -31,7 +31,8 @@ pub(super) fn judge(cache: &Cache, site: &str, lan: &Lan, now: Timestamp, plan: 
                 let host = Some(node.as_str()).filter(|_| !pod.host_network);
                 let mut clock = Clock { started: pod.running_since, now, plan };
                 let (verdict, message) = verdict(lan, ip, mac, host, &mut clock);
-                let (namespace, stateful_set) = (key.namespace.clone(), set_key.name.clone());
+                let namespace = key.namespace.clone();
+                let stateful_set = set_key.name.clone();
                 judged.push(PodOnLan {
                     namespace,
                     pod: key.name.clone(),

@@ -27,7 +27,8 @@ pub fn connect(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
 
 /// Copies a failed response's `Retry-After` header into its `Status`, because kube builds errors from the body alone.
 async fn keep_retry_after(response: Response<Box<DynBody>>) -> Result<Response<Box<DynBody>>, BoxError> {
-    let (code, header) = (response.status().as_u16(), response.headers().get(RETRY_AFTER));
+    let code = response.status().as_u16();
+    let header = response.headers().get(RETRY_AFTER);
     let wait =
         header.filter(|_| code >= 400).and_then(|header| seconds_to_wait(header.to_str().ok()?, Timestamp::now()));
     let Some(seconds) = wait else { return Ok(response) };

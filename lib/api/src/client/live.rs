@@ -47,7 +47,9 @@ impl Live {
 
     async fn request(&self, write: &Write) -> kube::Result<Answer> {
         const MERGE: &str = "application/merge-patch+json";
-        let (collection, name, manager) = (&write.target().collection, &write.target().name, self.manager);
+        let collection = &write.target().collection;
+        let name = &write.target().name;
+        let manager = self.manager;
         let (method, path, media_type) = match write.operation() {
             Operation::Create => (Method::POST, format!("{collection}?fieldManager={manager}"), "application/json"),
             Operation::Delete => (Method::DELETE, format!("{collection}/{name}"), "application/json"),

@@ -211,7 +211,8 @@ mod tests {
 
     #[test]
     fn each_patch_carries_only_its_own_half() {
-        let (old, new) = (config("a", "Reporting"), config("b", "AgentDown"));
+        let old = config("a", "Reporting");
+        let new = config("b", "AgentDown");
         assert_eq!(Write::patch(&old, &new).unwrap().body, json!({"spec": {"site": "b"}}));
         let status = Write::patch_status(&Handle::of(&old), &old.status, &new.status).unwrap();
         assert_eq!(status.body, json!({"status": {"liveness": {"state": "AgentDown"}}}));
@@ -227,7 +228,8 @@ mod tests {
 
     #[test]
     fn a_change_of_owners_cannot_overwrite_anothers() {
-        let (old, mut new) = (config("a", "Reporting"), config("a", "Reporting"));
+        let old = config("a", "Reporting");
+        let mut new = config("a", "Reporting");
         new.metadata.owner_references = Some(vec![Handle::of(&old).as_owner(false)]);
         assert_eq!(Write::patch(&old, &new).unwrap().body["metadata"]["resourceVersion"], "7");
     }

@@ -67,8 +67,14 @@ fn default_port() -> u16 {
 
 impl Default for ArpscanSpec {
     fn default() -> Self {
-        let (scan, node_selector, networks) = Default::default();
-        Self { scan, node_selector, host_network: false, networks, port: default_port(), suspend: false }
+        Self {
+            scan: ScanSettings::default(),
+            node_selector: Labels::new(),
+            host_network: false,
+            networks: Vec::new(),
+            port: default_port(),
+            suspend: false,
+        }
     }
 }
 

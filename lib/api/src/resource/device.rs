@@ -105,20 +105,18 @@ impl DeviceSpec {
 
     /// A spec with only `mac` set.
     pub fn new(mac: Mac) -> Self {
-        let (other_macs, presence, expected_ip, ports) = Default::default();
-        let [display_name, description, owner, location, asset_tag, serial] = Default::default();
         Self {
             mac: mac.into(),
-            other_macs,
-            presence,
-            display_name,
-            description,
-            owner,
-            location,
-            asset_tag,
-            serial,
-            expected_ip,
-            ports,
+            other_macs: Vec::new(),
+            presence: Presence::default(),
+            display_name: String::new(),
+            description: String::new(),
+            owner: String::new(),
+            location: String::new(),
+            asset_tag: String::new(),
+            serial: String::new(),
+            expected_ip: None,
+            ports: Vec::new(),
         }
     }
 

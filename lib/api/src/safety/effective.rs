@@ -70,7 +70,8 @@ impl Baseline {
     /// and a lower `identify` level. Fields are taken one by one, so that one bad value in `newer` does not block the
     /// others.
     pub fn tighten(&self, older: &ScanSettings, newer: &ScanSettings) -> ScanSettings {
-        let (old, new) = (older.over(&self.flags), newer.over(&self.flags));
+        let old = older.over(&self.flags);
+        let new = newer.over(&self.flags);
         let rate = |scan: &ScanSettings| scan.rate.unwrap_or(DEFAULT_RATE).min(self.max_rate);
 
         let mut tightened = older.clone();

@@ -60,13 +60,22 @@ impl Fallback {
     }
 }
 
+/// The time after a risky change during which a lost link undoes the change.
+#[derive(Debug)]
+struct Probation {
+    /// The last good settings, which a rollback returns to.
+    proven: Assignment,
+    /// When the probation ends.
+    until: Instant,
+}
+
 /// Accepts each assignment, unless it is invalid or has caused the loss of the link before.
 #[derive(Debug)]
 pub struct Failsafe {
     baseline: Baseline,
     state: Fallback,
     /// Set after a risky change, while a lost link would undo the change.
-    probation: Option<(Assignment, Instant)>,
+    probation: Option<Probation>,
     /// The last good settings, kept while the node waits with a share of zero. Running with that share sends nothing,
     /// so it does not prove that any settings are safe.
     before_waiting: Option<Assignment>,
@@ -111,7 +120,10 @@ impl Failsafe {
     pub fn on_assignment(&mut self, offered: Result<Assignment, String>, now: Instant) {
         let new = match offered {
             Ok(new) => new,
-            Err(error) => return self.error = Some(error),
+            Err(error) => {
+                self.error = Some(error);
+                return;
+            }
         };
         if self.is_rolled_back()
             && let Some(before_waiting) = self.before_waiting.take()
@@ -129,31 +141,35 @@ impl Failsafe {
             return;
         };
 
-        let (is_unchanged, is_waiting) = (self.effective().as_ref() == Some(&after), new.rate_share == Some(0));
+        let is_unchanged = self.effective().as_ref() == Some(&after);
+        let is_waiting = new.rate_share == Some(0);
         self.state.rejected = None;
         let old = self.state.in_force.replace(new);
         if is_unchanged {
             return;
         }
         // If this change follows another that is still on probation, neither is proven, so the fallback stays the same.
-        let unproven = self.probation.take().filter(|&(_, until)| now < until).map(|(proven, _)| proven);
-        let proven = unproven.or(self.before_waiting.take()).or(old.filter(|old| old.rate_share != Some(0)));
+        let probation = self.probation.take().filter(|probation| now < probation.until);
+        let proven = probation
+            .map(|probation| probation.proven)
+            .or(self.before_waiting.take())
+            .or(old.filter(|old| old.rate_share != Some(0)));
         if is_waiting {
             self.before_waiting = proven;
         } else if let Some(proven) = proven
             && self.effective_of(&proven).is_some_and(|proven| !after.is_no_riskier_than(&proven))
         {
-            self.probation = Some((proven, now + PROBATION));
+            self.probation = Some(Probation { proven, until: now + PROBATION });
         }
     }
 
     /// Rolls back to the last good settings if the link was lost soon after a risky change. Returns whether it rolled
     /// back.
     pub fn on_link_lost(&mut self, at: Instant) -> bool {
-        let Some((proven, _)) = self.probation.take().filter(|&(_, until)| at < until) else { return false };
+        let Some(probation) = self.probation.take().filter(|probation| at < probation.until) else { return false };
         let Some(failed) = self.state.in_force.take() else { return false };
         // A rollback must never send more, or probe anything that has been excluded since.
-        self.state = Fallback { in_force: Some(self.tightened(&proven, &failed)), rejected: Some(failed) };
+        self.state = Fallback { in_force: Some(self.tightened(&probation.proven, &failed)), rejected: Some(failed) };
         true
     }
 
@@ -208,7 +224,8 @@ mod tests {
 
     /// A failsafe that was given these specs, and then lost its link.
     fn after_losing_the_link(specs: &[(&str, Option<u32>)]) -> Failsafe {
-        let (mut failsafe, now) = (failsafe(Fallback::default()), Instant::now());
+        let mut failsafe = failsafe(Fallback::default());
+        let now = Instant::now();
         for &(json, share) in specs {
             failsafe.on_assignment(spec(json, share), now);
         }
@@ -284,7 +301,8 @@ mod tests {
 
     #[test]
     fn a_swap_of_exclusions_is_undone_and_its_revert_is_taken() {
-        let (old, new) = (r#"{"exclude": ["198.18.0.7"]}"#, r#"{"exclude": ["198.18.0.8"]}"#);
+        let old = r#"{"exclude": ["198.18.0.7"]}"#;
+        let new = r#"{"exclude": ["198.18.0.8"]}"#;
         let mut failsafe = after_losing_the_link(&[(old, None), (new, None)]);
         for (json, expected) in [(new, (10, 2, true)), (old, (10, 1, false))] {
             failsafe.on_assignment(spec(json, None), Instant::now());
@@ -307,7 +325,8 @@ mod tests {
     #[test]
     fn a_link_lost_long_after_a_change_or_after_a_safe_one_undoes_nothing() {
         for (json, later) in [(r#"{"rate": 200}"#, PROBATION), (r#"{"rate": 2}"#, Duration::ZERO)] {
-            let (mut failsafe, now) = (failsafe(Fallback::default()), Instant::now());
+            let mut failsafe = failsafe(Fallback::default());
+            let now = Instant::now();
             failsafe.on_assignment(spec("{}", None), now);
             failsafe.on_assignment(spec(json, None), now);
             assert!(!failsafe.on_link_lost(now + later));

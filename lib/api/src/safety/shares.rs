@@ -95,7 +95,8 @@ pub fn deal_shares(
         || members.iter().filter(|&(&node, _)| overdue.binary_search_by(|late| late.as_str().cmp(node)).is_err());
     let is_short = responsive().map(|(_, member)| u64::from(member.entitled)).sum::<u64>() > available.into();
 
-    let (mut fair, count): (BTreeMap<&str, u32>, usize) = (BTreeMap::new(), responsive().count());
+    let mut fair: BTreeMap<&str, u32> = BTreeMap::new();
+    let count = responsive().count();
     for (index, (&node, member)) in responsive().enumerate() {
         let limit = if is_short { equal_share(available, count, index) } else { u32::MAX };
         fair.insert(node, member.entitled.min(limit));
@@ -112,7 +113,8 @@ pub fn deal_shares(
     for (node, share) in &mut shares {
         let Some(&fair) = fair.get(node.as_str()) else { continue };
         if let Some(rest) = room.checked_sub(fair.saturating_sub(share.reserved())) {
-            (share.granted, room) = (fair, rest);
+            share.granted = fair;
+            room = rest;
             share.held.take_if(|held| held.rate <= fair);
         }
     }

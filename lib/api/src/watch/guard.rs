@@ -12,7 +12,8 @@ use serde_json::{Map, Value, value::RawValue};
 
 /// Go can write times up to the end of 9999, which is a little later than jiff can read. A time with this prefix is
 /// replaced by [`LATEST_READABLE_TIME`].
-const END_OF_TIME: (&str, &str) = ("9999-12-3", "9999-12-30T00:00:00Z");
+const TOO_LATE_PREFIX: &str = "9999-12-3";
+const LATEST_READABLE_TIME: &str = "9999-12-30T00:00:00Z";
 
 /// An object, or the reason that it fails to decode.
 #[derive(Clone, Debug)]
@@ -59,13 +60,26 @@ fn decode_with_care<K: DeserializeOwned>(json: &str) -> Result<K, Box<Unreadable
     // The line and column refer to text that the user never sees, so they are removed.
     let cause = error.to_string().replace(&format!(" at line {} column {}", error.line(), error.column()), "");
     let metadata = identity(&object);
-    let (lost_spec, lost_status) = drop_unreadable_fields(&mut object, &|object| decode(object).is_ok());
-    Err(Box::new(Unreadable { metadata, cause, salvaged: decode(&object).ok(), lost_spec, lost_status }))
+    let lost = drop_unreadable_fields(&mut object, &|object| decode(object).is_ok());
+    Err(Box::new(Unreadable {
+        metadata,
+        cause,
+        salvaged: decode(&object).ok(),
+        lost_spec: lost.spec,
+        lost_status: lost.status,
+    }))
+}
+
+/// The names of the fields that were removed from an object to make it decode.
+#[derive(Default)]
+struct LostFields {
+    spec: Option<String>,
+    status: Vec<String>,
 }
 
 /// Removes the fields that fail to decode: at most one from the spec, and any number from the status.
-fn drop_unreadable_fields(object: &mut Value, decodes: &dyn Fn(&Value) -> bool) -> (Option<String>, Vec<String>) {
-    let Some(fields) = object.as_object_mut() else { return (None, Vec::new()) };
+fn drop_unreadable_fields(object: &mut Value, decodes: &dyn Fn(&Value) -> bool) -> LostFields {
+    let Some(fields) = object.as_object_mut() else { return LostFields::default() };
     let status = fields.remove("status").and_then(|status| status.as_object().cloned()).unwrap_or_default();
 
     let mut lost_spec = None;
@@ -80,7 +94,8 @@ fn drop_unreadable_fields(object: &mut Value, decodes: &dyn Fn(&Value) -> bool) 
             .cloned();
     }
 
-    let (mut kept, mut lost_status) = (Map::new(), Vec::new());
+    let mut kept = Map::new();
+    let mut lost_status = Vec::new();
     for (name, value) in status {
         object["status"] = Value::from_iter([(name.as_str(), value.clone())]);
         if decodes(object) {
@@ -90,12 +105,14 @@ fn drop_unreadable_fields(object: &mut Value, decodes: &dyn Fn(&Value) -> bool) 
         }
     }
     object["status"] = kept.into();
-    (lost_spec, lost_status)
+    LostFields { spec: lost_spec, status: lost_status }
 }
 
 fn repair_times(value: &mut Value) {
     match value {
-        Value::String(text) if text.starts_with(END_OF_TIME.0) && text.contains(':') => *text = END_OF_TIME.1.into(),
+        Value::String(text) if text.starts_with(TOO_LATE_PREFIX) && text.contains(':') => {
+            *text = LATEST_READABLE_TIME.into()
+        }
         Value::Array(items) => items.iter_mut().for_each(repair_times),
         Value::Object(fields) => fields.values_mut().for_each(repair_times),
         _ => {}

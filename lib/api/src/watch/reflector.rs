@@ -127,7 +127,8 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
         self.known.retain(|key| !unlisted.contains(key));
         events.extend(unlisted.into_iter().map(|key| WatchEvent::Delete(key, None)));
         events.push(self.sync());
-        (self.position, self.version) = (Position::Closed, list.metadata.resource_version.unwrap_or_default());
+        self.position = Position::Closed;
+        self.version = list.metadata.resource_version.unwrap_or_default();
         Ok(events)
     }
 
@@ -177,7 +178,8 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
                 (object.meta().resource_version.clone(), Some(self.apply(object)))
             }
             Notification::Deleted(object) => {
-                let (key, version) = (ObjectKey::of(object.meta()), object.meta().resource_version.clone());
+                let key = ObjectKey::of(object.meta());
+                let version = object.meta().resource_version.clone();
                 self.known.remove(&key);
                 (version.clone(), Some(WatchEvent::Delete(key, version)))
             }
