@@ -9,7 +9,7 @@ use crate::{
     cache::{Cache, Child},
     config::NAME,
     kind::{Kind, MANAGED_BY},
-    plan::Plan,
+    plan::ReconcilePlan,
 };
 /// An annotation with a digest of the rendered object. The digest changes when a field is no longer rendered, which
 /// comparing the rendered fields would miss.
@@ -67,7 +67,7 @@ impl Rendered {
     }
 
     /// Plans the writes that make the live object match the rendered one, unless the live object is someone else's.
-    pub(crate) fn ensure(&self, owner: &Handle, cache: &Cache, plan: &mut Plan) -> ChildState {
+    pub(crate) fn ensure(&self, owner: &Handle, cache: &Cache, plan: &mut ReconcilePlan) -> ChildState {
         let manifest = self.manifest(owner);
         let name = format!("{:?} {}", self.kind, self.key);
         let child = (self.kind, self.key.clone());
@@ -124,7 +124,7 @@ impl Rendered {
     }
 
     /// Plans the object's deletion, if it exists and is the owner's.
-    pub(crate) fn remove(&self, owner: &Handle, cache: &Cache, plan: &mut Plan) {
+    pub(crate) fn remove(&self, owner: &Handle, cache: &Cache, plan: &mut ReconcilePlan) {
         if let Some(live) = cache.child(self.kind, &self.key).filter(|live| live.is_owned_by(owner) && !live.deleting) {
             plan.children.push((self.kind, self.key.clone()));
             plan.write(Some(Write::delete(live.handle.clone())));

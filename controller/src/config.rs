@@ -84,8 +84,8 @@ impl Config {
 
     /// The part of a Site's settings that makes a node send less than the chart's settings would. None if there is no
     /// such part.
-    pub(crate) fn protections(&self, scan: &ScanSettings) -> Option<ScanSettings> {
+    pub(crate) fn protective_settings(&self, scan: &ScanSettings) -> Option<ScanSettings> {
         let none = ScanSettings::default();
-        Some(self.baseline().tighten(&none, scan)).filter(|protections| *protections != none)
+        Some(self.baseline().tighten(&none, scan)).filter(|protective_settings| *protective_settings != none)
     }
 }

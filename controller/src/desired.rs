@@ -126,17 +126,22 @@ pub(crate) fn share(cache: &Cache, site: &Site, node: &str, lan_rate: u32) -> u3
 /// The spec that a node should have, given its current spec. `override` is never changed.
 pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> NodeConfigSpec {
     // If the Site's spec is unreadable, the controller can't tell whether the Site still selects the node.
-    let is_in_doubt = current.site.as_ref().and_then(|site| cache.held_site(site)).is_some_and(|damage| damage.in_spec);
+    let is_in_doubt =
+        current.site.as_ref().and_then(|site| cache.frozen_site(site)).is_some_and(|damage| damage.in_spec);
     if is_in_doubt || cache.placement(node).is_some_and(|placement| placement.is_tie()) {
         return current.clone();
     }
     let overrides = current.overrides.clone();
     let Some((name, site)) = cache.site_of(node).and_then(|name| Some((name, cache.fleet.site(name)?))) else {
-        return NodeConfigSpec { overrides, scan: former_sites_protections(cache, node), ..NodeConfigSpec::default() };
+        return NodeConfigSpec {
+            overrides,
+            scan: former_sites_protective_settings(cache, node),
+            ..NodeConfigSpec::default()
+        };
     };
 
-    let (revision, rate_share) = if cache.held_site(name).is_some() {
-        while_held(cache, site, node, current)
+    let (revision, rate_share) = if cache.frozen_site(name).is_some() {
+        while_frozen(cache, site, node, current)
     } else {
         let revision = revision_for(cache, site, node);
         let rate_share = revision.lan_rate.map(|lan_rate| share(cache, site, node, lan_rate));
@@ -154,7 +159,7 @@ pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> 
 
 /// A node's settings and share while its Site can't be decoded in full. Existing nodes keep what they have, and new
 /// nodes only listen. Only changes that protect the LAN are applied.
-fn while_held(cache: &Cache, site: &Site, node: &str, current: &NodeConfigSpec) -> (Revision, Option<u32>) {
+fn while_frozen(cache: &Cache, site: &Site, node: &str, current: &NodeConfigSpec) -> (Revision, Option<u32>) {
     let name = site.name_any();
     let (given, share) = match &current.scan {
         Some(scan) if current.site.as_ref() == Some(&name) => (revision(scan.clone(), None), current.rate_share),
@@ -167,8 +172,8 @@ fn while_held(cache: &Cache, site: &Site, node: &str, current: &NodeConfigSpec) 
 
 /// The protective settings of a node's former Site, for a Node that has registered again without the labels that put it
 /// in that Site.
-fn former_sites_protections(cache: &Cache, node: &str) -> Option<ScanSettings> {
+fn former_sites_protective_settings(cache: &Cache, node: &str) -> Option<ScanSettings> {
     let recorded = || Some(cache.retained(node)?.former_site.as_ref()?.name.as_str());
     let site = cache.fleet.site(cache.unrecorded_former_site(node).or_else(recorded)?)?;
-    cache.config.protections(&site.spec.scan)
+    cache.config.protective_settings(&site.spec.scan)
 }

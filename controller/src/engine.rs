@@ -27,7 +27,7 @@ use crate::{
     key::Key,
     lease::Term,
     metrics::Metrics,
-    plan::{Plan, Step},
+    plan::{ReconcilePlan, Step},
     queue::Queue,
     reconcile,
     sources::{Input, Source, feeds},
@@ -35,9 +35,9 @@ use crate::{
 };
 
 /// The most keys that are planned before the watches and the Lease get a turn to run.
-const PLANS_A_TICK: usize = 200;
+const PLANS_PER_TICK: usize = 200;
 /// How long a reconcile waits for the watches to deliver its own writes.
-const ECHO_WAIT: Duration = Duration::from_secs(5);
+const OWN_WRITES_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Engine {
     cache: Mutex<Cache>,
@@ -80,9 +80,9 @@ impl Engine {
         let mut term = self.term.clone();
         loop {
             let mut planned = 0;
-            while planned < PLANS_A_TICK && self.may_act() {
+            while planned < PLANS_PER_TICK && self.may_act() {
                 let Some(key) = queue.pop(Instant::now()) else { break };
-                if sync.holds(&key) {
+                if sync.defer_if_unsynced(&key) {
                     queue.finish(key, true, None, Instant::now());
                     continue;
                 }
@@ -92,7 +92,7 @@ impl Engine {
                 if plan.steps.is_empty() {
                     self.finish(&mut queue, key, &plan, true, began);
                 } else {
-                    running.push(async move { (self.carry_out(&plan).instrument(span).await, key, plan, began) });
+                    running.push(async move { (self.execute(&plan).instrument(span).await, key, plan, began) });
                 }
                 planned += 1;
             }
@@ -101,26 +101,26 @@ impl Engine {
             tokio::select! {
                 Some((succeeded, key, plan, began)) = running.next() => self.finish(&mut queue, key, &plan, succeeded, began),
                 Some((source, input)) = inputs.next() => {
-                    self.take_in(source, input, &mut sync, &mut queue);
+                    self.handle_input(source, input, &mut sync, &mut queue);
                     for (key, urgency) in self.cache().take_dirty() {
                         queue.push(key, urgency);
                     }
                 }
                 () = term.changed() => {}
                 () = tokio::time::sleep_until(wake.unwrap_or_else(Instant::now).into()), if wake.is_some() => {}
-                () = tokio::task::yield_now(), if planned == PLANS_A_TICK => {}
+                () = tokio::task::yield_now(), if planned == PLANS_PER_TICK => {}
             }
         }
     }
 
-    fn plan(&self, key: &Key) -> Plan {
+    fn plan(&self, key: &Key) -> ReconcilePlan {
         let mut cache = self.cache();
         let mut plan = reconcile::plan(&cache, key, arpscope_api::now());
         cache.dependents.set(key, std::mem::take(&mut plan.children));
         plan
     }
 
-    fn take_in(&self, source: Source, input: Input, sync: &mut WatchSync, queue: &mut Queue) {
+    fn handle_input(&self, source: Source, input: Input, sync: &mut WatchSync, queue: &mut Queue) {
         match input {
             Input::Apply(apply, version) => {
                 apply(&mut self.cache());
@@ -142,20 +142,20 @@ impl Engine {
         self.synced.store(sync.are_synced(), Ordering::Relaxed);
     }
 
-    fn finish(&self, queue: &mut Queue, key: Key, plan: &Plan, succeeded: bool, began: Instant) {
+    fn finish(&self, queue: &mut Queue, key: Key, plan: &ReconcilePlan, succeeded: bool, began: Instant) {
         self.metrics.count_reconcile(key.kind(), succeeded, began.elapsed());
         let wait =
-            plan.again_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
+            plan.requeue_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
         // The time can come from a node's status, which is not trusted, so the wait is capped.
-        let again_at = wait.map(|wait: Duration| Instant::now() + wait.min(Duration::from_hours(1)));
-        queue.finish(key, succeeded, again_at, Instant::now());
+        let requeue_at = wait.map(|wait: Duration| Instant::now() + wait.min(Duration::from_hours(1)));
+        queue.finish(key, succeeded, requeue_at, Instant::now());
     }
 
-    async fn carry_out(&self, plan: &Plan) -> bool {
+    async fn execute(&self, plan: &ReconcilePlan) -> bool {
         let mut succeeded = true;
-        let mut echoes = Vec::new();
+        let mut written_versions = Vec::new();
         for step in &plan.steps {
-            if let Err(error) = self.take_step(step, &mut echoes).await {
+            if let Err(error) = self.execute_step(step, &mut written_versions).await {
                 tracing::warn!("{error:#}");
                 succeeded = false;
             }
@@ -163,20 +163,20 @@ impl Engine {
         // Wait for the watches to deliver these writes. Planning again from a cache without them would repeat the
         // writes and their Events.
         let arrived = |versions: &HashMap<Source, u64>| {
-            echoes.iter().all(|(source, version)| versions.get(source).is_none_or(|newest| newest >= version))
+            written_versions.iter().all(|(source, version)| versions.get(source).is_none_or(|newest| newest >= version))
         };
-        drop(tokio::time::timeout(ECHO_WAIT, self.versions.subscribe().wait_for(arrived)).await);
+        drop(tokio::time::timeout(OWN_WRITES_WAIT, self.versions.subscribe().wait_for(arrived)).await);
         succeeded
     }
 
-    async fn take_step(&self, step: &Step, echoes: &mut Vec<(Source, u64)>) -> anyhow::Result<()> {
+    async fn execute_step(&self, step: &Step, written_versions: &mut Vec<(Source, u64)>) -> anyhow::Result<()> {
         if let Some(name) = &step.unless_node_exists {
             let node = within_deadline(Api::<Node>::all(self.kube.clone()).get_metadata_opt(name)).await?;
             anyhow::ensure!(node.is_none(), "Node {name} exists but is not yet in the cache");
         }
         for write in &step.writes {
             anyhow::ensure!(self.term.is_current(), "will not {write}: no longer leading");
-            echoes.extend(self.send(write).await?);
+            written_versions.extend(self.send(write).await?);
         }
         Ok(())
     }

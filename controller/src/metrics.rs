@@ -156,7 +156,7 @@ fn show_subnets(fleet: &Registry, cache: &Cache) {
         {
             let labels = [site, &subnet.to_string()];
             let in_use =
-                lan.addresses().filter(|(holders, state)| state.is_present() && subnet.contains(&holders[0].ip));
+                lan.addresses().filter(|(bindings, state)| state.is_present() && subnet.contains(&bindings[0].ip));
             let usable = Target::Network(subnet).usable();
             size.with_label_values(&labels).set(f64::from(usable.end() - usable.start()) + 1.0);
             used.with_label_values(&labels).set(in_use.count() as f64);

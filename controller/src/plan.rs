@@ -16,16 +16,16 @@ pub(crate) struct Step {
 
 /// The steps of one reconcile, which don't depend on each other. An object that is up to date has no steps.
 #[derive(Debug, Default)]
-pub(crate) struct Plan {
+pub(crate) struct ReconcilePlan {
     pub(crate) steps: Vec<Step>,
     /// The child objects that the reconciled object wants or is removing. A change to one of them triggers another
     /// reconcile.
     pub(crate) children: Vec<ChildKey>,
     /// When to reconcile again, because time alone will change the result.
-    pub(crate) again_at: Option<Timestamp>,
+    pub(crate) requeue_at: Option<Timestamp>,
 }
 
-impl Plan {
+impl ReconcilePlan {
     pub(crate) fn write(&mut self, write: Option<Write>) {
         self.write_with_events(write, []);
     }
@@ -42,7 +42,7 @@ impl Plan {
         self.steps.push(Step { unless_node_exists: None, writes: std::iter::once(write).chain(events).collect() });
     }
 
-    pub(crate) fn revisit(&mut self, at: Timestamp) {
-        self.again_at = self.again_at.into_iter().chain([at]).min();
+    pub(crate) fn requeue_at(&mut self, at: Timestamp) {
+        self.requeue_at = self.requeue_at.into_iter().chain([at]).min();
     }
 }

@@ -21,7 +21,7 @@ const MAX_RANGES: usize = 2048;
 pub(crate) fn assign(cache: &Cache, node: &str, current: &NodeConfigSpec, wanted: &mut NodeConfigSpec, now: Timestamp) {
     // If the node has not yet been told its Site, its report may be about another LAN.
     let Some(name) = wanted.site.as_deref().filter(|_| wanted.site == current.site) else { return };
-    match cache.fleet.site(name).filter(|_| cache.held_site(name).is_none()) {
+    match cache.fleet.site(name).filter(|_| cache.frozen_site(name).is_none()) {
         Some(site) => {
             wanted.left_to_peers = left_to_peers(cache, site, node, current, now);
             wanted.declared_macs = declared_macs(cache, name, node, current);
@@ -91,7 +91,7 @@ fn divide(cache: &Cache, site: &Site, count: usize, now: Timestamp) -> Division 
 /// The MACs of the Site's Devices. Only a node whose rate is too low to probe everything needs the list. A node keeps
 /// the list once it has it, or each time it fell behind would cost two writes.
 fn declared_macs(cache: &Cache, site: &str, node: &str, current: &NodeConfigSpec) -> Vec<Written<Mac>> {
-    if current.declared_macs.is_empty() && !cache.is_behind(node) {
+    if current.declared_macs.is_empty() && !cache.is_rate_too_low(node) {
         return Vec::new();
     }
     let devices = cache.fleet.devices().group(site);

@@ -28,7 +28,7 @@ pub(crate) struct Queue {
     /// The keys that are in `order`, or that go there when their current run ends.
     wanted: HashMap<Key, (Urgency, u64)>,
     /// The latest ticket number.
-    pushed: u64,
+    last_ticket: u64,
     /// The keys that were popped and are not yet finished, with the urgency that each had.
     running: HashMap<Key, Urgency>,
     /// The keys that are scheduled for later, soonest first.
@@ -45,16 +45,16 @@ impl Queue {
     }
 
     pub(crate) fn push(&mut self, key: Key, urgency: Urgency) {
-        if let Some(&(was, number)) = self.wanted.get(&key) {
+        if let Some(&(was, ticket)) = self.wanted.get(&key) {
             if was <= urgency {
                 return;
             }
-            self.order.remove(&(was, number, key.clone()));
+            self.order.remove(&(was, ticket, key.clone()));
         }
-        self.pushed += 1;
-        self.wanted.insert(key.clone(), (urgency, self.pushed));
+        self.last_ticket += 1;
+        self.wanted.insert(key.clone(), (urgency, self.last_ticket));
         if !self.running.contains_key(&key) {
-            self.order.insert((urgency, self.pushed, key));
+            self.order.insert((urgency, self.last_ticket, key));
         }
     }
 
@@ -76,7 +76,7 @@ impl Queue {
         Some(key)
     }
 
-    pub(crate) fn finish(&mut self, key: Key, succeeded: bool, again_at: Option<Instant>, now: Instant) {
+    pub(crate) fn finish(&mut self, key: Key, succeeded: bool, requeue_at: Option<Instant>, now: Instant) {
         // A key that failed is retried with the urgency that it had.
         let urgency = self.running.remove(&key).filter(|_| !succeeded).unwrap_or(key.urgency());
         let failures = self.failures.remove(&key).unwrap_or(0).saturating_add(1);
@@ -87,7 +87,7 @@ impl Queue {
         }
         if let Some((wanted, _)) = self.wanted.remove(&key) {
             self.push(key, wanted.min(urgency));
-        } else if let Some(at) = retry_at.into_iter().chain(again_at).min() {
+        } else if let Some(at) = retry_at.into_iter().chain(requeue_at).min() {
             self.later.insert((at, key.clone()));
             self.later_at.insert(key, (at, urgency));
         }

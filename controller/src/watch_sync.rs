@@ -13,14 +13,19 @@ pub(crate) struct WatchSync {
     /// The watches that block all reconciles until they are in sync.
     awaited: HashSet<Source>,
     /// The failing watches that block only their own namespace.
-    ailing: HashSet<Source>,
+    failing: HashSet<Source>,
     /// The keys that wait for a failing watch.
-    held: HashSet<Key>,
+    deferred: HashSet<Key>,
 }
 
 impl WatchSync {
     pub(crate) fn new(sources: impl IntoIterator<Item = Source>, own_namespace: String) -> Self {
-        Self { own_namespace, awaited: sources.into_iter().collect(), ailing: HashSet::new(), held: HashSet::new() }
+        Self {
+            own_namespace,
+            awaited: sources.into_iter().collect(),
+            failing: HashSet::new(),
+            deferred: HashSet::new(),
+        }
     }
 
     pub(crate) fn are_synced(&self) -> bool {
@@ -32,7 +37,7 @@ impl WatchSync {
         if self.awaited.remove(source) && self.are_synced() {
             tracing::info!("caches are in sync");
         }
-        if self.ailing.remove(source) { std::mem::take(&mut self.held) } else { HashSet::new() }
+        if self.failing.remove(source) { std::mem::take(&mut self.deferred) } else { HashSet::new() }
     }
 
     /// Records that a watch failed. A `forbidden` list in a tenant's namespace is not waited for, because deleting a
@@ -41,20 +46,20 @@ impl WatchSync {
         let is_a_tenants = !source.namespace.is_empty() && source.namespace != self.own_namespace;
         if is_a_tenants && (forbidden || !self.awaited.contains(&source)) {
             self.awaited.remove(&source);
-            self.ailing.insert(source);
+            self.failing.insert(source);
         } else {
             self.awaited.insert(source);
         }
     }
 
     /// Defers a key if its namespace is not in sync. Returns whether the key was deferred.
-    pub(crate) fn holds(&mut self, key: &Key) -> bool {
+    pub(crate) fn defer_if_unsynced(&mut self, key: &Key) -> bool {
         let (Key::Device(object) | Key::Arpscan(object)) = key else { return false };
-        let is_ailing = self.ailing.iter().any(|source| source.namespace == object.namespace);
-        if is_ailing {
-            self.held.insert(key.clone());
+        let is_failing = self.failing.iter().any(|source| source.namespace == object.namespace);
+        if is_failing {
+            self.deferred.insert(key.clone());
         }
-        is_ailing
+        is_failing
     }
 }
 
@@ -77,9 +82,13 @@ mod tests {
         let device = Key::Device(key("camera"));
         for forbidden in [true, false] {
             sync.fail(source("shop"), forbidden);
-            assert!(sync.are_synced() && sync.holds(&device) && !sync.holds(&Key::Site("shop".to_owned())));
+            assert!(
+                sync.are_synced()
+                    && sync.defer_if_unsynced(&device)
+                    && !sync.defer_if_unsynced(&Key::Site("shop".to_owned()))
+            );
             assert_eq!(sync.sync(&source("shop")), [device.clone()].into());
-            assert!(!sync.holds(&device));
+            assert!(!sync.defer_if_unsynced(&device));
         }
         sync.fail(source("own"), true);
         assert!(!sync.are_synced());

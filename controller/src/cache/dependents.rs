@@ -57,7 +57,7 @@ impl Dependents {
     }
 
     /// Records that an object has changed, and returns the resources that want it.
-    pub(super) fn touch(&mut self, child: &ChildKey) -> Vec<Key> {
+    pub(super) fn note_change(&mut self, child: &ChildKey) -> Vec<Key> {
         let Some(wanted) = self.by_child.get_mut(child) else { return Vec::new() };
         wanted.refusal = None;
         wanted.parents.clone()
@@ -77,7 +77,7 @@ mod tests {
         for parent in parents.iter().chain(&parents) {
             dependents.set(parent, vec![child.clone()]);
         }
-        assert_eq!(dependents.touch(&child), parents);
+        assert_eq!(dependents.note_change(&child), parents);
         for parent in &parents {
             dependents.set(parent, Vec::new());
         }

@@ -125,22 +125,22 @@ impl Cache {
     }
 
     /// Whether an object must be left unchanged, because an input to its reconcile can't be decoded.
-    pub(crate) fn is_held(&self, key: &Key) -> bool {
-        let holds = |kind: &str, name: &str| self.unreadable.holds(kind, &ObjectKey::new("", name));
+    pub(crate) fn is_frozen(&self, key: &Key) -> bool {
+        let freezes = |kind: &str, name: &str| self.unreadable.freezes(kind, &ObjectKey::new("", name));
         match key {
             Key::Node(name) => {
-                holds("Node", name)
-                    || holds("CustomNodeConfig", name)
-                    || self.unreadable.holds("ConfigMap", &Retained::key(&self.config.namespace, name))
+                freezes("Node", name)
+                    || freezes("CustomNodeConfig", name)
+                    || self.unreadable.freezes("ConfigMap", &Retained::key(&self.config.namespace, name))
             }
-            Key::Site(name) => holds("Site", name),
-            Key::Device(object) | Key::Arpscan(object) => self.unreadable.holds(key.kind(), object),
+            Key::Site(name) => freezes("Site", name),
+            Key::Device(object) | Key::Arpscan(object) => self.unreadable.freezes(key.kind(), object),
         }
     }
 
     /// The damage to a Site, if it is bad enough to freeze the Site.
-    pub(crate) fn held_site(&self, name: &str) -> Option<&Damage> {
-        self.unreadable.get("Site", &ObjectKey::new("", name)).filter(|damage| damage.holds_object())
+    pub(crate) fn frozen_site(&self, name: &str) -> Option<&Damage> {
+        self.unreadable.get("Site", &ObjectKey::new("", name)).filter(|damage| damage.freezes_object())
     }
 
     pub(crate) fn placement(&self, node: &str) -> Option<&Placement> {
@@ -152,13 +152,15 @@ impl Cache {
     }
 
     /// The nodes that a Site selects or that belong to it, in order of name.
-    pub(crate) fn concerned<'a>(&'a self, site: &str) -> impl Iterator<Item = (&'a str, &'a Placement)> + use<'a> {
-        self.membership.concerned(site)
+    pub(crate) fn related_nodes<'a>(&'a self, site: &str) -> impl Iterator<Item = (&'a str, &'a Placement)> + use<'a> {
+        self.membership.related_nodes(site)
     }
 
     /// The nodes that belong to a Site, in order of name.
     pub(crate) fn members<'a>(&'a self, site: &'a str) -> impl Iterator<Item = &'a str> {
-        self.concerned(site).filter(move |(_, placement)| placement.site.as_deref() == Some(site)).map(|(node, _)| node)
+        self.related_nodes(site)
+            .filter(move |(_, placement)| placement.site.as_deref() == Some(site))
+            .map(|(node, _)| node)
     }
 
     /// The live pods of a StatefulSet. Pods left behind by an earlier StatefulSet of the same name are not included.
@@ -179,7 +181,7 @@ impl Cache {
     }
 
     /// Whether a node reports that its rate is too low to probe some devices in time.
-    pub(crate) fn is_behind(&self, node: &str) -> bool {
+    pub(crate) fn is_rate_too_low(&self, node: &str) -> bool {
         self.reported(node)
             .is_some_and(|reported| reported.inventory.segments.iter().any(|segment| segment.rate_too_low))
     }

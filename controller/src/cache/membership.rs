@@ -50,7 +50,7 @@ pub(super) struct Membership {
     selections: HashMap<String, Selection>,
     placements: HashMap<String, Placement>,
     /// For each Site, the nodes that it selects or that belong to it.
-    concerned: HashMap<String, BTreeSet<String>>,
+    related_nodes: HashMap<String, BTreeSet<String>>,
 }
 
 impl Membership {
@@ -59,8 +59,8 @@ impl Membership {
     }
 
     /// The nodes that a Site selects or that belong to it, in order of name.
-    pub(super) fn concerned<'a>(&'a self, site: &str) -> impl Iterator<Item = (&'a str, &'a Placement)> + use<'a> {
-        let nodes = self.concerned.get(site).into_iter().flatten();
+    pub(super) fn related_nodes<'a>(&'a self, site: &str) -> impl Iterator<Item = (&'a str, &'a Placement)> + use<'a> {
+        let nodes = self.related_nodes.get(site).into_iter().flatten();
         nodes.filter_map(|node| Some((node.as_str(), self.placements.get(node)?)))
     }
 
@@ -74,7 +74,7 @@ impl Membership {
         if self.selections.get(site) == selection.as_ref() {
             return BTreeSet::new();
         }
-        let mut affected = self.concerned.get(site).cloned().unwrap_or_default();
+        let mut affected = self.related_nodes.get(site).cloned().unwrap_or_default();
         self.selections.remove(site);
         if let Some(selection) = selection {
             affected.extend(nodes.filter(|(_, labels)| selection.matches(labels)).map(|(name, _)| name.clone()));
@@ -112,12 +112,12 @@ impl Membership {
         }
         let old = self.placements.remove(node).unwrap_or_default();
         for site in old.sites() {
-            if self.concerned.get_mut(site).is_some_and(|nodes| nodes.remove(node) && nodes.is_empty()) {
-                self.concerned.remove(site);
+            if self.related_nodes.get_mut(site).is_some_and(|nodes| nodes.remove(node) && nodes.is_empty()) {
+                self.related_nodes.remove(site);
             }
         }
         for site in new.iter().flat_map(Placement::sites) {
-            self.concerned.entry(site.clone()).or_default().insert(node.to_owned());
+            self.related_nodes.entry(site.clone()).or_default().insert(node.to_owned());
         }
         let changed = old.sites().chain(new.iter().flat_map(Placement::sites)).cloned().collect();
         if let Some(placement) = new {

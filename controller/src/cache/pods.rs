@@ -35,18 +35,18 @@ pub(crate) struct OwnPod {
     pub(crate) ready: bool,
     pub(crate) running: bool,
     pub(crate) succeeded: bool,
-    pub(crate) remark: Option<Remark>,
+    pub(crate) detail: Option<StatusDetail>,
 }
 
 /// Why a pod is not running, or its termination message.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Remark {
+pub(crate) struct StatusDetail {
     /// The reason that the kubelet or the scheduler gave.
     pub(crate) reason: String,
     pub(crate) message: String,
 }
 
-impl Remark {
+impl StatusDetail {
     /// The reasons that mean a failure, which waiting won't fix.
     const FAILURES: &[&str] = &[
         "CrashLoopBackOff",
@@ -91,18 +91,18 @@ impl OwnPod {
             .find(|condition| condition.type_ == "PodScheduled" && condition.status == "False");
         let container =
             status.container_statuses.into_iter().flatten().next().and_then(|first| first.state).unwrap_or_default();
-        let remark = [
+        let detail = [
             unscheduled.map(|condition| (condition.reason, condition.message)),
             Some((status.reason, status.message)),
             container.waiting.map(|state| (state.reason, state.message)),
             container.terminated.map(|state| (state.reason, state.message)),
         ];
-        let remark =
-            remark.into_iter().flatten().find_map(|(reason, message)| Some((reason?, message.unwrap_or_default())));
-        let remark =
-            remark.map(|(reason, message)| Remark { reason, message: shortened(message.trim(), 500).into_owned() });
+        let detail =
+            detail.into_iter().flatten().find_map(|(reason, message)| Some((reason?, message.unwrap_or_default())));
+        let detail = detail
+            .map(|(reason, message)| StatusDetail { reason, message: shortened(message.trim(), 500).into_owned() });
         let succeeded = status.phase.as_deref() == Some("Succeeded");
-        Some(Self { purpose, ready, running: container.running.is_some(), succeeded, remark })
+        Some(Self { purpose, ready, running: container.running.is_some(), succeeded, detail })
     }
 }
 

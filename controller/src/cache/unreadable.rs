@@ -25,7 +25,7 @@ pub(crate) struct Damage {
 impl Damage {
     /// Whether the object must be left unchanged. Damage to any other status field is repaired by computing the field
     /// again.
-    pub(crate) fn holds_object(&self) -> bool {
+    pub(crate) fn freezes_object(&self) -> bool {
         self.in_spec || self.in_status.iter().any(|field| IRREPLACEABLE.contains(&field.as_str()))
     }
 
@@ -49,8 +49,8 @@ impl Unreadable {
         self.0.get(kind)?.get(key)
     }
 
-    pub(crate) fn holds(&self, kind: &str, key: &ObjectKey) -> bool {
-        self.get(kind, key).is_some_and(Damage::holds_object)
+    pub(crate) fn freezes(&self, kind: &str, key: &ObjectKey) -> bool {
+        self.get(kind, key).is_some_and(Damage::freezes_object)
     }
 
     /// The number of unreadable objects of each kind, for the kinds that have ever had one.
@@ -76,7 +76,7 @@ impl Unreadable {
         let objects = self.0.entry(kind.to_owned()).or_default();
         match damage {
             Some(damage) => {
-                tracing::warn!(kind, name = %key, left_alone = damage.holds_object(), "{}", damage.describe());
+                tracing::warn!(kind, name = %key, left_alone = damage.freezes_object(), "{}", damage.describe());
                 objects.insert(key.clone(), damage)
             }
             None => objects.remove(key),

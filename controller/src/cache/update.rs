@@ -32,22 +32,22 @@ impl Cache {
 
     /// The keys of a Site, and of the nodes and scanners that take settings from it.
     fn site_and_followers(&self, site: &str) -> Vec<Key> {
-        let nodes = self.membership.concerned(site).map(|(node, _)| Key::Node(node.to_owned()));
+        let nodes = self.membership.related_nodes(site).map(|(node, _)| Key::Node(node.to_owned()));
         let scanners =
             self.fleet.observers_at(&LanId::Site(site.to_owned())).filter(|(_, observer)| observer.arpscan().is_some());
         nodes.chain(scanners.map(|(key, _)| Key::Arpscan(key.clone()))).chain([Key::Site(site.to_owned())]).collect()
     }
 
     /// Marks a Site as dirty, along with everything that depends on the Site or on its inventory.
-    fn touch_site(&mut self, site: &str) {
+    fn mark_site_dirty(&mut self, site: &str) {
         self.divisions.get_mut().remove(site);
         self.dirty.extend(self.site_and_followers(site));
         self.dirty.extend(self.fleet.devices().group(site).map(|(key, _)| Key::Device(key.clone())));
     }
 
-    fn touch_lans(&mut self, lan_ids: &[LanId]) {
+    fn mark_lans_dirty(&mut self, lan_ids: &[LanId]) {
         for site in lan_ids.iter().filter_map(LanId::site) {
-            self.touch_site(site);
+            self.mark_site_dirty(site);
         }
     }
 
@@ -63,10 +63,10 @@ impl Cache {
     }
 
     /// Like [`Self::update_node`], but also marks the node's Site as dirty.
-    fn touch_node(&mut self, node: &str) {
+    fn mark_node_dirty(&mut self, node: &str) {
         self.update_node(node);
         if let Some(site) = self.site_of(node).map(String::from) {
-            self.touch_site(&site);
+            self.mark_site_dirty(&site);
         }
     }
 
@@ -80,11 +80,11 @@ impl Cache {
         sites
     }
 
-    fn place_and_touch(&mut self, node: &str) {
+    fn place_and_mark_dirty(&mut self, node: &str) {
         for site in self.place(node) {
-            self.touch_site(&site);
+            self.mark_site_dirty(&site);
         }
-        self.touch_node(node);
+        self.mark_node_dirty(node);
     }
 
     pub(crate) fn set_node(&mut self, name: &str, node: Option<NodeInfo>) {
@@ -99,13 +99,14 @@ impl Cache {
         self.dirty.extend(scanners.map(|(key, _)| Key::Arpscan(key.clone())));
 
         let was_deleted = old.is_some_and(|old| node.as_ref().is_none_or(|new| new.as_owner.uid != old.as_owner.uid));
-        let protects =
-            |site: &&str| self.fleet.site(site).is_some_and(|site| self.config.protections(&site.spec.scan).is_some());
+        let protects = |site: &&str| {
+            self.fleet.site(site).is_some_and(|site| self.config.protective_settings(&site.spec.scan).is_some())
+        };
         if was_deleted && let Some(site) = self.site_of(name).filter(protects) {
             self.former_sites.insert(name.to_owned(), site.to_owned());
         }
         store(&mut self.nodes, name.to_owned(), node);
-        self.place_and_touch(name);
+        self.place_and_mark_dirty(name);
     }
 
     pub(crate) fn set_config(&mut self, name: &str, config: Option<CustomNodeConfig>) {
@@ -114,9 +115,9 @@ impl Cache {
         self.dirty.extend(former_sites.cloned().map(Key::Site));
         self.fleet.set_node(name, config);
         if self.placement(name).is_some_and(Placement::is_tie) {
-            self.place_and_touch(name);
+            self.place_and_mark_dirty(name);
         } else {
-            self.touch_node(name);
+            self.mark_node_dirty(name);
         }
     }
 
@@ -140,7 +141,7 @@ impl Cache {
             self.update_node(&node);
         }
         for site in sites {
-            self.touch_site(&site);
+            self.mark_site_dirty(&site);
         }
         if has_new_settings {
             self.urgent.extend(self.site_and_followers(name));
@@ -157,11 +158,11 @@ impl Cache {
         }
         self.dirty.insert(Key::Device(key.clone()));
         let concerns_site =
-            self.fleet.devices().get(&key).map(|known| as_counted(known)) != device.as_ref().map(as_counted);
+            self.fleet.devices().get(&key).map(|known| counted_fields(known)) != device.as_ref().map(counted_fields);
         let lan_ids = self.fleet.set_device(key, device);
         for site in lan_ids.iter().filter_map(LanId::site).filter(|_| concerns_site) {
             let has_list = |node: &&str| {
-                self.is_behind(node)
+                self.is_rate_too_low(node)
                     || self.node_config(node).is_some_and(|config| !config.spec.declared_macs.is_empty())
             };
             let nodes: Vec<Key> = self.members(site).filter(has_list).map(|node| Key::Node(node.to_owned())).collect();
@@ -175,7 +176,7 @@ impl Cache {
         let selector = arpscan.as_ref().map(|arpscan| arpscan.spec.node_selector.clone());
         store(&mut self.scanner_selectors, key.clone(), selector.filter(|labels| !labels.is_empty()));
         let lan_ids = self.fleet.set_arpscan(key, arpscan);
-        self.touch_lans(&lan_ids);
+        self.mark_lans_dirty(&lan_ids);
     }
 
     pub(crate) fn set_stateful_set(&mut self, key: ObjectKey, set: Option<SetInfo>) {
@@ -211,7 +212,7 @@ impl Cache {
         self.agent_pods = self.agent_pods + is_agent(pod.as_ref()) - is_agent(old);
         for purpose in self.own_pods.set(key, pod.map(|pod| (Some(pod.purpose.clone()), pod))) {
             match purpose {
-                Purpose::Agent(node) => self.touch_node(&node),
+                Purpose::Agent(node) => self.mark_node_dirty(&node),
                 Purpose::Client(site) | Purpose::Baseline(site) => {
                     self.dirty.insert(Key::Site(site));
                 }
@@ -222,7 +223,7 @@ impl Cache {
         }
         if had_agent_pods != (self.agent_pods > 0) {
             for node in self.nodes.keys().cloned().collect::<Vec<_>>() {
-                self.touch_node(&node);
+                self.mark_node_dirty(&node);
             }
         }
     }
@@ -232,7 +233,7 @@ impl Cache {
             self.set_retained(&key, child.as_ref().and_then(|child| child.object["data"][Retained::DATA_KEY].as_str()));
         }
         let key = (kind, key);
-        self.dirty.extend(self.dependents.touch(&key));
+        self.dirty.extend(self.dependents.note_change(&key));
         store(&mut self.children, key, child);
     }
 
@@ -269,14 +270,14 @@ impl Cache {
             return;
         }
         match kind {
-            "Node" | "CustomNodeConfig" => self.touch_node(&key.name),
+            "Node" | "CustomNodeConfig" => self.mark_node_dirty(&key.name),
             // Mark every node. This case is rare, and the unreadable part may be the one that says which nodes are
             // affected.
             "Site" | "ConfigMap" => self.dirty.extend(self.nodes.keys().cloned().map(Key::Node)),
             _ => {}
         }
         if kind == "Site" {
-            self.touch_site(&key.name);
+            self.mark_site_dirty(&key.name);
         }
     }
 }
@@ -287,7 +288,7 @@ fn settings(site: &Site) -> impl PartialEq {
 }
 
 /// The parts of a Device that its Site's status and its nodes' specs depend on.
-fn as_counted(device: &Device) -> impl PartialEq {
+fn counted_fields(device: &Device) -> impl PartialEq {
     let spec = &device.spec;
     let state = device.status.as_ref().map(|status| status.state);
     (device.labels().get(SITE_LABEL), &spec.mac, &spec.other_macs, &spec.expected_ip, spec.presence, state)

@@ -8,10 +8,10 @@ use k8s_openapi::api::{
 use kube::ResourceExt;
 
 use super::{
-    pipeline::{Context, Demand, Module, Unready},
+    pipeline::{Context, Enablement, Module, Unready},
     pod,
 };
-use crate::{cache::Purpose, children::Rendered, kind::Kind, plan::Plan};
+use crate::{cache::Purpose, children::Rendered, kind::Kind, plan::ReconcilePlan};
 
 /// An annotation with the result of a Job that succeeded. The result is in the Site's metadata because a backup leaves
 /// out the status.
@@ -33,7 +33,7 @@ fn outcome(cx: &Context<'_, Site>, kind: &str) -> Option<JobCondition> {
 fn termination_message(cx: &Context<'_, Site>, succeeded: bool) -> Option<String> {
     let pods =
         cx.cache.own_pods.group(&Purpose::Baseline(cx.parent.name_any())).filter(|(_, pod)| pod.succeeded == succeeded);
-    pods.filter_map(|(_, pod)| pod.remark.clone()).map(|remark| remark.message).find(|message| !message.is_empty())
+    pods.filter_map(|(_, pod)| pod.detail.clone()).map(|detail| detail.message).find(|message| !message.is_empty())
 }
 
 impl Module<Site> for Baseline {
@@ -45,19 +45,19 @@ impl Module<Site> for Baseline {
         &["nodeSettings"]
     }
 
-    fn demand(&self, cx: &Context<'_, Site>) -> Demand {
+    fn enablement(&self, cx: &Context<'_, Site>) -> Enablement {
         let config = &cx.cache.config;
         let recorded = cx.parent.annotations().contains_key(DONE);
         match cx.parent.spec.baseline.enabled {
             // A success must be recorded on the Site before its Job may be deleted.
-            _ if !recorded && outcome(cx, "Complete").is_some() => Demand::Done,
-            false => Demand::Off,
-            true if recorded => Demand::Done,
-            true if !config.namespaces.contains(&config.namespace) => Demand::Refused(format!(
+            _ if !recorded && outcome(cx, "Complete").is_some() => Enablement::Done,
+            false => Enablement::Off,
+            true if recorded => Enablement::Done,
+            true if !config.namespaces.contains(&config.namespace) => Enablement::Refused(format!(
                 "its Devices would be ignored: add {} to the chart's namespaces",
                 config.namespace
             )),
-            true => Demand::On,
+            true => Enablement::On,
         }
     }
 
@@ -95,9 +95,9 @@ impl Module<Site> for Baseline {
     fn observe(
         &self,
         cx: &Context<'_, Site>,
-        held: Option<Unready>,
+        blocker: Option<Unready>,
         status: &mut SiteStatus,
-        plan: &mut Plan,
+        plan: &mut ReconcilePlan,
     ) -> Result<(), Unready> {
         let site = cx.parent;
         let key = key(cx);
@@ -111,9 +111,9 @@ impl Module<Site> for Baseline {
             status.post_install = Some(WorkloadState { name: key.name, state: Phase::Succeeded, message });
             return Ok(());
         }
-        let running = held.is_none() && cx.cache.own_pods.group(&purpose).any(|(_, pod)| pod.running);
-        let unready = match (held, outcome(cx, "Failed")) {
-            (Some(held), _) => held,
+        let running = blocker.is_none() && cx.cache.own_pods.group(&purpose).any(|(_, pod)| pod.running);
+        let unready = match (blocker, outcome(cx, "Failed")) {
+            (Some(blocker), _) => blocker,
             (None, Some(failure)) => {
                 let cause = termination_message(cx, false).or(failure.message).unwrap_or_default();
                 Unready::failed(format!("{cause}; delete Job {key} to try again"))

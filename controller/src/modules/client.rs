@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{
 use kube::ResourceExt;
 
 use super::{
-    pipeline::{Context, Demand, Module, Unready},
+    pipeline::{Context, Enablement, Module, Unready},
     pod,
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
     children::Rendered,
     desired,
     kind::Kind,
-    plan::Plan,
+    plan::ReconcilePlan,
 };
 
 pub(super) struct Client;
@@ -51,7 +51,7 @@ fn placement(cache: &Cache, site: &Site) -> Affinity {
     let expressions =
         expressions.map(|expression| requirement(&expression.key, &expression.operator, expression.values));
     let linux = requirement("kubernetes.io/os", "NotIn", Some(pod::strings(["windows"])));
-    let lost = cache.concerned(&name).filter(|(_, placement)| placement.site.as_ref() != Some(&name));
+    let lost = cache.related_nodes(&name).filter(|(_, placement)| placement.site.as_ref() != Some(&name));
     let term = NodeSelectorTerm {
         match_expressions: Some(labels.chain(expressions).chain([linux]).collect()),
         match_fields: Some(
@@ -73,22 +73,24 @@ impl Module<Site> for Client {
         &["nodeSettings"]
     }
 
-    fn demand(&self, cx: &Context<'_, Site>) -> Demand {
+    fn enablement(&self, cx: &Context<'_, Site>) -> Enablement {
         let spec = &cx.parent.spec.client;
         let config = &cx.cache.config;
         let image =
             spec.image.as_ref().filter(|&image| *image != config.image && !config.client_images.contains(image));
         let secret = spec.secrets.iter().find(|secret| !config.client_secrets.contains(&secret.name));
         match (image, secret) {
-            _ if !spec.enabled => Demand::Off,
-            _ if cx.parent.spec.node_selector.is_none() => Demand::Refused("the Site has no nodeSelector".to_owned()),
+            _ if !spec.enabled => Enablement::Off,
+            _ if cx.parent.spec.node_selector.is_none() => {
+                Enablement::Refused("the Site has no nodeSelector".to_owned())
+            }
             (Some(image), _) => {
-                Demand::Refused(format!("the image {image} is not in the chart's client.allowedImages"))
+                Enablement::Refused(format!("the image {image} is not in the chart's client.allowedImages"))
             }
             (_, Some(secret)) => {
-                Demand::Refused(format!("the Secret {} is not in the chart's client.allowedSecrets", secret.name))
+                Enablement::Refused(format!("the Secret {} is not in the chart's client.allowedSecrets", secret.name))
             }
-            (None, None) => Demand::On,
+            (None, None) => Enablement::On,
         }
     }
 
@@ -147,12 +149,12 @@ impl Module<Site> for Client {
     fn observe(
         &self,
         cx: &Context<'_, Site>,
-        held: Option<Unready>,
+        blocker: Option<Unready>,
         status: &mut SiteStatus,
-        _: &mut Plan,
+        _: &mut ReconcilePlan,
     ) -> Result<(), Unready> {
         let readiness =
-            held.map_or_else(|| pod::readiness(cx.cache, &key(cx), &Purpose::Client(cx.parent.name_any())), Err);
+            blocker.map_or_else(|| pod::readiness(cx.cache, &key(cx), &Purpose::Client(cx.parent.name_any())), Err);
         status.client = Some(pod::state(&key(cx), &readiness));
         readiness
     }

@@ -4,7 +4,7 @@ use arpscope_api::{Site, SiteStatus};
 use kube::ResourceExt;
 
 use super::pipeline::{Context, Module, Unready};
-use crate::{desired, message::some_of, plan::Plan};
+use crate::{desired, message::short_list, plan::ReconcilePlan};
 
 pub(super) struct NodeSettings;
 
@@ -19,7 +19,7 @@ impl Module<Site> for NodeSettings {
         cx: &Context<'_, Site>,
         _: Option<Unready>,
         status: &mut SiteStatus,
-        _: &mut Plan,
+        _: &mut ReconcilePlan,
     ) -> Result<(), Unready> {
         if status.rollout.is_none() {
             return Err(Unready::failed("the Site has never had valid settings"));
@@ -29,7 +29,7 @@ impl Module<Site> for NodeSettings {
         let lacks = |node: &&str| {
             cache.node_config(node).is_none_or(|config| config.spec != desired::node_spec(cache, node, &config.spec))
         };
-        some_of(cache.members(&site).filter(lacks))
+        short_list(cache.members(&site).filter(lacks))
             .map_or(Ok(()), |nodes| Err(Unready::waiting(format!("writing to {nodes}"))))
     }
 }

@@ -11,7 +11,7 @@ use kube::{Resource, core::object::HasStatus};
 use crate::{
     cache::Cache,
     children::{ChildState, Rendered},
-    plan::Plan,
+    plan::ReconcilePlan,
 };
 
 /// The inputs to a module.
@@ -21,7 +21,7 @@ pub(crate) struct Context<'a, P> {
 }
 
 /// Whether a module's objects should exist.
-pub(crate) enum Demand {
+pub(crate) enum Enablement {
     On,
     Off,
     /// The objects have done their job. Leave them as they are, and don't recreate them if they are gone.
@@ -79,8 +79,8 @@ pub(crate) trait Module<P: HasStatus> {
         &[]
     }
 
-    fn demand(&self, _: &Context<'_, P>) -> Demand {
-        Demand::On
+    fn enablement(&self, _: &Context<'_, P>) -> Enablement {
+        Enablement::On
     }
 
     fn render(&self, _: &Context<'_, P>) -> Vec<Rendered> {
@@ -92,11 +92,11 @@ pub(crate) trait Module<P: HasStatus> {
     fn observe(
         &self,
         _: &Context<'_, P>,
-        held: Option<Unready>,
+        blocker: Option<Unready>,
         _: &mut P::Status,
-        _: &mut Plan,
+        _: &mut ReconcilePlan,
     ) -> Result<(), Unready> {
-        held.map_or(Ok(()), Err)
+        blocker.map_or(Ok(()), Err)
     }
 }
 
@@ -105,7 +105,7 @@ pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
     modules: &[&dyn Module<P>],
     context: &Context<'_, P>,
     status: &mut P::Status,
-    plan: &mut Plan,
+    plan: &mut ReconcilePlan,
 ) -> Outcome {
     let owner = Handle::of(context.parent);
     let cache = context.cache;
@@ -113,8 +113,8 @@ pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
     for module in modules {
         let name = module.name().to_owned();
         let objects = module.render(context);
-        let demand = module.demand(context);
-        if matches!(demand, Demand::Off | Demand::Refused(_)) {
+        let enablement = module.enablement(context);
+        if matches!(enablement, Enablement::Off | Enablement::Refused(_)) {
             for object in &objects {
                 object.remove(&owner, cache, plan);
             }
@@ -122,19 +122,19 @@ pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
         let is_awaited = |earlier: &&ModuleStatus| {
             module.needs().contains(&earlier.name.as_str()) && earlier.state != ModuleState::Ready
         };
-        let held = match demand {
-            Demand::Off => {
+        let blocker = match enablement {
+            Enablement::Off => {
                 outcome.statuses.push(ModuleStatus { name, state: ModuleState::Disabled, message: String::new() });
                 continue;
             }
-            Demand::Done => None,
-            Demand::Refused(cause) => Some(Unready::failed(cause)),
-            Demand::On => match outcome.statuses.iter().find(is_awaited) {
+            Enablement::Done => None,
+            Enablement::Refused(cause) => Some(Unready::failed(cause)),
+            Enablement::On => match outcome.statuses.iter().find(is_awaited) {
                 Some(awaited) => Some(Unready::waiting(format!("waiting for the module {}", awaited.name))),
                 None => ensure(&objects, &owner, cache, plan),
             },
         };
-        let unready = module.observe(context, held, status, plan).err();
+        let unready = module.observe(context, blocker, status, plan).err();
         let state = match &unready {
             None => ModuleState::Ready,
             Some(unready) if unready.has_failed => ModuleState::Failed,
@@ -149,15 +149,15 @@ pub(crate) fn run<P: HasStatus + Resource<DynamicType = ()>>(
 
 /// Plans the writes for each object in order. Stops at an object that is someone else's or was refused, because the
 /// later objects would refer to it.
-fn ensure(objects: &[Rendered], owner: &Handle, cache: &Cache, plan: &mut Plan) -> Option<Unready> {
-    let mut held = None;
+fn ensure(objects: &[Rendered], owner: &Handle, cache: &Cache, plan: &mut ReconcilePlan) -> Option<Unready> {
+    let mut blocker = None;
     for object in objects {
         match object.ensure(owner, cache, plan) {
             ChildState::Settled => {}
-            ChildState::Changing(message) => held = held.or(Some(Unready::waiting(message))),
+            ChildState::Changing(message) => blocker = blocker.or(Some(Unready::waiting(message))),
             ChildState::Foreign(message) => return Some(Unready::failed(message)),
             ChildState::Refused(cause) => return Some(Unready::failed(cause).because(Some("Refused".to_owned()))),
         }
     }
-    held
+    blocker
 }

@@ -128,9 +128,9 @@ pub(super) fn readiness(cache: &Cache, key: &ObjectKey, purpose: &Purpose) -> Re
 
 /// Why a pod is not running yet.
 pub(super) fn delay(cache: &Cache, purpose: &Purpose) -> Unready {
-    match cache.own_pods.group(purpose).find_map(|(_, pod)| pod.remark.clone()) {
-        Some(remark) if remark.is_failure() => Unready::failed(remark.message).because(Some(remark.reason)),
-        Some(remark) if !remark.message.is_empty() => Unready::waiting(remark.message).because(Some(remark.reason)),
+    match cache.own_pods.group(purpose).find_map(|(_, pod)| pod.detail.clone()) {
+        Some(detail) if detail.is_failure() => Unready::failed(detail.message).because(Some(detail.reason)),
+        Some(detail) if !detail.message.is_empty() => Unready::waiting(detail.message).because(Some(detail.reason)),
         _ => Unready::waiting("waiting for its pod"),
     }
 }

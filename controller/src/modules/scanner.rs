@@ -15,7 +15,7 @@ use super::{
     pod,
     scanner_access::account,
 };
-use crate::{cache::Purpose, children::Rendered, config::Config, kind::Kind, plan::Plan};
+use crate::{cache::Purpose, children::Rendered, config::Config, kind::Kind, plan::ReconcilePlan};
 
 /// The rate of a scanner with Multus networks. Such a network may use the same switch port as the node's agent, and a
 /// pod has no way to find out. Added to that agent's 10 and a client's 3, this stays under the 15 frames a second at
@@ -118,11 +118,11 @@ impl Module<Arpscan> for Scanner {
     fn observe(
         &self,
         cx: &Context<'_, Arpscan>,
-        held: Option<Unready>,
+        blocker: Option<Unready>,
         status: &mut ArpscanStatus,
-        _: &mut Plan,
+        _: &mut ReconcilePlan,
     ) -> Result<(), Unready> {
-        held.map_or(Ok(()), Err)?;
+        blocker.map_or(Ok(()), Err)?;
         let key = ObjectKey::of(&cx.parent.metadata);
         if !cx.parent.spec.suspend {
             let purpose = Purpose::Scanner(key.clone());

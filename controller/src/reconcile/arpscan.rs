@@ -9,10 +9,10 @@ use crate::{
     cache::{Cache, Purpose},
     desired,
     modules::{self, Context},
-    plan::Plan,
+    plan::ReconcilePlan,
 };
 
-pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
+pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut ReconcilePlan) {
     let arpscan = cache.fleet.observer(key).and_then(|observer| observer.arpscan());
     let Some(arpscan) = arpscan.filter(|arpscan| arpscan.metadata.deletion_timestamp.is_none()) else { return };
     let before = arpscan.status.clone().unwrap_or_default();
@@ -44,7 +44,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
 fn assigned(cache: &Cache, site_name: Option<&String>, before: Option<&Assigned>) -> Assigned {
     let site = site_name.and_then(|name| cache.fleet.site(name));
     let excluded = desired::exclusions(site, &cache.config);
-    if site_name.is_some_and(|name| cache.held_site(name).is_some()) {
+    if site_name.is_some_and(|name| cache.frozen_site(name).is_some()) {
         // The unreadable part of the Site may hold exclusions. So a scanner keeps the exclusions that it has, and a new
         // scanner only listens.
         let had =

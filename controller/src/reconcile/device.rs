@@ -22,8 +22,8 @@ use crate::{
     cache::Cache,
     children::{ChildState, Rendered},
     kind::Kind,
-    message::some_of,
-    plan::Plan,
+    message::short_list,
+    plan::ReconcilePlan,
 };
 
 /// The reason that an Optional Device is not Ready while it is away. This reason causes no Warning Event.
@@ -31,7 +31,7 @@ const AWAY: &str = "Away";
 
 type Trouble = Option<(&'static str, String)>;
 
-pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut Plan) {
+pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut ReconcilePlan) {
     let Some(device) =
         cache.fleet.devices().get(key).map(Arc::as_ref).filter(|device| device.metadata.deletion_timestamp.is_none())
     else {
@@ -39,8 +39,8 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     };
     let site_name = device.labels().get(SITE_LABEL).map_or("", String::as_str);
     let site = cache.fleet.site(site_name);
-    let is_held = cache.held_site(site_name).is_some();
-    if is_held && site.is_none() {
+    let is_frozen = cache.frozen_site(site_name).is_some();
+    if is_frozen && site.is_none() {
         return;
     }
 
@@ -57,15 +57,17 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
             let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
             let mut finding = lan.find_declared(&device.spec, &likely);
             let is_unedited = before.observed_generation == device.metadata.generation;
-            let patience = handover::patience(cache, site, &lan, finding, &before, now).filter(|_| is_unedited);
-            if let Some(until) = patience {
+            let grace_until =
+                handover::offline_grace_until(cache, site, &lan, finding, &before, now).filter(|_| is_unedited);
+            if let Some(until) = grace_until {
                 finding = Finding::Unknown(UnknownReason::Unverified, None);
-                plan.revisit(until);
+                plan.requeue_at(until);
             }
-            if patience.is_some() || handover::explains(site, &lan, finding, &before, likely.last().copied()) {
+            if grace_until.is_some() || handover::explains_finding(site, &lan, finding, &before, likely.last().copied())
+            {
                 status.last_known_state = Some(known_state(&before));
             }
-            let trouble = record(&lan, &device.spec, mac, finding, &mut status);
+            let trouble = record_state(&lan, &device.spec, mac, finding, &mut status);
             record_identity(lan.declared_machine(&device.spec), &before, &mut status);
             trouble
         }
@@ -86,7 +88,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
         .filter(|&(other, ())| other != key)
         .take(5);
     let twins =
-        some_of(twins.map(|(other, _)| other)).map(|names| ("DuplicateMac", format!("{names} has the same MAC")));
+        short_list(twins.map(|(other, _)| other)).map(|names| ("DuplicateMac", format!("{names} has the same MAC")));
     conditions.warn("DuplicateMac", twins);
     keep_service(cache, device, &status, &mut conditions, plan);
     status.conditions = conditions.finish();
@@ -98,7 +100,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     // that a refused change of owner can't block it.
     match Write::patch_status_json(&handle, &stored, &json!(status)) {
         Some(write) => plan.write_with_events(Some(write.if_unchanged()), notices),
-        None => plan.write(site.filter(|_| !is_held).and_then(|site| Write::patch(device, &owned_by(device, site)))),
+        None => plan.write(site.filter(|_| !is_frozen).and_then(|site| Write::patch(device, &owned_by(device, site)))),
     }
 }
 
@@ -123,25 +125,26 @@ fn owned_by(device: &Device, site: &Site) -> Device {
 }
 
 /// Fills in the status from the inventory. Returns a reason and a message if the Device is not Online.
-fn record(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: &mut DeviceStatus) -> Trouble {
-    let (state, entry, trouble) = match finding {
-        Finding::Present(entry) if entry.state == State::Conflict => {
+fn record_state(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: &mut DeviceStatus) -> Trouble {
+    let (state, binding, trouble) = match finding {
+        Finding::Present(binding) if binding.state == State::Conflict => {
             let rivals = lan
-                .at(entry.ip)
+                .at(binding.ip)
                 .iter()
-                .filter(|other| other.mac != entry.mac && other.state.is_present())
+                .filter(|other| other.mac != binding.mac && other.state.is_present())
                 .map(|rival| rival.mac);
-            let message = format!("{} is also claimed by {}", entry.ip, some_of(rivals).unwrap_or_default());
-            (entry.state, Some(entry), Some(("Conflict", message)))
+            let message = format!("{} is also claimed by {}", binding.ip, short_list(rivals).unwrap_or_default());
+            (binding.state, Some(binding), Some(("Conflict", message)))
         }
-        Finding::Present(entry) => (entry.state, Some(entry), None),
+        Finding::Present(binding) => (binding.state, Some(binding), None),
         Finding::Absent(last) if spec.presence == Presence::Optional => {
             (State::Offline, last, Some((AWAY, format!("nothing answers from {mac}, which is optional"))))
         }
         Finding::Absent(last) => {
             // A repeater or a replacement may be answering in the device's place.
-            let mut entries = spec.expected().into_iter().chain(last.map(|entry| entry.ip)).flat_map(|ip| lan.at(ip));
-            let message = match entries.find(|entry| entry.state.is_present()) {
+            let mut bindings =
+                spec.expected().into_iter().chain(last.map(|binding| binding.ip)).flat_map(|ip| lan.at(ip));
+            let message = match bindings.find(|binding| binding.state.is_present()) {
                 Some(other) => format!("nothing answers from {mac}, but {} answers at {}", other.mac, other.ip),
                 None if lan.machine(mac).is_some_and(|machine| machine.stray && machine.last_seen.is_none()) => {
                     format!("nothing answers from {mac}, but it is heard as a stray: check its address settings")
@@ -151,18 +154,19 @@ fn record(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, status: 
             (State::Offline, last, Some(("Offline", message)))
         }
         Finding::Unknown(reason, last) => {
-            let (reason, message) = lan.explain(reason, last.map(|entry| entry.ip));
+            let (reason, message) = lan.explain(reason, last.map(|binding| binding.ip));
             // When nothing is known, the address already in the status is a better guess than an older binding.
             let last = last.filter(|_| status.ip.is_none());
             (State::Unknown, last, Some((reason, message.to_owned())))
         }
     };
     status.state = state;
-    status.since = entry.filter(|entry| entry.state == state && state != State::Unknown).map(MergedBinding::since);
+    status.since =
+        binding.filter(|binding| binding.state == state && state != State::Unknown).map(MergedBinding::since);
     status.seen_by = lan.seen_by(lan.of_declared(spec)).into_iter().take(32).collect();
-    if let Some(entry) = entry {
-        status.ip = Some(entry.ip);
-        status.vendor = entry.vendor.as_deref().map(String::from);
+    if let Some(binding) = binding {
+        status.ip = Some(binding.ip);
+        status.vendor = binding.vendor.as_deref().map(String::from);
     }
     trouble
 }
@@ -210,7 +214,7 @@ fn keep_service(
     device: &Device,
     status: &DeviceStatus,
     conditions: &mut Conditions<'_>,
-    plan: &mut Plan,
+    plan: &mut ReconcilePlan,
 ) {
     let owner = Handle::of(device);
     let ports = &device.spec.ports;

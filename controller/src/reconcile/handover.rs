@@ -18,13 +18,13 @@ pub(super) fn known_state(status: &DeviceStatus) -> State {
 /// Whether a conflict that one node reported may still exist, although the node that took the address over has not
 /// reported it yet.
 pub(super) fn may_still_be_contested(site: &Site, lan: &Lan, ip: Ipv4Addr) -> bool {
-    let rivals = lan.at(ip).iter().filter(|entry| entry.state.is_present() && !entry.has(Flag::Multihomed));
+    let rivals = lan.at(ip).iter().filter(|binding| binding.state.is_present() && !binding.has(Flag::Multihomed));
     site.spec.watchers.is_some() && (rivals.count() > 1 || lan.awaits_watcher(Some(ip)))
 }
 
 /// Whether a finding differs from the Device's known state at `ip` only because a node has not caught up with a
 /// handover.
-pub(super) fn explains(
+pub(super) fn explains_finding(
     site: &Site,
     lan: &Lan,
     finding: Finding<'_>,
@@ -34,8 +34,8 @@ pub(super) fn explains(
     match (known_state(before), finding) {
         (State::Unknown, _) => false,
         (_, Finding::Unknown(..)) => site.spec.watchers.is_some() && lan.awaits_watcher(ip),
-        (State::Conflict, Finding::Present(entry)) => {
-            entry.state == State::Online && may_still_be_contested(site, lan, entry.ip)
+        (State::Conflict, Finding::Present(binding)) => {
+            binding.state == State::Online && may_still_be_contested(site, lan, binding.ip)
         }
         _ => false,
     }
@@ -44,7 +44,7 @@ pub(super) fn explains(
 /// Until when to delay marking a present Device as Offline, if the node that took it over has merely not found it. A
 /// sleeping device can miss a sweep's two probes, whereas the node that knew it would have kept probing for
 /// `offlineAfter`.
-pub(super) fn patience(
+pub(super) fn offline_grace_until(
     cache: &Cache,
     site: &Site,
     lan: &Lan,

@@ -12,13 +12,13 @@ mod site;
 
 use jiff::Timestamp;
 
-use crate::{cache::Cache, key::Key, plan::Plan};
+use crate::{cache::Cache, key::Key, plan::ReconcilePlan};
 
-pub(crate) fn plan(cache: &Cache, key: &Key, now: Timestamp) -> Plan {
-    let mut plan = Plan::default();
+pub(crate) fn plan(cache: &Cache, key: &Key, now: Timestamp) -> ReconcilePlan {
+    let mut plan = ReconcilePlan::default();
     match key {
-        Key::Site(name) if cache.is_held(key) => site::report_held(cache, name, now, &mut plan),
-        _ if cache.is_held(key) => {}
+        Key::Site(name) if cache.is_frozen(key) => site::report_frozen(cache, name, now, &mut plan),
+        _ if cache.is_frozen(key) => {}
         Key::Node(name) => node::reconcile(cache, name, now, &mut plan),
         Key::Site(name) => site::reconcile(cache, name, now, &mut plan),
         Key::Device(key) => device::reconcile(cache, key, now, &mut plan),

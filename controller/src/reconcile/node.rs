@@ -10,11 +10,11 @@ use super::retention;
 use crate::{
     cache::Cache,
     desired,
-    plan::{Plan, Step},
+    plan::{ReconcilePlan, Step},
     priorities,
 };
 
-pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
+pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut ReconcilePlan) {
     let stored = cache.node_config(name);
     let retain = retention::keep(cache, name, now, plan);
     let Some(node) = cache.node(name) else {
@@ -52,10 +52,10 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
     plan.write(retain);
 }
 
-fn update_liveness(cache: &Cache, name: &str, stored: &CustomNodeConfig, now: Timestamp, plan: &mut Plan) {
+fn update_liveness(cache: &Cache, name: &str, stored: &CustomNodeConfig, now: Timestamp, plan: &mut ReconcilePlan) {
     let before = stored.status.as_ref().and_then(|status| status.liveness.as_ref());
     let state = cache.liveness(name);
-    let on_lan = (state == LivenessState::Unreachable).then(|| peers_evidence(cache, name, now, plan));
+    let on_lan = (state == LivenessState::Unreachable).then(|| on_lan_according_to_peers(cache, name, now, plan));
     let since = before.filter(|before| before.state == state).and_then(|before| before.since).or(Some(now));
 
     let notice = match on_lan.filter(|_| before.is_none_or(|before| before.on_lan != on_lan)) {
@@ -80,7 +80,7 @@ fn update_liveness(cache: &Cache, name: &str, stored: &CustomNodeConfig, now: Ti
 }
 
 /// Whether an unreachable node's peers still hear the MACs that it last reported as its own.
-fn peers_evidence(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) -> OnLan {
+fn on_lan_according_to_peers(cache: &Cache, name: &str, now: Timestamp, plan: &mut ReconcilePlan) -> OnLan {
     let Some(site) = cache.site_of(name) else { return OnLan::Unknown };
     let Some(reported) = cache.reported(name) else { return OnLan::Unknown };
     let Some(lost_at) = cache.node(name).and_then(|node| node.unreachable_since) else { return OnLan::Unknown };
@@ -94,7 +94,7 @@ fn peers_evidence(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) ->
         if proven_at <= now {
             return OnLan::True;
         }
-        plan.revisit(proven_at);
+        plan.requeue_at(proven_at);
     } else if findings
         .iter()
         .any(|finding| matches!(finding, Finding::Absent(Some(last)) if last.state == State::Offline))

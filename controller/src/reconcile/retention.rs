@@ -15,13 +15,13 @@ use crate::{
     cache::{Cache, FormerSite, Retained},
     config::NAME,
     kind::{Kind, MANAGED_BY},
-    plan::Plan,
+    plan::ReconcilePlan,
 };
 
 const RETENTION: Duration = Duration::from_hours(24);
 
 /// The write that brings the node's ConfigMap up to date. None if it is up to date already.
-pub(super) fn keep(cache: &Cache, node: &str, now: Timestamp, plan: &mut Plan) -> Option<Write> {
+pub(super) fn keep(cache: &Cache, node: &str, now: Timestamp, plan: &mut ReconcilePlan) -> Option<Write> {
     let stored = cache.retained(node);
     let wanted = wanted(cache, node, stored, now, plan);
     if wanted.as_ref() == stored {
@@ -42,11 +42,17 @@ pub(super) fn keep(cache: &Cache, node: &str, now: Timestamp, plan: &mut Plan) -
     Some(Write::apply(handle, json!(ConfigMap { metadata, data, ..ConfigMap::default() })))
 }
 
-fn wanted(cache: &Cache, node: &str, stored: Option<&Retained>, now: Timestamp, plan: &mut Plan) -> Option<Retained> {
+fn wanted(
+    cache: &Cache,
+    node: &str,
+    stored: Option<&Retained>,
+    now: Timestamp,
+    plan: &mut ReconcilePlan,
+) -> Option<Retained> {
     let mut is_recent = |since: Timestamp| {
         let until = since.saturating_add(RETENTION).unwrap_or(since);
         if now < until {
-            plan.revisit(until);
+            plan.requeue_at(until);
         }
         now < until
     };

@@ -6,7 +6,7 @@ use arpscope_notation::Mac;
 
 use super::watcher::Watcher;
 
-pub(super) fn of_mutual_hearers<'a>(watchers: &'a [Watcher<'a>]) -> Vec<Vec<&'a Watcher<'a>>> {
+pub(super) fn group_peers<'a>(watchers: &'a [Watcher<'a>]) -> Vec<Vec<&'a Watcher<'a>>> {
     let macs: HashSet<Mac> = watchers.iter().map(|watcher| watcher.mac).collect();
     let heard_by = |watcher: &Watcher<'_>| -> HashSet<Mac> {
         watcher.inventory.present_in(watcher.segment).map(|(_, mac)| mac).filter(|mac| macs.contains(mac)).collect()

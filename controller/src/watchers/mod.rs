@@ -26,7 +26,7 @@ pub(crate) use self::watcher::Watcher;
 const MAX_LEFT_RANGES: usize = MAX_SHARE_RANGES - 128;
 /// How many of one node's addresses all the other nodes watch. A load balancer can put thousands of addresses on a
 /// node.
-const ADDRESSES_A_NODE: usize = 2;
+const ADDRESSES_PER_NODE: usize = 2;
 /// The most addresses of multihomed hosts that every node watches.
 const MAX_MULTIHOMED: usize = 64;
 
@@ -39,7 +39,7 @@ impl Division {
     pub(crate) fn new(watchers: &[Watcher<'_>], count: usize, common: &AddressSet, lan: &Lan) -> Self {
         let mut division = Self::default();
         let common = common.union(&multihomed(lan));
-        for group in groups::of_mutual_hearers(watchers) {
+        for group in groups::group_peers(watchers) {
             let left = if group.len() > count {
                 divide(&group, count, &common.union(&node_addresses(lan, &group[0].segment.whole)))
             } else {
@@ -91,9 +91,9 @@ fn divide(members: &[&Watcher<'_>], count: usize, common: &AddressSet) -> Vec<Ad
 fn node_addresses(lan: &Lan, within: &AddressSet) -> AddressSet {
     let mut addresses = Vec::new();
     for mac in lan.inventories().filter(|inventory| inventory.is_node()).flat_map(|inventory| inventory.macs()) {
-        let mut entries: Vec<_> = lan.of(mac).filter(|entry| within.contains(entry.ip)).collect();
-        entries.sort_by_key(|entry| entry.state == State::Offline);
-        addresses.extend(entries.into_iter().take(ADDRESSES_A_NODE).map(|entry| entry.ip));
+        let mut bindings: Vec<_> = lan.of(mac).filter(|binding| within.contains(binding.ip)).collect();
+        bindings.sort_by_key(|binding| binding.state == State::Offline);
+        addresses.extend(bindings.into_iter().take(ADDRESSES_PER_NODE).map(|binding| binding.ip));
     }
     addresses.into_iter().collect()
 }
@@ -101,13 +101,13 @@ fn node_addresses(lan: &Lan, within: &AddressSet) -> AddressSet {
 /// The addresses of multihomed hosts, which answer for each of their addresses from several MACs. A node that watched
 /// only one of those addresses would report a conflict.
 fn multihomed(lan: &Lan) -> AddressSet {
-    let mut by_holders: BTreeMap<BTreeSet<Mac>, Vec<Ipv4Addr>> = BTreeMap::new();
-    for (holders, _) in lan.addresses().filter(|(holders, _)| holders.len() > 1) {
+    let mut by_macs: BTreeMap<BTreeSet<Mac>, Vec<Ipv4Addr>> = BTreeMap::new();
+    for (bindings, _) in lan.addresses().filter(|(bindings, _)| bindings.len() > 1) {
         let macs: BTreeSet<Mac> =
-            holders.iter().filter(|entry| entry.state.is_present()).map(|entry| entry.mac).collect();
+            bindings.iter().filter(|binding| binding.state.is_present()).map(|binding| binding.mac).collect();
         if macs.len() > 1 {
-            by_holders.entry(macs).or_default().push(holders[0].ip);
+            by_macs.entry(macs).or_default().push(bindings[0].ip);
         }
     }
-    by_holders.into_values().filter(|addresses| addresses.len() > 1).flatten().take(MAX_MULTIHOMED).collect()
+    by_macs.into_values().filter(|addresses| addresses.len() > 1).flatten().take(MAX_MULTIHOMED).collect()
 }

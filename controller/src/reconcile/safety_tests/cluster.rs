@@ -150,7 +150,7 @@ impl Cluster {
     fn reconcile(&mut self, key: &Key) {
         let plan = reconcile::plan(&self.cache, key, timestamp(self.second));
         self.cache.dependents.set(key, plan.children);
-        if let Some(at) = plan.again_at {
+        if let Some(at) = plan.requeue_at {
             self.queue.insert((at.as_second(), key.clone()));
         }
         for write in plan.steps.iter().flat_map(|step| &step.writes).filter(|write| write.target().kind != "Event") {

@@ -75,7 +75,7 @@ impl<'a> Exposures<'a> {
     /// switch port. More nodes are added only if the earlier canaries are healthy but would not try the change.
     pub(super) fn renew(&self, cache: &Cache, name: &str, site: &Site, kept: &[String]) -> Vec<String> {
         let mut canaries = kept.to_vec();
-        if !self.are_covered_by(kept) && kept.iter().all(|canary| fault(cache, name, canary).is_none()) {
+        if !self.are_covered_by(kept) && kept.iter().all(|canary| canary_problem(cache, name, canary).is_none()) {
             canaries.extend(self.choose(cache, site));
         }
         canaries
@@ -83,7 +83,7 @@ impl<'a> Exposures<'a> {
 }
 
 /// Why a canary can't show that its settings are safe. None if it is healthy.
-pub(super) fn fault(cache: &Cache, site: &str, node: &str) -> Option<String> {
+pub(super) fn canary_problem(cache: &Cache, site: &str, node: &str) -> Option<String> {
     if cache.site_of(node) != Some(site) {
         return Some("has left the Site".to_owned());
     }
@@ -98,7 +98,7 @@ pub(super) fn fault(cache: &Cache, site: &str, node: &str) -> Option<String> {
 }
 
 /// The warnings in a canary's report that suggest that the settings are a mistake.
-pub(super) fn caution(cache: &Cache, node: &str) -> Option<String> {
+pub(super) fn settings_warning(cache: &Cache, node: &str) -> Option<String> {
     let cautions = current_report(cache, node)?.cautions.iter().map(|caution| shortened(&caution.message, 300));
     let cautions: Vec<_> = cautions.collect();
     (!cautions.is_empty()).then(|| format!("{node} warns: {}", cautions.join("; ")))

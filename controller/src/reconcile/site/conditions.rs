@@ -4,11 +4,11 @@ use arpscope_api::{Conditions, LivenessState, Notice, Rollout, RolloutPhase, Sit
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use crate::{cache::Cache, desired, message::some_of};
+use crate::{cache::Cache, desired, message::short_list};
 
 /// Works out a Site's conditions. `withholding` lists the nodes whose old shares of `lanRate` leave the other nodes
 /// short.
-pub(super) fn judge(
+pub(super) fn evaluate(
     cache: &Cache,
     name: &str,
     site: &Site,
@@ -24,16 +24,16 @@ pub(super) fn judge(
     let halted = status.rollout.as_ref().filter(|rollout| rollout.phase == RolloutPhase::Halted);
     let halted = halted.map(|rollout| ("RolloutHalted", rollout.message.clone()));
     let is_silent = |node: &&str| cache.liveness(node) != LivenessState::Reporting && !cache.is_left_out(node);
-    let silent = some_of(cache.members(name).filter(is_silent));
+    let silent = short_list(cache.members(name).filter(is_silent));
     let is_stuck = |node: &&str| {
         cache.reported(node).is_some_and(|reported| {
             reported.applied_hash.is_none() && reported.fault().is_some_and(|fault| fault.type_ == "RolledBack")
         })
     };
-    let stuck = some_of(cache.members(name).filter(is_stuck)).map(|nodes| {
+    let stuck = short_list(cache.members(name).filter(is_stuck)).map(|nodes| {
         format!("{nodes} refused the settings, and has no earlier ones of this Site to run on: change scan or lanRate")
     });
-    let withheld = some_of(withholding).map(|nodes| {
+    let withheld = short_list(withholding).map(|nodes| {
         let remedy = "if one is switched off for good, delete its Node and then its entry in status.rateShares";
         format!("{nodes} may still be using an old share of lanRate, so the other nodes get less: {remedy}")
     });
@@ -53,15 +53,15 @@ pub(super) fn judge(
     conditions.ready(troubles.into_iter().flatten().next(), "AllReporting");
     conditions.warn("SiteUnreachable", unreachable);
 
-    let contested = some_of(status.conflicts.iter().map(|conflict| conflict.ip));
+    let contested = short_list(status.conflicts.iter().map(|conflict| conflict.ip));
     conditions
         .warn("AddressConflict", contested.map(|ips| ("DuplicateAddress", format!("several machines claim {ips}"))));
     conditions.warn("RolloutHalted", halted);
 
     let ties = cache
-        .concerned(name)
+        .related_nodes(name)
         .filter(|(_, placement)| placement.is_tie() && placement.winners.iter().any(|winner| winner == name));
-    let ties = some_of(ties.map(|(node, placement)| format!("{node} ({})", placement.winners.join(", "))));
+    let ties = short_list(ties.map(|(node, placement)| format!("{node} ({})", placement.winners.join(", "))));
     let remedy = "each keeps the settings that it has until a priority or a selector changes";
     conditions.warn(
         "MembershipTie",
@@ -75,7 +75,7 @@ pub(super) fn judge(
         let cautions: Vec<(&str, &Condition)> =
             current.filter_map(|node| Some((node, condition(&cache.reported(node)?.cautions, kind, true)?))).collect();
         if let Some((node, first)) = cautions.first() {
-            let others = some_of(cautions[1..].iter().map(|(node, _)| node));
+            let others = short_list(cautions[1..].iter().map(|(node, _)| node));
             let others = others.map(|nodes| format!(" (see also {nodes})")).unwrap_or_default();
             conditions.set(kind, true, "ReportedByNode", &format!("{node}: {}{others}", first.message));
         }
@@ -100,7 +100,7 @@ pub(super) fn notices(before: &SiteStatus, after: &SiteStatus, now: Timestamp) -
             notices.push(Notice::new(kind, began.message.clone(), true, now));
         }
     }
-    if let Some((reason, message)) = before.rollout.as_ref().zip(after.rollout.as_ref()).and_then(rollout_news) {
+    if let Some((reason, message)) = before.rollout.as_ref().zip(after.rollout.as_ref()).and_then(rollout_event) {
         notices.push(Notice::new(reason, message, false, now));
     }
     if after.unlisted_workload_faults > before.unlisted_workload_faults {
@@ -113,10 +113,10 @@ pub(super) fn notices(before: &SiteStatus, after: &SiteStatus, now: Timestamp) -
     notices
 }
 
-fn rollout_news((old, new): (&Rollout, &Rollout)) -> Option<(&'static str, String)> {
+fn rollout_event((old, new): (&Rollout, &Rollout)) -> Option<(&'static str, String)> {
     match &new.candidate {
         Some(candidate) if new.canaries != old.canaries || new.candidate != old.candidate => {
-            Some(("RolloutStarted", format!("settings {} go to {} first", candidate.hash, some_of(&new.canaries)?)))
+            Some(("RolloutStarted", format!("settings {} go to {} first", candidate.hash, short_list(&new.canaries)?)))
         }
         None if new.stable != old.stable || old.candidate.is_some() => {
             Some(("RolloutComplete", format!("settings {} go to every node", new.stable.hash)))

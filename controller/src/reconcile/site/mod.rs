@@ -23,14 +23,14 @@ use crate::{
     cache::Cache,
     desired,
     modules::{self, Context},
-    plan::Plan,
+    plan::ReconcilePlan,
     reconcile::handover,
 };
 
 const MAX_CONFLICTS: usize = 20;
 const MAX_NODE_ADDRESSES: usize = 256;
 
-pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
+pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut ReconcilePlan) {
     let Some(site) = cache.fleet.site(name).filter(|site| site.metadata.deletion_timestamp.is_none()) else { return };
     let before = site.status.clone().unwrap_or_default();
     let lan = inventory::lan(cache, name, now, plan);
@@ -43,15 +43,15 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
         conflicts: conflicts(site, &lan, &before.conflicts),
         rollout: rollout::advance(cache, site, now, plan),
         rate_shares: deal.shares,
-        workloads: workloads::judge(cache, name, &lan, now, plan),
+        workloads: workloads::check_pods(cache, name, &lan, now, plan),
         namespaces: cache.config.namespaces.clone(),
         ..SiteStatus::default()
     };
     status.summary = Some(summary(cache, name, &status, now));
-    workloads::cut_to_size(&mut status);
+    workloads::truncate(&mut status);
     status.modules = modules::run(modules::FOR_SITE, &Context { cache, parent: site }, &mut status, plan).statuses;
     let conditions = Conditions::after(&before.conditions, now);
-    status.conditions = conditions::judge(cache, name, site, &status, &deal.blocked_by, conditions);
+    status.conditions = conditions::evaluate(cache, name, site, &status, &deal.blocked_by, conditions);
 
     let handle = Handle::of(site);
     let mut notices = conditions::notices(&before, &status, now);
@@ -71,8 +71,8 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Pl
 }
 
 /// Reports that a Site can't be decoded in full, and changes nothing else.
-pub(super) fn report_held(cache: &Cache, name: &str, now: Timestamp, plan: &mut Plan) {
-    let (Some(site), Some(damage)) = (cache.fleet.site(name), cache.held_site(name)) else { return };
+pub(super) fn report_frozen(cache: &Cache, name: &str, now: Timestamp, plan: &mut ReconcilePlan) {
+    let (Some(site), Some(damage)) = (cache.fleet.site(name), cache.frozen_site(name)) else { return };
     let before = site.status.as_ref().map(|status| status.conditions.as_slice()).unwrap_or_default();
     let message = format!(
         "{}. Its nodes keep their settings: run the release that wrote it, or correct the field",

@@ -8,12 +8,12 @@ use arpscope_api::{Revision, Rollout, RolloutPhase, Site};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::canary::{Exposures, caution, fault, has_its_share, has_tried};
-use crate::{cache::Cache, desired, message::some_of, plan::Plan};
+use super::canary::{Exposures, canary_problem, has_its_share, has_tried, settings_warning};
+use crate::{cache::Cache, desired, message::short_list, plan::ReconcilePlan};
 
 /// Whether a change must go to canaries first. A revert need not, nor a change that can only mean fewer frames on every
 /// node. Nor need a change to a Site with no nodes, unless its nodes left in the middle of a rollout.
-fn is_gated(cache: &Cache, site: &str, rollout: &Rollout, requested: &Revision) -> bool {
+fn needs_canaries(cache: &Cache, site: &str, rollout: &Rollout, requested: &Revision) -> bool {
     if *requested == rollout.stable || (rollout.phase == RolloutPhase::Complete && cache.members(site).next().is_none())
     {
         return false;
@@ -28,12 +28,14 @@ fn is_gated(cache: &Cache, site: &str, rollout: &Rollout, requested: &Revision) 
 }
 
 /// The next state of the Site's rollout.
-pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) -> Option<Rollout> {
+pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut ReconcilePlan) -> Option<Rollout> {
     let name = site.name_any();
     let before = desired::rollout(site).cloned();
     let Ok(requested) = desired::requested(site, &cache.config) else { return before };
     let complete = Some(Rollout { stable: requested.clone(), ..Rollout::default() });
-    let Some(rollout) = before.filter(|before| is_gated(cache, &name, before, &requested)) else { return complete };
+    let Some(rollout) = before.filter(|before| needs_canaries(cache, &name, before, &requested)) else {
+        return complete;
+    };
 
     let waiting = |phase: RolloutPhase, message: String, rollout: Rollout| {
         Some(Rollout { phase, message, soaking_since: None, ..rollout })
@@ -49,8 +51,10 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Pla
         if rollout.phase == RolloutPhase::Halted {
             return Some(rollout);
         }
-        let failed =
-            rollout.canaries.iter().find_map(|node| Some(format!("canary {node} {}", fault(cache, &name, node)?)));
+        let failed = rollout
+            .canaries
+            .iter()
+            .find_map(|node| Some(format!("canary {node} {}", canary_problem(cache, &name, node)?)));
         if let Some(message) = failed {
             return waiting(RolloutPhase::Halted, message, rollout);
         }
@@ -60,7 +64,7 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Pla
     let exposures = Exposures::new(cache, &name, &rollout.stable, &requested);
     if !is_same_candidate || !exposures.are_covered_by(&rollout.canaries) {
         let canaries = exposures.renew(cache, &name, site, &rollout.canaries);
-        let awaited = some_of(&canaries).filter(|_| exposures.are_covered_by(&canaries));
+        let awaited = short_list(&canaries).filter(|_| exposures.are_covered_by(&canaries));
         let message = format!(
             "waiting for {}",
             awaited.as_deref().unwrap_or("a reporting node whose override doesn't hide the change")
@@ -72,14 +76,14 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Pla
         );
     }
     let is_short = |node: &&String| !has_its_share(cache, &name, node, &rollout.stable, &requested);
-    if let Some(nodes) = some_of(rollout.canaries.iter().filter(is_short)) {
+    if let Some(nodes) = short_list(rollout.canaries.iter().filter(is_short)) {
         return waiting(
             RolloutPhase::Progressing,
             format!("waiting for {nodes} to get a full share of lanRate"),
             rollout,
         );
     }
-    if let Some(nodes) = some_of(rollout.canaries.iter().filter(|node| !has_tried(cache, node, &requested))) {
+    if let Some(nodes) = short_list(rollout.canaries.iter().filter(|node| !has_tried(cache, node, &requested))) {
         let message = format!("waiting for {nodes} to sweep with the change, and then get an answer from the LAN");
         return waiting(RolloutPhase::Progressing, message, rollout);
     }
@@ -91,8 +95,8 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Pla
         return complete;
     }
     let up_to_a_second = jiff::TimestampRound::new().smallest(jiff::Unit::Second).mode(jiff::RoundMode::Ceil);
-    plan.revisit(until.round(up_to_a_second).unwrap_or(until));
-    let caution = rollout.canaries.iter().find_map(|node| caution(cache, node));
+    plan.requeue_at(until.round(up_to_a_second).unwrap_or(until));
+    let caution = rollout.canaries.iter().find_map(|node| settings_warning(cache, node));
     let caution = caution.map(|caution| format!(", but {caution}")).unwrap_or_default();
     let message = format!("the canaries must stay Ready until {until}{caution}");
     Some(Rollout { phase: RolloutPhase::Soaking, message, soaking_since: Some(since), ..rollout })

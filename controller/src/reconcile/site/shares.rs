@@ -9,10 +9,10 @@ use arpscope_api::{
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::{cache::Cache, desired, plan::Plan};
+use crate::{cache::Cache, desired, plan::ReconcilePlan};
 
 /// Works out the next record of shares. The record is empty for a Site with no `lanRate`.
-pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) -> Deal {
+pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut ReconcilePlan) -> Deal {
     let name = site.name_any();
     let stable = desired::rollout(site).and_then(|rollout| rollout.stable.lan_rate);
     let Some(mut lan_rate) = stable.into_iter().chain(site.spec.lan_rate).min() else { return Deal::default() };
@@ -35,7 +35,7 @@ pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Plan) 
     let before = site.status.as_ref().map(|status| status.rate_shares.clone()).unwrap_or_default();
     let deal = deal_shares(lan_rate, &before, &members, has_moved_on, now);
     if let Some(at) = deal.changes_at {
-        plan.revisit(at);
+        plan.requeue_at(at);
     }
     deal
 }

@@ -10,18 +10,22 @@ use super::{rollout::advance, shares::deal};
 use crate::{
     cache::Cache,
     desired::node_spec,
-    plan::Plan,
+    plan::ReconcilePlan,
     testing::{cache, set_node, set_site},
 };
 
 /// A Site of eight nodes, whose agents accept and sweep with whatever settings they are given.
-struct Rig(Cache, Option<Rollout>, BTreeMap<String, RateShare>);
+struct Rig {
+    cache: Cache,
+    rollout: Option<Rollout>,
+    shares: BTreeMap<String, RateShare>,
+}
 
 impl Rig {
     fn new() -> Self {
-        let mut rig = Self(cache(), None, BTreeMap::new());
+        let mut rig = Self { cache: cache(), rollout: None, shares: BTreeMap::new() };
         for n in 0..8 {
-            set_node(&mut rig.0, &format!("n{n}"), "s", json!({}), json!({}));
+            set_node(&mut rig.cache, &format!("n{n}"), "s", json!({}), json!({}));
         }
         assert_eq!(rig.step(0, json!({"scan": {"rate": 10}})), (RolloutPhase::Complete, vec![10; 8]));
         rig
@@ -30,23 +34,24 @@ impl Rig {
     /// Reconciles at this second, and returns the phase and each node's rate.
     fn step(&mut self, second: i64, spec: Value) -> (RolloutPhase, Vec<u32>) {
         let now = timestamp(second);
-        let plan = &mut Plan::default();
-        let store =
-            |rig: &mut Self| set_site(&mut rig.0, "s", spec.clone(), json!({"rollout": rig.1, "rateShares": rig.2}));
+        let plan = &mut ReconcilePlan::default();
+        let store = |rig: &mut Self| {
+            set_site(&mut rig.cache, "s", spec.clone(), json!({"rollout": rig.rollout, "rateShares": rig.shares}))
+        };
         store(self);
-        self.1 = advance(&self.0, self.0.fleet.site("s").unwrap(), now, plan);
+        self.rollout = advance(&self.cache, self.cache.fleet.site("s").unwrap(), now, plan);
         store(self);
-        self.2 = deal(&self.0, self.0.fleet.site("s").unwrap(), now, plan).shares;
+        self.shares = deal(&self.cache, self.cache.fleet.site("s").unwrap(), now, plan).shares;
         store(self);
-        let nodes: Vec<String> = self.0.members("s").map(String::from).collect();
+        let nodes: Vec<String> = self.cache.members("s").map(String::from).collect();
         let rates = nodes.iter().map(|node| {
             let spec = node_spec(
-                &self.0,
+                &self.cache,
                 node,
-                &self.0.node_config(node).map(|config| config.spec.clone()).unwrap_or_default(),
+                &self.cache.node_config(node).map(|config| config.spec.clone()).unwrap_or_default(),
             );
             set_node(
-                &mut self.0,
+                &mut self.cache,
                 node,
                 "s",
                 json!(spec),
@@ -55,7 +60,7 @@ impl Rig {
             spec.scan.unwrap().rate.unwrap().min(spec.rate_share.unwrap_or(u32::MAX))
         });
         let rates = rates.collect();
-        (self.1.as_ref().unwrap().phase, rates)
+        (self.rollout.as_ref().unwrap().phase, rates)
     }
 }
 
@@ -75,8 +80,8 @@ fn an_acknowledgement_without_a_sweep_starts_no_soak() {
     let mut rig = Rig::new();
     let spec = json!({"scan": {"rate": 50}});
     rig.step(1, spec.clone());
-    let given = rig.0.node_config("n0").unwrap().spec.clone();
-    set_node(&mut rig.0, "n0", "s", json!(given), json!({"appliedHash": given.hash, "observedGeneration": 1}));
+    let given = rig.cache.node_config("n0").unwrap().spec.clone();
+    set_node(&mut rig.cache, "n0", "s", json!(given), json!({"appliedHash": given.hash, "observedGeneration": 1}));
     assert_eq!(rig.step(9999, spec).0, RolloutPhase::Progressing);
 }
 
@@ -85,7 +90,7 @@ fn a_dead_canary_is_never_replaced_and_a_revert_rolls_back() {
     let mut rig = Rig::new();
     let spec = json!({"scan": {"rate": 50}});
     rig.step(1, spec.clone());
-    rig.0.set_node("n0", None);
+    rig.cache.set_node("n0", None);
     for second in [2, 9999] {
         assert_eq!(rig.step(second, spec.clone()), (RolloutPhase::Halted, vec![10; 7]));
     }
@@ -109,11 +114,11 @@ fn a_lan_rate_is_lowered_at_once_and_raised_through_the_gate() {
 fn editing_a_halted_rollout_finds_no_new_victim_but_its_exclusions_reach_everyone() {
     let mut rig = Rig::new();
     rig.step(1, json!({"scan": {"rate": 50}}));
-    rig.0.set_node("n0", None);
+    rig.cache.set_node("n0", None);
     let edited = json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}});
     rig.step(2, edited.clone());
     assert_eq!(rig.step(3, edited), (RolloutPhase::Halted, vec![10; 7]));
-    assert_eq!(json!(rig.0.node_config("n5").unwrap().spec.scan), json!({"rate": 10, "exclude": ["198.18.0.7"]}));
+    assert_eq!(json!(rig.cache.node_config("n5").unwrap().spec.scan), json!({"rate": 10, "exclude": ["198.18.0.7"]}));
 }
 
 #[test]
@@ -122,7 +127,7 @@ fn a_site_that_loses_its_nodes_does_not_promote_what_was_on_trial() {
     let spec = json!({"scan": {"rate": 50}});
     rig.step(1, spec.clone());
     for n in 0..8 {
-        rig.0.set_node(&format!("n{n}"), None);
+        rig.cache.set_node(&format!("n{n}"), None);
     }
     assert_eq!(rig.step(2, spec).0, RolloutPhase::Halted);
 }
@@ -132,7 +137,7 @@ fn a_bad_edit_during_a_rollout_takes_back_no_exclusion() {
     let mut rig = Rig::new();
     rig.step(1, json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}}));
     rig.step(2, json!({"scan": {"rate": 50, "exclude": ["198.18.0.8"], "forgetAfter": "99999d"}}));
-    let given = json!(rig.0.node_config("n5").unwrap().spec.scan);
+    let given = json!(rig.cache.node_config("n5").unwrap().spec.scan);
     assert_eq!(given, json!({"rate": 10, "exclude": ["198.18.0.7", "198.18.0.8"]}));
 }
 
@@ -143,14 +148,14 @@ fn canaries(nodes: &[(Value, bool)]) -> Vec<String> {
         let status = if *ready { "True" } else { "False" };
         let time = timestamp(0);
         let ready = json!({"type": "Ready", "status": status, "reason": "", "message": "", "lastTransitionTime": time});
-        set_node(&mut rig.0, &format!("n{n}"), "s", json!({"override": overrides}), json!({"conditions": [ready]}));
+        set_node(&mut rig.cache, &format!("n{n}"), "s", json!({"override": overrides}), json!({"conditions": [ready]}));
     }
     // The remaining nodes are in the Site, but have no agent.
     for n in nodes.len()..8 {
-        rig.0.set_config(&format!("n{n}"), None);
+        rig.cache.set_config(&format!("n{n}"), None);
     }
     rig.step(1, json!({"scan": {"rate": 50, "exclude": ["198.18.0.7"]}}));
-    rig.1.unwrap().canaries
+    rig.rollout.unwrap().canaries
 }
 
 #[test]
@@ -167,11 +172,11 @@ fn no_rate_gets_past_the_gate_behind_a_canarys_override() {
         let mut rig = Rig::new();
         for scan in scans {
             for (n, overrides) in overrides.iter().cycle().take(8).enumerate() {
-                set_node(&mut rig.0, &format!("n{n}"), "s", json!({"override": overrides}), json!({}));
+                set_node(&mut rig.cache, &format!("n{n}"), "s", json!({"override": overrides}), json!({}));
             }
             rig.step(1, json!({"scan": scan}));
         }
-        rig.1.unwrap().canaries
+        rig.rollout.unwrap().canaries
     };
     let slow = json!({"rate": 5});
     let own_interval = json!({"sweepInterval": "9m"});
@@ -187,9 +192,9 @@ fn a_canary_whose_override_comes_to_hide_the_change_is_joined_by_another() {
     let mut rig = Rig::new();
     let spec = json!({"scan": {"rate": 50}});
     rig.step(1, spec.clone());
-    set_node(&mut rig.0, "n0", "s", json!({"override": {"mode": "Passive"}}), json!({}));
+    set_node(&mut rig.cache, "n0", "s", json!({"override": {"mode": "Passive"}}), json!({}));
     assert_eq!(rig.step(2, spec).0, RolloutPhase::Progressing);
-    assert_eq!(rig.1.unwrap().canaries, ["n0", "n1"]);
+    assert_eq!(rig.rollout.unwrap().canaries, ["n0", "n1"]);
 }
 
 #[test]
@@ -197,9 +202,9 @@ fn a_change_that_halted_is_not_promoted_when_its_only_victim_is_deleted() {
     let mut rig = Rig::new();
     let spec = json!({"scan": {"mode": "Passive", "rate": 1000}});
     rig.step(1, json!({"scan": {"mode": "Passive", "rate": 10}}));
-    set_node(&mut rig.0, "n3", "s", json!({"override": {"mode": "Active"}}), json!({}));
+    set_node(&mut rig.cache, "n3", "s", json!({"override": {"mode": "Active"}}), json!({}));
     rig.step(2, spec.clone());
-    rig.0.set_node("n3", None);
+    rig.cache.set_node("n3", None);
     assert_eq!(rig.step(3, spec).0, RolloutPhase::Halted);
 }
 
@@ -210,7 +215,7 @@ fn a_share_that_a_deleted_node_holds_delays_no_other_change() {
     for second in [1, 2] {
         rig.step(second, json!({"scan": {"rate": 10}, "lanRate": 56}));
     }
-    rig.0.set_node("n7", None);
+    rig.cache.set_node("n7", None);
     rig.step(3, spec.clone());
     assert_eq!(rig.step(20, spec), (RolloutPhase::Soaking, vec![7; 7]));
 }
@@ -226,6 +231,6 @@ fn a_new_lan_rate_counts_as_updated_only_where_it_has_arrived() {
     let mut rig = Rig::new();
     for (second, lan_rate, updated) in [(1, 16, 8), (2, 80, 1)] {
         rig.step(second, json!({"scan": {"rate": 10}, "lanRate": lan_rate}));
-        assert_eq!(super::count_nodes(&rig.0, "s", rig.0.fleet.site("s").unwrap()).updated, updated);
+        assert_eq!(super::count_nodes(&rig.cache, "s", rig.cache.fleet.site("s").unwrap()).updated, updated);
     }
 }

@@ -13,8 +13,8 @@ use jiff::Timestamp;
 
 use crate::{
     cache::{Cache, SetPod},
-    message::some_of,
-    plan::Plan,
+    message::short_list,
+    plan::ReconcilePlan,
 };
 
 /// The most pods that a Site's status lists.
@@ -22,18 +22,24 @@ const MAX_LISTED: usize = 256;
 /// The time that the agents get to hear a new pod, and to notice that the previous machine at its address has gone.
 const SETTLING: Duration = Duration::from_secs(10);
 
-pub(super) fn judge(cache: &Cache, site: &str, lan: &Lan, now: Timestamp, plan: &mut Plan) -> Vec<PodOnLan> {
-    let mut judged = Vec::new();
+pub(super) fn check_pods(
+    cache: &Cache,
+    site: &str,
+    lan: &Lan,
+    now: Timestamp,
+    plan: &mut ReconcilePlan,
+) -> Vec<PodOnLan> {
+    let mut checked = Vec::new();
     for (set_key, set) in cache.sets.group(site) {
         for (key, pod) in cache.pods_of(set) {
             let Some(node) = &pod.node else { continue };
             for (ip, mac) in addresses_on(lan, node, pod) {
                 let host = Some(node.as_str()).filter(|_| !pod.host_network);
-                let mut clock = Clock { started: pod.running_since, now, plan };
-                let (verdict, message) = verdict(lan, ip, mac, host, &mut clock);
+                let mut age = PodAge { started: pod.running_since, now, plan };
+                let (verdict, message) = verdict(lan, ip, mac, host, &mut age);
                 let namespace = key.namespace.clone();
                 let stateful_set = set_key.name.clone();
-                judged.push(PodOnLan {
+                checked.push(PodOnLan {
                     namespace,
                     pod: key.name.clone(),
                     stateful_set,
@@ -46,12 +52,12 @@ pub(super) fn judge(cache: &Cache, site: &str, lan: &Lan, now: Timestamp, plan: 
             }
         }
     }
-    judged
+    checked
 }
 
 /// Truncates the list of pods to its limit. Pods with a bad verdict are kept first, because Events and metrics are made
 /// from the list.
-pub(super) fn cut_to_size(status: &mut SiteStatus) {
+pub(super) fn truncate(status: &mut SiteStatus) {
     if status.workloads.len() > MAX_LISTED {
         status.workloads.sort_by_key(|pod| !is_bad(pod.verdict));
         let unlisted = status.workloads.drain(MAX_LISTED..);
@@ -71,27 +77,27 @@ fn addresses_on(lan: &Lan, node: &str, pod: &SetPod) -> Vec<(Ipv4Addr, Option<Ma
     }
     // A host-network pod has all of its node's addresses, and its pod IP may be the node's address on the uplink.
     let macs = lan.inventories().filter(|inventory| inventory.name == node).flat_map(|inventory| inventory.macs());
-    let own = macs.flat_map(|mac| lan.of(mac)).filter(|entry| entry.has(Flag::Own));
-    match (own.min_by_key(|entry| Some(IpAddr::V4(entry.ip)) != pod.ip), pod.ip) {
-        (Some(entry), _) => vec![(entry.ip, Some(entry.mac))],
+    let own = macs.flat_map(|mac| lan.of(mac)).filter(|binding| binding.has(Flag::Own));
+    match (own.min_by_key(|binding| Some(IpAddr::V4(binding.ip)) != pod.ip), pod.ip) {
+        (Some(binding), _) => vec![(binding.ip, Some(binding.mac))],
         (None, Some(IpAddr::V4(ip))) if watched(ip) => vec![(ip, None)],
         _ => Vec::new(),
     }
 }
 
 /// Tells how long a pod has been running.
-struct Clock<'a> {
+struct PodAge<'a> {
     started: Option<Timestamp>,
     now: Timestamp,
-    plan: &'a mut Plan,
+    plan: &'a mut ReconcilePlan,
 }
 
-impl Clock<'_> {
+impl PodAge<'_> {
     /// Whether the pod has run for this long. If not, the reconcile is requeued for when it will have.
     fn has_run_for(&mut self, time: Duration) -> bool {
         let Some(at) = self.started.and_then(|started| started.checked_add(time).ok()) else { return false };
         if self.now < at {
-            self.plan.revisit(at);
+            self.plan.requeue_at(at);
         }
         at <= self.now
     }
@@ -99,28 +105,30 @@ impl Clock<'_> {
 
 /// The verdict on one address of a pod, with its evidence. `host` is the node that can't hear the address, because the
 /// address is on one of that node's own macvlan children.
-fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, host: Option<&str>, clock: &mut Clock<'_>) -> (Verdict, String) {
-    let is_right = |entry: &&MergedBinding| mac.is_none_or(|mac| entry.mac == mac) || entry.has(Flag::Multihomed);
+fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, host: Option<&str>, age: &mut PodAge<'_>) -> (Verdict, String) {
+    let is_right = |binding: &&MergedBinding| mac.is_none_or(|mac| binding.mac == mac) || binding.has(Flag::Multihomed);
     let (right, others): (Vec<&MergedBinding>, Vec<&MergedBinding>) =
-        lan.at(ip).iter().filter(|entry| entry.state.is_present()).partition(is_right);
+        lan.at(ip).iter().filter(|binding| binding.state.is_present()).partition(is_right);
     // The previous machine at the address, such as this pod before it moved, stays listed for a while after it has
     // gone.
-    let is_proven = |entry: &&&MergedBinding| {
-        entry.state == State::Conflict
-            || clock.started.is_some_and(|started| entry.since() > started)
-            || clock.has_run_for(lan.offline_within())
+    let is_proven = |binding: &&&MergedBinding| {
+        binding.state == State::Conflict
+            || age.started.is_some_and(|started| binding.since() > started)
+            || age.has_run_for(lan.offline_within())
     };
-    let verdict = match (some_of(others.iter().filter(is_proven).map(|entry| entry.mac)), lan.could_see(ip, host)) {
-        (Some(others), _) => (Verdict::WrongMac, format!("{others} answers for {ip}")),
-        _ if !right.is_empty() => (Verdict::Confirmed, String::new()),
-        _ if !others.is_empty() => (Verdict::Unobserved, format!("the last holder of {ip} may not have gone")),
-        (_, Ok(())) => (Verdict::Silent, format!("nothing answers for {ip}")),
-        (_, Err(reason)) if reason != UnknownReason::Lossy && lan.could_see(ip, None).is_ok() => {
-            (Verdict::Unobserved, "only its own node could tell, and a node can't hear its macvlan children".to_owned())
-        }
-        (_, Err(reason)) => (Verdict::Unobserved, reason.explain().1.to_owned()),
-    };
-    if is_bad(verdict.0) && !clock.has_run_for(SETTLING) {
+    let verdict =
+        match (short_list(others.iter().filter(is_proven).map(|binding| binding.mac)), lan.could_see(ip, host)) {
+            (Some(others), _) => (Verdict::WrongMac, format!("{others} answers for {ip}")),
+            _ if !right.is_empty() => (Verdict::Confirmed, String::new()),
+            _ if !others.is_empty() => (Verdict::Unobserved, format!("the last holder of {ip} may not have gone")),
+            (_, Ok(())) => (Verdict::Silent, format!("nothing answers for {ip}")),
+            (_, Err(reason)) if reason != UnknownReason::Lossy && lan.could_see(ip, None).is_ok() => (
+                Verdict::Unobserved,
+                "only its own node could tell, and a node can't hear its macvlan children".to_owned(),
+            ),
+            (_, Err(reason)) => (Verdict::Unobserved, reason.explain().1.to_owned()),
+        };
+    if is_bad(verdict.0) && !age.has_run_for(SETTLING) {
         return (Verdict::Unobserved, "the pod has only just started".to_owned());
     }
     verdict
@@ -170,8 +178,9 @@ mod tests {
         };
         [1005, 1020, 1150].map(|now| {
             let lan = Lan::merge(listings.iter().map(observer).collect(), timestamp(now));
-            let mut clock = Clock { started: Some(timestamp(1000)), now: timestamp(now), plan: &mut Plan::default() };
-            verdict(&lan, ADDRESS, Some(AFTER), Some("edge-2"), &mut clock).0
+            let mut age =
+                PodAge { started: Some(timestamp(1000)), now: timestamp(now), plan: &mut ReconcilePlan::default() };
+            verdict(&lan, ADDRESS, Some(AFTER), Some("edge-2"), &mut age).0
         })
     }
 
@@ -184,7 +193,7 @@ mod tests {
             };
             let pods: Vec<_> = (0..healthy + faulty).map(pod).collect();
             let mut status: SiteStatus = serde_json::from_value(json!({"workloads": pods})).unwrap();
-            cut_to_size(&mut status);
+            truncate(&mut status);
             let listed = status.workloads.iter().filter(|pod| is_bad(pod.verdict)).count();
             assert_eq!(
                 (status.workloads.len(), listed, status.unlisted_workload_faults),

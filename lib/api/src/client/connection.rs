@@ -75,10 +75,13 @@ pub fn explain(error: &(dyn Error + 'static)) -> String {
 
 /// Runs a read, with the same deadline as a write.
 pub async fn within_deadline<T>(read: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
-    limited(DEADLINE, read).await
+    with_timeout(DEADLINE, read).await
 }
 
-pub(super) async fn limited<T>(deadline: Duration, request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+pub(super) async fn with_timeout<T>(
+    deadline: Duration,
+    request: impl Future<Output = kube::Result<T>>,
+) -> kube::Result<T> {
     let late = |_| kube::Error::Service(format!("no answer within {deadline:?}").into());
     tokio::time::timeout(deadline, request).await.map_err(late)?
 }
@@ -100,7 +103,7 @@ impl ReadDeadline {
     /// Runs a read, giving up at the deadline.
     pub async fn limit<T>(&mut self, read: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
         let began = tokio::time::Instant::now();
-        let result = limited(self.0, read).await;
+        let result = with_timeout(self.0, read).await;
         if result.is_ok() || began.elapsed() >= self.0 {
             self.0 = (began.elapsed() * 2).clamp(Self::default().0, Self::LONGEST);
         }

@@ -10,11 +10,11 @@ use http::{
 
 use super::{
     Client, Operation, Receipt, Write, WriteError,
-    connection::{DEADLINE, cause, limited, retry_after},
+    connection::{DEADLINE, cause, retry_after, with_timeout},
 };
 
 /// A write's deadline grows by one second for every so many bytes of its body, to allow for a slow uplink.
-const BYTES_A_SECOND: usize = 2000;
+const BYTES_PER_SECOND: usize = 2000;
 /// The longest deadline for a write. The API server gives up on a request by this time.
 const LONGEST_DEADLINE: Duration = Duration::from_mins(1);
 /// An `Accept` header that asks for only the metadata. Otherwise the whole object would come back after every small
@@ -64,10 +64,10 @@ impl Live {
             ),
         };
         let body = write.body().to_string().into_bytes();
-        let deadline = LONGEST_DEADLINE.min(DEADLINE + Duration::from_secs((body.len() / BYTES_A_SECOND) as u64));
+        let deadline = LONGEST_DEADLINE.min(DEADLINE + Duration::from_secs((body.len() / BYTES_PER_SECOND) as u64));
         let request =
             Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type).header(ACCEPT, METADATA_ONLY);
-        limited(deadline, self.client.request(request.body(body).map_err(kube::Error::HttpError)?)).await
+        with_timeout(deadline, self.client.request(request.body(body).map_err(kube::Error::HttpError)?)).await
     }
 }
 

@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use crate::{HeldRate, RateShare};
 
 /// How long a node has to acknowledge a smaller share before the other nodes' shares are lowered to compensate.
-const PATIENCE: Duration = Duration::from_secs(5);
+const ACKNOWLEDGE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a node that has gone is assumed to be still sending.
-const MEMORY: Duration = Duration::from_hours(24);
+const DEPARTED_NODE_TIMEOUT: Duration = Duration::from_hours(24);
 
 /// The share of the node at `index` among `nodes`. If there are more nodes than frames a second, the first few nodes
 /// get one frame each and the rest only listen.
@@ -86,7 +86,7 @@ pub fn deal_shares(
 
     let is_overdue = |node: &str, share: &RateShare| {
         let is_unreachable = members.get(node).is_some_and(|member| member.unreachable);
-        !share.off_lan && share.held.is_some_and(|held| is_unreachable || after(held.since, PATIENCE) <= now)
+        !share.off_lan && share.held.is_some_and(|held| is_unreachable || after(held.since, ACKNOWLEDGE_TIMEOUT) <= now)
     };
     let overdue: Vec<String> =
         shares.iter().filter(|(node, share)| is_overdue(node, share)).map(|(node, _)| node.clone()).collect();
@@ -122,7 +122,7 @@ pub fn deal_shares(
     let deadlines = shares
         .values()
         .filter_map(|share| share.held)
-        .flat_map(|held| [PATIENCE, MEMORY].map(|wait| after(held.since, wait)));
+        .flat_map(|held| [ACKNOWLEDGE_TIMEOUT, DEPARTED_NODE_TIMEOUT].map(|wait| after(held.since, wait)));
     let changes_at = deadlines.filter(|&at| now < at).min();
     Deal { shares, blocked_by: if is_short { overdue } else { Vec::new() }, changes_at }
 }
@@ -134,7 +134,7 @@ fn carry_over(
     has_moved_on: impl Fn(&str) -> bool,
     now: Timestamp,
 ) -> BTreeMap<String, RateShare> {
-    let is_expired = |held: &HeldRate| after(held.since, MEMORY) <= now;
+    let is_expired = |held: &HeldRate| after(held.since, DEPARTED_NODE_TIMEOUT) <= now;
     let mut shares = BTreeMap::new();
     for (&node, member) in members {
         let mut share =

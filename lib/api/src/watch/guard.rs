@@ -44,11 +44,11 @@ impl<K> Guarded<K> {
 impl<'de, K: DeserializeOwned> Deserialize<'de> for Guarded<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        Ok(Self(serde_json::from_str(json.get()).or_else(|_| decode_with_care(json.get()))))
+        Ok(Self(serde_json::from_str(json.get()).or_else(|_| repair_and_decode(json.get()))))
     }
 }
 
-fn decode_with_care<K: DeserializeOwned>(json: &str) -> Result<K, Box<Unreadable<K>>> {
+fn repair_and_decode<K: DeserializeOwned>(json: &str) -> Result<K, Box<Unreadable<K>>> {
     // Decoding from text, not from a `Value`, keeps a second decoder for each kind out of the binary.
     let decode = |object: &Value| serde_json::from_str::<K>(&object.to_string());
     let mut object: Value = serde_json::from_str(json).unwrap_or_default();

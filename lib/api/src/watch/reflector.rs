@@ -93,7 +93,7 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
                 }
             }),
             Position::Open { notifications, since } => {
-                self.follow(notifications, since).await.inspect_err(|error| self.keep_place_despite(error))
+                self.follow(notifications, since).await.inspect_err(|error| self.resume_if_possible(error))
             }
         };
         result.unwrap_or_else(|error| vec![self.fail(&error)])
@@ -205,7 +205,7 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
 
     /// Resumes from the same resource version after a broken connection or a busy server, since neither makes the
     /// version invalid. After any other error, the reflector lists again.
-    fn keep_place_despite(&mut self, error: &kube::Error) {
+    fn resume_if_possible(&mut self, error: &kube::Error) {
         let can_resume = match error {
             kube::Error::Api(status) => matches!(status.code, 429 | 502 | 503),
             kube::Error::SerdeError(_) => false,
