@@ -19,7 +19,7 @@ use crate::{Handle, Write, digest};
 pub struct Notice {
     /// The Event's reason, in UpperCamelCase.
     pub reason: &'static str,
-    /// What happened, for a person to read.
+    /// A description of the event, for a person to read.
     pub message: String,
     /// Whether the Event's type is Warning instead of Normal.
     pub warning: bool,

@@ -1,8 +1,8 @@
 //! Letting rustls present an X.509 version 1 client certificate, such as MicroK8s issues.
 //!
-//! rustls parses a client's own certificate only to check that it matches the key, and its parser accepts only version
-//! 3. rustls skips that check if the key doesn't expose its public half, so the keys here don't. The server still
-//! verifies both the certificate and the key.
+//! rustls parses a client's own certificate only to check that it matches the key, and that parser accepts only version
+//! 3 certificates. rustls skips the check if the key doesn't expose its public half, so the keys here don't. The server
+//! still verifies both the certificate and the key.
 
 #![expect(deprecated, reason = "ring is kube's provider too, and builds with no CMake")]
 

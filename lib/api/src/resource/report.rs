@@ -1,4 +1,4 @@
-//! What an agent reports, into a CustomNodeConfig's status or an Arpscan's.
+//! An agent's report, which goes into the status of a CustomNodeConfig or an Arpscan.
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
@@ -63,8 +63,8 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = JOURNAL_LENGTH + JOURNAL_LANDMARKS))]
     pub journal: Journal,
-    /// What the agent watches and has found, by interface. A key is an interface name such as eth0, or eth0.10 for VLAN
-    /// 10 on eth0.
+    /// The agent's coverage and findings, by interface. A key is an interface name such as eth0, or eth0.10 for VLAN 10
+    /// on eth0.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = MAX_INTERFACES))]
     pub interfaces: BTreeMap<String, InterfaceReport>,
@@ -121,7 +121,7 @@ impl Summary {
     }
 }
 
-/// What the agent watches and has found on one interface or VLAN.
+/// The agent's coverage and findings on one interface or VLAN.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InterfaceReport {
     /// The interface's own MAC address.
@@ -146,8 +146,7 @@ pub struct InterfaceReport {
     // The map is atomic, because otherwise managedFields would grow with every address.
     #[schemars(with = "BTreeMap<String, AddressReport>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
     pub devices: BTreeMap<Ipv4Addr, AddressReport>,
-    /// What is known about each machine, by MAC address. Lists only machines that have an identity, are absent, or are
-    /// strays.
+    /// Details of each machine, by MAC address. Lists only machines that have an identity, are absent, or are strays.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, Machine>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
     pub machines: BTreeMap<Mac, Machine>,

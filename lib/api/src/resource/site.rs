@@ -72,7 +72,7 @@ pub struct SiteSpec {
     /// How a change to scan or lanRate is rolled out to the nodes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: RolloutSpec,
-    /// What happens to the Site's Devices when the Site is deleted: Delete deletes them, and Retain keeps them.
+    /// Whether deleting the Site also deletes its Devices: Delete deletes them, and Retain keeps them.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
     /// An optional idle pod on one of the Site's nodes. Use kubectl exec to run scans from it.
@@ -117,7 +117,7 @@ pub struct RolloutSpec {
     pub paused: bool,
 }
 
-/// What happens to a Site's Devices when the Site is deleted.
+/// Whether deleting a Site also deletes its Devices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
     /// The Devices are deleted with the Site.
@@ -175,8 +175,8 @@ pub struct SiteStatus {
     /// The metadata.generation of the Site that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// The Site's conditions: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld is
-    /// also listed while it is True.
+    /// The Site's conditions: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld,
+    /// StoppedWatching and SettingsSuspect are listed only while they are True.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// Counts of the Site's nodes.
@@ -304,7 +304,7 @@ pub struct AddressConflict {
 pub struct Rollout {
     /// The rollout's phase: Complete, Progressing, Soaking, Paused or Halted.
     pub phase: RolloutPhase,
-    /// What the rollout is waiting for, or why it halted.
+    /// The reason that the rollout is waiting, or has halted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     /// The last good settings. Every node except the canaries has these.
@@ -357,7 +357,7 @@ pub struct ModuleStatus {
     pub name: String,
     /// The module's state: Ready, Waiting, Failed or Disabled.
     pub state: ModuleState,
-    /// What the module is waiting for, or what went wrong.
+    /// The reason that the module is waiting, or has failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }

@@ -111,7 +111,7 @@ fn drop_unreadable_fields(object: &mut Value, decodes: &dyn Fn(&Value) -> bool) 
 fn repair_times(value: &mut Value) {
     match value {
         Value::String(text) if text.starts_with(TOO_LATE_PREFIX) && text.contains(':') => {
-            *text = LATEST_READABLE_TIME.into()
+            *text = LATEST_READABLE_TIME.into();
         }
         Value::Array(items) => items.iter_mut().for_each(repair_times),
         Value::Object(fields) => fields.values_mut().for_each(repair_times),
