@@ -120,6 +120,17 @@ impl Postgres {
         until(|| self.host.run(&line), |run| run.code == Some(0)).out
     }
 
+    /// The whole database, as SQL.
+    pub fn dump(&self) -> String {
+        self.host.sh(&format!("{} {} --no-owner --no-comments", Self::program("pg_dump"), Self::URL))
+    }
+
+    /// Runs a file of SQL, such as a dump.
+    pub fn load(&self, file: &std::path::Path) {
+        let psql = Self::program("psql");
+        self.host.sh(&format!("{psql} {} --set ON_ERROR_STOP=1 <{}", Self::URL, file.display()));
+    }
+
     /// Ends the server as a crash would.
     pub fn crash(&mut self) {
         self.process.signal("SIGQUIT");

@@ -35,7 +35,7 @@ pub(super) fn metrics() -> Vec<String> {
     [of("agent"), of("controller"), of("console")].concat()
 }
 
-/// Each field of a JSON schema with its type, and each value that it allows by name.
+/// Lists a JSON schema's fields with their types, and the values that it allows by name.
 fn describe(path: &str, schema: &Value, facts: &mut Vec<String>) {
     if schema.is_object() {
         facts.push(format!("{path} {}", schema["type"]));

@@ -1,7 +1,8 @@
 //! What each release offered and stored, held against today's programs.
 //!
-//! Each folder in `tests/released` was recorded from a build of the commit that it is named after.
+//! A folder in `tests/released` was recorded from a build of the commit that it is named after.
 
+mod history;
 mod interface;
 mod record;
 mod stored;
@@ -24,10 +25,12 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         stored::resources_open_whole,
         stored::the_plugin_prints_as_it_did,
         stored::a_checkpoint_opens_whole,
+        stored::a_retained_override_returns_with_its_node,
+        history::databases_open_whole,
     ]
 }
 
-/// It has no controller, so a stored status stays as it is.
+/// The cluster has no controller, so a stored status stays as it is.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start().with_crds());
 
 /// One release's recordings.
@@ -40,6 +43,18 @@ impl Release {
         let releases: Vec<Self> = folders.map(|folder| Self(folder.unwrap().path())).collect();
         assert!(!releases.is_empty());
         releases
+    }
+
+    /// The releases that have a recording of this name. The older ones had no such format.
+    fn that_stored(file: &str) -> Vec<Self> {
+        let mut releases = Self::all();
+        releases.retain(|release| release.0.join(file).exists());
+        assert!(!releases.is_empty(), "no release has {file}");
+        releases
+    }
+
+    fn write(&self, file: &str, text: &str) {
+        fs::write(self.0.join(file), text).unwrap();
     }
 
     fn read(&self, file: &str) -> String {
@@ -74,7 +89,7 @@ impl Release {
                 let (today, recorded) = (without_ages(&today), without_ages(recorded));
                 assert_eq!(today.lines().count(), recorded.lines().count(), "{command}");
                 for (today, recorded) in today.lines().zip(recorded.lines()) {
-                    assert!(today.starts_with(&format!("{recorded}   ")), "{command}: {today}");
+                    assert!(today == recorded || today.starts_with(&format!("{recorded}   ")), "{command}: {today}");
                 }
             } else {
                 assert_eq!(without_ages(&today), without_ages(recorded), "{command}");

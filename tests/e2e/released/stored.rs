@@ -1,15 +1,15 @@
-//! Resources and checkpoints that a release wrote.
+//! Resources, checkpoints and ConfigMaps that a release wrote.
 
 use std::{fs, sync::LazyLock};
 
 use arpscope_api::{Arpscan, CONTROLLER_LEASE, CustomNodeConfig, Device, Site};
-use arpscope_lab::{Agent, Json, Lan, ip, scratch};
+use arpscope_lab::{Agent, Json, Lan, Process, ip, scratch};
 use serde_json::{Value, json};
 
 use super::{CLUSTER, Release, assert_contains};
 
 /// Puts a release's resources into the cluster with their statuses, in place of any others.
-fn restore(release: &Release) -> Vec<Json> {
+pub(super) fn restore(release: &Release) -> Vec<Json> {
     CLUSTER.sh("kubectl delete customnodeconfigs,sites,devices,arpscans --all");
     let objects = release.json("resources.json").list("items");
     for object in &objects {
@@ -46,15 +46,36 @@ pub(super) fn resources_open_whole() {
     }
 }
 
+/// The recordings were made beside a running controller, which the plugin and the console tell by its Lease.
+pub(super) fn renew_the_controllers_lease() {
+    let spec = json!({"holderIdentity": "recording", "renewTime": CLUSTER.sh("date -u +%FT%T.%6NZ").trim()});
+    let metadata = json!({"name": CONTROLLER_LEASE});
+    CLUSTER
+        .apply(&json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}));
+}
+
 pub(super) fn the_plugin_prints_as_it_did() {
     for release in Release::all() {
         restore(&release);
         release.assert_same_output("plugin.txt", |command| {
-    // It was recorded beside a running controller, which the plugin tells by the Lease.
-    let spec = json!({"holderIdentity": "recording", "renewTime": CLUSTER.sh("date -u +%FT%T.%6NZ").trim()});
-    CLUSTER.apply(&json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": CONTROLLER_LEASE}, "spec": spec}));
-    CLUSTER.run(command).out
-});
+            renew_the_controllers_lease();
+            CLUSTER.run(command).out
+        });
+    }
+}
+
+pub(super) fn a_retained_override_returns_with_its_node() {
+    for release in Release::that_stored("retained.json") {
+        CLUSTER.sh(&format!(
+            "kubectl delete nodes,customnodeconfigs,sites,devices,arpscans --all
+             kubectl delete lease {CONTROLLER_LEASE} --ignore-not-found"
+        ));
+        CLUSTER.apply(&release.json("retained.json").0);
+        CLUSTER.add_node("store-1", &json!({}));
+        let mut controller = Process::start("arpscope-controller");
+        let config = CLUSTER.wait("cnc/store-1", Json::exists);
+        assert_eq!(config.at("spec/override"), &json!({"exclude": ["198.18.0.8"]}));
+        controller.stop();
     }
 }
 
@@ -67,7 +88,7 @@ pub(super) fn a_checkpoint_opens_whole() {
         assert!(release.read("checkpoint.json").contains(r#""forgetAfter":"3650d""#));
         fs::copy(release.0.join("checkpoint.json"), folder.join("checkpoint.json")).unwrap();
 
-        // Its node has no uplink, so all that it knows comes from the file.
+        // The node has no uplink, so all that the agent knows comes from the file.
         LazyLock::force(&CLUSTER);
         let tap = lan.tap(&node, None);
         let agent = Agent::start(&node, &format!("--node-name store-1 --state-dir {}", folder.display()));
