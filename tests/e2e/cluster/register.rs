@@ -187,9 +187,10 @@ fn the_plugin_has_kubectls_habits() {
     let columns = "-o custom-columns=IP:.ip,ON:.interface,VLAN:.vlan --no-headers";
     assert_eq!(
         plugin(&format!("devices -A -l region=north,aisle {columns}")),
-        "198.18.0.9     eth0   <none>\n198.18.0.100   eth0   <none>\n"
+        "198.18.0.9     eth0     <none>\n198.18.0.100   eth0     <none>\n<none>         <none>   <none>\n"
     );
-    let names = "node/habits-1\ndevice.edge.arpscope.dev/kiosk-3\n18:66:da:00:06:66\n";
+    let names =
+        "node/habits-1\ndevice.edge.arpscope.dev/kiosk-3\n18:66:da:00:06:66\ndevice.edge.arpscope.dev/kiosk-4\n";
     assert_eq!(plugin("devices --site habits -l 'aisle notin (30)' -o name"), names);
     assert!(plugin("devices --site habits --sort-by '{.mac}' -o name").ends_with("kiosk-30\n18:66:da:00:06:66\n"));
     assert!(plugin("devices --site habits -o wide").lines().next().unwrap().ends_with("INTERFACE   VLAN     FLAGS"));
@@ -197,7 +198,7 @@ fn the_plugin_has_kubectls_habits() {
     let found = |what: &str| {
         plugin(&format!("whohas {what} --site habits -o 'jsonpath={{.devices[*].mac}}'")).replace("18:66:da:00:06:", "")
     };
-    assert_eq!(["'Kiosk 3'", "kiosk", "18:66:da"].map(found), ["03", "30 03", "30 03 66"]);
+    assert_eq!(["'Kiosk 3'", "kiosk", "18:66:da"].map(found), ["03", "30 03 04", "30 03 66 04"]);
     assert!(plugin("whohas kiosk-3").contains("\n  also claimed by 18:66:da:00:06:66 (Dell Inc.): unknown\n"));
     CLUSTER
         .run("kubectl arpscope whohas kiosk 4")

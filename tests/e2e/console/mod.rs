@@ -4,6 +4,7 @@ mod access;
 mod description;
 mod history;
 mod pages;
+mod surfaces;
 
 use std::sync::LazyLock;
 
@@ -11,7 +12,7 @@ use arpscope_lab::{Cluster, Console, Host, Json, Postgres, Process, repository, 
 use serde_json::json;
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [history::trials(), access::trials(), pages::trials()].into_iter().flatten().collect()
+    [history::trials(), access::trials(), pages::trials(), surfaces::trials()].into_iter().flatten().collect()
 }
 
 const KUBECONFIG: &str = "/run/lab/kubeconfig-console";

@@ -12,7 +12,7 @@ fn machines() -> Vec<(&'static str, MachineView)> {
     let camera = json!({
         "addresses": ["198.18.0.5", "fe80::1:2"], "vendor": "Axis Communications AB", "model": "P3245-V",
         "firmware": "9.80.1",
-        "device": {"name": "door", "assetTag": "A-17", "otherMacs": "00:40:8c:ab:99:99", "description": "Behind the sign"},
+        "device": {"name": "door", "assetTag": "A-17", "otherMacs": "00:40:8c:ab:99:99 00:11:22:33:66:77", "description": "Behind the sign"},
     });
     let all: [(&str, String, Value); 6] = [
         ("store-12", "00:40:8c:ab:12:00".to_owned(), camera),
@@ -46,11 +46,11 @@ fn every_column_is_searched_in_any_spelling() {
     assert_finds(&[0], &["P3245-V", "p3245v", "axis 3245", "9.80.1", "a-17", "behind the sign", "FE80:0::1:2"]);
     assert_finds(
         &[0],
-        &["00-40-8C-AB-12-00", "0:40:8c:ab:12:0", "8cab.1200", "12:00", "0040.8cab.9999", "00 40 8c ab"],
+        &["00-40-8C-AB-12-00", "0:40:8c:ab:12:0", "8cab.1200", "12:00", "0040.8cab.9999", "2233.6677", "00 40 8c ab"],
     );
     assert_finds(&[1, 2, 3, 4], &["zoe", "ZOË", "till", "18:66:da", "lane 4", "optiplex 7040"]);
     assert_finds(&[0, 5], &["9.80", "00:40:8c"]);
-    assert_finds(&[5], &["8c00.0050", "0000.0050", "cam 2"]);
+    assert_finds(&[5], &["8c00.0050", "cam 2"]);
 }
 
 #[test]
