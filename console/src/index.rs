@@ -14,8 +14,8 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use crate::{
-    access::Scope,
     history::{Inbox, Liveness, ObserverJournal, Position, SiteSnapshot},
+    scope::Scope,
 };
 
 #[derive(Default)]

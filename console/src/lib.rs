@@ -10,13 +10,14 @@ mod history;
 mod index;
 mod metrics;
 mod recorder;
+mod scope;
 mod store;
 mod web;
 
 use std::{net::SocketAddr, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
-use arpscope_daemon::{Limits, LogArgs, listen, serve_within, stop_signal};
+use arpscope_daemon::{ConnectionLimits, LogArgs, listen, serve_within, stop_signal};
 use clap::Parser;
 
 use crate::{
@@ -107,8 +108,8 @@ async fn run(args: Args) -> anyhow::Result<()> {
         tokio::join!(index.follow(kube), recorder::run(index, store, metrics));
     };
     tokio::select! {
-        () = serve_within(Limits::BROWSERS, public, web::public(console.clone())) => {}
-        () = serve_within(Limits::BROWSERS, local, web::local(console.clone())) => {}
+        () = serve_within(ConnectionLimits::BROWSERS, public, web::public(console.clone())) => {}
+        () = serve_within(ConnectionLimits::BROWSERS, local, web::local(console.clone())) => {}
         () = follow_and_record => {}
         () = stop => {}
     }

@@ -66,8 +66,9 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             say(printable(&format!("{name}: {diagnosis}")))?;
             ailing += 1;
         }
-        let cautions = fleet.node(name).and_then(Observer::reported).map_or(&[][..], |reported| &reported.cautions);
-        if let Some(stopped) = condition(cautions, "StoppedWatching", true) {
+        let settings_warnings =
+            fleet.node(name).and_then(Observer::reported).map_or(&[][..], |reported| &reported.settings_warnings);
+        if let Some(stopped) = condition(settings_warnings, "StoppedWatching", true) {
             tell("warning", &format!("{name}: {}", stopped.message));
         }
     }

@@ -35,7 +35,8 @@ pub(crate) struct Filter {
     #[arg(long = "type", value_name = "TYPE", value_delimiter = ',')]
     kinds: Vec<String>,
 
-    /// Only strays: those heard only from outside the targets, or asking for DHCP in vain
+    /// Only strays: those heard only from outside the targets, or asking for DHCP in vain. With --state, also those
+    /// that are no longer heard
     #[arg(long)]
     pub(crate) stray: bool,
 

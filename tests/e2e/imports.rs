@@ -80,7 +80,7 @@ impl Crate {
             let path = entry.unwrap().path();
             let name = path.file_stem().unwrap().to_str().unwrap();
             let module = match name {
-                "tests" | "testing" => continue,
+                "tests" | "safety_tests" | "testing" => continue,
                 "mod" | "lib" | "main" => parent.to_vec(),
                 _ => [parent, &[name.to_owned()]].concat(),
             };
@@ -108,14 +108,17 @@ impl Crate {
                 _ if self.0.contains_key(&child) => file = child,
                 _ if index == 0 => return None,
                 _ => {
-                    return self.0[&file].used.get(segment).map_or(Some(file.clone()), |used| self.resolve(&file, used));
+                    return self.0[&file]
+                        .used
+                        .get(segment)
+                        .map_or(Some(file.clone()), |used| self.resolve(&file, used));
                 }
             }
         }
         Some(file)
     }
 
-    /// Each file, with a file that it imports from.
+    /// Pairs of a file and a file that it imports from.
     fn imports(&self) -> impl Iterator<Item = (&Module, Module)> {
         let paths = self.0.iter().flat_map(|(file, paths)| paths.all.iter().map(move |path| (file, path)));
         paths.filter_map(|(file, path)| Some((file, self.resolve(file, path)?)))

@@ -12,8 +12,6 @@ use std::{
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::sh;
-
 /// Holds the name of the cgroup that the lab's nodes live under.
 const INSIDE: &str = "ARPSCOPE_LAB";
 const WAS_ROOT: &str = "ARPSCOPE_LAB_ROOT";
@@ -109,7 +107,8 @@ pub fn seal() {
             .expect("a signal handler");
     }
     SEALED.store(true, Ordering::Relaxed);
-    sh("mount -t tmpfs -o size=75% lab /run && mkdir /run/lab /run/netns && ip link set lo up");
+    let script = "mount -t tmpfs -o size=75% lab /run && mkdir /run/lab /run/netns && ip link set lo up";
+    assert!(Command::new("sh").args(["-c", script]).status().expect("a shell").success(), "cannot set up /run");
 }
 
 pub(crate) fn assert_sealed() {

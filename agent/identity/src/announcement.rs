@@ -5,7 +5,12 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use arpscope_model::{Facts, Label, Source, Uplink, Vlan};
 use arpscope_notation::Mac;
 
-use crate::rules::TypeMatch;
+/// A machine type, and the rank of the rule that gave it. An earlier rule has a lower rank, and wins.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct TypeMatch {
+    pub(crate) rank: usize,
+    pub(crate) kind: Label,
+}
 
 /// More traits than this in one frame add nothing but work.
 const MAX_TRAITS: usize = 16;

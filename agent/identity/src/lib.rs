@@ -13,7 +13,7 @@ mod rules;
 mod uplink;
 
 pub use announcement::Announcement;
-pub use directory::{Directory, Inventory, Limits};
+pub use directory::{Directory, DirectoryLimits, KnownBindings};
 pub use pace::AskingPace;
 pub use protocols::dns::ReverseQuery;
 pub use request::{Addressee, Asker, Request};

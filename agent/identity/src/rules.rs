@@ -10,7 +10,10 @@ use arpscope_model::{Facts, Label, Machine, Source};
 use arpscope_notation::text::{self, quoted};
 use wildmatch::WildMatch;
 
-use crate::{Announcement, announcement::SelfDescription};
+use crate::{
+    Announcement,
+    announcement::{SelfDescription, TypeMatch},
+};
 
 const BUILT_IN: &str = include_str!("rules.txt");
 /// The most patterns in a rules file. Every new announcement is matched against them all.
@@ -24,13 +27,6 @@ const MAX_CACHED: usize = 4096;
 pub struct RulesError {
     line: usize,
     cause: String,
-}
-
-/// A machine type, and the rank of the rule that gave it. An earlier rule has a lower rank, and wins.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct TypeMatch {
-    pub(crate) rank: usize,
-    pub(crate) kind: Label,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

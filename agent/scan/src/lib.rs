@@ -25,7 +25,7 @@ pub use frame::{Frame, Ignored, Observation, Probe};
 pub use interface::{Host, Interface, Origin, Unusable};
 pub use inventory::{Intervals, Monitor, Now, Policy, Port, Remembered, Swept};
 pub use pacer::{Pacer, Rate};
-pub use sweep::{MAX_TARGETS, Outcome, Place, Progress, Sweep, SweepConfig};
+pub use sweep::{MAX_TARGETS, Outcome, Progress, SavedSweep, Sweep, SweepConfig};
 pub use target_file::{TargetFileError, parse_targets};
 pub use vendor::Vendors;
 pub use vendor_file::VendorFileError;

@@ -12,7 +12,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_identity::{Addressee, Announcement, AskingPace, Classifier, Directory, Inventory, Limits, Rules};
+use arpscope_identity::{
+    Addressee, Announcement, AskingPace, Classifier, Directory, DirectoryLimits, KnownBindings, Rules,
+};
 use arpscope_model::{Binding, Machine, Vlan};
 use arpscope_notation::{AddressSet, Mac};
 use arpscope_scan::{
@@ -40,7 +42,7 @@ struct Lan<'a> {
     vlan: Option<Vlan>,
 }
 
-impl Inventory for Lan<'_> {
+impl KnownBindings for Lan<'_> {
     fn answers(&self, mac: Mac) -> Option<bool> {
         self.is_confirmed(mac).then_some(true)
     }
@@ -89,7 +91,7 @@ impl<'a> Identities<'a> {
             return;
         }
         let directory =
-            self.directories.entry(vlan).or_insert_with(|| Directory::new(Limits::at_once(4 * MAX_MACHINES)));
+            self.directories.entry(vlan).or_insert_with(|| Directory::new(DirectoryLimits::at_once(4 * MAX_MACHINES)));
         let before = directory.len();
         directory.hear(&classified(announcement, &mut self.classifier, self.vendors), &Lan { census, vlan }, 0);
         self.count = self.count + directory.len() - before;

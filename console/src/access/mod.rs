@@ -20,7 +20,7 @@ pub(crate) use self::{
     review::Verb,
     session::Sessions,
 };
-use crate::{index::Index, store::Store};
+use crate::{index::Index, scope::Scope, store::Store};
 
 /// How long an answer from the API server is cached. A revoked token or permission may still work for this long.
 const CACHE_TTL: Duration = Duration::from_secs(10);
@@ -30,26 +30,6 @@ const CACHE_TTL: Duration = Duration::from_secs(10);
 const SURVEY_RATE: u32 = 5;
 /// The most credentials whose answers are kept.
 const MAX_CACHED: usize = 1024;
-
-/// The Sites that someone may see.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Scope {
-    All,
-    Sites(BTreeSet<String>),
-}
-
-impl Scope {
-    pub(crate) fn of(site: &str) -> Self {
-        Self::Sites([site.to_owned()].into())
-    }
-
-    pub(crate) fn includes(&self, site: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Sites(sites) => sites.contains(site),
-        }
-    }
-}
 
 /// A user's identity, as RBAC knows it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

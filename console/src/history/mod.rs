@@ -9,6 +9,7 @@ mod ledger;
 mod pass;
 mod reconcile;
 mod record;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -17,7 +18,8 @@ pub(crate) use self::{
     cursor::Cursor,
     inbox::{Inbox, Position},
     ledger::Ledger,
-    pass::{Liveness, ObserverJournal, SiteSnapshot, record},
+    pass::record,
     record::Record,
+    snapshot::{Liveness, ObserverJournal, SiteSnapshot},
     timeline::{Availability, Interval, MachineHistory, Outage, Timeline},
 };

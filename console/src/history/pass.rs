@@ -1,82 +1,20 @@
 //! One recording pass over a Site: replay the journals in time order, and then reconcile with the current reports.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
     net::Ipv4Addr,
     ops::{Range, RangeInclusive},
 };
 
-use arpscope_fleet::{HeldAddress, MachineView};
+use arpscope_fleet::HeldAddress;
 use arpscope_model::{Change, Event, Fact, State};
 use arpscope_notation::Mac;
 
 use super::{
-    Cursor, Ledger,
+    Cursor, Ledger, Liveness, SiteSnapshot,
     gaps::{self, BlindPeriod},
     inbox::{self, NumberedEvent},
     reconcile::reconcile,
 };
-
-/// The evidence that an agent is running. Only a running controller can confirm that, and only for an agent in a pod.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Liveness {
-    Confirmed,
-    Unconfirmed { since: i64 },
-    NotAPod,
-}
-
-/// An agent or a scanner at the Site, with its journal.
-#[derive(Debug)]
-pub(crate) struct ObserverJournal {
-    pub(crate) name: String,
-    pub(crate) is_current: bool,
-    pub(crate) liveness: Liveness,
-    /// Whether the report is between the parts of a large change.
-    pub(crate) is_uploading: bool,
-    /// The MACs that the report lists, by the key of their segment.
-    pub(crate) segments: BTreeMap<String, BTreeSet<Mac>>,
-    /// The journal's entries, including all that are not yet recorded.
-    pub(crate) entries: Vec<NumberedEvent>,
-}
-
-impl ObserverJournal {
-    pub(super) fn lists(&self, mac: Mac) -> bool {
-        self.segments.values().any(|macs| macs.contains(&mac))
-    }
-}
-
-/// A snapshot of a Site's journals and reports.
-#[derive(Debug, Default)]
-pub(crate) struct SiteSnapshot {
-    pub(crate) site: String,
-    pub(crate) observers: Vec<ObserverJournal>,
-    pub(crate) machines: BTreeMap<Mac, MachineView>,
-    /// The rows of the Devices that claim each MAC, without their bindings.
-    pub(crate) devices: BTreeMap<Mac, Vec<MachineView>>,
-    /// For how many seconds a node may go on listing a machine that has gone.
-    pub(crate) offline_within: i64,
-    /// When the merged view will change through the passing of time alone, with no new report.
-    pub(crate) changes_at: Option<i64>,
-}
-
-impl SiteSnapshot {
-    /// Every MAC whose record a pass may need.
-    pub(crate) fn macs(&self) -> BTreeSet<Mac> {
-        let entries = self.observers.iter().flat_map(|observer| &observer.entries);
-        let named = entries.filter_map(|numbered| numbered.entry.as_ref()).flat_map(Event::macs);
-        self.machines.keys().copied().chain(named).collect()
-    }
-
-    fn binding(&self, mac: Mac, ip: Ipv4Addr) -> Option<&HeldAddress> {
-        self.machines.get(&mac)?.at(ip)
-    }
-
-    /// Whether some node has heard a binding without a break since before `at`. If so, another node's loss of the
-    /// binding is not an outage.
-    fn is_heard_through(&self, mac: Mac, ip: Ipv4Addr, at: i64) -> bool {
-        self.binding(mac, ip).is_some_and(|bound| bound.state.is_present() && bound.since < at)
-    }
-}
 
 /// Adds what has happened to the ledger. `blind` is a period in which no console was recording.
 ///

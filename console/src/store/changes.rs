@@ -11,7 +11,7 @@ use super::{
     Page, Store,
     sql::{self, Sql, Value},
 };
-use crate::access::Scope;
+use crate::scope::Scope;
 
 #[derive(Debug)]
 pub(crate) struct StoredChange {

@@ -11,8 +11,8 @@ use super::{
     sql::{self, Sql, Value},
 };
 use crate::{
-    access::Scope,
     history::{Interval, MachineHistory, Outage, Timeline},
+    scope::Scope,
 };
 
 /// A timeline is built from at most this many of the latest outages, and as many gaps.

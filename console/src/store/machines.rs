@@ -9,7 +9,7 @@ use super::{
     Page, Store, Writer,
     sql::{self, Sql, Value},
 };
-use crate::{access::Scope, history::Record};
+use crate::{history::Record, scope::Scope};
 
 /// The fewest records that are read at a time.
 const SMALLEST_BATCH: usize = 200;

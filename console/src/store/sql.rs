@@ -10,7 +10,7 @@ use arpscope_notation::Mac;
 use serde::de::DeserializeOwned;
 use sqlx::{AnyConnection, AssertSqlSafe, Row, any::AnyRow};
 
-use crate::access::Scope;
+use crate::scope::Scope;
 
 /// A database that does not answer within this time counts as down.
 const DEADLINE: Duration = Duration::from_secs(30);

@@ -38,7 +38,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        access::Scope,
+        scope::Scope,
         store::{MachineFilter, Retention, RowPosition},
     };
 

@@ -8,8 +8,8 @@ use super::{
     query::{ChangeQuery, Given, HistoryQuery, ListQuery, MachineQuery, PeriodQuery, Typed, seconds},
 };
 use crate::{
-    access::Scope,
     history::Interval,
+    scope::Scope,
     store::{ChangeFilter, IntervalFilter, MachineFilter, RowPosition, Subject},
 };
 

@@ -5,22 +5,22 @@ use std::{net::IpAddr, sync::Arc, time::Instant};
 use axum::{
     Json,
     extract::{Request, State},
-    http::{
-        HeaderMap, HeaderName, HeaderValue, StatusCode,
-        header::{self, AsHeaderName},
-        uri::Authority,
-    },
+    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
 use serde_json::json;
 
 use super::{
-    Console, Failure, Shared, now,
-    pages::{self, sign_in},
+    Console, Failure, Shared,
+    headers::{session, text},
+    now, pages,
     params::Params,
 };
-use crate::access::{Credential, Scope, Viewer};
+use crate::{
+    access::{Credential, Viewer},
+    scope::Scope,
+};
 
 /// Forbids inline scripts and styles, so that a hostile name from the LAN could do nothing even if it were not escaped.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -34,10 +34,6 @@ const HEADERS: [(HeaderName, &str); 6] = [
     (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
     (HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
 ];
-
-pub(super) fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
-    headers.get(name)?.to_str().ok()
-}
 
 fn is_for_a_program(request: &Request) -> bool {
     request.uri().path().starts_with("/api/") || request.uri().path() == "/revision"
@@ -79,7 +75,7 @@ pub(super) async fn same_origin(request: Request, next: Next) -> Result<Response
             origin.split_once("://").is_some_and(|(_, host)| text(headers, header::HOST) == Some(host))
         }
         // The client is not a browser, so it must not use a browser's session.
-        (None, None) => sign_in::session(headers).is_none(),
+        (None, None) => session(headers).is_none(),
     };
     if !request.method().is_safe() && !is_own {
         return Err(Failure::forbidden("This form did not come from the console, so nothing was changed."));
@@ -92,7 +88,7 @@ async fn credential(console: &Console, headers: &HeaderMap) -> Result<Option<Cre
     if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
         return Ok(Some(Credential::Token(token.trim().to_owned())));
     }
-    let Some(cookie) = sign_in::session(headers) else { return Ok(None) };
+    let Some(cookie) = session(headers) else { return Ok(None) };
     let is_store_down = console.index.lock().database_trouble.is_some();
     console.access.sessions.credential(&cookie, is_store_down, now()).await.map_err(Failure::of_store)
 }

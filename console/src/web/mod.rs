@@ -4,6 +4,7 @@ mod api;
 mod failure;
 mod filters;
 mod guard;
+mod headers;
 mod pages;
 mod params;
 mod query;

@@ -7,7 +7,7 @@ use axum::{extract::FromRequestParts, http::request::Parts};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::Failure;
-use crate::access::{Scope, Viewer};
+use crate::{access::Viewer, scope::Scope};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(transparent)]

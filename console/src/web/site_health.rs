@@ -7,7 +7,7 @@ use arpscope_fleet::LanId;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{access::Scope, index::State};
+use crate::{index::State, scope::Scope};
 
 /// How a Site stands. The counts are those of its status.
 #[derive(Debug, Serialize, JsonSchema)]

@@ -10,7 +10,7 @@ use std::io;
 
 pub use logging::LogArgs;
 pub use metrics::{Registry, outcome};
-pub use server::{Health, Limits, Peer, listen, routes, serve, serve_within};
+pub use server::{ConnectionLimits, Health, Peer, listen, routes, serve, serve_within};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Starts to listen for SIGTERM and SIGINT. The future ends when one arrives.

@@ -27,14 +27,14 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The limits on a port's callers. A connection serves one request.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct ConnectionLimits {
     connections: usize,
     header_bytes: usize,
     /// The longest that a connection stays open. This cuts off a caller that won't read the answer.
     lifetime: Duration,
 }
 
-impl Limits {
+impl ConnectionLimits {
     /// For scrapes and probes.
     pub const PROBES: Self = Self { connections: 64, header_bytes: 8192, lifetime: Duration::from_secs(20) };
     /// For browsers, which may all come through one proxy, and bring their domain's cookies.
@@ -96,11 +96,11 @@ fn listen_on_both(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// Serves until the future is dropped.
 pub async fn serve(listener: TcpListener, router: Router) {
-    serve_within(Limits::PROBES, listener, router).await;
+    serve_within(ConnectionLimits::PROBES, listener, router).await;
 }
 
 /// As [`serve`], with these limits.
-pub async fn serve_within(limits: Limits, listener: TcpListener, router: Router) {
+pub async fn serve_within(limits: ConnectionLimits, listener: TcpListener, router: Router) {
     let mut open: VecDeque<(IpAddr, JoinHandle<()>)> = VecDeque::new();
     loop {
         let Ok((stream, peer)) = listener.accept().await else {

@@ -96,7 +96,7 @@ pub struct Reported {
     /// The worst of the report's conditions, if any means trouble.
     pub trouble: Option<Box<Condition>>,
     /// The report's conditions that say that the settings may be a mistake.
-    pub cautions: Box<[Condition]>,
+    pub settings_warnings: Box<[Condition]>,
     /// The hash of the settings in force.
     pub applied_hash: Option<String>,
     /// The generation of the spec that the agent last read.
@@ -120,7 +120,11 @@ impl Reported {
             inventory: Arc::new(Inventory::new(name, report)),
 
             trouble: trouble.cloned().map(Box::new),
-            cautions: CAUTIONS.iter().filter_map(|kind| condition(&report.conditions, kind, true)).cloned().collect(),
+            settings_warnings: CAUTIONS
+                .iter()
+                .filter_map(|kind| condition(&report.conditions, kind, true))
+                .cloned()
+                .collect(),
             applied_hash: report.applied_hash.clone(),
             observed_generation: report.observed_generation,
             swept_generation: report.swept_generation,
@@ -131,7 +135,7 @@ impl Reported {
     }
 
     /// The condition that says that the agent has rolled back, or is not Ready.
-    pub fn fault(&self) -> Option<&Condition> {
+    pub fn not_ready(&self) -> Option<&Condition> {
         self.trouble.as_deref().filter(|trouble| matches!(trouble.type_.as_str(), "RolledBack" | "Ready"))
     }
 }

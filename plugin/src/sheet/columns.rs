@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, str::FromStr};
 use arpscope_fleet::Field;
 use arpscope_notation::text::quoted;
 
-use super::{Remark, cell::plain, field::headings, source::RawRow};
+use super::{Remark, cell::plain, field::headings, table::RawRow};
 use crate::naming::{letters, slug};
 
 /// The prefixes of port names on switches and servers, such as `eth` in `eth0`.

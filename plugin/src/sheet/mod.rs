@@ -4,6 +4,7 @@ pub(crate) mod cell;
 mod columns;
 mod field;
 mod source;
+mod table;
 #[cfg(test)]
 mod tests;
 mod workbook;
@@ -16,7 +17,7 @@ use arpscope_notation::{Mac, text::quoted};
 pub(crate) use self::{columns::Choice, field::store};
 use self::{
     columns::{Columns, listed, missing_headings},
-    source::{RawRow, Table},
+    table::{RawRow, Table},
 };
 
 /// How far down the header may be, under titles and notes.

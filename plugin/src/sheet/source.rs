@@ -5,26 +5,11 @@ use std::collections::BTreeSet;
 use arpscope_notation::text;
 use serde_json::{Map, Value};
 
-use super::{MAX_LINES, workbook};
-
-/// One row of the file, as text.
-pub(super) struct RawRow {
-    /// The line of the file that the row starts on, from 1.
-    pub(super) line: usize,
-    pub(super) cells: Vec<String>,
-}
-
-/// One candidate reading of the file: a workbook's sheet, the text split at one delimiter, or JSON.
-#[derive(Default)]
-pub(super) struct Table {
-    /// The sheet's name, if the table is from a workbook.
-    pub(super) sheet: Option<String>,
-    pub(super) delimiter: Option<char>,
-    /// The rows that are not blank. There may be one more than [`MAX_LINES`], which shows that the file is too long.
-    pub(super) lines: Vec<RawRow>,
-    /// The columns in which a workbook has any numeric cell.
-    pub(super) numeric_columns: BTreeSet<usize>,
-}
+use super::{
+    MAX_LINES,
+    table::{RawRow, Table},
+    workbook,
+};
 
 pub(super) fn tables(bytes: &[u8]) -> anyhow::Result<Vec<Table>> {
     match bytes {

@@ -11,7 +11,7 @@ use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx}
 
 use super::{
     MAX_COLUMNS, MAX_LINES,
-    source::{RawRow, Table},
+    table::{RawRow, Table},
 };
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;

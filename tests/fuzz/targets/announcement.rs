@@ -6,14 +6,14 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use arpscope_identity::{Announcement, Classifier, Directory, Inventory, Limits, ReverseQuery, Rules};
+use arpscope_identity::{Announcement, Classifier, Directory, DirectoryLimits, KnownBindings, ReverseQuery, Rules};
 use arpscope_notation::Mac;
 
 static RULES: LazyLock<Arc<Rules>> = LazyLock::new(Arc::default);
 
 struct EmptyLan;
 
-impl Inventory for EmptyLan {
+impl KnownBindings for EmptyLan {
     fn answers(&self, _: Mac) -> Option<bool> {
         None
     }
@@ -40,7 +40,7 @@ libfuzzer_sys::fuzz_target!(|frame: &[u8]| {
     drop(query.read_answer(&[&query.to_bytes()[..2], frame].concat()));
     let Some(mut announcement) = Announcement::parse(frame) else { return };
     Classifier::new(RULES.clone()).classify(&mut announcement, None);
-    let mut directory = Directory::new(Limits::at_once(8));
+    let mut directory = Directory::new(DirectoryLimits::at_once(8));
     directory.hear(&announcement, &EmptyLan, 0);
     let machine = directory.machine(announcement.mac()).unwrap();
     for fact in arpscope_model::Fact::all().filter_map(|fact| machine.facts[fact].as_ref()) {

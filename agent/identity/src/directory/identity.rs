@@ -6,7 +6,10 @@ use arpscope_model::{Fact, Facts, Label, Machine, Source, Sources};
 use strum::EnumCount;
 
 use super::belief::Belief;
-use crate::{Announcement, Rules, announcement::SelfDescription, rules::TypeMatch};
+use crate::{
+    Announcement, Rules,
+    announcement::{SelfDescription, TypeMatch},
+};
 
 const MAX_IPV6: usize = 6;
 /// When the list of IPv6 addresses is full, an address is replaced only after this many seconds unheard. Rotating

@@ -27,7 +27,7 @@ const REVIEW_BATCH: usize = 512;
 const REANNOUNCE_AFTER: i64 = 24 * 3600;
 
 /// The segment's ARP inventory, as the directory needs to see it.
-pub trait Inventory {
+pub trait KnownBindings {
     /// Whether any of a MAC's bindings answers. None if the MAC has no binding.
     fn answers(&self, mac: Mac) -> Option<bool>;
 
@@ -56,7 +56,7 @@ pub trait Inventory {
 
 /// A directory's size and its timers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
+pub struct DirectoryLimits {
     capacity: usize,
     /// How long a machine with no binding stays unlisted. By then most real machines have a binding, and a forged one
     /// has been evicted.
@@ -65,7 +65,7 @@ pub struct Limits {
     forget_after: i64,
 }
 
-impl Limits {
+impl DirectoryLimits {
     /// The limits for a segment with these settings. `capacity` is a number of machines.
     pub fn new(capacity: usize, offline_after: Duration, forget_after: Duration) -> Self {
         let [absent_after, forget_after] =
@@ -112,7 +112,7 @@ impl MachineEntry {
 /// capacity is free. So a flood can't displace a real machine.
 #[derive(Debug)]
 pub struct Directory {
-    limits: Limits,
+    limits: DirectoryLimits,
     entries: BTreeMap<Mac, MachineEntry>,
     newcomers: VecDeque<Mac>,
     /// Where the next review begins.
@@ -123,7 +123,7 @@ pub struct Directory {
 
 impl Directory {
     /// An empty directory.
-    pub fn new(limits: Limits) -> Self {
+    pub fn new(limits: DirectoryLimits) -> Self {
         Self {
             limits,
             entries: BTreeMap::new(),
@@ -135,7 +135,7 @@ impl Directory {
     }
 
     /// Changes the limits. A directory that is over its new capacity takes no more machines.
-    pub fn set_limits(&mut self, limits: Limits) {
+    pub fn set_limits(&mut self, limits: DirectoryLimits) {
         self.limits = limits;
     }
 
@@ -145,7 +145,7 @@ impl Directory {
         mac: Mac,
         machine: &Machine,
         (rules, vendor): (&Rules, Option<&str>),
-        inventory: &impl Inventory,
+        inventory: &impl KnownBindings,
         now: i64,
     ) {
         if (machine.stray || !machine.sources.is_empty()) && self.entries.len() < self.limits.capacity {
@@ -158,7 +158,7 @@ impl Directory {
     }
 
     /// Learns from an announcement, and says whether it was believed.
-    pub fn hear(&mut self, announcement: &Announcement, inventory: &impl Inventory, now: i64) -> bool {
+    pub fn hear(&mut self, announcement: &Announcement, inventory: &impl KnownBindings, now: i64) -> bool {
         let mac = self.subject(announcement, inventory);
         let answers = inventory.answers(mac) == Some(true);
         // A link-local source address is never routed, so it needs no check.
@@ -187,7 +187,7 @@ impl Directory {
     }
 
     /// Learns from an ARP frame that the inventory has seen, whether or not its sender is among the targets.
-    pub fn hear_arp(&mut self, ip: Ipv4Addr, mac: Mac, inventory: &impl Inventory, now: i64) {
+    pub fn hear_arp(&mut self, ip: Ipv4Addr, mac: Mac, inventory: &impl KnownBindings, now: i64) {
         let is_inside = inventory.is_inside(ip);
         let address_status = self.entries.get(&mac).map(|entry| entry.presence.address_status);
         let is_news = match address_status {
@@ -205,7 +205,7 @@ impl Directory {
 
     /// The machine that an announcement is about. LLDP and CDP come from the MAC of one port, so they are credited to
     /// the same machine's MAC in the ARP inventory, if there is one.
-    fn subject(&mut self, announcement: &Announcement, inventory: &impl Inventory) -> Mac {
+    fn subject(&mut self, announcement: &Announcement, inventory: &impl KnownBindings) -> Mac {
         let port = announcement.mac;
         let Some(link) = announcement.link.as_ref().filter(|_| inventory.answers(port).is_none()) else { return port };
         let managed = link.management_address.into_iter().flat_map(|ip| inventory.holders(ip));
@@ -221,7 +221,7 @@ impl Directory {
     fn update(
         &mut self,
         mac: Mac,
-        inventory: &impl Inventory,
+        inventory: &impl KnownBindings,
         now: i64,
         learn: impl FnOnce(&mut MachineEntry) -> bool,
     ) {
@@ -240,7 +240,7 @@ impl Directory {
         self.review_one(mac, inventory, now);
     }
 
-    fn make_room(&mut self, inventory: &impl Inventory) {
+    fn make_room(&mut self, inventory: &impl KnownBindings) {
         let capacity = self.limits.capacity;
         let queue = self.limits.capacity.div_ceil(8);
         while self.newcomers.len() >= queue
@@ -264,7 +264,7 @@ impl Directory {
 
     /// Updates the next few machines for the passing of time and for changes in the inventory. Call this every second
     /// or so.
-    pub fn review(&mut self, inventory: &impl Inventory, now: i64) {
+    pub fn review(&mut self, inventory: &impl KnownBindings, now: i64) {
         let mut macs: Vec<Mac> =
             self.entries.range(self.cursor..).map(|(&mac, _)| mac).take(REVIEW_BATCH + 1).collect();
         let next = if macs.len() > REVIEW_BATCH { macs.pop() } else { None };
@@ -274,7 +274,7 @@ impl Directory {
         }
     }
 
-    fn review_one(&mut self, mac: Mac, inventory: &impl Inventory, now: i64) {
+    fn review_one(&mut self, mac: Mac, inventory: &impl KnownBindings, now: i64) {
         let Some(MachineEntry { identity, presence, stray_announced_at }) = self.entries.get_mut(&mac) else { return };
         let old_status = presence.address_status;
         let was_absent = presence.is_absent;

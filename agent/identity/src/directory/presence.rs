@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use arpscope_model::Machine;
 use arpscope_notation::Mac;
 
-use super::{Inventory, Limits};
+use super::{DirectoryLimits, KnownBindings};
 use crate::announcement::Lease;
 
 const MAX_IPV4: usize = 4;
@@ -71,7 +71,7 @@ impl Presence {
         }
     }
 
-    pub(super) fn resumed(machine: &Machine, is_bound: bool, limits: &Limits, now: i64) -> Self {
+    pub(super) fn resumed(machine: &Machine, is_bound: bool, limits: &DirectoryLimits, now: i64) -> Self {
         let last_heard = machine.last_seen.map_or(now, |at| at.as_second().min(now));
         let ipv4 = machine.addresses.iter().filter_map(|&address| match address {
             IpAddr::V4(address) if machine.stray || !is_bound => Some((address, AddressEvidence::Claimed)),
@@ -146,7 +146,7 @@ impl Presence {
     }
 
     /// Updates the machine's address status while none of its bindings answers.
-    pub(super) fn review(&mut self, mac: Mac, inventory: &impl Inventory, limits: &Limits, now: i64) {
+    pub(super) fn review(&mut self, mac: Mac, inventory: &impl KnownBindings, limits: &DirectoryLimits, now: i64) {
         let was_bound = inventory.answers(mac).is_some();
         let grace = if self.address_status != AddressStatus::Stray && inventory.is_unverified(mac) {
             UNVERIFIED_GRACE

@@ -10,7 +10,7 @@ use crate::{announcement::Lease, protocols::tests::lldp};
 #[derive(Default)]
 struct Lan(Vec<(Ipv4Addr, Mac, bool)>);
 
-impl Inventory for Lan {
+impl KnownBindings for Lan {
     fn answers(&self, mac: Mac) -> Option<bool> {
         self.0.iter().filter(|binding| binding.1 == mac).map(|binding| binding.2).max()
     }
@@ -42,7 +42,7 @@ fn mac(n: u32) -> Mac {
 }
 
 fn directory() -> Directory {
-    Directory::new(Limits::new(8192, Duration::from_mins(2), Duration::from_hours(7 * 24)))
+    Directory::new(DirectoryLimits::new(8192, Duration::from_mins(2), Duration::from_hours(7 * 24)))
 }
 
 fn named(n: u32, name: &str, sender: Option<Ipv4Addr>) -> Announcement {

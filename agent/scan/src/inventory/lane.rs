@@ -8,7 +8,7 @@ use std::{
 
 use arpscope_notation::AddressSet;
 
-use crate::{Outcome, Place, Probe, Rate, Sweep, SweepConfig};
+use crate::{Outcome, Probe, Rate, SavedSweep, Sweep, SweepConfig};
 
 /// How long a sweep waits for replies after its last probe.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(1);
@@ -39,7 +39,7 @@ pub(super) struct Lane {
     /// The sweep under way.
     running: Option<Sweep>,
     /// The places that the next sweep resumes from. If there are any, that sweep is due now.
-    saved: Vec<Place>,
+    saved: Vec<SavedSweep>,
     /// When the latest sweep started from the beginning.
     began: Instant,
     /// The latest sweep has been interrupted and resumed since `began`.
@@ -84,7 +84,7 @@ impl Lane {
     }
 
     /// The place of the sweep under way or interrupted, if there is one.
-    pub(super) fn places(&self) -> Vec<Place> {
+    pub(super) fn places(&self) -> Vec<SavedSweep> {
         match &self.running {
             Some(sweep) if self.silent_since.is_none() => vec![sweep.place()],
             _ => self.saved.clone(),
@@ -93,7 +93,7 @@ impl Lane {
 
     /// Makes the next sweep resume an earlier process's sweep. That sweep is dated in the past, so it doesn't satisfy
     /// any request that this process makes for a fresh one.
-    pub(super) fn restore(&mut self, places: &[Place], now: Instant) {
+    pub(super) fn restore(&mut self, places: &[SavedSweep], now: Instant) {
         self.running = None;
         self.saved = places.to_vec();
         self.began = now.checked_sub(TIMEOUT).unwrap_or(now);
@@ -101,7 +101,7 @@ impl Lane {
     }
 
     /// Makes the next sweep resume the sweeps of other lanes, whose targets have moved to this lane.
-    pub(super) fn inherit(&mut self, places: &[Place], began: Instant) {
+    pub(super) fn inherit(&mut self, places: &[SavedSweep], began: Instant) {
         self.saved = places.to_vec();
         self.began = began;
         self.wanted_at = None;
@@ -114,7 +114,7 @@ impl Lane {
         } else if self.running.is_some() {
             self.saved = self.places();
         } else if self.is_resting() && !targets.without(&self.targets).is_empty() {
-            self.saved = vec![Place::finished(&self.targets)];
+            self.saved = vec![SavedSweep::finished(&self.targets)];
         }
         if targets.is_empty() {
             self.saved.clear();

@@ -21,7 +21,7 @@ use super::{
     stand_ins,
 };
 use crate::{
-    Ignored, Observation, Place, Probe,
+    Ignored, Observation, Probe, SavedSweep,
     bindings::{BindingStatus, Key},
 };
 
@@ -268,7 +268,7 @@ impl Monitor {
     }
 
     /// The places of the sweeps under way, for [`Remembered::with_places`].
-    pub fn places(&self) -> Vec<Place> {
+    pub fn places(&self) -> Vec<SavedSweep> {
         self.parts.sweeps.places()
     }
 

@@ -4,7 +4,7 @@ use arpscope_model::Binding;
 use arpscope_notation::AddressSet;
 
 use super::entry::Evidence;
-use crate::Place;
+use crate::SavedSweep;
 
 /// The saved inventory that a monitor resumes from.
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct Remembered {
     /// The addresses that a finished sweep had asked for.
     pub(super) asked: AddressSet,
     /// The sweeps that were under way.
-    pub(super) places: Vec<Place>,
+    pub(super) places: Vec<SavedSweep>,
 }
 
 impl Remembered {
@@ -39,7 +39,7 @@ impl Remembered {
 
     /// Adds the sweeps that were under way, from [`Monitor::places`](super::Monitor::places).
     #[must_use]
-    pub fn with_places(self, places: Vec<Place>) -> Self {
+    pub fn with_places(self, places: Vec<SavedSweep>) -> Self {
         Self { places, ..self }
     }
 }

@@ -14,7 +14,7 @@ use super::{
     weighted::Weighted,
 };
 use crate::{
-    Observation, Outcome, Place, Probe, SweepConfig,
+    Observation, Outcome, Probe, SavedSweep, SweepConfig,
     bindings::Key,
     sweep::{LINK_LOCAL, MAX_GAP, networks},
 };
@@ -129,7 +129,7 @@ impl Sweeps {
         std::mem::take(&mut self.is_announcement_due)
     }
 
-    pub(super) fn places(&self) -> Vec<Place> {
+    pub(super) fn places(&self) -> Vec<SavedSweep> {
         let mut places = Vec::new();
         for place in self.lanes[..POPULATED].iter().flat_map(Lane::places) {
             // Lanes that have yet to resume all hold the same places.
@@ -141,7 +141,7 @@ impl Sweeps {
     }
 
     /// Resumes the sweeps of an earlier process.
-    pub(super) fn restore(&mut self, asked: &AddressSet, places: &[Place], policy: &Policy, now: Instant) {
+    pub(super) fn restore(&mut self, asked: &AddressSet, places: &[SavedSweep], policy: &Policy, now: Instant) {
         self.has_announced |= !asked.is_empty();
         if !places.is_empty() {
             // With the link down, the lanes have yet to get their targets.

@@ -4,7 +4,7 @@ mod loss;
 mod loss_checks;
 mod marks;
 mod order;
-mod place;
+mod saved;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +18,7 @@ use std::{
 use arpscope_notation::{AddressSet, Mac};
 
 pub(crate) use self::order::{LINK_LOCAL, MAX_GAP, networks};
-pub use self::place::Place;
+pub use self::saved::SavedSweep;
 use self::{
     loss::Loss,
     loss_checks::LossChecks,
@@ -130,11 +130,11 @@ impl Sweep {
     }
 
     /// As [`Self::new`], but skips the work that the sweeps at these places had done.
-    pub fn resume(targets: AddressSet, config: SweepConfig, places: &[Place], now: Instant) -> Option<Self> {
+    pub fn resume(targets: AddressSet, config: SweepConfig, places: &[SavedSweep], now: Instant) -> Option<Self> {
         if targets.len() > MAX_TARGETS {
             return None;
         }
-        let mut marks = Marks::new(Place::marks(places, &targets));
+        let mut marks = Marks::new(SavedSweep::marks(places, &targets));
         let mut random = fastrand::Rng::with_seed(!config.seed);
         marks.start_lap(1);
         // An uncapped sweep is over before the order could matter to anyone, and address order is the cheapest.
@@ -159,8 +159,8 @@ impl Sweep {
     }
 
     /// The sweep's progress in a form that can be saved, for [`Self::resume`].
-    pub fn place(&self) -> Place {
-        Place::new(&self.targets, self.marks.all())
+    pub fn place(&self) -> SavedSweep {
+        SavedSweep::new(&self.targets, self.marks.all())
     }
 
     /// How many probes an address has had, loss checks aside. The count stops at fifteen.

@@ -10,7 +10,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    access::{Scope, Viewer},
+    access::Viewer,
+    scope::Scope,
     store::Page,
     web::{Console, Failure, Shared, params::Params, query::ListQuery},
 };

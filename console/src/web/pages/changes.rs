@@ -9,7 +9,7 @@ use super::{
     wording::{self, ChangeRow},
 };
 use crate::{
-    access::Scope,
+    scope::Scope,
     store::ChangeFilter,
     web::{Console, Failure, Shared, params::Params},
 };

@@ -5,7 +5,7 @@ use axum::{Extension, extract::State};
 
 use super::{Answer, Frame, Pager, Reader, render, wording};
 use crate::{
-    access::Scope,
+    scope::Scope,
     web::{Shared, params::Params, site_health::SiteHealth},
 };
 

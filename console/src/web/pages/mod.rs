@@ -32,7 +32,7 @@ use super::{
     params::Params,
     query::{Given, PageQuery},
 };
-use crate::access::{Scope, Viewer};
+use crate::{access::Viewer, scope::Scope};
 
 type Reader = Extension<Arc<Viewer>>;
 type Answer = Result<Response, Failure>;

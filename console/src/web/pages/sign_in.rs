@@ -15,10 +15,14 @@ use cookie::{Cookie, SameSite, time::Duration};
 use super::{Frame, render};
 use crate::{
     access::{Credential, User},
-    web::{Console, Failure, Shared, guard, now, params::Params},
+    web::{
+        Console, Failure, Shared,
+        headers::{SESSION, cookie, session, text},
+        now,
+        params::Params,
+    },
 };
 
-const SESSION: &str = "arpscope-session";
 const ATTEMPT: &str = "arpscope-sign-in";
 /// A token that lists many groups is a few kilobytes.
 const MAX_TOKEN_BYTES: usize = 16 << 10;
@@ -41,15 +45,6 @@ pub(in crate::web) fn routes() -> Router<Arc<Console>> {
         .route("/sign-out", post(sign_out))
 }
 
-fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
-    let lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-    lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name).map(|found| found.value().into())
-}
-
-pub(in crate::web) fn session(headers: &HeaderMap) -> Option<String> {
-    cookie(headers, SESSION)
-}
-
 /// Sets a cookie. With no `age`, the cookie lasts until the browser closes.
 fn set_cookie(
     console: &Console,
@@ -57,8 +52,8 @@ fn set_cookie(
     (name, value): (&str, &str),
     age: Option<Duration>,
 ) -> AppendHeaders<[(header::HeaderName, String); 1]> {
-    let is_secure = guard::text(headers, "x-forwarded-proto") == Some("https")
-        || guard::text(headers, header::ORIGIN).is_some_and(|origin| origin.starts_with("https:"))
+    let is_secure = text(headers, "x-forwarded-proto") == Some("https")
+        || text(headers, header::ORIGIN).is_some_and(|origin| origin.starts_with("https:"))
         || console.oidc.as_ref().is_some_and(|oidc| oidc.is_secure());
     let mut cookie = Cookie::build((name, value)).path("/").http_only(true).same_site(SameSite::Lax).build();
     cookie.set_secure(is_secure);

@@ -64,7 +64,7 @@ impl<'a> Exposures<'a> {
                 && cache.placement(node).is_some_and(|placement| !placement.is_tie())
         });
         // Prefer Ready nodes. If no node is Ready, use the others, because the change may be the fix.
-        let is_ready = |node: &&str| cache.reported(node).is_some_and(|reported| reported.fault().is_none());
+        let is_ready = |node: &&str| cache.reported(node).is_some_and(|reported| reported.not_ready().is_none());
         if nodes.iter().any(is_ready) {
             nodes.retain(is_ready);
         }
@@ -91,7 +91,7 @@ pub(super) fn canary_problem(cache: &Cache, site: &str, node: &str) -> Option<St
         LivenessState::Unreachable => Some("is unreachable: its switch port may have been shut".to_owned()),
         LivenessState::AgentDown => Some("has no running agent".to_owned()),
         LivenessState::Reporting => {
-            let fault = current_report(cache, node)?.fault()?;
+            let fault = current_report(cache, node)?.not_ready()?;
             Some(format!("is not Ready: {}", shortened(&format!("{}: {}", fault.reason, fault.message), 300)))
         }
     }
@@ -99,9 +99,10 @@ pub(super) fn canary_problem(cache: &Cache, site: &str, node: &str) -> Option<St
 
 /// The warnings in a canary's report that suggest that the settings are a mistake.
 pub(super) fn settings_warning(cache: &Cache, node: &str) -> Option<String> {
-    let cautions = current_report(cache, node)?.cautions.iter().map(|caution| shortened(&caution.message, 300));
-    let cautions: Vec<_> = cautions.collect();
-    (!cautions.is_empty()).then(|| format!("{node} warns: {}", cautions.join("; ")))
+    let settings_warnings =
+        current_report(cache, node)?.settings_warnings.iter().map(|caution| shortened(&caution.message, 300));
+    let settings_warnings: Vec<_> = settings_warnings.collect();
+    (!settings_warnings.is_empty()).then(|| format!("{node} warns: {}", settings_warnings.join("; ")))
 }
 
 /// A node's report, if it is about the spec that the node should have now.

@@ -27,7 +27,7 @@ pub(super) fn evaluate(
     let silent = short_list(cache.members(name).filter(is_silent));
     let is_stuck = |node: &&str| {
         cache.reported(node).is_some_and(|reported| {
-            reported.applied_hash.is_none() && reported.fault().is_some_and(|fault| fault.type_ == "RolledBack")
+            reported.applied_hash.is_none() && reported.not_ready().is_some_and(|fault| fault.type_ == "RolledBack")
         })
     };
     let stuck = short_list(cache.members(name).filter(is_stuck)).map(|nodes| {
@@ -72,10 +72,11 @@ pub(super) fn evaluate(
     }
     for kind in ["StoppedWatching", "SettingsSuspect"] {
         let current = cache.members(name).filter(|node| cache.liveness(node) == LivenessState::Reporting);
-        let cautions: Vec<(&str, &Condition)> =
-            current.filter_map(|node| Some((node, condition(&cache.reported(node)?.cautions, kind, true)?))).collect();
-        if let Some((node, first)) = cautions.first() {
-            let others = short_list(cautions[1..].iter().map(|(node, _)| node));
+        let settings_warnings: Vec<(&str, &Condition)> = current
+            .filter_map(|node| Some((node, condition(&cache.reported(node)?.settings_warnings, kind, true)?)))
+            .collect();
+        if let Some((node, first)) = settings_warnings.first() {
+            let others = short_list(settings_warnings[1..].iter().map(|(node, _)| node));
             let others = others.map(|nodes| format!(" (see also {nodes})")).unwrap_or_default();
             conditions.set(kind, true, "ReportedByNode", &format!("{node}: {}{others}", first.message));
         }

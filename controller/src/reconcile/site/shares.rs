@@ -46,7 +46,7 @@ fn member(cache: &Cache, site: &str, node: &str, entitled: u32) -> Member {
     // An agent that can't read its spec acknowledges the generation, and keeps its old share.
     let has_refused = cache
         .reported(node)
-        .and_then(|reported| reported.fault())
+        .and_then(|reported| reported.not_ready())
         .is_some_and(|fault| fault.reason == "InvalidSettings");
     let is_current = spec.is_some_and(|spec| spec.site.as_deref() == Some(site))
         && desired::has_acknowledged(cache, node)

@@ -13,14 +13,14 @@ const ANSWERED: u8 = 3;
 
 /// A sweep's saved progress. Every target takes half a byte.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Place {
+pub struct SavedSweep {
     /// The first and the last address of each range.
     targets: Vec<(Ipv4Addr, Ipv4Addr)>,
     /// A hexadecimal digit for each two targets, with the first one's code in its low two bits.
     marks: String,
 }
 
-impl Place {
+impl SavedSweep {
     pub(super) fn new(targets: &AddressSet, marks: &[Mark]) -> Self {
         let code = |mark: &Mark| {
             if mark.has_answered() && mark.probe_count() > 0 { ANSWERED } else { mark.probe_count().min(2) }
@@ -79,11 +79,13 @@ mod tests {
             let targets: AddressSet = (0..3).map(|_| random.u32(..300)..=random.u32(..300)).collect();
             let mut end = || Ipv4Addr::from(if random.bool() { random.u32(..300) } else { random.u32(..) });
             let ranges = (0..3).map(|_| (end(), end())).collect();
-            let damaged =
-                Place { targets: ranges, marks: (0..random.u8(..)).map(|_| random.char('\0'..'\u{100}')).collect() };
-            let marks = Place::marks(&[damaged], &targets);
+            let damaged = SavedSweep {
+                targets: ranges,
+                marks: (0..random.u8(..)).map(|_| random.char('\0'..'\u{100}')).collect(),
+            };
+            let marks = SavedSweep::marks(&[damaged], &targets);
             assert_eq!(marks.len() as u64, targets.len());
-            assert_eq!(Place::marks(&[Place::new(&targets, &marks)], &targets), marks);
+            assert_eq!(SavedSweep::marks(&[SavedSweep::new(&targets, &marks)], &targets), marks);
         }
     }
 }
