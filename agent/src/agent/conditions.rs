@@ -6,8 +6,9 @@ use arpscope_scan::Interface;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{
-    scanner::{ScannerCopy, SegmentCopy, Trouble},
+    scanner::{ScannerCopy, SegmentCopy},
     snapshot::Snapshot,
+    trouble::Trouble,
 };
 
 /// Combines several troubles into one, which has the first reason and all the messages.

@@ -9,14 +9,17 @@ mod journal;
 mod journal_log;
 mod machines;
 mod metrics;
+mod overview;
 mod publisher;
 pub(crate) mod report;
 mod resume;
 mod scanner;
 mod settings;
 mod shared;
+mod size;
 mod snapshot;
 mod token_bucket;
+mod trouble;
 mod unwatched;
 
 use std::{

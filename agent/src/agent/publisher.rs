@@ -10,7 +10,8 @@ use arpscope_api::{AgentInfo, Report, Rescan};
 use tokio::sync::watch;
 
 use super::{
-    checkpoint::Checkpoint, conditions::conditions, shared::Shared, snapshot::Snapshot, unwatched::stopped_watching,
+    checkpoint::Checkpoint, conditions::conditions, overview::overview, shared::Shared, snapshot::Snapshot,
+    unwatched::stopped_watching,
 };
 
 /// Changes that follow each other this closely are combined into one report.
@@ -133,6 +134,7 @@ impl Publisher {
             conditions: conditions(&copy, &snapshot, &last.conditions),
             rollback: snapshot.rollback,
             summary: Some(snapshot.summary),
+            overview: None,
             recent_changes,
             journal: journal_entries,
             interfaces: snapshot.interfaces,
@@ -143,6 +145,7 @@ impl Publisher {
             }
             report.conditions.push(condition);
         }
+        report.overview = Some(overview(&report));
         report
     }
 }

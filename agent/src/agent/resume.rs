@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use arpscope_api::{InterfaceReport, MAX_LISTED, Report, Written, addresses, condition, ranges};
 use arpscope_model::{Binding, State};
 use arpscope_notation::Target;
-use arpscope_scan::{Place, Remembered};
+use arpscope_scan::{Remembered, SavedSweep};
 
 use super::snapshot::MAX_RANGES;
 
 /// One segment's inventory.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Inventory {
+pub(super) struct ResumedInventory {
     /// Every target has been probed, and everything that was found is in `bindings`.
     pub(super) first_sweep_done: bool,
     /// Exactly which targets have been probed, if known. This is more precise than `first_sweep_done`, since the
@@ -21,7 +21,7 @@ pub(super) struct Inventory {
     pub(super) asked: Vec<Written<Target>>,
     /// How far the sweeps under way have got. Everything that they have found is in `bindings`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) places: Vec<Place>,
+    pub(super) places: Vec<SavedSweep>,
     /// The bindings come from a report, which doesn't say whether a device that is present was confirmed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) from_report: bool,
@@ -29,7 +29,7 @@ pub(super) struct Inventory {
 }
 
 /// Inventories by their segments' keys.
-pub(super) type Inventories = BTreeMap<String, Inventory>;
+pub(super) type Inventories = BTreeMap<String, ResumedInventory>;
 
 /// The time of a report's latest change of state.
 pub(super) fn last_change(report: &Report) -> Option<i64> {
@@ -49,7 +49,7 @@ pub(super) fn listed(report: &Report) -> Inventories {
         let coverage = &watched.coverage;
         let is_whole = !is_truncated(report);
         let has_exact_ranges = coverage.exclusions.len() != MAX_RANGES;
-        Inventory {
+        ResumedInventory {
             first_sweep_done: coverage.first_sweep_done && is_whole,
             asked: if is_whole && has_exact_ranges { ranges(&coverage.asked()) } else { Vec::new() },
             places: Vec::new(),
@@ -83,13 +83,13 @@ fn listed_bindings(watched: &InterfaceReport, written_after: i64) -> Vec<Binding
 /// current state. The checkpoint adds the details that a status can't hold.
 pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTreeMap<String, Remembered> {
     if let Some(status) = status {
-        let merge = |(key, listed): (String, Inventory)| {
+        let merge = |(key, listed): (String, ResumedInventory)| {
             let merged = merged(saved.remove(&key).unwrap_or_default(), listed, is_truncated(status));
             (key, merged)
         };
         saved = listed(status).into_iter().map(merge).collect();
     }
-    let remember = |Inventory { first_sweep_done, asked, places, from_report, bindings }| {
+    let remember = |ResumedInventory { first_sweep_done, asked, places, from_report, bindings }| {
         let remember = if from_report { Remembered::reported } else { Remembered::exact };
         let remembered = remember(bindings, first_sweep_done).with_places(places);
         if asked.is_empty() { remembered } else { remembered.having_asked(addresses(&asked)) }
@@ -97,7 +97,7 @@ pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTr
     saved.into_iter().map(|(key, inventory)| (key, remember(inventory))).collect()
 }
 
-fn merged(saved: Inventory, mut listed: Inventory, is_truncated: bool) -> Inventory {
+fn merged(saved: ResumedInventory, mut listed: ResumedInventory, is_truncated: bool) -> ResumedInventory {
     let mut unlisted: BTreeMap<_, Binding> =
         saved.bindings.into_iter().map(|binding| ((binding.ip, binding.mac), binding)).collect();
     listed.from_report = saved.from_report;
@@ -133,7 +133,7 @@ mod tests {
 
     const MAC: &str = "00:40:8c:00:00:50";
 
-    fn inventory(state: &str, machines: serde_json::Value) -> Inventory {
+    fn inventory(state: &str, machines: serde_json::Value) -> ResumedInventory {
         let coverage = json!({"link": "Up", "mode": "Active", "firstSweepDone": true, "offlineWithinSeconds": 150});
         let devices = json!({"198.18.0.50": {"mac": MAC, "state": state, "since": timestamp(1000)}});
         let report = json!({"interfaces": {"eth0": {"coverage": coverage, "devices": devices, "machines": machines}}});
@@ -161,7 +161,8 @@ mod tests {
         exact.last_seen = 840;
         exact.confirmed = true;
         other.ip = [198, 18, 0, 51].into();
-        let saved = Inventory { first_sweep_done: true, bindings: vec![exact, other], ..Inventory::default() };
+        let saved =
+            ResumedInventory { first_sweep_done: true, bindings: vec![exact, other], ..ResumedInventory::default() };
         assert_eq!(merged(saved.clone(), listed.clone(), true), saved);
         assert_eq!(merged(saved, listed, false).bindings, [exact]);
     }

@@ -11,7 +11,7 @@ use arpscope_api::{
 };
 use arpscope_notation::{AddressSet, Mac};
 
-use super::scanner::Trouble;
+use super::trouble::Trouble;
 
 /// Where the controller wants the node to spend its probes. Priorities can't add any frames, so they need no rollout
 /// and no checkpoint.

@@ -4,16 +4,16 @@ use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{
     AddressReport, BindingReport, Coverage, InterfaceReport, MAX_LISTED, MAX_SHARE_RANGES, Mode, Report, Summary,
-    Written, addresses, safety::Fallback,
+    addresses, safety::Fallback,
 };
 use arpscope_identity::Rules;
 use arpscope_model::{Binding, LinkState, State, Vlan, timestamp};
-use arpscope_notation::{AddressSet, Target};
 use arpscope_scan::Vendors;
 
 use super::{
     machines,
     scanner::{ScannerCopy, SegmentCopy},
+    size::{json_len, ranges},
 };
 
 /// Leaves room under 1 MiB for the conditions, the recent changes and the journal.
@@ -110,10 +110,6 @@ fn reserve(room: &mut usize, bytes: usize) -> bool {
     true
 }
 
-pub(super) fn json_len(value: &impl serde::Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len())
-}
-
 fn listed(holders: &[Binding], vendors: &Vendors) -> AddressReport {
     let holder = |binding: &Binding| BindingReport {
         vendor: vendors.lookup(binding.mac).map(String::from),
@@ -123,16 +119,6 @@ fn listed(holders: &[Binding], vendors: &Vendors) -> AddressReport {
     };
     let others = holders[1..].iter().map(|other| (other.mac, holder(other))).collect();
     AddressReport { mac: holders[0].mac, holder: holder(&holders[0]), others }
-}
-
-/// At most `limit` ranges that cover the set. If the set has more, the last range spans all the remaining ones.
-pub(super) fn ranges(set: &AddressSet, limit: usize) -> Vec<Written<Target>> {
-    let mut ranges: Vec<Target> = set.targets().collect();
-    if let [first, .., last] = ranges.get(limit - 1..).unwrap_or_default() {
-        let rest = Target::Range((*first.all().start()).into(), (*last.all().end()).into());
-        ranges.splice(limit - 1.., [rest]);
-    }
-    ranges.into_iter().map(Written::from).collect()
 }
 
 /// A segment's report, without its devices.
@@ -203,7 +189,7 @@ pub(super) mod tests {
     use std::time::Duration;
 
     use arpscope_model::Segment;
-    use arpscope_notation::Mac;
+    use arpscope_notation::{AddressSet, Mac};
     use arpscope_scan::Policy;
 
     use super::*;
@@ -263,11 +249,5 @@ pub(super) mod tests {
             assert_eq!(watched.machines.len() == MAX_LISTED, all_fit);
             assert!(watched.devices.len() == MAX_LISTED || watched.machines.len() < 5);
         }
-    }
-
-    #[test]
-    fn many_ranges_are_covered_by_few() {
-        let ranges = ranges(&(0..100).map(|n| Ipv4Addr::new(198, 18, 0, n * 2)).collect(), MAX_RANGES);
-        assert_eq!((ranges.len(), ranges[63].to_string()), (64, "198.18.0.126-198.18.0.198".to_owned()));
     }
 }

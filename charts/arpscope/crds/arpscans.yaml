@@ -46,20 +46,20 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A scanner of its own, run as a Deployment. With the label arpscope.dev/site,
-          what it finds joins that Site's inventory.
+          An extra scanner, which runs as a Deployment. If the Arpscan has the label
+          arpscope.dev/site, the scanner's findings join that Site's inventory.
         properties:
           spec:
-            description: What the scanner watches, and where it runs.
+            description: "The scanner's settings: what to scan, and where its pod runs."
             properties:
               hostNetwork:
                 default: false
-                description: Scan the node's interfaces instead of the pod's.
+                description: If true, the scanner scans the node's interfaces instead of the pod's.
                 type: boolean
               networks:
-                description: >-
-                  Multus networks to attach, each as NAME or NAMESPACE/NAME, with @INTERFACE if
-                  wanted.
+                description: |-
+                  Multus networks to attach to the scanner's pod. Write each as NAME or NAMESPACE/NAME, optionally followed by
+                  @INTERFACE.
                 items:
                   maxLength: 200
                   pattern: ^([a-z0-9-]+/)?[a-z0-9.-]+(@[A-Za-z0-9_.-]+)?$
@@ -69,22 +69,22 @@ spec:
               nodeSelector:
                 additionalProperties:
                   type: string
-                description: The labels of the nodes that it may run on.
+                description: The scanner's pod runs only on a node that has all of these labels.
                 type: object
               port:
                 default: 11211
-                description: The port that serves metrics and health.
+                description: The port on which the scanner serves metrics and health checks.
                 format: int32
                 maximum: 65535
                 minimum: 1024
                 type: integer
               scan:
-                description: Scan settings. A change applies with no restart.
+                description: The scanner's scan settings. A change applies without a restart.
                 properties:
                   exclude:
                     description: >-
-                      Addresses that are never probed. Unlike other fields, this adds up over all
-                      layers.
+                      Addresses that are never probed. Unlike other settings, the exclusions of all
+                      layers apply together.
                     items:
                       maxLength: 31
                       type: string
@@ -110,27 +110,27 @@ spec:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   identify:
-                    description: How machines' identities are learnt. Each does all that those before it do.
+                    description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen."
                     enum:
                     - "Off"
                     - Listen
                     - Ask
                     type: string
                   interfaces:
-                    description: "The interfaces to watch. Default: eth0, else the default route's."
+                    description: "The interfaces to watch. Default: eth0, or else the interface of the default route."
                     items:
-                      description: One interface, or one VLAN on it.
+                      description: One interface to watch, or one VLAN on an interface.
                       properties:
                         name:
                           description: >-
-                            A name, or a glob with * and ?. A glob never matches CNI, container or enslaved
-                            links.
+                            An interface name, or a glob with * and ?. A glob never matches CNI, container
+                            or enslaved interfaces.
                           maxLength: 32
                           minLength: 1
                           pattern: ^[^\s/:]+$
                           type: string
                         sourceIP:
-                          description: "The address to ask from. Default: the interface's own in each target's subnet."
+                          description: "The source IP address of probes. Default: the interface's own address in each target's subnet."
                           maxLength: 15
                           type: string
                           x-kubernetes-validations:
@@ -138,7 +138,9 @@ spec:
                             rule: >-
                               self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                         targets:
-                          description: "The addresses to watch. Default: the interface's subnets, of which public ones are only listened to."
+                          description: |-
+                            The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
+                            subnets.
                           items:
                             maxLength: 31
                             type: string
@@ -157,7 +159,9 @@ spec:
                           maxItems: 64
                           type: array
                         vlan:
-                          description: Tag probes with this VLAN, and listen only to it.
+                          description: >-
+                            A VLAN ID. The agent tags its probes with this VLAN, and listens only to this
+                            VLAN.
                           format: int32
                           maximum: 4094
                           minimum: 1
@@ -168,33 +172,33 @@ spec:
                     maxItems: 16
                     type: array
                   mode:
-                    description: Whether probes are sent.
+                    description: "Active sends probes and listens. Passive only listens. Default: Active."
                     enum:
                     - Active
                     - Passive
                     type: string
                   offlineAfter:
-                    description: "How long a device must leave probes unanswered, at least three of them, to be Offline. Default: 2m."
+                    description: "How long a device must leave probes unanswered to become Offline. It must also miss at least three probes. Default: 2m."
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   rate:
-                    description: "Frames a second on each switch port, over all that the agent sends there. Default: 10."
+                    description: "The most frames per second that the agent sends on each switch port, counting all kinds of frame. Default: 10."
                     format: int32
                     maximum: 1000000
                     minimum: 1
                     type: integer
                   refreshInterval:
-                    description: "How long a known device may be silent before it is asked for by unicast. Default: 30s."
+                    description: "How long a known device may be silent before the agent probes it by unicast. Default: 30s."
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   sweepInterval:
-                    description: "How often every target is asked for by broadcast. Default: 5m."
+                    description: "How often the agent probes every target by broadcast. Default: 5m."
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
@@ -216,7 +220,7 @@ spec:
                   rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
               suspend:
                 default: false
-                description: Scale the scanner to zero.
+                description: If true, the scanner's Deployment is scaled to zero.
                 type: boolean
             type: object
             x-kubernetes-validations:
@@ -224,42 +228,48 @@ spec:
               message: hostNetwork and networks exclude each other
               rule: "!self.hostNetwork || !has(self.networks) || size(self.networks) == 0"
           status:
-            description: >-
-              The controller writes phase, podNames, modules, assigned and the condition
-              Available. The scanner writes the rest.
+            description: |-
+              The scanner's state and findings. The controller writes phase, podNames, modules, assigned and the condition
+              Available. The scanner writes the other fields.
             properties:
               agent:
-                description: Who wrote this report.
+                description: The agent that wrote this report.
                 properties:
                   pod:
-                    description: Whether it runs in a pod, whose readiness then says if this report is current.
+                    description: >-
+                      True if the agent runs in a pod. The pod's readiness then shows whether this
+                      report is current.
                     type: boolean
                   version:
                     description: The agent's version.
                     type: string
                 type: object
               appliedHash:
-                description: The spec.hash of the Site's settings that are in force.
+                description: The spec.hash of the Site's settings that the agent is running with.
                 maxLength: 64
                 type: string
               assigned:
-                description: What the scanner must obey besides its spec.
+                description: >-
+                  Restrictions from the controller, which the scanner obeys in addition to its
+                  spec.
                 properties:
                   awaitedSite:
-                    description: >-
-                      The Site that the label names, while it doesn't exist. The scanner only listens
-                      until it does.
+                    description: |-
+                      The name in the arpscope.dev/site label, set while no such Site exists. Until the Site exists, the scanner only
+                      listens.
                     type: string
                   exclude:
-                    description: The exclusions of the chart and of the Arpscan's Site.
+                    description: >-
+                      Addresses that the scanner must not probe, because the chart or the Arpscan's
+                      Site excludes them.
                     items:
                       type: string
                     type: array
                 type: object
               conditions:
-                description: >-
-                  Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack,
-                  RateTooLow, SettingsSuspect, StoppedWatching and Behind.
+                description: |-
+                  The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow,
+                  SettingsSuspect, StoppedWatching and Behind.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -309,90 +319,96 @@ spec:
                 type: array
               interfaces:
                 additionalProperties:
-                  description: What is watched and found on one segment.
+                  description: The agent's coverage and findings on one interface or VLAN.
                   properties:
                     coverage:
-                      description: What is really watched.
+                      description: Which addresses the agent actually watches on this interface, and how well.
                       properties:
                         asksIdentity:
-                          description: "Whether machines are asked what they are, as identify: Ask has it."
+                          description: "True if the agent asks machines for their identity, as the setting identify: Ask requests."
                           type: boolean
                         exclusions:
-                          description: >-
-                            The targets that are only listened for. Beyond 64 ranges, or 512 in a share,
-                            the last one covers all the rest.
+                          description: |-
+                            The targets that the agent listens for but never probes. The list holds up to 64 ranges, or 512 when targets is
+                            a share. If there are more, the last range covers all the rest.
                           items:
                             type: string
                           maxItems: 512
                           type: array
                         firstSweepDone:
-                          description: Whether every target has been asked for.
+                          description: True once every target has been probed.
                           type: boolean
                         link:
-                          description: "Up, Down, or Silent: up, but no probe gets through."
+                          description: "The state of the link: Up, Down or Silent. Silent means that the link is up, but no probe gets through."
                           enum:
                           - Up
                           - Silent
                           - Down
                           type: string
                         lossPercent:
-                          description: >-
-                            The loss that the last sweep measured. It is rewritten only when it changes by
-                            twenty points.
+                          description: |-
+                            The packet loss that the last sweep measured, as a percentage. Updated only when it changes by 20 percentage
+                            points.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         lossy:
-                          description: Whether the last sweep lost too much to be sure of having found everything.
+                          description: True if the last sweep lost so many packets that it may have missed devices.
                           type: boolean
                         mode:
-                          description: Passive if nothing is probed here, whatever the reason.
+                          description: >-
+                            Active if the agent sends probes on this interface. Passive if it sends none,
+                            for whatever reason.
                           enum:
                           - Active
                           - Passive
                           type: string
                         offlineWithinSeconds:
-                          description: "The longest that a device is listed Online after it was last heard: offlineAfter plus refreshInterval, as the rate stretches it."
+                          description: |-
+                            The longest time, in seconds, that a device stays Online after it was last heard. This is offlineAfter plus
+                            refreshInterval, or longer if the rate slows the probes down.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         pending:
-                          description: >-
-                            The targets that have yet to be asked for, where others have been. Silence
-                            there says nothing.
+                          description: |-
+                            The targets that have not been probed yet, when other targets have been. Silence from these addresses does not
+                            mean that they are unused.
                           items:
                             type: string
                           maxItems: 512
                           type: array
                         rate:
-                          description: The frames a second in force on this interface's port.
+                          description: The rate limit in force on this interface's switch port, in frames per second.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         rateTooLow:
                           description: >-
-                            Whether some devices are Unknown because the rate left no time to ask for them
+                            True if some devices are Unknown because the rate is too low to probe them
                             within offlineWithinSeconds.
                           type: boolean
                         sharedFrom:
-                          description: "Set where targets is this node's share under its Site's watchers: all that it would watch alone."
+                          description: |-
+                            All the addresses that this node would watch on its own. Set only when the Site's spec.watchers has reduced
+                            targets to this node's share.
                           items:
                             type: string
                           maxItems: 64
                           type: array
                         sweepSeconds:
-                          description: >-
-                            How long a sweep really takes. It is rewritten when it doubles or halves, or
-                            the rate or the targets change.
+                          description: |-
+                            How long a sweep actually takes, in seconds. Updated only when the time doubles or halves, or when the rate or
+                            the targets change.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         targets:
-                          description: The addresses that are watched.
+                          description: The addresses that the agent watches.
                           items:
                             type: string
                           maxItems: 512
@@ -404,34 +420,36 @@ spec:
                       type: object
                     devices:
                       additionalProperties:
-                        description: One address, and the MACs that hold it or did.
+                        description: One IP address, and the MAC addresses that have it or had it.
                         properties:
                           flags:
-                            description: Any of self, conflict, proxy, virtual, local and multihomed.
+                            description: "Flags that describe the binding: any of self, conflict, proxy, virtual, local and multihomed."
                             items:
                               type: string
                             maxItems: 8
                             type: array
                           mac:
-                            description: The MAC that answers for the address, or last did.
+                            description: The MAC address that answers for this IP address, or last answered for it.
                             pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
                             type: string
                           others:
                             additionalProperties:
-                              description: One MAC's binding to an address.
+                              description: The binding of one MAC address to an IP address.
                               properties:
                                 flags:
-                                  description: Any of self, conflict, proxy, virtual, local and multihomed.
+                                  description: "Flags that describe the binding: any of self, conflict, proxy, virtual, local and multihomed."
                                   items:
                                     type: string
                                   maxItems: 8
                                   type: array
                                 since:
-                                  description: The last change of state, not the last reply.
+                                  description: When the state last changed. This is not the time of the last reply.
                                   format: date-time
                                   type: string
                                 state:
-                                  description: Online, Offline, Conflict, or Unknown where it is silent and can't be asked.
+                                  description: |-
+                                    The binding's state: Online, Offline, Conflict or Unknown. Unknown means that the machine is silent and the
+                                    agent cannot probe it.
                                   enum:
                                   - Conflict
                                   - Online
@@ -439,22 +457,24 @@ spec:
                                   - Unknown
                                   type: string
                                 vendor:
-                                  description: Who the MAC's prefix is registered to.
+                                  description: The organisation that the MAC address's prefix is registered to.
                                   maxLength: 100
                                   type: string
                               required:
                               - since
                               - state
                               type: object
-                            description: "Other MACs that are bound to this address: rivals, or earlier holders."
+                            description: "Other MAC addresses that are bound to this IP address: machines that also claim it, or had it earlier."
                             maxProperties: 16
                             type: object
                           since:
-                            description: The last change of state, not the last reply.
+                            description: When the state last changed. This is not the time of the last reply.
                             format: date-time
                             type: string
                           state:
-                            description: Online, Offline, Conflict, or Unknown where it is silent and can't be asked.
+                            description: |-
+                              The binding's state: Online, Offline, Conflict or Unknown. Unknown means that the machine is silent and the
+                              agent cannot probe it.
                             enum:
                             - Conflict
                             - Online
@@ -462,7 +482,7 @@ spec:
                             - Unknown
                             type: string
                           vendor:
-                            description: Who the MAC's prefix is registered to.
+                            description: The organisation that the MAC address's prefix is registered to.
                             maxLength: 100
                             type: string
                         required:
@@ -470,74 +490,76 @@ spec:
                         - since
                         - state
                         type: object
-                      description: Each address's current or last holder.
+                      description: The machine that has each IP address, or last had it, by address.
                       maxProperties: 4096
                       type: object
                       x-kubernetes-map-type: atomic
                     mac:
-                      description: The interface's own MAC.
+                      description: The interface's own MAC address.
                       pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
                       type: string
                     machines:
                       additionalProperties:
-                        description: What is known of one MAC, whichever addresses it holds.
+                        description: The machine that has one MAC, whichever addresses it holds.
                         properties:
                           addresses:
-                            description: Up to four of its IPv4 addresses, and six of its IPv6 ones.
+                            description: Up to four of the machine's IPv4 addresses, and six of its IPv6 addresses.
                             items:
                               type: string
                             maxItems: 16
                             type: array
                           firmware:
-                            description: The version of its firmware.
+                            description: The firmware version that the machine gives.
                             maxLength: 64
                             type: string
                           lastSeen:
                             description: >-
-                              When it was last heard. It is set only while nothing answers from it, so that a
-                              quiet LAN writes nothing.
+                              When the machine was last heard. Set only while it doesn't answer, so that a
+                              quiet LAN causes no writes.
                             format: date-time
                             type: string
                           model:
-                            description: Its model.
+                            description: The model that the machine gives.
                             maxLength: 64
                             type: string
                           name:
-                            description: Its host name, without .local.
+                            description: The host name that the machine gives, without .local.
                             maxLength: 64
                             type: string
                           serial:
-                            description: Its serial number.
+                            description: The serial number that the machine gives.
                             maxLength: 64
                             type: string
                           sources:
-                            description: The protocols that it was heard by, separated by commas.
+                            description: The protocols that the machine was heard by, separated by commas.
                             maxLength: 256
                             type: string
                           stray:
-                            description: It is heard only from an address outside the targets, or asks for DHCP in vain.
+                            description: >-
+                              The machine is heard only from an address outside the targets, or asks for DHCP
+                              and gets no lease.
                             type: boolean
                           type:
                             description: >-
-                              What kind of thing it is, such as Camera, Printer, Phone, Computer, Payment,
+                              The kind of machine, such as Camera, Printer, Phone, Computer, Payment,
                               Industrial, Building, Network, Media or Storage.
                             maxLength: 64
                             type: string
                           unconfirmed:
                             description: >-
-                              It went silent without ever having answered a probe or been heard for long, so
-                              it may have been forged.
+                              The machine went silent without ever answering a probe or being heard for long,
+                              so it may have been forged.
                             type: boolean
                           vendor:
                             description: >-
-                              Who its MAC's prefix is registered to. It is given only where no entry of
-                              devices has it.
+                              The vendor that the MAC's prefix is registered to. Set only if no entry of
+                              devices gives the vendor.
                             maxLength: 64
                             type: string
                         type: object
                       description: >-
-                        What is known of each MAC. It lists only those that have an identity, are
-                        absent, or are strays.
+                        Details of each machine, by MAC address. Lists only machines that have an
+                        identity, are absent, or are strays.
                       maxProperties: 4096
                       type: object
                       x-kubernetes-map-type: atomic
@@ -548,7 +570,7 @@ spec:
                       maxItems: 64
                       type: array
                     uplink:
-                      description: The node's own switch port, by LLDP or CDP.
+                      description: The switch port that this interface is connected to, learnt from LLDP or CDP.
                       properties:
                         port:
                           description: The switch's name for the port.
@@ -566,37 +588,43 @@ spec:
                           type: integer
                       type: object
                     vlan:
-                      description: The VLAN, whether arpscope or the kernel adds the tag, or 0 for untagged frames.
+                      description: >-
+                        The VLAN ID, or 0 for untagged frames. Set whether arpscope or the kernel adds
+                        the tag.
                       format: int32
                       maximum: 4094
                       minimum: 0
                       type: integer
                   type: object
-                description: "What is watched, by interface: eth0, or eth0.10 for its VLAN 10."
+                description: |-
+                  The agent's coverage and findings, by interface. A key is an interface name such as eth0, or eth0.10 for VLAN 10
+                  on eth0.
                 maxProperties: 64
                 type: object
               journal:
                 additionalProperties:
                   type: string
-                description: >-
-                  The last 256 changes by number, and a few older ones, for the console to
-                  record. Each is a time, a reason and its fields.
+                description: |-
+                  The last 256 changes and a few older ones, by sequence number, for the console to record. An entry holds a time,
+                  a reason and the details of the change.
                 maxProperties: 272
                 type: object
                 x-kubernetes-map-type: atomic
               modules:
-                description: The Arpscan's modules in order, each with what it waits for.
+                description: >-
+                  The steps (modules) in which the controller sets up the scanner, in order, with
+                  what each one is waiting for.
                 items:
-                  description: Where one module stands.
+                  description: The state of one module, which is a step in setting up a Site or an Arpscan.
                   properties:
                     message:
-                      description: What it waits for, or what went wrong.
+                      description: The reason that the module is waiting, or has failed.
                       type: string
                     name:
-                      description: The module.
+                      description: The module's name.
                       type: string
                     state:
-                      description: Ready, Waiting, Failed or Disabled.
+                      description: "The module's state: Ready, Waiting, Failed or Disabled."
                       enum:
                       - Ready
                       - Waiting
@@ -609,11 +637,44 @@ spec:
                   type: object
                 type: array
               observedGeneration:
-                description: The generation of the spec that the agent last read.
+                description: The metadata.generation of the spec that the agent last read.
                 format: int64
                 type: integer
+              overview:
+                description: >-
+                  This report in a few lines of words, for people. Its wording may change, so
+                  programs should read the other fields.
+                properties:
+                  addresses:
+                    description: How many addresses are online, offline and in conflict.
+                    type: string
+                  conflicts:
+                    description: The latest addresses that several machines claim, with those machines.
+                    items:
+                      type: string
+                    maxItems: 6
+                    type: array
+                  offline:
+                    description: The machines that stopped answering most recently.
+                    items:
+                      type: string
+                    maxItems: 6
+                    type: array
+                  problems:
+                    description: The conditions that need attention, with what to do about them.
+                    items:
+                      type: string
+                    maxItems: 6
+                    type: array
+                  watching:
+                    description: "A line for each interface: its link, targets, rate and switch port."
+                    items:
+                      type: string
+                    maxItems: 6
+                    type: array
+                type: object
               phase:
-                description: The phase of a workload.
+                description: "The phase of the scanner's Deployment: Pending, Running, Suspended or Failed."
                 enum:
                 - Pending
                 - Running
@@ -622,56 +683,60 @@ spec:
                 - Failed
                 type: string
               podNames:
-                description: The scanner's pods.
+                description: The names of the scanner's pods.
                 items:
                   type: string
                 type: array
               recentChanges:
-                description: The last 20 changes, oldest first. They outlast Events, which expire in an hour.
+                description: >-
+                  The last 20 changes, oldest first. They remain here after the matching Events
+                  expire, which takes an hour.
                 items:
                   type: string
                 maxItems: 20
                 type: array
               rescan:
-                description: The last sweep that the arpscope.dev/rescan annotation asked for.
+                description: The last sweep that was requested with the arpscope.dev/rescan annotation.
                 properties:
                   done:
-                    description: Whether that sweep is over.
+                    description: True once the requested sweep has finished.
                     type: boolean
                   token:
-                    description: The annotation's value.
+                    description: The value of the annotation that requested the sweep.
                     type: string
                 required:
                 - done
                 - token
                 type: object
               rollback:
-                description: >-
-                  While RolledBack is True, the settings in force and the rejected ones, for the
-                  node's next agent to carry on with.
+                description: |-
+                  The settings in force and the settings that were rejected. Set while the condition RolledBack is True, so that
+                  the node's next agent continues the rollback.
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               summary:
-                description: Addresses by state. The counts are exact even when the list is truncated.
+                description: >-
+                  The number of addresses in each state. The counts are exact even when the list
+                  of devices is truncated.
                 properties:
                   conflicts:
                     default: 0
-                    description: Addresses that several machines claim.
+                    description: The number of addresses that several machines claim.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   offline:
                     default: 0
-                    description: Addresses whose holders have stopped answering.
+                    description: The number of addresses whose machines have stopped answering.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   online:
                     default: 0
-                    description: Addresses that one machine answers for.
+                    description: The number of addresses that exactly one machine answers for.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
@@ -679,8 +744,8 @@ spec:
                 type: object
               sweptGeneration:
                 description: >-
-                  The last generation whose settings have run for a whole sweep, or a minute of
-                  one.
+                  The latest generation whose settings have run for a whole sweep, or for one
+                  minute of a sweep.
                 format: int64
                 type: integer
             type: object

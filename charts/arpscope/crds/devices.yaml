@@ -64,27 +64,29 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Something that should be on a site's LAN.
+        description: Equipment that you expect to find on a site's LAN.
         properties:
           spec:
             description: >-
-              How to recognise the device, and what the register says of it. The label
-              arpscope.dev/site names its Site.
+              How to recognise the device, and your own records about it. The label
+              arpscope.dev/site names the device's Site.
             properties:
               assetTag:
-                description: The number on its asset label.
+                description: The number on the device's asset label.
                 maxLength: 200
                 type: string
               description:
-                description: Notes on it.
+                description: Free-form notes about the device.
                 maxLength: 2000
                 type: string
               displayName:
-                description: What people call it.
+                description: A name for the device, for people to read.
                 maxLength: 200
                 type: string
               expectedIP:
-                description: The address that it should have. Any other sets the condition UnexpectedAddress.
+                description: |-
+                  The IP address that the device should have. If it answers at another address, the condition UnexpectedAddress
+                  becomes True.
                 maxLength: 15
                 type: string
                 x-kubernetes-validations:
@@ -92,11 +94,13 @@ spec:
                   rule: >-
                     self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
               location:
-                description: Where it is.
+                description: The device's physical location.
                 maxLength: 200
                 type: string
               mac:
-                description: "Its MAC: with colons, hyphens, Cisco's dots or no separator, in either case."
+                description: |-
+                  The device's MAC address. Write it with colons, hyphens, Cisco-style dots or no separator, in upper or lower
+                  case.
                 maxLength: 17
                 type: string
                 x-kubernetes-validations:
@@ -106,7 +110,9 @@ spec:
                   rule: >-
                     self.matches('^(?i)(([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}[.-]){2}[0-9a-f]{4}|[0-9a-f]{12})$')
               otherMacs:
-                description: "Other MACs that count as the device: a second NIC, a dock, or the repeater that answers for it."
+                description: >-
+                  Other MAC addresses that count as this device, such as a second NIC, a dock, or
+                  a repeater that answers for it.
                 items:
                   maxLength: 17
                   type: string
@@ -119,11 +125,13 @@ spec:
                 maxItems: 16
                 type: array
               owner:
-                description: Who looks after it.
+                description: The person or team that looks after the device.
                 maxLength: 200
                 type: string
               ports:
-                description: With ports, a headless Service of the Device's name follows its address.
+                description: |-
+                  The ports to publish. If any are listed, the controller keeps a headless Service with the Device's name, which
+                  points to the device's current address.
                 items:
                   description: A port of a Device's Service.
                   properties:
@@ -133,14 +141,14 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     port:
-                      description: The port's number on the device.
+                      description: The port number on the device.
                       format: int32
                       maximum: 65535
                       minimum: 1
                       type: integer
                     protocol:
                       default: TCP
-                      description: TCP, UDP or SCTP.
+                      description: "The port's protocol: TCP, UDP or SCTP."
                       enum:
                       - TCP
                       - UDP
@@ -159,23 +167,27 @@ spec:
                 - message: must not name one port and protocol twice
                   rule: self.all(a, self.exists_one(b, a.port == b.port && a.protocol == b.protocol))
               presence:
-                description: Required, the default, or Optional for one that is not missed when it is away.
+                description: |-
+                  Required (the default) if the device should always answer. Optional if it should not count as missing while it
+                  is away.
                 enum:
                 - Required
                 - Optional
                 type: string
               serial:
-                description: Its serial number, as recorded. The one that it gives itself is in the status.
+                description: |-
+                  The device's serial number, according to your records. The serial number that the device itself reports is in
+                  the status.
                 maxLength: 200
                 type: string
             required:
             - mac
             type: object
           status:
-            description: What the Site's merged inventory says of the device.
+            description: The device's state, according to the merged inventory of its Site.
             properties:
               conditions:
-                description: Ready, UnexpectedAddress, DuplicateMac and, with ports, ServiceReady.
+                description: "The Device's conditions: Ready, UnexpectedAddress, DuplicateMac and, if spec.ports is set, ServiceReady."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -223,18 +235,17 @@ spec:
                   type: object
                 type: array
               firmware:
-                description: The version of its firmware.
+                description: The firmware version that the machine gives.
                 maxLength: 64
                 type: string
               ip:
-                description: Its address, or the last one that it had.
+                description: The device's current IP address, or the last one that it had.
                 format: ipv4
                 type: string
               lastKnownState:
                 description: |-
-                  What is known of a binding, an address or a Device.
-
-                  States have two useful orders. Sort with [`Self::by_evidence`] or [`Self::by_presence`], which say which is meant.
+                  The device's previous state. Set only while the device's address is being handed over from one node to another,
+                  in a Site that sets spec.watchers.
                 enum:
                 - Conflict
                 - Online
@@ -242,37 +253,39 @@ spec:
                 - Unknown
                 type: string
               lastSeen:
-                description: When it was last heard. It is set only while it doesn't answer.
+                description: When the device was last heard. Set only while the device does not answer.
                 format: date-time
                 type: string
               model:
-                description: The model that its machine gives.
+                description: The model that the machine gives.
                 maxLength: 64
                 type: string
               name:
-                description: The host name that its machine gives.
+                description: The host name that the machine gives, without .local.
                 maxLength: 64
                 type: string
               observedGeneration:
-                description: The generation of the spec that this status is about.
+                description: The metadata.generation of the Device that this status describes.
                 format: int64
                 type: integer
               seenBy:
-                description: The nodes and scanners that hear it.
+                description: The nodes and Arpscan scanners that hear the device.
                 items:
                   type: string
                 type: array
               serial:
-                description: The serial number that its machine gives.
+                description: The serial number that the machine gives.
                 maxLength: 64
                 type: string
               since:
-                description: The last change of state.
+                description: When the device's state last changed.
                 format: date-time
                 type: string
               state:
                 default: Unknown
-                description: Online, Offline, Conflict, or Unknown where no agent could have seen it.
+                description: |-
+                  The device's state: Online, Offline, Conflict or Unknown. Unknown means that no agent was in a position to see
+                  the device.
                 enum:
                 - Conflict
                 - Online
@@ -280,16 +293,18 @@ spec:
                 - Unknown
                 type: string
               type:
-                description: What kind of thing it is, such as Camera.
+                description: >-
+                  The kind of machine, such as Camera, Printer, Phone, Computer, Payment,
+                  Industrial, Building, Network, Media or Storage.
                 maxLength: 64
                 type: string
               vendor:
-                description: Who its MAC's prefix is registered to.
+                description: The organisation that the prefix of the device's MAC address is registered to.
                 type: string
             type: object
         required:
         - spec
-        title: DeclaredDevice
+        title: Device
         type: object
         x-kubernetes-validations:
         - message: >-

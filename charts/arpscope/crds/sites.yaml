@@ -60,44 +60,52 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: The nodes that share a LAN. Two Sites may use the same addresses.
+        description: >-
+          A group of nodes that share a LAN. Different Sites may use the same IP
+          addresses.
         properties:
           spec:
-            description: Which nodes share the LAN, and how they watch it.
+            description: "The Site's settings: which nodes share the LAN, and how they watch it."
             properties:
               baseline:
-                description: A Job that declares everything online as a Device, once.
+                description: >-
+                  An optional Job that runs once, and creates a Device for every machine that is
+                  online.
                 properties:
                   enabled:
                     default: false
-                    description: Whether the Job runs. After one success it never runs again.
+                    description: >-
+                      If true, the controller runs the Job. Once the Job has succeeded, it never runs
+                      again.
                     type: boolean
                 type: object
               client:
-                description: An idle pod on one of the Site's nodes, to exec into and scan from.
+                description: >-
+                  An optional idle pod on one of the Site's nodes. Use kubectl exec to run scans
+                  from it.
                 properties:
                   enabled:
                     default: false
-                    description: Whether the client runs.
+                    description: If true, the controller runs the client pod.
                     type: boolean
                   image:
-                    description: "One of the images that the chart allows. Default: arpscope's."
+                    description: "The client's image, which must be one that the chart allows. Default: the arpscope image."
                     maxLength: 512
                     minLength: 1
                     pattern: ^\S+$
                     type: string
                   secrets:
-                    description: Secrets to mount read-only, from among those that the chart allows.
+                    description: Secrets to mount read-only in the client pod. The chart must allow each of them.
                     items:
-                      description: A Secret, and where the client finds it.
+                      description: A Secret to mount in the client pod.
                       properties:
                         mountPath:
-                          description: The absolute path to mount it at.
+                          description: The absolute path at which the Secret is mounted.
                           maxLength: 256
                           pattern: ^/[^:]+$
                           type: string
                         name:
-                          description: A Secret in the controller's namespace.
+                          description: The name of a Secret in the controller's namespace.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -117,19 +125,23 @@ spec:
                   rule: "!(oldSelf.enabled && self.enabled && has(oldSelf.image)) || (has(self.image) && self.image == oldSelf.image)"
               deletionPolicy:
                 default: Delete
-                description: "Whether deleting the Site deletes its Devices: Delete or Retain."
+                description: "Whether deleting the Site also deletes its Devices: Delete deletes them, and Retain keeps them."
                 enum:
                 - Delete
                 - Retain
                 type: string
               guests:
-                description: Machines that match any of these count as guests, and not as unknown.
+                description: >-
+                  Rules that identify guests. A machine that matches any rule counts as a guest
+                  instead of as unknown.
                 items:
-                  description: A machine matches if it matches every field that is set.
+                  description: >-
+                    A rule that identifies guests. A machine matches the rule if it matches every
+                    field that is set.
                   minProperties: 1
                   properties:
                     addresses:
-                      description: Its address is in one of these.
+                      description: Matches machines whose IP address is in one of these addresses or ranges.
                       items:
                         maxLength: 31
                         type: string
@@ -149,10 +161,12 @@ spec:
                       minItems: 1
                       type: array
                     localMac:
-                      description: Whether its MAC is locally administered, as a phone's random one is.
+                      description: |-
+                        If true, matches machines whose MAC address is locally administered, such as a phone's random MAC. If false,
+                        matches the other machines.
                       type: boolean
                     type:
-                      description: Its type, such as Phone, in any case.
+                      description: Matches machines of this type, such as Phone. Case is ignored.
                       maxLength: 64
                       minLength: 1
                       type: string
@@ -160,15 +174,15 @@ spec:
                 maxItems: 16
                 type: array
               lanRate:
-                description: A ceiling, in frames a second, for all the Site's nodes together.
+                description: The most frames per second that all the Site's nodes may send together.
                 format: int32
                 maximum: 1000000
                 minimum: 1
                 type: integer
               nodeSelector:
-                description: >-
-                  Selects the Site's nodes by label. An empty selector matches all, and none at
-                  all matches none.
+                description: |-
+                  Selects the Site's nodes by label. An empty selector matches every node. If the selector is left out, no node
+                  matches.
                 properties:
                   matchExpressions:
                     description: >-
@@ -224,24 +238,28 @@ spec:
                 type: object
               priority:
                 default: 0
-                description: A node that several Sites select belongs to the one with the highest priority.
+                description: >-
+                  If several Sites select a node, the node belongs to the Site with the highest
+                  priority.
                 format: int32
                 type: integer
               rollout:
-                description: How a change of scan or lanRate reaches the nodes.
+                description: How a change to scan or lanRate is rolled out to the nodes.
                 properties:
                   canary:
-                    description: "How many nodes get a change first: a count, or a percentage such as \"25%\". Default: 1."
+                    description: "How many nodes (the canaries) get a change first: a count, or a percentage such as \"25%\". Default: 1."
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count from 1 up, or a percentage from 1% to 100%
                       rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
                   paused:
                     default: false
-                    description: Holds a rollout where it is. Pausing and resuming also retries a halted one.
+                    description: >-
+                      If true, the rollout stops where it is. To retry a halted rollout, pause it and
+                      then resume it.
                     type: boolean
                   soak:
-                    description: "How long the canaries must stay Ready before the rest follow. Default: 2m."
+                    description: "How long the canaries must stay Ready before the other nodes get the change. Default: 2m."
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
@@ -249,12 +267,14 @@ spec:
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                 type: object
               scan:
-                description: Scan settings for the Site's nodes, above the chart's.
+                description: >-
+                  Scan settings for the Site's nodes. They take precedence over the chart's
+                  settings.
                 properties:
                   exclude:
                     description: >-
-                      Addresses that are never probed. Unlike other fields, this adds up over all
-                      layers.
+                      Addresses that are never probed. Unlike other settings, the exclusions of all
+                      layers apply together.
                     items:
                       maxLength: 31
                       type: string
@@ -280,27 +300,27 @@ spec:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   identify:
-                    description: How machines' identities are learnt. Each does all that those before it do.
+                    description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen."
                     enum:
                     - "Off"
                     - Listen
                     - Ask
                     type: string
                   interfaces:
-                    description: "The interfaces to watch. Default: eth0, else the default route's."
+                    description: "The interfaces to watch. Default: eth0, or else the interface of the default route."
                     items:
-                      description: One interface, or one VLAN on it.
+                      description: One interface to watch, or one VLAN on an interface.
                       properties:
                         name:
                           description: >-
-                            A name, or a glob with * and ?. A glob never matches CNI, container or enslaved
-                            links.
+                            An interface name, or a glob with * and ?. A glob never matches CNI, container
+                            or enslaved interfaces.
                           maxLength: 32
                           minLength: 1
                           pattern: ^[^\s/:]+$
                           type: string
                         sourceIP:
-                          description: "The address to ask from. Default: the interface's own in each target's subnet."
+                          description: "The source IP address of probes. Default: the interface's own address in each target's subnet."
                           maxLength: 15
                           type: string
                           x-kubernetes-validations:
@@ -308,7 +328,9 @@ spec:
                             rule: >-
                               self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                         targets:
-                          description: "The addresses to watch. Default: the interface's subnets, of which public ones are only listened to."
+                          description: |-
+                            The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
+                            subnets.
                           items:
                             maxLength: 31
                             type: string
@@ -327,7 +349,9 @@ spec:
                           maxItems: 64
                           type: array
                         vlan:
-                          description: Tag probes with this VLAN, and listen only to it.
+                          description: >-
+                            A VLAN ID. The agent tags its probes with this VLAN, and listens only to this
+                            VLAN.
                           format: int32
                           maximum: 4094
                           minimum: 1
@@ -338,33 +362,33 @@ spec:
                     maxItems: 16
                     type: array
                   mode:
-                    description: Whether probes are sent.
+                    description: "Active sends probes and listens. Passive only listens. Default: Active."
                     enum:
                     - Active
                     - Passive
                     type: string
                   offlineAfter:
-                    description: "How long a device must leave probes unanswered, at least three of them, to be Offline. Default: 2m."
+                    description: "How long a device must leave probes unanswered to become Offline. It must also miss at least three probes. Default: 2m."
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   rate:
-                    description: "Frames a second on each switch port, over all that the agent sends there. Default: 10."
+                    description: "The most frames per second that the agent sends on each switch port, counting all kinds of frame. Default: 10."
                     format: int32
                     maximum: 1000000
                     minimum: 1
                     type: integer
                   refreshInterval:
-                    description: "How long a known device may be silent before it is asked for by unicast. Default: 30s."
+                    description: "How long a known device may be silent before the agent probes it by unicast. Default: 30s."
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   sweepInterval:
-                    description: "How often every target is asked for by broadcast. Default: 5m."
+                    description: "How often the agent probes every target by broadcast. Default: 5m."
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
@@ -386,27 +410,29 @@ spec:
                   rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
               watchers:
                 description: >-
-                  How many of the Site's nodes watch each address. Unset, every node watches
-                  everything.
+                  How many of the Site's nodes watch each address. If unset, every node watches
+                  every address.
                 format: int32
                 maximum: 1000
                 minimum: 1
                 type: integer
             type: object
           status:
-            description: What the controller makes of the Site's nodes and their reports.
+            description: >-
+              The Site's state, which the controller works out from the Site's nodes and
+              their reports.
             properties:
               client:
-                description: The client's Deployment.
+                description: The state of the client's Deployment.
                 properties:
                   message:
-                    description: The result, or the cause of a delay or a failure.
+                    description: The workload's result, or the cause of a delay or a failure.
                     type: string
                   name:
-                    description: The object's name, in the controller's namespace.
+                    description: The name of the Deployment or Job, which is in the controller's namespace.
                     type: string
                   state:
-                    description: Pending, Running, Succeeded or Failed.
+                    description: "The workload's state: Pending, Running, Succeeded or Failed."
                     enum:
                     - Pending
                     - Running
@@ -419,9 +445,9 @@ spec:
                 - state
                 type: object
               conditions:
-                description: >-
-                  Ready, SiteUnreachable, AddressConflict, RolloutHalted, MembershipTie and,
-                  while it holds, RateWithheld.
+                description: |-
+                  The Site's conditions: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld,
+                  StoppedWatching and SettingsSuspect are listed only while they are True.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -474,17 +500,17 @@ spec:
                   description: An address that several machines claim.
                   properties:
                     ip:
-                      description: The address.
+                      description: The IP address that is in conflict.
                       format: ipv4
                       type: string
                     macs:
-                      description: The MACs that claim it.
+                      description: The MAC addresses that claim the IP address.
                       items:
                         pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
                         type: string
                       type: array
                     seenBy:
-                      description: The nodes and scanners that hear any of them.
+                      description: The nodes and Arpscan scanners that hear any of these MAC addresses.
                       items:
                         type: string
                       type: array
@@ -495,18 +521,20 @@ spec:
                   type: object
                 type: array
               modules:
-                description: The Site's modules in order, each with what it waits for.
+                description: >-
+                  The steps (modules) in which the controller sets up the Site, in order, with
+                  what each one is waiting for.
                 items:
-                  description: Where one module stands.
+                  description: The state of one module, which is a step in setting up a Site or an Arpscan.
                   properties:
                     message:
-                      description: What it waits for, or what went wrong.
+                      description: The reason that the module is waiting, or has failed.
                       type: string
                     name:
-                      description: The module.
+                      description: The module's name.
                       type: string
                     state:
-                      description: Ready, Waiting, Failed or Disabled.
+                      description: "The module's state: Ready, Waiting, Failed or Disabled."
                       enum:
                       - Ready
                       - Waiting
@@ -519,34 +547,36 @@ spec:
                   type: object
                 type: array
               namespaces:
-                description: The namespaces in which the Site's Devices and StatefulSets are honoured.
+                description: >-
+                  The namespaces in which the controller looks for the Site's Devices and
+                  StatefulSets.
                 items:
                   type: string
                 type: array
               nodeAddresses:
                 additionalProperties:
                   type: string
-                description: >-
-                  The first 256 addresses of nodes that have never reported their MACs, so that
-                  they are known as nodes.
+                description: |-
+                  Node names by IP address, for nodes that have never reported their MAC addresses, so that they are still
+                  recognised as nodes. Lists the first 256 addresses.
                 type: object
               nodes:
                 description: Counts of the Site's nodes.
                 properties:
                   reporting:
-                    description: Those whose report is current.
+                    description: The number of nodes whose report is current.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   total:
-                    description: Nodes that belong to the Site.
+                    description: The number of nodes that belong to the Site.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   updated:
-                    description: Those whose agent has acknowledged the Site's latest settings.
+                    description: The number of nodes whose agent has acknowledged the Site's latest settings.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
@@ -557,20 +587,20 @@ spec:
                 - updated
                 type: object
               observedGeneration:
-                description: The generation of the spec that this status is about.
+                description: The metadata.generation of the Site that this status describes.
                 format: int64
                 type: integer
               postInstall:
-                description: The baseline Job.
+                description: The state of the baseline Job.
                 properties:
                   message:
-                    description: The result, or the cause of a delay or a failure.
+                    description: The workload's result, or the cause of a delay or a failure.
                     type: string
                   name:
-                    description: The object's name, in the controller's namespace.
+                    description: The name of the Deployment or Job, which is in the controller's namespace.
                     type: string
                   state:
-                    description: Pending, Running, Succeeded or Failed.
+                    description: "The workload's state: Pending, Running, Succeeded or Failed."
                     enum:
                     - Pending
                     - Running
@@ -584,26 +614,30 @@ spec:
                 type: object
               rateShares:
                 additionalProperties:
-                  description: One node's part of lanRate.
+                  description: One node's share of the Site's lanRate.
                   properties:
                     granted:
                       default: 0
-                      description: The most that the node is given in its spec.rateShare.
+                      description: >-
+                        The highest spec.rateShare that the node's CustomNodeConfig may be given, in
+                        frames per second.
                       format: int32
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     held:
-                      description: A larger share that the node is not known to have given up.
+                      description: >-
+                        An earlier, larger share that the node may still be using, because it is not
+                        known to have given it up.
                       properties:
                         rate:
-                          description: Frames a second.
+                          description: The share, in frames per second.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         since:
-                          description: When its share was lowered, or it left the Site.
+                          description: When the node's share was lowered, or the node left the Site.
                           format: date-time
                           type: string
                       required:
@@ -611,40 +645,44 @@ spec:
                       - since
                       type: object
                     offLan:
-                      description: Its peers can tell that it has left the LAN, so what it holds is not set aside.
+                      description: >-
+                        True if other nodes can tell that this node has left the LAN. Its held share is
+                        then no longer reserved.
                       type: boolean
                   type: object
-                description: >-
-                  With a lanRate, each node's part of it, and what a node that can't be told of a
-                  change may still be using.
+                description: |-
+                  The share of lanRate that each node has, by node. Also records the old share that a node may still be using
+                  because it cannot be told of a change. Set only if the Site has a lanRate.
                 type: object
               rollout:
-                description: Where a change of settings stands.
+                description: The progress of the latest change of settings.
                 properties:
                   canaries:
-                    description: The nodes that have the candidate. None is ever replaced.
+                    description: >-
+                      The nodes that have the candidate settings. A canary is never replaced by
+                      another node.
                     items:
                       type: string
                     type: array
                   candidate:
-                    description: The settings that the canaries try.
+                    description: The new settings that the canaries are trying.
                     properties:
                       hash:
-                        description: A digest of scan.
+                        description: A hash of this revision's scan settings.
                         type: string
                       lanRate:
-                        description: The Site's spec.lanRate at the time.
+                        description: The Site's spec.lanRate in this revision.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
                       scan:
-                        description: The Site's spec.scan at the time.
+                        description: The Site's spec.scan in this revision.
                         properties:
                           exclude:
                             description: >-
-                              Addresses that are never probed. Unlike other fields, this adds up over all
-                              layers.
+                              Addresses that are never probed. Unlike other settings, the exclusions of all
+                              layers apply together.
                             items:
                               maxLength: 31
                               type: string
@@ -670,27 +708,27 @@ spec:
                             - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                               rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           identify:
-                            description: How machines' identities are learnt. Each does all that those before it do.
+                            description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen."
                             enum:
                             - "Off"
                             - Listen
                             - Ask
                             type: string
                           interfaces:
-                            description: "The interfaces to watch. Default: eth0, else the default route's."
+                            description: "The interfaces to watch. Default: eth0, or else the interface of the default route."
                             items:
-                              description: One interface, or one VLAN on it.
+                              description: One interface to watch, or one VLAN on an interface.
                               properties:
                                 name:
                                   description: >-
-                                    A name, or a glob with * and ?. A glob never matches CNI, container or enslaved
-                                    links.
+                                    An interface name, or a glob with * and ?. A glob never matches CNI, container
+                                    or enslaved interfaces.
                                   maxLength: 32
                                   minLength: 1
                                   pattern: ^[^\s/:]+$
                                   type: string
                                 sourceIP:
-                                  description: "The address to ask from. Default: the interface's own in each target's subnet."
+                                  description: "The source IP address of probes. Default: the interface's own address in each target's subnet."
                                   maxLength: 15
                                   type: string
                                   x-kubernetes-validations:
@@ -698,7 +736,9 @@ spec:
                                     rule: >-
                                       self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                                 targets:
-                                  description: "The addresses to watch. Default: the interface's subnets, of which public ones are only listened to."
+                                  description: |-
+                                    The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
+                                    subnets.
                                   items:
                                     maxLength: 31
                                     type: string
@@ -717,7 +757,9 @@ spec:
                                   maxItems: 64
                                   type: array
                                 vlan:
-                                  description: Tag probes with this VLAN, and listen only to it.
+                                  description: >-
+                                    A VLAN ID. The agent tags its probes with this VLAN, and listens only to this
+                                    VLAN.
                                   format: int32
                                   maximum: 4094
                                   minimum: 1
@@ -728,33 +770,33 @@ spec:
                             maxItems: 16
                             type: array
                           mode:
-                            description: Whether probes are sent.
+                            description: "Active sends probes and listens. Passive only listens. Default: Active."
                             enum:
                             - Active
                             - Passive
                             type: string
                           offlineAfter:
-                            description: "How long a device must leave probes unanswered, at least three of them, to be Offline. Default: 2m."
+                            description: "How long a device must leave probes unanswered to become Offline. It must also miss at least three probes. Default: 2m."
                             maxLength: 24
                             type: string
                             x-kubernetes-validations:
                             - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                               rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           rate:
-                            description: "Frames a second on each switch port, over all that the agent sends there. Default: 10."
+                            description: "The most frames per second that the agent sends on each switch port, counting all kinds of frame. Default: 10."
                             format: int32
                             maximum: 1000000
                             minimum: 1
                             type: integer
                           refreshInterval:
-                            description: "How long a known device may be silent before it is asked for by unicast. Default: 30s."
+                            description: "How long a known device may be silent before the agent probes it by unicast. Default: 30s."
                             maxLength: 24
                             type: string
                             x-kubernetes-validations:
                             - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                               rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           sweepInterval:
-                            description: "How often every target is asked for by broadcast. Default: 5m."
+                            description: "How often the agent probes every target by broadcast. Default: 5m."
                             maxLength: 24
                             type: string
                             x-kubernetes-validations:
@@ -778,10 +820,10 @@ spec:
                     - hash
                     type: object
                   message:
-                    description: What it waits for, or why it halted.
+                    description: The reason that the rollout is waiting, or has halted.
                     type: string
                   phase:
-                    description: Complete, Progressing, Soaking, Paused or Halted.
+                    description: "The rollout's phase: Complete, Progressing, Soaking, Paused or Halted."
                     enum:
                     - Complete
                     - Progressing
@@ -790,28 +832,30 @@ spec:
                     - Halted
                     type: string
                   soakingSince:
-                    description: When the last canary had swept with the candidate.
+                    description: >-
+                      When the soak began, which is when the last canary finished a sweep with the
+                      candidate settings.
                     format: date-time
                     type: string
                   stable:
-                    description: The last good settings, which every node but the canaries has.
+                    description: The last good settings. Every node except the canaries has these.
                     properties:
                       hash:
-                        description: A digest of scan.
+                        description: A hash of this revision's scan settings.
                         type: string
                       lanRate:
-                        description: The Site's spec.lanRate at the time.
+                        description: The Site's spec.lanRate in this revision.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
                       scan:
-                        description: The Site's spec.scan at the time.
+                        description: The Site's spec.scan in this revision.
                         properties:
                           exclude:
                             description: >-
-                              Addresses that are never probed. Unlike other fields, this adds up over all
-                              layers.
+                              Addresses that are never probed. Unlike other settings, the exclusions of all
+                              layers apply together.
                             items:
                               maxLength: 31
                               type: string
@@ -837,27 +881,27 @@ spec:
                             - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                               rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           identify:
-                            description: How machines' identities are learnt. Each does all that those before it do.
+                            description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen."
                             enum:
                             - "Off"
                             - Listen
                             - Ask
                             type: string
                           interfaces:
-                            description: "The interfaces to watch. Default: eth0, else the default route's."
+                            description: "The interfaces to watch. Default: eth0, or else the interface of the default route."
                             items:
-                              description: One interface, or one VLAN on it.
+                              description: One interface to watch, or one VLAN on an interface.
                               properties:
                                 name:
                                   description: >-
-                                    A name, or a glob with * and ?. A glob never matches CNI, container or enslaved
-                                    links.
+                                    An interface name, or a glob with * and ?. A glob never matches CNI, container
+                                    or enslaved interfaces.
                                   maxLength: 32
                                   minLength: 1
                                   pattern: ^[^\s/:]+$
                                   type: string
                                 sourceIP:
-                                  description: "The address to ask from. Default: the interface's own in each target's subnet."
+                                  description: "The source IP address of probes. Default: the interface's own address in each target's subnet."
                                   maxLength: 15
                                   type: string
                                   x-kubernetes-validations:
@@ -865,7 +909,9 @@ spec:
                                     rule: >-
                                       self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                                 targets:
-                                  description: "The addresses to watch. Default: the interface's subnets, of which public ones are only listened to."
+                                  description: |-
+                                    The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
+                                    subnets.
                                   items:
                                     maxLength: 31
                                     type: string
@@ -884,7 +930,9 @@ spec:
                                   maxItems: 64
                                   type: array
                                 vlan:
-                                  description: Tag probes with this VLAN, and listen only to it.
+                                  description: >-
+                                    A VLAN ID. The agent tags its probes with this VLAN, and listens only to this
+                                    VLAN.
                                   format: int32
                                   maximum: 4094
                                   minimum: 1
@@ -895,33 +943,33 @@ spec:
                             maxItems: 16
                             type: array
                           mode:
-                            description: Whether probes are sent.
+                            description: "Active sends probes and listens. Passive only listens. Default: Active."
                             enum:
                             - Active
                             - Passive
                             type: string
                           offlineAfter:
-                            description: "How long a device must leave probes unanswered, at least three of them, to be Offline. Default: 2m."
+                            description: "How long a device must leave probes unanswered to become Offline. It must also miss at least three probes. Default: 2m."
                             maxLength: 24
                             type: string
                             x-kubernetes-validations:
                             - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                               rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           rate:
-                            description: "Frames a second on each switch port, over all that the agent sends there. Default: 10."
+                            description: "The most frames per second that the agent sends on each switch port, counting all kinds of frame. Default: 10."
                             format: int32
                             maximum: 1000000
                             minimum: 1
                             type: integer
                           refreshInterval:
-                            description: "How long a known device may be silent before it is asked for by unicast. Default: 30s."
+                            description: "How long a known device may be silent before the agent probes it by unicast. Default: 30s."
                             maxLength: 24
                             type: string
                             x-kubernetes-validations:
                             - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                               rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           sweepInterval:
-                            description: "How often every target is asked for by broadcast. Default: 5m."
+                            description: "How often the agent probes every target by broadcast. Default: 5m."
                             maxLength: 24
                             type: string
                             x-kubernetes-validations:
@@ -950,102 +998,112 @@ spec:
                 type: object
               summary:
                 description: >-
-                  Counts over the merged inventory, in which a device that several nodes see
-                  counts once.
+                  Counts from the Site's merged inventory. A device that several nodes see counts
+                  once.
                 properties:
                   conflicts:
                     default: 0
-                    description: Addresses that several machines claim.
+                    description: The number of addresses that several machines claim.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   guests:
-                    description: Machines that answer, are not declared, and match one of spec.guests.
+                    description: >-
+                      The number of answering machines that are not declared and match a rule in
+                      spec.guests.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   missing:
                     default: 0
-                    description: Declared Devices that are Offline, and not Optional.
+                    description: The number of declared Devices that are Offline and are not Optional.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   nodes:
                     default: 0
-                    description: The Site's own nodes among the machines that answer.
+                    description: The number of answering machines that are the Site's own nodes.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   offline:
                     default: 0
-                    description: Addresses whose holders have stopped answering.
+                    description: The number of machines and declared Devices that were probed and do not answer.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   online:
                     default: 0
-                    description: Addresses that one machine answers for.
+                    description: The number of machines that answer and are not in an address conflict.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   strays:
-                    description: Machines that are heard only from outside the targets, or ask for DHCP in vain.
+                    description: |-
+                      The number of machines that are heard only from addresses outside the targets, or that send DHCP requests
+                      without success.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   unknown:
                     default: 0
-                    description: Machines that answer and are no node, pod, declared Device or guest.
+                    description: >-
+                      The number of answering machines that are not a node, a pod, a declared Device
+                      or a guest.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                 type: object
               unlistedWorkloadFaults:
-                description: How many Silent and WrongMac verdicts did not fit in workloads.
+                description: >-
+                  The number of Silent and WrongMac verdicts that did not fit in the workloads
+                  list.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
                 type: integer
               workloads:
-                description: >-
-                  StatefulSet pods with an address on the LAN, and what ARP says of each. Beyond
-                  256, Silent and WrongMac come first.
+                description: |-
+                  StatefulSet pods that have an address on the LAN, and whether each answers ARP as it should. Lists up to 256
+                  pods. If there are more, Silent and WrongMac pods are listed first.
                 items:
                   description: A StatefulSet's pod that has an address on the LAN.
                   properties:
                     ip:
-                      description: Its address on the LAN.
+                      description: The pod's IP address on the LAN.
                       format: ipv4
                       type: string
                     mac:
-                      description: The MAC that should answer for that address.
+                      description: The MAC address that should answer for the pod's IP address.
                       pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
                       type: string
                     message:
-                      description: The evidence for a verdict other than Confirmed.
+                      description: The evidence for the verdict, unless the verdict is Confirmed.
                       type: string
                     namespace:
                       description: The pod's namespace.
                       type: string
                     node:
-                      description: The node that it runs on.
+                      description: The node that the pod runs on.
                       type: string
                     pod:
                       description: The pod's name.
                       type: string
                     statefulSet:
-                      description: The StatefulSet that it belongs to.
+                      description: The StatefulSet that the pod belongs to.
                       type: string
                     verdict:
-                      description: Confirmed, Silent, WrongMac, or Unobserved where no node is placed to tell.
+                      description: |-
+                        Confirmed if the pod's MAC address answers, Silent if nothing answers, WrongMac if another machine answers, or
+                        Unobserved if no node is in a position to tell.
                       enum:
                       - Confirmed
                       - Silent

@@ -6,6 +6,7 @@ mod backoff;
 mod client;
 mod condition;
 mod event;
+mod key;
 mod resource;
 pub mod safety;
 mod watch;
@@ -17,8 +18,9 @@ pub use client::{
 };
 pub use condition::{Conditions, condition};
 pub use event::Notice;
+pub use key::ObjectKey;
 pub use resource::*;
-pub use watch::{Guarded, ObjectKey, Unreadable, WatchError, WatchEvent, watch};
+pub use watch::{Guarded, Unreadable, WatchError, WatchEvent, watch};
 
 /// The label that names the Site that a Device, an Arpscan or a StatefulSet belongs to.
 pub const SITE_LABEL: &str = "arpscope.dev/site";

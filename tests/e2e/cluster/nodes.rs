@@ -29,7 +29,7 @@ fn each_node_has_one_config() {
     CLUSTER.sh("kubectl delete lan bare --wait=false");
     CLUSTER.wait("cnc/bare", |config| config.exists() && config.at("metadata/uid") != first.at("metadata/uid"));
 
-    // It has no owner, so only the controller can remove it.
+    // The object has no owner, so only the controller can remove it.
     CLUSTER.apply(&super::resource("CustomNodeConfig", "orphan", None, json!({})));
     CLUSTER.wait_until_gone("cnc/orphan");
 }
@@ -76,6 +76,10 @@ fn devices_and_their_changes_show_in_describe() {
             .all(|text| status.contains(text)),
         "{status}"
     );
+    let last_screen: Vec<&str> = status.lines().rev().take(24).collect();
+    for line in ["Overview:", "online, 0 offline, 0 in conflict", "eth0: scanning 198.18.0.0/24 at"] {
+        assert!(last_screen.iter().any(|shown| shown.contains(line)), "{status}");
+    }
     assert_eq!(
         ["FirstSweepDone", "DeviceDiscovered", "DeviceOffline"].map(|reason| events.matches(reason).count()),
         [1, 2, 1],
@@ -221,7 +225,7 @@ fn a_crowd_is_truncated_and_its_events_are_folded() {
     CLUSTER.sh("kubectl annotate cnc crowd arpscope.dev/rescan=1");
     agent.wait_for("devices", &["Conflict"], 1.0);
 
-    // It has far outrun its budget, but a stopping agent writes what it has.
+    // The agent has far outrun its budget, but a stopping agent writes what it has.
     assert_eq!(agent.devices().len(), 5003);
     eventually(|| CLUSTER.events("crowd").iter().any(|event| event.at("count").as_u64() > Some(10)));
     { agent }.process.stop();

@@ -12,12 +12,12 @@ use std::{
 };
 
 use arpscope_api::{InterfaceReport, Journal, MAX_LISTED, Report, ranges, safety::Fallback};
-use arpscope_scan::Place;
+use arpscope_scan::SavedSweep;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::keeper::CheckpointWriter;
 use super::{
-    resume::{Inventories, Inventory},
+    resume::{Inventories, ResumedInventory},
     scanner::{AskedAt, ScannerCopy},
 };
 
@@ -76,12 +76,12 @@ fn without_inventory(report: &Report) -> Report {
             },
         )
     });
-    Report { interfaces: interfaces.collect(), rollback: None, ..report.clone() }
+    Report { interfaces: interfaces.collect(), rollback: None, overview: None, ..report.clone() }
 }
 
 impl Checkpoint {
     /// `places` holds the progress of the sweeps by segment, and must be no newer than `copy`.
-    pub(super) fn new(copy: ScannerCopy, mut places: BTreeMap<String, Vec<Place>>, report: &Report) -> Self {
+    pub(super) fn new(copy: ScannerCopy, mut places: BTreeMap<String, Vec<SavedSweep>>, report: &Report) -> Self {
         let mut room = MAX_BINDINGS;
         let mut room_for_unconfirmed = MAX_UNCONFIRMED;
         let mut segments = Inventories::new();
@@ -96,14 +96,14 @@ impl Checkpoint {
             });
             segment.bindings.shrink_to_fit();
             let key = segment.segment.to_string();
-            let mut inventory = Inventory::default();
+            let mut inventory = ResumedInventory::default();
             if segment.bindings.len() == held {
                 inventory.first_sweep_done = segment.first_sweep_done;
                 inventory.asked = ranges(&segment.asked);
                 inventory.places = places.remove(&key).unwrap_or_default();
             }
             needs_place |= segment.last_sweep.is_none() && !inventory.places.is_empty();
-            segments.insert(key, Inventory { bindings: segment.bindings, ..inventory });
+            segments.insert(key, ResumedInventory { bindings: segment.bindings, ..inventory });
         }
         let settings = copy.settings;
         let default_interface = copy.default_interface;

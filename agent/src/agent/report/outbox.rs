@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn a_few_changes_each_get_an_event_with_their_true_time() {
         let outbox = Outbox::default();
-        let notices = [notice("DeviceOnqueue", 1), notice("DeviceOffqueue", 2), notice("DeviceOnqueue", 3)];
+        let notices = [notice("DeviceOnline", 1), notice("DeviceOffline", 2), notice("DeviceOnline", 3)];
         for notice in &notices {
             outbox.push(notice.clone());
         }

@@ -14,7 +14,7 @@ use arpscope_notation::Mac;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::agent::snapshot::{json_len, ranges};
+use crate::agent::size::{json_len, ranges};
 
 /// How long a part should take.
 const PART_TIME: Duration = Duration::from_secs(12);
@@ -170,6 +170,7 @@ fn without_new_entries(mut stored: Report, wanted: &Report) -> Report {
         swept_generation: stored.swept_generation,
         rescan: stored.rescan,
         journal: stored.journal,
+        overview: stored.overview,
         summary: stored.summary.or(Some(Default::default())),
         interfaces,
         ..wanted.clone()

@@ -8,7 +8,7 @@ use super::{
     mirror::{CONTROLLER_FIELDS, Known},
     parts::next_part,
 };
-use crate::agent::snapshot::json_len;
+use crate::agent::size::json_len;
 
 pub(super) struct Patch {
     pub(super) write: Write,

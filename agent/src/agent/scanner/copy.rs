@@ -7,7 +7,8 @@ use arpscope_model::{Binding, LinkState, Machine, Segment, Uplink};
 use arpscope_notation::{AddressSet, Mac};
 use arpscope_scan::{Interface, Policy, Swept};
 
-use super::{Scanner, SegmentScanner, Trouble, identifier::Identifier};
+use super::{Scanner, SegmentScanner, identifier::Identifier};
+use crate::agent::trouble::Trouble;
 
 /// How many addresses are copied while the lock is held once. One page delays a probe by about a millisecond.
 const PAGE: usize = 1024;

@@ -10,7 +10,7 @@ use std::{
 };
 
 use arpscope_api::{Identify, InterfaceReport};
-use arpscope_identity::{Announcement, Classifier, Directory, Inventory, Limits, Neighbours};
+use arpscope_identity::{Announcement, Classifier, Directory, DirectoryLimits, KnownBindings, Neighbours};
 use arpscope_model::{LinkState, Machine, Uplink, Vlan};
 use arpscope_notation::Mac;
 use arpscope_scan::{Host, Monitor, Now, Vendors, link::AnnouncementSocket};
@@ -37,7 +37,7 @@ pub(super) struct Lan<'a> {
     pub(super) watch: Option<&'a Watch>,
 }
 
-impl Inventory for Lan<'_> {
+impl KnownBindings for Lan<'_> {
     fn answers(&self, mac: Mac) -> Option<bool> {
         let mut bindings = self.monitor.bindings_of(mac).peekable();
         bindings.peek().is_some().then(|| bindings.any(|binding| binding.state.is_present()))
@@ -117,9 +117,13 @@ pub(in crate::agent) struct Identifier {
     has_suggested: bool,
 }
 
-fn limits(watch: Option<&Watch>) -> Limits {
-    let Some(Watch { policy, .. }) = watch else { return Limits::at_once(MAX_MACHINES) };
-    Limits::new(policy.capacity.min(MAX_MACHINES), policy.intervals.offline_after, policy.intervals.forget_after)
+fn limits(watch: Option<&Watch>) -> DirectoryLimits {
+    let Some(Watch { policy, .. }) = watch else { return DirectoryLimits::at_once(MAX_MACHINES) };
+    DirectoryLimits::new(
+        policy.capacity.min(MAX_MACHINES),
+        policy.intervals.offline_after,
+        policy.intervals.forget_after,
+    )
 }
 
 impl Identifier {

@@ -24,7 +24,7 @@ use arpscope_api::{Settings, safety::Failsafe};
 use arpscope_identity::{Classifier, Rules};
 use arpscope_model::LinkState;
 use arpscope_notation::AddressSet;
-use arpscope_scan::{Host, MAX_TARGETS, Now, Place, Remembered, Vendors, link::Io, netlink};
+use arpscope_scan::{Host, MAX_TARGETS, Now, Remembered, SavedSweep, Vendors, link::Io, netlink};
 use rustix::event::{EventfdFlags, epoll, eventfd};
 
 use self::{
@@ -37,12 +37,12 @@ use self::{
 pub(super) use self::{
     copy::{ScannerCopy, SegmentCopy},
     identities::AskedAt,
-    plan::Trouble,
     segment::{News, SegmentScanner, is_in_share},
 };
 use super::{
     metrics::Metrics,
     settings::{Flags, Priorities},
+    trouble::Trouble,
 };
 
 /// The wait after a netlink notice, so that a burst of them, as from a pod starting, causes only one replan.
@@ -164,7 +164,7 @@ impl Scanner {
     }
 
     /// How far the sweeps under way have got, by segment. Only as many segments as fit in a megabyte are included.
-    pub(super) fn places(&self) -> BTreeMap<String, Vec<Place>> {
+    pub(super) fn places(&self) -> BTreeMap<String, Vec<SavedSweep>> {
         let mut targets = 0;
         let fitting = self.segments.iter().take_while(|segment| {
             targets += segment.monitor.policy().probe.len();

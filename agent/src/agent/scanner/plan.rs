@@ -9,7 +9,10 @@ use arpscope_notation::{AddressSet, Mac, Target};
 use arpscope_scan::{Host, Interface, Intervals, MAX_TARGETS, Origin, Policy, Rate, Unusable};
 use ipnet::Ipv4Net;
 
-use crate::agent::settings::{Priorities, ScanConfig};
+use crate::agent::{
+    settings::{Priorities, ScanConfig},
+    trouble::Trouble,
+};
 
 /// The IANA special-purpose ranges (RFC 6890) that a LAN can be in and the internet can't.
 const NOT_PUBLIC: [Ipv4Net; 11] = {
@@ -30,21 +33,6 @@ const NOT_PUBLIC: [Ipv4Net; 11] = {
         net(240, 0, 0, 4),
     ]
 };
-
-/// A problem that the agent reports in a condition.
-#[derive(Clone, Debug, PartialEq)]
-pub(in crate::agent) struct Trouble {
-    /// The condition's reason.
-    pub(in crate::agent) reason: &'static str,
-    /// The cause and the remedy.
-    pub(in crate::agent) message: String,
-}
-
-impl Trouble {
-    pub(in crate::agent) fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
-    }
-}
 
 /// The plan for one segment, which is one VLAN of one interface.
 #[derive(Clone, Debug, PartialEq)]

@@ -15,6 +15,7 @@ mod device;
 mod guests;
 mod journal;
 mod node_config;
+mod overview;
 mod report;
 mod settings;
 mod site;
@@ -27,6 +28,7 @@ pub use self::{
     guests::GuestRule,
     journal::*,
     node_config::*,
+    overview::Overview,
     report::*,
     settings::*,
     site::*,

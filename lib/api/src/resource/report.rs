@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Mode, Written, addresses, is_default};
+use super::{JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Mode, Overview, Written, addresses, is_default};
 use crate::safety::Fallback;
 
 /// The most bindings that a report lists.
@@ -54,6 +54,9 @@ pub struct Report {
     /// The number of addresses in each state. The counts are exact even when the list of devices is truncated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
+    /// This report in a few lines of words, for people. Its wording may change, so programs should read the other fields.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overview: Option<Overview>,
     /// The last 20 changes, oldest first. They remain here after the matching Events expire, which takes an hour.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]

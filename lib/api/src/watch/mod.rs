@@ -10,45 +10,12 @@ mod reflector;
 use std::fmt;
 
 use futures::{Stream, StreamExt, stream};
-use kube::{Api, Resource, api::ObjectMeta, runtime::watcher};
+use kube::{Api, Resource, runtime::watcher};
 use serde::de::DeserializeOwned;
 
 pub use self::guard::{Guarded, Unreadable};
 use self::reflector::Reflector;
-
-/// An object's namespace and name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectKey {
-    /// The object's namespace. Empty for a cluster-scoped object.
-    pub namespace: String,
-    /// The object's `metadata.name`.
-    pub name: String,
-}
-
-impl ObjectKey {
-    /// The key with this namespace and name.
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned() }
-    }
-
-    /// The key of the object with this metadata.
-    pub fn of(metadata: &ObjectMeta) -> Self {
-        Self {
-            namespace: metadata.namespace.clone().unwrap_or_default(),
-            name: metadata.name.clone().unwrap_or_default(),
-        }
-    }
-}
-
-impl fmt::Display for ObjectKey {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.namespace.is_empty() {
-            out.write_str(&self.name)
-        } else {
-            write!(out, "{}/{}", self.namespace, self.name)
-        }
-    }
-}
+use crate::ObjectKey;
 
 /// An event from a watch.
 #[derive(Debug)]

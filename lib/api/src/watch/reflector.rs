@@ -11,8 +11,8 @@ use kube::{
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout};
 
-use super::{Guarded, ObjectKey, WatchError, WatchEvent};
-use crate::{Backoff, ReadDeadline, retry_after, within_deadline};
+use super::{Guarded, WatchError, WatchEvent};
+use crate::{Backoff, ObjectKey, ReadDeadline, retry_after, within_deadline};
 
 /// How long each watch request lasts, and so how soon a silently dead connection is noticed. A renewal costs about 2 KB
 /// of uplink.
