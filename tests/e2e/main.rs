@@ -1,6 +1,6 @@
 //! End-to-end tests of the real binaries.
 //!
-//! They come in tiers. Each tier gets closed namespaces of its own, and its tests share one cluster. Tiers spend
+//! The tests come in tiers. Each tier gets closed namespaces of its own, and its tests share one cluster. Tiers spend
 //! most of their time waiting, so several run side by side.
 
 use std::{fs, process::ExitCode, sync::Mutex, thread, time::Instant};
@@ -45,12 +45,12 @@ const TIERS: [Tier; 12] = [
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
     Tier { name: "console", threads: 4, trials: console::trials },
     Tier { name: "controller", threads: 1, trials: cluster::controller::trials },
-    Tier { name: "cluster", threads: 5, trials: cluster::trials },
     Tier { name: "uplinks", threads: 1, trials: uplinks::trials },
-    Tier { name: "soak", threads: 1, trials: soak::trials },
-    Tier { name: "oldest", threads: 1, trials: oldest::trials },
-    Tier { name: "released", threads: 1, trials: released::trials },
+    Tier { name: "cluster", threads: 5, trials: cluster::trials },
     Tier { name: "lan", threads: 6, trials: lan::trials },
+    Tier { name: "released", threads: 1, trials: released::trials },
+    Tier { name: "oldest", threads: 1, trials: oldest::trials },
+    Tier { name: "soak", threads: 1, trials: soak::trials },
     Tier { name: "files", threads: 2, trials: || generated::trials().into_iter().chain(imports::trials()).collect() },
     Tier { name: "upgrade", threads: 1, trials: upgrade::trials },
     Tier { name: "netbox", threads: 1, trials: netbox::trials },

@@ -1,6 +1,6 @@
 //! The controller or the plugin, going by the name that it is run under.
 //!
-//! They have their Kubernetes client and TLS in common, and every node pulls the image, so it holds those once. The agent
+//! The programs have their Kubernetes client and TLS in common, and every node pulls the image, so it holds those once. The agent
 //! stays apart, because its file has a capability.
 
 #![forbid(unsafe_code)]

@@ -118,7 +118,7 @@ fn one_of_two_leads_and_the_other_takes_over() {
             second == 1.0
         },
     );
-    // It has no series until its first write.
+    // The counter has no series until its first write.
     let writes = |controller: &Controller| try_metric(&controller.host.scrape(9712), "arpscope_writes_total", &[]);
     let before = writes(&first);
     CLUSTER.set_uplink(&first.host, true);

@@ -135,7 +135,7 @@ fn a_canary_whose_port_goes_silent_vouches_for_nothing() {
     let agents = plain_agents(&lan, "mute");
     CLUSTER.wait_for("cnc/mute-1", "status/summary/online", 3);
     agents[0].sweeps(1);
-    // It keeps its carrier, and the LAN is too small to be called silent.
+    // The node keeps its carrier, and the LAN is too small to be called silent.
     lan.impair(&agents[0].host, "drop");
     CLUSTER.patch("sites/mute", &json!({"spec": {"scan": {"rate": 900}}}));
     CLUSTER.wait_for("sites/mute", "status/nodes/updated", 1);

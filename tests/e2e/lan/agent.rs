@@ -300,7 +300,7 @@ fn a_checkpoint_holds_more_than_a_report_and_when_each_device_was_last_seen() {
     let gone = agent.wait_for_states(&ip(5019).to_string(), &["Offline"]).remove(0);
     agent.process.stop();
 
-    // It only listens, so all that it lists comes from the file.
+    // The agent only listens, so all that it lists comes from the file.
     agent = Agent::start(&node, &format!("--standalone --mode Passive --state-dir {}", folder.display()));
     let restored = agent.wait_for_states(&ip(5019).to_string(), &["Offline"]).remove(0);
     assert_eq!((agent.devices().len(), restored.at("lastSeen")), (5001, gone.at("lastSeen")));

@@ -102,7 +102,7 @@ fn asking_stays_within_the_rate_and_leaves_the_excluded_and_strays_alone() {
     let (lan, node) = lan_and_node(27);
     let (_programs, _fragile, fakes) = (quiet_machines(&lan), lan.camera(7), lan.fake_devices(None));
     let (tap, stray) = (lan.tap_everything(&node), Ipv4Addr::new(192, 168, 0, 90));
-    // It sweeps without a pause, so the port is always at its limit.
+    // The agent sweeps without a pause, so the port is always at its limit.
     let flags = "--standalone --identify Ask --sweep-interval 1s --exclude 198.18.0.7";
     let agent = Agent { process: node.start(&with_resolver(&format!("arpscope agent {flags}"))), host: node };
     agent.wait_for("probes_sent_total", &[], 1.0);

@@ -36,7 +36,7 @@ fn scan(node: &Host, flags: &str) -> Json {
     node.run(&format!("arpscope scan -o json {flags}")).json()
 }
 
-/// Each device but the node itself, as its address, MAC and flags.
+/// The address, MAC and flags of every device but the node itself.
 fn others(scan: &Json) -> Vec<String> {
     let line = |device: Json| format!("{} {} {}", device.text("ip"), device.text("mac"), device.at("flags"));
     scan.list("devices").into_iter().filter(|device| device.text("flags/0") != "self").map(line).collect()

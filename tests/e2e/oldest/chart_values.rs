@@ -83,7 +83,7 @@ fn the_console_takes_postgresql_oidc_and_an_ingress() {
     assert_eq!(container.text("env/0/valueFrom/secretKeyRef/name"), "db");
     let args: Vec<String> = serde_json::from_value(container.at("args").clone()).unwrap();
     assert!(args.contains(&"--url=https://lan.example".to_owned()), "{args:?}");
-    // It takes every flag, and gets as far as the file that only a pod has.
+    // The program takes every flag, and gets as far as the file that only a pod has.
     let line = format!("arpscope-console --database sqlite:/run/lab/unused '{}'", args.join("' '"));
     INSTALL.cluster.run(&line).fails_with(&["cannot read /oidc/ca.crt"]);
     template(&json!({"console": {"enabled": true, "replicas": 2}})).fails_with(&["needs PostgreSQL"]);

@@ -46,7 +46,7 @@ fn an_expired_oidc_token_is_refreshed_and_stored() {
             lines.count();
         }
     });
-    // Its claims are {"exp":1}.
+    // The token's claims are {"exp":1}.
     let expired = "e30.eyJleHAiOjF9.e30";
     let config = json!({"idp-issuer-url": issuer, "client-id": "lab", "id-token": expired, "refresh-token": "first"});
     let path = cluster.write_kubeconfig("oidc", &json!({"auth-provider": {"name": "oidc", "config": config}}));
