@@ -28,6 +28,8 @@ use crate::{
 
 /// The reason that an Optional Device is not Ready while it is away. This reason causes no Warning Event.
 const AWAY: &str = "Away";
+/// The most observers that a status names.
+const MAX_SEEN_BY: usize = 32;
 
 type Trouble = Option<(&'static str, String)>;
 
@@ -54,20 +56,29 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
         (None, _) => Some(("SiteNotFound", format!("there is no Site named {site_name}"))),
         (Some(site), &Ok(mac)) => {
             let lan = inventory::lan(cache, site_name, now, plan);
-            let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
-            let mut finding = lan.find_declared(&device.spec, &likely);
-            let is_unedited = before.observed_generation == device.metadata.generation;
-            let grace_until =
-                handover::offline_grace_until(cache, site, &lan, finding, &before, now).filter(|_| is_unedited);
-            if let Some(until) = grace_until {
-                finding = Finding::Unknown(UnknownReason::Unverified, None);
-                plan.requeue_at(until);
-            }
-            if grace_until.is_some() || handover::explains_finding(site, &lan, finding, &before, likely.last().copied())
-            {
-                status.last_known_state = Some(known_state(&before));
-            }
-            let trouble = record_state(&lan, &device.spec, mac, finding, &mut status);
+            let overhearing = lan.overhearing(&device.spec);
+            // A Device that once had an IPv4 address has lost it, whatever else is heard of it.
+            let trouble = if before.ip.is_none() && !overhearing.is_empty() {
+                status.state = State::Online;
+                status.seen_by = overhearing.into_iter().take(MAX_SEEN_BY).map(String::from).collect();
+                None
+            } else {
+                let likely: Vec<Ipv4Addr> = expected.into_iter().chain(status.ip).collect();
+                let mut finding = lan.find_declared(&device.spec, &likely);
+                let is_unedited = before.observed_generation == device.metadata.generation;
+                let grace_until =
+                    handover::offline_grace_until(cache, site, &lan, finding, &before, now).filter(|_| is_unedited);
+                if let Some(until) = grace_until {
+                    finding = Finding::Unknown(UnknownReason::Unverified, None);
+                    plan.requeue_at(until);
+                }
+                if grace_until.is_some()
+                    || handover::explains_finding(site, &lan, finding, &before, likely.last().copied())
+                {
+                    status.last_known_state = Some(known_state(&before));
+                }
+                record_state(&lan, &device.spec, mac, finding, &mut status)
+            };
             record_identity(lan.declared_machine(&device.spec), &before, &mut status);
             trouble
         }
@@ -149,6 +160,11 @@ fn record_state(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, st
                 None if lan.machine(mac).is_some_and(|machine| machine.stray && machine.last_seen.is_none()) => {
                     format!("nothing answers from {mac}, but it is heard as a stray: check its address settings")
                 }
+                None if lan.heard_by(mac).next().is_some() && last.is_none() => {
+                    format!(
+                        "nothing answers from {mac}, but it is heard with no IPv4 address: check its address settings"
+                    )
+                }
                 None => format!("nothing answers from {mac}"),
             };
             (State::Offline, last, Some(("Offline", message)))
@@ -163,7 +179,7 @@ fn record_state(lan: &Lan, spec: &DeviceSpec, mac: Mac, finding: Finding<'_>, st
     status.state = state;
     status.since =
         binding.filter(|binding| binding.state == state && state != State::Unknown).map(MergedBinding::since);
-    status.seen_by = lan.seen_by(lan.of_declared(spec)).into_iter().take(32).collect();
+    status.seen_by = lan.seen_by(lan.of_declared(spec)).into_iter().take(MAX_SEEN_BY).collect();
     if let Some(binding) = binding {
         status.ip = Some(binding.ip);
         status.vendor = binding.vendor.as_deref().map(String::from);
@@ -191,7 +207,11 @@ fn notices(
 ) -> impl Iterator<Item = Notice> {
     let address = after.ip.map(|ip| ip.to_string()).unwrap_or_default();
     let is_away = trouble.as_ref().is_some_and(|&(reason, _)| reason == AWAY);
-    let message = trouble.map_or_else(|| format!("it answers at {address}"), |(_, message)| message);
+    let message = match (trouble, after.ip) {
+        (Some((_, message)), _) => message,
+        (None, Some(ip)) => format!("it answers at {ip}"),
+        (None, None) => "it is heard, with no IPv4 address".to_owned(),
+    };
     let kind = match after.state {
         State::Online if known_state(before) == State::Conflict => EventKind::ConflictResolved,
         State::Online => EventKind::DeviceOnline,

@@ -1,6 +1,6 @@
 //! Finding a declared Device, which may have several MACs.
 
-use std::net::Ipv4Addr;
+use std::{collections::BTreeSet, net::Ipv4Addr};
 
 use arpscope_api::DeviceSpec;
 use arpscope_model::Machine;
@@ -28,6 +28,16 @@ impl Lan {
     /// As [`Self::find`], by any of a Device's MACs.
     pub fn find_declared(&self, spec: &DeviceSpec, likely: &[Ipv4Addr]) -> Finding<'_> {
         self.find_among(&self.of_declared(spec), likely)
+    }
+
+    /// The observers that hear a Device which has no IPv4 address, such as a switch that speaks only LLDP. Empty if the
+    /// Device has a binding, expects an address, or is a stray, because then it should answer ARP.
+    pub fn overhearing(&self, spec: &DeviceSpec) -> BTreeSet<&str> {
+        if spec.expected().is_some() || !self.of_declared(spec).is_empty() {
+            return BTreeSet::new();
+        }
+        let overheard = spec.macs().filter(|&mac| self.machine(mac).is_some_and(|machine| !machine.stray));
+        overheard.flat_map(|mac| self.heard_by(mac)).collect()
     }
 
     /// The identity of a Device's machine. A MAC with several addresses may be a repeater's, so it adds nothing.

@@ -89,7 +89,8 @@ impl JsonSchema for Declared {
         let cell = |field: Field| (field.heading(), json_schema!({"type": "string", "description": field.label()}));
         json_schema!({
             "type": "object",
-            "description": "What the register says of a machine. A field that is not set is empty.",
+            "description": "What the register says of a machine: the fields of its Device's spec, as text. \
+                A field that is not set is empty, and otherMacs has spaces between its MACs.",
             "properties": fields.map(cell).collect::<BTreeMap<_, _>>(),
         })
     }

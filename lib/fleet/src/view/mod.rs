@@ -224,7 +224,10 @@ impl LanView {
             addresses.push(last.ip.into());
         }
         addresses.extend(machine.addresses.iter().filter(|ip| ip.is_ipv6() || is_stray || best.is_none()));
-        let registered = bindings.iter().find(|binding| binding.mac == mac).and_then(|own| own.vendor.as_deref());
+        let own = bindings.iter().find(|binding| binding.mac == mac);
+        // A Device may be heard only by another of its MACs. One with several addresses may be a repeater's.
+        let other = || bindings.iter().find(|binding| self.lan.of(binding.mac).nth(1).is_none());
+        let registered = own.or_else(other).and_then(|binding| binding.vendor.as_deref());
         let vendor = registered.or(machine.vendor.as_deref()).map(String::from);
 
         let mut held: Vec<HeldAddress> = bindings.iter().map(|binding| HeldAddress::of(binding)).collect();
