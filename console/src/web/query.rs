@@ -71,8 +71,22 @@ macro_rules! parsed_parameter {
 
 parsed_parameter!(Mac, "a MAC address");
 parsed_parameter!(IpAddr, "an address");
-parsed_parameter!(State, "Online, Offline, Conflict or Unknown");
 parsed_parameter!(NonZeroU32, "a number from 1");
+
+impl Parameter for State {
+    fn expected() -> String {
+        "Online, Offline, Conflict or Unknown".to_owned()
+    }
+
+    fn read(text: &str) -> Option<Self> {
+        text.parse().ok()
+    }
+
+    fn schema() -> Schema {
+        let states = [Self::Online, Self::Offline, Self::Conflict, Self::Unknown];
+        json_schema!({"type": "string", "enum": states.map(Self::name)})
+    }
+}
 
 impl Parameter for EventKind {
     fn expected() -> String {

@@ -40,7 +40,7 @@ pub(super) fn check(console: &Console, site: &str) {
 /// The first column of the manual's table of routes.
 fn routes_in_the_manual() -> BTreeSet<String> {
     let manual = std::fs::read_to_string(repository("docs/console.md")).unwrap();
-    let rows = manual.lines().skip_while(|line| !line.starts_with("| Route")).take_while(|line| line.starts_with('|'));
+    let rows = manual.lines().skip_while(|line| !line.starts_with("| Route,")).take_while(|line| line.starts_with('|'));
     let cells = rows.skip(2).filter_map(|row| row.split('|').nth(1));
     let routes = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
     routes.filter(|&route| route != "/openapi.json").map(String::from).collect()

@@ -14,10 +14,10 @@ pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
 
 /// The console's local port, which asks nobody to sign in.
 const URL: &str = "http://127.0.0.1:9714";
-const DEVICES: [&str; 6] = ["server", "spare", "till-1", "till-2", "till-3", "twin"];
+const DEVICES: [&str; 8] = ["roamer", "sensor", "server", "spare", "till-1", "till-2", "till-3", "twin"];
 
-/// Four Devices, the other node, the camera, the guest, the stray, and the machine with no IPv4 address.
-const ONLINE: u32 = 9;
+/// Six Devices, the other node, the camera, the guest, the stray, and the machine with no IPv4 address.
+const ONLINE: u32 = 11;
 const OFFLINE: u32 = 2;
 const MISSING: u32 = 1;
 const CONFLICTS: u32 = 1;
@@ -37,10 +37,11 @@ fn every_surface_says_the_same_of_an_awkward_site() {
     fakes.crowd([54, 52, 44, 60].map(ip));
     fakes.set(ip(20), &[FakeDevice::new("00:40:8c:00:00:20"), FakeDevice::new("00:40:8c:00:00:99")]);
     fakes.set(ip(140), &[FakeDevice::new("da:a1:19:00:01:40")]);
-    let ipv6_only = lan.plug("", "00:00:0c:00:00:06");
+    fakes.set(ip(61), &[FakeDevice::new("90:ac:3f:00:00:61")]);
+    let ipv6_only = ["00:00:0c:00:00:06", "00:00:0c:00:00:07"].map(|mac| lan.plug("", mac));
     let stray = lan.plug("192.168.0.90/24", "00:40:8c:00:00:90");
     let _seeking_its_gateway = stray.start("busybox arping -w 900 -I eth0 192.168.0.1");
-    let _radvd = ipv6_only.radvd("2001:db8::/64");
+    let _radvd = ipv6_only.each_ref().map(|host| host.radvd("2001:db8::/64"));
 
     // radvd speaks every four seconds, and must not seem to leave in between.
     CLUSTER.apply(&site("awkward", json!({"guests": [{"localMac": true}], "scan": {"offlineAfter": "15s"}})));
@@ -49,6 +50,8 @@ fn every_surface_says_the_same_of_an_awkward_site() {
     declare("till-3", json!({"mac": till_3, "displayName": "Till 3"}));
     declare("twin", json!({"mac": till_3, "displayName": "Twin"}));
     declare("server", json!({"mac": "00:1b:21:00:00:11", "displayName": "Back office"}));
+    declare("sensor", json!({"mac": "00:00:0c:00:00:07"}));
+    declare("roamer", json!({"mac": "00:11:22:00:00:01", "otherMacs": ["90:ac:3f:00:00:61"]}));
     declare("spare", json!({"mac": "00:40:8c:00:00:77", "expectedIP": "198.18.0.77", "presence": "Optional"}));
     let _agents = [1, 2].map(|n| agent(&CLUSTER, &lan, "awkward", n));
     CLUSTER.wait_for("devices/till-2", "status/state", "Online");
@@ -73,9 +76,12 @@ fn every_surface_says_the_same_of_an_awkward_site() {
     the_pages_count_alike(&browser);
     every_device_has_its_row(&console, &browser);
     the_exports_are_alike(&console);
+    console.wait("machines?site=awkward&q=brightsign", |found| found.len() == 1);
+    assert!(CLUSTER.sh("kubectl arpscope whohas brightsign --site awkward").contains("roamer"));
     for (typed, macs) in [
         ("P3245-V", vec![camera]),
         ("9.80.1", vec![camera]),
+        ("spare", vec![FakeDevice::new("00:40:8c:00:00:77").mac]),
         ("checkout team", vec![till_1]),
         ("awkward till 2", vec![till_2]),
         (&format!("MAC: {}.", till_1.to_string().to_uppercase().replace(':', "-")), vec![till_1]),
@@ -176,6 +182,7 @@ fn every_device_has_its_row(console: &Console, browser: &Browser) {
         browser.open(&format!("{URL}/sites/awkward/devices/arpscope/{name}"));
         browser.wait_for("h1", title);
     }
+    browser.wait_for("#problems", "arpscope/till-3 has the same MAC");
 }
 
 fn the_exports_are_alike(console: &Console) {

@@ -27,7 +27,7 @@ pub(super) struct Machine {
     profile: Profile,
     /// Whether this is a required Device that is known not to answer.
     missing: bool,
-    /// When the machine was first heard. Null for a Device that never was.
+    /// When this MAC was first heard. Null for a Device whose main MAC never was.
     first_seen: Option<Timestamp>,
     /// When the machine was last heard. While it answers, this is now.
     last_seen: Option<Timestamp>,

@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, ops::Range};
 
-use arpscope_api::{Device, ObjectKey};
+use arpscope_api::{Device, ObjectKey, condition};
 use arpscope_fleet::{Column, Field};
 use arpscope_notation::Mac;
 use askama::Template;
@@ -130,6 +130,8 @@ struct MachinePage {
     identity: Vec<(&'static str, String)>,
     /// The fields of the machine's Device, if it has one.
     register: Option<Vec<(&'static str, String)>>,
+    /// What the Device's conditions say is amiss.
+    problems: Vec<String>,
     edit_url: Option<String>,
     history: Result<History, Failure>,
     changes_url: String,
@@ -152,6 +154,13 @@ fn register(device: &Device) -> Vec<(&'static str, String)> {
     let fields = Field::OF_SPEC.into_iter().filter(|field| ![Field::DisplayName, Field::Mac].contains(field));
     let key = ("Device", ObjectKey::of(&device.metadata).to_string());
     filled([key].into_iter().chain(fields.map(|field| (field.label(), field.get(&device.spec)))))
+}
+
+fn problems(device: &Device) -> Vec<String> {
+    let conditions = device.status.as_ref().map_or(&[][..], |status| &status.conditions);
+    let amiss = [("Ready", false), ("UnexpectedAddress", true), ("DuplicateMac", true)];
+    let found = amiss.into_iter().filter_map(|(kind, status)| condition(conditions, kind, status));
+    found.map(|condition| condition.message.clone()).collect()
 }
 
 pub(super) async fn page(
@@ -188,6 +197,7 @@ pub(super) async fn page(
         frame: Frame { title: format!("{} at {}", machine.title(), found.site), ..frame },
         identity: identity(&machine, &found.seen_by),
         register: found.device.as_ref().map(register),
+        problems: found.device.as_ref().map(problems).unwrap_or_default(),
         edit_url: (viewer.user.is_some() && is_editable).then(|| format!("{}/edit", found.url())),
         changes_url: of_subject.with("site", &found.site).url("/changes"),
         machine,
