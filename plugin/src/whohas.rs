@@ -122,17 +122,17 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     for warning in warnings.filter(|warning| told.insert(warning.clone())).take(10) {
         tell("warning", &warning);
     }
-    if !is_listed {
-        anyhow::bail!("no agent lists {}{}", quoted(typed), found.iter().find_map(remark).unwrap_or_default());
-    }
     args.layout.sort(&mut lines);
     match &args.output {
+        _ if lines.is_empty() => {}
         Some(format) => {
             let lines: Vec<&Line> = lines.iter().collect();
-            args.layout.print(format, &lines, serde_json::json!({"rivals": all_rivals}), Part::Whole)
+            args.layout.print(format, &lines, serde_json::json!({"rivals": all_rivals}), Part::Whole)?;
         }
-        None => Ok(lines.iter().try_for_each(|line| describe(line, &all_rivals))?),
+        None => lines.iter().try_for_each(|line| describe(line, &all_rivals))?,
     }
+    anyhow::ensure!(is_listed, "no agent lists {}{}", quoted(typed), found.iter().find_map(remark).unwrap_or_default());
+    Ok(())
 }
 
 fn who(line: &Line) -> String {
@@ -145,7 +145,8 @@ fn describe(line: &Line, rivals: &[Line]) -> std::io::Result<()> {
     let seen_by = if line.seen_by.is_empty() { "no node".to_owned() } else { line.seen_by.join(", ") };
     let since = line.since.map(|since| format!(" since {since} ({})", line.age())).unwrap_or_default();
     let state = format!("{}{since}, seen by {seen_by}", line.state.name());
-    say(printable(&format!("{}{site} is {}", line.address(), who(line))))?;
+    let subject = line.ip.map_or_else(|| "A machine with no address".to_owned(), |ip| ip.to_string());
+    say(printable(&format!("{subject}{site} is {}", who(line))))?;
     say(format_args!("  {}", Palette::for_stdout().paint(&printable(&state), line.state)))?;
     let claims = rivals.iter().filter(|rival| (&rival.site, rival.ip) == (&line.site, line.ip)).map(|rival| {
         format!(

@@ -3,7 +3,7 @@
 mod items;
 mod print;
 
-use std::{net::Ipv4Addr, time::Duration};
+use std::{collections::HashSet, net::Ipv4Addr, time::Duration};
 
 use anyhow::{Context, bail};
 use arpscope_fleet::Search;
@@ -158,6 +158,9 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             let outages = list(&tunnel, "outages", &query, MAX_ITEMS).await?;
             history.subjects.push(Subject { machine, outages, gaps: list(&tunnel, "gaps", &query, MAX_ITEMS).await? });
         }
+        // Two Devices that share a MAC have the same changes.
+        let mut listed = HashSet::new();
+        history.changes.retain(|change| listed.insert(change.json.to_string()));
         history.changes.sort_by_key(|change| std::cmp::Reverse(change.at));
     }
     match args.output {

@@ -77,7 +77,12 @@ impl Subject {
             say(format_args!("At {} it was {then}.", local(at)))?;
         }
         let total = length(outages.iter().map(|outage| outage.seconds).sum());
+        // Nothing is known of the time before the machine was first heard.
+        let earliest = outages.iter().map(|outage| outage.from).chain(machine.first_seen).min();
+        let since = since.max(earliest.unwrap_or(since));
         match outages.len() {
+            0 if earliest.is_none() && !machine.profile.state.is_present() => say("It has never been heard.")?,
+            0 if earliest.is_none() => say("No outages have been recorded.")?,
             0 => say(format_args!("No outages since {}.", local(since)))?,
             1 => say(format_args!("1 outage since {}, of {total}.", local(since)))?,
             count => say(format_args!("{count} outages since {}, {total} in all.", local(since)))?,
