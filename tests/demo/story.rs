@@ -96,7 +96,7 @@ impl Story {
         let only_if = |is_there: bool, machine: Machine| if is_there { vec![machine] } else { Vec::new() };
         place(&self.store, TILL.0, &only_if(!matches!(step, 2 | 3 | 6..=8), TILL));
         // The scanner gets another lease once a round.
-        let has_moved = (step >= 4) == (round % 2 == 0);
+        let has_moved = (step >= 4) == round.is_multiple_of(2);
         place(&self.store, SCANNER.0 + u8::from(!has_moved), &[]);
         place(&self.store, SCANNER.0 + u8::from(has_moved), &[SCANNER]);
         for (guest, arrival) in GUESTS.into_iter().zip([1, 3, 5]) {
