@@ -109,7 +109,7 @@ fn rows(path: &str, schema: &Value, leaves: &[&str], row: &mut impl FnMut(&str, 
 }
 
 fn meaning(field: &Value) -> String {
-    field["description"].as_str().unwrap().replace('\n', " ").replace('*', "\\*")
+    field["description"].as_str().unwrap().replace('*', "\\*")
 }
 
 fn resource_tables() {

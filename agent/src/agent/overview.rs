@@ -12,12 +12,14 @@ const NAMED: usize = Overview::MAX_LINES - 1;
 /// How many of an interface's targets are named.
 const NAMED_TARGETS: usize = 3;
 const MAX_LINE_BYTES: usize = 300;
+const ABOUT: &str = "The agent's last report. `kubectl get` shows whether the agent is still reporting";
 
 pub(super) fn overview(report: &Report) -> Overview {
     let Summary { online, offline, conflicts } = report.summary.unwrap_or_default();
     let problems: Vec<String> = report.conditions.iter().filter_map(problem).collect();
     let watching = report.interfaces.iter().map(|(key, interface)| watching(key, interface));
     Overview {
+        about: ABOUT.to_owned(),
         addresses: format!("{online} online, {offline} offline, {conflicts} in conflict"),
         conflicts: lines(latest(report, State::Conflict).map(conflict), conflicts as usize),
         offline: lines(latest(report, State::Offline).map(absence), offline as usize),
@@ -94,7 +96,7 @@ fn watching(key: &str, interface: &InterfaceReport) -> String {
     }
     let targets = targets.join(", ");
     let mut line = match (coverage.link, coverage.mode) {
-        (LinkState::Down, _) => format!("{key}: the link is down, so nothing is watched"),
+        (LinkState::Down, _) => format!("{key}: not watched, because it has no link or does not exist"),
         (LinkState::Silent, _) => format!("{key}: the link is up, but nothing answers"),
         (LinkState::Up, Mode::Passive) => format!("{key}: only listening, for {targets}"),
         (LinkState::Up, Mode::Active) => {
@@ -148,13 +150,14 @@ mod tests {
             },
         });
         let expected = json!({
+            "about": ABOUT,
             "addresses": "1 online, 1 offline, 1 in conflict",
             "conflicts": ["198.18.0.3 is claimed by 00:40:8c:00:00:01 (door) and 02:00:00:00:00:02 (Axis)"],
             "offline": ["198.18.0.2 00:40:8c:00:00:01 (door) since 1970-01-01T00:01:00Z"],
             "problems": ["Not ready: why", "RateTooLow: why"],
             "watching": [
                 "eth0: scanning 198.18.0.0/24 at 10 frames a second, on port 7 of core",
-                "eth1: the link is down, so nothing is watched",
+                "eth1: not watched, because it has no link or does not exist",
             ],
         });
         assert_eq!(overview_of(report), expected);

@@ -64,9 +64,9 @@ spec:
               is for users.
             properties:
               declaredMacs:
-                description: |-
-                  The MAC addresses of the Site's Devices, which the agent probes before guests. Set once the node has reported
-                  the condition RateTooLow.
+                description: >-
+                  The MAC addresses of the Site's Devices, which the agent probes before guests.
+                  Set once the node has reported the condition RateTooLow.
                 items:
                   type: string
                 maxItems: 4096
@@ -82,16 +82,16 @@ spec:
                   items:
                     type: string
                   type: array
-                description: |-
-                  The addresses that this node need not watch because other nodes do, by interface. Used when the Site sets
-                  spec.watchers.
+                description: >-
+                  The addresses that this node need not watch because other nodes do, by
+                  interface. Used when the Site sets spec.watchers.
                 maxProperties: 64
                 type: object
                 x-kubernetes-map-type: atomic
               override:
-                description: |-
-                  Scan settings for this node only, which take precedence over the Site's. Only users change this field. If the
-                  Node is deleted, the override is kept for a day.
+                description: >-
+                  Scan settings for this node only, which take precedence over the Site's. Only
+                  users change this field. If the Node is deleted, the override is kept for a day.
                 properties:
                   exclude:
                     description: >-
@@ -150,9 +150,7 @@ spec:
                             rule: >-
                               self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                         targets:
-                          description: |-
-                            The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
-                            subnets.
+                          description: "The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public subnets."
                           items:
                             maxLength: 31
                             type: string
@@ -300,9 +298,7 @@ spec:
                             rule: >-
                               self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                         targets:
-                          description: |-
-                            The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
-                            subnets.
+                          description: "The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public subnets."
                           items:
                             maxLength: 31
                             type: string
@@ -405,10 +401,44 @@ spec:
                 description: The spec.hash of the Site's settings that the agent is running with.
                 maxLength: 64
                 type: string
+              atAGlance:
+                description: >-
+                  This report in a few lines of words, for people. Its wording may change, so
+                  programs should read the other fields.
+                properties:
+                  about:
+                    description: A reminder that a report stays in place when its agent stops.
+                    type: string
+                  addresses:
+                    description: How many addresses are online, offline and in conflict.
+                    type: string
+                  conflicts:
+                    description: The latest addresses that several machines claim, with those machines.
+                    items:
+                      type: string
+                    maxItems: 6
+                    type: array
+                  offline:
+                    description: The machines that stopped answering most recently.
+                    items:
+                      type: string
+                    maxItems: 6
+                    type: array
+                  problems:
+                    description: The conditions that need attention, with what to do about them.
+                    items:
+                      type: string
+                    maxItems: 6
+                    type: array
+                  watching:
+                    description: "A line for each interface: its link, targets, rate and switch port."
+                    items:
+                      type: string
+                    maxItems: 6
+                    type: array
+                type: object
               conditions:
-                description: |-
-                  The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow,
-                  SettingsSuspect, StoppedWatching and Behind.
+                description: "The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow, SettingsSuspect, StoppedWatching and Behind."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -467,9 +497,10 @@ spec:
                           description: "True if the agent asks machines for their identity, as the setting identify: Ask requests."
                           type: boolean
                         exclusions:
-                          description: |-
-                            The targets that the agent listens for but never probes. The list holds up to 64 ranges, or 512 when targets is
-                            a share. If there are more, the last range covers all the rest.
+                          description: >-
+                            The targets that the agent listens for but never probes. The list holds up to
+                            64 ranges, or 512 when targets is a share. If there are more, the last range
+                            covers all the rest.
                           items:
                             type: string
                           maxItems: 512
@@ -485,9 +516,9 @@ spec:
                           - Down
                           type: string
                         lossPercent:
-                          description: |-
-                            The packet loss that the last sweep measured, as a percentage. Updated only when it changes by 20 percentage
-                            points.
+                          description: >-
+                            The packet loss that the last sweep measured, as a percentage. Updated only
+                            when it changes by 20 percentage points.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -504,17 +535,18 @@ spec:
                           - Passive
                           type: string
                         offlineWithinSeconds:
-                          description: |-
-                            The longest time, in seconds, that a device stays Online after it was last heard. This is offlineAfter plus
-                            refreshInterval, or longer if the rate slows the probes down.
+                          description: >-
+                            The longest time, in seconds, that a device stays Online after it was last
+                            heard. This is offlineAfter plus refreshInterval, or longer if the rate slows the
+                            probes down.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
                         pending:
-                          description: |-
-                            The targets that have not been probed yet, when other targets have been. Silence from these addresses does not
-                            mean that they are unused.
+                          description: >-
+                            The targets that have not been probed yet, when other targets have been.
+                            Silence from these addresses does not mean that they are unused.
                           items:
                             type: string
                           maxItems: 512
@@ -531,17 +563,17 @@ spec:
                             within offlineWithinSeconds.
                           type: boolean
                         sharedFrom:
-                          description: |-
-                            All the addresses that this node would watch on its own. Set only when the Site's spec.watchers has reduced
-                            targets to this node's share.
+                          description: >-
+                            All the addresses that this node would watch on its own. Set only when the
+                            Site's spec.watchers has reduced targets to this node's share.
                           items:
                             type: string
                           maxItems: 64
                           type: array
                         sweepSeconds:
-                          description: |-
-                            How long a sweep actually takes, in seconds. Updated only when the time doubles or halves, or when the rate or
-                            the targets change.
+                          description: >-
+                            How long a sweep actually takes, in seconds. Updated only when the time doubles
+                            or halves, or when the rate or the targets change.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -586,9 +618,7 @@ spec:
                                   format: date-time
                                   type: string
                                 state:
-                                  description: |-
-                                    The binding's state: Online, Offline, Conflict or Unknown. Unknown means that the machine is silent and the
-                                    agent cannot probe it.
+                                  description: "The binding's state: Online, Offline, Conflict or Unknown. Unknown means that the machine is silent and the agent cannot probe it."
                                   enum:
                                   - Conflict
                                   - Online
@@ -611,9 +641,7 @@ spec:
                             format: date-time
                             type: string
                           state:
-                            description: |-
-                              The binding's state: Online, Offline, Conflict or Unknown. Unknown means that the machine is silent and the
-                              agent cannot probe it.
+                            description: "The binding's state: Online, Offline, Conflict or Unknown. Unknown means that the machine is silent and the agent cannot probe it."
                             enum:
                             - Conflict
                             - Online
@@ -735,17 +763,17 @@ spec:
                       minimum: 0
                       type: integer
                   type: object
-                description: |-
-                  The agent's coverage and findings, by interface. A key is an interface name such as eth0, or eth0.10 for VLAN 10
-                  on eth0.
+                description: >-
+                  The agent's coverage and findings, by interface. A key is an interface name
+                  such as eth0, or eth0.10 for VLAN 10 on eth0.
                 maxProperties: 64
                 type: object
               journal:
                 additionalProperties:
                   type: string
-                description: |-
-                  The last 256 changes and a few older ones, by sequence number, for the console to record. An entry holds a time,
-                  a reason and the details of the change.
+                description: >-
+                  The last 256 changes and a few older ones, by sequence number, for the console
+                  to record. An entry holds a time, a reason and the details of the change.
                 maxProperties: 272
                 type: object
                 x-kubernetes-map-type: atomic
@@ -760,9 +788,7 @@ spec:
                       is not expected to have an agent.
                     type: boolean
                   onLan:
-                    description: |-
-                      Whether other nodes still get ARP replies from this node: True, False or Unknown. Set only while the node is
-                      Unreachable.
+                    description: "Whether other nodes still get ARP replies from this node: True, False or Unknown. Set only while the node is Unreachable."
                     enum:
                     - "True"
                     - "False"
@@ -773,9 +799,10 @@ spec:
                     format: date-time
                     type: string
                   state:
-                    description: |-
-                      Reporting if the agent's report is current, AgentDown if the Node is reachable but has no report or no ready
-                      agent, or Unreachable if the Node itself is unreachable.
+                    description: >-
+                      Reporting if the agent's report is current, AgentDown if the Node is reachable
+                      but has no report or no ready agent, or Unreachable if the Node itself is
+                      unreachable.
                     enum:
                     - Reporting
                     - AgentDown
@@ -788,39 +815,6 @@ spec:
                 description: The metadata.generation of the spec that the agent last read.
                 format: int64
                 type: integer
-              overview:
-                description: >-
-                  This report in a few lines of words, for people. Its wording may change, so
-                  programs should read the other fields.
-                properties:
-                  addresses:
-                    description: How many addresses are online, offline and in conflict.
-                    type: string
-                  conflicts:
-                    description: The latest addresses that several machines claim, with those machines.
-                    items:
-                      type: string
-                    maxItems: 6
-                    type: array
-                  offline:
-                    description: The machines that stopped answering most recently.
-                    items:
-                      type: string
-                    maxItems: 6
-                    type: array
-                  problems:
-                    description: The conditions that need attention, with what to do about them.
-                    items:
-                      type: string
-                    maxItems: 6
-                    type: array
-                  watching:
-                    description: "A line for each interface: its link, targets, rate and switch port."
-                    items:
-                      type: string
-                    maxItems: 6
-                    type: array
-                type: object
               recentChanges:
                 description: >-
                   The last 20 changes, oldest first. They remain here after the matching Events
@@ -843,9 +837,9 @@ spec:
                 - token
                 type: object
               rollback:
-                description: |-
-                  The settings in force and the settings that were rejected. Set while the condition RolledBack is True, so that
-                  the node's next agent continues the rollback.
+                description: >-
+                  The settings in force and the settings that were rejected. Set while the
+                  condition RolledBack is True, so that the node's next agent continues the rollback.
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true

@@ -84,9 +84,9 @@ spec:
                 maxLength: 200
                 type: string
               expectedIP:
-                description: |-
-                  The IP address that the device should have. If it answers at another address, the condition UnexpectedAddress
-                  becomes True.
+                description: >-
+                  The IP address that the device should have. If it answers at another address,
+                  the condition UnexpectedAddress becomes True.
                 maxLength: 15
                 type: string
                 x-kubernetes-validations:
@@ -98,9 +98,9 @@ spec:
                 maxLength: 200
                 type: string
               mac:
-                description: |-
-                  The device's MAC address. Write it with colons, hyphens, Cisco-style dots or no separator, in upper or lower
-                  case.
+                description: >-
+                  The device's MAC address. Write it with colons, hyphens, Cisco-style dots or no
+                  separator, in upper or lower case.
                 maxLength: 17
                 type: string
                 x-kubernetes-validations:
@@ -129,9 +129,9 @@ spec:
                 maxLength: 200
                 type: string
               ports:
-                description: |-
-                  The ports to publish. If any are listed, the controller keeps a headless Service with the Device's name, which
-                  points to the device's current address.
+                description: >-
+                  The ports to publish. If any are listed, the controller keeps a headless
+                  Service with the Device's name, which points to the device's current address.
                 items:
                   description: A port of a Device's Service.
                   properties:
@@ -167,17 +167,17 @@ spec:
                 - message: must not name one port and protocol twice
                   rule: self.all(a, self.exists_one(b, a.port == b.port && a.protocol == b.protocol))
               presence:
-                description: |-
-                  Required (the default) if the device should always answer. Optional if it should not count as missing while it
-                  is away.
+                description: >-
+                  Required (the default) if the device should always answer. Optional if it
+                  should not count as missing while it is away.
                 enum:
                 - Required
                 - Optional
                 type: string
               serial:
-                description: |-
-                  The device's serial number, according to your records. The serial number that the device itself reports is in
-                  the status.
+                description: >-
+                  The device's serial number, according to your records. The serial number that
+                  the device itself reports is in the status.
                 maxLength: 200
                 type: string
             required:
@@ -243,9 +243,9 @@ spec:
                 format: ipv4
                 type: string
               lastKnownState:
-                description: |-
-                  The device's previous state. Set only while the device's address is being handed over from one node to another,
-                  in a Site that sets spec.watchers.
+                description: >-
+                  The device's previous state. Set only while the device's address is being
+                  handed over from one node to another, in a Site that sets spec.watchers.
                 enum:
                 - Conflict
                 - Online
@@ -283,9 +283,7 @@ spec:
                 type: string
               state:
                 default: Unknown
-                description: |-
-                  The device's state: Online, Offline, Conflict or Unknown. Unknown means that no agent was in a position to see
-                  the device.
+                description: "The device's state: Online, Offline, Conflict or Unknown. Unknown means that no agent was in a position to see the device."
                 enum:
                 - Conflict
                 - Online

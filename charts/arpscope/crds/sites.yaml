@@ -161,9 +161,9 @@ spec:
                       minItems: 1
                       type: array
                     localMac:
-                      description: |-
-                        If true, matches machines whose MAC address is locally administered, such as a phone's random MAC. If false,
-                        matches the other machines.
+                      description: >-
+                        If true, matches machines whose MAC address is locally administered, such as a
+                        phone's random MAC. If false, matches the other machines.
                       type: boolean
                     type:
                       description: Matches machines of this type, such as Phone. Case is ignored.
@@ -180,9 +180,9 @@ spec:
                 minimum: 1
                 type: integer
               nodeSelector:
-                description: |-
-                  Selects the Site's nodes by label. An empty selector matches every node. If the selector is left out, no node
-                  matches.
+                description: >-
+                  Selects the Site's nodes by label. An empty selector matches every node. If the
+                  selector is left out, no node matches.
                 properties:
                   matchExpressions:
                     description: >-
@@ -328,9 +328,7 @@ spec:
                             rule: >-
                               self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                         targets:
-                          description: |-
-                            The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
-                            subnets.
+                          description: "The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public subnets."
                           items:
                             maxLength: 31
                             type: string
@@ -445,9 +443,7 @@ spec:
                 - state
                 type: object
               conditions:
-                description: |-
-                  The Site's conditions: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld,
-                  StoppedWatching and SettingsSuspect are listed only while they are True.
+                description: "The Site's conditions: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld, StoppedWatching and SettingsSuspect are listed only while they are True."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -556,9 +552,9 @@ spec:
               nodeAddresses:
                 additionalProperties:
                   type: string
-                description: |-
-                  Node names by IP address, for nodes that have never reported their MAC addresses, so that they are still
-                  recognised as nodes. Lists the first 256 addresses.
+                description: >-
+                  Node names by IP address, for nodes that have never reported their MAC
+                  addresses, so that they are still recognised as nodes. Lists the first 256 addresses.
                 type: object
               nodes:
                 description: Counts of the Site's nodes.
@@ -650,9 +646,10 @@ spec:
                         then no longer reserved.
                       type: boolean
                   type: object
-                description: |-
-                  The share of lanRate that each node has, by node. Also records the old share that a node may still be using
-                  because it cannot be told of a change. Set only if the Site has a lanRate.
+                description: >-
+                  The share of lanRate that each node has, by node. Also records the old share
+                  that a node may still be using because it cannot be told of a change. Set only if
+                  the Site has a lanRate.
                 type: object
               rollout:
                 description: The progress of the latest change of settings.
@@ -736,9 +733,7 @@ spec:
                                     rule: >-
                                       self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                                 targets:
-                                  description: |-
-                                    The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
-                                    subnets.
+                                  description: "The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public subnets."
                                   items:
                                     maxLength: 31
                                     type: string
@@ -909,9 +904,7 @@ spec:
                                     rule: >-
                                       self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
                                 targets:
-                                  description: |-
-                                    The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public
-                                    subnets.
+                                  description: "The addresses to watch. Default: the interface's subnets. With the default, the agent only listens on public subnets."
                                   items:
                                     maxLength: 31
                                     type: string
@@ -1039,15 +1032,18 @@ spec:
                     type: integer
                   online:
                     default: 0
-                    description: The number of machines that answer and are not in an address conflict.
+                    description: >-
+                      The number of declared Devices and other machines that are heard and are not in
+                      an address conflict. A machine with several addresses counts once, and two
+                      Devices with one MAC count twice.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   strays:
-                    description: |-
-                      The number of machines that are heard only from addresses outside the targets, or that send DHCP requests
-                      without success.
+                    description: >-
+                      The number of machines that are heard only from addresses outside the targets,
+                      or that send DHCP requests without success.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
@@ -1071,9 +1067,10 @@ spec:
                 minimum: 0
                 type: integer
               workloads:
-                description: |-
-                  StatefulSet pods that have an address on the LAN, and whether each answers ARP as it should. Lists up to 256
-                  pods. If there are more, Silent and WrongMac pods are listed first.
+                description: >-
+                  StatefulSet pods that have an address on the LAN, and whether each answers ARP
+                  as it should. Lists up to 256 pods. If there are more, Silent and WrongMac pods
+                  are listed first.
                 items:
                   description: A StatefulSet's pod that has an address on the LAN.
                   properties:
@@ -1101,9 +1098,9 @@ spec:
                       description: The StatefulSet that the pod belongs to.
                       type: string
                     verdict:
-                      description: |-
-                        Confirmed if the pod's MAC address answers, Silent if nothing answers, WrongMac if another machine answers, or
-                        Unobserved if no node is in a position to tell.
+                      description: >-
+                        Confirmed if the pod's MAC address answers, Silent if nothing answers, WrongMac
+                        if another machine answers, or Unobserved if no node is in a position to tell.
                       enum:
                       - Confirmed
                       - Silent

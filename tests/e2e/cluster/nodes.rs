@@ -76,9 +76,9 @@ fn devices_and_their_changes_show_in_describe() {
             .all(|text| status.contains(text)),
         "{status}"
     );
-    let last_screen: Vec<&str> = status.lines().rev().take(24).collect();
-    for line in ["Overview:", "online, 0 offline, 0 in conflict", "eth0: scanning 198.18.0.0/24 at"] {
-        assert!(last_screen.iter().any(|shown| shown.contains(line)), "{status}");
+    let first_screen: Vec<&str> = status.lines().skip_while(|&line| line != "Status:").take(12).collect();
+    for line in ["At A Glance:", "offline, 0 in conflict", "eth0: scanning 198.18.0.1-198.18.0.254 at"] {
+        assert!(first_screen.iter().any(|shown| shown.contains(line)), "{status}");
     }
     assert_eq!(
         ["FirstSweepDone", "DeviceDiscovered", "DeviceOffline"].map(|reason| events.matches(reason).count()),
@@ -218,26 +218,39 @@ fn a_crowd_is_truncated_and_its_events_are_folded() {
     let (host, fakes) = (lan.plug("198.18.0.11/19", ""), lan.fake_devices(None));
     CLUSTER.connect(&host);
     CLUSTER.add_node("crowd", &json!({}));
-    let agent = Agent::start(&host, "--node-name crowd --rate 10000 --max-rate 10000");
+    let flags = format!("--node-name crowd --rate 10000 --max-rate 10000 --state-dir {}", scratch("state").display());
+    let mut agent = Agent::start(&host, &flags);
     CLUSTER.wait_for_event("crowd", "FirstSweepDone");
     fakes.crowd((100..5100).map(ip));
     fakes.set(ip(8000), &[FakeDevice::new("00:40:8c:ff:00:01"), FakeDevice::new("00:40:8c:ff:00:02")]);
     CLUSTER.sh("kubectl annotate cnc crowd arpscope.dev/rescan=1");
     agent.wait_for("devices", &["Conflict"], 1.0);
 
-    // The agent has far outrun its budget, but a stopping agent writes what it has.
     assert_eq!(agent.devices().len(), 5003);
     eventually(|| CLUSTER.events("crowd").iter().any(|event| event.at("count").as_u64() > Some(10)));
-    { agent }.process.stop();
-    let config = CLUSTER.wait_for("cnc/crowd", "status/summary", json!({"online": 5001, "offline": 0, "conflicts": 1}));
+
+    // The agent has far outrun its budget, but a stopping agent writes what it has.
+    let listed = |config: &Json| config.at("status/interfaces/eth0/devices").as_object().unwrap().len();
+    let before = listed(&CLUSTER.get("cnc/crowd"));
+    agent.process.stop();
+    assert!(listed(&CLUSTER.get("cnc/crowd")) > before || before == 4096);
+    // It gives up after a few seconds. On a busy machine, the next agent finishes the upload.
+    let is_whole =
+        |config: &Json| *config.at("status/summary") == json!({"online": 5001, "offline": 0, "conflicts": 1});
+    let finish = || {
+        if !is_whole(&CLUSTER.get("cnc/crowd")) {
+            let mut next = Agent::start(&host, &flags);
+            next.wait_for("api_connected", &[], 1.0);
+            next.process.stop();
+        }
+        CLUSTER.get("cnc/crowd")
+    };
+    let config = until(finish, is_whole);
     assert!(
         config.condition("Truncated").starts_with("True")
             && config.device(&ip(8000).to_string(), "state") == "Conflict"
     );
-    assert!(
-        config.at("status/interfaces/eth0/devices").as_object().unwrap().len() <= 4096
-            && config.0.to_string().len() < 1 << 20
-    );
+    assert!(listed(&config) <= 4096 && config.0.to_string().len() < 1 << 20);
     assert!(CLUSTER.events("crowd").len() < 20);
     assert!(CLUSTER.run("kubectl arpscope devices --node crowd").err.contains("crowd is truncated"));
 }

@@ -46,6 +46,10 @@ fn tidy(schema: &mut Value) {
                 fields.entry("maximum").or_insert(maximum.into());
                 fields.insert("format".to_owned(), "int32".into());
             }
+            // `kubectl explain` wraps text itself, and would keep the line ends of the doc comments as well.
+            if let Some(Value::String(description)) = fields.get_mut("description") {
+                *description = description.replace('\n', " ");
+            }
             for bound in ["minimum", "maximum"] {
                 fields.entry(bound).and_modify(|bound| *bound = json!(bound.as_f64().unwrap_or_default() as i64));
             }

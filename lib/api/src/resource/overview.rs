@@ -4,9 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A report in a few lines of words.
-// `kubectl describe` sorts fields by name, so this comes after the long lists, on the screen that the reader is left with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Overview {
+    /// A reminder that a report stays in place when its agent stops.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub about: String,
     /// How many addresses are online, offline and in conflict.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub addresses: String,

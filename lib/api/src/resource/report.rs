@@ -55,7 +55,8 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
     /// This report in a few lines of words, for people. Its wording may change, so programs should read the other fields.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    // `kubectl describe` sorts fields by name, and this name puts the overview before the long lists.
+    #[serde(rename = "atAGlance", skip_serializing_if = "Option::is_none")]
     pub overview: Option<Overview>,
     /// The last 20 changes, oldest first. They remain here after the matching Events expire, which takes an hour.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

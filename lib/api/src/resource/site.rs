@@ -259,7 +259,8 @@ pub struct NodeCounts {
 /// Counts from a Site's merged inventory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SiteSummary {
-    /// The number of machines that answer and are not in an address conflict.
+    /// The number of declared Devices and other machines that are heard and are not in an address conflict. A machine
+    /// with several addresses counts once, and two Devices with one MAC count twice.
     #[serde(default)]
     pub online: u32,
     /// The number of machines and declared Devices that were probed and do not answer.
