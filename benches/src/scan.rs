@@ -2,8 +2,10 @@
 
 use std::{
     collections::BTreeSet,
-    net::Ipv4Addr,
-    time::{Instant, SystemTime},
+    net::{Ipv4Addr, UdpSocket},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::{Duration, Instant, SystemTime},
 };
 
 use arpscope_lab::{Host, Lan, Tap, eventually, scratch};
@@ -12,10 +14,9 @@ use crate::{ip, percentile};
 
 const OURS: &str = "arpscope scan -x --rate max -r 2 -t 100";
 const ARP_SCAN: &str = "arp-scan -l -x -i 1u -t 100 -b 1";
-/// The masscan command. It makes two tries, as the other tools do. Its wait is in whole seconds, and zero is the
-/// quickest. It needs a router's MAC, which it never uses for ARP.
-const MASSCAN: &str =
-    "masscan --arp -e eth0 --router-mac ff-ff-ff-ff-ff-ff --rate 10000000 --retries 1 --wait 0 SUBNET";
+/// masscan at its quickest: one attempt, where the other tools make two, and no wait. `--retries 1` would send `--rate`
+/// more frames. It needs a router's MAC, which it never uses for ARP.
+const MASSCAN: &str = "masscan --arp -e eth0 --router-mac ff-ff-ff-ff-ff-ff --rate 10000000 --wait 0 SUBNET";
 const DEFAULTS: [&str; 4] = ["arp-scan -l -x", "arpscope scan -x", "nmap -sn -PR -n SUBNET", "arp-scan-rs -i eth0"];
 
 struct Sample {
@@ -28,7 +29,8 @@ struct Sample {
 fn measure(node: &Host, command: &str, devices: &BTreeSet<Ipv4Addr>) -> Sample {
     let folder = scratch("run");
     let line = format!(
-        "cd {}; s=$EPOCHREALTIME; /usr/bin/time -o use -f '%U %S %M' {command} >out; echo $s $EPOCHREALTIME $(<use)",
+        "cd {}; s=$EPOCHREALTIME; timeout -s KILL 300 /usr/bin/time -o use -f '%U %S %M' {command} >out
+         echo $s $EPOCHREALTIME $(<use)",
         folder.display()
     );
     let figures: Vec<f64> = node.sh(&line).split_whitespace().map(|figure| figure.parse().expect("a number")).collect();
@@ -65,25 +67,35 @@ fn compare(title: &str, node: &Host, devices: &BTreeSet<Ipv4Addr>, runs: usize, 
 }
 
 /// A node, on a LAN where one other machine's kernel answers for these addresses.
-fn kernel_lan(node: &str, responder: &str, devices: &BTreeSet<Ipv4Addr>) -> (Lan, Host) {
+fn kernel_lan(node: &str, responder: &str, devices: &BTreeSet<Ipv4Addr>) -> (Lan, Host, Host) {
     let lan = Lan::empty();
     let node = lan.plug(node, "");
     let responder = lan.plug(responder, "00:40:8c:00:00:01");
     responder.answer_for(devices.iter().skip(1).copied());
-    (lan, node)
+    (lan, node, responder)
+}
+
+/// Broadcasts a small datagram every 10 ms during some work. masscan ends only when another frame reaches it.
+fn with_background_traffic(sender: &Host, work: impl FnOnce()) {
+    let socket = sender.inside(|| UdpSocket::bind("0.0.0.0:0").expect("a socket"));
+    socket.set_broadcast(true).expect("the right to broadcast");
+    let (working, ended) = mpsc::channel::<()>();
+    thread::spawn(move || {
+        while ended.recv_timeout(Duration::from_millis(10)) == Err(RecvTimeoutError::Timeout) {
+            // A scan may have filled the queue.
+            drop(socket.send_to(&[0], "198.18.255.255:9"));
+        }
+    });
+    work();
+    drop(working);
 }
 
 pub(crate) fn speed() {
     let devices = (1..65_535).step_by(10).map(ip).collect();
-    let (_lan, node) = kernel_lan("198.18.0.2/16", "198.18.0.1/16", &devices);
+    let (_lan, node, responder) = kernel_lan("198.18.0.2/16", "198.18.0.1/16", &devices);
     let pnet = format!("{OURS} --io pnet");
-    compare(
-        "A /16, uncapped",
-        &node,
-        &devices,
-        21,
-        &[ARP_SCAN, OURS, MASSCAN, &pnet, "sendmmsg-loop 1", "sendmmsg-loop 2"],
-    );
+    let commands = [ARP_SCAN, OURS, MASSCAN, &pnet, "sendmmsg-loop 1", "sendmmsg-loop 2"];
+    with_background_traffic(&responder, || compare("A /16, uncapped", &node, &devices, 21, &commands));
     let nmap = "nmap -sn -PR -n -T5 --min-rate 1000000 --max-retries 1 --max-rtt-timeout 100ms SUBNET";
     compare(
         "The same, with the other peers",
@@ -101,11 +113,11 @@ pub(crate) fn speed() {
     compare("A /16 where every address has a MAC of its own", &node, &devices, 3, &[ARP_SCAN, OURS, &pnet]);
 
     let devices = (1..1_048_575).step_by(10).map(|n| Ipv4Addr::from(0xf000_0000u32 + n)).collect();
-    let (_lan, node) = kernel_lan("240.0.0.2/12", "240.0.0.1/12", &devices);
+    let (_lan, node, _) = kernel_lan("240.0.0.2/12", "240.0.0.1/12", &devices);
     compare("A /12, uncapped", &node, &devices, 3, &[OURS]);
 
     let devices = (1..255).step_by(4).map(ip).collect();
-    let (lan, node) = kernel_lan("198.18.0.2/24", "198.18.0.1/24", &devices);
+    let (lan, node, _) = kernel_lan("198.18.0.2/24", "198.18.0.1/24", &devices);
     compare("A /24, at each tool's defaults", &node, &devices, 3, &DEFAULTS);
     pacing(&lan, &node);
 }
@@ -154,7 +166,7 @@ pub(crate) fn loss() {
         ("A /22 that loses 30% of requests", "numgen random mod 100 < 30 drop"),
         ("A /22 that is policed to 100 a second", "limit rate over 100/second burst 20 packets drop"),
     ] {
-        let (lan, node) = kernel_lan("198.18.0.2/22", "198.18.0.20/22", &devices);
+        let (lan, node, _) = kernel_lan("198.18.0.2/22", "198.18.0.20/22", &devices);
         lan.impair(&node, rule);
         compare(title, &node, &devices, 1, &DEFAULTS);
     }
