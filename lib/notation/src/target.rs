@@ -9,6 +9,7 @@ use crate::text::quoted;
 /// A hyphen, and the en dash that a word processor turns it into.
 const DASHES: [char; 2] = ['-', '–'];
 const BACKWARDS: &str = "the range ends before it starts";
+const LONE_MASK: &str = "it is a mask, so write it with its network, as in 198.18.0.8/29 or 198.18.0.8:255.255.255.248";
 
 /// An address, a CIDR, `a-b`, `net:mask`, or one range as nmap writes it: `198.18.0.10-60` or `198.18.*.*`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +78,17 @@ fn parse_octet_ranges(parts: [&str; 4]) -> Result<Target, &'static str> {
     Ok(if is_subnet { Target::Network(network) } else { Target::Range(first, last) })
 }
 
+/// Whether an address is really a netmask, such as 255.255.255.248, or a wildcard mask, such as 0.0.0.7. No host has such
+/// an address, so it was meant for the address before it. The masks of a single host change nothing, and don't count.
+fn is_mask(address: Ipv4Addr) -> bool {
+    let ones_first = match address.octets()[0] {
+        255 => address.to_bits(),
+        0 => !address.to_bits(),
+        _ => return false,
+    };
+    ones_first != u32::MAX && ones_first.leading_ones() == ones_first.count_ones()
+}
+
 fn parse(text: &str) -> Result<Target, &'static str> {
     if text.matches(':').count() > 1 {
         return Err("ARP finds IPv4 addresses only");
@@ -92,7 +104,8 @@ fn parse(text: &str) -> Result<Target, &'static str> {
         return if first <= last { Ok(Target::Range(first, last)) } else { Err(BACKWARDS) };
     }
     let Some((base, size)) = text.split_once(['/', ':']) else {
-        return address(text).map(|only| Target::Range(only, only));
+        let only = address(text)?;
+        return if is_mask(only) { Err(LONE_MASK) } else { Ok(Target::Range(only, only)) };
     };
     let base = address(base)?;
     let network = if size.contains('.') || text.contains(':') {
@@ -148,6 +161,13 @@ mod tests {
     }
 
     #[test]
+    fn an_address_that_only_resembles_a_mask_is_a_target() {
+        for text in ["255.255.255.255", "0.0.0.0", "198.18.0.255", "198.18.255.0", "0.0.0.6"] {
+            assert_eq!(target(text).to_string(), text);
+        }
+    }
+
+    #[test]
     fn nmaps_forms_are_read() {
         for (text, expected) in [
             ("198.18.0.10-60", "198.18.0.10-198.18.0.60"),
@@ -171,6 +191,9 @@ mod tests {
             ("198.18.0.10-256", "write an IPv4 address"),
             ("198.18.0.0/33", "0 to 32"),
             ("198.18.0.0:255.0.255.0", "one bits"),
+            ("255.255.255.248", "it is a mask"),
+            ("255.0.0.0", "it is a mask"),
+            ("0.0.0.7", "it is a mask"),
             ("198.018.0.1", "leading zero"),
             ("fe80::1", "IPv4 addresses only"),
             ("printer", "write an IPv4 address"),

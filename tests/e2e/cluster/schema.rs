@@ -24,6 +24,7 @@ fn bad_specs_are_refused_by_field() {
         (scan(json!({"exclude": ["198.18.0.60-10"]})), "ends before it starts"),
         (scan(json!({"exclude": ["198.18.*.1"]})), "spec.scan.exclude[0]"),
         (scan(json!({"exclude": ["198.18.0.0:255.0.255.0"]})), "one bits must come first"),
+        (scan(json!({"exclude": ["198.18.0.8", "255.255.255.248"]})), "spec.scan.exclude[1]"),
         (scan(json!({"refreshInterval": "50ms"})), "spec.scan.refreshInterval"),
         (scan(json!({"forgetAfter": "0d"})), "spec.scan.forgetAfter"),
         (selecting(json!({"key": "site", "operator": "in", "values": ["a"]})), "matchExpressions[0].operator"),

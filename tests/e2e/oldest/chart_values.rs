@@ -66,7 +66,7 @@ fn an_agent_can_be_given_another_way_in() {
 fn targets_may_be_in_nmaps_forms() {
     let excluding = |targets: &[&str]| template(&json!({"agent": {"scan": {"exclude": targets}}}));
     excluding(&["198.18.0.10-60", "198.18.*.*", "198.18.0.1-198.18.0.9", "198.18.0.0/28"]).ok();
-    for bad in ["198.18.*", "198.18.*.1", "198.18.0.1-256"] {
+    for bad in ["198.18.*", "198.18.*.1", "198.18.0.1-256", "255.255.255.248", "0.0.0.7"] {
         excluding(&[bad]).fails_with(&["exclude"]);
     }
 }

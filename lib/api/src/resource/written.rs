@@ -131,6 +131,11 @@ impl Notation for Target {
             "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')",
             "the mask's one bits must come first",
         ),
+        (
+            "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*\
+             |(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')",
+            "is a mask: write it with its network, as in 198.18.0.8/29",
+        ),
     ];
 }
 
