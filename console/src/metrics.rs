@@ -1,6 +1,9 @@
 //! Metrics for Prometheus, and health checks for the kubelet. No metric names a Site, because anyone may read them.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use arpscope_daemon::{Health, Registry};
 use arpscope_model::EventKind;
@@ -11,7 +14,9 @@ use crate::index::Index;
 pub(crate) struct Metrics {
     registry: Registry,
     index: Arc<Index>,
-    pub(crate) recording: GaugeVec,
+    /// Whether this replica is the one that records.
+    pub(crate) is_recorder: AtomicBool,
+    recording: GaugeVec,
     database_up: GaugeVec,
     pending: GaugeVec,
     pub(crate) changes: IntCounterVec,
@@ -28,6 +33,7 @@ impl Metrics {
             gauge
         };
         let metrics = Self {
+            is_recorder: AtomicBool::new(false),
             recording: gauge("console_recording", "1 on the replica that records history."),
             database_up: gauge("console_database_up", "0 while the database can't be reached or written."),
             pending: gauge("console_pending_entries", "Journal entries that have yet to be recorded."),
@@ -55,6 +61,8 @@ impl Metrics {
 impl Health for Metrics {
     fn metrics(&self) -> String {
         let is_up = self.index.lock().database_trouble.is_none();
+        let is_recording = self.is_recorder.load(Ordering::Relaxed) && self.index.lock().is_in_step();
+        self.recording.with_label_values::<&str>(&[]).set(is_recording.into());
         self.database_up.with_label_values::<&str>(&[]).set(is_up.into());
         self.pending.with_label_values::<&str>(&[]).set(self.index.pending_entries() as f64);
         self.registry.render()

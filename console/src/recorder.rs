@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     convert::Infallible,
     ops::Range,
+    sync::atomic::Ordering,
     time::Duration,
 };
 
@@ -34,7 +35,7 @@ fn now() -> i64 {
 pub(crate) async fn run(index: &Index, store: &Store, metrics: &Metrics) {
     loop {
         let Err(error) = connect_and_record(index, store, metrics).await;
-        metrics.recording.with_label_values::<&str>(&[]).set(0.0);
+        metrics.is_recorder.store(false, Ordering::Relaxed);
         let cause = format!("{error:#}");
         if index.lock().database_trouble.as_ref() != Some(&cause) {
             tracing::error!("cannot use the database, and will try again: {cause}");
@@ -47,7 +48,7 @@ pub(crate) async fn run(index: &Index, store: &Store, metrics: &Metrics) {
 async fn connect_and_record(index: &Index, store: &Store, metrics: &Metrics) -> anyhow::Result<Infallible> {
     let mut writer = store.writer().await?;
     stand_by(index, store, &mut writer).await?;
-    metrics.recording.with_label_values::<&str>(&[]).set(1.0);
+    metrics.is_recorder.store(true, Ordering::Relaxed);
     writer.renew_search_lines().await?;
     let marked_at = writer.alive_at().await?;
     Recorder { index, store, metrics, writer, marked_at, due: BTreeMap::new() }.run().await

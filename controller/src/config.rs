@@ -59,6 +59,10 @@ pub(crate) struct Config {
     #[arg(long)]
     pub(crate) machine_metrics: bool,
 
+    /// Say in a metric that a console should be running, so that an alert fires if none is
+    #[arg(long)]
+    pub(crate) expect_console: bool,
+
     /// The cluster's DNS domain, for the hosts files
     #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]
     pub(crate) cluster_domain: String,

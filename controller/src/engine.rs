@@ -208,8 +208,7 @@ fn span(key: &Key) -> Span {
 
 impl Health for Engine {
     fn metrics(&self) -> String {
-        let cache = self.cache();
-        self.metrics.render(self.term.is_current(), Some(&*cache).filter(|_| self.may_act()))
+        self.metrics.render(&self.cache(), self.term.is_current(), self.synced.load(Ordering::Relaxed))
     }
 
     /// Always succeeds, because answering at all shows that the single thread is not stuck.

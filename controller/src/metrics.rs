@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use arpscope_api::{LivenessState, ObjectKey, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
 use arpscope_daemon::{Registry, outcome};
+use arpscope_fleet::LanId;
 use arpscope_notation::Target;
 use kube::ResourceExt;
 use prometheus::{Gauge, HistogramVec, IntCounterVec};
@@ -20,6 +21,8 @@ pub(crate) struct Metrics {
     durations: HistogramVec,
     writes: IntCounterVec,
     leader: Gauge,
+    synced: Gauge,
+    console_expected: Gauge,
     pub(crate) queue_depth: Gauge,
 }
 
@@ -42,6 +45,11 @@ impl Metrics {
             ),
             writes: registry.counter("writes_total", "Writes to the API server, the Lease aside.", &["kind", "result"]),
             leader: single("leader", "1 while this replica holds the Lease."),
+            synced: single("caches_synced", "1 while this replica's watches are in step with the API server."),
+            console_expected: single(
+                "console_expected",
+                "1 if the chart runs a console, so that its absence can raise an alert.",
+            ),
             queue_depth: single("queue_depth", "Objects that wait to be reconciled."),
             registry,
         };
@@ -62,10 +70,13 @@ impl Metrics {
         self.writes.with_label_values(&[kind, outcome(succeeded)]).inc();
     }
 
-    pub(crate) fn render(&self, leading: bool, cache: Option<&Cache>) -> String {
-        self.leader.set(leading.into());
+    /// The scrape. Only a leader whose cache is in step may speak for the fleet.
+    pub(crate) fn render(&self, cache: &Cache, is_leading: bool, is_synced: bool) -> String {
+        self.leader.set(is_leading.into());
+        self.synced.set(is_synced.into());
+        self.console_expected.set(cache.config.expect_console.into());
         let fleet = Registry::default();
-        if let Some(cache) = cache {
+        if is_leading && is_synced {
             show_nodes(&fleet, cache);
             show_sites(&fleet, cache);
             show_subnets(&fleet, cache);
@@ -106,6 +117,9 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
     );
     let updated = gauge("site_updated_nodes", "Nodes that have acknowledged the Site's latest settings.");
     let missing = gauge("site_missing_devices", "Declared Devices that are Offline, and not Optional.");
+    let unobserved =
+        gauge("site_unobserved_devices", "Required Devices of which no agent can tell whether they answer.");
+    let observed = gauge("site_observed", "1 while a live agent, on a link that is up, hears the Site's LAN.");
     let unknown = gauge("site_unknown_devices", "Machines that answer and that nobody declared, guests aside.");
     let guests = gauge("site_guests", "Machines that answer and match one of the Site's guest rules.");
     let strays =
@@ -129,6 +143,8 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
         }
         updated.with_label_values(&[site]).set(status.nodes.unwrap_or_default().updated.into());
         missing.with_label_values(&[site]).set(summary.missing.into());
+        unobserved.with_label_values(&[site]).set(summary.unobserved.into());
+        observed.with_label_values(&[site]).set(cache.fleet.blindness(&LanId::Site(site.to_owned())).is_none().into());
         unknown.with_label_values(&[site]).set(summary.unknown.into());
         guests.with_label_values(&[site]).set(summary.guests.into());
         strays.with_label_values(&[site]).set(summary.strays.into());
@@ -167,14 +183,15 @@ fn show_subnets(fleet: &Registry, cache: &Cache) {
 fn show_devices(fleet: &Registry, cache: &Cache) {
     let help = "1 if a declared Device answers, 0 if it is missing. It has no series while that can't be known, or an Optional one is away.";
     let up = fleet.gauge("device_up", help, &["namespace", "name", "site"]);
+    let help = "Always 1, for each required Device of which no agent can tell whether it answers.";
+    let unobserved = fleet.gauge("device_unobserved", help, &["namespace", "name", "site"]);
     for (key, device) in cache.fleet.devices().iter() {
-        let state = device
-            .status
-            .as_ref()
-            .map(|status| status.state)
-            .filter(|&state| state.is_present() || device.is_missing());
-        if let (Some(state), Some(site)) = (state, device.labels().get(SITE_LABEL)) {
-            up.with_label_values(&[&key.namespace, &key.name, site]).set(state.is_present().into());
+        let (Some(status), Some(site)) = (&device.status, device.labels().get(SITE_LABEL)) else { continue };
+        let labels = [&key.namespace, &key.name, site];
+        if status.state.is_present() || device.is_missing() {
+            up.with_label_values(&labels).set(status.state.is_present().into());
+        } else if device.must_be_observed() {
+            unobserved.with_label_values(&labels).set(1.0);
         }
     }
 }

@@ -31,6 +31,9 @@ spec:
             {{- if or .Values.monitoring.machineMetrics .Values.monitoring.prometheusRule.enabled .Values.monitoring.dashboards.enabled }}
             - --machine-metrics
             {{- end }}
+            {{- if (.Values.console).enabled }}
+            - --expect-console
+            {{- end }}
             {{- if .Values.openshift }}
             - --assigned-user
             {{- end }}

@@ -98,6 +98,7 @@ impl Record {
             last_heard: self.last_heard(),
             is_heard: self.profile.state.is_present(),
             is_missing: self.devices.iter().any(|device| device.is_missing),
+            is_unobserved: self.devices.iter().any(|device| device.is_unobserved),
             bindings: Vec::new(),
         }
     }

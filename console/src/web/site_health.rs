@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use arpscope_api::Site;
-use arpscope_fleet::LanId;
+use arpscope_fleet::{Blindness, LanId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -15,12 +15,20 @@ use crate::{index::State, scope::Scope};
 pub(super) struct SiteHealth {
     /// The Site's name.
     pub(super) name: String,
-    /// Whether the counts say what is there, and not what was.
+    /// Whether the counts say what is there, and not what was. That takes every node to be reporting, and to see
+    /// the LAN.
     pub(super) current: bool,
+    /// Whether a live agent, on a link that is up, hears the Site's LAN.
+    pub(super) observed: bool,
+    #[serde(skip)]
+    pub(super) blindness: Option<Blindness>,
     /// The nodes that should have an agent.
     pub(super) nodes: u32,
     /// The nodes whose reports are current.
     pub(super) reporting: u32,
+    /// The nodes that don't see the LAN, whether or not they are reporting.
+    #[serde(skip)]
+    pub(super) blind_nodes: u32,
     /// Machines that answer, and are in no conflict.
     pub(super) online: u32,
     /// Machines and declared Devices that were asked for, and don't answer.
@@ -29,6 +37,8 @@ pub(super) struct SiteHealth {
     pub(super) conflicts: u32,
     /// Declared Devices that are Offline, and not Optional.
     pub(super) missing: u32,
+    /// Declared Devices that are not Optional, and of which no agent can tell whether they answer.
+    pub(super) unobserved: u32,
     /// Machines that answer, and that nothing accounts for.
     pub(super) unknown: u32,
     /// Machines that answer, and match a guest rule.
@@ -41,27 +51,33 @@ impl SiteHealth {
     pub(super) fn of(state: &State, name: &str, site: &Site) -> Self {
         let status = site.status.as_ref();
         let summary = status.and_then(|status| status.summary).unwrap_or_default();
-        let observers = state.fleet.observers_at(&LanId::Site(name.to_owned())).map(|(_, observer)| observer);
+        let lan_id = LanId::Site(name.to_owned());
+        let blindness = state.fleet.blindness(&lan_id);
+        let observers = state.fleet.observers_at(&lan_id).map(|(_, observer)| observer);
         let mut nodes = 0;
         let mut reporting = 0;
-        let mut has_scanner = false;
+        let mut blind_nodes = 0;
         for observer in observers.filter(|observer| !observer.is_left_out()) {
             let is_node = observer.config().is_some();
             let is_current = observer.staleness().is_none();
             nodes += u32::from(is_node);
             reporting += u32::from(is_node && is_current);
-            has_scanner |= !is_node && is_current;
+            blind_nodes += u32::from(is_node && observer.blindness().is_some());
         }
         let is_followed = state.is_in_step() && !state.is_controller_down();
         Self {
             name: name.to_owned(),
-            current: is_followed && reporting == nodes && (nodes > 0 || has_scanner),
+            current: is_followed && blindness.is_none() && blind_nodes == 0,
+            observed: blindness.is_none(),
+            blindness,
+            blind_nodes,
             nodes,
             reporting,
             online: summary.online,
             offline: summary.offline,
             conflicts: summary.conflicts,
             missing: summary.missing,
+            unobserved: summary.unobserved,
             unknown: summary.unknown,
             guests: summary.guests,
             strays: summary.strays,
@@ -76,11 +92,16 @@ impl SiteHealth {
 
     /// A sort key, worst first. A Site that nobody can see may have anything wrong with it.
     pub(super) fn by_need(&self) -> impl Ord + use<> {
-        let is_dark = !self.current && self.reporting == 0 && self.nodes > 0;
-        Reverse((is_dark, self.missing + self.conflicts, !self.current, self.unknown + self.strays))
+        Reverse((
+            !self.observed,
+            self.missing + self.conflicts,
+            self.unobserved,
+            !self.current,
+            self.unknown + self.strays,
+        ))
     }
 
     pub(super) fn is_well(&self) -> bool {
-        self.current && self.missing + self.conflicts + self.unknown + self.strays == 0
+        self.current && self.missing + self.unobserved + self.conflicts + self.unknown + self.strays == 0
     }
 }

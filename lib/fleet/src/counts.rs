@@ -14,6 +14,8 @@ use crate::{MachineView, Role};
 pub enum Group {
     /// Required Devices that are known not to answer.
     Missing,
+    /// Required Devices of which no agent can tell whether they answer.
+    Unobserved,
     /// Machines that share an address. The count is of those addresses.
     Conflicts,
     /// Machines that answer, and that nothing accounts for.
@@ -47,6 +49,7 @@ impl Group {
     pub fn label(self) -> &'static str {
         match self {
             Self::Missing => "Missing",
+            Self::Unobserved => "Not observed",
             Self::Conflicts => "Address conflicts",
             Self::Unknown => "Unknown",
             Self::Strays => "Strays",
@@ -63,6 +66,7 @@ impl Group {
         let is_heard_as = |role: Role| row.is_heard && row.profile.role == role;
         match self {
             Self::Missing => row.is_missing,
+            Self::Unobserved => row.is_unobserved,
             Self::Conflicts => row.profile.state == State::Conflict,
             Self::Unknown => is_heard_as(Role::Unknown),
             Self::Strays => is_heard_as(Role::Stray),
@@ -114,6 +118,7 @@ impl Counts {
             conflicts: self.get(Group::Conflicts),
             nodes: self.get(Group::Nodes),
             missing: self.get(Group::Missing),
+            unobserved: self.get(Group::Unobserved),
             unknown: self.get(Group::Unknown),
             guests: self.get(Group::Guests),
             strays: self.get(Group::Strays),

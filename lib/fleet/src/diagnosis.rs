@@ -4,7 +4,7 @@ use arpscope_api::{LivenessState, Mode, OnLan, within_deadline};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt, api::ListParams};
 
-use crate::{Fleet, Observer, Reported, Staleness, freshness::LOOK};
+use crate::{Blindness, Fleet, Observer, Reported, Staleness, freshness::LOOK};
 
 /// The first thing that is wrong along the path from a node's LAN to its status.
 #[derive(Debug)]
@@ -27,7 +27,7 @@ impl Diagnosis {
         let advice = match observer.staleness() {
             _ if liveness.left_out => "it has no agent: label it to match the chart's agent.nodeSelector".to_owned(),
             None => match observer.reported() {
-                Some(reported) => observer.unacknowledged().or_else(|| report_fault(reported))?,
+                Some(reported) => observer.unacknowledged().or_else(|| report_fault(reported, observer.blindness()))?,
                 None => "its report can't be read: try a newer plugin".to_owned(),
             },
             Some(Staleness::Node(LivenessState::Unreachable)) => unreachable(fleet, observer, liveness.on_lan),
@@ -137,13 +137,15 @@ fn pod_fault(pod: Pod) -> String {
     }
 }
 
-fn report_fault(reported: &Reported) -> Option<String> {
+fn report_fault(reported: &Reported, blindness: Option<Blindness>) -> Option<String> {
     if let Some(trouble) = &reported.trouble {
         return Some(format!("{} ({})", trouble.message, trouble.reason));
     }
+    let blindness = blindness?;
     let own_macs: Vec<_> = reported.inventory.macs().collect();
-    if reported.inventory.bindings().any(|(_, mac)| !own_macs.contains(&mac)) {
-        return None;
+    let has_ever_heard = reported.inventory.bindings().any(|(_, mac)| !own_macs.contains(&mac));
+    if has_ever_heard || blindness != Blindness::NothingHeard {
+        return Some(blindness.advice().to_owned());
     }
     let active: Vec<_> = reported.inventory.segments.iter().filter(|segment| segment.mode == Mode::Active).collect();
     Some(match active.iter().find(|segment| segment.first_sweep_done).map(|segment| &segment.key) {

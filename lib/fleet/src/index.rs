@@ -166,30 +166,6 @@ impl Fleet {
         let lan_id = LanId::Site(site.to_owned());
         LanView::new(self.snapshot(&lan_id), self.lan(&lan_id, now), status)
     }
-
-    /// Warnings that a LAN's reports may be incomplete or out of date.
-    pub fn warnings(&self, lan_id: &LanId) -> Vec<String> {
-        let warning = |(name, observer): (&ObjectKey, &Observer)| {
-            let inventory = observer.reported().map(|reported| &reported.inventory);
-            let warning = match observer.staleness() {
-                Some(_) if observer.is_left_out() && inventory.is_none() => return None,
-                Some(why) => format!("stale ({why}), so what only it lists is Unknown"),
-                None if observer.reported()?.is_uploading => {
-                    "still going up, so devices may be missing here".to_owned()
-                }
-                None if inventory?.truncated => "truncated, so devices are missing here".to_owned(),
-                None if inventory?.segments.iter().any(|segment| segment.lossy) => {
-                    "from a lossy sweep, so devices may be missing here".to_owned()
-                }
-                None if inventory?.segments.iter().any(|segment| segment.rate_too_low) => {
-                    "limited by its rate, so some devices are Unknown".to_owned()
-                }
-                None => return None,
-            };
-            Some(format!("the report of {name} is {warning}"))
-        };
-        self.observers_at(lan_id).filter_map(warning).collect()
-    }
 }
 
 #[cfg(test)]

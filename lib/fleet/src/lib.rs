@@ -5,6 +5,7 @@
 //! | [`Fleet`] | The index of every report, Site and Device. Watches feed it |
 //! | [`Observer`] | A node's agent or an Arpscan's scanner, with the [`Inventory`] that it reported |
 //! | [`Lan`] | The inventories of one Site's observers, merged |
+//! | [`Blindness`] | Why a LAN is not observed |
 //! | [`LanView`] | A LAN together with its Site and Devices |
 //! | [`MachineView`] | A row as people see it: a declared Device, or a machine that no Device claims |
 //! | [`Column`], [`Search`], [`Counts`] | The one table, search and set of counts over those rows |
@@ -23,6 +24,7 @@ mod index;
 mod lan;
 mod observer;
 mod search;
+mod sight;
 #[cfg(test)]
 mod testing;
 mod updates;
@@ -41,6 +43,7 @@ pub use self::{
     lan::{Currency, Finding, Inventory, Lan, MergedBinding, UnknownReason, WatchedSegment},
     observer::{LanId, Observer, Reported, Staleness, unreachable_since},
     search::{Reading, Search, Words},
+    sight::Blindness,
     updates::{Update, updates},
     view::{Declared, HeldAddress, LanSnapshot, LanView, MachineView, Profile, Role},
 };

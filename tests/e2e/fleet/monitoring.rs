@@ -9,7 +9,10 @@ use super::{
     FLEET,
     stateful_sets::{create_set, delete_set},
 };
-use crate::{cluster::resource, generated::check_scrape};
+use crate::{
+    cluster::{resource, site},
+    generated::check_scrape,
+};
 
 fn query(expression: &str) -> Vec<Json> {
     let curl = "curl --silent --data-urlencode query@- http://127.0.0.1:9090/api/v1/query || true";
@@ -53,7 +56,11 @@ pub(super) fn prometheus_finds_everything() {
         Some("store-12"),
         json!({"mac": "00:40:8c:00:00:92", "expectedIP": "198.18.0.92", "owner": "Facilities"}),
     ));
+    cluster.apply(&site("dark", json!({})));
+    cluster.apply(&resource("Device", "unseen", Some("dark"), json!({"mac": "00:40:8c:00:00:93"})));
+    expect(r#"arpscope_device_unobserved{name="unseen"}"#, "1");
     for alert in [
+        r#"alertname="ArpscopeSiteUnobserved", site="dark""#,
         r#"alertname="ArpscopeUnknownMachine", site="store-12", ip="198.18.0.77", mac="b8:27:eb:00:00:77", vendor=~"Rasp.*""#,
         r#"alertname="ArpscopeStrayMachine", name="unserved""#,
         r#"alertname="ArpscopeDeviceMissing", name="lost", owner="Facilities""#,
@@ -93,7 +100,7 @@ pub(super) fn prometheus_finds_everything() {
     cluster.set_reachable("hung", false);
     expect(r#"count(ALERTS{alertname="ArpscopeNodeUnreachableOnLan", node="hung"})"#, "1");
     check_scrape("controller", &scrape(&leader, 9712));
-    cluster.sh("kubectl delete node/hung device/lost");
+    cluster.sh("kubectl delete node/hung device/lost device/unseen site/dark");
     FLEET.lan.set_cable(&rogue, false);
     delete_set();
     FLEET.lan.set_cable(&stand_in, false);

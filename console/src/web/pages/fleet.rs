@@ -42,7 +42,7 @@ const TILES: [(&str, &str, &str, Count); 5] = [
     ("conflicts", "Address conflicts", "conflict", |site| site.conflicts),
     ("unknown", "Unknown machines", "new", |site| site.unknown),
     ("strays", "Strays", "new", |site| site.strays),
-    ("stale", "Sites with stale reports", "unknown", |site| u32::from(!site.current)),
+    ("stale", "Sites not fully observed", "unknown", |site| u32::from(!site.current || site.unobserved > 0)),
 ];
 
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, params: Params) -> Answer {

@@ -1,6 +1,7 @@
 //! A Site's conditions, and the Events that follow from a change in its status.
 
 use arpscope_api::{Conditions, LivenessState, Notice, Rollout, RolloutPhase, Site, SiteStatus, condition};
+use arpscope_fleet::LanId;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
@@ -25,6 +26,12 @@ pub(super) fn evaluate(
     let halted = halted.map(|rollout| ("RolloutHalted", rollout.message.clone()));
     let is_silent = |node: &&str| cache.liveness(node) != LivenessState::Reporting && !cache.is_left_out(node);
     let silent = short_list(cache.members(name).filter(is_silent));
+    let blindness = cache.fleet.blindness(&LanId::Site(name.to_owned()));
+    let unobserved = blindness.map(|blindness| (blindness.reason(), blindness.advice().to_owned()));
+    let blind_node = cache.members(name).filter(|node| !cache.is_left_out(node)).find_map(|node| {
+        let blindness = cache.fleet.node(node)?.blindness()?;
+        Some(("NodeNotObserving", format!("{node} doesn't see the LAN, since {}", blindness.advice())))
+    });
     let is_stuck = |node: &&str| {
         cache.reported(node).is_some_and(|reported| {
             reported.applied_hash.is_none() && reported.not_ready().is_some_and(|fault| fault.type_ == "RolledBack")
@@ -49,8 +56,14 @@ pub(super) fn evaluate(
         silent.map(|nodes| ("NodesNotReporting", format!("no current report from {nodes}"))),
         stuck.map(|message| ("SettingsRefused", message)),
         withheld.clone().filter(|_| nothing_is_left).map(|message| ("RateWithheld", message)),
+        unobserved.clone(),
+        blind_node,
     ];
     conditions.ready(troubles.into_iter().flatten().next(), "AllReporting");
+    match unobserved {
+        Some((reason, message)) => conditions.set("Observed", false, reason, &message),
+        None => conditions.set("Observed", true, "LanHeard", ""),
+    }
     conditions.warn("SiteUnreachable", unreachable);
 
     let contested = short_list(status.conflicts.iter().map(|conflict| conflict.ip));
@@ -100,6 +113,11 @@ pub(super) fn notices(before: &SiteStatus, after: &SiteStatus, now: Timestamp) -
         {
             notices.push(Notice::new(kind, began.message.clone(), true, now));
         }
+    }
+    if let Some(lost) = condition(&after.conditions, "Observed", false)
+        && condition(&before.conditions, "Observed", true).is_some()
+    {
+        notices.push(Notice::new("SiteUnobserved", lost.message.clone(), true, now));
     }
     if let Some((reason, message)) = before.rollout.as_ref().zip(after.rollout.as_ref()).and_then(rollout_event) {
         notices.push(Notice::new(reason, message, false, now));

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Written, is_default};
+use crate::condition;
 
 /// How to recognise the device, and your own records about it. The label arpscope.dev/site names the device's Site.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -141,6 +142,16 @@ impl Device {
     pub fn is_missing(&self) -> bool {
         self.spec.presence == Presence::Required
             && self.status.as_ref().is_some_and(|status| status.state == State::Offline)
+    }
+
+    /// Whether someone should be told if the device can't be observed. That holds for a Required device, unless it has
+    /// never been heard and is on a network that no agent is asked to watch.
+    pub fn must_be_observed(&self) -> bool {
+        let is_elsewhere = |status: &DeviceStatus| {
+            let not_ready = condition(&status.conditions, "Ready", false);
+            status.ip.is_none() && not_ready.is_some_and(|ready| ready.reason == "NotCovered")
+        };
+        self.spec.presence == Presence::Required && self.status.as_ref().is_some_and(|status| !is_elsewhere(status))
     }
 }
 

@@ -42,7 +42,8 @@ use super::{GuestRule, ScanSettings, Written, is_default};
         priority = "1"
     ),
     printcolumn(name = "Guests", type_ = "integer", json_path = ".status.summary.guests", priority = "1"),
-    printcolumn(name = "Strays", type_ = "integer", json_path = ".status.summary.strays", priority = "1")
+    printcolumn(name = "Strays", type_ = "integer", json_path = ".status.summary.strays", priority = "1"),
+    printcolumn(name = "Unobserved", type_ = "integer", json_path = ".status.summary.unobserved", priority = "1")
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SiteSpec {
@@ -175,7 +176,7 @@ pub struct SiteStatus {
     /// The metadata.generation of the Site that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// The Site's conditions: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld,
+    /// The Site's conditions: Ready, Observed, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld,
     /// StoppedWatching and SettingsSuspect are listed only while they are True.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -275,6 +276,9 @@ pub struct SiteSummary {
     /// The number of declared Devices that are Offline and are not Optional.
     #[serde(default)]
     pub missing: u32,
+    /// The number of declared Devices that are not Optional, and of which no agent can tell whether they answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unobserved: u32,
     /// The number of answering machines that are not a node, a pod, a declared Device or a guest.
     #[serde(default)]
     pub unknown: u32,

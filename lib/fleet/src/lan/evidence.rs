@@ -90,7 +90,7 @@ impl Lan {
 
     /// How long something may be gone and still be listed as Online.
     pub fn offline_within(&self) -> Duration {
-        self.current_segments().map(|segment| segment.offline_within).max().unwrap_or_default()
+        self.current().map(Inventory::offline_within).max().unwrap_or_default()
     }
 
     /// Every address at which a current observer would find a newcomer.

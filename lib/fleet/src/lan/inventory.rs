@@ -3,7 +3,7 @@
 use std::{collections::HashSet, hash::Hash, net::Ipv4Addr, sync::Arc, time::Duration};
 
 use arpscope_api::{InterfaceReport, MAX_LISTED, Mode, Report, addresses, condition};
-use arpscope_model::{Facts, Flags, LinkState, Machine, State, Uplink, Vlan};
+use arpscope_model::{Facts, Flag, Flags, LinkState, Machine, State, Uplink, Vlan};
 use arpscope_notation::{AddressSet, Mac};
 use ipnet::Ipv4Net;
 
@@ -158,6 +158,17 @@ impl Inventory {
     /// Every address and MAC that the report lists.
     pub fn bindings(&self) -> impl Iterator<Item = (Ipv4Addr, Mac)> {
         self.sightings.iter().map(|seen| (seen.ip, seen.mac))
+    }
+
+    /// Whether any machine but the observer itself answers it now.
+    pub(crate) fn hears_another_machine(&self) -> bool {
+        let is_own = |seen: &Sighting| seen.flags.contains(Flag::Own) || self.macs().any(|mac| mac == seen.mac);
+        self.sightings.iter().any(|seen| seen.state.is_present() && !is_own(seen))
+    }
+
+    /// How long something may be gone, and still be listed here as Online.
+    pub(super) fn offline_within(&self) -> Duration {
+        self.segments.iter().map(|segment| segment.offline_within).max().unwrap_or_default()
     }
 
     /// The MACs of the observer's own interfaces.

@@ -179,6 +179,9 @@ pub struct MachineView {
     pub is_heard: bool,
     /// Whether this is a required Device that is known not to answer.
     pub is_missing: bool,
+    /// Whether this is a required Device of which no agent can tell whether it answers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_unobserved: bool,
 }
 
 impl MachineView {

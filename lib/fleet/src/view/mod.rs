@@ -237,7 +237,7 @@ impl LanView {
         let since = if state.is_present() { times.min() } else { times.max().or(last_heard) };
         let Machine { facts, sources, .. } = machine;
         let profile = Profile { addresses, state, role, known_as, facts, vendor, sources, device: None };
-        MachineView { mac, profile, bindings: held, since, last_heard, is_heard, is_missing: false }
+        MachineView { mac, profile, bindings: held, since, last_heard, is_heard, ..MachineView::default() }
     }
 
     /// Whether a stray would be a guest, if it had an address of this LAN.
@@ -273,15 +273,15 @@ impl MachineView {
         row
     }
 
-    /// Adds what the register and the controller say. `is_observed` is whether any report of the LAN is current.
-    fn add_device(&mut self, device: &Device, is_observed: bool) {
+    /// Adds what the register and the controller say. Without a current report of the LAN, nothing is known to be Offline.
+    fn add_device(&mut self, device: &Device, has_current_report: bool) {
         self.profile.device = Some(Declared::new(device));
         let answers_arp = self.bindings.iter().any(|binding| binding.state.is_present());
         let Some(status) = &device.status else { return };
         if !answers_arp {
             // The controller decides what silence proves, but its verdict may outlive the last current report.
             let state = match status.state {
-                State::Offline if is_observed => State::Offline,
+                State::Offline if has_current_report => State::Offline,
                 State::Offline | State::Unknown => State::Unknown,
                 State::Online | State::Conflict => self.profile.state,
             };
@@ -303,5 +303,6 @@ impl MachineView {
             self.since = status.since.map(Timestamp::as_second).or(self.since);
         }
         self.is_missing = self.profile.state == State::Offline && device.is_missing();
+        self.is_unobserved = self.profile.state == State::Unknown && device.must_be_observed();
     }
 }
