@@ -252,8 +252,8 @@ impl Index {
         let liveness = match observer.currency() {
             _ if !reported.in_pod => Liveness::NotAPod,
             Currency::Stale { since } => Liveness::Unconfirmed { since: since.map_or(now, |since| since.as_second()) },
-            Currency::Current if is_controller_down => Liveness::Unconfirmed { since: now },
-            Currency::Current => Liveness::Confirmed,
+            Currency::Current { .. } if is_controller_down => Liveness::Unconfirmed { since: now },
+            Currency::Current { .. } => Liveness::Confirmed,
         };
         Some(ObserverJournal {
             entries: self.inboxes().get(&name).map(|inbox| inbox.entries().to_vec()).unwrap_or_default(),

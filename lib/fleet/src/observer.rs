@@ -25,6 +25,9 @@ const TROUBLES: [(&str, bool); 7] = [
 /// The conditions that say that the settings may be a mistake.
 const CAUTIONS: [&str; 2] = ["StoppedWatching", "SettingsSuspect"];
 
+/// Stands for a time that is later than anything in a report.
+const JUST_NOW: Timestamp = Timestamp::MAX;
+
 /// Since when Kubernetes has not heard from a Node's kubelet, if it has lost it.
 pub fn unreachable_since(node: &Node) -> Option<Timestamp> {
     let mut conditions = node.status.as_ref()?.conditions.iter().flatten();
@@ -199,9 +202,15 @@ impl Observer {
         self.staleness.or(self.overruled.map(|(why, _)| why))
     }
 
-    /// Whether the report is current and, if not, since when.
+    /// Whether the report is current, and since when.
     pub fn currency(&self) -> Currency {
-        if self.staleness().is_none() { Currency::Current } else { Currency::Stale { since: self.stale_since() } }
+        if self.staleness().is_some() {
+            return Currency::Stale { since: self.stale_since() };
+        }
+        // The controller knows that a node is back before it has stored that.
+        let since =
+            |stored: &Liveness| if stored.state == LivenessState::Reporting { stored.since } else { Some(JUST_NOW) };
+        Currency::Current { since: self.liveness().and_then(since) }
     }
 
     /// When the report stopped being current, if that is known.

@@ -6,7 +6,9 @@ use arpscope_model::timestamp;
 use arpscope_notation::Mac;
 use serde_json::{Value, json};
 
-use crate::Inventory;
+use crate::{Currency, Inventory};
+
+pub(crate) const CURRENT: Currency = Currency::Current { since: None };
 
 pub(crate) fn ip(n: u8) -> Ipv4Addr {
     Ipv4Addr::new(198, 18, 0, n)

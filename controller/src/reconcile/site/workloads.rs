@@ -173,7 +173,7 @@ mod tests {
             let report = json!({"interfaces": {"eth0": {"coverage": coverage, "devices": devices}}});
             (
                 Arc::new(Inventory::new(node.to_owned(), &serde_json::from_value(report).unwrap())),
-                arpscope_fleet::Currency::Current,
+                arpscope_fleet::Currency::Current { since: None },
             )
         };
         [1005, 1020, 1150].map(|now| {

@@ -54,7 +54,10 @@ struct Listing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Currency {
     /// The observer is running, and can reach the API server.
-    Current,
+    Current {
+        /// When the report became current, if that is known.
+        since: Option<Timestamp>,
+    },
     /// The report may be out of date.
     Stale {
         /// When the report stopped being current, if that is known.
@@ -62,20 +65,48 @@ pub enum Currency {
     },
 }
 
+impl Currency {
+    fn is_current(self) -> bool {
+        matches!(self, Self::Current { .. })
+    }
+}
+
 /// Where a sighting comes from.
 #[derive(Clone, Copy)]
 enum Origin {
-    Current { observer: u32 },
+    Current { observer: u32, comeback: Option<Comeback> },
     Stale { since: i64 },
+}
+
+/// The time just after an observer has come back. It lists what it heard before it was away as Online, until it has
+/// had time to ask again.
+#[derive(Clone, Copy)]
+struct Comeback {
+    at: i64,
+    verified_at: i64,
+}
+
+/// When an observer will have checked a sighting that is left over from before its absence. None unless another
+/// observer saw the machine go meanwhile.
+fn leftover_until(seen: &Sighting, origin: Origin, listed: &[(&Sighting, Origin)]) -> Option<i64> {
+    let Origin::Current { comeback: Some(comeback), .. } = origin else { return None };
+    let saw_it_go = |&(other, origin): &(&Sighting, Origin)| {
+        let is_current = matches!(origin, Origin::Current { .. });
+        is_current && other.state == State::Offline && seen.since < other.since && other.since <= comeback.at
+    };
+    (seen.state.is_present() && listed.iter().any(saw_it_go)).then_some(comeback.verified_at)
 }
 
 impl MergedBinding {
     /// Merges every sighting of one address and MAC.
     fn merge(listed: &[(&Sighting, Origin)]) -> Self {
         let first = listed[0].0;
+        let state_of = |seen: &Sighting, origin: Origin| {
+            if leftover_until(seen, origin, listed).is_some() { State::Unknown } else { seen.state }
+        };
         let states = listed.iter().map(|&(seen, origin)| match origin {
             Origin::Stale { since } if seen.state != State::Unknown => (State::Unknown, since.max(seen.since)),
-            Origin::Stale { .. } | Origin::Current { .. } => (seen.state, seen.since),
+            Origin::Stale { .. } | Origin::Current { .. } => (state_of(seen, origin), seen.since),
         });
         // A binding is in a known state from when the first observer said so, but Unknown only once the last has lost sight.
         let rank = |&(state, since): &(State, i64)| {
@@ -83,7 +114,9 @@ impl MergedBinding {
         };
         let (state, since) = states.min_by_key(rank).unwrap_or_default();
         let listings = listed.iter().filter_map(|&(seen, origin)| match origin {
-            Origin::Current { observer } => Some(Listing { observer, vlan: seen.vlan, state: seen.state }),
+            Origin::Current { observer, .. } => {
+                Some(Listing { observer, vlan: seen.vlan, state: state_of(seen, origin) })
+            }
             Origin::Stale { .. } => None,
         });
         let flags = listed.iter().fold(Flags::default(), |flags, (seen, _)| flags.union(seen.flags));
@@ -135,22 +168,34 @@ impl Lan {
         let mut listed = Vec::with_capacity(inventories.iter().map(|(inventory, _)| inventory.sightings.len()).sum());
         for (observer, (inventory, currency)) in (0..).zip(&inventories) {
             let origin = match currency {
-                Currency::Current => Origin::Current { observer },
+                Currency::Current { since } => {
+                    let wait = inventory.offline_within().as_secs().cast_signed() + GRACE;
+                    let comeback = since
+                        .map(Timestamp::as_second)
+                        .map(|at| Comeback { at, verified_at: at.min(now.as_second()) + wait });
+                    Origin::Current {
+                        observer,
+                        comeback: comeback.filter(|comeback| now.as_second() < comeback.verified_at),
+                    }
+                }
                 Currency::Stale { since } => Origin::Stale { since: since.unwrap_or_default().as_second() },
             };
             listed.extend(inventory.sightings.iter().map(|seen| (seen, origin)));
         }
         listed.sort_by_key(|(seen, _)| (seen.ip, seen.mac));
-        let mut bindings: Vec<MergedBinding> =
-            listed.chunk_by(|(a, _), (b, _)| (a.ip, a.mac) == (b.ip, b.mac)).map(MergedBinding::merge).collect();
+        let by_binding = || listed.chunk_by(|(a, _), (b, _)| (a.ip, a.mac) == (b.ip, b.mac));
+        let mut bindings: Vec<MergedBinding> = by_binding().map(MergedBinding::merge).collect();
+        let leftovers =
+            by_binding().flat_map(|same| same.iter().filter_map(|&(seen, origin)| leftover_until(seen, origin, same)));
+        let leftovers_end = leftovers.min();
         bindings.shrink_to_fit();
         let mut by_mac: Vec<u32> = (0..bindings.len() as u32).collect();
         by_mac.sort_by_key(|&index| bindings[index as usize].mac);
         let mut lan = Self { inventories, bindings, by_mac, ..Self::default() };
         let wait = lan.offline_within().as_secs().cast_signed() + GRACE;
         let addresses = lan.bindings.chunk_by_mut(|a, b| a.ip == b.ip);
-        lan.changes_at =
-            addresses.filter_map(|holders| mark_hidden_conflicts(holders, wait, now.as_second())).min().map(timestamp);
+        let verdicts = addresses.filter_map(|holders| mark_hidden_conflicts(holders, wait, now.as_second()));
+        lan.changes_at = verdicts.chain(leftovers_end).min().map(timestamp);
         lan
     }
 
@@ -184,17 +229,11 @@ impl Lan {
 
     /// The inventories whose reports are current.
     pub fn current(&self) -> impl Iterator<Item = &Inventory> {
-        self.inventories
-            .iter()
-            .filter(|(_, currency)| *currency == Currency::Current)
-            .map(|(inventory, _)| &**inventory)
+        self.inventories.iter().filter(|(_, currency)| currency.is_current()).map(|(inventory, _)| &**inventory)
     }
 
     fn stale(&self) -> impl Iterator<Item = &Inventory> {
-        self.inventories
-            .iter()
-            .filter(|(_, currency)| *currency != Currency::Current)
-            .map(|(inventory, _)| &**inventory)
+        self.inventories.iter().filter(|(_, currency)| !currency.is_current()).map(|(inventory, _)| &**inventory)
     }
 
     /// Every segment that an observer watches, or last did.

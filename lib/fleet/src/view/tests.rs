@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     Counts, Group,
-    testing::{inventory, ip, mac},
+    testing::{CURRENT, inventory, ip, mac},
 };
 
 fn device(name: &str, spec: Value, state: &str) -> Arc<Device> {
@@ -19,7 +19,7 @@ fn view(inventories: Vec<(Arc<Inventory>, Currency)>, devices: Vec<Arc<Device>>,
 }
 
 fn current(listed: &[(u8, u8, &str)], machines: Value) -> Vec<(Arc<Inventory>, Currency)> {
-    vec![(inventory(1, listed, json!({"interfaces": {"eth0": {"machines": machines}}})), Currency::Current)]
+    vec![(inventory(1, listed, json!({"interfaces": {"eth0": {"machines": machines}}})), CURRENT)]
 }
 
 fn told(view: &LanView) -> Vec<String> {
@@ -75,7 +75,7 @@ fn strays_guests_and_machines_with_no_ipv4_address_are_not_unknown() {
 #[test]
 fn a_machine_that_three_nodes_see_counts_once_and_two_rivals_make_one_conflict() {
     let listed = [(50, 50, "Online"), (60, 60, "Conflict"), (60, 61, "Conflict")];
-    let inventories = (1..=3).map(|node| (inventory(node, &listed, json!({})), Currency::Current));
+    let inventories = (1..=3).map(|node| (inventory(node, &listed, json!({})), CURRENT));
     let view = view(inventories.collect(), Vec::new(), json!({}));
     assert_eq!(
         summary(&view),
