@@ -18,7 +18,7 @@ use futures::{
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::MissedTickBehavior};
 use tracing::{Instrument, Span};
 
 use crate::{
@@ -38,6 +38,8 @@ use crate::{
 const PLANS_PER_TICK: usize = 200;
 /// How long a reconcile waits for the watches to deliver its own writes.
 const OWN_WRITES_WAIT: Duration = Duration::from_secs(5);
+/// How often to look for agents' Leases that have lapsed.
+const HEARTBEAT_CHECK: Duration = Duration::from_secs(5);
 
 pub(crate) struct Engine {
     cache: Mutex<Cache>,
@@ -78,7 +80,12 @@ impl Engine {
         let mut queue = Queue::default();
         let mut running = FuturesUnordered::new();
         let mut term = self.term.clone();
+        let mut heartbeat_checks = tokio::time::interval(HEARTBEAT_CHECK);
+        heartbeat_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
+            for (key, urgency) in self.cache().take_dirty() {
+                queue.push(key, urgency);
+            }
             let mut planned = 0;
             while planned < PLANS_PER_TICK && self.may_act() {
                 let Some(key) = queue.pop(Instant::now()) else { break };
@@ -100,12 +107,8 @@ impl Engine {
             let wake = queue.wake_at().filter(|_| self.may_act());
             tokio::select! {
                 Some((succeeded, key, plan, began)) = running.next() => self.finish(&mut queue, key, &plan, succeeded, began),
-                Some((source, input)) = inputs.next() => {
-                    self.handle_input(source, input, &mut sync, &mut queue);
-                    for (key, urgency) in self.cache().take_dirty() {
-                        queue.push(key, urgency);
-                    }
-                }
+                Some((source, input)) = inputs.next() => self.handle_input(source, input, &mut sync, &mut queue),
+                _ = heartbeat_checks.tick(), if sync.are_synced() => self.cache().lapse_heartbeats(Instant::now()),
                 () = term.changed() => {}
                 () = tokio::time::sleep_until(wake.unwrap_or_else(Instant::now).into()), if wake.is_some() => {}
                 () = tokio::task::yield_now(), if planned == PLANS_PER_TICK => {}

@@ -1,13 +1,14 @@
 //! The watches that feed the cache.
 
-use std::{fmt::Debug, future::ready, sync::Arc};
+use std::{fmt::Debug, future::ready, sync::Arc, time::Instant};
 
 use arpscope_api::{
-    Arpscan, CustomNodeConfig, Device, Guarded, ObjectKey, SITE_LABEL, Site, WatchError, WatchEvent, watch,
+    Arpscan, CustomNodeConfig, Device, Guarded, Heartbeat, ObjectKey, SITE_LABEL, Site, WatchError, WatchEvent, watch,
 };
 use futures::{Stream, StreamExt, stream::BoxStream};
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
+    coordination::v1::Lease,
     core::v1::{Node, Pod},
 };
 use kube::{
@@ -111,6 +112,16 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
         feed::<Site>("Site", "", watch(Api::all(kube.clone()), all()), |cache, key, site| {
             cache.set_site(&key.name, site);
         }),
+        feed::<Lease>(
+            "Lease",
+            Heartbeat::NAMESPACE,
+            watch(inside(kube, Heartbeat::NAMESPACE), all()),
+            |cache, key, lease| {
+                if let Some(node) = Heartbeat::node_of(&key.name) {
+                    cache.set_heartbeat(node, lease.and_then(|lease| Some(lease.spec?.renew_time?.0)), Instant::now());
+                }
+            },
+        ),
     ];
     for namespace in distinct(&config.namespaces) {
         let sets = all().labels(SITE_LABEL);

@@ -5,6 +5,7 @@ pub(crate) mod checkpoint;
 mod conditions;
 mod devices;
 mod follower;
+mod heartbeat;
 mod journal;
 mod journal_log;
 mod machines;
@@ -29,7 +30,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{Client, DryRun, Live, connect, safety::Assignment};
+use arpscope_api::{AgentInfo, Client, DryRun, Live, connect, safety::Assignment};
 use arpscope_daemon::{routes, serve, stop_signal};
 use axum::routing::get;
 use futures::FutureExt;
@@ -92,7 +93,9 @@ async fn agent(args: Args) -> Result<(), Failure> {
     let sends_events = cluster.is_some() && !is_arpscan;
     let journal = Journal::new(sends_events.then(|| outbox.clone()), Instant::now());
     let shared = Arc::new(Shared::new(scanner, journal, metrics.clone(), cluster.is_none()));
-    let publisher = Publisher::new(shared.clone(), args.is_in_pod());
+    let has_lease = matches!(cluster, Some((ObjectRef::Node(_), _))) && !args.is_in_pod();
+    let agent = AgentInfo { version: env!("CARGO_PKG_VERSION").to_owned(), pod: args.is_in_pod(), lease: has_lease };
+    let publisher = Publisher::new(shared.clone(), agent);
     let saved_digest = saved.as_ref().map(Checkpoint::digest);
     let follower = RefCell::new(Follower::new(&shared, &publisher, outbox.clone(), saved));
 
@@ -118,12 +121,16 @@ async fn agent(args: Args) -> Result<(), Failure> {
         let status_writer = StatusWriter::new(
             object_ref.clone(),
             kube,
-            client,
+            client.clone(),
             publisher.reports(),
             outbox,
             metrics.status_writer.clone(),
         );
-        status_writer.run(|object| follower.borrow_mut().on_object(&object_ref, object), stop.clone()).await;
+        let heartbeat = heartbeat::run(&*client, status_writer.reporting_into());
+        tokio::select! {
+            () = status_writer.run(|object| follower.borrow_mut().on_object(&object_ref, object), stop.clone()) => {}
+            _ = heartbeat, if has_lease && !args.dry_run => {}
+        }
     };
     let built = publisher.built();
     let keep = async {

@@ -37,18 +37,18 @@ pub(super) struct Publisher {
     /// Signals after every build, even if the report is unchanged, since the checkpoint holds more than the report
     /// does.
     built: watch::Sender<()>,
-    in_pod: bool,
+    agent: AgentInfo,
 }
 
 impl Publisher {
-    pub(super) fn new(shared: Arc<Shared>, in_pod: bool) -> Self {
+    pub(super) fn new(shared: Arc<Shared>, agent: AgentInfo) -> Self {
         Self {
             shared,
             last: RefCell::default(),
             requested: RefCell::default(),
             reports: watch::Sender::default(),
             built: watch::Sender::default(),
-            in_pod,
+            agent,
         }
     }
 
@@ -126,7 +126,7 @@ impl Publisher {
             Rescan { token: token.clone(), done: was_done || copy.rescan_done }
         });
         let mut report = Report {
-            agent: Some(AgentInfo { version: env!("CARGO_PKG_VERSION").to_owned(), pod: self.in_pod }),
+            agent: Some(self.agent.clone()),
             applied_hash: copy.settings.in_force.as_ref().and_then(|assignment| assignment.hash.clone()),
             observed_generation: generation,
             swept_generation: if copy.settings_checked { generation } else { last.swept_generation },

@@ -46,6 +46,31 @@ metadata:
   labels: {{- include "arpscope.labels" (list . "events") | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+# For an agent that is no pod, which shows by a Lease that it is alive.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: arpscope-heartbeat
+  namespace: default
+  labels: {{- include "arpscope.labels" (list . "agent") | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: arpscope-heartbeat-reader
+  namespace: default
+  labels: {{- include "arpscope.labels" (list . "controller") | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
+---
+{{ include "arpscope.binding" (list . "Role" "arpscope-heartbeat-reader" "controller") }}
+metadata:
+  name: arpscope-heartbeat-reader
+  namespace: default
+  labels: {{- include "arpscope.labels" (list . "controller") | nindent 4 }}
 {{- range list "agent" "controller" }}
 ---
 {{ include "arpscope.binding" (list $ "Role" "arpscope-events" .) }}

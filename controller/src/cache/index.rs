@@ -14,6 +14,7 @@ use jiff::Timestamp;
 use super::{
     child::Child,
     dependents::Dependents,
+    heartbeats::Heartbeats,
     membership::{Membership, Placement},
     node::NodeInfo,
     pods::{OwnPod, Purpose, SetInfo, SetPod},
@@ -44,6 +45,7 @@ pub(crate) struct Cache {
     pub(crate) own_pods: Grouped<Purpose, OwnPod>,
     /// How many of `own_pods` are agents.
     pub(super) agent_pods: usize,
+    pub(super) heartbeats: Heartbeats,
     pub(super) children: HashMap<ChildKey, Child>,
     pub(crate) dependents: Dependents,
     /// The retained settings of nodes, by the key of their ConfigMap.
@@ -75,6 +77,7 @@ impl Cache {
             set_pods: Grouped::default(),
             own_pods: Grouped::default(),
             agent_pods: 0,
+            heartbeats: Heartbeats::default(),
             children: HashMap::new(),
             dependents: Dependents::default(),
             retained: HashMap::new(),
@@ -168,16 +171,21 @@ impl Cache {
         self.set_pods.group(&set.handle.key()).filter(|(_, pod)| set.handle.uid.as_ref() == Some(&pod.set_uid))
     }
 
-    /// Whether a node's report is current. This needs no heartbeat, because the Node and the agent's pod show it.
+    /// Whether a node's report is current. The Node and the agent's pod show that, or the Lease of an agent that
+    /// is no pod.
     pub(crate) fn liveness(&self, node: &str) -> LivenessState {
         if self.nodes.get(node).is_none_or(|node| node.unreachable_since.is_some()) {
             return LivenessState::Unreachable;
         }
         let Some(reported) = self.reported(node) else { return LivenessState::AgentDown };
-        // Where agents run as plain processes, there is no pod whose readiness could be checked.
-        let podless = !reported.in_pod && self.agent_pods == 0;
-        let ready = self.own_pods.group(&Purpose::Agent(node.to_owned())).any(|(_, pod)| pod.ready);
-        if podless || ready { LivenessState::Reporting } else { LivenessState::AgentDown }
+        let has_ready_pod = self.own_pods.group(&Purpose::Agent(node.to_owned())).any(|(_, pod)| pod.ready);
+        let is_alive_without_pod = if reported.has_lease {
+            self.heartbeats.is_current(node)
+        } else {
+            // The report promises no sign of life, so it is believed unless the cluster's agents are pods.
+            !reported.in_pod && self.agent_pods == 0
+        };
+        if has_ready_pod || is_alive_without_pod { LivenessState::Reporting } else { LivenessState::AgentDown }
     }
 
     /// Whether a node reports that its rate is too low to probe some devices in time.

@@ -6,6 +6,7 @@
 
 mod child;
 mod dependents;
+mod heartbeats;
 mod index;
 mod membership;
 mod node;

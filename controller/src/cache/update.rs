@@ -2,10 +2,14 @@
 //!
 //! Every setter takes an object, or None if the object was deleted.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    time::Instant,
+};
 
 use arpscope_api::{Arpscan, CustomNodeConfig, Device, Labels, ObjectKey, SITE_LABEL, Site};
 use arpscope_fleet::LanId;
+use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{
@@ -225,6 +229,21 @@ impl Cache {
             for node in self.nodes.keys().cloned().collect::<Vec<_>>() {
                 self.mark_node_dirty(&node);
             }
+        }
+    }
+
+    /// Stores the time in the Lease of a node's agent.
+    pub(crate) fn set_heartbeat(&mut self, node: &str, renewed: Option<Timestamp>, now: Instant) {
+        let was_current = self.heartbeats.is_current(node);
+        self.heartbeats.set(node, renewed, Timestamp::now(), now);
+        if self.heartbeats.is_current(node) != was_current {
+            self.mark_node_dirty(node);
+        }
+    }
+
+    pub(crate) fn lapse_heartbeats(&mut self, now: Instant) {
+        for node in self.heartbeats.lapse(now) {
+            self.mark_node_dirty(&node);
         }
     }
 

@@ -6,6 +6,7 @@ mod backoff;
 mod client;
 mod condition;
 mod event;
+mod heartbeat;
 mod key;
 mod resource;
 pub mod safety;
@@ -18,6 +19,7 @@ pub use client::{
 };
 pub use condition::{Conditions, condition};
 pub use event::Notice;
+pub use heartbeat::Heartbeat;
 pub use key::ObjectKey;
 pub use resource::*;
 pub use watch::{Guarded, Unreadable, WatchError, WatchEvent, watch};

@@ -112,6 +112,8 @@ pub struct Reported {
     pub is_uploading: bool,
     /// Whether the agent runs in a pod.
     pub in_pod: bool,
+    /// Whether the agent renews a Lease.
+    pub has_lease: bool,
 }
 
 impl Reported {
@@ -134,6 +136,7 @@ impl Reported {
             rescan: report.rescan.clone(),
             is_uploading: condition(&report.conditions, "Behind", true).is_some(),
             in_pod: report.agent.as_ref().is_some_and(|agent| agent.pod),
+            has_lease: report.agent.as_ref().is_some_and(|agent| agent.lease),
         })
     }
 

@@ -14,7 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{Backoff, Client, ReadDeadline, Report, WatchEvent, WriteError, retry_after};
+use arpscope_api::{Backoff, Client, Handle, ReadDeadline, Report, WatchEvent, WriteError, retry_after};
 use arpscope_daemon::outcome;
 use futures::{StreamExt, stream::BoxStream};
 use kube::core::PartialObjectMeta;
@@ -89,6 +89,8 @@ pub struct StatusWriter {
     read_deadline: ReadDeadline,
     writes: Retries,
     lag: watch::Sender<Lag>,
+    /// The object, while the writer is in contact and its writes get through.
+    reporting_into: watch::Sender<Option<Handle>>,
 }
 
 impl StatusWriter {
@@ -120,7 +122,13 @@ impl StatusWriter {
             read_deadline: ReadDeadline::default(),
             writes: Retries::default(),
             lag: watch::Sender::default(),
+            reporting_into: watch::Sender::default(),
         }
+    }
+
+    /// Follows which object the writer is able to report into.
+    pub(super) fn reporting_into(&self) -> watch::Receiver<Option<Handle>> {
+        self.reporting_into.subscribe()
     }
 
     /// Runs until `stop`. `on_object` sees the object before anything is written over it, and again after anyone else
@@ -183,7 +191,11 @@ impl StatusWriter {
 
     fn show_state(&self) {
         let is_synced = self.contact == Contact::Synced;
-        self.metrics.connected.set((is_synced && self.mirror.known().is_some() && self.writes.failures < 3).into());
+        let object = self.mirror.known().filter(|_| is_synced && self.writes.failures < 3).map(|known| &known.handle);
+        self.metrics.connected.set(object.is_some().into());
+        if self.reporting_into.borrow().as_ref().map(|handle| &handle.uid) != object.map(|handle| &handle.uid) {
+            self.reporting_into.send_replace(object.cloned());
+        }
         let is_unread = !is_synced || self.mirror.poll_read().is_some();
         self.lag.send_if_modified(|lag| {
             let settings = is_unread.then(|| lag.settings.unwrap_or_else(Instant::now));

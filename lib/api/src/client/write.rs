@@ -160,6 +160,11 @@ impl Write {
         Self { operation: Operation::Apply, target, body: object }
     }
 
+    /// A server-side apply that creates the object, or changes whichever object has its name.
+    pub fn apply_to_any(target: Handle, object: Value) -> Self {
+        Self { operation: Operation::Apply, target, body: object }
+    }
+
     /// Makes a patch fail with a conflict if the object has changed since it was read.
     #[must_use]
     pub fn if_unchanged(mut self) -> Self {

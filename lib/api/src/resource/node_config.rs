@@ -94,7 +94,7 @@ pub struct NodeConfigStatus {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Liveness {
-    /// Reporting if the agent's report is current, AgentDown if the Node is reachable but has no report or no ready
+    /// Reporting if the agent's report is current, AgentDown if the Node is reachable but has no report or no running
     /// agent, or Unreachable if the Node itself is unreachable.
     pub state: LivenessState,
     /// When the liveness state last changed.
@@ -114,9 +114,9 @@ pub struct Liveness {
 /// The state of a node and its agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum LivenessState {
-    /// The agent has reported, and its pod is ready.
+    /// The agent has reported, and its pod is ready or its Lease is current.
     Reporting,
-    /// The Node is reachable, but has no report or no ready agent.
+    /// The Node is reachable, but has no report or no running agent.
     AgentDown,
     /// The Node's Ready condition is Unknown.
     Unreachable,

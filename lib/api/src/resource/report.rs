@@ -88,6 +88,9 @@ pub struct AgentInfo {
     /// True if the agent runs in a pod. The pod's readiness then shows whether this report is current.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pod: bool,
+    /// True if the agent renews a Lease, as it does outside a pod. The Lease then shows whether this report is current.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lease: bool,
 }
 
 /// A sweep that was requested with the arpscope.dev/rescan annotation.
