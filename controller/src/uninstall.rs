@@ -2,7 +2,7 @@
 //! the garbage collector would delete them.
 
 use anyhow::Context;
-use arpscope_api::{Client, Handle, Write, within_deadline};
+use arpscope_api::{Client, Guarded, Handle, Site, Write, within_deadline};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{
     Api,
@@ -12,6 +12,7 @@ use kube::{
 use crate::{
     config::{Config, NAME},
     kind::{Kind, MANAGED_BY},
+    reconcile::set_finalizer,
 };
 
 pub(crate) async fn run(kube: &kube::Client, client: &dyn Client, config: &Config) -> anyhow::Result<()> {
@@ -25,6 +26,13 @@ pub(crate) async fn run(kube: &kube::Client, client: &dyn Client, config: &Confi
                 client.send(&write).await?;
                 tracing::info!("{write}: done");
             }
+        }
+    }
+    // With no controller, a finalizer would keep its Site, and the CRD, from ever being deleted.
+    let sites = within_deadline(Api::<Guarded<Site>>::all(kube.clone()).list(&ListParams::default())).await;
+    for site in sites.context("cannot list Sites")?.into_iter().filter_map(Guarded::into_readable) {
+        if let Some(write) = set_finalizer(&site, false) {
+            client.send(&write).await?;
         }
     }
     let lease =

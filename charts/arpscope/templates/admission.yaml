@@ -74,7 +74,28 @@ spec:
       message: a Device needs the label arpscope.dev/site
     - expression: variables.before == '' || variables.before == variables.site
       message: the label arpscope.dev/site cannot be changed; delete the Device and create it again
-{{- range list "agent" "arpscan" "device" }}
+---
+# Earlier releases made a Site the owner of its Devices. The controller takes those references away, and until it has,
+# this keeps the garbage collector from acting on them. The collector has many names, but always gives a UID.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: arpscope-register
+  labels: {{- include "arpscope.labels" (list . "register") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [edge.arpscope.dev], apiVersions: ["*"], resources: [devices], operations: [DELETE]}
+  matchConditions:
+    - name: by-uid
+      expression: dyn(request).?options.preconditions.uid.hasValue()
+  validations:
+    - expression: >-
+        !oldObject.metadata.?ownerReferences.orValue([]).exists(owner,
+        owner.kind == 'Site' && owner.apiVersion.startsWith('edge.arpscope.dev/'))
+      message: a Device outlives its Site; to delete this one, use kubectl delete or remove its ownerReferences
+{{- range list "agent" "arpscan" "device" "register" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -112,7 +112,7 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [arpscope-controller], verbs: [get, patch]}
   {{- end }}
   {{- if has $namespace (include "arpscope.namespaces" $ | splitList ",") }}
-  # With OwnerReferencesPermissionEnforcement, only someone who may delete an object may set its owner.
+  # It deletes Devices only for a Site that has deletionPolicy: DeleteDevices.
   - {apiGroups: [{{ $group }}], resources: [devices], verbs: [list, watch, patch, delete]}
   - {apiGroups: [{{ $group }}], resources: [devices/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}

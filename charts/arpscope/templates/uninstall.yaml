@@ -4,7 +4,9 @@ would leave them running. This Job removes them once the controller can no longe
 */}}
 {{- define "arpscope.hook" -}}
 name: arpscope-uninstall
-namespace: {{ index . 1 | quote }}
+{{- with index . 1 }}
+namespace: {{ quote . }}
+{{- end }}
 labels: {{- include "arpscope.labels" (list (index . 0) "uninstall") | nindent 2 }}
 annotations:
   helm.sh/hook: post-delete
@@ -30,6 +32,15 @@ rules:
 {{ include "arpscope.binding" (list $ "Role" "arpscope-uninstall" "uninstall") }}
 metadata: {{- include "arpscope.hook" (list $ $namespace 0) | nindent 2 }}
 {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "arpscope.hook" (list . "" 0) | nindent 2 }}
+rules:
+  - {apiGroups: [edge.arpscope.dev], resources: [sites], verbs: [list, patch]}
+---
+{{ include "arpscope.binding" (list . "ClusterRole" "arpscope-uninstall" "uninstall") }}
+metadata: {{- include "arpscope.hook" (list . "" 0) | nindent 2 }}
 ---
 apiVersion: batch/v1
 kind: Job

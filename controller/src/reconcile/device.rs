@@ -1,10 +1,9 @@
-//! Reconciles a Device: its owner reference, its status from the inventory, and its Service.
+//! Reconciles a Device: its status from the inventory, and its Service.
 
 use std::{net::Ipv4Addr, sync::Arc};
 
 use arpscope_api::{
-    Conditions, DeletionPolicy, Device, DeviceSpec, DeviceStatus, Handle, Notice, ObjectKey, Presence, SITE_LABEL,
-    Site, Write,
+    Conditions, Device, DeviceSpec, DeviceStatus, Handle, Notice, ObjectKey, Presence, SITE_LABEL, Write,
 };
 use arpscope_fleet::{Finding, Lan, MergedBinding, UnknownReason};
 use arpscope_model::{EventKind, Machine, State};
@@ -15,6 +14,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
+    deletion,
     handover::{self, known_state},
     inventory,
 };
@@ -41,8 +41,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     };
     let site_name = device.labels().get(SITE_LABEL).map_or("", String::as_str);
     let site = cache.fleet.site(site_name);
-    let is_frozen = cache.frozen_site(site_name).is_some();
-    if is_frozen && site.is_none() {
+    if site.is_none() && cache.frozen_site(site_name).is_some() {
         return;
     }
 
@@ -111,28 +110,8 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     // that a refused change of owner can't block it.
     match Write::patch_status_json(&handle, &stored, &json!(status)) {
         Some(write) => plan.write_with_events(Some(write.if_unchanged()), notices),
-        None => plan.write(site.filter(|_| !is_frozen).and_then(|site| Write::patch(device, &owned_by(device, site)))),
+        None => plan.write(deletion::disown(device)),
     }
-}
-
-/// The Device with its Site added to its owners, or removed from them under `Retain`. Other owners stay.
-fn owned_by(device: &Device, site: &Site) -> Device {
-    let mut device = device.clone();
-    let reference = Handle::of(site).as_owner(false);
-    let wanted = site.spec.deletion_policy == DeletionPolicy::Delete;
-    let mut owners = device.metadata.owner_references.take().unwrap_or_default();
-    // While a Site is being deleted, references to it are left to the garbage collector.
-    if site.metadata.deletion_timestamp.is_none() {
-        owners.retain(|owner| {
-            (&owner.api_version, &owner.kind, &owner.name) != (&reference.api_version, &reference.kind, &reference.name)
-                || (wanted && owner.uid == reference.uid)
-        });
-        if wanted && owners.iter().all(|owner| owner.uid != reference.uid) {
-            owners.push(reference);
-        }
-    }
-    device.metadata.owner_references = Some(owners).filter(|owners| !owners.is_empty());
-    device
 }
 
 /// Fills in the status from the inventory. Returns a reason and a message if the Device is not Online.

@@ -77,7 +77,7 @@ mod tests {
     #[test]
     fn a_device_that_its_new_watcher_has_not_found_is_offline_only_after_another_sweep() {
         let mut cache = cache();
-        set_site(&mut cache, "shop", json!({"watchers": 1, "deletionPolicy": "Retain"}), json!({}));
+        set_site(&mut cache, "shop", json!({"watchers": 1}), json!({}));
         let coverage = json!({"link": "Up", "mode": "Active", "targets": ["198.18.0.0/24"], "firstSweepDone": true, "offlineWithinSeconds": 150});
         set_node(
             &mut cache,

@@ -1,6 +1,7 @@
 //! The reconcilers. A reconciler reads the cache and returns a plan, with no I/O and no clock.
 
 mod arpscan;
+mod deletion;
 mod device;
 mod handover;
 mod inventory;
@@ -12,6 +13,7 @@ mod site;
 
 use jiff::Timestamp;
 
+pub(crate) use self::deletion::set_finalizer;
 use crate::{cache::Cache, key::Key, plan::ReconcilePlan};
 
 pub(crate) fn plan(cache: &Cache, key: &Key, now: Timestamp) -> ReconcilePlan {

@@ -1,6 +1,6 @@
 //! Declared Devices.
 
-use arpscope_lab::{Json, Lan};
+use arpscope_lab::Lan;
 use serde_json::{Value, json};
 
 use super::{CLUSTER, agent, resource, site};
@@ -8,7 +8,7 @@ use super::{CLUSTER, agent, resource, site};
 pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![
         status_and_service_follow_the_camera,
-        a_site_owns_its_devices_unless_it_retains_them,
+        devices_with_one_mac_name_each_other,
         anothers_service_is_left_alone
     ]
 }
@@ -68,32 +68,13 @@ fn status_and_service_follow_the_camera() {
     }
 }
 
-fn a_site_owns_its_devices_unless_it_retains_them() {
-    let owners = |device: &Json| {
-        device.list("metadata/ownerReferences").iter().map(|owner| owner.text("kind").to_owned()).collect::<Vec<_>>()
-    };
-    let keeper = CLUSTER.run("kubectl create configmap keeper -o json").json();
-    let mut shared = resource("Device", "twin-a", Some("owner"), json!({"mac": "00-40-8C-00-00-01"}));
-    shared["metadata"]["ownerReferences"] =
-        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "keeper", "uid": keeper.at("metadata/uid")}]);
-    CLUSTER.apply(&shared);
-    declare("twin-b", "owner", json!({"mac": "00:40:8c:00:00:01"}));
-    CLUSTER.apply(&site("owner", json!({})));
+fn devices_with_one_mac_name_each_other() {
+    declare("twin-a", "twins", json!({"mac": "00-40-8C-00-00-01"}));
+    declare("twin-b", "twins", json!({"mac": "00:40:8c:00:00:01"}));
     for (twin, other) in [("devices/twin-a", "twin-b"), ("devices/twin-b", "twin-a")] {
         CLUSTER.wait(twin, |device| device.condition("DuplicateMac").contains(other));
     }
-    CLUSTER.wait("devices/twin-a", |device| owners(device) == ["ConfigMap", "Site"]);
-
-    CLUSTER.patch("sites/owner", &json!({"spec": {"deletionPolicy": "Retain"}}));
-    CLUSTER.wait("devices/twin-b", |device| owners(device).is_empty());
-    CLUSTER.wait("devices/twin-a", |device| owners(device) == ["ConfigMap"]);
-    CLUSTER.sh("kubectl delete site owner");
-    CLUSTER.wait("devices/twin-b", |device| device.condition("Ready").contains("SiteNotFound"));
-
-    CLUSTER.apply(&site("owner", json!({})));
-    CLUSTER.wait("devices/twin-b", |device| owners(device) == ["Site"]);
-    CLUSTER.sh("kubectl delete site owner");
-    CLUSTER.wait_until_gone("devices/twin-b");
+    CLUSTER.sh("kubectl delete device twin-b");
     CLUSTER.wait("devices/twin-a", |device| device.condition("DuplicateMac").starts_with("False"));
 }
 

@@ -18,7 +18,7 @@ use arpscope_fleet::{Counts, Lan};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::inventory;
+use super::{deletion, inventory};
 use crate::{
     cache::Cache,
     desired,
@@ -31,7 +31,10 @@ const MAX_CONFLICTS: usize = 20;
 const MAX_NODE_ADDRESSES: usize = 256;
 
 pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut ReconcilePlan) {
-    let Some(site) = cache.fleet.site(name).filter(|site| site.metadata.deletion_timestamp.is_none()) else { return };
+    let Some(site) = cache.fleet.site(name) else { return };
+    if !deletion::follow_policy(cache, site, plan) {
+        return;
+    }
     let before = site.status.clone().unwrap_or_default();
     let lan = inventory::lan(cache, name, now, plan);
     let deal = shares::deal(cache, site, now, plan);

@@ -73,7 +73,8 @@ pub struct SiteSpec {
     /// How a change to scan or lanRate is rolled out to the nodes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: RolloutSpec,
-    /// Whether deleting the Site also deletes its Devices: Delete deletes them, and Retain keeps them.
+    /// Whether deleting the Site also deletes its Devices. Only DeleteDevices deletes them. Retain keeps them, and so does
+    /// Delete, which earlier releases stored by default.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
     /// An optional idle pod on one of the Site's nodes. Use kubectl exec to run scans from it.
@@ -121,11 +122,13 @@ pub struct RolloutSpec {
 /// Whether deleting a Site also deletes its Devices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
-    /// The Devices are deleted with the Site.
-    #[default]
+    /// The Devices are kept. Earlier releases stored this in every Site that chose nothing, so it proves no wish.
     Delete,
     /// The Devices are kept.
+    #[default]
     Retain,
+    /// The Devices are deleted with the Site.
+    DeleteDevices,
 }
 
 /// The settings of a Site's idle client pod.
