@@ -166,7 +166,10 @@ impl Engine {
         // Wait for the watches to deliver these writes. Planning again from a cache without them would repeat the
         // writes and their Events.
         let arrived = |versions: &HashMap<Source, u64>| {
-            written_versions.iter().all(|(source, version)| versions.get(source).is_none_or(|newest| newest >= version))
+            written_versions.iter().all(|(source, version)| {
+                let cluster_wide = Source { namespace: String::new(), ..source.clone() };
+                versions.get(source).or(versions.get(&cluster_wide)).is_none_or(|newest| newest >= version)
+            })
         };
         drop(tokio::time::timeout(OWN_WRITES_WAIT, self.versions.subscribe().wait_for(arrived)).await);
         succeeded

@@ -26,7 +26,7 @@ use crate::{
 /// The page size of a list. Small pages keep a relist of large statuses from raising the controller's memory use.
 const PAGE_SIZE: u32 = 50;
 
-/// Identifies one watch by its kind and namespace. The namespace is empty for a cluster-scoped kind.
+/// Identifies one watch by its kind and namespace. The namespace is empty for a watch of the whole cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Source {
     pub(crate) kind: String,
@@ -112,6 +112,8 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
         feed::<Site>("Site", "", watch(Api::all(kube.clone()), all()), |cache, key, site| {
             cache.set_site(&key.name, site);
         }),
+        // A namespace that is no longer among `--scanner-namespaces` may still have scanners, which must be stopped.
+        feed::<Arpscan>("Arpscan", "", watch(Api::all(kube.clone()), all()), Cache::set_arpscan),
         feed::<Lease>(
             "Lease",
             Heartbeat::NAMESPACE,
@@ -135,9 +137,6 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
                 cache.set_stateful_pod(key, pod.and_then(SetPod::new));
             }),
         ]);
-    }
-    for namespace in distinct(&config.scanner_namespaces) {
-        feeds.push(feed::<Arpscan>("Arpscan", namespace, watch(inside(kube, namespace), all()), Cache::set_arpscan));
     }
     for namespace in distinct(config.scanner_namespaces.iter().chain([&config.namespace])) {
         let ours = all().labels("app.kubernetes.io/name=arpscope");

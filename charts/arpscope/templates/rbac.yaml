@@ -36,6 +36,9 @@ rules:
   - {apiGroups: [{{ $group }}], resources: [customnodeconfigs], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [{{ $group }}], resources: [sites], verbs: [list, watch, patch]}
   - {apiGroups: [{{ $group }}], resources: [customnodeconfigs/status, sites/status], verbs: [patch]}
+  # In every namespace, so that it can stop the scanners of one that is taken out of scannerNamespaces.
+  - {apiGroups: [{{ $group }}], resources: [arpscans], verbs: [list, watch]}
+  - {apiGroups: [{{ $group }}], resources: [arpscans/status], verbs: [patch]}
 ---
 # Events about cluster-scoped objects go in `default`.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -117,10 +120,6 @@ rules:
   - {apiGroups: [{{ $group }}], resources: [devices/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  {{- end }}
-  {{- if has $namespace (include "arpscope.scannerNamespaces" $ | splitList ",") }}
-  - {apiGroups: [{{ $group }}], resources: [arpscans], verbs: [list, watch]}
-  - {apiGroups: [{{ $group }}], resources: [arpscans/status], verbs: [patch]}
   {{- end }}
 ---
 {{ include "arpscope.binding" (list $ "Role" "arpscope-controller" "controller") }}

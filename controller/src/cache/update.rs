@@ -176,6 +176,10 @@ impl Cache {
     }
 
     pub(crate) fn set_arpscan(&mut self, key: ObjectKey, arpscan: Option<Arpscan>) {
+        let has_had_a_scanner =
+            |arpscan: &Arpscan| arpscan.status.as_ref().is_some_and(|status| status.assigned.is_some());
+        let is_honoured = self.config.scanner_namespaces.contains(&key.namespace);
+        let arpscan = arpscan.filter(|arpscan| is_honoured || has_had_a_scanner(arpscan));
         self.dirty.insert(Key::Arpscan(key.clone()));
         let selector = arpscan.as_ref().map(|arpscan| arpscan.spec.node_selector.clone());
         store(&mut self.scanner_selectors, key.clone(), selector.filter(|labels| !labels.is_empty()));

@@ -1,6 +1,6 @@
 //! Reconciles an Arpscan: its modules, and the restrictions that its scanner must obey.
 
-use arpscope_api::{ArpscanStatus, Assigned, Conditions, Handle, ObjectKey, Phase, SITE_LABEL, Write};
+use arpscope_api::{Arpscan, ArpscanStatus, Assigned, Conditions, Handle, ObjectKey, Phase, SITE_LABEL, Write};
 use arpscope_notation::AddressSet;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -15,6 +15,10 @@ use crate::{
 pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &mut ReconcilePlan) {
     let arpscan = cache.fleet.observer(key).and_then(|observer| observer.arpscan());
     let Some(arpscan) = arpscan.filter(|arpscan| arpscan.metadata.deletion_timestamp.is_none()) else { return };
+    if !cache.config.scanner_namespaces.contains(&key.namespace) {
+        plan.write(silence(arpscan, now));
+        return;
+    }
     let before = arpscan.status.clone().unwrap_or_default();
 
     let assigned = assigned(cache, arpscan.labels().get(SITE_LABEL), before.assigned.as_ref());
@@ -39,6 +43,20 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     }
     status.report.get_or_insert_default().conditions = conditions.finish_keeping_others();
     plan.write(Write::patch_status(&Handle::of(arpscan), &arpscan.status, &status).map(Write::if_unchanged));
+}
+
+/// Stops the probes of a scanner that the controller no longer manages. The controller has lost the right to delete its
+/// Deployment, and could not pass on a new exclusion, so every address is excluded.
+fn silence(arpscan: &Arpscan, now: Timestamp) -> Option<Write> {
+    let mut status = arpscan.status.clone().unwrap_or_default();
+    status.phase = Some(Phase::Failed);
+    status.assigned = Some(Assigned { exclude: vec!["0.0.0.0/0".parse().ok()?], awaited_site: None });
+    let report = status.report.get_or_insert_default();
+    let mut conditions = Conditions::after(&report.conditions, now);
+    let message = "its namespace is not in the chart's scannerNamespaces, so it probes nothing: add that, or delete it";
+    conditions.set("Available", false, "NamespaceNotHonoured", message);
+    report.conditions = conditions.finish_keeping_others();
+    Write::patch_status(&Handle::of(arpscan), &arpscan.status, &status).map(Write::if_unchanged)
 }
 
 fn assigned(cache: &Cache, site_name: Option<&String>, before: Option<&Assigned>) -> Assigned {
