@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{Client, Write, WriteError, within_deadline};
+use arpscope_api::{Client, Write, WriteError, explain, outdated_crds, within_deadline};
 use arpscope_daemon::Health;
 use futures::{
     StreamExt,
@@ -40,6 +40,9 @@ const PLANS_PER_TICK: usize = 200;
 const OWN_WRITES_WAIT: Duration = Duration::from_secs(5);
 /// How often to look for agents' Leases that have lapsed.
 const HEARTBEAT_CHECK: Duration = Duration::from_secs(5);
+/// How often to check the CRDs while they are up to date, and while they are not.
+const CRD_CHECK: Duration = Duration::from_mins(10);
+const CRD_RECHECK: Duration = Duration::from_secs(10);
 
 pub(crate) struct Engine {
     cache: Mutex<Cache>,
@@ -113,6 +116,25 @@ impl Engine {
                 () = tokio::time::sleep_until(wake.unwrap_or_else(Instant::now).into()), if wake.is_some() => {}
                 () = tokio::task::yield_now(), if planned == PLANS_PER_TICK => {}
             }
+        }
+    }
+
+    /// Compares the cluster's CRDs with this release's, for ever.
+    pub(crate) async fn check_crds(&self) {
+        let mut last_complaint = None;
+        loop {
+            let complaint = match outdated_crds(&self.kube).await {
+                Ok(complaint) => {
+                    self.metrics.outdated_crds.set(complaint.is_some().into());
+                    complaint
+                }
+                Err(error) => Some(format!("cannot check that the CRDs are up to date: {}", explain(&error))),
+            };
+            if let Some(complaint) = complaint.as_ref().filter(|_| complaint != last_complaint) {
+                tracing::error!("{complaint}");
+            }
+            tokio::time::sleep(if complaint.is_some() { CRD_RECHECK } else { CRD_CHECK }).await;
+            last_complaint = complaint;
         }
     }
 

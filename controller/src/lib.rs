@@ -98,6 +98,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     tokio::select! {
         () = serve(listener, routes(engine.clone())) => {}
         () = engine.run() => {}
+        () = engine.check_crds() => {}
         () = elector.campaign() => {}
         () = stop => {}
     }

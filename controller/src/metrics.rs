@@ -24,6 +24,7 @@ pub(crate) struct Metrics {
     synced: Gauge,
     console_expected: Gauge,
     pub(crate) queue_depth: Gauge,
+    pub(crate) outdated_crds: Gauge,
 }
 
 impl Metrics {
@@ -50,6 +51,7 @@ impl Metrics {
                 "console_expected",
                 "1 if the chart runs a console, so that its absence can raise an alert.",
             ),
+            outdated_crds: single("outdated_crds", "1 while the cluster's CRDs are older than this controller."),
             queue_depth: single("queue_depth", "Objects that wait to be reconciled."),
             registry,
         };

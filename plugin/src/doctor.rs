@@ -1,10 +1,10 @@
-//! `doctor`: why a node reports nothing, with the remedy.
+//! `doctor`: why a node or a Site sees nothing, with the remedy.
 
 use std::time::Duration;
 
 use anyhow::Context;
-use arpscope_api::{condition, within_deadline};
-use arpscope_fleet::{Diagnosis, Observer};
+use arpscope_api::{SITE_LABEL, condition, explain, outdated_crds, within_deadline};
+use arpscope_fleet::{Diagnosis, Fleet, LanId, Observer};
 use arpscope_notation::text::{printable, quoted};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, ResourceExt, api::ListParams};
@@ -28,6 +28,20 @@ pub(crate) struct Args {
     /// The same, as a flag
     #[arg(long, value_name = "NAME", conflicts_with = "name")]
     node: Option<String>,
+}
+
+/// A line for each Site that is not observed, or that has required Devices of which nothing is known.
+fn site_faults(fleet: &Fleet) -> Vec<String> {
+    let faults = fleet.sites().filter_map(|(name, site)| {
+        if let Some(blindness) = fleet.blindness(&LanId::Site(name.to_owned())) {
+            return Some(format!("Site {name}: it is not observed, since {}", blindness.advice()));
+        }
+        let unobserved = site.status.as_ref()?.summary?.unobserved;
+        let look = format!("kubectl get devices.edge.arpscope.dev -A -o wide -l {SITE_LABEL}={name}");
+        (unobserved > 0)
+            .then(|| format!("Site {name}: {unobserved} of its required Devices can't be observed: see `{look}`"))
+    });
+    faults.collect()
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
@@ -72,7 +86,16 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             tell("warning", &format!("{name}: {}", stopped.message));
         }
     }
+    let mut faults = if only.is_none() { site_faults(&fleet) } else { Vec::new() };
+    match outdated_crds(&cluster.kube).await {
+        Ok(complaint) => faults.extend(complaint),
+        Err(error) => tell("warning", &format!("cannot check that the CRDs are up to date: {}", explain(&error))),
+    }
+    for fault in &faults {
+        say(printable(fault))?;
+    }
     anyhow::ensure!(ailing == 0, "{ailing} of {} nodes need attention", names.len());
+    anyhow::ensure!(faults.is_empty(), "every node is reporting, but not all is well");
     anyhow::ensure!(
         !freshness.is_controller_down(),
         "without the controller, nothing shows that the agents are running"

@@ -175,3 +175,11 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ index . 1 }}, name: {{ i
 subjects:
   - {kind: ServiceAccount, name: arpscope-{{ index . 3 }}, namespace: {{ quote $root.Release.Namespace }}}
 {{- end }}
+
+{{/* The rule that lets the controller and the plugin see whether the CRDs are as new as they are. */}}
+{{- define "arpscope.readCrds" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [customnodeconfigs.edge.arpscope.dev, sites.edge.arpscope.dev, devices.edge.arpscope.dev, arpscans.edge.arpscope.dev]
+  verbs: [get]
+{{- end }}

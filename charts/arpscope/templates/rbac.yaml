@@ -33,6 +33,7 @@ metadata:
   labels: {{- include "arpscope.labels" (list . "controller") | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  {{- include "arpscope.readCrds" . | nindent 2 }}
   - {apiGroups: [{{ $group }}], resources: [customnodeconfigs], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [{{ $group }}], resources: [sites], verbs: [list, watch, patch]}
   - {apiGroups: [{{ $group }}], resources: [customnodeconfigs/status, sites/status], verbs: [patch]}

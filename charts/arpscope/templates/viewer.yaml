@@ -9,6 +9,7 @@ rules:
   # The plugin tells from these whether the reports are current.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [arpscope-controller], verbs: [get, list]}
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  {{- include "arpscope.readCrds" . | nindent 2 }}
   {{- if .Values.viewersSeeAllEvents }}
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
   {{- end }}

@@ -7,6 +7,7 @@ mod client;
 mod condition;
 mod event;
 mod heartbeat;
+mod installed;
 mod key;
 mod resource;
 pub mod safety;
@@ -20,6 +21,7 @@ pub use client::{
 pub use condition::{Conditions, condition};
 pub use event::Notice;
 pub use heartbeat::Heartbeat;
+pub use installed::outdated_crds;
 pub use key::ObjectKey;
 pub use resource::*;
 pub use watch::{Guarded, Unreadable, WatchError, WatchEvent, watch};
