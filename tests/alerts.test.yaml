@@ -82,9 +82,11 @@ tests:
               description: "Addresses in conflict: 1. Traffic for them may reach the wrong machine."
               runbook: docs/alerts.md#arpscopeaddressconflict
 
-  - name: an offline Device is missing, and one that nobody can observe is not
+  - name: an offline Device is missing, and one that is deleted is not
     interval: 1m
     input_series:
+      - {series: 'arpscope_leader{pod="a"}', values: 1x2 stale}
+      - {series: 'arpscope_leader{pod="b"}', values: _x4 1x12}
       - {series: 'arpscope_device_up{site="store-1",namespace="shop",name="till",pod="a"}', values: 0x2 stale}
       - {series: 'arpscope_device_up{site="store-1",namespace="shop",name="till",pod="b"}', values: _x4 0x4 1x5}
       - {series: 'arpscope_device_up{site="store-1",namespace="shop",name="camera",pod="b"}', values: 1x15}
@@ -320,5 +322,61 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The arpscope console is not recording history.
-              description: It can't use its database. Changes wait in memory, up to 1,024 for each node.
+              description: It is not running, or can't use its database or the API server. Changes will be lost if this lasts.
               runbook: docs/alerts.md#arpscopehistorynotrecorded
+
+  - name: a console that should run and has no series raises the same alert
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_console_expected{pod="a"}', values: 1x30}
+      - {series: 'arpscope_console_recording{pod="c"}', values: _x20 1x10}
+      - {series: 'arpscope_console_database_up{pod="c"}', values: _x20 1x10}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="ArpscopeHistoryNotRecorded", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{value: 1}]
+      - {expr: 'ALERTS{alertname="ArpscopeHistoryNotRecorded"}', eval_time: 21m, exp_samples: []}
+
+  - name: when a Site's link goes down, a critical alert fires and nothing resolves
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_leader', values: 1x60}
+      - {series: 'arpscope_site_observed{site="s"}', values: 1x19 0x19 1x20}
+      - {series: 'arpscope_device_up{site="s",namespace="shop",name="till"}', values: 0x19 stale _x19 1x20}
+      - {series: 'arpscope_device_unobserved{site="s",namespace="shop",name="till"}', values: _x20 1x19 stale}
+      - {series: 'arpscope_site_devices{site="s",state="Conflict"}', values: 1x19 0x40}
+      - {series: 'arpscope_site_unknown_devices{site="s"}', values: 1x19 0x40}
+      - {series: 'arpscope_unknown_machine{site="s",ip="198.18.0.9",mac="b8:27:eb:00:00:09"}', values: 1x19 stale}
+      - {series: 'arpscope_stray_machine{site="s",mac="00:40:8c:00:00:90"}', values: 1x19 stale}
+    promql_expr_test:
+      - expr: count by (alertname) (count_over_time(ALERTS{alertstate="firing"}[19m30s]) == 20)
+        eval_time: 39m
+        exp_samples:
+          - {labels: '{alertname="ArpscopeDeviceMissing"}', value: 1}
+          - {labels: '{alertname="ArpscopeAddressConflict"}', value: 1}
+          - {labels: '{alertname="ArpscopeUnknownDevice"}', value: 1}
+          - {labels: '{alertname="ArpscopeUnknownMachine"}', value: 1}
+          - {labels: '{alertname="ArpscopeStrayMachine"}', value: 1}
+      - {expr: ALERTS, eval_time: 46m, exp_samples: []}
+    alert_rule_test:
+      - alertname: ArpscopeSiteUnobserved
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical, site: s}
+            exp_annotations:
+              summary: No agent hears the LAN at s.
+              description: Any of its Devices may be down. Check the site's switch, its nodes and its uplink.
+              runbook: docs/alerts.md#arpscopesiteunobserved
+
+  - name: a leader that is out of step with the API server is no controller, and old CRDs are named
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_leader{pod="a"}', values: 1x20}
+      - {series: 'arpscope_caches_synced{pod="a"}', values: 0x20}
+      - {series: 'arpscope_outdated_crds{pod="a"}', values: 1x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="ArpscopeControllerDown"}', value: 1}
+          - {labels: '{alertname="ArpscopeOutdatedCrds"}', value: 1}

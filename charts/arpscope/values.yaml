@@ -98,6 +98,7 @@ monitoring:
   annotations: true
   labels: {}
   machineMetrics: false
+  runbookBaseUrl: ""
   podMonitors:
     enabled: false
     interval: 30s

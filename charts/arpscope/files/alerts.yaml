@@ -1,21 +1,38 @@
-# Runbooks are in docs/alerts.md, and tests in tests/alerts.test.yaml.
+# Runbooks are in docs/alerts.md, a route for Alertmanager in alertmanager.yaml, and tests in tests/alerts.test.yaml.
 #
 # Only the leading controller exports the site, node and device series, so in a failover they vanish
 # and come back from another pod. `max by` drops the pod's labels, and `last_over_time` bridges the
 # gap, which would otherwise resolve every alert and restart its `for`. Keep each such `for` above 2m.
+#
+# No alert may resolve because we stopped seeing. So a rule about a LAN reads its own ALERTS series, and
+# holds while the Site is not observed. Keep the order of the rules: some read the alerts above them.
 groups:
   - name: arpscope
     rules:
-      # Without a leader, the alerts about Sites, nodes and Devices can't fire. This one fires before they resolve.
+      # Without a leader, the alerts about Sites, nodes and Devices can't fire. This one fires before they resolve,
+      # and stands until whatever went wrong in the meantime has had time to fire.
       - alert: ArpscopeControllerDown
-        expr: absent(arpscope_leader == 1)
+        expr: absent(arpscope_leader == 1 unless arpscope_caches_synced == 0)
         for: 90s
+        keep_firing_for: 10m
         labels:
           severity: critical
         annotations:
           summary: No arpscope controller is running.
           description: Sites, Devices and nodes keep the status that they had, and no alert about them can fire.
           runbook: docs/alerts.md#arpscopecontrollerdown
+
+      # It outlasts ArpscopeDevicesUnobserved, which it inhibits.
+      - alert: ArpscopeSiteUnobserved
+        expr: max by (site) (last_over_time(arpscope_site_observed[2m])) == 0
+        for: 5m
+        keep_firing_for: 4m
+        labels:
+          severity: critical
+        annotations:
+          summary: No agent hears the LAN at {{ $labels.site }}.
+          description: Any of its Devices may be down. Check the site's switch, its nodes and its uplink.
+          runbook: docs/alerts.md#arpscopesiteunobserved
 
       - alert: ArpscopeSiteUnreachable
         expr: max by (site) (last_over_time(arpscope_site_unreachable[2m])) == 1
@@ -35,6 +52,10 @@ groups:
             max by (node, instance) (last_over_time(arpscope_devices{state="Conflict"}[2m])) > 0
             unless on (node) last_over_time(arpscope_node_liveness{site!=""}[2m])
           )
+          or (
+            max by (site) (ALERTS{alertname="ArpscopeAddressConflict", alertstate="firing"})
+            and on (site) last_over_time(arpscope_site_observed[2m]) == 0
+          )
         for: 5m
         labels:
           severity: critical
@@ -43,15 +64,26 @@ groups:
           description: "Addresses in conflict: {{ $value }}. Traffic for them may reach the wrong machine."
           runbook: docs/alerts.md#arpscopeaddressconflict
 
-      # A Device that nobody can observe has no series, so a dead link doesn't fire this. Without the controller's
-      # --machine-metrics it fires with no owner or location.
+      # Once a Device is missing, the alert holds until the Device is heard, even if nobody can see it any more. Without
+      # the controller's --machine-metrics it fires with no owner or location.
       - alert: ArpscopeDeviceMissing
         expr: |
           (
-            max by (site, namespace, name, display_name, owner, location) (last_over_time(arpscope_missing_device[2m]))
-            or on (site, namespace, name) max by (site, namespace, name) (last_over_time(arpscope_device_up[2m]))
+            max by (site, namespace, name, display_name, owner, location) (ALERTS{alertname="ArpscopeDeviceMissing"})
+            and on (site, namespace, name) (arpscope_device_up == 0 or arpscope_device_unobserved)
           )
-          and on (site, namespace, name) max by (site, namespace, name) (last_over_time(arpscope_device_up[2m])) == 0
+          or (
+            max by (site, namespace, name, display_name, owner, location) (ALERTS{alertname="ArpscopeDeviceMissing"})
+            and on () absent(arpscope_leader == 1 unless arpscope_caches_synced == 0)
+            unless on (site, namespace, name) arpscope_device_up
+          )
+          or on (site, namespace, name) (
+            (
+              max by (site, namespace, name, display_name, owner, location) (last_over_time(arpscope_missing_device[2m]))
+              or on (site, namespace, name) max by (site, namespace, name) (last_over_time(arpscope_device_up[2m]))
+            )
+            and on (site, namespace, name) max by (site, namespace, name) (last_over_time(arpscope_device_up[2m])) == 0
+          )
         for: 5m
         labels:
           severity: warning
@@ -63,11 +95,39 @@ groups:
             {{- with $labels.owner }} Owner: {{ . }}.{{ end }}
           runbook: docs/alerts.md#arpscopedevicemissing
 
+      # It holds until each Device that turned out to be missing has its own alert. A restarted agent lists what it last
+      # heard for another two minutes, and keep_firing_for covers those.
+      - alert: ArpscopeDevicesUnobserved
+        expr: |
+          count by (site) (
+            max by (site, namespace, name) (last_over_time(arpscope_device_unobserved[2m]))
+            unless on (site, namespace, name) arpscope_device_up
+          )
+          or (
+            max by (site) (ALERTS{alertname="ArpscopeDevicesUnobserved"})
+            and on (site) (
+              arpscope_device_up == 0
+              unless on (site, namespace, name) ALERTS{alertname="ArpscopeDeviceMissing", alertstate="firing"}
+            )
+          )
+        for: 5m
+        keep_firing_for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: Required Devices at {{ $labels.site }} can't be observed.
+          description: No agent can tell whether they answer, so they may be down.
+          runbook: docs/alerts.md#arpscopedevicesunobserved
+
       # Until a Site declares a Device, everything on its LAN is unknown and none of it is news.
       - alert: ArpscopeUnknownMachine
         expr: |
           max by (site, ip, mac, vendor, name, type) (last_over_time(arpscope_unknown_machine[2m]))
           and on (site) last_over_time(arpscope_device_up[2m])
+          or (
+            max by (site, ip, mac, vendor, name, type) (ALERTS{alertname="ArpscopeUnknownMachine", alertstate="firing"})
+            and on (site) last_over_time(arpscope_site_observed[2m]) == 0
+          )
         for: 5m
         labels:
           severity: warning
@@ -81,7 +141,12 @@ groups:
           runbook: docs/alerts.md#arpscopeunknownmachine
 
       - alert: ArpscopeStrayMachine
-        expr: max by (site, ip, mac, vendor, name, type) (last_over_time(arpscope_stray_machine[2m]))
+        expr: |
+          max by (site, ip, mac, vendor, name, type) (last_over_time(arpscope_stray_machine[2m]))
+          or (
+            max by (site, ip, mac, vendor, name, type) (ALERTS{alertname="ArpscopeStrayMachine", alertstate="firing"})
+            and on (site) last_over_time(arpscope_site_observed[2m]) == 0
+          )
         for: 5m
         labels:
           severity: warning
@@ -99,6 +164,10 @@ groups:
         expr: |
           max by (site) (last_over_time(arpscope_site_unknown_devices[2m])) > 0
           and on (site) last_over_time(arpscope_device_up[2m])
+          or (
+            max by (site) (ALERTS{alertname="ArpscopeUnknownDevice", alertstate="firing"})
+            and on (site) last_over_time(arpscope_site_observed[2m]) == 0
+          )
         for: 15m
         labels:
           severity: info
@@ -148,7 +217,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The rollout of scan settings at {{ $labels.site }} has halted.
+          summary: The rollout of scan settings {{ with $labels.site }}at {{ . }}{{ else }}to the nodes that have no Site{{ end }} has halted.
           description: A canary failed. The other nodes keep the last good settings until someone acts.
           runbook: docs/alerts.md#arpscoperollouthalted
 
@@ -162,12 +231,26 @@ groups:
           description: "Objects that it can't decode, and leaves as they are: {{ $value }}."
           runbook: docs/alerts.md#arpscopeunreadableobject
 
+      - alert: ArpscopeOutdatedCrds
+        expr: max(last_over_time(arpscope_outdated_crds[2m])) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The arpscope CRDs are older than its controller.
+          description: The API server drops the fields that they lack, and says nothing.
+          runbook: docs/alerts.md#arpscopeoutdatedcrds
+
       # A point-to-point subnet (/30 or smaller) is full by design.
       - alert: ArpscopeSubnetNearlyFull
         expr: |
           max by (site, subnet) (last_over_time(arpscope_site_subnet_used_addresses[2m]))
           / (max by (site, subnet) (last_over_time(arpscope_site_subnet_addresses[2m])) > 2)
           > 0.9
+          or (
+            max by (site, subnet) (ALERTS{alertname="ArpscopeSubnetNearlyFull", alertstate="firing"})
+            and on (site) last_over_time(arpscope_site_observed[2m]) == 0
+          )
         for: 30m
         labels:
           severity: warning
@@ -176,13 +259,18 @@ groups:
           description: "{{ $value | humanizePercentage }} of its usable addresses are taken."
           runbook: docs/alerts.md#arpscopesubnetnearlyfull
 
-      # A fleet with no console has no such series.
+      # A console that is not running has no series, so the controller says whether there should be one.
       - alert: ArpscopeHistoryNotRecorded
-        expr: max(arpscope_console_recording * arpscope_console_database_up) == 0
+        expr: |
+          max(arpscope_console_recording * arpscope_console_database_up) == 0
+          or (
+            (max(last_over_time(arpscope_console_expected[2m])) == 1 or max(ALERTS{alertname="ArpscopeHistoryNotRecorded"}) and absent(arpscope_leader))
+            unless on () arpscope_console_recording
+          )
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: The arpscope console is not recording history.
-          description: It can't use its database. Changes wait in memory, up to 1,024 for each node.
+          description: It is not running, or can't use its database or the API server. Changes will be lost if this lasts.
           runbook: docs/alerts.md#arpscopehistorynotrecorded

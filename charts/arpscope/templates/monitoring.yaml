@@ -63,7 +63,16 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "arpscope.monitoringMetadata" (list . "alerts") | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | fromYaml }}
+{{- with .Values.monitoring.runbookBaseUrl }}
+{{- $base := trimSuffix "/" . }}
+{{- range (first $alerts.groups).rules }}
+{{- $url := print $base (trimPrefix "docs" .annotations.runbook) }}
+{{- $_ := set .annotations "runbook" $url }}
+{{- $_ := set .annotations "runbook_url" $url }}
+{{- end }}
+{{- end }}
+spec: {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.dashboards.enabled }}
 ---
