@@ -1,6 +1,7 @@
 //! Keeps the child objects of a user's resource in the state that the controller rendered.
 
 use arpscope_api::{Handle, ObjectKey, Write, digest};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::ObjectMeta;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -130,6 +131,20 @@ impl Rendered {
             plan.write(Some(Write::delete(live.handle.clone())));
         }
     }
+}
+
+/// The write that keeps some of the controller's own state in a ConfigMap, which has no owner.
+pub(crate) fn store_in_config_map(cache: &Cache, key: ObjectKey, data_key: &str, state: &Value) -> Write {
+    let live = cache.child(Kind::ConfigMap, &key).map(|live| live.handle.clone());
+    let metadata = ObjectMeta {
+        name: Some(key.name),
+        namespace: Some(key.namespace),
+        labels: Some([(MANAGED_BY.to_owned(), NAME.to_owned())].into()),
+        ..ObjectMeta::default()
+    };
+    let handle = live.unwrap_or_else(|| Kind::ConfigMap.handle(&metadata));
+    let data = Some([(data_key.to_owned(), state.to_string())].into());
+    Write::apply(handle, json!(ConfigMap { metadata, data, ..ConfigMap::default() }))
 }
 
 /// The merge patch that makes a Deployment's spec exactly as rendered, if its generation has changed since the last

@@ -1,6 +1,6 @@
 //! The controller's flags, which the chart sets for the whole fleet.
 
-use arpscope_api::{DEFAULT_MAX_RATE, Labels, ScanSettings, safety::Baseline};
+use arpscope_api::{DEFAULT_MAX_RATE, Labels, Revision, ScanSettings, WITH_DEFAULTS, digest, safety::Baseline};
 
 /// The name of the field manager, the Event source and the Lease, and the value of the `managed-by` label.
 pub(crate) const NAME: &str = arpscope_api::CONTROLLER_LEASE;
@@ -47,6 +47,10 @@ pub(crate) struct Config {
     #[arg(long, value_name = "JSON", default_value = "{}", value_parser = ScanSettings::from_json)]
     pub(crate) scan: ScanSettings,
 
+    /// Scan settings to give every node, below its Site's. A risky change of them goes to canaries first
+    #[arg(long, value_name = "JSON", value_parser = ScanSettings::from_json)]
+    pub(crate) default_scan: Option<ScanSettings>,
+
     /// The labels of the nodes that should have an agent
     #[arg(long, value_name = "JSON", default_value = "{}", value_parser = |json: &str| serde_json::from_str::<Labels>(json))]
     pub(crate) agent_node_selector: Labels,
@@ -86,10 +90,28 @@ impl Config {
         Baseline::new(self.scan.clone(), self.max_rate)
     }
 
-    /// The part of a Site's settings that makes a node send less than the chart's settings would. None if there is no
-    /// such part.
-    pub(crate) fn protective_settings(&self, scan: &ScanSettings) -> Option<ScanSettings> {
-        let none = ScanSettings::default();
-        Some(self.baseline().tighten(&none, scan)).filter(|protective_settings| *protective_settings != none)
+    /// These settings, with what they leave out taken from `--default-scan`.
+    pub(crate) fn with_defaults(&self, scan: &ScanSettings) -> ScanSettings {
+        self.default_scan.as_ref().map_or_else(|| scan.clone(), |defaults| scan.over(defaults))
+    }
+
+    /// A revision of settings that include the defaults.
+    pub(crate) fn revision(&self, scan: ScanSettings, lan_rate: Option<u32>) -> Revision {
+        let mark = if self.default_scan.is_some() { WITH_DEFAULTS } else { "" };
+        Revision { hash: format!("{}{mark}", digest(&scan)), scan, lan_rate }
+    }
+
+    /// A stored revision, with the defaults added if the controller that stored it left them to the agents' flags.
+    pub(crate) fn completed(&self, stored: &Revision) -> Revision {
+        if self.default_scan.is_none() || stored.hash.ends_with(WITH_DEFAULTS) {
+            return stored.clone();
+        }
+        self.revision(self.with_defaults(&stored.scan), stored.lan_rate)
+    }
+
+    /// Whether a Site's settings make a node send less than it would with no Site.
+    pub(crate) fn is_protective(&self, scan: &ScanSettings) -> bool {
+        let defaults = self.with_defaults(&ScanSettings::default());
+        self.baseline().tighten(&defaults, &self.with_defaults(scan)) != defaults
     }
 }

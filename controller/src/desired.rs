@@ -3,46 +3,62 @@
 use std::time::Duration;
 
 use arpscope_api::{
-    MAX_EXCLUSIONS, Mode, NodeConfigSpec, Revision, Rollout, ScanSettings, Site, Written, digest, safety::equal_share,
+    MAX_EXCLUSIONS, Mode, NodeConfigSpec, Revision, Rollout, RolloutSpec, ScanSettings, Site, Written,
+    safety::equal_share,
 };
 use arpscope_notation::AddressSet;
 use kube::{ResourceExt, core::Selector};
 
-use crate::{cache::Cache, config::Config};
+use crate::{cache::Cache, config::Config, key::Key};
 
 const DEFAULT_SOAK: Duration = Duration::from_mins(2);
 
-fn revision(scan: ScanSettings, lan_rate: Option<u32>) -> Revision {
-    Revision { hash: digest(&scan), scan, lan_rate }
-}
-
 /// The settings for a node whose Site's settings are not known. The node only listens, because the unknown settings may
 /// exclude fragile equipment.
-fn listen_only() -> Revision {
-    revision(ScanSettings { mode: Some(Mode::Passive), ..ScanSettings::default() }, None)
+fn listen_only(config: &Config) -> Revision {
+    config.revision(config.with_defaults(&ScanSettings { mode: Some(Mode::Passive), ..ScanSettings::default() }), None)
 }
 
-pub(crate) fn rollout(site: &Site) -> Option<&Rollout> {
-    site.status.as_ref()?.rollout.as_ref()
+/// A Site's stored rollout.
+pub(crate) fn rollout(site: &Site, config: &Config) -> Option<Rollout> {
+    let mut rollout = site.status.as_ref()?.rollout.clone()?;
+    rollout.stable = config.completed(&rollout.stable);
+    rollout.candidate = rollout.candidate.map(|candidate| config.completed(&candidate));
+    Some(rollout)
 }
 
-pub(crate) fn soak(site: &Site) -> Result<Duration, String> {
-    let soak = site.spec.rollout.soak.as_ref().map(Written::parse).transpose();
+pub(crate) fn soak(policy: &RolloutSpec) -> Result<Duration, String> {
+    let soak = policy.soak.as_ref().map(Written::parse).transpose();
     soak.map(|soak| soak.map_or(DEFAULT_SOAK, Duration::from)).map_err(|error| format!("rollout.soak: {error}"))
+}
+
+/// The newest settings of a Site, valid or not.
+pub(crate) fn newest(site: &Site, config: &Config) -> Revision {
+    config.revision(config.with_defaults(&site.spec.scan), site.spec.lan_rate)
+}
+
+/// The newest settings of the nodes that have no Site.
+pub(crate) fn newest_defaults(config: &Config) -> Revision {
+    config.revision(config.with_defaults(&ScanSettings::default()), None)
 }
 
 /// The settings that a Site's spec asks for, or an error in the spec that the CRD's validation could not catch.
 pub(crate) fn requested(site: &Site, config: &Config) -> Result<Revision, String> {
     let selector = site.spec.node_selector.clone().map(Selector::try_from);
     selector.transpose().map_err(|error| format!("nodeSelector: {error}"))?;
-    config.baseline().effective(&site.spec.scan, None).map_err(|error| format!("scan.{error}"))?;
-    soak(site)?;
-    Ok(revision(site.spec.scan.clone(), site.spec.lan_rate))
+    let newest = newest(site, config);
+    config.baseline().effective(&newest.scan, None).map_err(|error| format!("scan.{error}"))?;
+    if newest.scan.exclude.len() > MAX_EXCLUSIONS {
+        return Err(format!("scan.exclude: with those of the chart, it may have at most {MAX_EXCLUSIONS} entries"));
+    }
+    soak(&site.spec.rollout)?;
+    Ok(newest)
 }
 
 /// Everything that the chart or the Site excludes, at any stage of a rollout.
 pub(crate) fn exclusions(site: Option<&Site>, config: &Config) -> AddressSet {
-    let layers = [site.map(|site| &site.spec.scan), site.and_then(rollout).map(|rollout| &rollout.stable.scan)];
+    let stable = site.and_then(|site| rollout(site, config)).map(|rollout| rollout.stable.scan);
+    let layers = [config.default_scan.as_ref(), site.map(|site| &site.spec.scan), stable.as_ref()];
     layers.into_iter().flatten().fold(config.scan.excluded(), |all, scan| all.union(&scan.excluded()))
 }
 
@@ -59,31 +75,49 @@ pub(crate) fn overrides<'a>(cache: &'a Cache, node: &str) -> Option<&'a ScanSett
 /// never counts.
 pub(crate) fn revision_for(cache: &Cache, site: &Site, node: &str) -> Revision {
     let config = &cache.config;
-    let requested = requested(site, &cache.config);
-    let Some(rollout) = rollout(site) else {
+    let requested = requested(site, config);
+    let Some(rollout) = rollout(site, config) else {
         // An override can make the node Active despite the Passive mode. A share of zero keeps that node silent too.
         let is_woken = overrides(cache, node).is_some_and(|overrides| overrides.mode == Some(Mode::Active));
-        return requested.unwrap_or_else(|_| Revision { lan_rate: is_woken.then_some(0), ..listen_only() });
+        return requested.unwrap_or_else(|_| Revision { lan_rate: is_woken.then_some(0), ..listen_only(config) });
     };
-    if let Ok(requested) = requested
-        && (requested == rollout.stable
-            || !config.baseline().needs_canary(&rollout.stable, &requested, overrides(cache, node)))
-    {
-        return requested;
+    match requested {
+        Ok(requested) if may_have_at_once(cache, &rollout, &requested, node) => requested,
+        _ => held_back(&rollout, &newest(site, config), node, config),
     }
+}
+
+/// The settings that a node with no Site should have.
+fn default_revision_for(cache: &Cache, node: &str) -> Revision {
+    let newest = newest_defaults(&cache.config);
+    match &cache.default_rollout {
+        Some(rollout) if !may_have_at_once(cache, rollout, &newest, node) => {
+            held_back(rollout, &newest, node, &cache.config)
+        }
+        _ => newest,
+    }
+}
+
+fn may_have_at_once(cache: &Cache, rollout: &Rollout, requested: &Revision, node: &str) -> bool {
+    *requested == rollout.stable
+        || !cache.config.baseline().needs_canary(&rollout.stable, requested, overrides(cache, node))
+}
+
+/// As much of the newest settings as a rollout lets a node have.
+fn held_back(rollout: &Rollout, newest: &Revision, node: &str, config: &Config) -> Revision {
     let given = match &rollout.candidate {
         Some(candidate) if rollout.canaries.iter().any(|canary| canary == node) => candidate.clone(),
         Some(candidate) => tightened(&rollout.stable, &candidate.scan, candidate.lan_rate, config),
         None => rollout.stable.clone(),
     };
-    tightened(&given, &site.spec.scan, site.spec.lan_rate, config)
+    tightened(&given, &newest.scan, newest.lan_rate, config)
 }
 
 /// `given`, with the new exclusions and lower rates applied. These never wait for a rollout.
 fn tightened(given: &Revision, newer: &ScanSettings, lan_rate: Option<u32>, config: &Config) -> Revision {
     let mut scan = config.baseline().tighten(&given.scan, newer);
     scan.exclude.truncate(MAX_EXCLUSIONS);
-    revision(scan, given.lan_rate.into_iter().chain(lan_rate).min())
+    config.revision(scan, given.lan_rate.into_iter().chain(lan_rate).min())
 }
 
 /// A node's equal share of a `lanRate`.
@@ -129,15 +163,11 @@ pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> 
     let is_in_doubt =
         current.site.as_ref().and_then(|site| cache.frozen_site(site)).is_some_and(|damage| damage.in_spec);
     if is_in_doubt || cache.placement(node).is_some_and(|placement| placement.is_tie()) {
-        return current.clone();
+        return kept(current, &cache.config);
     }
     let overrides = current.overrides.clone();
     let Some((name, site)) = cache.site_of(node).and_then(|name| Some((name, cache.fleet.site(name)?))) else {
-        return NodeConfigSpec {
-            overrides,
-            scan: former_sites_protective_settings(cache, node),
-            ..NodeConfigSpec::default()
-        };
+        return without_site(cache, node, current);
     };
 
     let (revision, rate_share) = if cache.frozen_site(name).is_some() {
@@ -162,18 +192,47 @@ pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> 
 fn while_frozen(cache: &Cache, site: &Site, node: &str, current: &NodeConfigSpec) -> (Revision, Option<u32>) {
     let name = site.name_any();
     let (given, share) = match &current.scan {
-        Some(scan) if current.site.as_ref() == Some(&name) => (revision(scan.clone(), None), current.rate_share),
+        Some(_) if current.site.as_ref() == Some(&name) => (stored(current, &cache.config), current.rate_share),
         // A share of zero also silences a node whose override makes it Active.
-        _ => (listen_only(), Some(0)),
+        _ => (listen_only(&cache.config), Some(0)),
     };
     let entitled = site.spec.lan_rate.map(|lan_rate| entitled_share(cache, &name, node, lan_rate));
-    (tightened(&given, &site.spec.scan, None, &cache.config), share.into_iter().chain(entitled).min())
+    let newest = newest(site, &cache.config).scan;
+    (tightened(&given, &newest, None, &cache.config), share.into_iter().chain(entitled).min())
 }
 
-/// The protective settings of a node's former Site, for a Node that has registered again without the labels that put it
-/// in that Site.
-fn former_sites_protective_settings(cache: &Cache, node: &str) -> Option<ScanSettings> {
+/// The settings in a node's stored spec.
+fn stored(spec: &NodeConfigSpec, config: &Config) -> Revision {
+    let hash = spec.hash.clone().unwrap_or_default();
+    config.completed(&Revision { hash, scan: spec.scan.clone().unwrap_or_default(), lan_rate: None })
+}
+
+/// The spec of a node that keeps its settings. The chart's new exclusions still reach it.
+fn kept(current: &NodeConfigSpec, config: &Config) -> NodeConfigSpec {
+    if config.default_scan.is_none() {
+        return current.clone();
+    }
+    let given = stored(current, config);
+    let Revision { hash, scan, .. } = tightened(&given, &config.with_defaults(&given.scan), None, config);
+    NodeConfigSpec { scan: Some(scan), hash: Some(hash), ..current.clone() }
+}
+
+/// The spec of a node that has no Site. A Node that has registered again without the labels that put it in its Site
+/// keeps that Site's protective settings.
+fn without_site(cache: &Cache, node: &str, current: &NodeConfigSpec) -> NodeConfigSpec {
+    let config = &cache.config;
+    if cache.is_frozen(&Key::Defaults) && current.site.is_none() {
+        return kept(current, config);
+    }
+    let mut revision = default_revision_for(cache, node);
     let recorded = || Some(cache.retained(node)?.former_site.as_ref()?.name.as_str());
-    let site = cache.fleet.site(cache.unrecorded_former_site(node).or_else(recorded)?)?;
-    cache.config.protective_settings(&site.spec.scan)
+    if let Some(site) = cache.unrecorded_former_site(node).or_else(recorded).and_then(|name| cache.fleet.site(name)) {
+        revision = tightened(&revision, &newest(site, config).scan, None, config);
+    }
+    NodeConfigSpec {
+        scan: Some(revision.scan).filter(|scan| *scan != ScanSettings::default()),
+        hash: config.default_scan.is_some().then_some(revision.hash),
+        overrides: current.overrides.clone(),
+        ..NodeConfigSpec::default()
+    }
 }

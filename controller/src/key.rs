@@ -11,6 +11,8 @@ pub(crate) enum Key {
     Site(String),
     Device(ObjectKey),
     Arpscan(ObjectKey),
+    /// The rollout of `--default-scan` to the nodes that have no Site.
+    Defaults,
 }
 
 /// How soon a key is reconciled. A key waits only behind keys that are at least as urgent.
@@ -35,6 +37,7 @@ impl Key {
             Self::Site(_) => "Site",
             Self::Device(_) => "Device",
             Self::Arpscan(_) => "Arpscan",
+            Self::Defaults => "Defaults",
         }
     }
 }
@@ -45,6 +48,7 @@ impl fmt::Display for Key {
         match self {
             Self::Node(name) | Self::Site(name) => name.fmt(out),
             Self::Device(key) | Self::Arpscan(key) => key.fmt(out),
+            Self::Defaults => out.write_str("--default-scan"),
         }
     }
 }

@@ -126,11 +126,17 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
     let guests = gauge("site_guests", "Machines that answer and match one of the Site's guest rules.");
     let strays =
         gauge("site_strays", "Machines that are heard only from outside the targets, or ask for DHCP in vain.");
-    let halted = gauge("site_rollout_halted", "1 while a rollout is halted.");
+    let halted = gauge(
+        "site_rollout_halted",
+        "1 while a rollout is halted. With no site, it is that of the nodes that have no Site.",
+    );
     let unreachable = gauge("site_unreachable", "1 while all of a Site's nodes are unreachable.");
     let labels = ["site", "namespace", "statefulset", "pod", "verdict"];
     let verdicts =
         fleet.gauge("workload_verdict", "Always 1, labelled with what ARP says of a pod's LAN address.", &labels);
+    if cache.default_rollout.as_ref().is_some_and(|rollout| rollout.phase == RolloutPhase::Halted) {
+        halted.with_label_values(&[""]).set(1.0);
+    }
     for (site, status) in cache.fleet.sites().filter_map(|(name, site)| Some((name, site.status.as_ref()?))) {
         let SiteStatus { conditions, rollout, workloads, .. } = status;
         for state in [LivenessState::Reporting, LivenessState::AgentDown, LivenessState::Unreachable] {

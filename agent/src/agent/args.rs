@@ -60,6 +60,10 @@ pub(crate) struct Args {
     #[arg(long)]
     require_site: bool,
 
+    /// Take only settings to which the controller has added its --default-scan, and listen until there are some
+    #[arg(long, conflicts_with_all = ["standalone", "arpscan"])]
+    pub(super) require_defaults: bool,
+
     /// A ceiling on the rate, whichever layer sets it
     #[arg(long, value_name = "PPS", default_value_t = DEFAULT_MAX_RATE, value_parser = clap::value_parser!(u32).range(1..))]
     max_rate: u32,

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use arpscope_api::{
-    Report,
+    Report, WITH_DEFAULTS,
     safety::{Assignment, Fallback},
 };
 use arpscope_model::{Change, Event, EventKind};
@@ -26,7 +26,7 @@ use super::{
 struct Spec {
     uid: Option<String>,
     generation: Option<i64>,
-    /// None while an Arpscan's scanner waits for the controller.
+    /// None while the agent waits for the controller to complete the settings.
     assignment: Option<Result<Assignment, String>>,
 }
 
@@ -44,6 +44,7 @@ pub(super) struct Follower<'a> {
     /// The token of the latest rescan.
     rescan: Option<String>,
     has_noted_absence: bool,
+    requires_defaults: bool,
 }
 
 impl<'a> Follower<'a> {
@@ -52,9 +53,19 @@ impl<'a> Follower<'a> {
         publisher: &'a Publisher,
         outbox: Arc<Outbox>,
         checkpoint: Option<Checkpoint>,
+        requires_defaults: bool,
     ) -> Self {
         shared.journal().log.continue_from(checkpoint.as_ref().map(Checkpoint::journal).unwrap_or_default());
-        Self { shared, publisher, outbox, checkpoint, spec: None, rescan: None, has_noted_absence: false }
+        Self {
+            shared,
+            publisher,
+            outbox,
+            checkpoint,
+            spec: None,
+            rescan: None,
+            has_noted_absence: false,
+            requires_defaults,
+        }
     }
 
     /// Starts watching with whatever is known by now, unless the agent has started already.
@@ -82,7 +93,11 @@ impl<'a> Follower<'a> {
         let uid = object.metadata.uid.clone();
         let generation = object.metadata.generation;
         let now = now();
-        let spec = Spec { uid, generation, assignment: object_ref.assignment(object) };
+        let lacks_defaults = |assignment: &Assignment| {
+            self.requires_defaults && !assignment.hash.as_ref().is_some_and(|hash| hash.ends_with(WITH_DEFAULTS))
+        };
+        let assignment = object_ref.assignment(object).filter(|read| !read.as_ref().is_ok_and(lacks_defaults));
+        let spec = Spec { uid, generation, assignment };
         let is_new_spec = self.spec.as_ref() != Some(&spec);
         if is_new_spec {
             self.shared.scanner().priorities = object_ref.priorities(object);

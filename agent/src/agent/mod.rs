@@ -97,7 +97,7 @@ async fn agent(args: Args) -> Result<(), Failure> {
     let agent = AgentInfo { version: env!("CARGO_PKG_VERSION").to_owned(), pod: args.is_in_pod(), lease: has_lease };
     let publisher = Publisher::new(shared.clone(), agent);
     let saved_digest = saved.as_ref().map(Checkpoint::digest);
-    let follower = RefCell::new(Follower::new(&shared, &publisher, outbox.clone(), saved));
+    let follower = RefCell::new(Follower::new(&shared, &publisher, outbox.clone(), saved, args.require_defaults));
 
     let (ended, scanner_ended) = tokio::sync::oneshot::channel();
     let scanning = shared.clone();

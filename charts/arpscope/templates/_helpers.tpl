@@ -35,7 +35,6 @@ app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 
 {{/* The flags that the agent and the controller must agree on. */}}
 {{- define "arpscope.sharedArgs" -}}
-- {{ printf "--scan=%s" (toJson .Values.agent.scan) | quote }}
 - --max-rate={{ int .Values.maxRate }}
 - --log-format={{ .Values.log.format }}
 - --log-level={{ .Values.log.level }}

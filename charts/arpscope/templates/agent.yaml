@@ -43,6 +43,8 @@ spec:
           args:
             - agent
             - --take-over
+            # The controller passes agent.scan on, so that a risky change of it goes to a canary first.
+            - --require-defaults
             - --listen=0.0.0.0:{{ int .Values.agent.port }}
             - --state-dir=/var/lib/arpscope
             - --max-bindings={{ int .Values.agent.maxBindings }}

@@ -23,6 +23,7 @@ spec:
           args:
             {{- include "arpscope.namespaceArgs" . | nindent 12 }}
             {{- include "arpscope.sharedArgs" . | nindent 12 }}
+            - {{ printf "--default-scan=%s" (toJson (.Values.agent.scan | default dict)) | quote }}
             - --listen=[::]:9712
             - {{ printf "--agent-node-selector=%s" (toJson (.Values.agent.nodeSelector | default dict)) | quote }}
             - {{ printf "--image=%s" (include "arpscope.image" .) | quote }}

@@ -6,13 +6,14 @@ use std::{
     sync::Arc,
 };
 
-use arpscope_api::{CustomNodeConfig, Labels, LivenessState, ObjectKey};
+use arpscope_api::{CustomNodeConfig, Labels, LivenessState, ObjectKey, Rollout};
 use arpscope_fleet::{Fleet, Grouped, Lan, LanId, Reported};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 
 use super::{
     child::Child,
+    default_rollout,
     dependents::Dependents,
     heartbeats::Heartbeats,
     membership::{Membership, Placement},
@@ -50,6 +51,8 @@ pub(crate) struct Cache {
     pub(crate) dependents: Dependents,
     /// The retained settings of nodes, by the key of their ConfigMap.
     pub(super) retained: HashMap<ObjectKey, Retained>,
+    /// The rollout of `--default-scan` to the nodes that have no Site.
+    pub(crate) default_rollout: Option<Rollout>,
     /// The Site of each deleted Node, until it has been stored in `retained`.
     pub(super) former_sites: HashMap<String, String>,
     /// For each node, the Sites whose `status.rateShares` may still list it although it has left.
@@ -81,10 +84,11 @@ impl Cache {
             children: HashMap::new(),
             dependents: Dependents::default(),
             retained: HashMap::new(),
+            default_rollout: None,
             former_sites: HashMap::new(),
             former_shares: HashMap::new(),
             unreadable: Unreadable::default(),
-            dirty: BTreeSet::new(),
+            dirty: BTreeSet::from([Key::Defaults]),
             urgent: BTreeSet::new(),
             divisions: RefCell::default(),
         }
@@ -136,6 +140,7 @@ impl Cache {
                     || freezes("CustomNodeConfig", name)
                     || self.unreadable.freezes("ConfigMap", &Retained::key(&self.config.namespace, name))
             }
+            Key::Defaults => self.unreadable.freezes("ConfigMap", &default_rollout::key(&self.config)),
             Key::Site(name) => freezes("Site", name),
             Key::Device(object) | Key::Arpscan(object) => self.unreadable.freezes(key.kind(), object),
         }
@@ -164,6 +169,17 @@ impl Cache {
         self.related_nodes(site)
             .filter(move |(_, placement)| placement.site.as_deref() == Some(site))
             .map(|(node, _)| node)
+    }
+
+    /// The nodes that share a rollout, in order of name: those of a Site or, with None, those that no Site selects.
+    pub(crate) fn cohort<'a>(&'a self, site: Option<&'a str>) -> Vec<&'a str> {
+        if let Some(site) = site {
+            return self.members(site).collect();
+        }
+        let is_unselected = |node: &&str| self.placement(node).is_some_and(|placement| placement.winners.is_empty());
+        let mut nodes: Vec<&str> = self.nodes.keys().map(String::as_str).filter(is_unselected).collect();
+        nodes.sort_unstable();
+        nodes
     }
 
     /// The live pods of a StatefulSet. Pods left behind by an earlier StatefulSet of the same name are not included.

@@ -5,6 +5,7 @@
 //! ever compared with the whole fleet. The cost of any other change is proportional to the size of its own Site.
 
 mod child;
+pub(crate) mod default_rollout;
 mod dependents;
 mod heartbeats;
 mod index;

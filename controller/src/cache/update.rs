@@ -7,13 +7,15 @@ use std::{
     time::Instant,
 };
 
-use arpscope_api::{Arpscan, CustomNodeConfig, Device, Labels, ObjectKey, SITE_LABEL, Site};
+use arpscope_api::{Arpscan, CustomNodeConfig, Device, Labels, ObjectKey, Rollout, RolloutPhase, SITE_LABEL, Site};
 use arpscope_fleet::LanId;
 use jiff::Timestamp;
 use kube::ResourceExt;
+use serde::de::DeserializeOwned;
 
 use super::{
     child::Child,
+    default_rollout,
     index::Cache,
     membership::{Placement, Selection},
     node::NodeInfo,
@@ -58,6 +60,9 @@ impl Cache {
     /// Marks a node as dirty, and updates its Site and liveness in the fleet index.
     fn update_node(&mut self, node: &str) {
         self.dirty.insert(Key::Node(node.to_owned()));
+        if self.default_rollout.as_ref().is_some_and(|rollout| rollout.phase != RolloutPhase::Complete) {
+            self.dirty.insert(Key::Defaults);
+        }
         let site = self.site_of(node).map(String::from);
         let liveness = self.liveness(node);
         self.fleet.assume(node, site.as_deref(), liveness);
@@ -103,9 +108,8 @@ impl Cache {
         self.dirty.extend(scanners.map(|(key, _)| Key::Arpscan(key.clone())));
 
         let was_deleted = old.is_some_and(|old| node.as_ref().is_none_or(|new| new.as_owner.uid != old.as_owner.uid));
-        let protects = |site: &&str| {
-            self.fleet.site(site).is_some_and(|site| self.config.protective_settings(&site.spec.scan).is_some())
-        };
+        let protects =
+            |site: &&str| self.fleet.site(site).is_some_and(|site| self.config.is_protective(&site.spec.scan));
         if was_deleted && let Some(site) = self.site_of(name).filter(protects) {
             self.former_sites.insert(name.to_owned(), site.to_owned());
         }
@@ -252,24 +256,40 @@ impl Cache {
     }
 
     pub(crate) fn set_child(&mut self, kind: Kind, key: ObjectKey, child: Option<Child>) {
-        if kind == Kind::ConfigMap {
-            self.set_retained(&key, child.as_ref().and_then(|child| child.object["data"][Retained::DATA_KEY].as_str()));
+        let data = |name: &str| child.as_ref().and_then(|child| child.object["data"][name].as_str());
+        match kind {
+            Kind::ConfigMap if key == default_rollout::key(&self.config) => {
+                self.set_default_rollout(&key, data(default_rollout::DATA_KEY));
+            }
+            Kind::ConfigMap => self.set_retained(&key, data(Retained::DATA_KEY)),
+            _ => {}
         }
         let key = (kind, key);
         self.dirty.extend(self.dependents.note_change(&key));
         store(&mut self.children, key, child);
     }
 
-    fn set_retained(&mut self, key: &ObjectKey, json: Option<&str>) {
-        let retained = json.map(serde_json::from_str::<Retained>).transpose();
-        let damage = retained.as_ref().err().map(|error| Damage {
+    /// Decodes the JSON in one of the controller's own ConfigMaps, and records whether that failed.
+    fn decode_config_map<T: DeserializeOwned>(&mut self, key: &ObjectKey, json: Option<&str>) -> Option<T> {
+        let decoded = json.map(serde_json::from_str::<T>).transpose();
+        let damage = decoded.as_ref().err().map(|error| Damage {
             cause: error.to_string(),
             in_spec: true,
             in_status: Vec::new(),
         });
         self.set_damage("ConfigMap", key, damage);
+        decoded.ok().flatten()
+    }
 
-        let retained = retained.ok().flatten();
+    fn set_default_rollout(&mut self, key: &ObjectKey, json: Option<&str>) {
+        self.default_rollout = self.decode_config_map::<Rollout>(key, json);
+        let nodes: Vec<Key> = self.cohort(None).into_iter().map(|node| Key::Node(node.to_owned())).collect();
+        self.urgent.extend(nodes);
+        self.urgent.insert(Key::Defaults);
+    }
+
+    fn set_retained(&mut self, key: &ObjectKey, json: Option<&str>) {
+        let retained = self.decode_config_map::<Retained>(key, json);
         if let Some(node) = retained.as_ref().or(self.retained.get(key)).map(|retained| retained.node.clone()) {
             if retained.as_ref().is_none_or(|retained| retained.former_site.is_some()) {
                 self.former_sites.remove(&node);

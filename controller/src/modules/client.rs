@@ -28,9 +28,10 @@ fn key(cx: &Context<'_, Site>) -> ObjectKey {
 /// The client's rate: a third of the lowest rate that the Site has or is about to have. Added to the agent's 10, that
 /// stays under the 15 frames a second at which a switch may shut the port.
 fn rate(cache: &Cache, site: &Site) -> u32 {
-    let stable = desired::rollout(site).map(|rollout| &rollout.stable.scan);
+    let stable = desired::rollout(site, &cache.config).map(|rollout| rollout.stable);
+    let revisions = stable.into_iter().chain([desired::newest(site, &cache.config)]);
     let baseline = cache.config.baseline();
-    let effective = stable.into_iter().chain([&site.spec.scan]).filter_map(|scan| baseline.effective(scan, None).ok());
+    let effective = revisions.filter_map(|revision| baseline.effective(&revision.scan, None).ok());
     let rates = effective.map(|effective| effective.settings().rate);
     (rates.chain(site.spec.lan_rate).min().unwrap_or(DEFAULT_RATE) / 3).max(1)
 }

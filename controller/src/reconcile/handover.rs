@@ -57,7 +57,8 @@ pub(super) fn offline_grace_until(
     if site.spec.watchers.is_none() || !known_state(before).is_present() || !is_merely_unlisted {
         return None;
     }
-    let next_sweep = cache.config.baseline().effective(&site.spec.scan, None).ok()?.settings().sweep_interval;
+    let scan = cache.config.with_defaults(&site.spec.scan);
+    let next_sweep = cache.config.baseline().effective(&scan, None).ok()?.settings().sweep_interval;
     let since = before.since.filter(|_| before.state == State::Unknown).unwrap_or(now);
     since.checked_add(next_sweep + lan.offline_within()).ok().filter(|&until| now < until)
 }

@@ -1,12 +1,14 @@
 //! The reconcilers. A reconciler reads the cache and returns a plan, with no I/O and no clock.
 
 mod arpscan;
+mod defaults;
 mod deletion;
 mod device;
 mod handover;
 mod inventory;
 mod node;
 mod retention;
+mod rollout;
 #[cfg(test)]
 mod safety_tests;
 mod site;
@@ -25,6 +27,7 @@ pub(crate) fn plan(cache: &Cache, key: &Key, now: Timestamp) -> ReconcilePlan {
         Key::Site(name) => site::reconcile(cache, name, now, &mut plan),
         Key::Device(key) => device::reconcile(cache, key, now, &mut plan),
         Key::Arpscan(key) => arpscan::reconcile(cache, key, now, &mut plan),
+        Key::Defaults => defaults::reconcile(cache, now, &mut plan),
     }
     plan
 }

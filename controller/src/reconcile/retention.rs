@@ -7,14 +7,12 @@ use std::time::Duration;
 
 use arpscope_api::Write;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::ObjectMeta;
 use serde_json::json;
 
 use crate::{
     cache::{Cache, FormerSite, Retained},
-    config::NAME,
-    kind::{Kind, MANAGED_BY},
+    children::store_in_config_map,
+    kind::Kind,
     plan::ReconcilePlan,
 };
 
@@ -28,18 +26,10 @@ pub(super) fn keep(cache: &Cache, node: &str, now: Timestamp, plan: &mut Reconci
         return None;
     }
     let key = Retained::key(&cache.config.namespace, node);
-    let live = cache.child(Kind::ConfigMap, &key).map(|live| live.handle.clone());
-    let Some(wanted) = wanted else { return live.map(Write::delete) };
-
-    let metadata = ObjectMeta {
-        name: Some(key.name),
-        namespace: Some(key.namespace),
-        labels: Some([(MANAGED_BY.to_owned(), NAME.to_owned())].into()),
-        ..ObjectMeta::default()
-    };
-    let handle = live.unwrap_or_else(|| Kind::ConfigMap.handle(&metadata));
-    let data = Some([(Retained::DATA_KEY.to_owned(), json!(wanted).to_string())].into());
-    Some(Write::apply(handle, json!(ConfigMap { metadata, data, ..ConfigMap::default() })))
+    match wanted {
+        Some(wanted) => Some(store_in_config_map(cache, key, Retained::DATA_KEY, &json!(wanted))),
+        None => cache.child(Kind::ConfigMap, &key).map(|live| Write::delete(live.handle.clone())),
+    }
 }
 
 fn wanted(

@@ -137,7 +137,9 @@ fn rollout_event((old, new): (&Rollout, &Rollout)) -> Option<(&'static str, Stri
         Some(candidate) if new.canaries != old.canaries || new.candidate != old.candidate => {
             Some(("RolloutStarted", format!("settings {} go to {} first", candidate.hash, short_list(&new.canaries)?)))
         }
-        None if new.stable != old.stable || old.candidate.is_some() => {
+        None if (&new.stable.scan, new.stable.lan_rate) != (&old.stable.scan, old.stable.lan_rate)
+            || old.candidate.is_some() =>
+        {
             Some(("RolloutComplete", format!("settings {} go to every node", new.stable.hash)))
         }
         _ => None,

@@ -1,8 +1,6 @@
 //! Reconciles a Site's status: its nodes, its merged inventory, its rollout and its modules.
 
-mod canary;
 mod conditions;
-mod rollout;
 mod shares;
 #[cfg(test)]
 mod tests;
@@ -12,13 +10,12 @@ use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{
     AddressConflict, Conditions, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, SiteSummary, Write,
-    digest,
 };
 use arpscope_fleet::{Counts, Lan};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{deletion, inventory};
+use super::{deletion, inventory, rollout};
 use crate::{
     cache::Cache,
     desired,
@@ -44,7 +41,7 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Re
         nodes: Some(count_nodes(cache, name, site)),
         node_addresses: unreported_addresses(cache, name),
         conflicts: conflicts(site, &lan, &before.conflicts),
-        rollout: rollout::advance(cache, site, now, plan),
+        rollout: rollout::of_site(cache, site, now, plan),
         rate_shares: deal.shares,
         workloads: workloads::check_pods(cache, name, &lan, now, plan),
         namespaces: cache.config.namespaces.clone(),
@@ -114,7 +111,7 @@ fn unreported_addresses(cache: &Cache, name: &str) -> BTreeMap<Ipv4Addr, String>
 
 fn count_nodes(cache: &Cache, name: &str, site: &Site) -> NodeCounts {
     let mut counts = NodeCounts::default();
-    let hash = digest(&site.spec.scan);
+    let hash = desired::newest(site, &cache.config).hash;
     for node in cache.members(name) {
         let full_share = site.spec.lan_rate.map(|lan_rate| desired::entitled_share(cache, name, node, lan_rate));
         let is_updated = desired::has_acknowledged(cache, node)

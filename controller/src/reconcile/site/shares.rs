@@ -14,7 +14,7 @@ use crate::{cache::Cache, desired, plan::ReconcilePlan};
 /// Works out the next record of shares. The record is empty for a Site with no `lanRate`.
 pub(super) fn deal(cache: &Cache, site: &Site, now: Timestamp, plan: &mut ReconcilePlan) -> Deal {
     let name = site.name_any();
-    let stable = desired::rollout(site).and_then(|rollout| rollout.stable.lan_rate);
+    let stable = site.status.as_ref().and_then(|status| status.rollout.as_ref()?.stable.lan_rate);
     let Some(mut lan_rate) = stable.into_iter().chain(site.spec.lan_rate).min() else { return Deal::default() };
 
     let mut members = BTreeMap::new();

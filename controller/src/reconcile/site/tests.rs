@@ -6,11 +6,12 @@ use arpscope_api::{RateShare, Rollout, RolloutPhase};
 use arpscope_model::timestamp;
 use serde_json::{Value, json};
 
-use super::{rollout::advance, shares::deal};
+use super::shares::deal;
 use crate::{
     cache::Cache,
     desired::node_spec,
     plan::ReconcilePlan,
+    reconcile::rollout::of_site,
     testing::{cache, set_node, set_site},
 };
 
@@ -39,7 +40,7 @@ impl Rig {
             set_site(&mut rig.cache, "s", spec.clone(), json!({"rollout": rig.rollout, "rateShares": rig.shares}))
         };
         store(self);
-        self.rollout = advance(&self.cache, self.cache.fleet.site("s").unwrap(), now, plan);
+        self.rollout = of_site(&self.cache, self.cache.fleet.site("s").unwrap(), now, plan);
         store(self);
         self.shares = deal(&self.cache, self.cache.fleet.site("s").unwrap(), now, plan).shares;
         store(self);

@@ -43,7 +43,7 @@ pub struct NodeConfigSpec {
     /// The name of the Site that the node belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
-    /// The Site's scan settings for this node. During a rollout, these can differ from the Site's spec.
+    /// The Site's scan settings for this node, together with the chart's agent.scan. During a rollout, these can be earlier ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scan: Option<ScanSettings>,
     /// A hash of spec.scan. The agent copies it to status.appliedHash to acknowledge those settings.
@@ -69,6 +69,10 @@ pub struct NodeConfigSpec {
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub overrides: Option<ScanSettings>,
 }
+
+/// Ends the hash of settings that include the chart's `agent.scan`. An agent that has no such settings of its own must
+/// not run on any others, such as those that the controller of an earlier release wrote.
+pub const WITH_DEFAULTS: &str = "+defaults";
 
 impl NodeConfigSpec {
     /// The Site's settings with the override applied on top.

@@ -350,7 +350,7 @@ pub enum RolloutPhase {
 pub struct Revision {
     /// A hash of this revision's scan settings.
     pub hash: String,
-    /// The Site's spec.scan in this revision.
+    /// The Site's spec.scan in this revision, together with the chart's agent.scan.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scan: ScanSettings,
     /// The Site's spec.lanRate in this revision.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arpscope_api::{
-    LivenessState, Revision, ScanSettings, Site,
+    LivenessState, Revision, RolloutSpec, ScanSettings,
     safety::{Exposure, equal_share},
 };
 use arpscope_fleet::Reported;
@@ -12,13 +12,14 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::{cache::Cache, desired};
 
-/// How much of one change each of a Site's nodes would try. Nodes without an agent are left out.
+/// How much of one change each node of a rollout would try. Nodes without an agent are left out.
 pub(super) struct Exposures<'a>(BTreeMap<&'a str, Exposure>);
 
 impl<'a> Exposures<'a> {
-    pub(super) fn new(cache: &'a Cache, site: &'a str, stable: &Revision, candidate: &Revision) -> Self {
+    pub(super) fn new(cache: &'a Cache, site: Option<&'a str>, stable: &Revision, candidate: &Revision) -> Self {
         let baseline = cache.config.baseline();
-        let count = cache.members(site).count();
+        let cohort = cache.cohort(site);
+        let count = cohort.len();
         let none = ScanSettings::default();
         let exposure = |overrides: &ScanSettings, index: usize| {
             let [before, after] = [stable, candidate].map(|revision| {
@@ -29,7 +30,7 @@ impl<'a> Exposures<'a> {
         };
         // A node whose override raises the rate is no better a canary than a node that tries the Site's own rate.
         let ceiling = Some(exposure(&none, 0)).filter(|plain| plain.is_risky());
-        let nodes = cache.members(site).enumerate().filter(|(_, node)| !cache.is_left_out(node));
+        let nodes = cohort.into_iter().enumerate().filter(|(_, node)| !cache.is_left_out(node));
         let exposures = nodes.map(|(index, node)| {
             let own = exposure(desired::overrides(cache, node).unwrap_or(&none), index);
             (node, ceiling.map_or(own, |ceiling| own.min(ceiling)))
@@ -47,8 +48,8 @@ impl<'a> Exposures<'a> {
     }
 
     /// Chooses the canaries. The list is empty while no node is fit to try the change.
-    fn choose(&self, cache: &Cache, site: &Site) -> Vec<String> {
-        let count = match &site.spec.rollout.canary {
+    fn choose(&self, cache: &Cache, policy: &RolloutSpec) -> Vec<String> {
+        let count = match &policy.canary {
             Some(IntOrString::Int(count)) => usize::try_from(*count).unwrap_or(1),
             Some(IntOrString::String(percent)) => {
                 (self.0.len() * percent.trim_end_matches('%').parse::<u8>().map_or(0, usize::from)).div_ceil(100)
@@ -73,18 +74,24 @@ impl<'a> Exposures<'a> {
 
     /// The new list of canaries. Earlier canaries stay, or each edit of a halted rollout could shut another node's
     /// switch port. More nodes are added only if the earlier canaries are healthy but would not try the change.
-    pub(super) fn renew(&self, cache: &Cache, name: &str, site: &Site, kept: &[String]) -> Vec<String> {
+    pub(super) fn renew(
+        &self,
+        cache: &Cache,
+        site: Option<&str>,
+        policy: &RolloutSpec,
+        kept: &[String],
+    ) -> Vec<String> {
         let mut canaries = kept.to_vec();
-        if !self.are_covered_by(kept) && kept.iter().all(|canary| canary_problem(cache, name, canary).is_none()) {
-            canaries.extend(self.choose(cache, site));
+        if !self.are_covered_by(kept) && kept.iter().all(|canary| canary_problem(cache, site, canary).is_none()) {
+            canaries.extend(self.choose(cache, policy));
         }
         canaries
     }
 }
 
 /// Why a canary can't show that its settings are safe. None if it is healthy.
-pub(super) fn canary_problem(cache: &Cache, site: &str, node: &str) -> Option<String> {
-    if cache.site_of(node) != Some(site) {
+pub(super) fn canary_problem(cache: &Cache, site: Option<&str>, node: &str) -> Option<String> {
+    if cache.site_of(node) != site {
         return Some("has left the Site".to_owned());
     }
     match cache.liveness(node) {
@@ -113,8 +120,15 @@ fn current_report<'a>(cache: &'a Cache, node: &str) -> Option<&'a Reported> {
 }
 
 /// Whether a canary has received its full share of a raised `lanRate`. Until then, it has not tried the higher rate.
-pub(super) fn has_its_share(cache: &Cache, site: &str, node: &str, stable: &Revision, candidate: &Revision) -> bool {
-    let full_share = candidate.lan_rate.map(|lan_rate| desired::entitled_share(cache, site, node, lan_rate));
+pub(super) fn has_its_share(
+    cache: &Cache,
+    site: Option<&str>,
+    node: &str,
+    stable: &Revision,
+    candidate: &Revision,
+) -> bool {
+    let full_share =
+        site.zip(candidate.lan_rate).map(|(site, lan_rate)| desired::entitled_share(cache, site, node, lan_rate));
     candidate.lan_rate.unwrap_or(u32::MAX) <= stable.lan_rate.unwrap_or(u32::MAX)
         || cache.node_config(node).is_some_and(|config| config.spec.rate_share == full_share)
 }

@@ -1,21 +1,32 @@
 //! Rolling out settings: canaries first, since a rate that is too high can make a switch shut a port.
 //!
-//! The Site's status is the rollout's only state, so a restarted controller continues exactly where it was.
+//! A Site's rollout is stored in its status, and that of the nodes with no Site in a ConfigMap. There is no other state,
+//! so a restarted controller continues exactly where it was.
+
+mod canary;
 
 use std::time::Duration;
 
-use arpscope_api::{Revision, Rollout, RolloutPhase, Site};
+use arpscope_api::{Revision, Rollout, RolloutPhase, RolloutSpec, Site};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::canary::{Exposures, canary_problem, has_its_share, has_tried, settings_warning};
+use self::canary::{Exposures, canary_problem, has_its_share, has_tried, settings_warning};
 use crate::{cache::Cache, desired, message::short_list, plan::ReconcilePlan};
+
+/// A change of settings, and the nodes that it is for.
+pub(super) struct Request<'a> {
+    /// None for the nodes that have no Site.
+    pub(super) site: Option<&'a str>,
+    pub(super) policy: &'a RolloutSpec,
+    pub(super) revision: Revision,
+}
 
 /// Whether a change must go to canaries first. A revert need not, nor a change that can only mean fewer frames on every
 /// node. Nor need a change to a Site with no nodes, unless its nodes left in the middle of a rollout.
-fn needs_canaries(cache: &Cache, site: &str, rollout: &Rollout, requested: &Revision) -> bool {
-    if *requested == rollout.stable || (rollout.phase == RolloutPhase::Complete && cache.members(site).next().is_none())
-    {
+fn needs_canaries(cache: &Cache, site: Option<&str>, rollout: &Rollout, requested: &Revision) -> bool {
+    let nodes = cache.cohort(site);
+    if *requested == rollout.stable || (rollout.phase == RolloutPhase::Complete && nodes.is_empty()) {
         return false;
     }
     // A candidate stays on trial. The only node that it could harm may have left because it was harmed.
@@ -23,24 +34,34 @@ fn needs_canaries(cache: &Cache, site: &str, rollout: &Rollout, requested: &Revi
         return true;
     }
     let baseline = cache.config.baseline();
-    let overrides = cache.members(site).filter_map(|node| desired::overrides(cache, node)).map(Some);
+    let overrides = nodes.into_iter().filter_map(|node| desired::overrides(cache, node)).map(Some);
     overrides.chain([None]).any(|overrides| baseline.needs_canary(&rollout.stable, requested, overrides))
 }
 
-/// The next state of the Site's rollout.
-pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut ReconcilePlan) -> Option<Rollout> {
-    let name = site.name_any();
-    let before = desired::rollout(site).cloned();
-    let Ok(requested) = desired::requested(site, &cache.config) else { return before };
+/// The next state of a Site's rollout.
+pub(super) fn of_site(cache: &Cache, site: &Site, now: Timestamp, plan: &mut ReconcilePlan) -> Option<Rollout> {
+    let before = desired::rollout(site, &cache.config);
+    let Ok(revision) = desired::requested(site, &cache.config) else { return before };
+    advance(cache, Request { site: Some(&site.name_any()), policy: &site.spec.rollout, revision }, before, now, plan)
+}
+
+/// The next state of a rollout.
+pub(super) fn advance(
+    cache: &Cache,
+    Request { site, policy, revision: requested }: Request<'_>,
+    before: Option<Rollout>,
+    now: Timestamp,
+    plan: &mut ReconcilePlan,
+) -> Option<Rollout> {
     let complete = Some(Rollout { stable: requested.clone(), ..Rollout::default() });
-    let Some(rollout) = before.filter(|before| needs_canaries(cache, &name, before, &requested)) else {
+    let Some(rollout) = before.filter(|before| needs_canaries(cache, site, before, &requested)) else {
         return complete;
     };
 
     let waiting = |phase: RolloutPhase, message: String, rollout: Rollout| {
         Some(Rollout { phase, message, soaking_since: None, ..rollout })
     };
-    if site.spec.rollout.paused {
+    if policy.paused {
         return waiting(RolloutPhase::Paused, "spec.rollout.paused is set".to_owned(), rollout);
     }
 
@@ -54,16 +75,16 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Rec
         let failed = rollout
             .canaries
             .iter()
-            .find_map(|node| Some(format!("canary {node} {}", canary_problem(cache, &name, node)?)));
+            .find_map(|node| Some(format!("canary {node} {}", canary_problem(cache, site, node)?)));
         if let Some(message) = failed {
             return waiting(RolloutPhase::Halted, message, rollout);
         }
     }
 
     // An override can change at any time, so whether the canaries really try the change is checked each time.
-    let exposures = Exposures::new(cache, &name, &rollout.stable, &requested);
+    let exposures = Exposures::new(cache, site, &rollout.stable, &requested);
     if !is_same_candidate || !exposures.are_covered_by(&rollout.canaries) {
-        let canaries = exposures.renew(cache, &name, site, &rollout.canaries);
+        let canaries = exposures.renew(cache, site, policy, &rollout.canaries);
         let awaited = short_list(&canaries).filter(|_| exposures.are_covered_by(&canaries));
         let message = format!(
             "waiting for {}",
@@ -75,7 +96,7 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Rec
             Rollout { candidate: Some(requested), canaries, ..rollout },
         );
     }
-    let is_short = |node: &&String| !has_its_share(cache, &name, node, &rollout.stable, &requested);
+    let is_short = |node: &&String| !has_its_share(cache, site, node, &rollout.stable, &requested);
     if let Some(nodes) = short_list(rollout.canaries.iter().filter(is_short)) {
         return waiting(
             RolloutPhase::Progressing,
@@ -90,7 +111,7 @@ pub(super) fn advance(cache: &Cache, site: &Site, now: Timestamp, plan: &mut Rec
 
     let since = rollout.soaking_since.unwrap_or(now);
     // Stored times are whole seconds, so one extra second ensures that the soak is no shorter than requested.
-    let until = since.saturating_add(desired::soak(site).ok()? + Duration::from_secs(1)).unwrap_or(since);
+    let until = since.saturating_add(desired::soak(policy).ok()? + Duration::from_secs(1)).unwrap_or(since);
     if until <= now {
         return complete;
     }
