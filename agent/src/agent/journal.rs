@@ -1,5 +1,7 @@
-//! Describes each change in one sentence, shared by the log, `recentChanges` and the Events, and numbers the changes
-//! for history.
+//! Describes each change in one sentence for the log, `recentChanges` and the Events, and numbers the changes for history.
+//!
+//! Only `recentChanges` gives host names. A name is often a person's, and Kubernetes' built-in `view` role reads Events
+//! and logs.
 
 use std::{
     collections::VecDeque,
@@ -8,7 +10,7 @@ use std::{
 };
 
 use arpscope_api::Notice;
-use arpscope_model::{Event, timestamp};
+use arpscope_model::{Event, Machine, timestamp};
 use arpscope_notation::Mac;
 use arpscope_scan::Vendors;
 
@@ -16,13 +18,19 @@ use super::{journal_log::JournalLog, report::Outbox, scanner::News, token_bucket
 
 const RECENT: usize = 20;
 
-/// Describes a machine by its MAC and vendor, followed by its name and model.
-fn describe_machine(mac: Mac, news: &News, vendors: &Vendors) -> String {
+/// Describes a machine by its MAC and vendor, followed by any name and model that it has.
+fn describe_machine(mac: Mac, machine: Option<&Machine>, vendors: &Vendors) -> String {
     let vendor = vendors.lookup(mac);
-    let title = news.machines.get(&mac).and_then(|machine| machine.title(vendor.as_deref()));
+    let title = machine.and_then(|machine| machine.title(vendor.as_deref()));
     let vendor = vendor.map(|vendor| format!(" ({vendor})"));
     let title = title.map(|title| format!(", {title}"));
     format!("{mac}{}{}", vendor.unwrap_or_default(), title.unwrap_or_default())
+}
+
+fn without_name(machine: &Machine) -> Machine {
+    let mut machine = machine.clone();
+    machine.facts.name = None;
+    machine
 }
 
 pub(super) struct Journal {
@@ -59,14 +67,19 @@ impl Journal {
     pub(super) fn record(&mut self, news: &News, vendors: &Vendors, now: Instant) {
         for event in &news.events {
             self.log.push(event);
-            let message = event.sentence(&news.segment, |mac| describe_machine(mac, news, vendors));
+            let named = event.sentence(&news.segment, |mac| describe_machine(mac, news.machines.get(&mac), vendors));
+            self.recent.push_back(format!("{} {}: {named}", timestamp(event.at), event.kind()));
+            self.recent.drain(..self.recent.len().saturating_sub(RECENT));
+            let message = event.sentence(&news.segment, |mac| {
+                describe_machine(mac, news.machines.get(&mac).map(without_name).as_ref(), vendors)
+            });
             let notice = Notice::of_event(event.kind(), message, timestamp(event.at));
             self.announce(&news.segment, event, notice, now);
         }
     }
 
     fn announce(&mut self, interface: &str, event: &Event, notice: Notice, now: Instant) {
-        let Notice { reason, message, last, .. } = &notice;
+        let Notice { reason, message, .. } = &notice;
         if self.log_lines.take(1, now) {
             let skipped = Some(std::mem::take(&mut self.unlogged)).filter(|&count| count > 0);
             let ip = event.ip.map(tracing::field::display);
@@ -75,8 +88,6 @@ impl Journal {
         } else {
             self.unlogged += 1;
         }
-        self.recent.push_back(format!("{last} {reason}: {message}"));
-        self.recent.drain(..self.recent.len().saturating_sub(RECENT));
         if let Some(outbox) = &self.outbox {
             outbox.push(notice);
         }
