@@ -241,6 +241,7 @@ impl Index {
             machines: view.by_mac().map(|machine| (machine.mac, machine)).collect(),
             devices: device_rows_by_mac(&view),
             offline_within: view.lan().offline_within().as_secs().cast_signed(),
+            keeps_no_names: view.lan().keeps_no_names(),
             changes_at: view.lan().changes_at().map(|at| at.as_second()),
         }
     }

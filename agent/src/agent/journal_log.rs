@@ -49,6 +49,15 @@ impl JournalLog {
         }
     }
 
+    /// Blanks the entries that hold a host name.
+    pub(super) fn erase_names(&mut self) {
+        for entry in self.entries.values_mut() {
+            if let Ok(Event { at, change: Change::NameChanged(_), .. }) = entry.parse() {
+                *entry = Event::new(at, Change::Erased).into();
+            }
+        }
+    }
+
     /// Continues from a stored journal, whose numbers a reader may already have seen. Local entries that the stored
     /// journal lacks are appended to it, under new numbers if their own are taken.
     pub(super) fn continue_from(&mut self, stored: Journal) {
@@ -156,5 +165,10 @@ mod tests {
             "000002": "1970-01-01T00:00:03Z Unobserved 1970-01-01T00:00:02Z eth0",
         });
         assert_eq!(json!(journal.entries), expected);
+        journal.erase_names();
+        assert_eq!(
+            json!(journal.entries),
+            json!({"000001": "1970-01-01T00:00:02Z Erased", "000002": expected["000002"]})
+        );
     }
 }

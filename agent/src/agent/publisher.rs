@@ -116,6 +116,13 @@ impl Publisher {
         let at = arpscope_api::now().as_second();
         journal.log.begin(at);
         journal.log.compare(&last.interfaces, &snapshot.interfaces, at);
+        if copy.keeps_no_names {
+            journal.log.erase_names();
+            // A name can't be told from the rest of a sentence, so the lines from before are dropped whole.
+            if !last.keeps_no_names {
+                journal.resume_from(&[]);
+            }
+        }
         let recent_changes = journal.recent();
         let journal_entries = journal.log.entries();
         drop(journal);
@@ -135,6 +142,7 @@ impl Publisher {
             rollback: snapshot.rollback,
             summary: Some(snapshot.summary),
             overview: None,
+            keeps_no_names: copy.keeps_no_names,
             recent_changes,
             journal: journal_entries,
             interfaces: snapshot.interfaces,

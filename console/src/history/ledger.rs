@@ -227,6 +227,19 @@ impl Ledger {
         self.add_event(at, change(NewValue { old: Some(old), new: new.clone() }), mac, ip);
     }
 
+    /// Takes the host names out of the loaded records, and out of the changes that this pass has found.
+    pub(super) fn erase_names(&mut self) {
+        self.rows.events.retain(|event| !matches!(event.change, Change::NameChanged(_)));
+        for record in self.machines.values_mut() {
+            record.profile.facts.name = None;
+            record.renamed = None;
+            record.former_names.clear();
+            for device in &mut record.devices {
+                device.profile.facts.name = None;
+            }
+        }
+    }
+
     /// Records which Device a MAC belongs to, if any.
     pub(super) fn link(&mut self, mac: Mac, device: Option<String>, at: i64) {
         let record = self.machines.entry(mac).or_default();

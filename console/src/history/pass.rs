@@ -69,6 +69,10 @@ pub(crate) fn record(ledger: &mut Ledger, observed: &SiteSnapshot, blind: Option
     }
     let again = reconcile(ledger, observed, now);
     gaps::add_blind_periods(ledger, observed, blinds, now);
+    ledger.site.keeps_no_names = observed.keeps_no_names;
+    if observed.keeps_no_names {
+        ledger.erase_names();
+    }
     again.into_iter().chain(observed.changes_at).min()
 }
 
@@ -88,7 +92,7 @@ impl Replay<'_> {
         let at = event.at.min(self.now);
         let last_heard = event.since.unwrap_or(at).min(at);
         match (&event.change, event.mac, event.binding()) {
-            (Change::JournalBegan | Change::DeviceUnknown | Change::Unobserved { .. }, ..) => {}
+            (Change::JournalBegan | Change::Erased | Change::DeviceUnknown | Change::Unobserved { .. }, ..) => {}
             (Change::FirstSweepDone { .. }, ..) => self.first_sweep = self.first_sweep.or(Some(at)),
             (Change::StrayDiscovered, Some(mac), _) => {
                 let ip = observed.machines.get(&mac).and_then(|listed| listed.profile.addresses.first());

@@ -161,6 +161,9 @@ pub(crate) struct SiteRecord {
     pub(super) unobserved_until: i64,
     /// When the current dispute began. In a dispute, a report contradicts a later change in the history.
     pub(super) disputed_since: Option<i64>,
+    /// Whether the Site's host names have been erased, and no observer has been allowed to learn any since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) keeps_no_names: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

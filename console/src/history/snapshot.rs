@@ -49,6 +49,8 @@ pub(crate) struct SiteSnapshot {
     pub(crate) devices: BTreeMap<Mac, Vec<MachineView>>,
     /// For how many seconds a node may go on listing a machine that has gone.
     pub(crate) offline_within: i64,
+    /// Whether every observer runs with `identify: Off`.
+    pub(crate) keeps_no_names: bool,
     /// When the merged view will change through the passing of time alone, with no new report.
     pub(crate) changes_at: Option<i64>,
 }

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use arpscope_model::EventKind;
 use arpscope_notation::Mac;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyConnection, Connection, Executor, Row};
@@ -163,6 +164,14 @@ impl Writer {
         let machines = Sql::new("SELECT site, mac, record FROM machines WHERE");
         self.load_machines(machines.clone().push("is_listed = 1 AND site IN").list(names()), &mut ledgers).await?;
         for (site, observed) in sites {
+            if observed.keeps_no_names && !ledgers[site].site.keeps_no_names {
+                // The pass erases the names in the records that are loaded, so this once it needs those of former machines.
+                self.load_machines(machines.clone().with("is_listed = 0 AND site = ?", [site.as_str()]), &mut ledgers)
+                    .await?;
+                let renamings = Sql::new("DELETE FROM changes")
+                    .with("WHERE site = ? AND kind = ?", [site.as_str(), EventKind::NameChanged.name()]);
+                renamings.fetch(&mut self.connection).await?;
+            }
             let mut others = observed.macs();
             others.retain(|mac| !ledgers[site].machines.contains_key(mac));
             for macs in Vec::from_iter(others).chunks(ROWS_A_STATEMENT) {

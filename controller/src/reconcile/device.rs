@@ -79,6 +79,9 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
                 record_state(&lan, &device.spec, mac, finding, &mut status)
             };
             record_identity(lan.declared_machine(&device.spec), &before, &mut status);
+            if lan.keeps_no_names() {
+                status.facts.name = None;
+            }
             trouble
         }
     };

@@ -35,6 +35,8 @@ pub struct Event {
 pub enum Change {
     /// The agent keeps a journal from here on. Without this, a quiet LAN would look like an agent that keeps none.
     JournalBegan,
+    /// This stands in for an entry that held a name, so that a reader doesn't take the hole for lost changes.
+    Erased,
     /// The first sweep has ended. This one event stands for all that the sweep found.
     FirstSweepDone {
         /// How many addresses are in use.
@@ -149,6 +151,7 @@ impl Event {
         let ip = self.ip.map(|ip| ip.to_string()).unwrap_or_default();
         match &self.change {
             Change::JournalBegan => "the journal began".to_owned(),
+            Change::Erased => "an entry was erased".to_owned(),
             Change::FirstSweepDone { online } => {
                 format!("the first sweep of {segment} found {online} addresses in use")
             }
@@ -183,6 +186,7 @@ impl EventKind {
     pub fn label(self) -> &'static str {
         match self {
             Self::JournalBegan => "Journal began",
+            Self::Erased => "Erased",
             Self::FirstSweepDone => "First sweep",
             Self::DeviceOffline => "Went offline",
             Self::DeviceOnline => "Came back",
@@ -208,6 +212,7 @@ impl EventKind {
             | Self::AddressConflict
             | Self::StrayDiscovered => true,
             Self::JournalBegan
+            | Self::Erased
             | Self::FirstSweepDone
             | Self::DeviceOnline
             | Self::DeviceDiscovered
@@ -231,7 +236,7 @@ impl EventKind {
 
     fn audience(self) -> Audience {
         match self {
-            Self::JournalBegan => Audience::Recorder,
+            Self::JournalBegan | Self::Erased => Audience::Recorder,
             Self::FirstSweepDone => Audience::Node,
             Self::DeviceUnknown => Audience::Device,
             Self::NameChanged | Self::FirmwareChanged | Self::Unobserved => Audience::History,

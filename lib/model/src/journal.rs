@@ -55,6 +55,7 @@ fn read(mut fields: Fields<'_>) -> Option<Event> {
     let at = fields.time()?;
     match fields.next()? {
         EventKind::JournalBegan => Some(Event::new(at, Change::JournalBegan)),
+        EventKind::Erased => Some(Event::new(at, Change::Erased)),
         EventKind::FirstSweepDone => Some(Event::new(at, Change::FirstSweepDone { online: fields.next()? })),
         EventKind::DeviceOffline => fields.of_binding(at, |_| Some(Change::DeviceOffline)),
         EventKind::DeviceOnline => fields.of_binding(at, |_| Some(Change::DeviceOnline)),
@@ -101,7 +102,7 @@ impl fmt::Display for Event {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}", timestamp(self.at), self.kind())?;
         match &self.change {
-            Change::JournalBegan => Ok(()),
+            Change::JournalBegan | Change::Erased => Ok(()),
             Change::FirstSweepDone { online } => write!(out, " {online}"),
             Change::DeviceOffline
             | Change::DeviceOnline
@@ -133,6 +134,7 @@ mod tests {
     fn every_kind_of_line_reads_back_as_it_was_written() {
         for rest in [
             "JournalBegan",
+            "Erased",
             "FirstSweepDone 11",
             "DeviceDiscovered 198.18.0.50 00:40:8c:00:00:50",
             "DeviceOffline 198.18.0.50 00:40:8c:00:00:50 2026-01-05T09:27:30Z",

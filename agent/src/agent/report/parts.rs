@@ -171,6 +171,7 @@ fn without_new_entries(mut stored: Report, wanted: &Report) -> Report {
         rescan: stored.rescan,
         journal: stored.journal,
         overview: stored.overview,
+        keeps_no_names: stored.keeps_no_names,
         summary: stored.summary.or(Some(Default::default())),
         interfaces,
         ..wanted.clone()

@@ -18,6 +18,8 @@ pub(in crate::agent) struct ScannerCopy {
     pub(in crate::agent) segments: Vec<SegmentCopy>,
     /// The settings in force, and any that were rolled back.
     pub(in crate::agent) settings: Fallback,
+    /// The settings in force have `identify: Off`.
+    pub(in crate::agent) keeps_no_names: bool,
     /// The error in the latest spec, if it is invalid.
     pub(in crate::agent) settings_error: Option<String>,
     /// The latest spec has run for a sweep, and the LAN still answers.
@@ -161,6 +163,10 @@ impl ScannerCopy {
         Self {
             segments: scanner.segments.iter().map(segment).collect(),
             settings: scanner.failsafe.state().clone(),
+            keeps_no_names: scanner
+                .failsafe
+                .effective()
+                .is_some_and(|effective| effective.settings().identify == Identify::Off),
             settings_error: scanner.failsafe.error().map(String::from),
             settings_checked: scanner.are_settings_checked(),
             rescan_done: scanner

@@ -94,7 +94,7 @@ impl Badge {
             EventKind::DeviceOnline | EventKind::ConflictResolved => "online",
             EventKind::AddressConflict | EventKind::StrayDiscovered => "conflict",
             EventKind::Unobserved | EventKind::DeviceUnknown => "unknown",
-            EventKind::DeviceDiscovered | EventKind::JournalBegan | EventKind::FirstSweepDone => "new",
+            EventKind::DeviceDiscovered | EventKind::JournalBegan | EventKind::Erased | EventKind::FirstSweepDone => "new",
             EventKind::AddressChanged | EventKind::MacChanged | EventKind::NameChanged | EventKind::FirmwareChanged => {
                 "changed"
             }
@@ -232,7 +232,7 @@ impl ChangeRow {
                 [who].into_iter().chain(from_to("went from firmware", version)).collect()
             }
             Change::Unobserved { .. } => vec![after("Nothing is known of some machines for the last")],
-            Change::JournalBegan | Change::FirstSweepDone { .. } | Change::DeviceUnknown => {
+            Change::JournalBegan | Change::Erased | Change::FirstSweepDone { .. } | Change::DeviceUnknown => {
                 vec![who, say(event.kind().label())]
             }
         };

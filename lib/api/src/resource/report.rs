@@ -58,6 +58,10 @@ pub struct Report {
     // `kubectl describe` sorts fields by name, and this name puts the overview before the long lists.
     #[serde(rename = "atAGlance", skip_serializing_if = "Option::is_none")]
     pub overview: Option<Overview>,
+    /// True while the agent runs with identify: Off. Once that holds for every agent of a Site, the host names that were
+    /// learnt there are erased from Devices and from the console's history.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_no_names: bool,
     /// The last 20 changes, oldest first. They remain here after the matching Events expire, which takes an hour.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]

@@ -97,7 +97,7 @@ pub struct Inventory {
     pub segments: Vec<WatchedSegment>,
     /// Whether the observer knows of more devices than its report lists.
     pub truncated: bool,
-
+    pub(super) keeps_no_names: bool,
     pub(super) sightings: Vec<Sighting>,
     /// The machines' identities, in MAC order.
     pub(super) machines: Box<[(Mac, Machine)]>,
@@ -138,7 +138,7 @@ impl Inventory {
             name,
             segments: report.interfaces.iter().map(|(key, watched)| WatchedSegment::new(key, watched)).collect(),
             truncated: condition(&report.conditions, "Truncated", true).is_some(),
-
+            keeps_no_names: report.keeps_no_names,
             sightings,
             machines,
         }

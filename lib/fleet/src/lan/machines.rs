@@ -43,6 +43,11 @@ impl Lan {
         Some(machine).filter(|machine| *machine != Machine::default())
     }
 
+    /// Whether every observer runs with `identify: Off`, so that the names which were learnt here must go.
+    pub fn keeps_no_names(&self) -> bool {
+        self.inventories().next().is_some() && self.inventories().all(|inventory| inventory.keeps_no_names)
+    }
+
     /// Every MAC that a report lists, whether or not it has a binding.
     pub fn macs(&self) -> BTreeSet<Mac> {
         let described = self.inventories().flat_map(|inventory| &inventory.machines).map(|&(mac, _)| mac);
