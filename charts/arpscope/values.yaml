@@ -61,6 +61,7 @@ console:
   retention: 400d
   guestRetention: 30d
   databaseSecret: ""
+  replacesCluster: ""
   persistence:
     enabled: true
     size: 10Gi

@@ -24,7 +24,7 @@ use crate::{
     access::{Access, Oidc, OidcArgs},
     index::Index,
     metrics::Metrics,
-    store::{Retention, Store},
+    store::{Retention, Store, ThisCluster},
     web::Console,
 };
 
@@ -43,6 +43,10 @@ struct Args {
     #[arg(long, value_name = "URL", default_value = "sqlite:arpscope-history.db")]
     #[arg(env = "ARPSCOPE_DATABASE", hide_env_values = true)]
     database: String,
+
+    /// Take over a PostgreSQL database from this cluster, which is gone. The console's refusal gives the UID
+    #[arg(long, value_name = "UID")]
+    replaces_cluster: Option<String>,
 
     #[command(flatten)]
     retention: Retention,
@@ -91,6 +95,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     cluster.default_retry = false;
     let namespace = args.namespace.unwrap_or_else(|| cluster.default_namespace.clone());
     let kube = arpscope_api::connect(cluster).context("cannot set up a client for the cluster")?;
+    let store = store.belonging_to(ThisCluster::new(kube.clone(), args.replaces_cluster));
     let oidc = Oidc::new(args.oidc)?;
     let bind = async |address| listen(address).await.with_context(|| format!("cannot listen on {address}"));
     let public = bind(args.listen).await?;
@@ -104,7 +109,9 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let follow_and_record = async {
         let Console { index, store, metrics, kube, .. } = &*console;
         // Every journal holds entries that are recorded already, and they need not be kept in memory.
-        index.acknowledge(store.positions().await.unwrap_or_default());
+        if store.writer().await.is_ok() {
+            index.acknowledge(store.positions().await.unwrap_or_default());
+        }
         tokio::join!(index.follow(kube), recorder::run(index, store, metrics));
     };
     tokio::select! {

@@ -59,6 +59,7 @@ async fn stand_by(index: &Index, store: &Store, writer: &mut Writer) -> anyhow::
     let mut last_change = 0;
     let mut trimmed_at = now();
     while !writer.try_lead().await? {
+        store.check(writer).await?;
         index.lock().set_database_trouble(None);
         let latest = writer.last_change().await?;
         if std::mem::replace(&mut last_change, latest) != latest {
@@ -93,6 +94,13 @@ impl Recorder<'_> {
                 sleep(PAUSE).await;
                 continue;
             }
+            self.store.check(&mut self.writer).await?;
+            // Expiry comes first, because on a full volume nothing can be recorded until it has made room.
+            if expire_at <= Instant::now() {
+                let has_more = self.writer.expire(self.store.retention, now()).await?;
+                expire_at = Instant::now() + if has_more { Duration::ZERO } else { self.store.retention.interval() };
+            }
+            self.store.limit_growth(&mut self.writer).await?;
             let began = now();
             // An agent with no journal reports only the current state, so what it saw while no console ran is lost.
             let blind = self.marked_at.filter(|at| began - at > 2 * MARK_INTERVAL).map(|at| at..began);
@@ -112,10 +120,6 @@ impl Recorder<'_> {
             if std::mem::take(&mut is_first) {
                 tracing::info!("recording");
                 self.index.lock().set_database_trouble(None);
-            }
-            if expire_at <= Instant::now() {
-                let has_more = self.writer.expire(self.store.retention, now()).await?;
-                expire_at = Instant::now() + if has_more { Duration::ZERO } else { self.store.retention.interval() };
             }
             sleep(PAUSE).await;
             drop(timeout(Duration::from_secs(1), self.index.changed.notified()).await);

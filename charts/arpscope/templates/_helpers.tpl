@@ -182,3 +182,9 @@ subjects:
   resourceNames: [customnodeconfigs.edge.arpscope.dev, sites.edge.arpscope.dev, devices.edge.arpscope.dev, arpscans.edge.arpscope.dev]
   verbs: [get]
 {{- end }}
+
+{{/* The number of bytes in a quantity such as 10Gi. */}}
+{{- define "arpscope.bytes" -}}
+{{- $units := dict "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{ mulf (regexFind "^[0-9.]+" (toString .)) (get $units (regexFind "[A-Za-z]+$" (toString .)) | default 1) }}
+{{- end }}

@@ -8,8 +8,17 @@ labels: {{- include "arpscope.labels" (list . "console") | nindent 2 }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "arpscope.consoleMetadata" . | nindent 2 }}
-{{- /* The second lets it ask who a token belongs to, and what they may do. */}}
-{{- range $name, $role := dict "arpscope-console" "arpscope-viewer" "arpscope-console-reviews" "system:auth-delegator" }}
+---
+# The UID of kube-system says which cluster a PostgreSQL database belongs to.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: arpscope-console-cluster
+  labels: {{- $labels | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+{{- /* system:auth-delegator lets it ask who a token belongs to, and what they may do. */}}
+{{- range $name, $role := dict "arpscope-console" "arpscope-viewer" "arpscope-console-reviews" "system:auth-delegator" "arpscope-console-cluster" "arpscope-console-cluster" }}
 ---
 {{ include "arpscope.binding" (list $ "ClusterRole" (quote $role) "console") }}
 metadata:

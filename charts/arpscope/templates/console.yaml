@@ -40,7 +40,7 @@ spec:
             - --listen=[::]:9713
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
-            {{- $flags := dict "retention" $console.retention "guest-retention" $console.guestRetention }}
+            {{- $flags := dict "retention" $console.retention "guest-retention" $console.guestRetention "replaces-cluster" $console.replacesCluster }}
             {{- if not $console.databaseSecret }}
             {{- $_ := set $flags "database" "sqlite:/database/history.db" }}
             {{- end }}
@@ -84,16 +84,28 @@ spec:
         {{- end }}
 {{- with $console.persistence }}
 {{- if and .enabled (not .existingClaim) (not $console.databaseSecret) }}
+{{- /* A claim can't shrink or change its class, so one that exists keeps those. Someone may have enlarged it by hand. */}}
+{{- $size := .size }}
+{{- $class := .storageClass }}
+{{- with (lookup "v1" "PersistentVolumeClaim" $.Release.Namespace "arpscope-console").spec }}
+{{- $class = .storageClassName }}
+{{- if gt (include "arpscope.bytes" .resources.requests.storage | float64) (include "arpscope.bytes" $size | float64) }}
+{{- $size = .resources.requests.storage }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   {{- include "arpscope.consoleMetadata" $ | nindent 2 }}
-  annotations: {helm.sh/resource-policy: keep}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   accessModes: [ReadWriteOnce]
-  resources: {requests: {storage: {{ quote .size }}}}
-  {{- with .storageClass }}
+  resources: {requests: {storage: {{ quote $size }}}}
+  {{- with $class }}
   storageClassName: {{ quote . }}
   {{- end }}
 {{- end }}

@@ -1,37 +1,43 @@
 //! The database, which is SQLite or PostgreSQL. One set of statements serves both, apart from `trigrams`.
 
 mod changes;
+mod file;
 mod intervals;
 mod machines;
+mod owner;
 mod retention;
 mod sessions;
 mod sql;
 mod trigrams;
 mod writer;
 
-use std::{path::Path, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, bail, ensure};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use anyhow::{Context, bail};
+use parking_lot::Mutex;
 use sqlx::{
     AnyPool, AssertSqlSafe, Executor, Row, SqlSafeStr,
     any::{AnyPoolOptions, AnyRow},
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
-use self::sql::Sql;
 pub(crate) use self::{
     changes::{ChangeFilter, StoredChange},
     intervals::{IntervalFilter, MachinePeriod, StoredHolding, Subject},
     machines::{MachineFilter, RowPosition, StoredMachine, StoredRow},
+    owner::ThisCluster,
     retention::Retention,
     sessions::StoredSession,
     writer::{Updated, Writer},
 };
+use self::{file::DatabaseFile, sql::Sql};
 use crate::history::{Cursor, Position};
 
 /// The versions of the schema. Never change one that has been released: the database holds its checksum.
-const MIGRATIONS: [(i64, &str, &str); 1] = [(1, "history", include_str!("../../migrations/0001_history.sql"))];
+const MIGRATIONS: [(i64, &str, &str); 2] = [
+    (1, "history", include_str!("../../migrations/0001_history.sql")),
+    (2, "cluster", include_str!("../../migrations/0002_cluster.sql")),
+];
 
 /// With a write-ahead log, pages are read while history is written. A power cut may then undo the last transactions,
 /// but it undoes their cursors too, so the journals are read again.
@@ -47,10 +53,25 @@ enum Dialect {
     Postgres,
 }
 
+impl Dialect {
+    fn settings(self) -> &'static str {
+        match self {
+            Self::Sqlite => SQLITE_SETTINGS,
+            Self::Postgres => POSTGRES_SETTINGS,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Store {
     pool: AnyPool,
     dialect: Dialect,
+    /// None for PostgreSQL.
+    file: Option<Arc<DatabaseFile>>,
+    /// None until [`Self::belonging_to`] is called.
+    cluster: Option<Arc<ThisCluster>>,
+    /// Why nothing may be read: the database is damaged, or is not known to be this cluster's.
+    distrust: Arc<Mutex<Option<String>>>,
     pub(crate) retention: Retention,
 }
 
@@ -78,11 +99,13 @@ impl Store {
     /// Sets up the store. The connection is made on first use, so that the console can start while the database is
     /// down.
     pub(crate) fn new(url: &str, retention: Retention) -> anyhow::Result<Self> {
-        let (dialect, url, settings) = match url.trim().split_once(':') {
-            Some(("postgres" | "postgresql", _)) => (Dialect::Postgres, url.trim().to_owned(), POSTGRES_SETTINGS),
-            Some(("sqlite", path)) => (Dialect::Sqlite, sqlite_url(path)?, SQLITE_SETTINGS),
+        let (dialect, file) = match url.trim().split_once(':') {
+            Some(("postgres" | "postgresql", _)) => (Dialect::Postgres, None),
+            Some(("sqlite", path)) => (Dialect::Sqlite, Some(Arc::new(DatabaseFile::new(path)?))),
             _ => bail!("--database must be sqlite:PATH or postgres://USER:PASSWORD@HOST/DATABASE"),
         };
+        let url = file.as_ref().map_or_else(|| url.trim().to_owned(), |file| file.url());
+        let settings = dialect.settings();
         sqlx::any::install_default_drivers();
         let pool = AnyPoolOptions::new()
             .max_connections(4)
@@ -90,7 +113,33 @@ impl Store {
             .after_connect(move |connection, _| Box::pin(async move { connection.execute(settings).await.map(drop) }))
             .connect_lazy(&url)
             .context("cannot read --database; in a password, write any of / ? # @ % as %2F %3F %23 %40 %25")?;
-        Ok(Self { pool, dialect, retention })
+        let distrust = Arc::new(Mutex::new(Some("it can't be reached".to_owned())));
+        Ok(Self { pool, dialect, file, cluster: None, distrust, retention })
+    }
+
+    /// Makes the store refuse a PostgreSQL database that belongs to another cluster.
+    pub(crate) fn belonging_to(self, cluster: ThisCluster) -> Self {
+        Self { cluster: (self.dialect == Dialect::Postgres).then(|| Arc::new(cluster)), ..self }
+    }
+
+    /// Stops all reads if a check of the database has failed.
+    fn heed(&self, check: anyhow::Result<()>) -> anyhow::Result<()> {
+        check.inspect_err(|error| *self.distrust.lock() = Some(format!("{error:#}")))
+    }
+
+    fn check_file(&self) -> anyhow::Result<()> {
+        self.heed(self.file.as_ref().map_or(Ok(()), |file| file.check()))
+    }
+
+    /// Checks that the database is still sound, and still this cluster's. Reads are allowed only after this has passed.
+    pub(crate) async fn check(&self, writer: &mut Writer) -> anyhow::Result<()> {
+        self.check_file()?;
+        if let Some(cluster) = &self.cluster {
+            let owner = cluster.owner_of(&mut writer.connection).await?;
+            self.heed(cluster.require(&owner))?;
+        }
+        *self.distrust.lock() = None;
+        Ok(())
     }
 
     /// Creates the tables, or brings them up to this release.
@@ -114,6 +163,9 @@ impl Store {
     }
 
     async fn fetch(&self, sql: Sql) -> anyhow::Result<Vec<AnyRow>> {
+        if let Some(cause) = self.distrust.lock().clone() {
+            bail!("{cause}");
+        }
         sql.fetch(&mut *self.pool.acquire().await.map_err(sql::cause)?).await
     }
 
@@ -127,13 +179,4 @@ impl Store {
         }
         Ok(positions)
     }
-}
-
-fn sqlite_url(path: &str) -> anyhow::Result<String> {
-    let path = path.strip_prefix("//").unwrap_or(path);
-    let file = std::path::absolute(path).context("--database names no file: write sqlite:PATH")?;
-    let directory = file.parent().unwrap_or(Path::new("/"));
-    ensure!(directory.is_dir(), "cannot keep the database at {path}: there is no directory {}", directory.display());
-    ensure!(!file.is_dir(), "cannot keep the database at {path}: it is a directory, so add a file's name");
-    Ok(format!("sqlite:{}?mode=rwc", utf8_percent_encode(&file.to_string_lossy(), NON_ALPHANUMERIC)))
 }

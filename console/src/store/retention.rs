@@ -79,7 +79,11 @@ impl Writer {
             crowded.with("HAVING COUNT(*) > ? LIMIT 1", [MAX_FORMER_MACHINES]).fetch(&mut self.connection).await?
         {
             let excess = row.try_get::<i64, _>("count")? - MAX_FORMER_MACHINES;
-            let oldest = former.clone().with("site = ? ORDER BY last_heard", [row.try_get::<&str, _>("site")?]);
+            // A machine that was once a Device's is part of that Device's past, so passers-by go first.
+            let oldest = former
+                .clone()
+                .with("site = ? ORDER BY", [row.try_get::<&str, _>("site")?])
+                .push("EXISTS (SELECT 1 FROM links WHERE links.mac = machines.mac AND links.site = machines.site), last_heard");
             has_more |= self.forget(oldest, excess.min(MACHINES_A_STEP)).await?;
         }
         self.commit().await?;

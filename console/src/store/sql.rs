@@ -142,8 +142,19 @@ pub(super) async fn with_deadline<T>(work: impl Future<Output = sqlx::Result<T>>
 pub(super) fn cause(error: sqlx::Error) -> anyhow::Error {
     match error {
         sqlx::Error::PoolTimedOut => anyhow!("it can't be reached"),
-        sqlx::Error::Database(error) => anyhow!("{}", error.message()),
+        sqlx::Error::Database(error) => anyhow!("{}{}", error.message(), remedy(error.code().as_deref())),
         other => anyhow!("{other}"),
+    }
+}
+
+/// What to do about SQLite's errors that don't pass by themselves, by their result codes.
+fn remedy(code: Option<&str>) -> &'static str {
+    match code {
+        Some("11" | "26") => {
+            ": its file is damaged or truncated, so restore it from a backup, or delete it to begin afresh"
+        }
+        Some("13") => ": raise the chart's console.persistence.size, or lower console.retention",
+        _ => "",
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arpscope_model::EventKind;
 use arpscope_notation::Mac;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{AnyConnection, Connection, Executor, Row};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, Row};
 
 use super::{
     Dialect, Store,
@@ -57,11 +57,28 @@ impl Upsert {
 impl Store {
     /// Opens a dedicated connection for the recorder, and migrates the database to this release's schema.
     pub(crate) async fn writer(&self) -> anyhow::Result<Writer> {
-        // Try a direct connection first, because the pool would hide why a connection fails.
-        with_deadline(AnyConnection::connect_with(&self.pool.connect_options())).await?.close().await?;
-        let mut connection = self.pool.acquire().await.map_err(sql::cause)?.detach();
-        self.migrate(&mut connection).await?;
-        Ok(Writer { connection, dialect: self.dialect })
+        self.check_file()?;
+        // The connection is not from the pool, which would hide why it fails.
+        let mut connection = with_deadline(AnyConnection::connect_with(&self.pool.connect_options())).await?;
+        with_deadline(connection.execute(self.dialect.settings())).await?;
+        let mut writer = Writer { connection, dialect: self.dialect };
+        // A database that is locked or read-only can't be migrated, and should still be read. A new one fails this check.
+        drop(self.check(&mut writer).await);
+        self.migrate(&mut writer.connection).await?;
+        self.file.as_ref().map_or(Ok(()), |file| file.mark_begun())?;
+        self.check(&mut writer).await?;
+        Ok(writer)
+    }
+
+    /// Keeps SQLite from filling its volume to the brim.
+    pub(crate) async fn limit_growth(&self, writer: &mut Writer) -> anyhow::Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let page_bytes = writer.fetch_number(Sql::new("PRAGMA page_size")).await?.unwrap_or(4096);
+        let pages = writer.fetch_number(Sql::new("PRAGMA page_count")).await?.unwrap_or_default();
+        let limit = pages + file.room()?.cast_signed() / page_bytes;
+        // A pragma takes no parameters.
+        let pragma = AssertSqlSafe(format!("PRAGMA max_page_count = {limit}"));
+        with_deadline(writer.connection.execute(pragma)).await.map(drop)
     }
 }
 

@@ -97,8 +97,7 @@ impl Frame {
             warnings.push("The controller is not running, so counts and Devices may be out of date.".to_owned());
         }
         if let Some(cause) = &state.database_trouble {
-            warnings
-                .push(format!("History is not being recorded, and will catch up when its database works ({cause})."));
+            warnings.push(format!("History is not being recorded, because its database can't be used: {cause}."));
         }
         if let Some(site) = site {
             let doubts = state.fleet.warnings(&LanId::Site(site.to_owned()));
