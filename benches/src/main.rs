@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod agent;
 mod console;
 mod controller;
@@ -22,7 +23,7 @@ use std::time::{Duration, Instant};
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 18] = [
+const PARTS: [(&str, fn()); 19] = [
     ("scan-live", scan::speed),
     ("scan-read", scan::read),
     ("order", order::run),
@@ -37,6 +38,7 @@ const PARTS: [(&str, fn()); 18] = [
     ("identity-read", identity::read),
     ("throughput", throughput::run),
     ("controller", controller::run),
+    ("access", access::run),
     ("import", import::run),
     ("fleet-500", || fleet::run(500)),
     ("fleet-5000", || fleet::run(5000)),
