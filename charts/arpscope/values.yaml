@@ -79,6 +79,7 @@ console:
     clientSecret: ""
     scopes: [email, profile]
     usernameClaim: email
+    trustEmail: false
     groupsClaim: groups
     prefix: "oidc:"
     caConfigMap: ""

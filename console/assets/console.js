@@ -5,6 +5,8 @@ const POLL_MILLISECONDS = 700;
 const LONGEST_WITHOUT_REFRESH = 30_000;
 
 const main = document.querySelector("main");
+const signOuts = new BroadcastChannel("sign-out");
+let hasUnsavedInput = false;
 
 function localiseTimes(root) {
   const thisYear = new Date().getFullYear();
@@ -67,6 +69,19 @@ function showTrouble(id) {
   for (const notice of document.querySelectorAll(".connection .notice")) notice.hidden = notice.id !== id;
 }
 
+// Takes everything off the page at once, since the next page may be slow to come.
+function leaveFor(url) {
+  document.body.replaceChildren();
+  document.title = "arpscope";
+  location.replace(url);
+}
+
+// The console decides what comes next: the page again, the provider, or the sign-in. Only unsaved typing is worth staying for.
+function onRefused() {
+  if (hasUnsavedInput) showTrouble("signed-out");
+  else leaveFor(location.pathname + location.search);
+}
+
 async function refresh() {
   const answer = await fetch(location.href, { signal: AbortSignal.timeout(20_000) });
   const page = new DOMParser().parseFromString(await answer.text(), "text/html");
@@ -81,13 +96,14 @@ async function refresh() {
 
 async function follow() {
   let refreshedAt = Date.now();
-  for (;;) {
+  while (main.isConnected) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
     if (document.hidden) continue;
     try {
       const answer = await fetch(main.dataset.revisionUrl, { signal: AbortSignal.timeout(10_000) });
       if (!answer.ok) {
-        showTrouble(answer.status < 500 ? "signed-out" : "unreachable");
+        if ([401, 403].includes(answer.status)) onRefused();
+        else showTrouble("unreachable");
         continue;
       }
       if ((await answer.text()) !== main.dataset.revision || Date.now() - refreshedAt > LONGEST_WITHOUT_REFRESH) {
@@ -105,6 +121,9 @@ localiseTimes(document);
 document.querySelector("#zone").textContent = Intl.DateTimeFormat().resolvedOptions().timeZone.replaceAll("_", " ");
 document.addEventListener("formdata", tidyQuery);
 document.addEventListener("submit", () => document.body.classList.add("loading"));
+main.addEventListener("input", ({ target }) => (hasUnsavedInput ||= target.form?.method === "post"));
+document.querySelector("form.account")?.addEventListener("submit", () => signOuts.postMessage(null));
+signOuts.addEventListener("message", () => leaveFor("/sign-in"));
 window.addEventListener("pageshow", () => document.body.classList.remove("loading"));
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("#search");

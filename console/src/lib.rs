@@ -19,6 +19,7 @@ use std::{net::SocketAddr, process::ExitCode, sync::Arc};
 use anyhow::Context;
 use arpscope_daemon::{ConnectionLimits, LogArgs, listen, serve_within, stop_signal};
 use clap::Parser;
+use openidconnect::url::Url;
 
 use crate::{
     access::{Access, Oidc, OidcArgs},
@@ -59,11 +60,22 @@ struct Args {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9714", value_parser = loopback)]
     local_listen: SocketAddr,
 
+    /// Where people open the console. If it is https, a request that a proxy got by plain HTTP is sent there
+    #[arg(long, value_name = "URL", value_parser = console_url)]
+    url: Option<Url>,
+
     #[command(flatten)]
     oidc: OidcArgs,
 
     #[command(flatten)]
     log: LogArgs,
+}
+
+fn console_url(text: &str) -> anyhow::Result<Url> {
+    let url: Url = text.parse()?;
+    anyhow::ensure!(["http", "https"].contains(&url.scheme()), "it must begin with https://");
+    anyhow::ensure!(url.path() == "/", "it must have no path: the console needs a host name of its own");
+    Ok(url)
 }
 
 fn loopback(text: &str) -> anyhow::Result<SocketAddr> {
@@ -96,7 +108,8 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let namespace = args.namespace.unwrap_or_else(|| cluster.default_namespace.clone());
     let kube = arpscope_api::connect(cluster).context("cannot set up a client for the cluster")?;
     let store = store.belonging_to(ThisCluster::new(kube.clone(), args.replaces_cluster));
-    let oidc = Oidc::new(args.oidc)?;
+    let oidc = Oidc::new(args.oidc, args.url.as_ref())?;
+    let secure_origin = args.url.filter(|url| url.scheme() == "https").map(|url| url.origin().ascii_serialization());
     let bind = async |address| listen(address).await.with_context(|| format!("cannot listen on {address}"));
     let public = bind(args.listen).await?;
     let local = bind(args.local_listen).await?;
@@ -105,7 +118,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let index = Arc::new(Index::default());
     let metrics = Arc::new(Metrics::new(index.clone()));
     let access = Access::new(kube.clone(), store.clone(), index.clone());
-    let console = Arc::new(Console { index, store, access, oidc, metrics, kube, namespace });
+    let console = Arc::new(Console { index, store, access, oidc, secure_origin, metrics, kube, namespace });
     let follow_and_record = async {
         let Console { index, store, metrics, kube, .. } = &*console;
         // Every journal holds entries that are recorded already, and they need not be kept in memory.

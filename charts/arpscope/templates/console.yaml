@@ -44,8 +44,12 @@ spec:
             {{- if not $console.databaseSecret }}
             {{- $_ := set $flags "database" "sqlite:/database/history.db" }}
             {{- end }}
+            {{- $_ := set $flags "url" ($console.url | default (and $host (print "https://" $host))) }}
             {{- if $oidc.issuer }}
-            {{- $_ := merge $flags (dict "url" ($console.url | default (print "https://" $host)) "oidc-issuer" $oidc.issuer "oidc-client-id" $oidc.clientId) }}
+            {{- if $oidc.trustEmail }}
+            - --oidc-trust-email
+            {{- end }}
+            {{- $_ := merge $flags (dict "oidc-issuer" $oidc.issuer "oidc-client-id" $oidc.clientId) }}
             {{- $_ := merge $flags (dict "oidc-scopes" (join "," $oidc.scopes) "oidc-username-claim" $oidc.usernameClaim "oidc-groups-claim" $oidc.groupsClaim) }}
             {{- $_ := set $flags "oidc-ca-file" (and $oidc.caConfigMap "/oidc/ca.crt") }}
             - {{ printf "--oidc-prefix=%s" (dig "prefix" "oidc:" $oidc) | quote }}

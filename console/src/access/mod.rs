@@ -3,6 +3,7 @@
 mod oidc;
 mod review;
 mod session;
+mod user;
 
 use std::{
     collections::BTreeSet,
@@ -12,13 +13,13 @@ use std::{
 
 use hashlink::LruCache;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
 use self::review::Reviewer;
 pub(crate) use self::{
-    oidc::{Oidc, OidcArgs},
+    oidc::{Attempt, Oidc, OidcArgs, Scopes},
     review::Verb,
-    session::Sessions,
+    session::{Resumed, Session, Sessions},
+    user::{Credential, User},
 };
 use crate::{index::Index, scope::Scope, store::Store};
 
@@ -30,24 +31,6 @@ const CACHE_TTL: Duration = Duration::from_secs(10);
 const SURVEY_RATE: u32 = 5;
 /// The most credentials whose answers are kept.
 const MAX_CACHED: usize = 1024;
-
-/// A user's identity, as RBAC knows it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct User {
-    pub(crate) name: String,
-    uid: Option<String>,
-    groups: Vec<String>,
-    extra: Option<std::collections::BTreeMap<String, Vec<String>>>,
-}
-
-/// The proof of identity that comes with a request.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Credential {
-    /// A bearer token, for the API server to check.
-    Token(String),
-    /// Someone whom the OIDC provider has vouched for.
-    User(User),
-}
 
 #[derive(Debug)]
 pub(crate) struct Viewer {

@@ -61,12 +61,13 @@ impl Reviewer {
                 uid: user.uid,
                 groups: user.groups.unwrap_or_default(),
                 extra: user.extra,
+                ..User::default()
             })
         }))
     }
 
     async fn is_allowed(&self, user: &User, attributes: ResourceAttributes) -> anyhow::Result<bool> {
-        let User { name, uid, groups, extra } = user.clone();
+        let User { name, uid, groups, extra, .. } = user.clone();
         let spec = SubjectAccessReviewSpec {
             user: Some(name),
             uid,

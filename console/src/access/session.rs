@@ -6,19 +6,42 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use hashlink::LruCache;
 use parking_lot::Mutex;
 use ring::{
-    aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey},
+    aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
     digest::{SHA256, digest},
     rand::{SystemRandom, generate},
 };
 
-use super::Credential;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Credential,
+    oidc::{Oidc, Voucher},
+};
 use crate::store::{Store, StoredSession};
 
 /// How long a session lasts, in seconds. This covers a long shift.
 const LIFETIME: i64 = 12 * 3600;
 const MAX_REMEMBERED: usize = 4096;
 
-/// The random key that the cookie holds. A key seals only one message, so the nonce can be a constant.
+/// What a session holds.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Session {
+    /// A bearer token, which the API server checks again and again.
+    Token(String),
+    Vouched(Voucher),
+}
+
+/// What a cookie is worth.
+pub(crate) enum Resumed {
+    Valid(Credential),
+    /// The provider's word has run out, and the browser has to fetch a new one.
+    Lapsed,
+    /// The provider's word has run out, and the provider can't be asked.
+    ProviderDown(anyhow::Error),
+    Ended,
+}
+
+/// The random key that the cookie holds.
 struct Key([u8; 32]);
 
 impl Key {
@@ -30,24 +53,28 @@ impl Key {
         BASE64.encode(digest(&SHA256, &self.0))
     }
 
-    fn cipher(&self) -> Option<(LessSafeKey, Nonce)> {
-        Some((
-            LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &self.0).ok()?),
-            Nonce::assume_unique_for_key([0; 12]),
-        ))
+    fn cipher(&self) -> Option<LessSafeKey> {
+        Some(LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &self.0).ok()?))
     }
 
-    fn seal(&self, credential: &Credential) -> Option<String> {
-        let (key, nonce) = self.cipher()?;
-        let mut bytes = serde_json::to_vec(credential).ok()?;
-        key.seal_in_place_append_tag(nonce, Aad::empty(), &mut bytes).ok()?;
-        Some(BASE64.encode(bytes))
+    /// A random nonce, followed by the encrypted session.
+    fn seal(&self, session: &Session) -> anyhow::Result<String> {
+        let seal = || {
+            let nonce: [u8; NONCE_LEN] = generate(&SystemRandom::new()).ok()?.expose();
+            let mut bytes = serde_json::to_vec(session).ok()?;
+            self.cipher()?
+                .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
+                .ok()?;
+            Some(BASE64.encode([&nonce[..], &bytes].concat()))
+        };
+        seal().ok_or_else(|| anyhow!("the session can't be sealed"))
     }
 
-    fn open(&self, sealed: &str) -> Option<Credential> {
-        let (key, nonce) = self.cipher()?;
+    fn open(&self, sealed: &str) -> Option<Session> {
         let mut bytes = BASE64.decode(sealed).ok()?;
-        serde_json::from_slice(key.open_in_place(nonce, Aad::empty(), &mut bytes).ok()?).ok()
+        let (nonce, rest) = bytes.split_first_chunk_mut()?;
+        let nonce = Nonce::assume_unique_for_key(*nonce);
+        serde_json::from_slice(self.cipher()?.open_in_place(nonce, Aad::empty(), rest).ok()?).ok()
     }
 }
 
@@ -55,30 +82,75 @@ pub(crate) struct Sessions {
     store: Store,
     /// Recently read sessions by id, so that people stay signed in while the database is down.
     remembered: Mutex<LruCache<String, StoredSession>>,
+    /// A session is renewed under the lock that its key picks, because a refresh token may work only once.
+    renewals: [tokio::sync::Mutex<()>; 16],
 }
 
 impl Sessions {
     pub(super) fn new(store: Store) -> Self {
-        Self { store, remembered: Mutex::new(LruCache::new(MAX_REMEMBERED)) }
+        Self { store, remembered: Mutex::new(LruCache::new(MAX_REMEMBERED)), renewals: Default::default() }
     }
 
     /// Begins a session, and returns the value for its cookie.
-    pub(crate) async fn begin(&self, owner: &str, credential: &Credential, now: i64) -> anyhow::Result<String> {
+    pub(crate) async fn begin(&self, owner: &str, session: &Session, now: i64) -> anyhow::Result<String> {
         let key = Key(generate(&SystemRandom::new()).map_err(|_| anyhow!("there are no random numbers"))?.expose());
-        let sealed = key.seal(credential).ok_or_else(|| anyhow!("the credential can't be sealed"))?;
+        let sealed = key.seal(session)?;
         self.store.add_session(&key.id(), owner, &sealed, now + LIFETIME).await?;
         Ok(BASE64.encode(key.0))
     }
 
-    /// The credential of a cookie's session. None if the session has ended or never existed. With `is_store_down`, a
-    /// remembered session is used without waiting for the database.
-    pub(crate) async fn credential(
+    /// Finds a cookie's session. If the provider's word for it has run out, the provider is asked again.
+    pub(crate) async fn resume(
         &self,
         cookie: &str,
+        oidc: Option<&Oidc>,
         is_store_down: bool,
         now: i64,
-    ) -> anyhow::Result<Option<Credential>> {
-        let Some(key) = Key::read(cookie) else { return Ok(None) };
+    ) -> anyhow::Result<Resumed> {
+        let Some(key) = Key::read(cookie) else { return Ok(Resumed::Ended) };
+        let mut turn = None;
+        loop {
+            let (old, oidc) = match (self.read(&key, is_store_down, now).await?, oidc) {
+                (Some(Session::Token(token)), _) => return Ok(Resumed::Valid(Credential::Token(token))),
+                (Some(Session::Vouched(voucher)), Some(oidc)) => (voucher, oidc),
+                _ => return Ok(Resumed::Ended),
+            };
+            if now < old.until {
+                return Ok(Resumed::Valid(Credential::User(old.user)));
+            }
+            if old.refresh_token.is_none() {
+                return Ok(Resumed::Lapsed);
+            }
+            if turn.is_some() {
+                return self.renew(&key, old, oidc, now).await;
+            }
+            // Whoever had the lock before may have renewed this session, so it is read again.
+            turn = Some(self.renewals[usize::from(key.0[0]) % self.renewals.len()].lock().await);
+        }
+    }
+
+    async fn renew(&self, key: &Key, mut old: Voucher, oidc: &Oidc, now: i64) -> anyhow::Result<Resumed> {
+        let (voucher, resumed) = match oidc.renew(old.clone(), now).await {
+            Ok(Some(new)) => (new.clone(), Resumed::Valid(Credential::User(new.user))),
+            Ok(None) => {
+                old.refresh_token = None;
+                (old, Resumed::Lapsed)
+            }
+            Err(error) => return Ok(Resumed::ProviderDown(error)),
+        };
+        let sealed = key.seal(&Session::Vouched(voucher))?;
+        if let Some(remembered) = self.remembered.lock().get_mut(&key.id()) {
+            remembered.sealed.clone_from(&sealed);
+        }
+        if let Err(error) = self.store.update_session(&key.id(), &sealed).await {
+            tracing::warn!("cannot store a renewed session: {error:#}");
+        }
+        Ok(resumed)
+    }
+
+    /// A session. None if it has ended or never existed. With `is_store_down`, a remembered session is used without
+    /// waiting for the database.
+    async fn read(&self, key: &Key, is_store_down: bool, now: i64) -> anyhow::Result<Option<Session>> {
         let known = self.remembered.lock().get(&key.id()).cloned();
         let row = match known {
             Some(row) if is_store_down => Some(row),
@@ -90,9 +162,9 @@ impl Sessions {
             remembered.remove(&key.id());
             return Ok(None);
         };
-        let credential = key.open(&session.sealed);
+        let opened = key.open(&session.sealed);
         remembered.insert(key.id(), session);
-        Ok(credential)
+        Ok(opened)
     }
 
     pub(crate) async fn end(&self, cookie: &str) -> anyhow::Result<()> {
@@ -109,9 +181,10 @@ mod tests {
     #[test]
     fn only_the_cookie_opens_a_stored_credential() {
         let key = Key([1; 32]);
-        let token = Credential::Token("secret".to_owned());
+        let token = Session::Token("secret".to_owned());
         let sealed = key.seal(&token).unwrap();
-        assert!(key.open(&sealed) == Some(token));
+        assert!(matches!(key.open(&sealed), Some(Session::Token(token)) if token == "secret"));
+        assert_ne!(key.seal(&token).unwrap(), sealed, "a key seals a session again at each renewal");
         assert!(Key([2; 32]).open(&sealed).is_none());
         assert!(Key::read(&key.id()).unwrap().open(&sealed).is_none());
     }

@@ -43,6 +43,10 @@ impl Store {
         Ok(Some(StoredSession { sealed: row.try_get("credential")?, expires: row.try_get("expires")? }))
     }
 
+    pub(crate) async fn update_session(&self, id: &str, sealed: &str) -> anyhow::Result<()> {
+        self.fetch(Sql::new("UPDATE sessions").with("SET credential = ? WHERE id = ?", [sealed, id])).await.map(drop)
+    }
+
     pub(crate) async fn remove_session(&self, id: &str) -> anyhow::Result<()> {
         self.fetch(Sql::new("DELETE FROM sessions").with("WHERE id = ?", [id])).await.map(drop)
     }

@@ -13,12 +13,12 @@ use serde_json::json;
 
 use super::{
     Console, Failure, Shared,
-    headers::{session, text},
+    headers::{forwarded_scheme, session, text},
     now, pages,
     params::Params,
 };
 use crate::{
-    access::{Credential, Viewer},
+    access::{Credential, Resumed, Viewer},
     scope::Scope,
 };
 
@@ -66,6 +66,25 @@ pub(super) async fn answer(State(console): Shared, request: Request, next: Next)
     response
 }
 
+/// Keeps people on TLS. Some ingress controllers, such as Traefik on k3s, serve a host on port 80 too.
+pub(super) async fn over_tls(State(console): Shared, request: Request, next: Next) -> Response {
+    let scheme = forwarded_scheme(request.headers());
+    if let (Some("http"), Some(origin)) = (scheme, &console.secure_origin) {
+        return Redirect::permanent(&format!("{origin}{}", target(&request))).into_response();
+    }
+    let is_over_tls = scheme == Some("https") || console.secure_origin.is_some();
+    let mut response = next.run(request).await;
+    if is_over_tls {
+        response.headers_mut().insert(header::STRICT_TRANSPORT_SECURITY, HeaderValue::from_static("max-age=31536000"));
+    }
+    response
+}
+
+/// The path and query that a request asks for.
+fn target(request: &Request) -> &str {
+    request.uri().path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/')).unwrap_or("/")
+}
+
 /// Refuses a write that a browser sends on behalf of another site. Browsers set these headers, and pages can't.
 pub(super) async fn same_origin(request: Request, next: Next) -> Result<Response, Failure> {
     let headers = request.headers();
@@ -83,28 +102,41 @@ pub(super) async fn same_origin(request: Request, next: Next) -> Result<Response
     Ok(next.run(request).await)
 }
 
-async fn credential(console: &Console, headers: &HeaderMap) -> Result<Option<Credential>, Failure> {
+async fn credential(console: &Console, headers: &HeaderMap) -> Result<Resumed, Failure> {
     let authorization = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
     if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-        return Ok(Some(Credential::Token(token.trim().to_owned())));
+        return Ok(Resumed::Valid(Credential::Token(token.trim().to_owned())));
     }
-    let Some(cookie) = session(headers) else { return Ok(None) };
+    let Some(cookie) = session(headers) else { return Ok(Resumed::Ended) };
     let is_store_down = console.index.lock().database_trouble.is_some();
-    console.access.sessions.credential(&cookie, is_store_down, now()).await.map_err(Failure::of_store)
+    console
+        .access
+        .sessions
+        .resume(&cookie, console.oidc.as_ref(), is_store_down, now())
+        .await
+        .map_err(Failure::of_store)
 }
 
 /// Lets in someone who has a session or a token.
 pub(super) async fn signed_in(State(console): Shared, request: Request, next: Next) -> Result<Response, Failure> {
-    if let Some(credential) = credential(&console, request.headers()).await?
-        && let Some(viewer) = console.access.viewer(&credential).await.map_err(Failure::of_cluster)?
-    {
-        return Ok(admit(&console, viewer, request, next).await);
-    }
+    let way_in = match credential(&console, request.headers()).await? {
+        Resumed::Valid(credential) => match console.access.viewer(&credential).await.map_err(Failure::of_cluster)? {
+            Some(viewer) => return Ok(admit(&console, viewer, request, next).await),
+            None => "/sign-in",
+        },
+        Resumed::Lapsed => "/sign-in/oidc",
+        Resumed::ProviderDown(error) => {
+            tracing::warn!("cannot renew a session: {error:#}");
+            return Err(Failure::unavailable(
+                "The sign-in provider can't be asked whether you may still come in. Try again.",
+            ));
+        }
+        Resumed::Ended => "/sign-in",
+    };
     let advice = if is_for_a_program(&request) || request.headers().contains_key(header::AUTHORIZATION) {
         "Send a valid Kubernetes token in the header Authorization: Bearer TOKEN."
     } else if request.method().is_safe() {
-        let destination = request.uri().path_and_query().map_or("/", |target| target.as_str());
-        return Ok(Redirect::to(&Params::default().with("next", destination).url("/sign-in")).into_response());
+        return Ok(Redirect::to(&Params::default().with("next", target(&request)).url(way_in)).into_response());
     } else {
         "To keep what you typed, sign in again in another tab, and then reload this one."
     };

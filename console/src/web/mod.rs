@@ -37,6 +37,8 @@ pub(crate) struct Console {
     pub(crate) store: Store,
     pub(crate) access: Access,
     pub(crate) oidc: Option<Oidc>,
+    /// Where people open the console, such as `https://lan.example.com`, if that is over TLS.
+    pub(crate) secure_origin: Option<String>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) kube: kube::Client,
     /// The namespace of the agents' pods.
@@ -53,7 +55,8 @@ fn now() -> i64 {
 pub(crate) fn public(console: Arc<Console>) -> Router {
     let guarded = content().layer(from_fn_with_state(console.clone(), guard::signed_in));
     let health = arpscope_daemon::routes(console.metrics.clone());
-    finish(guarded.merge(pages::sign_in::routes()), console).merge(health)
+    let over_tls = from_fn_with_state(console.clone(), guard::over_tls);
+    finish(guarded.merge(pages::sign_in::routes()), console).layer(over_tls).merge(health)
 }
 
 /// The routes of the local port, which serves anyone who can reach the pod's loopback.

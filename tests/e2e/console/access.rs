@@ -146,7 +146,7 @@ fn a_provider_signs_people_in_and_their_groups_count() {
     browser.click("#oidc");
     browser.wait_for("[role=alert]", "provider can't be used");
 
-    let claims = json!({"sub": "7", "email": "manager@example.com", "groups": ["managers"]});
+    let claims = json!({"sub": "7", "email": "manager@example.com", "email_verified": true, "groups": ["managers"]});
     let _provider = console.host.start(&format!("oidc-provider-mock --require-nonce true --user-claims '{claims}'"));
     until(|| console.host.get("127.0.0.1:9400/.well-known/openid-configuration").0, |&status| status == 200);
     browser.click("#oidc");

@@ -32,7 +32,10 @@ use super::{
     params::Params,
     query::{Given, PageQuery},
 };
-use crate::{access::Viewer, scope::Scope};
+use crate::{
+    access::{User, Viewer},
+    scope::Scope,
+};
 
 type Reader = Extension<Arc<Viewer>>;
 type Answer = Result<Response, Failure>;
@@ -70,7 +73,7 @@ struct Frame {
     assets: &'static str,
     /// Whether the reader has been let in.
     is_admitted: bool,
-    user: Option<String>,
+    user: Option<User>,
     /// The text in the search box.
     search: String,
     /// Reasons why the page may be out of date.
@@ -105,7 +108,7 @@ impl Frame {
         }
         Self {
             is_admitted: true,
-            user: viewer.user.as_ref().map(|user| user.name.clone()),
+            user: viewer.user.clone(),
             warnings,
             revision: Some((
                 Params::default().with("site", site.unwrap_or_default()).url("/revision"),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arpscope_notation::text::shortened;
 use askama::Template;
 use axum::{
     Form, Router,
@@ -14,10 +15,10 @@ use cookie::{Cookie, SameSite, time::Duration};
 
 use super::{Frame, render};
 use crate::{
-    access::{Credential, User},
+    access::{Attempt, Credential, Scopes, Session, User},
     web::{
         Console, Failure, Shared,
-        headers::{SESSION, cookie, session, text},
+        headers::{SESSION, cookie, forwarded_scheme, session, text},
         now,
         params::Params,
     },
@@ -52,9 +53,9 @@ fn set_cookie(
     (name, value): (&str, &str),
     age: Option<Duration>,
 ) -> AppendHeaders<[(header::HeaderName, String); 1]> {
-    let is_secure = text(headers, "x-forwarded-proto") == Some("https")
+    let is_secure = forwarded_scheme(headers) == Some("https")
         || text(headers, header::ORIGIN).is_some_and(|origin| origin.starts_with("https:"))
-        || console.oidc.as_ref().is_some_and(|oidc| oidc.is_secure());
+        || console.secure_origin.is_some();
     let mut cookie = Cookie::build((name, value)).path("/").http_only(true).same_site(SameSite::Lax).build();
     cookie.set_secure(is_secure);
     cookie.set_max_age(age);
@@ -87,10 +88,12 @@ async fn begin_session(
     console: &Console,
     headers: &HeaderMap,
     user: &User,
-    credential: &Credential,
+    new: &Session,
     next: Option<&str>,
 ) -> Result<Response, Failure> {
-    let key = console.access.sessions.begin(&user.name, credential, now()).await.map_err(Failure::of_store)?;
+    let sessions = &console.access.sessions;
+    sessions.end(&session(headers).unwrap_or_default()).await.map_err(Failure::of_store)?;
+    let key = sessions.begin(&user.name, new, now()).await.map_err(Failure::of_store)?;
     Ok((set_cookie(console, headers, (SESSION, &key), None), Redirect::to(&destination(next))).into_response())
 }
 
@@ -98,52 +101,71 @@ async fn by_token(State(console): Shared, headers: HeaderMap, Form(form): Form<P
     // A pasted token may have been wrapped by a terminal, or copied with `Bearer` in front.
     let token: String =
         form.get("token").unwrap_or_default().trim_start_matches("Bearer ").split_whitespace().collect();
-    let credential = Some(token).filter(|token| token.len() <= MAX_TOKEN_BYTES).map(Credential::Token);
-    if let Some(credential) = credential
-        && let Some(viewer) = console.access.viewer(&credential).await.map_err(Failure::of_cluster)?
+    if token.len() <= MAX_TOKEN_BYTES
+        && let Some(viewer) =
+            console.access.viewer(&Credential::Token(token.clone())).await.map_err(Failure::of_cluster)?
         && let Some(user) = &viewer.user
     {
-        return begin_session(&console, &headers, user, &credential, form.get("next")).await;
+        return begin_session(&console, &headers, user, &Session::Token(token), form.get("next")).await;
     }
     let problem = "Kubernetes does not accept that token. It may have expired, or be cut short: get a new one.";
     Ok(page(&console, &form, Some((StatusCode::UNAUTHORIZED, problem.to_owned()))))
 }
 
 async fn go_to_provider(State(console): Shared, headers: HeaderMap, params: Params) -> Response {
-    let Some(oidc) = &console.oidc else { return page(&console, &params, None) };
-    match oidc.begin(destination(params.get("next"))).await {
+    send_to_provider(&console, &headers, &params, Scopes::WithGroups).await
+}
+
+async fn send_to_provider(console: &Console, headers: &HeaderMap, params: &Params, scopes: Scopes) -> Response {
+    let Some(oidc) = &console.oidc else { return page(console, params, None) };
+    match oidc.begin(destination(params.get("next")), scopes).await {
         Ok((url, attempt)) => {
-            let cookie = set_cookie(&console, &headers, (ATTEMPT, &attempt), Some(Duration::minutes(10)));
+            let cookie = set_cookie(console, headers, (ATTEMPT, &attempt.to_cookie()), Some(Duration::minutes(10)));
             (cookie, Redirect::to(url.as_str())).into_response()
         }
         Err(error) => {
             tracing::warn!("cannot begin a sign-in: {error:#}");
-            let problem = "The sign-in provider can't be used. Try again, or see the console's log.";
-            page(&console, &params, Some((StatusCode::BAD_GATEWAY, problem.to_owned())))
+            let problem =
+                "The sign-in provider can't be used. Try again, or check console.oidc.issuer and the console's log.";
+            page(console, params, Some((StatusCode::BAD_GATEWAY, problem.to_owned())))
         }
     }
 }
 
-async fn return_from_provider(State(console): Shared, headers: HeaderMap, params: Params) -> Result<Response, Failure> {
+/// The provider's own words for why it sent no code.
+fn refusal(answer: &Params) -> String {
+    let said = [answer.text("error"), answer.text("error_description")].map(|text| shortened(text, 500));
+    let setting = if said[0] == "invalid_scope" { ": check console.oidc.scopes" } else { "" };
+    format!("the provider did not let you in ({}){setting}", said.join(": ").trim_end_matches([':', ' ']))
+}
+
+async fn return_from_provider(State(console): Shared, headers: HeaderMap, answer: Params) -> Result<Response, Failure> {
+    let attempt = Attempt::from_cookie(&cookie(&headers, ATTEMPT).unwrap_or_default(), answer.text("state"));
+    let params = Params::default().with("next", attempt.as_ref().map_or("", |attempt| &attempt.destination));
     let refuse = |cause: String| {
+        tracing::warn!(?cause, "a sign-in failed");
         page(&console, &params, Some((StatusCode::UNAUTHORIZED, format!("The sign-in failed: {cause}. Try again."))))
     };
-    let (Some(oidc), Some(code)) = (&console.oidc, params.get("code")) else {
-        return Ok(refuse("the provider did not let you in".to_owned()));
+    // Anyone can write a link to this page, so nothing in it is shown unless it answers this browser's own attempt.
+    let (Some(oidc), Some(attempt)) = (&console.oidc, attempt) else {
+        return Ok(refuse("it did not begin in this browser, or took more than ten minutes".to_owned()));
     };
-    let attempt = cookie(&headers, ATTEMPT).unwrap_or_default();
-    let state = params.get("state").unwrap_or_default();
-    match oidc.finish(&attempt, state, code.to_owned()).await {
-        Ok((user, next)) => {
-            tracing::info!(user = user.name, "signed in");
+    let Some(code) = answer.get("code") else {
+        // A provider may offer a scope, and still refuse it to this client.
+        if answer.text("error") == "invalid_scope" && attempt.scopes == Scopes::WithGroups {
+            return Ok(send_to_provider(&console, &headers, &params, Scopes::Configured).await);
+        }
+        return Ok(refuse(refusal(&answer)));
+    };
+    match oidc.finish(attempt, code.to_owned(), now()).await {
+        Ok(voucher) => {
+            let user = voucher.user.clone();
+            tracing::info!(user = user.name, hints = ?user.hints, "signed in");
             let signed_in =
-                begin_session(&console, &headers, &user, &Credential::User(user.clone()), Some(&next)).await?;
+                begin_session(&console, &headers, &user, &Session::Vouched(voucher), params.get("next")).await?;
             Ok((set_cookie(&console, &headers, (ATTEMPT, ""), Some(Duration::ZERO)), signed_in).into_response())
         }
-        Err(error) => {
-            tracing::warn!("a sign-in failed: {error:#}");
-            Ok(refuse(error.to_string()))
-        }
+        Err(error) => Ok(refuse(shortened(&format!("{error:#}"), 600).into_owned())),
     }
 }
 

@@ -94,7 +94,9 @@ impl Badge {
             EventKind::DeviceOnline | EventKind::ConflictResolved => "online",
             EventKind::AddressConflict | EventKind::StrayDiscovered => "conflict",
             EventKind::Unobserved | EventKind::DeviceUnknown => "unknown",
-            EventKind::DeviceDiscovered | EventKind::JournalBegan | EventKind::Erased | EventKind::FirstSweepDone => "new",
+            EventKind::DeviceDiscovered | EventKind::JournalBegan | EventKind::Erased | EventKind::FirstSweepDone => {
+                "new"
+            }
             EventKind::AddressChanged | EventKind::MacChanged | EventKind::NameChanged | EventKind::FirmwareChanged => {
                 "changed"
             }
