@@ -47,7 +47,16 @@ pub(super) fn a_viewer_reads_history_that_outlasts_the_pod() {
 
     let forwarded = Process::start(&format!("{viewer} console --no-browser"));
     forwarded.wait_for_log("http://127.0.0.1:9714/");
-    assert!(cluster.sh("curl --silent --fail 127.0.0.1:9714/sites/store-12").contains("Till 3"));
+    let url = forwarded.log().split(' ').find(|word| word.starts_with("http://")).unwrap().to_owned();
+    let fetch = |flags: &str| cluster.sh(&format!("curl --silent {flags} 127.0.0.1:9714/sites/store-12"));
+    for another_user in ["", "-H 'Authorization: Bearer guessed'", "-b arpscope-9714=guessed"] {
+        assert_eq!(fetch(another_user), "Open the whole URL that `kubectl arpscope console` printed.\n");
+    }
+    assert!(cluster.sh(&format!("curl --silent --location -c /run/lab/jar '{url}'")).contains("store-12"));
+    let key = url.rsplit('=').next().unwrap();
+    for owner in ["-b /run/lab/jar".to_owned(), format!("-H 'Authorization: Bearer {key}'")] {
+        assert!(fetch(&owner).contains("Till 3"));
+    }
     let endpoints = cluster.get("endpointslices?labelSelector=kubernetes.io/service-name%3Darpscope-console");
     let address =
         format!("{}:{}", endpoints.text("items/0/endpoints/0/addresses/0"), endpoints.at("items/0/ports/0/port"));
