@@ -212,14 +212,15 @@ impl Netbox {
         Ok(objects)
     }
 
-    /// Creates objects with POST, or changes them with PATCH. NetBox stores all of them or none.
-    pub(super) fn write(&self, method: &Method, endpoint: Endpoint, objects: &[Value]) -> anyhow::Result<()> {
+    /// Creates objects with POST, or changes them with PATCH. Returns the objects that were stored: before 4.7, NetBox
+    /// leaves out those that the token may not change, and calls that a success.
+    pub(super) fn write(&self, method: &Method, endpoint: Endpoint, objects: &[Value]) -> anyhow::Result<Vec<Value>> {
         let (request, action) = match *method {
             Method::POST => (self.agent.post(self.url(endpoint)), "add"),
             _ => (self.agent.patch(self.url(endpoint)), "change"),
         };
         let sent = request.header(header::AUTHORIZATION, self.authorization()).send_json(objects);
-        self.read::<Vec<Value>>(sent, endpoint, action).map(drop)
+        self.read(sent, endpoint, action)
     }
 }
 

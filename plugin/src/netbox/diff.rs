@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use arpscope_fleet::{Finding, Lan, LanId, MergedBinding, Role};
+use arpscope_fleet::{Finding, LanId, LanView, MergedBinding, Role};
 use arpscope_notation::{Mac, table};
 use serde::Serialize;
 
@@ -64,15 +64,17 @@ struct DriftItem {
 }
 
 /// Why a device's silence proves nothing. None if an agent would have heard the device.
-fn why_unobserved(lan: &Lan, asset: &Asset) -> Option<&'static str> {
-    let reason = |&mac: &Mac| match lan.find(mac, asset.address.as_slice()) {
+fn why_unobserved(view: &LanView, asset: &Asset) -> Option<&'static str> {
+    let lan = view.lan();
+    let address = asset.likely_address(Some(view), asset.macs.iter().find_map(|&mac| view.device_with_mac(mac)));
+    let reason = |&mac: &Mac| match lan.find(mac, address.as_slice()) {
         Finding::Unknown(reason, _) => Some(reason),
         Finding::Present(_) | Finding::Absent(_) => None,
     };
     let was_heard = asset.macs.iter().any(|&mac| lan.of(mac).next().is_some());
-    match asset.address {
+    match address {
         // The device may be on a VLAN that no agent watches, or have no IP address at all.
-        None if !was_heard => Some("it has no primary IPv4 address, and has never been heard"),
+        None => Some("it has no primary IPv4 address, and has never been heard"),
         Some(ip) if asset.macs.is_empty() => lan.could_see(ip, None).err().map(|reason| reason.explain().1),
         _ => asset
             .macs
@@ -85,7 +87,8 @@ fn why_unobserved(lan: &Lan, asset: &Asset) -> Option<&'static str> {
 
 /// Compares one NetBox device with the LAN, and returns None if they agree. A device with no MAC in NetBox is judged by
 /// its address alone.
-fn compare(lan: &Lan, asset: &Asset) -> Option<DriftItem> {
+fn compare(view: &LanView, asset: &Asset) -> Option<DriftItem> {
+    let lan = view.lan();
     let is_present = |binding: &&MergedBinding| binding.state.is_present();
     let own: Vec<&MergedBinding> = asset.macs.iter().flat_map(|&mac| lan.of(mac)).filter(is_present).collect();
     let holder = asset.address.and_then(|ip| lan.at(ip).iter().find(is_present));
@@ -109,7 +112,7 @@ fn compare(lan: &Lan, asset: &Asset) -> Option<DriftItem> {
     if !asset.is_active || (asset.macs.is_empty() && (asset.address.is_none() || holder.is_some())) {
         return None;
     }
-    Some(match (why_unobserved(lan, asset), holder) {
+    Some(match (why_unobserved(view, asset), holder) {
         (Some(reason), _) => item(DriftKind::Unobserved, None, reason.to_owned()),
         (None, Some(other)) => item(DriftKind::Missing, None, format!("{} answers at its address", other.mac)),
         (None, None) => item(DriftKind::Missing, None, String::new()),
@@ -118,7 +121,8 @@ fn compare(lan: &Lan, asset: &Asset) -> Option<DriftItem> {
 
 /// The machines that answer, and that NetBox has neither by MAC nor by an address that somebody recorded.
 fn unlisted(lines: &[Line], assets: &[Asset], addresses: &[Address]) -> Vec<DriftItem> {
-    let macs: HashSet<Mac> = assets.iter().flat_map(|asset| &asset.macs).copied().collect();
+    let macs: HashSet<Mac> =
+        assets.iter().flat_map(|asset| asset.macs.iter().chain(&asset.management_macs)).copied().collect();
     let recorded =
         addresses.iter().filter(|address| address.pushed_by().is_none()).map(|address| address.address.addr());
     // For each address, whether holding it is enough to count as being in NetBox. A device that has a MAC in NetBox is
@@ -174,8 +178,7 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<ExitCo
     let addresses =
         addresses_around(&netbox, args.vrf.id(&netbox)?, view.lan().bindings().iter().map(|binding| binding.ip))?;
 
-    let items =
-        assets.iter().filter_map(|asset| compare(view.lan(), asset)).chain(unlisted(&lines, &assets, &addresses));
+    let items = assets.iter().filter_map(|asset| compare(&view, asset)).chain(unlisted(&lines, &assets, &addresses));
     let (unobserved, mut drift): (Vec<DriftItem>, Vec<DriftItem>) =
         items.partition(|item| item.kind == DriftKind::Unobserved);
     drift.sort_by_key(|item| item.kind);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use arpscope_api::{Client, Device, DeviceSpec, Handle, Presence, Write};
+use arpscope_fleet::{LanId, LanView};
 use arpscope_notation::{Mac, text::quoted};
 use kube::ResourceExt;
 
@@ -10,6 +11,7 @@ use super::{Connection, NetboxSite, records::Asset};
 use crate::{
     cluster::Cluster,
     declare::{DeclareArgs, DesiredDevice},
+    fleet::FleetWatch,
     naming::{MAX_NAME, as_name, slug},
     output::tell,
 };
@@ -34,18 +36,37 @@ pub(super) struct Args {
     /// Delete the Devices that a pull has made, and that the NetBox site no longer has
     #[arg(long)]
     prune: bool,
+
+    /// Refuse to prune more Devices than this [default: a quarter of those that were pulled, and at most 10]
+    #[arg(long, value_name = "N", requires = "prune")]
+    max_prune: Option<usize>,
 }
 
+/// Copies what NetBox has into a spec. What NetBox lacks is left as it is, since someone may have typed it here.
 fn fill(spec: &mut DeviceSpec, asset: &Asset, mac: Mac) {
-    let cut = |text: &str| text.chars().take(DeviceSpec::MAX_TEXT).collect::<String>();
     spec.mac = mac.into();
-    spec.other_macs = asset.macs.iter().skip(1).take(DeviceSpec::MAX_OTHER_MACS).map(|&mac| mac.into()).collect();
-    spec.expected_ip = asset.address.map(Into::into);
-    spec.presence = if asset.is_active { Presence::Required } else { Presence::Optional };
-    spec.display_name = cut(asset.name.as_deref().unwrap_or_default());
-    spec.asset_tag = cut(&asset.asset_tag);
-    spec.serial = cut(&asset.serial);
-    spec.location = cut(&asset.location);
+    if asset.macs.len() > 1 {
+        spec.other_macs = asset.macs[1..].iter().take(DeviceSpec::MAX_OTHER_MACS).map(|&mac| mac.into()).collect();
+    }
+    spec.other_macs
+        .retain(|other| !other.parse().is_ok_and(|other| other == mac || asset.management_macs.contains(&other)));
+    spec.expected_ip = asset.address.map(Into::into).or(spec.expected_ip.take());
+    for (field, value) in [
+        (&mut spec.display_name, asset.name.as_deref().unwrap_or_default()),
+        (&mut spec.asset_tag, &asset.asset_tag),
+        (&mut spec.serial, &asset.serial),
+        (&mut spec.location, &asset.location),
+    ] {
+        if !value.trim().is_empty() {
+            *field = value.chars().take(DeviceSpec::MAX_TEXT).collect();
+        }
+    }
+}
+
+/// The most Devices that a pull deletes unless it is told a number. A token that may see only some of a site's devices
+/// makes the rest look deleted.
+fn usual_prune_limit(pulled: usize) -> usize {
+    (pulled / 4).clamp(1, 10)
 }
 
 /// Chooses a free name for an asset's Device. NetBox's names are unique only within a site, and a device may have none.
@@ -68,6 +89,7 @@ fn plan<'a>(
     site: &str,
     namespace: &str,
     assets: &[Asset],
+    view: Option<&LanView>,
     stored: &'a [Device],
     mut taken: BTreeSet<String>,
 ) -> PullPlan<'a> {
@@ -84,6 +106,14 @@ fn plan<'a>(
         let title = quoted(&asset.title());
         let Some(&mac) = asset.macs.first() else {
             without_mac += 1;
+            if let Some(earlier) =
+                earlier.filter(|earlier| earlier.spec.macs().any(|mac| asset.management_macs.contains(&mac)))
+            {
+                notes.push(format!(
+                    "Device {} has only the MAC of a management card: record its own in NetBox",
+                    earlier.name_any()
+                ));
+            }
             continue;
         };
         let mut wanted = match (earlier, asset.macs.iter().find_map(|mac| declared.get(mac))) {
@@ -104,10 +134,12 @@ fn plan<'a>(
         taken.insert(wanted.device.name_any());
         wanted.device.labels_mut().insert(ID_LABEL.to_owned(), asset.id.to_string());
         fill(&mut wanted.device.spec, asset, mac);
+        let should_answer = asset.is_active && asset.likely_address(view, earlier).is_some();
+        wanted.device.spec.presence = if should_answer { Presence::Required } else { Presence::Optional };
         devices.push(wanted);
     }
     if without_mac > 0 {
-        notes.push(format!("skipping {without_mac} with no MAC on any interface"));
+        notes.push(format!("skipping {without_mac} with no MAC, or only that of a management card"));
     }
     let left_over = stored.iter().filter(|device| id(device).is_some_and(|id| pulled.contains_key(&id))).collect();
     PullPlan { devices, left_over, notes }
@@ -119,12 +151,23 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let namespace = cluster.namespace_among(&honoured)?;
     let assets = args.netbox_site.assets(&args.connection.open()?, site)?;
     let stored = cluster.devices(&namespace, &[site]).await?;
+    let view = match cluster.site(site).await? {
+        Some(_) => Some(FleetWatch::load(cluster, Some(site)).await?.view(&LanId::Site(site.clone()))),
+        None => None,
+    };
     let PullPlan { devices, left_over, notes } =
-        plan(site, &namespace, &assets, &stored, cluster.taken_names(&namespace).await?);
+        plan(site, &namespace, &assets, view.as_ref(), &stored, cluster.taken_names(&namespace).await?);
     // A token with no permission for the site sees no devices, just as if the site were empty.
     anyhow::ensure!(
         !assets.is_empty() || !args.prune,
         "NetBox shows this token no device at that site, so nothing is pruned"
+    );
+    let pulled = stored.iter().filter(|device| device.labels().contains_key(ID_LABEL)).count();
+    anyhow::ensure!(
+        !args.prune || left_over.len() <= args.max_prune.unwrap_or(usual_prune_limit(pulled)),
+        "NetBox doesn't show {count} of the {pulled} Devices that were pulled, so nothing was changed: check that the \
+         token may see them, and if they are really gone pass --max-prune {count}",
+        count = left_over.len()
     );
     for note in &notes {
         tell("note", note);

@@ -8,7 +8,10 @@ use std::{
 use anyhow::Context;
 use arpscope_fleet::{LanId, LanView, MergedBinding, Role};
 use arpscope_model::State;
-use arpscope_notation::text::{printable, shortened};
+use arpscope_notation::{
+    Mac,
+    text::{printable, shortened},
+};
 use http::Method;
 use ipnet::Ipv4Net;
 use serde_json::{Value, json};
@@ -33,7 +36,7 @@ const MAX_DESCRIPTION: usize = 200;
 
 /// Record the addresses that answer at a Site in NetBox, under the tag arpscope-SITE
 ///
-/// It skips guests, conflicts and proxied addresses, and changes no record but its own.
+/// It skips guests, undeclared machines with local MACs, conflicts and proxied addresses, and changes no record but its own.
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
@@ -134,6 +137,7 @@ impl PushPlan {
                 _ if state == State::Conflict => "in conflict",
                 _ if line.role == Role::Guest => "of guests",
                 _ if line.role == Role::Proxied => "proxied",
+                _ if line.role == Role::Unknown && binding.mac.is_local() => "undeclared with local MACs",
                 None if !stored.is_empty() => "recorded by someone else",
                 None if ranges.iter().any(|range| range.forbids(binding.ip)) => "in populated ranges",
                 Some(own) if seen.is_recorded_in(own) => "unchanged",
@@ -152,7 +156,27 @@ impl PushPlan {
             *plan.untouched.entry(reason).or_default() += 1;
         }
         plan.deprecate_silent(view, site, records);
+        plan.clear_passers_by(view, site, records);
         Ok(plan)
+    }
+
+    /// Blanks the records of undeclared machines with local MACs, as an earlier release pushed them. They are mostly
+    /// phones, which are often named after people.
+    fn clear_passers_by(&mut self, view: &LanView, site: &str, records: &[Address]) {
+        for record in records.iter().filter(|record| record.pushed_by() == Some(site)) {
+            let Some(mac) = record.description.split(',').next().and_then(|mac| mac.parse::<Mac>().ok()) else {
+                continue;
+            };
+            let is_accounted_for = view.device_with_mac(mac).is_some()
+                || view.row_of_mac(mac).is_some_and(|row| matches!(row.profile.role, Role::Node | Role::Pod));
+            let is_reused =
+                self.updates.iter().any(|update| update.fields["id"] == record.id && update.done == "updated");
+            if mac.is_local() && !is_accounted_for && !is_reused {
+                self.updates.retain(|update| update.fields["id"] != record.id);
+                let fields = json!({"id": record.id, "status": "deprecated", "dns_name": "", "description": ""});
+                self.updates.push(AddressWrite { address: record.address, done: "cleared", fields });
+            }
+        }
     }
 
     fn deprecate_silent(&mut self, view: &LanView, site: &str, records: &[Address]) {
@@ -201,13 +225,22 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     }
     let bar = progress_bar(creations.len() + updates.len());
     let suffix = if args.dry_run { " (dry run)" } else { "" };
+    let mut changed = 0;
+    let mut skipped = 0;
     for (method, changes) in [(Method::POST, &creations), (Method::PATCH, &updates)] {
         for batch in changes.chunks(BATCH) {
+            let mut objects: Vec<Value> = batch.iter().map(|change| change.fields.clone()).collect();
             if !args.dry_run {
-                let objects: Vec<Value> = batch.iter().map(|change| change.fields.clone()).collect();
-                netbox.write(&method, IP_ADDRESSES, &objects).context("the push stopped, and is safe to repeat")?;
+                objects =
+                    netbox.write(&method, IP_ADDRESSES, &objects).context("the push stopped, and is safe to repeat")?;
             }
-            for AddressWrite { address, done, .. } in batch {
+            for AddressWrite { address, done, fields } in batch {
+                let is_update = method == Method::PATCH;
+                if is_update && objects.iter().all(|stored| stored["id"] != fields["id"]) {
+                    skipped += 1;
+                    continue;
+                }
+                changed += usize::from(is_update);
                 // A closed pipe must not stop the remaining addresses from being written.
                 bar.suspend(|| drop(say(format_args!("{address} {done}{suffix}"))));
             }
@@ -216,6 +249,10 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     }
     bar.finish_and_clear();
     let rest: String = untouched.iter().map(|(reason, count)| format!(", {count} {reason}")).collect();
-    tell("result", &format!("{} created, {} changed{rest}{suffix}", creations.len(), updates.len()));
+    tell("result", &format!("{} created, {changed} changed{rest}{suffix}", creations.len()));
+    anyhow::ensure!(
+        skipped == 0,
+        "NetBox left {skipped} as they were: check that the token may change those addresses"
+    );
     Ok(())
 }

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, net::Ipv4Addr};
 
+use arpscope_api::Device;
+use arpscope_fleet::LanView;
 use arpscope_notation::{Mac, text::quoted};
 use ipnet::{IpNet, Ipv4Net};
 use serde::Deserialize;
@@ -12,10 +14,14 @@ const DEVICES: Endpoint = Endpoint {
     app: "dcim",
     path: "devices",
     model: "device",
-    fields: "id,name,status,serial,asset_tag,location,rack,primary_ip4",
+    fields: "id,name,status,serial,asset_tag,location,rack,primary_ip4,oob_ip",
 };
-const INTERFACES: Endpoint =
-    Endpoint { app: "dcim", path: "interfaces", model: "interface", fields: "id,device,mac_address,mac_addresses" };
+const INTERFACES: Endpoint = Endpoint {
+    app: "dcim",
+    path: "interfaces",
+    model: "interface",
+    fields: "id,device,mac_address,mac_addresses,mgmt_only",
+};
 pub(super) const IP_ADDRESSES: Endpoint = Endpoint {
     app: "ipam",
     path: "ip-addresses",
@@ -110,6 +116,8 @@ struct NetboxDevice {
     location: Option<Named>,
     rack: Option<Named>,
     primary_ip4: Option<PrimaryAddress>,
+    /// The address of the device's management card.
+    oob_ip: Option<Reference>,
 }
 
 #[derive(Deserialize)]
@@ -124,6 +132,8 @@ struct Interface {
     /// The interface's primary MAC. Before NetBox 4.2 an interface has no others.
     mac_address: Option<String>,
     mac_addresses: Option<Vec<MacAddress>>,
+    #[serde(default)]
+    mgmt_only: bool,
 }
 
 impl Interface {
@@ -142,6 +152,8 @@ pub(super) struct Asset {
     pub(super) is_active: bool,
     /// The device's MACs. The MAC of the interface with the primary address comes first.
     pub(super) macs: Vec<Mac>,
+    /// The MACs of its management cards. They answer while the device is switched off, so they are not among `macs`.
+    pub(super) management_macs: Vec<Mac>,
     pub(super) address: Option<Ipv4Addr>,
     pub(super) serial: String,
     pub(super) asset_tag: String,
@@ -153,11 +165,29 @@ impl Asset {
         self.name.clone().unwrap_or_else(|| format!("device {}", self.id))
     }
 
-    fn new(device: NetboxDevice, interfaces: &[&Interface]) -> Self {
+    /// Where the device should answer: its primary address, or else where its Device is expected or was last heard.
+    /// None if nothing shows that it is on this LAN at all, so that its silence proves nothing.
+    pub(super) fn likely_address(&self, view: Option<&LanView>, declared: Option<&Device>) -> Option<Ipv4Addr> {
+        let registered = || declared?.spec.expected().or(declared?.status.as_ref()?.ip);
+        let heard = || self.macs.iter().find_map(|&mac| Some(view?.lan().of(mac).next()?.ip));
+        self.address.or_else(registered).or_else(heard)
+    }
+
+    /// `primary` is the ID of the interface that has the primary address.
+    fn new(device: NetboxDevice, interfaces: &[&Interface], primary: Option<u64>) -> Self {
+        // A switch or a PDU has its primary address on its management port, and answers nowhere else.
+        let is_out_of_band =
+            device.oob_ip.as_ref().map(|address| address.id) == device.primary_ip4.as_ref().map(|address| address.id);
+        let is_a_card =
+            |interface: &Interface| interface.mgmt_only && (is_out_of_band || Some(interface.id) != primary);
         let mut macs = Vec::new();
-        for mac in interfaces.iter().flat_map(|interface| interface.macs()) {
-            if !macs.contains(&mac) {
-                macs.push(mac);
+        let mut management_macs = Vec::new();
+        for interface in interfaces {
+            let list = if is_a_card(interface) { &mut management_macs } else { &mut macs };
+            for mac in interface.macs() {
+                if !list.contains(&mac) {
+                    list.push(mac);
+                }
             }
         }
         let places: Vec<String> =
@@ -167,6 +197,7 @@ impl Asset {
             name: device.name.filter(|name| !name.trim().is_empty()),
             is_active: device.status.value == "active",
             macs,
+            management_macs,
             address: device
                 .primary_ip4
                 .and_then(|primary| if let IpNet::V4(net) = primary.address { Some(net.addr()) } else { None }),
@@ -193,9 +224,10 @@ pub(super) fn assets(netbox: &Netbox, slug: &str) -> anyhow::Result<Vec<Asset>> 
     for interface in interfaces.iter().filter(|interface| interface.macs().next().is_some()) {
         by_device.entry(interface.device.id).or_default().push(interface);
     }
-    // Look up which interface has the primary address only for devices that have several interfaces with MACs.
-    let has_a_choice =
-        |device: &&NetboxDevice| by_device.get(&device.id).is_some_and(|interfaces| interfaces.len() > 1);
+    // Look up which interface has the primary address only where that matters.
+    let has_a_choice = |device: &&NetboxDevice| {
+        by_device.get(&device.id).is_some_and(|interfaces| interfaces.len() > 1 || interfaces[0].mgmt_only)
+    };
     let ids: Vec<u64> =
         devices.iter().filter(has_a_choice).filter_map(|device| Some(device.primary_ip4.as_ref()?.id)).collect();
     let addresses: Vec<Address> = netbox.list_any(IP_ADDRESSES, "id", &ids, &[])?;
@@ -205,7 +237,7 @@ pub(super) fn assets(netbox: &Netbox, slug: &str) -> anyhow::Result<Vec<Asset>> 
         let primary = device.primary_ip4.as_ref().and_then(|address| assigned_to.get(&address.id));
         let mut interfaces = by_device.remove(&device.id).unwrap_or_default();
         interfaces.sort_by_key(|interface| Some(&interface.id) != primary);
-        Asset::new(device, &interfaces)
+        Asset::new(device, &interfaces, primary.copied())
     };
     Ok(devices.into_iter().map(asset).collect())
 }
