@@ -29,6 +29,7 @@ agent:
   rules: ""
   apiServer: ""
   kubeconfigSecret: ""
+  ownAccount: true
   env: []
   affinity: {}
   updateStrategy: RollingUpdate

@@ -53,6 +53,10 @@ impl Rendered {
         Self { once: true, ..self }
     }
 
+    fn namespace(&self) -> Option<String> {
+        Some(self.key.namespace.clone()).filter(|namespace| !namespace.is_empty())
+    }
+
     fn manifest(&self, owner: &Handle) -> Value {
         let resource = self.kind.resource();
         let mut manifest = self.body.clone();
@@ -60,7 +64,9 @@ impl Rendered {
         manifest["kind"] = json!(resource.kind);
         let metadata = &mut manifest["metadata"];
         metadata["name"] = json!(self.key.name);
-        metadata["namespace"] = json!(self.key.namespace);
+        if let Some(namespace) = self.namespace() {
+            metadata["namespace"] = json!(namespace);
+        }
         metadata["labels"][MANAGED_BY] = json!(NAME);
         metadata["annotations"][RENDERED] = json!(digest(&self.body));
         metadata["ownerReferences"] = json!([owner.as_owner(true)]);
@@ -86,7 +92,7 @@ impl Rendered {
             None => {
                 let metadata = ObjectMeta {
                     name: Some(self.key.name.clone()),
-                    namespace: Some(self.key.namespace.clone()),
+                    namespace: self.namespace(),
                     ..ObjectMeta::default()
                 };
                 vec![Write::apply(self.kind.handle(&metadata), manifest)]
@@ -122,6 +128,17 @@ impl Rendered {
         let ports_differ = !covers(&ports(&live.object), &ports(&manifest));
         let patch = Write::patch_json(&live.handle, &ports(&live.object), &ports(&manifest)).filter(|_| ports_differ);
         patch.into_iter().chain([Write::apply(live.handle.clone(), manifest)]).collect()
+    }
+
+    /// Whether there is a live object of this name. If it changes, the plan is made again.
+    pub(crate) fn exists(&self, cache: &Cache, plan: &mut ReconcilePlan) -> bool {
+        plan.children.push((self.kind, self.key.clone()));
+        cache.child(self.kind, &self.key).is_some()
+    }
+
+    /// Whether the live object is as rendered. If it changes, the plan is made again.
+    pub(crate) fn is_settled(&self, owner: &Handle, cache: &Cache, plan: &mut ReconcilePlan) -> bool {
+        self.exists(cache, plan) && self.ensure(owner, cache, &mut ReconcilePlan::default()) == ChildState::Settled
     }
 
     /// Plans the object's deletion, if it exists and is the owner's.

@@ -19,6 +19,10 @@ pub(crate) struct Config {
     #[arg(long, value_name = "NS", value_delimiter = ',')]
     pub(crate) scanner_namespaces: Vec<String>,
 
+    /// Keep a ServiceAccount for each node in this namespace, and let it read and report into only that node's object
+    #[arg(long, value_name = "NS")]
+    pub(crate) account_namespace: Option<String>,
+
     /// The image for scanners, clients and baseline Jobs
     #[arg(long, default_value = "localhost/arpscope:dev")]
     pub(crate) image: String,

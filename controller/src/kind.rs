@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use arpscope_api::{Handle, ObjectKey};
 use k8s_openapi::api::{apps, batch, core, discovery, rbac};
-use kube::api::{ApiResource, DynamicObject, ObjectMeta};
+use kube::{
+    Api, Resource,
+    api::{ApiResource, DynamicObject, ObjectMeta},
+    core::DynamicResourceScope,
+};
 
 use crate::config::Config;
 
@@ -24,10 +28,12 @@ pub(crate) enum Kind {
     ServiceAccount,
     Role,
     RoleBinding,
+    ClusterRole,
+    ClusterRoleBinding,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Deployment,
         Self::Job,
         Self::ConfigMap,
@@ -35,6 +41,8 @@ impl Kind {
         Self::EndpointSlice,
         Self::RoleBinding,
         Self::Role,
+        Self::ClusterRoleBinding,
+        Self::ClusterRole,
         Self::ServiceAccount,
     ];
 
@@ -48,16 +56,35 @@ impl Kind {
             Self::ServiceAccount => ApiResource::erase::<core::v1::ServiceAccount>(&()),
             Self::Role => ApiResource::erase::<rbac::v1::Role>(&()),
             Self::RoleBinding => ApiResource::erase::<rbac::v1::RoleBinding>(&()),
+            Self::ClusterRole => ApiResource::erase::<rbac::v1::ClusterRole>(&()),
+            Self::ClusterRoleBinding => ApiResource::erase::<rbac::v1::ClusterRoleBinding>(&()),
         }
     }
 
-    /// The namespaces in which the controller creates objects of this kind. The chart's RBAC grants the same ones.
-    pub(crate) fn namespaces(self, config: &Config) -> BTreeSet<&String> {
-        match self {
+    /// The namespaces in which the controller creates objects of this kind. The chart's RBAC grants the same ones. A
+    /// cluster-scoped kind has the empty one.
+    pub(crate) fn namespaces(self, config: &Config) -> BTreeSet<&str> {
+        let namespaces: Vec<&String> = match self {
             Self::Deployment => config.scanner_namespaces.iter().chain([&config.namespace]).collect(),
-            Self::Job | Self::ConfigMap => [&config.namespace].into(),
+            Self::Job | Self::ConfigMap => vec![&config.namespace],
             Self::Service | Self::EndpointSlice => config.namespaces.iter().collect(),
-            Self::ServiceAccount | Self::Role | Self::RoleBinding => config.scanner_namespaces.iter().collect(),
+            Self::ServiceAccount => config.scanner_namespaces.iter().chain(&config.account_namespace).collect(),
+            Self::Role | Self::RoleBinding => config.scanner_namespaces.iter().collect(),
+            Self::ClusterRole | Self::ClusterRoleBinding => {
+                return config.account_namespace.iter().map(|_| "").collect();
+            }
+        };
+        namespaces.into_iter().map(String::as_str).collect()
+    }
+
+    /// The objects of this kind in one of its [`Self::namespaces`].
+    pub(crate) fn api<K>(self, kube: &kube::Client, namespace: &str) -> Api<K>
+    where
+        K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>,
+    {
+        match namespace {
+            "" => Api::all_with(kube.clone(), &self.resource()),
+            _ => Api::namespaced_with(kube.clone(), namespace, &self.resource()),
         }
     }
 

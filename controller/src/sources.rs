@@ -148,7 +148,7 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
     // when that object is deleted.
     for kind in Kind::ALL {
         for namespace in kind.namespaces(config) {
-            let api = Api::<Guarded<DynamicObject>>::namespaced_with(kube.clone(), namespace, &kind.resource());
+            let api = kind.api::<Guarded<DynamicObject>>(kube, namespace);
             feeds.push(feed(&kind.resource().kind, namespace, watch(api, all()), move |cache, key, object| {
                 cache.set_child(kind, key, object.map(|object| Child::new(kind, object)));
             }));

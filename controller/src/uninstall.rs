@@ -3,6 +3,7 @@
 
 use anyhow::Context;
 use arpscope_api::{Client, Guarded, Handle, Site, Write, within_deadline};
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{
     Api,
@@ -15,17 +16,20 @@ use crate::{
     reconcile::set_finalizer,
 };
 
+/// A large fleet has thousands of roles and bindings.
+const DELETIONS_AT_ONCE: usize = 16;
+
 pub(crate) async fn run(kube: &kube::Client, client: &dyn Client, config: &Config) -> anyhow::Result<()> {
     let ours = ListParams::default().labels(&format!("{MANAGED_BY}={}", NAME));
     for kind in Kind::ALL {
-        for namespace in kind.namespaces(config) {
-            let api = Api::<DynamicObject>::namespaced_with(kube.clone(), namespace, &kind.resource());
-            let list = within_deadline(api.list_metadata(&ours)).await;
-            for object in list.with_context(|| format!("cannot list each {kind:?} in {namespace}"))? {
-                let write = Write::delete(kind.handle(&object.metadata));
-                client.send(&write).await?;
-                tracing::info!("{write}: done");
-            }
+        // The nodes' accounts go with their namespace, which is the chart's.
+        let stays = |namespace: &&str| config.account_namespace.as_deref() != Some(namespace);
+        for namespace in kind.namespaces(config).into_iter().filter(stays) {
+            let list = within_deadline(kind.api::<DynamicObject>(kube, namespace).list_metadata(&ours)).await;
+            let objects = list.with_context(|| format!("cannot list each {kind:?} in {namespace:?}"))?;
+            let writes = stream::iter(objects).map(|object| Ok(Write::delete(kind.handle(&object.metadata))));
+            let delete = async |write: Write| client.send(&write).await.map(|_| tracing::info!("{write}: done"));
+            writes.try_for_each_concurrent(DELETIONS_AT_ONCE, delete).await?;
         }
     }
     // With no controller, a finalizer would keep its Site, and the CRD, from ever being deleted.

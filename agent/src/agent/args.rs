@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use arpscope_api::{DEFAULT_MAX_RATE, InterfaceSettings, ObjectKey, ScanSettings};
+use arpscope_api::{DEFAULT_MAX_RATE, InterfaceSettings, ObjectKey, ScanSettings, node_account};
 use arpscope_daemon::LogArgs;
 use arpscope_model::Vlan;
 use arpscope_notation::Target;
@@ -31,6 +31,10 @@ pub(crate) struct Args {
     /// Report into this Arpscan instead
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = object_key, conflicts_with = "standalone")]
     arpscan: Option<ObjectKey>,
+
+    /// Act as the ServiceAccount node-NAME in this namespace, and use the agent's own credentials only to ask for its token
+    #[arg(long, value_name = "NS", conflicts_with_all = ["standalone", "arpscan"])]
+    account_namespace: Option<String>,
 
     /// Run with no cluster
     #[arg(long)]
@@ -129,6 +133,11 @@ impl Args {
             _ => Err(Failure::usage("the node's name is not known")
                 .help("pass --node-name, set $NODE_NAME, or use --standalone")),
         }
+    }
+
+    /// The node's own account, if the agent is to act as that.
+    pub(super) fn account(&self) -> Option<ObjectKey> {
+        Some(node_account(self.account_namespace.as_ref()?, self.node_name.as_ref()?))
     }
 
     /// The address to serve on. The wildcard covers IPv6 in an IPv6 pod, since Prometheus and the kubelet call the

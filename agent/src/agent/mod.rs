@@ -30,7 +30,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{AgentInfo, Client, DryRun, Live, connect, safety::Assignment};
+use arpscope_api::{AgentInfo, Client, DryRun, Live, connect, connect_as, safety::Assignment};
 use arpscope_daemon::{routes, serve, stop_signal};
 use axum::routing::get;
 use futures::FutureExt;
@@ -68,7 +68,7 @@ async fn agent(args: Args) -> Result<(), Failure> {
     let rules = Arc::new(crate::identify::rules(args.rules_file.as_deref())?);
     let stop = stop_signal().cannot("listen for signals")?.shared();
     let cluster = match object_ref {
-        Some(object_ref) => Some((object_ref, cluster().await?)),
+        Some(object_ref) => Some((object_ref, cluster(&args).await?)),
         None => None,
     };
     let listener = tokio::select! {
@@ -155,12 +155,16 @@ async fn agent(args: Args) -> Result<(), Failure> {
     }
 }
 
-async fn cluster() -> Result<kube::Client, Failure> {
+async fn cluster(args: &Args) -> Result<kube::Client, Failure> {
     let help = |failure: Failure| failure.help("set $KUBECONFIG, run in a pod, or use --standalone");
     let mut config = kube::Config::infer().await.cannot("find a cluster").map_err(help)?;
     // kube would resend a refused upload up to fifteen times, underneath the status writer's own backoff.
     config.default_retry = false;
-    connect(config).cannot("set up a client for the cluster")
+    let client = match args.account() {
+        Some(account) => connect_as(&account, config),
+        None => connect(config),
+    };
+    client.cannot("set up a client for the cluster")
 }
 
 /// Binds the metrics port. The port also keeps two agents on one node from probing at once, which would add up their

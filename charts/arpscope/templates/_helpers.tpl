@@ -31,6 +31,7 @@ app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 - --namespace={{ .Release.Namespace }}
 - --namespaces={{ include "arpscope.namespaces" . }}
 - --scanner-namespaces={{ include "arpscope.scannerNamespaces" . }}
+- --account-namespace={{ include "arpscope.accountNamespace" . }}
 {{- end }}
 
 {{/* The flags that the agent and the controller must agree on. */}}
@@ -187,4 +188,16 @@ subjects:
 {{- define "arpscope.bytes" -}}
 {{- $units := dict "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
 {{ mulf (regexFind "^[0-9.]+" (toString .)) (get $units (regexFind "[A-Za-z]+$" (toString .)) | default 1) }}
+{{- end }}
+
+{{/* The namespace of the nodes' own accounts. It holds nothing else, since agents may ask for tokens in it. */}}
+{{- define "arpscope.accountNamespace" -}}
+{{ .Release.Namespace | trunc 57 }}-nodes
+{{- end }}
+
+{{/* Not empty if agents trade their pod's token for their node's. Those that don't send that token can't. */}}
+{{- define "arpscope.ownAccount" -}}
+{{- with .Values.agent }}
+{{- if not (or (eq (toString .ownAccount) "false") .kubeconfigSecret (hasPrefix "http://" (.apiServer | default ""))) }}true{{ end }}
+{{- end }}
 {{- end }}

@@ -1,4 +1,7 @@
-{{- $agent := printf "system:serviceaccount:%s:arpscope-agent" .Release.Namespace }}
+{{- $own := printf "system:serviceaccount:%s:arpscope-" .Release.Namespace }}
+{{- $nodes := include "arpscope.accountNamespace" . }}
+{{- $node := printf "system:serviceaccount:%s:node-" $nodes }}
+{{- $nodeOfPod := "request.userInfo.?extra['authentication.kubernetes.io/node-name'][0].orValue('')" -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -13,25 +16,105 @@ spec:
         resources: [customnodeconfigs, customnodeconfigs/status]
         operations: [CREATE, UPDATE, DELETE]
       - {apiGroups: [""], apiVersions: [v1], resources: [events], operations: [CREATE]}
+      - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], resources: [leases], operations: [CREATE, UPDATE]}
   matchConditions:
     - name: from-an-agent
-      expression: request.userInfo.username == {{ squote $agent }}
+      expression: request.userInfo.username.startsWith('{{ $node }}') || request.userInfo.username == '{{ $own }}agent'
   variables:
     - name: node
-      expression: request.userInfo.?extra['authentication.kubernetes.io/node-name'][0].orValue('')
+      expression: >-
+        request.userInfo.username.startsWith('{{ $node }}') ? request.userInfo.username.substring({{ len $node }})
+        : {{ $nodeOfPod }}
     - name: isEvent
       expression: request.resource.resource == 'events'
+    - name: isLease
+      expression: request.resource.resource == 'leases'
+    - name: isConfig
+      expression: request.resource.resource == 'customnodeconfigs'
   validations:
-    - expression: variables.isEvent || (request.?subResource.orValue('') == 'status' && request.name == variables.node)
+    - expression: "!variables.isConfig || (request.?subResource.orValue('') == 'status' && request.name == variables.node)"
       message: an agent may write only the status of its own node
       reason: Forbidden
-    - expression: variables.isEvent || dyn(object).?status.liveness == dyn(oldObject).?status.liveness
+    - expression: "!variables.isConfig || dyn(object).?status.liveness == dyn(oldObject).?status.liveness"
       message: status.liveness is the controller's
       reason: Forbidden
     - expression: >-
         !variables.isEvent || (variables.node != '' && dyn(object).involvedObject.?name.orValue('') == variables.node
         && dyn(object).involvedObject.?kind.orValue('') == 'CustomNodeConfig' && !has(dyn(object).related))
       message: an agent may record Events only about its own node's CustomNodeConfig
+      reason: Forbidden
+    - expression: "!variables.isLease || request.name == 'arpscope-agent-' + variables.node"
+      message: an agent may renew only its own node's Lease
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: arpscope-agent-login
+  labels: {{- include "arpscope.labels" (list . "agent-login") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [serviceaccounts/token], operations: [CREATE]}
+  matchConditions:
+    - name: from-an-agents-pod
+      expression: request.userInfo.username == '{{ $own }}agent-login'
+  validations:
+    - expression: request.name == 'node-' + {{ $nodeOfPod }}
+      message: an agent may ask only for the token of the node that its pod is on
+      reason: Forbidden
+    - expression: dyn(object).spec.expirationSeconds <= 86400
+      message: a node's token may last a day at most
+      reason: Forbidden
+---
+# RBAC can't limit the creation of objects by their names.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: arpscope-controller
+  labels: {{- include "arpscope.labels" (list . "controller") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [rbac.authorization.k8s.io]
+        apiVersions: ["*"]
+        resources: [clusterroles, clusterrolebindings]
+        operations: [CREATE, UPDATE, DELETE]
+      - {apiGroups: [""], apiVersions: [v1], resources: [serviceaccounts], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+    - name: from-the-controller
+      expression: request.userInfo.username == '{{ $own }}controller'
+  variables:
+    - name: written
+      expression: "request.operation == 'DELETE' ? '' : request.resource.resource"
+    - name: name
+      expression: "(request.operation == 'DELETE' ? oldObject : object).metadata.?name.orValue('')"
+    - name: node
+      expression: "variables.name.startsWith('arpscope-node-') ? variables.name.substring({{ len "arpscope-node-" }}) : ''"
+  validations:
+    - expression: >-
+        variables.name.startsWith(request.resource.resource != 'serviceaccounts' ? 'arpscope-site-'
+        : request.namespace == '{{ $nodes }}' ? 'node-' : 'arpscan-')
+        || (request.resource.resource != 'serviceaccounts' && variables.node != '')
+      message: the controller may change only the roles and accounts of nodes and scanners
+      reason: Forbidden
+    # A label could have the role aggregated into another.
+    - expression: >-
+        variables.written != 'clusterroles' || (!has(dyn(object).aggregationRule)
+        && object.metadata.?labels.orValue({}).all(label, label == 'app.kubernetes.io/managed-by'
+          || (oldObject != null && oldObject.metadata.?labels[label].hasValue()))
+        && dyn(object).?rules.orValue([]).all(rule, rule.?apiGroups.orValue([]) == ['edge.arpscope.dev']
+          && [rule.resources, rule.verbs] in [[['customnodeconfigs'], ['list', 'watch']], [['customnodeconfigs/status'], ['patch']]]
+          && size(rule.?resourceNames.orValue([])) > 0 && (variables.node == '' || rule.resourceNames == [variables.node])))
+      message: a node's role may only let it read and report into objects that it names
+      reason: Forbidden
+    - expression: >-
+        variables.written != 'clusterrolebindings' || (dyn(object).roleRef.name == variables.name
+        && dyn(object).?subjects.orValue([]).all(subject, subject.kind == 'ServiceAccount'
+          && subject.namespace == '{{ $nodes }}' && (variables.node == '' || subject.name == 'node-' + variables.node)))
+      message: a node's role may be bound only to that node's account
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -95,7 +178,7 @@ spec:
         !oldObject.metadata.?ownerReferences.orValue([]).exists(owner,
         owner.kind == 'Site' && owner.apiVersion.startsWith('edge.arpscope.dev/'))
       message: a Device outlives its Site; to delete this one, use kubectl delete or remove its ownerReferences
-{{- range list "agent" "arpscan" "device" "register" }}
+{{- range list "agent" "agent-login" "controller" "arpscan" "device" "register" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -28,7 +28,7 @@ spec:
       labels: {{- include "arpscope.labels" (list . "agent") | nindent 8 }}
       annotations: {{ include "arpscope.podAnnotations" (list . .Values.agent .Values.agent.port) }}
     spec:
-      serviceAccountName: arpscope-agent
+      serviceAccountName: arpscope-agent{{ if include "arpscope.ownAccount" . }}-login{{ end }}
       hostNetwork: true
       terminationGracePeriodSeconds: 10
       {{- include "arpscope.pod" (list . .Values.agent list) | nindent 6 }}
@@ -49,6 +49,9 @@ spec:
             - --state-dir=/var/lib/arpscope
             - --max-bindings={{ int .Values.agent.maxBindings }}
             {{- include "arpscope.sharedArgs" . | nindent 12 }}
+            {{- if include "arpscope.ownAccount" . }}
+            - --account-namespace={{ include "arpscope.accountNamespace" . }}
+            {{- end }}
             {{- if .Values.agent.requireSite }}
             - --require-site
             {{- end }}

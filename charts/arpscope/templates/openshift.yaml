@@ -45,6 +45,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: arpscope
 subjects:
   {{- if $own }}
   - {kind: ServiceAccount, name: arpscope-agent, namespace: {{ quote $namespace }}}
+  - {kind: ServiceAccount, name: arpscope-agent-login, namespace: {{ quote $namespace }}}
   - {kind: ServiceAccount, name: arpscope-client, namespace: {{ quote $namespace }}}
   {{- end }}
   {{- if $scanners }}

@@ -1,5 +1,5 @@
 {{- $group := "edge.arpscope.dev" }}
-{{- range list "agent" "controller" "client" "baseline" }}
+{{- range list "controller" "client" "baseline" }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -8,23 +8,13 @@ metadata:
   namespace: {{ quote $.Release.Namespace }}
   labels: {{- include "arpscope.labels" (list $ .) | nindent 4 }}
 {{- end }}
-{{- range $component, $role := dict "agent" "agent" "controller" "controller" "client" "viewer" "baseline" "viewer" }}
+{{- range $component, $role := dict "controller" "controller" "client" "viewer" "baseline" "viewer" }}
 ---
 {{ include "arpscope.binding" (list $ "ClusterRole" (print "arpscope-" $role) $component) }}
 metadata:
   name: arpscope-{{ $component }}
   labels: {{- include "arpscope.labels" (list $ $component) | nindent 4 }}
 {{- end }}
----
-# RBAC can't say "its own node's". The admission policy does.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: arpscope-agent
-  labels: {{- include "arpscope.labels" (list . "agent") | nindent 4 }}
-rules:
-  - {apiGroups: [{{ $group }}], resources: [customnodeconfigs], verbs: [list, watch]}
-  - {apiGroups: [{{ $group }}], resources: [customnodeconfigs/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -40,6 +30,8 @@ rules:
   # In every namespace, so that it can stop the scanners of one that is taken out of scannerNamespaces.
   - {apiGroups: [{{ $group }}], resources: [arpscans], verbs: [list, watch]}
   - {apiGroups: [{{ $group }}], resources: [arpscans/status], verbs: [patch]}
+  # For the nodes' own roles, to which an admission policy confines it. It may neither escalate nor bind.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list, watch, create, patch, delete]}
 ---
 # Events about cluster-scoped objects go in `default`.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -50,16 +42,6 @@ metadata:
   labels: {{- include "arpscope.labels" (list . "events") | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
----
-# For an agent that is no pod, which shows by a Lease that it is alive.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: arpscope-heartbeat
-  namespace: default
-  labels: {{- include "arpscope.labels" (list . "agent") | nindent 4 }}
-rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -75,14 +57,12 @@ metadata:
   name: arpscope-heartbeat-reader
   namespace: default
   labels: {{- include "arpscope.labels" (list . "controller") | nindent 4 }}
-{{- range list "agent" "controller" }}
 ---
-{{ include "arpscope.binding" (list $ "Role" "arpscope-events" .) }}
+{{ include "arpscope.binding" (list . "Role" "arpscope-events" "controller") }}
 metadata:
-  name: arpscope-{{ . }}-events
+  name: arpscope-controller-events
   namespace: default
-  labels: {{- include "arpscope.labels" (list $ .) | nindent 4 }}
-{{- end }}
+  labels: {{- include "arpscope.labels" (list . "controller") | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -1,6 +1,6 @@
 {{- /*
-Scanners and clients belong to users' resources, which an uninstall keeps, so the garbage collector
-would leave them running. This Job removes them once the controller can no longer put them back.
+Scanners, clients and the nodes' roles belong to users' resources, which an uninstall keeps, so the garbage collector
+would leave them. This Job removes them once the controller can no longer put them back.
 */}}
 {{- define "arpscope.hook" -}}
 name: arpscope-uninstall
@@ -38,9 +38,33 @@ kind: ClusterRole
 metadata: {{- include "arpscope.hook" (list . "" 0) | nindent 2 }}
 rules:
   - {apiGroups: [edge.arpscope.dev], resources: [sites], verbs: [list, patch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list, delete]}
 ---
 {{ include "arpscope.binding" (list . "ClusterRole" "arpscope-uninstall" "uninstall") }}
 metadata: {{- include "arpscope.hook" (list . "" 0) | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{- include "arpscope.hook" (list . "" -1) | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], resources: [clusterroles, clusterrolebindings], operations: [DELETE]}
+  matchConditions:
+    - name: from-the-job
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:arpscope-uninstall'
+  validations:
+    - expression: oldObject.metadata.name.matches('^arpscope-(node|site)-')
+      message: an uninstall may delete only the nodes' roles
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{- include "arpscope.hook" (list . "" -1) | nindent 2 }}
+spec:
+  policyName: arpscope-uninstall
+  validationActions: [Deny]
 ---
 apiVersion: batch/v1
 kind: Job

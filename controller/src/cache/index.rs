@@ -49,6 +49,8 @@ pub(crate) struct Cache {
     pub(super) heartbeats: Heartbeats,
     pub(super) children: HashMap<ChildKey, Child>,
     pub(crate) dependents: Dependents,
+    /// Whether the fleet is so large that the agents are given their access by Site.
+    pub(crate) grants_by_site: bool,
     /// The retained settings of nodes, by the key of their ConfigMap.
     pub(super) retained: HashMap<ObjectKey, Retained>,
     /// The rollout of `--default-scan` to the nodes that have no Site.
@@ -83,6 +85,7 @@ impl Cache {
             heartbeats: Heartbeats::default(),
             children: HashMap::new(),
             dependents: Dependents::default(),
+            grants_by_site: false,
             retained: HashMap::new(),
             default_rollout: None,
             former_sites: HashMap::new(),

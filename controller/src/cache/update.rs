@@ -28,6 +28,10 @@ use crate::{
     kind::Kind,
 };
 
+/// The most nodes that each get a grant of their own. More would add over a millisecond to each of the API server's
+/// requests.
+const MOST_NODE_GRANTS: usize = 4000;
+
 impl Cache {
     /// Takes the keys that have become dirty since the last call.
     pub(crate) fn take_dirty(&mut self) -> BTreeMap<Key, Urgency> {
@@ -115,6 +119,17 @@ impl Cache {
         }
         store(&mut self.nodes, name.to_owned(), node);
         self.place_and_mark_dirty(name);
+        self.choose_grants();
+    }
+
+    fn choose_grants(&mut self) {
+        // The way back starts lower, so that a fleet of about that size doesn't change over again and again.
+        let most = if self.grants_by_site { MOST_NODE_GRANTS - MOST_NODE_GRANTS / 8 } else { MOST_NODE_GRANTS };
+        if self.grants_by_site != (self.nodes.len() > most) {
+            self.grants_by_site = !self.grants_by_site;
+            self.dirty.extend(self.nodes.keys().cloned().map(Key::Node));
+            self.dirty.extend(self.fleet.sites().map(|(site, _)| Key::Site(site.to_owned())));
+        }
     }
 
     pub(crate) fn set_config(&mut self, name: &str, config: Option<CustomNodeConfig>) {

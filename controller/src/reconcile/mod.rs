@@ -1,5 +1,6 @@
 //! The reconcilers. A reconciler reads the cache and returns a plan, with no I/O and no clock.
 
+mod access;
 mod arpscan;
 mod defaults;
 mod deletion;
@@ -28,6 +29,12 @@ pub(crate) fn plan(cache: &Cache, key: &Key, now: Timestamp) -> ReconcilePlan {
         Key::Device(key) => device::reconcile(cache, key, now, &mut plan),
         Key::Arpscan(key) => arpscan::reconcile(cache, key, now, &mut plan),
         Key::Defaults => defaults::reconcile(cache, now, &mut plan),
+    }
+    // An agent can report even while its object, or its Site, is frozen.
+    match key {
+        Key::Node(name) => access::of_node(cache, name, &mut plan),
+        Key::Site(name) => access::of_site(cache, name, &mut plan),
+        _ => {}
     }
     plan
 }

@@ -15,8 +15,8 @@ mod watch;
 
 pub use backoff::Backoff;
 pub use client::{
-    Client, DryRun, Handle, Live, Operation, ReadDeadline, Receipt, Write, WriteError, connect, explain, merge_diff,
-    read_certificates, retry_after, within_deadline,
+    Client, DryRun, Handle, Live, Operation, ReadDeadline, Receipt, Write, WriteError, connect, connect_as, explain,
+    merge_diff, node_account, read_certificates, retry_after, within_deadline,
 };
 pub use condition::{Conditions, condition};
 pub use event::Notice;

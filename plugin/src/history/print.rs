@@ -46,7 +46,8 @@ fn detail(change: &RecordedChange) -> String {
         EventKind::MacChanged => format!("from {}", text(change.other_mac)),
         EventKind::AddressConflict => format!("with {}", text(change.other_mac)),
         EventKind::NameChanged | EventKind::FirmwareChanged => values,
-        EventKind::JournalBegan | EventKind::Erased
+        EventKind::JournalBegan
+        | EventKind::Erased
         | EventKind::FirstSweepDone
         | EventKind::DeviceDiscovered
         | EventKind::DeviceUnknown

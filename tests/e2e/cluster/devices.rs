@@ -6,11 +6,7 @@ use serde_json::{Value, json};
 use super::{CLUSTER, agent, resource, site};
 
 pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![
-        status_and_service_follow_the_camera,
-        devices_with_one_mac_name_each_other,
-        anothers_service_is_left_alone
-    ]
+    trials![status_and_service_follow_the_camera, devices_with_one_mac_name_each_other, anothers_service_is_left_alone]
 }
 
 fn declare(name: &str, site: &str, spec: Value) {

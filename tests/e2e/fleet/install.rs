@@ -59,33 +59,15 @@ pub(super) fn the_image_is_small_and_the_archive_runs() {
     assert!(FLEET.nodes[0].host.sh(&unpacked).contains("Axis"));
 }
 
-pub(super) fn an_agents_token_writes_only_its_own_status() {
+pub(super) fn an_agents_token_is_good_only_for_its_own_node() {
     let (cluster, agent) = (&FLEET.cluster, Fleet::processes("environ", "NODE_NAME=edge-1").remove(0));
     let kubectl = |arguments: &str| FLEET.kubectl_as(&agent, arguments);
-    let patch = |path: &str, body| FLEET.patch_as(&agent, &format!("customnodeconfigs/{path}"), &body);
-    let event = |node: &str| {
-        let about = json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": "CustomNodeConfig", "name": node});
-        let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"generateName": "test-"}, "involvedObject": about, "reason": "Test"});
-        kubectl(&format!("create --validate=false -n default -f - <<<'{event}'"))
-    };
-    assert!(patch("edge-1/status", json!({"status": {"summary": {"offline": 9}}})).exists());
-    event("edge-1").ok();
-    for (path, body, refusal) in [
-        ("edge-2/status", json!({"status": {"summary": {"offline": 9}}}), "only the status of its own node"),
-        ("edge-1", json!({"spec": {"override": {"rate": 999}}}), "cannot patch resource"),
-        (
-            "edge-1/status",
-            json!({"status": {"liveness": {"state": "Unreachable"}}}),
-            "status.liveness is the controller's",
-        ),
-        ("edge-1/status", json!({"status": null}), "status.liveness is the controller's"),
-    ] {
-        let answer = patch(path, body);
-        assert!(answer.at("code") == 403 && answer.text("message").contains(refusal), "{answer:?}");
-    }
-    event("edge-2").fails_with(&["only about its own node"]);
-    kubectl("delete cnc edge-1").fails_with(&["cannot delete"]);
-    cluster.wait_for("cnc/edge-1", "status/summary/offline", 0);
+    kubectl("get cnc").fails_with(&["cannot list"]);
+    kubectl("create token -n arpscope-nodes node-edge-2").fails_with(&["the node that its pod is on"]);
+    let token = kubectl("create token -n arpscope-nodes node-edge-1").ok();
+    let read = |node: &str| kubectl(&format!("--token {} get cnc --field-selector metadata.name={node}", token.trim()));
+    assert!(read("edge-1").ok().contains("store-12"));
+    read("edge-2").fails_with(&["cannot list"]);
 
     cluster
         .try_apply(&resource("Device", "stray", None, json!({"mac": "00408c000001"})))
@@ -203,13 +185,16 @@ pub(super) fn a_node_joins_and_leaves() {
 pub(super) fn an_uninstall_leaves_only_users_resources() {
     let cluster = &FLEET.cluster;
     cluster.apply(&resource("Arpscan", "kept", None, json!({})));
-    cluster.patch("sites/store-12", &json!({"spec": {"client": {"enabled": true}}}));
+    cluster.patch("sites/store-12", &json!({"spec": {"client": {"enabled": true}, "deletionPolicy": "DeleteDevices"}}));
+    cluster.wait_for("sites/store-12", "metadata/finalizers/0", "arpscope.dev/delete-devices");
     cluster.wait_for("arpscans/kept", "status/phase", "Running");
     cluster.wait_for("sites/store-12", "status/client/state", "Running");
 
     cluster.sh("helm uninstall arpscope --namespace arpscope");
     let leftovers = "kubectl get -o name pods,deployments,daemonsets,jobs,services,roles,rolebindings,serviceaccounts,leases,configmaps";
     until(|| cluster.sh(leftovers), |names| names == "serviceaccount/default\nconfigmap/kube-root-ca.crt\n");
+    let everywhere = "kubectl get -o name clusterroles,clusterrolebindings,validatingadmissionpolicies,namespaces";
+    until(|| cluster.sh(everywhere), |names| !names.contains("arpscope-"));
     assert!(
         ["sites/store-12", "devices/door", "arpscans/kept", "cnc/edge-1"]
             .iter()
@@ -217,5 +202,6 @@ pub(super) fn an_uninstall_leaves_only_users_resources() {
     );
     let found = cluster.run("kubectl arpscope whohas 198.18.0.50");
     assert!(found.err.contains("no controller is running") && found.out.contains("Unknown since"), "{found:?}");
-    cluster.sh("kubectl delete arpscan kept --timeout 20s");
+    cluster.sh("kubectl delete arpscan/kept site/store-12 --timeout 20s");
+    assert!(cluster.get("devices/door").exists());
 }

@@ -20,7 +20,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     let released = released.into_iter().map(|trial| trial.with_ignored_flag(true));
     let others = trials![
         install::locked_down_pods_report_the_lan,
-        install::an_agents_token_writes_only_its_own_status,
+        install::an_agents_token_is_good_only_for_its_own_node,
         stateful_sets::pods_get_names_and_verdicts,
         modules::an_arpscan_watches_a_second_lan,
         modules::the_client_scans_and_the_baseline_adopts,

@@ -47,7 +47,7 @@ fn for_openshift_no_pod_names_a_user() {
     let args = object("Deployment", "arpscope-controller").list("spec/template/spec/containers/0/args");
     assert!(args.contains(&Json(json!("--assigned-user"))));
     assert_eq!(object("SecurityContextConstraints", "arpscope").at("allowedCapabilities"), &json!(["NET_RAW"]));
-    assert_eq!(object("RoleBinding", "arpscope-scc").text("subjects/2/name"), "system:serviceaccounts:arpscope");
+    assert_eq!(object("RoleBinding", "arpscope-scc").text("subjects/3/name"), "system:serviceaccounts:arpscope");
 }
 
 fn an_agent_can_be_given_another_way_in() {

@@ -1,5 +1,6 @@
 //! The chart on the oldest API server that it supports. arpscope runs as plain processes, under the chart's accounts.
 
+mod access;
 mod chart_values;
 mod sign_in;
 
@@ -13,16 +14,16 @@ use crate::cluster::{node, resource, site};
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     let own = trials![
         the_chart_installs_and_works,
-        a_refused_owner_holds_no_status_back,
         a_viewer_reads_our_events_and_no_others,
         without_the_controller_nothing_says_that_all_is_well,
     ];
-    [own, chart_values::trials(), sign_in::trials()].into_iter().flatten().collect()
+    [own, access::trials(), chart_values::trials(), sign_in::trials()].into_iter().flatten().collect()
 }
 
 struct Install {
     cluster: Cluster,
     controller: Mutex<Process>,
+    lan: Lan,
     _agent: Agent,
     _camera: Host,
 }
@@ -30,7 +31,9 @@ struct Install {
 const VIEWER: &str = "--kubeconfig /run/lab/kubeconfig-viewer";
 
 fn start_controller() -> Process {
-    Process::start("env KUBECONFIG=/run/lab/kubeconfig-arpscope-controller arpscope-controller")
+    Process::start(
+        "env KUBECONFIG=/run/lab/kubeconfig-arpscope-controller arpscope-controller --account-namespace arpscope-nodes",
+    )
 }
 
 static INSTALL: LazyLock<Install> = LazyLock::new(|| {
@@ -39,20 +42,22 @@ static INSTALL: LazyLock<Install> = LazyLock::new(|| {
     cluster.helm(&repository("charts/arpscope"), &json!({"viewers": viewers}));
     let host = node(&cluster, &lan, "old", 1);
     // An agent's token names its node only if it is bound to a pod there.
-    let spec = json!({"nodeName": "old-1", "serviceAccountName": "arpscope-agent", "containers": [{"name": "a", "image": "a"}]});
+    let spec = json!({"nodeName": "old-1", "serviceAccountName": "arpscope-agent-login", "containers": [{"name": "a", "image": "a"}]});
     cluster.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "agent"}, "spec": spec}));
     cluster.sh("kubectl create serviceaccount viewer");
     for (account, flags) in [
         ("viewer", ""),
         ("arpscope-controller", ""),
-        ("arpscope-agent", "--bound-object-kind Pod --bound-object-name agent"),
+        ("arpscope-agent-login", "--bound-object-kind Pod --bound-object-name agent"),
     ] {
         cluster.write_kubeconfig(
             account,
             &json!({"token": cluster.sh(&format!("kubectl create token {account} {flags}")).trim()}),
         );
     }
-    let line = format!("env KUBECONFIG=/run/lab/kubeconfig-arpscope-agent arpscope agent --node-name old-1 {FAST}");
+    let line = format!(
+        "env KUBECONFIG=/run/lab/kubeconfig-arpscope-agent-login arpscope agent --node-name old-1 --account-namespace arpscope-nodes {FAST}"
+    );
     let (controller, agent) = (start_controller(), Agent { process: host.start(&line), host });
     let camera = lan.camera(50);
     cluster.apply(&site("old", json!({"scan": {"exclude": ["198.18.0.100-109"]}})));
@@ -63,41 +68,16 @@ static INSTALL: LazyLock<Install> = LazyLock::new(|| {
         json!({"mac": "00408c000050", "expectedIP": "198.18.0.50"}),
     ));
     cluster.wait_for("devices/door", "status/state", "Online");
-    Install { cluster, controller: controller.into(), _agent: agent, _camera: camera }
+    Install { cluster, controller: controller.into(), lan, _agent: agent, _camera: camera }
 });
 
 fn the_chart_installs_and_works() {
     let cluster = &INSTALL.cluster;
     assert_eq!(cluster.run("kubectl get --raw /version").json().text("minor"), "30");
     cluster.wait_for("cnc/old-1", "status/interfaces/eth0/coverage/exclusions", json!(["198.18.0.100-198.18.0.109"]));
-    cluster.wait_for("devices/door", "metadata/ownerReferences/0/name", "old");
     cluster.wait_for_event("old-1", "FirstSweepDone");
     let misspelt = json!({"mac": "00408c000051", "expectedIP": "198.18.0.256"});
     cluster.try_apply(&resource("Device", "refused", Some("old"), misspelt)).fails_with(&["spec.expectedIP"]);
-    let other_node = r#"patch cnc old-1 --subresource status --type merge -p '{"status": {"liveness": null}}'"#;
-    let as_agent = "--as system:serviceaccount:arpscope:arpscope-agent";
-    cluster.run(&format!("kubectl {as_agent} {other_node}")).fails_with(&["orbidden"]);
-}
-
-fn a_refused_owner_holds_no_status_back() {
-    let cluster = &INSTALL.cluster;
-    let role = cluster.run("kubectl get role arpscope-controller -o json").json();
-    let index = role.list("rules").iter().position(|rule| rule.text("resources/0") == "devices").unwrap();
-    let set_verbs = |verbs: &serde_json::Value| {
-        let patch = json!([{"op": "replace", "path": format!("/rules/{index}/verbs"), "value": verbs}]);
-        cluster.sh(&format!("kubectl patch role arpscope-controller --type json -p '{patch}'"));
-    };
-    set_verbs(&json!(["list", "watch", "patch"]));
-    cluster.apply(&resource(
-        "Device",
-        "ownerless",
-        Some("old"),
-        json!({"mac": "00408c000099", "expectedIP": "198.18.0.99"}),
-    ));
-    INSTALL.controller.lock().unwrap().wait_for_log("cannot set an ownerRef");
-    assert!(cluster.wait_for("devices/ownerless", "status/state", "Offline").at("metadata/ownerReferences").is_null());
-    set_verbs(role.at(&format!("rules/{index}/verbs")));
-    cluster.wait_for("devices/ownerless", "metadata/ownerReferences/0/name", "old");
 }
 
 fn a_viewer_reads_our_events_and_no_others() {

@@ -3,6 +3,7 @@
 //! A [`Write`] is a value, so deciding on one needs no I/O. If nothing differs, no `Write` is made. A [`Client`] then
 //! sends the write, or in a dry run only logs it.
 
+mod account;
 mod certificates;
 mod connection;
 mod diff;
@@ -16,6 +17,7 @@ use futures::future::BoxFuture;
 
 pub(crate) use self::connection::cause;
 pub use self::{
+    account::{connect_as, node_account},
     certificates::read_certificates,
     connection::{ReadDeadline, connect, explain, retry_after, within_deadline},
     diff::merge_diff,
