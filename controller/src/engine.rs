@@ -236,7 +236,12 @@ fn span(key: &Key) -> Span {
 
 impl Health for Engine {
     fn metrics(&self) -> String {
-        self.metrics.render(&self.cache(), self.term.is_current(), self.synced.load(Ordering::Relaxed))
+        self.metrics.render(
+            &self.cache(),
+            self.term.is_current(),
+            self.synced.load(Ordering::Relaxed),
+            arpscope_api::now(),
+        )
     }
 
     /// Always succeeds, because answering at all shows that the single thread is not stuck.

@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use arpscope_daemon::Registry;
 use arpscope_fleet::{Column, Field, Group, MachineView};
 use arpscope_model::Fact;
+use jiff::Timestamp;
 
 use crate::cache::Cache;
 
@@ -30,7 +31,7 @@ const DEVICE_LABELS: [(&str, Column); 6] = [
     ("location", Column::Register(Field::Location)),
 ];
 
-pub(crate) fn show(registry: &Registry, cache: &Cache) {
+pub(crate) fn show(registry: &Registry, cache: &Cache, now: Timestamp) {
     let series = |name: &str, help: &str, labels: [(&'static str, Column); 6]| {
         let gauge = registry.gauge(name, help, &labels.map(|(label, _)| label));
         move |site: &str, row: &MachineView| {
@@ -45,7 +46,7 @@ pub(crate) fn show(registry: &Registry, cache: &Cache) {
     let show_missing = series("missing_device", help, DEVICE_LABELS);
 
     for (name, site) in cache.fleet.sites() {
-        let view = cache.fleet.site_view(name, site.status.as_ref(), arpscope_api::now());
+        let view = cache.fleet.site_view(name, site.status.as_ref(), now);
         let mut rows: Vec<MachineView> = view.rows().collect();
         // Newest first, so that a new machine gets a series however many older ones there are.
         rows.sort_by_key(|row| Reverse(row.since));
@@ -87,7 +88,7 @@ mod tests {
             json!({"interfaces": {"eth0": {"devices": devices}}}),
         );
         let registry = Registry::default();
-        show(&registry, &cache);
+        show(&registry, &cache, timestamp(1000));
         let scrape = registry.render();
         assert_eq!(scrape.matches("arpscope_unknown_machine{").count(), MAX_MACHINES);
         assert!(scrape.contains(r#"ip="198.18.0.99""#) && !scrape.contains(r#"mac="02"#), "{scrape}");

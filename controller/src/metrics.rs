@@ -7,6 +7,7 @@ use arpscope_api::{LivenessState, ObjectKey, OnLan, RolloutPhase, SITE_LABEL, Si
 use arpscope_daemon::{Registry, outcome};
 use arpscope_fleet::LanId;
 use arpscope_notation::Target;
+use jiff::Timestamp;
 use kube::ResourceExt;
 use prometheus::{Gauge, HistogramVec, IntCounterVec};
 
@@ -73,7 +74,7 @@ impl Metrics {
     }
 
     /// The scrape. Only a leader whose cache is in step may speak for the fleet.
-    pub(crate) fn render(&self, cache: &Cache, is_leading: bool, is_synced: bool) -> String {
+    pub(crate) fn render(&self, cache: &Cache, is_leading: bool, is_synced: bool, now: Timestamp) -> String {
         self.leader.set(is_leading.into());
         self.synced.set(is_synced.into());
         self.console_expected.set(cache.config.expect_console.into());
@@ -81,11 +82,11 @@ impl Metrics {
         if is_leading && is_synced {
             show_nodes(&fleet, cache);
             show_sites(&fleet, cache);
-            show_subnets(&fleet, cache);
+            show_subnets(&fleet, cache, now);
             show_devices(&fleet, cache);
             show_unreadable(&fleet, cache);
             if cache.config.machine_metrics {
-                machine_metrics::show(&fleet, cache);
+                machine_metrics::show(&fleet, cache, now);
             }
         }
         self.registry.render() + &fleet.render()
@@ -168,11 +169,11 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
     }
 }
 
-fn show_subnets(fleet: &Registry, cache: &Cache) {
+fn show_subnets(fleet: &Registry, cache: &Cache, now: Timestamp) {
     let size = fleet.gauge("site_subnet_addresses", "Usable addresses in a subnet.", &["site", "subnet"]);
     let used = fleet.gauge("site_subnet_used_addresses", "Those that something answers for.", &["site", "subnet"]);
     for (site, _) in cache.fleet.sites() {
-        let lan = cache.lan(site, arpscope_api::now());
+        let lan = cache.lan(site, now);
         let subnets = lan.current_segments().flat_map(|segment| &segment.subnets);
         // Skip the smallest subnets, because a virtual address's /32 would always look full.
         for &subnet in

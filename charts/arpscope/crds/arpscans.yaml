@@ -100,6 +100,8 @@ spec:
                         rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                       - message: the mask's one bits must come first
                         rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                      - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                        rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                     maxItems: 1024
                     type: array
                   forgetAfter:
@@ -154,6 +156,8 @@ spec:
                               rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                             - message: the mask's one bits must come first
                               rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                            - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                              rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                           maxItems: 64
                           type: array
                         vlan:
@@ -233,6 +237,11 @@ spec:
               agent:
                 description: The agent that wrote this report.
                 properties:
+                  lease:
+                    description: >-
+                      True if the agent renews a Lease, as it does outside a pod. The Lease then
+                      shows whether this report is current.
+                    type: boolean
                   pod:
                     description: >-
                       True if the agent runs in a pod. The pod's readiness then shows whether this
@@ -640,6 +649,9 @@ spec:
                 maxProperties: 272
                 type: object
                 x-kubernetes-map-type: atomic
+              keepsNoNames:
+                description: "True while the agent runs with identify: Off. Once that holds for every agent of a Site, the host names that were learnt there are erased from Devices and from the console's history."
+                type: boolean
               modules:
                 description: >-
                   The steps (modules) in which the controller sets up the scanner, in order, with

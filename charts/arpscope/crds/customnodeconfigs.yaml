@@ -112,6 +112,8 @@ spec:
                         rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                       - message: the mask's one bits must come first
                         rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                      - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                        rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                     maxItems: 1024
                     type: array
                   forgetAfter:
@@ -166,6 +168,8 @@ spec:
                               rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                             - message: the mask's one bits must come first
                               rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                            - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                              rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                           maxItems: 64
                           type: array
                         vlan:
@@ -238,8 +242,8 @@ spec:
                 type: integer
               scan:
                 description: >-
-                  The Site's scan settings for this node. During a rollout, these can differ from
-                  the Site's spec.
+                  The Site's scan settings for this node, together with the chart's agent.scan.
+                  During a rollout, these can be earlier ones.
                 properties:
                   exclude:
                     description: >-
@@ -260,6 +264,8 @@ spec:
                         rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                       - message: the mask's one bits must come first
                         rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                      - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                        rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                     maxItems: 1024
                     type: array
                   forgetAfter:
@@ -314,6 +320,8 @@ spec:
                               rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                             - message: the mask's one bits must come first
                               rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                            - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                              rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                           maxItems: 64
                           type: array
                         vlan:
@@ -388,6 +396,11 @@ spec:
               agent:
                 description: The agent that wrote this report.
                 properties:
+                  lease:
+                    description: >-
+                      True if the agent renews a Lease, as it does outside a pod. The Lease then
+                      shows whether this report is current.
+                    type: boolean
                   pod:
                     description: >-
                       True if the agent runs in a pod. The pod's readiness then shows whether this
@@ -777,6 +790,9 @@ spec:
                 maxProperties: 272
                 type: object
                 x-kubernetes-map-type: atomic
+              keepsNoNames:
+                description: "True while the agent runs with identify: Off. Once that holds for every agent of a Site, the host names that were learnt there are erased from Devices and from the console's history."
+                type: boolean
               liveness:
                 description: >-
                   Whether the node's agent is reporting, and therefore whether the rest of this
@@ -801,7 +817,7 @@ spec:
                   state:
                     description: >-
                       Reporting if the agent's report is current, AgentDown if the Node is reachable
-                      but has no report or no ready agent, or Unreachable if the Node itself is
+                      but has no report or no running agent, or Unreachable if the Node itself is
                       unreachable.
                     enum:
                     - Reporting

@@ -57,6 +57,10 @@ spec:
       name: Strays
       priority: 1
       type: integer
+    - jsonPath: .status.summary.unobserved
+      name: Unobserved
+      priority: 1
+      type: integer
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -124,11 +128,15 @@ spec:
                   message: "cannot be changed while the client is enabled: disable it first"
                   rule: "!(oldSelf.enabled && self.enabled && has(oldSelf.image)) || (has(self.image) && self.image == oldSelf.image)"
               deletionPolicy:
-                default: Delete
-                description: "Whether deleting the Site also deletes its Devices: Delete deletes them, and Retain keeps them."
+                default: Retain
+                description: >-
+                  Whether deleting the Site also deletes its Devices. Only DeleteDevices deletes
+                  them. Retain keeps them, and so does Delete, which earlier releases stored by
+                  default.
                 enum:
                 - Delete
                 - Retain
+                - DeleteDevices
                 type: string
               guests:
                 description: >-
@@ -157,6 +165,8 @@ spec:
                           rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                         - message: the mask's one bits must come first
                           rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                        - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                          rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                       maxItems: 16
                       minItems: 1
                       type: array
@@ -290,6 +300,8 @@ spec:
                         rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                       - message: the mask's one bits must come first
                         rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                      - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                        rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                     maxItems: 1024
                     type: array
                   forgetAfter:
@@ -344,6 +356,8 @@ spec:
                               rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                             - message: the mask's one bits must come first
                               rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                            - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                              rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                           maxItems: 64
                           type: array
                         vlan:
@@ -443,7 +457,7 @@ spec:
                 - state
                 type: object
               conditions:
-                description: "The Site's conditions: Ready, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld, StoppedWatching and SettingsSuspect are listed only while they are True."
+                description: "The Site's conditions: Ready, Observed, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld, StoppedWatching and SettingsSuspect are listed only while they are True."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -674,7 +688,7 @@ spec:
                         minimum: 0
                         type: integer
                       scan:
-                        description: The Site's spec.scan in this revision.
+                        description: The Site's spec.scan in this revision, together with the chart's agent.scan.
                         properties:
                           exclude:
                             description: >-
@@ -695,6 +709,8 @@ spec:
                                 rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                               - message: the mask's one bits must come first
                                 rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                              - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                                rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                             maxItems: 1024
                             type: array
                           forgetAfter:
@@ -749,6 +765,8 @@ spec:
                                       rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                                     - message: the mask's one bits must come first
                                       rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                                    - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                                      rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                                   maxItems: 64
                                   type: array
                                 vlan:
@@ -845,7 +863,7 @@ spec:
                         minimum: 0
                         type: integer
                       scan:
-                        description: The Site's spec.scan in this revision.
+                        description: The Site's spec.scan in this revision, together with the chart's agent.scan.
                         properties:
                           exclude:
                             description: >-
@@ -866,6 +884,8 @@ spec:
                                 rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                               - message: the mask's one bits must come first
                                 rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                              - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                                rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                             maxItems: 1024
                             type: array
                           forgetAfter:
@@ -920,6 +940,8 @@ spec:
                                       rule: "!self.matches('^([0-9]+[.]){3}[0-9]+-([0-9]+[.]){3}[0-9]+$') || [self.replace('-', '.').split('.')].all(n, ((int(n[4]) - int(n[0])) * 256 + int(n[5]) - int(n[1])) * 65536 + (int(n[6]) - int(n[2])) * 256 + int(n[7]) - int(n[3]) >= 0)"
                                     - message: the mask's one bits must come first
                                       rule: "!self.contains(':') || self.matches(':(255[.]){0,3}(255|254|252|248|240|224|192|128|0)([.]0){0,3}$')"
+                                    - message: "is a mask: write it with its network, as in 198.18.0.8/29"
+                                      rule: "!self.matches('^((255[.]){1,3}(254|252|248|240|224|192|128|0)([.]0)*|(0[.]){1,3}(1|3|7|15|31|63|127|255)([.]255)*)$')"
                                   maxItems: 64
                                   type: array
                                 vlan:
@@ -1053,6 +1075,14 @@ spec:
                     description: >-
                       The number of answering machines that are not a node, a pod, a declared Device
                       or a guest.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  unobserved:
+                    description: >-
+                      The number of declared Devices that are not Optional, and of which no agent can
+                      tell whether they answer.
                     format: int32
                     maximum: 2147483647
                     minimum: 0

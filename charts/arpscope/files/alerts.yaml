@@ -14,7 +14,7 @@ groups:
       - alert: ArpscopeControllerDown
         expr: absent(arpscope_leader == 1 unless arpscope_caches_synced == 0)
         for: 90s
-        keep_firing_for: 10m
+        keep_firing_for: 12m
         labels:
           severity: critical
         annotations:
@@ -95,23 +95,20 @@ groups:
             {{- with $labels.owner }} Owner: {{ . }}.{{ end }}
           runbook: docs/alerts.md#arpscopedevicemissing
 
-      # It holds until each Device that turned out to be missing has its own alert. A restarted agent lists what it last
-      # heard for another two minutes, and keep_firing_for covers those.
+      # A restarted agent lists what it last heard for another 2.5 minutes, so a Device still counts for 3 after it seems
+      # to be back. It therefore takes 5 minutes unobserved to fire. It holds until each Device that turned out to be
+      # missing has its own alert.
       - alert: ArpscopeDevicesUnobserved
         expr: |
-          count by (site) (
-            max by (site, namespace, name) (last_over_time(arpscope_device_unobserved[2m]))
-            unless on (site, namespace, name) arpscope_device_up
-          )
+          count by (site) (max by (site, namespace, name) (last_over_time(arpscope_device_unobserved[3m])))
           or (
             max by (site) (ALERTS{alertname="ArpscopeDevicesUnobserved"})
             and on (site) (
-              arpscope_device_up == 0
+              last_over_time(arpscope_device_up[2m]) == 0
               unless on (site, namespace, name) ALERTS{alertname="ArpscopeDeviceMissing", alertstate="firing"}
             )
           )
-        for: 5m
-        keep_firing_for: 3m
+        for: 8m
         labels:
           severity: warning
         annotations:

@@ -100,3 +100,51 @@ pub(super) fn of_site(cache: &Cache, site: &str, plan: &mut ReconcilePlan) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+    use serde_json::Value;
+
+    use super::*;
+    use crate::reconcile::simulated::Cluster;
+
+    /// The nodes whose objects a node may read.
+    fn readable(cluster: &Cluster, node: &str) -> Vec<Value> {
+        let binds = |name: &String| {
+            let subjects = cluster.get("ClusterRoleBinding", name)["subjects"].as_array();
+            subjects.into_iter().flatten().any(|subject| subject["name"] == format!("node-{node}"))
+        };
+        let roles = [format!("arpscope-node-{node}"), "arpscope-site-s".to_owned()].into_iter().filter(binds);
+        let names =
+            roles.filter_map(|name| cluster.get("ClusterRole", &name)["rules"][0]["resourceNames"].as_array().cloned());
+        names.flatten().collect()
+    }
+
+    #[test]
+    fn a_very_large_fleet_is_granted_by_site_and_no_node_loses_access_on_the_way() {
+        let (mut cluster, mut random) = (Cluster::new(), Rng::with_seed(1));
+        cluster.cache.config.account_namespace = Some("nodes".to_owned());
+        cluster.patch("Site", "s", &json!({"spec": {"nodeSelector": {"matchLabels": {"site": "s"}}}}));
+        for (node, site) in [("a", "s"), ("b", "s"), ("c", "none")] {
+            cluster.patch("Node", node, &json!({"metadata": {"labels": {"site": site}}}));
+        }
+        cluster.settle(0, &mut random, |_| {});
+        let mut grow_to = |cluster: &mut Cluster, nodes: usize| {
+            for n in 3..4100 {
+                let node = crate::testing::object(json!({"metadata": {"name": n.to_string()}})).filter(|_| n < nodes);
+                cluster.cache.set_node(&n.to_string(), node.map(crate::cache::NodeInfo::new));
+            }
+            // The other nodes only make up the numbers.
+            cluster.take_dirty_where(|key| key.to_string().parse::<u32>().is_err());
+            cluster.settle(0, &mut random, |cluster| {
+                assert!(["a", "b", "c"].iter().all(|node| readable(cluster, node).contains(&json!(node))));
+            });
+            json!([readable(cluster, "a"), readable(cluster, "c")])
+        };
+        assert_eq!(grow_to(&mut cluster, 4000), json!([["a"], ["c"]]));
+        assert_eq!(grow_to(&mut cluster, 4001), json!([["a", "b"], ["c"]]));
+        assert_eq!(grow_to(&mut cluster, 3900), json!([["a", "b"], ["c"]]));
+        assert_eq!(grow_to(&mut cluster, 3000), json!([["a"], ["c"]]));
+    }
+}

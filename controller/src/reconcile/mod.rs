@@ -1,6 +1,8 @@
 //! The reconcilers. A reconciler reads the cache and returns a plan, with no I/O and no clock.
 
 mod access;
+#[cfg(test)]
+mod alert_tests;
 mod arpscan;
 mod defaults;
 mod deletion;
@@ -12,6 +14,8 @@ mod retention;
 mod rollout;
 #[cfg(test)]
 mod safety_tests;
+#[cfg(test)]
+mod simulated;
 mod site;
 
 use jiff::Timestamp;

@@ -87,14 +87,15 @@ struct Comeback {
 }
 
 /// When an observer will have checked a sighting that is left over from before its absence. None unless another
-/// observer saw the machine go meanwhile.
+/// observer saw the machine go meanwhile, or may have: one that loses its link no longer says what was Offline.
 fn leftover_until(seen: &Sighting, origin: Origin, listed: &[(&Sighting, Origin)]) -> Option<i64> {
     let Origin::Current { comeback: Some(comeback), .. } = origin else { return None };
-    let saw_it_go = |&(other, origin): &(&Sighting, Origin)| {
-        let is_current = matches!(origin, Origin::Current { .. });
-        is_current && other.state == State::Offline && seen.since < other.since && other.since <= comeback.at
+    let casts_doubt = |(other, _): &(&Sighting, Origin)| match other.state {
+        State::Offline => seen.since < other.since && other.since <= comeback.at,
+        State::Unknown => seen.since < other.since,
+        State::Online | State::Conflict => false,
     };
-    (seen.state.is_present() && listed.iter().any(saw_it_go)).then_some(comeback.verified_at)
+    (seen.state.is_present() && listed.iter().any(casts_doubt)).then_some(comeback.verified_at)
 }
 
 impl MergedBinding {

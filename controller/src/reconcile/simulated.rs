@@ -13,14 +13,12 @@ use arpscope_model::timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    cache::{Cache, Child, Damage, NodeInfo},
+    cache::{Cache, Child, Damage, NodeInfo, OwnPod},
     key::Key,
     kind::Kind,
     reconcile,
     testing::{cache, key, object},
 };
-
-pub(super) const SITE: &str = "s";
 
 pub(super) struct Agent {
     pub(super) failsafe: Failsafe,
@@ -45,10 +43,10 @@ pub(super) struct Cluster {
     pub(super) agents: BTreeMap<String, Agent>,
     /// Whether the Site's rollout has a phase from a newer release, which the controller can't decode.
     pub(super) is_unreadable: bool,
-    cache: Cache,
+    pub(super) cache: Cache,
     /// The keys to reconcile, each with the second at which it is due.
     queue: BTreeSet<(i64, Key)>,
-    second: i64,
+    pub(super) second: i64,
     start: Instant,
     uids: u32,
 }
@@ -102,11 +100,9 @@ impl Cluster {
         match kind {
             "Node" => self.cache.set_node(name, stored.and_then(object).map(NodeInfo::new)),
             "CustomNodeConfig" => self.cache.set_config(name, stored.and_then(object)),
-            "ConfigMap" => {
-                let child = stored.and_then(object).map(|stored| Child::new(Kind::ConfigMap, stored));
-                self.cache.set_child(Kind::ConfigMap, key(name), child);
-            }
-            _ => {
+            "Device" => self.cache.set_device(key(name), stored.and_then(object)),
+            "Pod" => self.cache.set_own_pod(key(name), stored.and_then(object).and_then(OwnPod::new)),
+            "Site" => {
                 let mut damage = None;
                 if let Some(site) = stored.as_mut().filter(|_| self.is_unreadable) {
                     site["status"]["rollout"] = Value::Null;
@@ -116,22 +112,33 @@ impl Cluster {
                 self.cache.set_damage("Site", &ObjectKey::new("", name), damage);
                 self.cache.set_site(name, stored.and_then(object));
             }
+            _ => {
+                let kind = Kind::ALL.into_iter().find(|known| known.resource().kind == kind).unwrap();
+                let namespace = kind.namespaces(&self.cache.config).pop_first().unwrap().to_owned();
+                let child = stored.and_then(object).map(|stored| Child::new(kind, stored));
+                self.cache.set_child(kind, ObjectKey::new(&namespace, name), child);
+            }
         }
     }
 
     pub(super) fn restart_controller(&mut self) {
-        self.cache = cache();
+        self.cache = Cache::new(self.cache.config.clone());
         self.queue = BTreeSet::new();
         for (kind, name) in self.objects.keys().cloned().collect::<Vec<_>>() {
             self.deliver(&kind, &name);
         }
     }
 
+    /// Queues the dirty keys that are wanted, and forgets the rest.
+    pub(super) fn take_dirty_where(&mut self, is_wanted: impl Fn(&Key) -> bool) {
+        self.queue.extend(self.cache.take_dirty().into_keys().filter(is_wanted).map(|key| (0, key)));
+    }
+
     /// Lets time pass, and then runs the controller and the agents in a random order until none has anything to do.
     pub(super) fn settle(&mut self, seconds: i64, random: &mut fastrand::Rng, mut after_each: impl FnMut(&Self)) {
         self.second += seconds;
         for _ in 0..1000 {
-            self.queue.extend(self.cache.take_dirty().into_keys().map(|key| (0, key)));
+            self.take_dirty_where(|_| true);
             let keys: Vec<_> = self.queue.iter().filter(|&&(at, _)| at <= self.second).cloned().collect();
             let agents: Vec<String> = self.agents.keys().filter(|node| self.has_news(node)).cloned().collect();
             match random.choice(0..keys.len() + agents.len()) {

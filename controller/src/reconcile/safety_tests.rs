@@ -1,7 +1,5 @@
 //! The safety policy, end to end, under seeded sequences of edits, overrides, faults and restarts.
 
-mod cluster;
-
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use arpscope_api::{
@@ -11,9 +9,10 @@ use arpscope_api::{
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use self::cluster::{Agent, Cluster, SITE};
+use super::simulated::{Agent, Cluster};
 use crate::testing::{cache, object};
 
+const SITE: &str = "s";
 const NODES: [&str; 4] = ["a", "b", "c", "d"];
 
 /// A record of what the user did, kept separately from the controller's state.
