@@ -29,7 +29,7 @@ FLEET_TOOLS := kube-controller-manager kube-scheduler kubelet helm containerd ru
 DEMO_TOOLS := $(CLUSTER_TOOLS) $(if $(filter 0,$(shell id -u)),$(FLEET_TOOLS))
 TALKERS := dnsmasq avahi-daemon wsdd lldpd radvd lab-python
 CONSOLE_TOOLS := chromium chromedriver postgres sqlite3 oidc-provider-mock
-TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) oldest-kube-apiserver tc setpriv script prometheus promtool $(TALKERS) $(CONSOLE_TOOLS)
+TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) oldest-kube-apiserver tc setpriv script prometheus promtool amtool $(TALKERS) $(CONSOLE_TOOLS)
 
 .PHONY: build static image dist lab demo-tools test-tools demo screenshots test test-unit e2e test-slow lint generate record-release bench microbench soak fuzz toolchain triple
 

@@ -109,7 +109,7 @@ fn busy_and_broken(cluster: &Cluster) {
         arrive(&rig, n..n + 1);
         wait_long(|| tries() >= before + 3.0);
         let uploads: Vec<_> =
-            proxy.requests().split_off(earlier).into_iter().filter(|(_, line)| line.starts_with("PATCH")).collect();
+            proxy.requests().split_off(earlier).into_iter().filter(|(_, line)| line.contains("/status")).collect();
         let gap = uploads.windows(2).map(|pair| pair[1].0 - pair[0].0).min().unwrap_or_default();
         row(
             &format!("{code} with `Retry-After: 7`: uploads in 3 tries"),

@@ -80,7 +80,8 @@ impl Crate {
             let path = entry.unwrap().path();
             let name = path.file_stem().unwrap().to_str().unwrap();
             let module = match name {
-                "tests" | "safety_tests" | "testing" => continue,
+                _ if name.ends_with("tests") => continue,
+                "testing" | "simulated" => continue,
                 "mod" | "lib" | "main" => parent.to_vec(),
                 _ => [parent, &[name.to_owned()]].concat(),
             };

@@ -17,6 +17,7 @@ macro_rules! trials {
     };
 }
 
+mod alerts;
 mod cluster;
 mod console;
 mod fleet;
@@ -26,6 +27,7 @@ mod lan;
 mod netbox;
 mod oldest;
 mod released;
+mod restores;
 mod soak;
 mod upgrade;
 mod uplinks;
@@ -41,17 +43,23 @@ struct Tier {
 const LANES: usize = 3;
 
 /// The longest first, so that no lane is left to finish alone.
-const TIERS: [Tier; 12] = [
+const TIERS: [Tier; 14] = [
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
     Tier { name: "console", threads: 4, trials: console::trials },
     Tier { name: "controller", threads: 1, trials: cluster::controller::trials },
     Tier { name: "uplinks", threads: 1, trials: uplinks::trials },
     Tier { name: "cluster", threads: 5, trials: cluster::trials },
+    Tier { name: "restores", threads: 1, trials: restores::trials },
     Tier { name: "lan", threads: 6, trials: lan::trials },
     Tier { name: "released", threads: 1, trials: released::trials },
     Tier { name: "oldest", threads: 1, trials: oldest::trials },
+    Tier { name: "chart changes", threads: 1, trials: cluster::chart_changes::trials },
     Tier { name: "soak", threads: 1, trials: soak::trials },
-    Tier { name: "files", threads: 2, trials: || generated::trials().into_iter().chain(imports::trials()).collect() },
+    Tier {
+        name: "files",
+        threads: 2,
+        trials: || [generated::trials(), imports::trials(), alerts::trials()].into_iter().flatten().collect(),
+    },
     Tier { name: "upgrade", threads: 1, trials: upgrade::trials },
     Tier { name: "netbox", threads: 1, trials: netbox::trials },
 ];

@@ -46,6 +46,8 @@ MACAddress.objects.bulk_create(filter(None, (port.primary_mac_address for port i
 IPAddress.objects.bulk_create(filter(None, (device.primary_ip4 for device in devices)))
 Interface.objects.bulk_update([dock] + ports, ['primary_mac_address'])
 Device.objects.bulk_update(devices, ['primary_ip4'])
+card = Interface.objects.create(device=devices[0], name='ilo', type='1000base-t', mgmt_only=True)
+MACAddress.objects.create(mac_address='00:40:8c:88:88:88', assigned_object=card)
 ";
 const READ: &str = "dcim.view_device dcim.view_interface ipam.view_ipaddress ipam.view_vrf";
 const WRITE: &str = "ipam.view_ipaddress ipam.view_iprange ipam.view_vrf ipam.add_ipaddress ipam.change_ipaddress extras.view_tag extras.add_tag";
@@ -75,10 +77,12 @@ static LAB: LazyLock<Lab> = LazyLock::new(|| {
         cluster.add_node(name, &json!({"site": name}));
         if name == "twin" {
             fakes.crowd([ip(110)]);
+            fakes.set(ip(120), &[FakeDevice::new("da:a1:19:00:00:02")]);
         } else {
-            // 1 is gone, 2 has moved, and 3, 4 and 5 are not here.
+            // 1 is off but for its management card, 2 has moved, and 3, 4 and 5 are not here.
             fakes.crowd((6..=DEVICES).map(|n| ip(100 + n)));
             fakes.set(ip(50), &[device(2)]);
+            fakes.set(ip(51), &[FakeDevice::new("00:40:8c:88:88:88")]);
             fakes.set(ip(60), &[FakeDevice::new("b8:27:eb:00:00:60")]);
             fakes.set(ip(70), &[FakeDevice::new("00:40:8c:00:00:70"), FakeDevice::new("00:40:8c:00:00:71")]);
             fakes.set(ip(7 * 256 + 9), &[FakeDevice::new("da:a1:19:00:00:01")]);
@@ -106,6 +110,12 @@ fn run(token: &str, command: &str) -> Run {
     run_at(Netbox::URL, token, command)
 }
 
+/// Limits one of a user's permissions to some objects.
+fn constrain(user: &str, permission: &str, constraints: &str) {
+    let chosen = format!("ObjectPermission.objects.filter(name='{permission}', users__username='{user}')");
+    LAB.netbox.python(&format!("from users.models import *; {chosen}.update(constraints={constraints})"));
+}
+
 fn pull_declares_a_sites_devices_and_leaves_the_rest_alone() {
     let Lab { cluster, netbox, reader, .. } = &*LAB;
     let pull = |flags: &str| run(reader, &format!("pull --site pulled --netbox-site store-12 {flags}"));
@@ -122,7 +132,11 @@ fn pull_declares_a_sites_devices_and_leaves_the_rest_alone() {
         "assetTag": "IT-7", "serial": "S7", "location": "Back office",
     });
     assert_eq!(cluster.get("devices/till-7").at("spec"), &spec);
-    assert_eq!(cluster.get("devices/till-4").text("spec/presence"), "Optional");
+    // One is only planned, and the other has no address and has never been heard.
+    assert!(
+        ["devices/till-4", "devices/till-5"].iter().all(|name| cluster.get(name).text("spec/presence") == "Optional")
+    );
+    assert!(cluster.get("devices/till-1").at("spec/otherMacs").is_null());
     assert_eq!(cluster.get("devices/pulled-till-9").text("spec/serial"), "S9");
     assert_eq!(cluster.get("devices/ours").at("spec"), &json!({"mac": device(8).mac}));
 
@@ -134,14 +148,23 @@ fn pull_declares_a_sites_devices_and_leaves_the_rest_alone() {
     assert!(
         again.err.contains("no longer has Device gone") && again.ok().lines().all(|line| line.ends_with(" unchanged"))
     );
-    netbox.request("PATCH", "dcim/devices/7/", &json!({"serial": "new"}));
+    netbox.request("PATCH", "dcim/devices/7/", &json!({"serial": "new", "asset_tag": null, "location": null}));
     let pruned = pull("--prune").ok();
     assert!(
         pruned.contains("device/till-7 configured\n  serial: \"S7\" -> \"new\"\n")
             && pruned.ends_with("device/gone deleted\n")
     );
     assert!(cluster.get("devices/till-7").text("spec/owner") == "Retail" && cluster.get("devices/ours").exists());
+    assert_eq!(
+        ["assetTag", "location"].map(|field| cluster.get("devices/till-7").0["spec"][field].clone()),
+        ["IT-7", "Back office"]
+    );
     run(reader, "pull --site pulled --netbox-site empty --prune").fails_with(&["nothing is pruned"]);
+
+    let half_blind = netbox.token("half-blind", READ, 2);
+    constrain("half-blind", "dcim.view_device", "{'id__lte': 1000}");
+    run(&half_blind, "pull --site pulled --netbox-site store-12 --prune").fails_with(&["--max-prune 100"]);
+    assert!(cluster.get("devices/till-1100").exists());
 }
 
 fn diff_shows_drift_both_ways_and_only_what_could_be_seen() {
@@ -188,11 +211,7 @@ fn push_writes_once_and_only_its_own() {
     netbox.request("POST", "ipam/ip-addresses/", &theirs);
     let pool = json!({"start_address": "198.18.4.170/21", "end_address": "198.18.4.171/21", "vrf": {"name": "south"}, "mark_populated": true});
     netbox.request("POST", "ipam/ip-ranges/", &pool);
-    let limit_to = |constraints: &str| {
-        netbox.python(&format!(
-        "from users.models import *; ObjectPermission.objects.filter(name='ipam.add_ipaddress').update(constraints={constraints})"
-    ))
-    };
+    let limit_to = |constraints: &str| constrain("writer", "ipam.add_ipaddress", constraints);
     // This stops a push in its tenth batch.
     limit_to("{'address__net_host_contained': '198.18.0.0/22'}");
     let before = changes();
@@ -213,7 +232,7 @@ fn push_writes_once_and_only_its_own() {
             .all(|part| rest.err.contains(part)),
         "{rest:?}"
     );
-    assert_eq!(netbox.count("ipam/ip-addresses/?tag=arpscope-store-12"), u64::from(DEVICES) - 5);
+    assert_eq!(netbox.count("ipam/ip-addresses/?tag=arpscope-store-12"), u64::from(DEVICES) - 4);
     assert_eq!(record("198.18.0.11").text("description"), "00:1b:21:00:00:11, store-12, Intel Corporate");
     assert_eq!(record("198.18.0.60").text("description"), "theirs");
     let before = changes();
@@ -222,11 +241,15 @@ fn push_writes_once_and_only_its_own() {
     push("--site twin --vrf south").fails_with(&["pushed from the Site store-12", "--vrf"]);
     fakes[1].crowd([ip(111)]);
     fakes[1].announce([(ip(111), FakeDevice::at(ip(111)))]);
-    cluster.wait_for("sites/twin", "status/summary/online", 3);
-    assert_eq!(push("--site twin --vrf north").ok().lines().count(), 3);
+    cluster.wait_for("sites/twin", "status/summary/online", 4);
+    let first = push("--site twin --vrf north");
+    assert!(first.err.contains("1 undeclared with local MACs") && first.ok().lines().count() == 3);
     fakes[1].set(ip(111), &[]);
     fakes[1].say([(FakeDevice::at(ip(110)).mac, "Lobby Cam", "")]);
     cluster.wait_for("sites/twin", "status/summary/offline", 1);
+    constrain("writer", "ipam.change_ipaddress", "{'status': 'reserved'}");
+    assert_eq!(push("--site twin --vrf north").fails_with(&["change"]).out, "");
+    constrain("writer", "ipam.change_ipaddress", "{}");
     assert_eq!(push("--site twin --vrf north").ok(), "198.18.0.110/21 updated\n198.18.0.111/21 deprecated\n");
     assert_eq!(netbox.count("ipam/ip-addresses/?dns_name=lobby-cam"), 1);
 }

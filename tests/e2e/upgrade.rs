@@ -45,6 +45,15 @@ fn last_seen(node: &Kubelet, address: &str) -> i64 {
     arpscope_lab::sh(&format!("date +%s -d {}", device.text("lastSeen"))).trim().parse().unwrap()
 }
 
+/// The devices in the checkpoint of a node's only agent. The first format kept them under another key.
+fn checkpointed(node: &Kubelet) -> Json {
+    let agent = format!("$(grep -las NODE_NAME={} /proc/*/environ | xargs dirname | head -1)", node.name);
+    let file = format!("{agent}/root/var/lib/arpscope/checkpoint.json");
+    let checkpoint = Json::parse(&arpscope_lab::sh(&format!("cat {file} || true")));
+    let report = if checkpoint.at("version") == 1 { "report" } else { "status" };
+    Json(checkpoint.at(&format!("{report}/interfaces/eth0/devices")).clone())
+}
+
 fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
     let ((commit, released), cluster, lan) = (release(), Cluster::full(), Lan::empty());
     let images = [released.join("built/arpscope.tar"), image()];
@@ -57,7 +66,13 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
     // A new agent waits beside the old until the test stops that one.
     let scan = json!({"sweepInterval": "3s", "refreshInterval": "2s", "offlineAfter": "10s"});
     let agent = json!({"scan": scan, "minReadySeconds": 3600, "maxSurge": 2});
-    cluster.helm(&released.join("charts/arpscope"), &json!({"image": {"tag": commit}, "agent": agent}));
+    let mut values = json!({"image": {"tag": commit}, "agent": agent});
+    let has_history = released.join("console").exists();
+    if has_history {
+        cluster.add_volume();
+        values["console"] = json!({"enabled": true});
+    }
+    cluster.helm(&released.join("charts/arpscope"), &values);
     let scan = json!({"rate": 300, "exclude": ["198.18.0.7"]});
     cluster.apply(&site(
         "store-12",
@@ -88,6 +103,17 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
         (devices, cluster.events(&node.name).iter().filter(|event| event.text("involvedObject/kind") != "Node").count())
     };
     let (before, left_at) = (nodes.each_ref().map(memory), last_seen(&nodes[0], "198.18.0.51"));
+    let checkpoint = until(|| checkpointed(&nodes[0]), |devices| devices.0 == before[0].0);
+    let old_plugin = format!("{}/built/kubectl-arpscope", released.display());
+    let history = |plugin: &str| {
+        let told = Json::parse(&cluster.run(&format!("{plugin} history 00:40:8c:00:00:51 -o json")).out);
+        let outages = told.list("outages").into_iter().map(|outage| outage.text("from").to_owned());
+        let changes =
+            told.list("changes").into_iter().map(|change| format!("{} {}", change.text("at"), change.text("kind")));
+        outages.chain(changes).collect::<Vec<_>>()
+    };
+    let recorded = has_history.then(|| until(|| history(&old_plugin), |told| told.concat().contains("DeviceOffline")));
+    let door = cluster.wait_for("devices/door", "metadata/ownerReferences/0/kind", "Site");
     let taps = nodes.each_ref().map(|node| lan.tap(&node.host, None));
 
     let chart = packaged_chart();
@@ -104,7 +130,6 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
     assert!(agent_pods(&cluster, "edge-2").iter().any(is_old), "edge-2 still runs the release");
     assert!((left_at - 3..=left_at).contains(&last_seen(&nodes[0], "198.18.0.51")));
     cluster.wait_for("devices/door", "status/seenBy", json!(["edge-1", "edge-2"]));
-    let old_plugin = format!("{}/built/kubectl-arpscope", released.display());
     for plugin in [old_plugin.as_str(), "kubectl-arpscope"] {
         until(
             || cluster.run(&format!("{plugin} whohas door")),
@@ -124,4 +149,16 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
     assert!(first.contains(&ip(9)) && !second.contains(&ip(9)) && !first.contains(&ip(7)) && !second.contains(&ip(7)));
     // The taps also count the kernels' replies to each other.
     assert!(Tap::busiest_second(&taps) <= 520, "{}", Tap::busiest_second(&taps));
+
+    until(|| checkpointed(&nodes[0]), |devices| *devices == checkpoint);
+    if let Some(recorded) = recorded {
+        cluster.sh("kubectl rollout status statefulset/arpscope-console --timeout 90s");
+        until(|| history("kubectl-arpscope"), |told| *told == recorded);
+    }
+    // No pod has the account that reads every node's object any more, so the next upgrade takes it away.
+    cluster.helm(&chart, &json!({}));
+    cluster.wait_until_gone("serviceaccounts/arpscope-agent");
+    cluster.sh("kubectl delete site store-12 --cascade foreground");
+    let kept = cluster.wait("devices/door", |device| device.condition("Ready").contains("SiteNotFound"));
+    assert_eq!(["metadata/uid", "spec"].map(|path| kept.at(path)), ["metadata/uid", "spec"].map(|path| door.at(path)));
 }

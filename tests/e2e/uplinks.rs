@@ -85,7 +85,7 @@ fn a_busy_server_gets_one_upload_a_try_and_its_wait() {
     let (agent, fakes) = proxied_agent("busy");
     for (code, n) in [(429, 50), (503, 51)] {
         let (failures, earlier) = (agent.metric("status_patches_total", &["error"]), PROXY.requests().len());
-        let patches = || PROXY.requests().split_off(earlier).into_iter().filter(|(_, line)| line.starts_with("PATCH"));
+        let patches = || PROXY.requests().split_off(earlier).into_iter().filter(|(_, line)| line.contains("/status"));
         PROXY.answer("PATCH", code, Some(4));
         arrive(&fakes, n);
         agent.wait_for("status_patches_total", &["error"], failures + 2.0);
@@ -144,5 +144,6 @@ fn an_agent_that_is_behind_says_so_and_so_does_doctor() {
         || ["status", "settings"].map(|what| agent.metric(&format!("{what}_behind_seconds"), &[])),
         |ages| *ages == [0.0; 2],
     );
-    CLUSTER.sh("kubectl arpscope doctor late-1");
+    arrive(&fakes, 50);
+    until(|| CLUSTER.run("kubectl arpscope doctor late-1"), |run| run.code == Some(0));
 }

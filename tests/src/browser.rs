@@ -74,6 +74,18 @@ impl Browser {
         self.send("/url", &json!({"url": url}));
     }
 
+    /// Opens an empty tab and turns to it. Gives the tab that it turned from.
+    pub fn new_tab(&self) -> String {
+        let tabs = self.devtools("Target.getTargetInfo", &json!({}));
+        self.turn_to(self.send("/window/new", &json!({"type": "tab"})).text("handle"));
+        tabs.text("targetInfo/targetId").to_owned()
+    }
+
+    /// Turns to a tab.
+    pub fn turn_to(&self, tab: &str) {
+        self.send("/window", &json!({"handle": tab}));
+    }
+
     /// Presses the back button.
     pub fn back(&self) {
         self.send("/back", &json!({}));

@@ -12,7 +12,5 @@ spec:
   # For all the nodes together, since their replies add up on an access point's port.
   lanRate: 12
   rollout: {canary: 1, soak: 5m}
-  # Deleting the Site keeps its Devices.
-  deletionPolicy: Retain
   client: {enabled: true}
   baseline: {enabled: true}

@@ -12,9 +12,13 @@ groups:
       # Without a leader, the alerts about Sites, nodes and Devices can't fire. This one fires before they resolve,
       # and stands until whatever went wrong in the meantime has had time to fire.
       - alert: ArpscopeControllerDown
-        expr: absent(arpscope_leader == 1 unless arpscope_caches_synced == 0)
+        expr: |
+          absent(arpscope_leader == 1 unless arpscope_caches_synced == 0)
+          or (
+            max(ALERTS{alertname="ArpscopeControllerDown", alertstate="firing"})
+            and max_over_time(absent(arpscope_leader == 1 unless arpscope_caches_synced == 0)[750s:30s])
+          )
         for: 90s
-        keep_firing_for: 12m
         labels:
           severity: critical
         annotations:
@@ -24,9 +28,13 @@ groups:
 
       # It outlasts ArpscopeDevicesUnobserved, which it inhibits.
       - alert: ArpscopeSiteUnobserved
-        expr: max by (site) (last_over_time(arpscope_site_observed[2m])) == 0
+        expr: |
+          max by (site) (last_over_time(arpscope_site_observed[2m])) == 0
+          or (
+            max by (site) (ALERTS{alertname="ArpscopeSiteUnobserved", alertstate="firing"})
+            and on (site) min_over_time(arpscope_site_observed[270s]) == 0
+          )
         for: 5m
-        keep_firing_for: 4m
         labels:
           severity: critical
         annotations:

@@ -184,7 +184,7 @@ fn a_site_from_a_newer_release_changes_nothing_and_is_reported() {
     let (lan, mut controller) = (Lan::empty(), Controller::start(""));
     CLUSTER.apply(&site("newer", json!({"lanRate": 800, "scan": {"exclude": ["198.18.0.7"]}})));
     CLUSTER.apply(&resource("Arpscan", "newer", Some("newer"), json!({})));
-    let agent = agent(&CLUSTER, &lan, "newer", 1);
+    let (agent, _camera) = (agent(&CLUSTER, &lan, "newer", 1), lan.camera(50));
     let given = CLUSTER.wait_for("cnc/newer-1", "status/interfaces/eth0/coverage/rate", 800).at("spec").clone();
     let assigned =
         CLUSTER.wait_for("arpscans/newer", "status/assigned/exclude/0", "198.18.0.7").at("status/assigned").clone();

@@ -70,8 +70,9 @@ fn an_identity_shows_everywhere_and_outlives_the_agent_and_a_move() {
         gone.text("status/lastSeen") < gone.text("status/since") && gone.text("status/name") == "lobby-cam",
         "{gone:?}"
     );
-    let is_told = |event: &Json| event.text("message").ends_with("lobby-cam, Axis M3045-V, stopped answering");
+    let is_told = |event: &Json| event.text("message").ends_with("M3045-V, stopped answering");
     until(|| CLUSTER.events("named-1"), |events| events.iter().any(is_told));
+    assert!(CLUSTER.events("named-1").iter().all(|event| !event.text("message").contains("lobby-cam")));
 }
 
 fn a_stray_is_counted_and_told_once() {

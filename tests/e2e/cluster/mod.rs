@@ -1,11 +1,13 @@
 //! Tests against a real API server, with arpscope as plain processes and Nodes that have no kubelet.
 
 mod advice;
+pub(crate) mod chart_changes;
 mod children;
 pub(crate) mod controller;
 mod devices;
 mod identity;
 mod nodes;
+mod observed;
 mod plugin;
 mod register;
 mod safety;
@@ -20,6 +22,7 @@ use serde_json::{Value, json};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     [
+        observed::trials(),
         safety::trials(),
         sites::trials(),
         watchers::trials(),

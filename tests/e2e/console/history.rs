@@ -58,7 +58,7 @@ fn outage(fakes: &FakeDevices, agents: &[Agent], n: u32) {
 }
 
 /// A Site with devices at these addresses, which the console has recorded.
-fn shop(console: &Console, name: &str, nodes: u8, addresses: &[u32]) -> (Lan, FakeDevices, Vec<Agent>) {
+pub(super) fn shop(console: &Console, name: &str, nodes: u8, addresses: &[u32]) -> (Lan, FakeDevices, Vec<Agent>) {
     let lan = Lan::empty();
     let fakes = lan.fake_devices(None);
     fakes.crowd(addresses.iter().copied().map(ip));

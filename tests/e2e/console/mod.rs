@@ -1,9 +1,11 @@
 //! The console against a real API server, with the rights that the chart gives it. Each test has a console of its own.
 
 mod access;
+mod database;
 mod description;
 mod history;
 mod pages;
+mod providers;
 mod surfaces;
 
 use std::sync::LazyLock;
@@ -12,7 +14,10 @@ use arpscope_lab::{Cluster, Console, Host, Json, Postgres, Process, repository, 
 use serde_json::json;
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [history::trials(), access::trials(), pages::trials(), surfaces::trials()].into_iter().flatten().collect()
+    [history::trials(), database::trials(), access::trials(), providers::trials(), pages::trials(), surfaces::trials()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 const KUBECONFIG: &str = "/run/lab/kubeconfig-console";

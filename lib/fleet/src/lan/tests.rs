@@ -37,7 +37,8 @@ fn a_node_that_comes_back_does_not_revive_what_went_while_it_was_away() {
     };
     assert_eq!(at(1000, "Offline"), (State::Offline, Some(timestamp(1055))));
     assert_eq!(at(1055, "Offline"), (State::Online, None), "by now it has heard the device itself");
-    assert_eq!(at(1000, "Unknown"), (State::Online, None));
+    assert_eq!(at(1000, "Unknown").0, State::Unknown, "the other may have seen it go before losing its own link");
+    assert_eq!(at(1055, "Unknown"), (State::Online, None));
 }
 
 #[test]
