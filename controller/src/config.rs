@@ -113,9 +113,10 @@ impl Config {
         self.revision(self.with_defaults(&stored.scan), stored.lan_rate)
     }
 
-    /// Whether a Site's settings make a node send less than it would with no Site.
-    pub(crate) fn is_protective(&self, scan: &ScanSettings) -> bool {
-        let defaults = self.with_defaults(&ScanSettings::default());
-        self.baseline().tighten(&defaults, &self.with_defaults(scan)) != defaults
+    /// The part of a Site's settings that makes a node send less than it would with no Site. None if no part does.
+    pub(crate) fn protection(&self, scan: &ScanSettings) -> Option<ScanSettings> {
+        let none = ScanSettings::default();
+        let without_site = Baseline::new(self.with_defaults(&none).over(&self.scan), self.max_rate);
+        Some(without_site.tighten(&none, scan)).filter(|protection| *protection != none)
     }
 }

@@ -217,14 +217,29 @@ fn kept(current: &NodeConfigSpec, config: &Config) -> NodeConfigSpec {
     NodeConfigSpec { scan: Some(scan), hash: Some(hash), ..current.clone() }
 }
 
-/// The spec of a node that has no Site. A Node that has registered again without the labels that put it in its Site
-/// keeps that Site's protective settings.
+/// The protective settings in a node's stored spec, if they are from a Site that has since been deleted.
+pub(crate) fn orphaned_protection(cache: &Cache, node: &str) -> Option<ScanSettings> {
+    let spec = &cache.node_config(node)?.spec;
+    spec.site.as_ref().filter(|site| cache.fleet.site(site).is_none() && cache.frozen_site(site).is_none())?;
+    cache.config.protection(spec.scan.as_ref()?)
+}
+
+/// The spec of a node that has no Site. It keeps the protective settings of a Site that was deleted, or that the Node
+/// lost by registering again without its labels.
 fn without_site(cache: &Cache, node: &str, current: &NodeConfigSpec) -> NodeConfigSpec {
     let config = &cache.config;
     if cache.is_frozen(&Key::Defaults) && current.site.is_none() {
         return kept(current, config);
     }
+    let protection = cache.retained(node).and_then(|retained| retained.protection.as_ref());
+    // The spec is the only copy of a deleted Site's settings, until the ConfigMap has them.
+    if orphaned_protection(cache, node).is_some_and(|orphaned| Some(&orphaned) != protection) {
+        return kept(current, config);
+    }
     let mut revision = default_revision_for(cache, node);
+    if let Some(protection) = protection {
+        revision = tightened(&revision, protection, None, config);
+    }
     let recorded = || Some(cache.retained(node)?.former_site.as_ref()?.name.as_str());
     if let Some(site) = cache.unrecorded_former_site(node).or_else(recorded).and_then(|name| cache.fleet.site(name)) {
         revision = tightened(&revision, &newest(site, config).scan, None, config);

@@ -1,4 +1,4 @@
-//! The settings of a node that are stored in a ConfigMap, so that they outlive its Node.
+//! The settings of a node that are stored in a ConfigMap, so that they outlive its Node and its Site.
 
 use arpscope_api::{ObjectKey, ScanSettings, digest};
 use jiff::Timestamp;
@@ -16,6 +16,10 @@ pub(crate) struct Retained {
     /// were added by hand.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) former_site: Option<FormerSite>,
+    /// What the node's Site protected, set from when that Site is deleted until the node joins another. Equipment is
+    /// no less fragile for its Site being gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) protection: Option<ScanSettings>,
     /// When the Node was found to be gone, if it is gone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) gone_since: Option<Timestamp>,

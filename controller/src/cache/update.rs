@@ -113,7 +113,7 @@ impl Cache {
 
         let was_deleted = old.is_some_and(|old| node.as_ref().is_none_or(|new| new.as_owner.uid != old.as_owner.uid));
         let protects =
-            |site: &&str| self.fleet.site(site).is_some_and(|site| self.config.is_protective(&site.spec.scan));
+            |site: &&str| self.fleet.site(site).is_some_and(|site| self.config.protection(&site.spec.scan).is_some());
         if was_deleted && let Some(site) = self.site_of(name).filter(protects) {
             self.former_sites.insert(name.to_owned(), site.to_owned());
         }

@@ -1,4 +1,4 @@
-//! Keeping a node's exclusions for a day after its Node is deleted, in case it registers again.
+//! Keeping a node's exclusions after its Site is deleted, and for a day after its Node is, in case it registers again.
 //!
 //! The garbage collector deletes the CustomNodeConfig along with the Node, and may do so while the controller is down.
 //! So an override is copied to a ConfigMap as soon as it is set.
@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::{
     cache::{Cache, FormerSite, Retained},
     children::store_in_config_map,
+    desired,
     kind::Kind,
     plan::ReconcilePlan,
 };
@@ -53,9 +54,17 @@ fn wanted(
     let just_left = cache.unrecorded_former_site(node).map(|name| FormerSite { name: name.to_owned(), left: now });
     let former_site = just_left.or_else(|| stored?.former_site.clone());
     let former_site = former_site.filter(|former| cache.site_of(node).is_none() && is_recent(former.left));
-    if overrides.is_none() && former_site.is_none() {
+    let protection = desired::orphaned_protection(cache, node).or_else(|| stored?.protection.clone());
+    let protection = protection.filter(|_| cache.site_of(node).is_none());
+    if overrides.is_none() && former_site.is_none() && protection.is_none() {
         return None;
     }
     let gone_since = cache.node(node).is_none().then(|| stored.and_then(|stored| stored.gone_since).unwrap_or(now));
-    gone_since.is_none_or(is_recent).then(|| Retained { node: node.to_owned(), overrides, former_site, gone_since })
+    gone_since.is_none_or(is_recent).then(|| Retained {
+        node: node.to_owned(),
+        overrides,
+        former_site,
+        protection,
+        gone_since,
+    })
 }

@@ -251,3 +251,28 @@ fn no_sequence_of_edits_and_faults_gets_past_the_safety_policy() {
         history.assert_a_revert_restores_scanning();
     }
 }
+
+#[test]
+fn deleting_a_site_lifts_none_of_its_protections_until_the_node_joins_another() {
+    for seed in 0..20 {
+        let mut cluster = Cluster::new();
+        let mut random = Rng::with_seed(seed);
+        let protection = json!({"mode": "Passive", "rate": 2, "exclude": ["198.18.0.7"]});
+        let scan = |cluster: &Cluster| cluster.get("CustomNodeConfig", "a")["spec"]["scan"].clone();
+        cluster.patch("Site", SITE, &json!({"spec": {"nodeSelector": {}, "scan": protection}}));
+        cluster.agents.insert("a".to_owned(), Agent::new());
+        cluster.patch("Node", "a", &json!({}));
+        cluster.settle(6, &mut random, |_| ());
+
+        cluster.patch("Site", SITE, &Value::Null);
+        if random.bool() {
+            cluster.restart_controller();
+        }
+        cluster.settle(200_000, &mut random, |cluster| assert_eq!(scan(cluster), protection, "seed {seed}"));
+        assert_eq!(cluster.get("CustomNodeConfig", "a")["spec"]["site"], Value::Null);
+
+        cluster.patch("Site", "another", &json!({"spec": {"nodeSelector": {}}}));
+        cluster.settle(6, &mut random, |_| ());
+        assert_eq!(scan(&cluster)["exclude"], Value::Null);
+    }
+}
