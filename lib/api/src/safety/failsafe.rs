@@ -187,8 +187,9 @@ impl Failsafe {
     fn repeats_rejected(&self, new: &Assignment, after: &Effective) -> bool {
         let Some(rejected) = &self.state.rejected else { return false };
         let Some(failed) = self.effective_of(rejected) else { return false };
-        let without_exclusions = |scan: &ScanSettings| ScanSettings { exclude: Vec::new(), ..scan.clone() };
-        if without_exclusions(&new.scan) != without_exclusions(&rejected.scan) {
+        // People change these to protect the LAN, and not to try again.
+        let rest = |scan: &ScanSettings| ScanSettings { exclude: Vec::new(), identify: None, ..scan.clone() };
+        if rest(&new.scan) != rest(&rejected.scan) {
             return false;
         }
         let Some((in_force, current)) = self.state.in_force.as_ref().zip(self.effective()) else {
@@ -262,6 +263,7 @@ mod tests {
         for (json, expected) in [
             (bad, (10, 1, true)),
             (r#"{"rate": 200, "exclude": ["198.18.0.8"]}"#, (10, 2, true)),
+            (r#"{"rate": 200, "identify": "Off"}"#, (10, 2, true)),
             (r#"{"rate": 12}"#, (12, 0, false)),
         ] {
             failsafe.on_assignment(spec(json, None), Instant::now());
