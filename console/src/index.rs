@@ -83,6 +83,12 @@ impl State {
         }
     }
 
+    /// Whether every observer in the fleet runs with `identify: Off`.
+    pub(crate) fn keeps_no_names(&self) -> bool {
+        let mut reports = self.fleet.observers().filter_map(|(_, observer)| observer.reported()).peekable();
+        reports.peek().is_some() && reports.all(|reported| reported.inventory.keeps_no_names)
+    }
+
     pub(crate) fn take_unrecorded(&mut self) -> BTreeSet<String> {
         std::mem::take(&mut self.unrecorded)
     }
@@ -226,6 +232,8 @@ impl Index {
         let snapshot = state.fleet.snapshot(&lan_id);
         let journal = |(_, observer)| self.journal_of(observer, state.is_controller_down(), now);
         let mut observers: Vec<ObserverJournal> = state.fleet.observers_at(&lan_id).filter_map(journal).collect();
+        // A Site that was deleted has no observer left to say so.
+        let follows_the_fleet = observers.is_empty() && state.keeps_no_names();
         drop(state);
 
         let view = snapshot.merge(arpscope_model::timestamp(now));
@@ -241,7 +249,7 @@ impl Index {
             machines: view.by_mac().map(|machine| (machine.mac, machine)).collect(),
             devices: device_rows_by_mac(&view),
             offline_within: view.lan().offline_within().as_secs().cast_signed(),
-            keeps_no_names: view.lan().keeps_no_names(),
+            keeps_no_names: follows_the_fleet || view.lan().keeps_no_names(),
             changes_at: view.lan().changes_at().map(|at| at.as_second()),
         }
     }

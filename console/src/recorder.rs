@@ -88,6 +88,7 @@ struct Recorder<'a> {
 impl Recorder<'_> {
     async fn run(mut self) -> anyhow::Result<Infallible> {
         let mut is_first = true;
+        let mut kept_no_names = false;
         let mut expire_at = Instant::now();
         loop {
             if !self.index.lock().is_in_step() {
@@ -106,7 +107,9 @@ impl Recorder<'_> {
             let blind = self.marked_at.filter(|at| began - at > 2 * MARK_INTERVAL).map(|at| at..began);
             let mut sites = self.index.lock().take_unrecorded();
             sites.extend(self.due.extract_if(.., |_, at| *at <= began).map(|(site, _)| site));
-            if is_first || blind.is_some() {
+            let keeps_no_names = self.index.lock().keeps_no_names();
+            let has_given_up_names = !std::mem::replace(&mut kept_no_names, keeps_no_names) && keeps_no_names;
+            if is_first || blind.is_some() || has_given_up_names {
                 sites.extend(self.writer.sites().await?);
                 sites.extend(self.index.lock().fleet.sites().map(|(name, _)| name.to_owned()));
             }

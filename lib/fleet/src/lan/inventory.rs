@@ -97,7 +97,7 @@ pub struct Inventory {
     pub segments: Vec<WatchedSegment>,
     /// Whether the observer knows of more devices than its report lists.
     pub truncated: bool,
-    pub(super) keeps_no_names: bool,
+    pub keeps_no_names: bool,
     pub(super) sightings: Vec<Sighting>,
     /// The machines' identities, in MAC order.
     pub(super) machines: Box<[(Mac, Machine)]>,
