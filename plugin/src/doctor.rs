@@ -1,6 +1,6 @@
 //! `doctor`: why a node or a Site sees nothing, with the remedy.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::Context;
 use arpscope_api::{SITE_LABEL, condition, explain, outdated_crds, within_deadline};
@@ -30,7 +30,7 @@ pub(crate) struct Args {
     node: Option<String>,
 }
 
-/// A line for each Site that is not observed, or that has required Devices of which nothing is known.
+/// A line for each Site that is not observed, has required Devices of which nothing is known, or is gone.
 fn site_faults(fleet: &Fleet) -> Vec<String> {
     let faults = fleet.sites().filter_map(|(name, site)| {
         if let Some(blindness) = fleet.blindness(&LanId::Site(name.to_owned())) {
@@ -41,7 +41,13 @@ fn site_faults(fleet: &Fleet) -> Vec<String> {
         (unobserved > 0)
             .then(|| format!("Site {name}: {unobserved} of its required Devices can't be observed: see `{look}`"))
     });
-    faults.collect()
+    let sites_of_devices: BTreeSet<&String> = fleet.devices().groups().collect();
+    let gone = sites_of_devices.into_iter().filter(|name| fleet.site(name).is_none()).filter_map(|name| {
+        let count = fleet.devices().group(name).count();
+        let remedy = "create the Site, or delete them";
+        (count > 0).then(|| format!("Site {name}: it doesn't exist, so its {count} Devices are not watched: {remedy}"))
+    });
+    faults.chain(gone).collect()
 }
 
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {

@@ -70,13 +70,12 @@ impl Map {
         let counts = self
             .legend()
             .map(|(symbol, name, state, set)| format!("{} {} {name}", palette.paint(symbol, state), set.len()));
-        lines.extend([
-            String::new(),
-            format!("  {}", counts.join("   ")),
-            String::new(),
-            "  Longest free ranges:".to_owned(),
-        ]);
-        lines.extend(self.longest_free().into_iter().map(|(range, len)| format!("    {range} ({len})")));
+        lines.extend([String::new(), format!("  {}", counts.join("   "))]);
+        let free = self.longest_free();
+        if !free.is_empty() {
+            lines.extend([String::new(), "  Longest free ranges:".to_owned()]);
+        }
+        lines.extend(free.into_iter().map(|(range, len)| format!("    {range} ({len})")));
         lines
     }
 

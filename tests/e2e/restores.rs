@@ -77,6 +77,10 @@ fn only_delete_devices_deletes_them() {
         CLUSTER.sh("kubectl delete site kept --cascade=foreground");
         expect_whole("kept");
     }
+    CLUSTER.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "idle"}}));
+    let told = CLUSTER.run("kubectl arpscope doctor").out;
+    assert!(told.contains(&format!("Site kept: it doesn't exist, so its {DEVICES} Devices")), "{told}");
+    CLUSTER.sh("kubectl delete node idle");
     CLUSTER.apply(&register("doomed", Some("DeleteDevices"), None));
     CLUSTER.wait_for("sites/doomed", "metadata/finalizers/0", "arpscope.dev/delete-devices");
     expect_whole("doomed");
@@ -96,9 +100,13 @@ fn a_dump_is_restored_whole_twenty_times_over() {
     lose_everything();
     CLUSTER.apply(&register("dumped", Some("DeleteDevices"), None));
     expect_whole("dumped");
-    for _ in 0..20 {
-        let dump = CLUSTER.sh("kubectl get sites,devices -A -o yaml");
-        lose_everything();
+    for round in 0..=20 {
+        let dump = CLUSTER.sh("kubectl get sites,devices -A -o yaml | grep -Ev '^    (resourceVersion|uid):'");
+        if round == 0 {
+            CLUSTER.patch("devices/dumped-0", &json!({"spec": {"owner": "Edited since"}}));
+        } else {
+            lose_everything();
+        }
         Run::shell(Command::new("env"), "kubectl apply -f -", &dump).ok();
         expect_whole("dumped");
     }

@@ -38,8 +38,11 @@ pub(super) fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A clause, with a capital and a full stop.
+/// A clause, with a capital and a full stop. A name such as `eth0` keeps its case.
 pub(super) fn sentence(clause: &str) -> String {
+    if clause.split(' ').next().is_some_and(|word| word.contains(|letter: char| letter.is_ascii_digit())) {
+        return format!("{clause}.");
+    }
     let (first, rest) = clause.split_at(clause.ceil_char_boundary(1));
     format!("{}{rest}.", first.to_uppercase())
 }
