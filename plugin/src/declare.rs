@@ -62,9 +62,9 @@ impl<'a> DesiredDevice<'a> {
 
     /// Describes the changes to a stored Device, with a line for each field.
     fn differences(&self) -> impl Iterator<Item = String> {
-        Field::OF_SPEC.into_iter().filter_map(|field| {
-            let old = field.get(&self.stored?.spec);
-            let new = field.get(&self.device.spec);
+        Field::editable().filter_map(|field| {
+            let old = field.of(self.stored?);
+            let new = field.of(&self.device);
             (old != new).then(|| format!("{field}: {} -> {}", quoted(&old), quoted(&new)))
         })
     }

@@ -90,7 +90,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             warnings.extend(fleet_watch.warnings(&lan_id));
         }
         for row in &rows {
-            export.push(lan_id.site().unwrap_or_default(), row);
+            let device = row.profile.device.as_ref().and_then(|declared| fleet.devices().get(&declared.key()));
+            export.push(lan_id.site().unwrap_or_default(), row, device.map(AsRef::as_ref));
         }
     }
     let siteless = fleet.devices().iter().filter(|(_, device)| !device.labels().contains_key(SITE_LABEL));

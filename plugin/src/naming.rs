@@ -28,8 +28,13 @@ pub(crate) fn adopted(
     let vendor = vendor.map(slug).or_else(|| registered_vendor(mac)).unwrap_or_default();
     let vendor = vendor.split('-').next().filter(|word| !word.is_empty()).unwrap_or("device");
     let stem = as_name(slug(&format!("{site:.30}-{vendor:.12}")));
-    let short = format!("{stem}-{}", mac.to_string()[9..].replace(':', ""));
+    let short = format!("{stem}-{}", last_digits(mac));
     if is_taken(&short) { format!("{stem}-{}", digest(&(site, mac))) } else { short }
+}
+
+/// The half of a MAC that tells apart the devices of one vendor, such as `000050`.
+pub(crate) fn last_digits(mac: Mac) -> String {
+    mac.to_string()[9..].replace(':', "")
 }
 
 /// The slug of the vendor that the MAC's prefix is registered to. This serves for a machine that no agent has listed.

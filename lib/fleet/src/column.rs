@@ -31,7 +31,8 @@ impl Column {
     /// Every column, in an export's order.
     pub fn all() -> impl Iterator<Item = Self> {
         let standing = [Self::Role, Self::State, Self::Since, Self::LastSeen, Self::Address];
-        Field::all().map(Self::Register).chain(standing).chain(Self::identity())
+        let register = Field::all().filter(|field| !Field::OF_BACKUP.contains(field));
+        register.map(Self::Register).chain(standing).chain(Self::identity())
     }
 
     /// The columns that say what a machine is.

@@ -1,10 +1,11 @@
 //! Rows as a file that `kubectl arpscope import` reads back. The plugin and the Site page write the same one.
 
+use arpscope_api::Device;
 use arpscope_notation::{table::guarded_lines, text::printable_json};
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
 use serde_json::{Map, Value, json};
 
-use crate::{Column, Field, MachineView};
+use crate::{Column, Field, MachineView, Version};
 
 /// Why an export can't be written.
 #[derive(Debug, thiserror::Error)]
@@ -17,14 +18,23 @@ pub enum ExportError {
     Xlsx(#[from] XlsxError),
 }
 
-/// A table with a cell for each [`Column`].
+fn columns() -> impl Iterator<Item = Column> {
+    Column::all().chain(Field::OF_BACKUP.map(Column::Register))
+}
+
+/// A table with a cell for each [`Column`], and for each field of a backup.
 #[derive(Debug, Default)]
 pub struct Export(Vec<Vec<String>>);
 
 impl Export {
-    /// Adds a row of this Site.
-    pub fn push(&mut self, site: &str, row: &MachineView) {
-        self.0.push(Column::all().map(|column| column.cell(site, row).into_owned()).collect());
+    /// Adds a row of this Site, with the Device that it shows, if any.
+    pub fn push(&mut self, site: &str, row: &MachineView, device: Option<&Device>) {
+        let cell = |column: Column| match (column, device) {
+            (Column::Register(Field::Version), Some(device)) => Version::of(device).to_string(),
+            (Column::Register(field @ (Field::Ports | Field::Labels)), Some(device)) => field.of(device),
+            _ => column.cell(site, row).into_owned(),
+        };
+        self.0.push(columns().map(cell).collect());
     }
 
     /// How many rows there are.
@@ -36,13 +46,14 @@ impl Export {
     pub fn csv(&self) -> Result<Vec<u8>, ExportError> {
         let mut file = Vec::new();
         let mut writer = csv::Writer::from_writer(&mut file);
-        writer.write_record(Column::all().map(Column::heading))?;
+        writer.write_record(columns().map(Column::heading))?;
         for cells in &self.0 {
             writer.write_record(cells.iter().map(|cell| guarded_lines(cell)))?;
         }
         // Dropping the writer flushes it, and writing to memory can't fail.
         drop(writer);
-        Ok(file)
+        // Without a byte-order mark, Excel reads the file in the system's code page.
+        Ok(if file.is_ascii() { file } else { ["\u{feff}".as_bytes(), &file].concat() })
     }
 
     /// As JSON: `{"devices": [...]}`.
@@ -54,7 +65,7 @@ impl Export {
             _ => json!(cell),
         };
         let object = |cells: &Vec<String>| -> Map<String, Value> {
-            Column::all().zip(cells).map(|(column, cell)| (column.heading().to_owned(), value(column, cell))).collect()
+            columns().zip(cells).map(|(column, cell)| (column.heading().to_owned(), value(column, cell))).collect()
         };
         let document = json!({"devices": self.0.iter().map(object).collect::<Vec<_>>()});
         format!("{}\n", printable_json(&format!("{document:#}"))).into_bytes()
@@ -64,10 +75,10 @@ impl Export {
     pub fn xlsx(&self) -> Result<Vec<u8>, ExportError> {
         let mut workbook = Workbook::new();
         let as_text = Format::new().set_num_format("@");
-        let last_column = Column::all().count() as u16 - 1;
+        let last_column = columns().count() as u16 - 1;
         let sheet = workbook.add_worksheet().set_name("Register")?;
         sheet.set_column_range_format(0, last_column, &as_text)?;
-        sheet.write_row_with_format(0, 0, Column::all().map(Column::heading), &as_text.clone().set_bold())?;
+        sheet.write_row_with_format(0, 0, columns().map(Column::heading), &as_text.clone().set_bold())?;
         for (row, cells) in (1..).zip(&self.0) {
             sheet.write_row_with_format(row, 0, cells, &as_text)?;
         }

@@ -1,6 +1,7 @@
 //! The register's fields, and how each maps to a Device's spec.
 
-use arpscope_api::DeviceSpec;
+use arpscope_api::{Device, DevicePort, DeviceSpec, SITE_LABEL};
+use kube::ResourceExt;
 use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
 
 /// A column of the register. It prints as its heading in an export.
@@ -24,6 +25,10 @@ pub enum Field {
     Description,
     /// Whether the row is a Device. The cell is `no` for a machine that is only observed.
     Declared,
+    Ports,
+    Labels,
+    /// What the Device held when it was exported.
+    Version,
 }
 
 /// A text that has more characters than its field may.
@@ -52,6 +57,14 @@ impl Field {
         Self::Description,
     ];
 
+    /// The fields that only an export has, so that it can restore a Device and knows when it is out of date.
+    pub const OF_BACKUP: [Self; 3] = [Self::Ports, Self::Labels, Self::Version];
+
+    /// The fields that an import can change.
+    pub fn editable() -> impl Iterator<Item = Self> {
+        Self::OF_SPEC.into_iter().chain([Self::Ports, Self::Labels])
+    }
+
     /// Every field, in an export's order.
     pub fn all() -> impl Iterator<Item = Self> {
         Self::iter()
@@ -79,6 +92,9 @@ impl Field {
             Self::Serial => "Serial number",
             Self::Description => "Notes",
             Self::Declared => "Declared",
+            Self::Ports => "Ports",
+            Self::Labels => "Labels",
+            Self::Version => "Version",
         }
     }
 
@@ -108,8 +124,23 @@ impl Field {
             Self::AssetTag => spec.asset_tag.clone(),
             Self::Serial => spec.serial.clone(),
             Self::Description => spec.description.clone(),
-            Self::Site | Self::Namespace | Self::Name | Self::Declared => String::new(),
+            Self::Ports => {
+                let written = |DevicePort { name, port, protocol }: &DevicePort| {
+                    format!("{name}:{port}/{}", format!("{protocol:?}").to_uppercase())
+                };
+                spec.ports.iter().map(written).collect::<Vec<_>>().join(" ")
+            }
+            Self::Site | Self::Namespace | Self::Name | Self::Declared | Self::Labels | Self::Version => String::new(),
         }
+    }
+
+    /// An [editable](Self::editable) field's value in a Device, as an export has it.
+    pub fn of(self, device: &Device) -> String {
+        if self != Self::Labels {
+            return self.get(&device.spec);
+        }
+        let labels = device.labels().iter().filter(|(key, _)| *key != SITE_LABEL);
+        labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
     }
 
     /// Stores text in one of a spec's free-text fields. A form and a sheet each parse the other fields in their own way.
@@ -123,6 +154,7 @@ impl Field {
             Self::Description => (&mut spec.description, DeviceSpec::MAX_DESCRIPTION),
             Self::Mac | Self::OtherMacs | Self::Address | Self::Presence => return Ok(()),
             Self::Site | Self::Namespace | Self::Name | Self::Declared => return Ok(()),
+            Self::Ports | Self::Labels | Self::Version => return Ok(()),
         };
         let length = text.chars().count();
         if length > limit {

@@ -28,6 +28,7 @@ mod sight;
 #[cfg(test)]
 mod testing;
 mod updates;
+mod version;
 mod view;
 
 pub use self::{
@@ -45,5 +46,6 @@ pub use self::{
     search::{Reading, Search, Words},
     sight::Blindness,
     updates::{Update, updates},
+    version::Version,
     view::{Declared, HeldAddress, LanSnapshot, LanView, MachineView, Profile, Role},
 };

@@ -6,6 +6,8 @@ use std::{
 };
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::DecoderResult;
+pub use encoding_rs::Encoding;
 
 /// The largest text file that is read: a million addresses, one to a line, in UTF-16.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -19,34 +21,61 @@ pub fn read(source: impl Read) -> io::Result<String> {
 pub fn read_bytes(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        let message = format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        return Err(too_large());
     }
     Ok(bytes)
 }
 
-/// Decodes a text file. A byte-order mark is honoured, and without one the encoding is guessed as a browser does.
-/// The result has `\n` line ends and no invisible marks.
-pub fn decode(bytes: &[u8]) -> io::Result<String> {
+fn too_large() -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))
+}
+
+/// The encoding that a byte-order mark names, or else the one that a browser would guess.
+pub fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+    let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + (1 << 20))];
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    let (text, encoding, is_malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+    detector.feed(sample, sample.len() == bytes.len());
+    Encoding::for_bom(bytes).map_or_else(|| detector.guess(None, Utf8Detection::Allow), |(encoding, _)| encoding)
+}
+
+/// Decodes a text file in the encoding that it seems to have.
+pub fn decode(bytes: &[u8]) -> io::Result<String> {
+    decode_as(bytes, encoding_of(bytes))
+}
+
+/// Decodes a text file. The result has `\n` line ends and no invisible marks, and is at most [`MAX_FILE_BYTES`] long.
+pub fn decode_as(bytes: &[u8], encoding: &'static Encoding) -> io::Result<String> {
+    let mut text = String::with_capacity((3 * bytes.len()).min(MAX_FILE_BYTES as usize) + 16);
+    let (result, _) = encoding.new_decoder().decode_to_string_without_replacement(bytes, &mut text, true);
     let refuse = |cause: String| Err(io::Error::new(io::ErrorKind::InvalidData, format!("{cause}: save it as UTF-8")));
-    if text.contains('\0') {
-        return refuse("it holds zero bytes, so it is not text, or is UTF-16 with no byte-order mark".to_owned());
+    match result {
+        _ if text.contains('\0') => {
+            refuse("it holds zero bytes, so it is not text, or is UTF-16 with no byte-order mark".to_owned())
+        }
+        DecoderResult::Malformed(..) => refuse(format!("it has bytes that are not valid {}", encoding.name())),
+        DecoderResult::OutputFull => Err(too_large()),
+        DecoderResult::InputEmpty => Ok(tidy(&text)),
     }
-    if is_malformed {
-        return refuse(format!("it has bytes that are not valid {}", encoding.name()));
-    }
-    Ok(tidy(&text))
 }
 
 /// The same text with `\n` line ends, plain spaces and no invisible marks.
 pub fn tidy(text: &str) -> String {
     // Joined files have a byte-order mark in the middle, web pages leave zero-width spaces, and DOS ends on ^Z.
     let invisible = ['\u{feff}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{1a}'];
-    let text = text.replace(invisible, "");
-    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ")
+    let mut tidied = String::with_capacity(text.len());
+    let mut returns = 0;
+    for c in text.chars().filter(|c| !invisible.contains(c)) {
+        // A line feed ends one line together with up to two carriage returns before it.
+        match c {
+            '\n' if returns >= 2 => _ = tidied.pop(),
+            '\n' if returns == 1 => {}
+            '\r' => tidied.push('\n'),
+            '\u{a0}' => tidied.push(' '),
+            other => tidied.push(other),
+        }
+        returns = if c == '\r' { returns + 1 } else { 0 };
+    }
+    tidied
 }
 
 /// The lines that are not blank once their `#` comment is removed, each with its number.
@@ -121,6 +150,8 @@ mod tests {
     fn a_sheet_in_another_countrys_code_page_is_read() {
         for (encoding, text) in [
             (encoding_rs::WINDOWS_1251, "name;owner\nКасса номер три;Отдел продаж\n"),
+            (encoding_rs::WINDOWS_1251, "name,mac\nКасса 1,00408c000050\n"),
+            (encoding_rs::WINDOWS_1250, "name;owner\nKasa główna;Łukasz Żółć\n"),
             (encoding_rs::SHIFT_JIS, "name,owner\nレジ三番,営業部の担当者\n"),
         ] {
             assert_eq!(decode(&encoding.encode(text).0).unwrap(), text);

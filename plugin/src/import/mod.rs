@@ -1,21 +1,17 @@
 //! `import`: turn an asset list into Devices, and keep them in step with it.
 
+mod clash;
 mod plan;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs::File,
-    io,
-    path::PathBuf,
-};
+use std::{collections::BTreeSet, fs::File, io, path::PathBuf};
 
 use anyhow::Context;
 use arpscope_fleet::{Field, LanId};
 use arpscope_notation::text::{self, quoted};
 
-use self::plan::{Destination, Existing, ImportPlan, NamingFacts, PlacedRow};
+use self::plan::{Destination, Existing, ImportPlan, NamingFacts, PlacedRow, Policy};
 use crate::{
     cluster::Cluster,
     declare::DeclareArgs,
@@ -39,9 +35,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", value_parser = naming::site_name)]
     site: Option<String>,
 
-    /// Also change a Device's MAC or display name to the row's, and clear the fields whose cells are empty
-    #[arg(long)]
-    update: bool,
+    #[command(flatten)]
+    policy: Policy,
 
     /// Import the good rows, even if some are bad
     #[arg(long)]
@@ -49,10 +44,6 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     declare: DeclareArgs,
-
-    /// Put this in front of each name, since all Sites' Devices in a namespace share their names
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    prefix: String,
 
     #[command(flatten)]
     sheet: sheet::Options,
@@ -67,7 +58,7 @@ impl Args {
     /// Assigns each row to a Site. Skips the rows that describe no asset, or that belong to another Site than `--site`.
     fn place(&self, sheet: &mut Sheet) -> Vec<(String, Row)> {
         let mut placed = Vec::new();
-        let mut skipped = BTreeMap::<String, usize>::new();
+        let mut skipped = std::mem::take(&mut sheet.skipped);
         // Merged cells become blanks in a CSV. So if any row names another Site, a blank cell may mean that Site.
         let has_others = sheet.rows.iter().filter_map(site_of).any(|site| Some(site) != self.site);
         for row in std::mem::take(&mut sheet.rows) {
@@ -158,9 +149,12 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     let sheet = bytes.map_err(anyhow::Error::from).and_then(|bytes| sheet::read(&bytes, &args.sheet));
     let mut sheet = sheet.with_context(|| format!("cannot read {file}"))?;
     let names_sites = sheet.rows.iter().any(|row| row.values.contains_key(&Field::Site));
-    anyhow::ensure!(!sheet.rows.is_empty() || !sheet.faults.is_empty(), "{file} has no rows under its header");
+    anyhow::ensure!(
+        sheet.rows.len() + sheet.faults.len() + sheet.skipped.len() > 0,
+        "{file} has no rows under its header"
+    );
     anyhow::ensure!(args.site.is_some() || names_sites, "{file} has no column site: pass --site");
-    let is_of_undeclared = sheet.rows.iter().all(is_undeclared);
+    let is_of_undeclared = !sheet.rows.is_empty() && sheet.rows.iter().all(is_undeclared);
     let mut rows: Vec<PlacedRow> = args.place(&mut sheet).into_iter().map(with_destination).collect();
     for Remark { level, message } in &sheet.remarks {
         tell(level, message);
@@ -180,14 +174,14 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     let connected = connected.await;
     let nothing = Existing::default();
     let existing = connected.as_ref().map_or(&nothing, |(existing, _)| existing);
-    let mut plan = ImportPlan::new(&rows, existing, &args.prefix, args.update);
+    let mut plan = ImportPlan::new(&rows, existing, &args.policy);
     let mut faults = sheet.faults;
     // Plan again after dropping bad rows. A good row may need a MAC that a dropped row would have freed.
     while args.skip_bad_rows && !plan.faults.is_empty() {
         let bad: BTreeSet<usize> = plan.faults.iter().map(|fault| fault.line).collect();
         rows.retain(|placed| !bad.contains(&placed.row.line));
         faults.append(&mut plan.faults);
-        plan = ImportPlan::new(&rows, existing, &args.prefix, args.update);
+        plan = ImportPlan::new(&rows, existing, &args.policy);
     }
     for Remark { level, message } in &plan.remarks {
         tell(level, message);
@@ -202,7 +196,7 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
         "nothing was created: correct those rows, or pass --skip-bad-rows"
     );
     match &connected {
-        Ok((_, cluster)) => args.declare.declare(cluster, &plan.devices, args.update).await,
+        Ok((_, cluster)) => args.declare.declare(cluster, &plan.devices, args.policy.update).await,
         Err(error) => anyhow::bail!("{error:#}"),
     }
 }

@@ -7,12 +7,29 @@ use arpscope_fleet::Field;
 use arpscope_notation::{Mac, text::quoted};
 use kube::ResourceExt;
 
+use super::clash;
 use crate::{
     declare::DesiredDevice,
     naming,
     naming::{MAX_NAME, as_name, slug},
-    sheet::{Fault, Remark, Row, cell::is_as_exported, store},
+    sheet::{Fault, Remark, Row, cell::is_as_exported, is_spoilt, store},
 };
+
+/// How rows become Devices.
+#[derive(clap::Args)]
+pub(super) struct Policy {
+    /// Also change a Device's MAC or display name to the row's, and clear the fields whose cells are empty
+    #[arg(long)]
+    pub(super) update: bool,
+
+    /// Take a row's values even where they undo a later edit of its Device
+    #[arg(long)]
+    overwrite: bool,
+
+    /// Put this in front of each name, since all Sites' Devices in a namespace share their names
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    prefix: String,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Destination {
@@ -73,23 +90,16 @@ pub(super) struct ImportPlan<'a> {
 struct Planner<'a, 'b> {
     existing: &'a Existing,
     indices: HashMap<Destination, DeviceIndex<'a>>,
-    prefix: &'b str,
-    is_update: bool,
+    policy: &'b Policy,
     /// The line number of the row that claimed each Device, by namespace and name.
     lines: HashMap<(String, String), usize>,
     remarks: Vec<Remark>,
 }
 
 impl<'a> ImportPlan<'a> {
-    pub(super) fn new(rows: &[PlacedRow], existing: &'a Existing, prefix: &str, is_update: bool) -> Self {
-        let mut planner = Planner {
-            existing,
-            indices: HashMap::new(),
-            prefix,
-            is_update,
-            lines: HashMap::new(),
-            remarks: Vec::new(),
-        };
+    pub(super) fn new(rows: &[PlacedRow], existing: &'a Existing, policy: &Policy) -> Self {
+        let mut planner =
+            Planner { existing, indices: HashMap::new(), policy, lines: HashMap::new(), remarks: Vec::new() };
         for device in &existing.devices {
             let index = planner.indices.entry(Destination::of(device)).or_default();
             index.by_name.insert(device.name_any(), device);
@@ -154,14 +164,14 @@ impl<'a> ImportPlan<'a> {
 
 impl<'a> Planner<'a, '_> {
     fn name(&self, cell: &str) -> String {
-        as_name(slug(&format!("{} {cell}", self.prefix)))
+        as_name(slug(&format!("{} {cell}", self.policy.prefix)))
     }
 
     /// The stored Device that has the row's name, as its own or as its display name.
     fn named(&self, PlacedRow { to, row }: &PlacedRow, mac: Option<Mac>) -> Option<&'a Device> {
         let index = self.indices.get(to)?;
-        let cell = Some(row.get(Field::Name)).filter(|cell| !slug(cell).is_empty())?;
-        let as_typed = index.by_name.get(cell).filter(|_| self.prefix.is_empty());
+        let cell = Some(row.get(Field::Name)).filter(|cell| !slug(cell).is_empty() && !row.is_observed)?;
+        let as_typed = index.by_name.get(cell).filter(|_| self.policy.prefix.is_empty());
         as_typed.or_else(|| index.by_name.get(&self.name(cell))).copied().or_else(|| {
             match &index.by_display_name.get(&slug(cell))?[..] {
                 // A Device that was imported with another prefix is a different device with the same name.
@@ -190,7 +200,7 @@ impl<'a> Planner<'a, '_> {
             }
         };
         let name = wanted.device.name_any();
-        let is_renamed = named.is_none() && with_mac.is_some() && !slug(name_cell).is_empty();
+        let is_renamed = named.is_none() && with_mac.is_some() && !slug(name_cell).is_empty() && !row.is_observed;
         let line = *self.lines.entry((to.namespace.clone(), name.clone())).or_insert(row.line);
         if line != row.line && !name.is_empty() {
             let shared = if named.is_none() && with_mac.is_some() {
@@ -200,23 +210,32 @@ impl<'a> Planner<'a, '_> {
             };
             faults.push(format!("line {line} also has the {shared}"));
         } else if let Some(stored) =
-            named.filter(|stored| mac.is_some() && stored.spec.mac.parse().ok() != mac && !self.is_update)
+            named.filter(|stored| mac.is_some() && stored.spec.mac.parse().ok() != mac && !self.policy.update)
         {
             faults.push(format!(
                 "Device {name} exists with the MAC {}: if it has been replaced, pass --update",
                 stored.spec.mac
             ));
-        } else if is_renamed && self.is_update && !row.get(Field::DisplayName).is_empty() {
+        } else if is_renamed && self.policy.update && !row.get(Field::DisplayName).is_empty() {
             self.remarks.push(Remark::warning(format!(
                 "line {line}: Device {name} keeps its name, and only its displayName can change"
             )));
-        } else if is_renamed && !self.is_update {
+        } else if is_renamed && !self.policy.update {
             faults.push(format!(
                 "{} is declared already, as Device {name}: to update that from this row, pass --update",
                 row.get(Field::Mac)
             ));
         }
         faults.extend(self.fill(&mut wanted, row, is_renamed));
+        // A clash stands alone, since the other faults advise --update, which is not the remedy.
+        let clashes =
+            wanted.stored.filter(|_| !self.policy.overwrite).map(|stored| clash::find(row, stored, &wanted.device));
+        if let Some(clashes) = clashes.filter(|clashes| !clashes.is_empty()) {
+            return Err(clashes);
+        }
+        if wanted.stored != Some(&wanted.device) {
+            clash::remember(row, &mut wanted.device);
+        }
         if faults.is_empty() { Ok(wanted) } else { Err(faults) }
     }
 
@@ -236,7 +255,11 @@ impl<'a> Planner<'a, '_> {
                 |name: &str| is_stored(name) || self.lines.contains_key(&(to.namespace.clone(), name.to_owned()));
             return Ok(naming::adopted(&to.site, mac, vendor.as_deref(), host_name.as_deref(), is_taken));
         }
-        match self.name(cell) {
+        let mut name = self.name(cell);
+        if let Some(mac) = mac.filter(|_| row.is_observed && (is_stored(&name) || name.len() > MAX_NAME)) {
+            name = slug(&format!("{name:.56}-{}", naming::last_digits(mac)));
+        }
+        match name {
             name if name.len() > MAX_NAME => {
                 Err(format!("the name {} is longer than {MAX_NAME} characters", quoted(&name)))
             }
@@ -248,31 +271,40 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Copies the row's values into the spec. Returns a message for each invalid value.
-    fn fill(&self, wanted: &mut DesiredDevice<'_>, row: &Row, is_renamed: bool) -> Vec<String> {
+    fn fill(&mut self, wanted: &mut DesiredDevice<'_>, row: &Row, is_renamed: bool) -> Vec<String> {
         let name = wanted.device.name_any();
         let name_cell = row.get(Field::Name);
         // A name such as "Kühlraum #1" keeps its spelling as the display name, unless that has been set otherwise.
         let is_spelt_out = name_cell != name && !slug(name_cell).is_empty();
-        let spec = &mut wanted.device.spec;
         let mut faults = Vec::new();
-        for field in Field::OF_SPEC {
+        for field in Field::editable() {
             let stands_in = field == Field::DisplayName && is_spelt_out && row.get(field).is_empty();
             let cell = match row.values.get(&field) {
-                _ if stands_in && (is_renamed || spec.display_name.is_empty()) => {
+                _ if stands_in && (is_renamed || wanted.device.spec.display_name.is_empty()) => {
                     name_cell.split_whitespace().collect::<Vec<_>>().join(" ")
                 }
                 _ if stands_in => continue,
                 _ if field == Field::Mac => row.get(field).to_owned(),
-                Some(cell) if !cell.is_empty() || self.is_update => cell.clone(),
+                Some(cell) if !cell.is_empty() || self.policy.update => cell.clone(),
                 _ => continue,
             };
-            if wanted.stored.is_none() || !is_as_exported(field, &cell, &field.get(spec)) {
+            let stored = wanted.stored.map(|stored| field.of(stored));
+            if stored.as_ref().is_some_and(|stored| is_as_exported(field, &cell, stored)) {
+                continue;
+            }
+            if let Some(stored) = stored.filter(|stored| !self.policy.overwrite && is_spoilt(&cell, stored)) {
+                let [stored, cell] = [&stored, &cell].map(|text| quoted(text));
+                let line = row.line;
+                self.remarks.push(Remark::note(format!(
+                    "line {line}: keeping the {field} {stored}, of which a spreadsheet seems to have made {cell}"
+                )));
+            } else {
                 let way_out = if [Field::Mac, Field::Address].contains(&field) {
                     String::new()
                 } else {
                     format!(" (--column {field}= ignores it)")
                 };
-                faults.extend(store(field, spec, &cell).err().map(|fault| fault + &way_out));
+                faults.extend(store(field, &mut wanted.device, &cell).err().map(|fault| fault + &way_out));
             }
         }
         faults

@@ -25,8 +25,9 @@ fn import(bytes: impl AsRef<[u8]>, flags: &str, stored: &[Device]) -> Result<Vec
     for row in &mut rows {
         "ns".clone_into(&mut row.to.namespace);
     }
-    let existing = Existing { devices: stored.to_vec(), ..Existing::default() };
-    let plan = ImportPlan::new(&rows, &existing, &args.prefix, args.update);
+    let names = [("ns".to_owned(), stored.iter().map(ResourceExt::name_any).collect())].into();
+    let existing = Existing { devices: stored.to_vec(), names, ..Existing::default() };
+    let plan = ImportPlan::new(&rows, &existing, &args.policy);
     let faults: BTreeSet<_> = plan.faults.into_iter().chain(sheet.faults).collect();
     if faults.is_empty() {
         Ok(plan.devices.into_iter().map(|wanted| wanted.device).collect())
@@ -148,20 +149,71 @@ fn exported(devices: &[Device]) -> arpscope_fleet::Export {
     let mut export = arpscope_fleet::Export::default();
     for device in devices {
         let site = &device.metadata.labels.as_ref().unwrap()[arpscope_api::SITE_LABEL];
-        export.push(site, &arpscope_fleet::MachineView::of_unobserved(device));
+        export.push(site, &arpscope_fleet::MachineView::of_unobserved(device), Some(device));
     }
     export
 }
 
 #[test]
 fn an_export_restores_what_looks_like_a_placeholder_or_a_formula() {
-    let stored = [device(
+    let ports = json!([{"name": "rtsp", "port": 554}, {"name": "snmp", "port": 161, "protocol": "UDP"}]);
+    let mut stored = [device(
         "a",
-        json!({"mac": "00:40:8c:00:00:50", "owner": "Unknown", "serial": "-", "description": "=1;+2\n\"x\""}),
+        json!({"mac": "00:40:8c:00:00:50", "owner": "Unknown", "serial": "-", "description": "=1;+2\n\"x\"", "ports": ports}),
     )];
+    stored[0].labels_mut().insert("arpscope.dev/netbox-id".to_owned(), "17".to_owned());
     for format in [export::Format::Csv, export::Format::Json, export::Format::Xlsx] {
-        assert_eq!(import(format.write(&exported(&stored)).unwrap(), "", &[]).unwrap(), stored);
+        let restored = import(format.write(&exported(&stored)).unwrap(), "", &[]).unwrap();
+        assert_eq!((&restored[0].spec, restored[0].labels()), (&stored[0].spec, stored[0].labels()));
     }
+}
+
+fn csv_of(devices: &[Device]) -> String {
+    String::from_utf8(exported(devices).csv().unwrap()).unwrap()
+}
+
+#[test]
+fn an_export_that_excel_has_saved_changes_nothing() {
+    let stored = [device("a", json!({"mac": "00408c000050", "location": "Kühlraum", "assetTag": "000123"}))];
+    assert!(csv_of(&stored).starts_with("\u{feff}site,"));
+    let saved = csv_of(&stored).replace("000123", "123").replace("Kühlraum", "KÃ¼hlraum");
+    assert_eq!(import(saved, "--update", &stored).unwrap(), stored);
+}
+
+#[test]
+fn a_row_that_is_older_than_its_device_is_a_clash() {
+    let sheet = "site,name,mac,owner\nshop,till,1866da000001,Retail\n";
+    let first = import(sheet, "", &[]).unwrap();
+    let swapped = import("site,name,mac\nshop,till,1866da000002\n", "--update", &first).unwrap();
+    let mut edited = first.clone();
+    edited[0].spec.owner = "Facilities".to_owned();
+    for old in [sheet.to_owned(), csv_of(&first)] {
+        for (stored, now) in
+            [(&swapped, r#"mac is now "18:66:da:00:00:02""#), (&edited, r#"owner is now "Facilities""#)]
+        {
+            for flags in ["", "--update"] {
+                let faults = import(&old, flags, stored).unwrap_err();
+                assert!(faults.len() == 1 && faults[0].contains(now) && !faults[0].contains("--update"), "{faults:?}");
+            }
+            assert_eq!(import(&old, "--update --overwrite", stored).unwrap()[0].spec, first[0].spec);
+        }
+        // The same file may be edited and imported again and again.
+        let mut stored = first.clone();
+        for owner in ["Anna", "Ben", "Anna"] {
+            stored = import(old.replace("Retail", owner), "", &stored).unwrap();
+            assert_eq!(stored[0].spec.owner, owner);
+        }
+    }
+    assert!(import(csv_of(&first).replace("Retail", "Anna"), "", &edited).unwrap_err()[0].contains("edited since"));
+}
+
+#[test]
+fn a_lease_is_matched_by_its_mac_and_never_by_its_name() {
+    let stored = import("name,mac,expires\niPad,001422000202,1h\n", "--site shop", &[]).unwrap();
+    let leases = "name,mac,expires\nRenamed,001422000202,1h\niPad,001422000204,1h\n";
+    let names: Vec<_> =
+        import(leases, "--site shop --update", &stored).unwrap().iter().map(ResourceExt::name_any).collect();
+    assert_eq!(names, ["ipad", "ipad-000204"]);
 }
 
 proptest! {

@@ -1,7 +1,7 @@
 //! Cleaning up a cell's text, and recognising placeholders.
 
 use arpscope_fleet::Field;
-use arpscope_notation::{table, text};
+use arpscope_notation::{Mac, table, text};
 
 use super::field::{is_dynamic, is_prose};
 
@@ -36,7 +36,18 @@ pub(super) fn value(field: Field, cell: &str) -> String {
     let unguarded = cell.split('\n').map(table::unguarded).collect::<Vec<_>>().join("\n");
     let is_formula_for_text = unguarded.starts_with("=\"");
     let cell = if is_prose(field) && !is_formula_for_text { unguarded.trim() } else { plain(&unguarded) };
-    cell.to_owned()
+    mac_in_client_id(cell).filter(|_| field == Field::Mac).map_or_else(|| cell.to_owned(), |mac| mac.to_string())
+}
+
+/// The MAC in a DHCP client identifier, which puts the hardware type 1 before it (RFC 2132, section 9.14).
+fn mac_in_client_id(cell: &str) -> Option<Mac> {
+    let after_type = ["01-", "01:", "1:"].iter().find_map(|kind| cell.strip_prefix(kind)?.parse().ok());
+    after_type.or_else(|| cell.replace('.', "").strip_prefix("01").filter(|digits| digits.len() == 12)?.parse().ok())
+}
+
+/// Whether a cell holds a MAC, or a client identifier with one.
+pub(super) fn is_mac(cell: &str) -> bool {
+    cell.len() < 32 && value(Field::Mac, cell).parse::<Mac>().is_ok()
 }
 
 pub(super) fn is_placeholder(field: Field, cell: &str) -> bool {

@@ -1,11 +1,16 @@
-//! Matching a sheet's columns to fields, by their headings.
+//! Matching a sheet's columns to fields, by their headings and by what their cells hold.
 
 use std::{collections::BTreeMap, str::FromStr};
 
 use arpscope_fleet::Field;
 use arpscope_notation::text::quoted;
 
-use super::{Remark, cell::plain, field::headings, table::RawRow};
+use super::{
+    HEADER_WITHIN, Remark,
+    cell::{is_mac, plain},
+    field::headings,
+    table::RawRow,
+};
 use crate::naming::{letters, slug};
 
 /// The prefixes of port names on switches and servers, such as `eth` in `eth0`.
@@ -57,8 +62,13 @@ fn rank(field: Field, cell: &str) -> Option<(bool, usize)> {
 
 /// The columns that fit a field best. Every kind of note goes into the description.
 fn candidates(field: Field, header: &[String], choices: &[Choice]) -> Vec<usize> {
-    if let Some(choice) = choices.iter().rfind(|choice| choice.field == field) {
-        return choice.columns(header);
+    let own: Vec<&Choice> = choices.iter().filter(|choice| choice.field == field).collect();
+    match own.last() {
+        Some(_) if field == Field::Description => {
+            return own.iter().flat_map(|choice| choice.columns(header)).collect();
+        }
+        Some(choice) => return choice.columns(header),
+        None => {}
     }
     let chosen: Vec<usize> = choices.iter().flat_map(|choice| choice.columns(header)).collect();
     let free = (0..header.len()).filter(|index| !chosen.contains(index));
@@ -76,6 +86,26 @@ pub(super) fn missing_headings(row: &[String], choices: &[Choice]) -> Vec<Field>
     let has_no_names = choices.iter().any(|choice| choice.field == Field::Name && choice.heading.is_empty());
     let needed = [Field::Name, Field::Mac].into_iter().filter(|&field| field == Field::Mac || !has_no_names);
     needed.filter(|&field| candidates(field, row, choices).is_empty()).collect()
+}
+
+/// The columns in which most of the first filled cells are MACs.
+fn columns_of_macs(header: &[String], data: &[RawRow]) -> Vec<usize> {
+    let holds_macs = |&index: &usize| {
+        let filled: Vec<&str> = cells(data, index).filter(|cell| !cell.is_empty()).take(HEADER_WITHIN).collect();
+        // Twelve decimal digits are more likely a serial number.
+        let is_surely_mac = |cell: &&&str| is_mac(cell) && !cell.bytes().all(|byte| byte.is_ascii_digit());
+        !is_mac(&header[index]) && 2 * filled.iter().filter(is_surely_mac).count() > filled.len()
+    };
+    (0..header.len()).filter(holds_macs).collect()
+}
+
+/// Where the header is. It has a heading for the name, and either one for the MAC or a single column of MACs below it.
+pub(super) fn header_position(lines: &[RawRow], choices: &[Choice]) -> Option<usize> {
+    let missing: Vec<_> = lines.iter().take(HEADER_WITHIN).map(|row| missing_headings(&row.cells, choices)).collect();
+    let is_above_macs = |&index: &usize| {
+        missing[index] == [Field::Mac] && columns_of_macs(&lines[index].cells, &lines[index + 1..]).len() == 1
+    };
+    missing.iter().position(Vec::is_empty).or_else(|| (0..missing.len()).find(is_above_macs))
 }
 
 pub(super) fn listed<'a>(headings: impl IntoIterator<Item = &'a String>) -> String {
@@ -121,7 +151,25 @@ impl Columns {
             (0..header.len()).filter(|&index| cells(data, index).any(is_like_an_address)).collect();
         let mut columns = Self(BTreeMap::new());
         for field in Field::all() {
+            // A scanner's list has a column of open ports, and many lists have one for a version.
+            if Field::OF_BACKUP.contains(&field) && columns.first(Field::Declared).is_none() {
+                continue;
+            }
             let mut found = candidates(field, header, choices);
+            if field == Field::Mac && !is_chosen(field) {
+                let is_in_vain = |&index: &usize| !cells(data, index).any(is_mac);
+                let is_free =
+                    |index: &usize| Field::all().all(|other| other == field || rank(other, &header[*index]).is_none());
+                let holding: Vec<usize> = columns_of_macs(header, data).into_iter().filter(is_free).collect();
+                if found.iter().all(is_in_vain) && holding.len() == 1 {
+                    found = holding;
+                }
+                anyhow::ensure!(
+                    !found.is_empty(),
+                    "among {}, none is for the MAC: pass --column mac=HEADING",
+                    listed(header)
+                );
+            }
             if field == Field::Address && found.is_empty() && !is_chosen(field) {
                 // A column headed "Address" counts only if it holds IP addresses. Otherwise it is a street address.
                 found.extend(with_addresses.iter().filter(|&&index| letters(&header[index]) == "address"));

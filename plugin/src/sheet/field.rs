@@ -2,22 +2,28 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_api::{DeviceSpec, Presence};
+use arpscope_api::{Device, DevicePort, DeviceSpec, Labels, Presence, SITE_LABEL};
 use arpscope_fleet::{Field, TooLong};
 use arpscope_notation::{Mac, name::letters, text::quoted};
+use kube::ResourceExt;
 
 /// The headings that sheets give a field, best first, with everything but letters and digits left out.
 pub(super) fn headings(field: Field) -> impl Iterator<Item = &'static str> {
     let headings = match field {
         Field::Site => "site sitename",
         Field::Namespace => "namespace",
-        Field::Name => "name devicename devname assetname hostname device asset host",
+        Field::Name => {
+            "name devicename devname assetname hostname clientname activehostname clienthostname device asset host"
+        }
         Field::DisplayName => "displayname friendlyname",
-        Field::Mac => "mac macaddress macaddr macadresse hardwareaddress physicaladdress devmac clientid",
+        Field::Mac => {
+            "mac macaddress macaddr macadresse hardwareaddress hwaddress hwaddr physicaladdress clientmac \
+                 clientmacaddress activemacaddress devmac uniqueid clientid"
+        }
         Field::OtherMacs => "othermacs othermac",
         Field::Address => {
             "expectedip ip ipaddress ipaddr ipadresse ipv4 ipv4address staticip staticipaddress fixedip \
-                 fixedipaddress reservedip lanip deviceip devlastip"
+                 fixedipaddress reservedip lanip deviceip clientipaddress clientip devlastip"
         }
         Field::Presence => "presence",
         Field::Owner => "owner assetowner assignedto responsible devowner contact",
@@ -26,6 +32,9 @@ pub(super) fn headings(field: Field) -> impl Iterator<Item = &'static str> {
         Field::Serial => "serial serialnumber serialno seriennummer servicetag sn",
         Field::Description => "description notes note comments comment remarks devcomments",
         Field::Declared => "declared",
+        Field::Ports => "ports",
+        Field::Labels => "labels",
+        Field::Version => "version",
     };
     headings.split_whitespace()
 }
@@ -35,10 +44,18 @@ pub(super) fn is_prose(field: Field) -> bool {
     matches!(field, Field::DisplayName | Field::Owner | Field::Location | Field::Description)
 }
 
-/// Stores a cell in a spec. An empty one clears the field.
-pub(crate) fn store(field: Field, spec: &mut DeviceSpec, cell: &str) -> Result<(), String> {
+/// Stores a cell in a Device. An empty one clears the field.
+pub(crate) fn store(field: Field, device: &mut Device, cell: &str) -> Result<(), String> {
+    if field == Field::Labels {
+        let mut labels = labels(cell)?;
+        labels.extend(device.labels_mut().remove_entry(SITE_LABEL));
+        *device.labels_mut() = labels;
+        return Ok(());
+    }
+    let spec = &mut device.spec;
     let mut changed = spec.clone();
     match field {
+        Field::Ports => changed.ports = cell.split_whitespace().map(port).collect::<Result<_, _>>()?,
         Field::Mac => changed.mac = hardware_address(cell)?.into(),
         Field::OtherMacs => changed.other_macs = other_macs(cell)?.into_iter().map(Into::into).collect(),
         Field::Address => changed.expected_ip = address(cell)?.map(Into::into),
@@ -59,7 +76,7 @@ pub(crate) fn store(field: Field, spec: &mut DeviceSpec, cell: &str) -> Result<(
 
 const TAKEN_FOR_A_NUMBER: &str = "the spreadsheet seems to have taken it for a number, so format the column as text";
 
-fn is_number(cell: &str) -> bool {
+pub(super) fn is_number(cell: &str) -> bool {
     cell.replace(',', ".").parse::<f64>().is_ok()
 }
 
@@ -101,6 +118,29 @@ fn address(cell: &str) -> Result<Option<Ipv4Addr>, String> {
         Ok(ip) => Ok(Some(ip)),
         Err(_) => Err(format!("{} is not an IPv4 address", quoted(cell))),
     }
+}
+
+/// A port as an export writes it: `http:80/TCP`.
+fn port(text: &str) -> Result<DevicePort, String> {
+    let is_name = |name: &str| (1..=63).contains(&name.len()) && letters(name) == name.replace('-', "");
+    let read = || {
+        let (name, rest) = text.split_once(':').filter(|(name, _)| is_name(name))?;
+        let (port, protocol) = rest.split_once('/').unwrap_or((rest, "TCP"));
+        let protocol = serde_json::from_value(protocol.to_uppercase().into()).ok()?;
+        Some(DevicePort { name: name.to_owned(), port: port.parse().ok().filter(|&port| port > 0)?, protocol })
+    };
+    read().ok_or_else(|| format!("{} is not a port: write it as http:80/TCP", quoted(text)))
+}
+
+fn labels(cell: &str) -> Result<Labels, String> {
+    let is_valid = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    let label = |text: &str| match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() && is_valid(key) && is_valid(value) && value.len() <= 63 => {
+            Ok((key.to_owned(), value.to_owned()))
+        }
+        _ => Err(format!("{} is not a label: write it as key=value", quoted(text))),
+    };
+    cell.split_whitespace().map(label).collect()
 }
 
 fn presence(cell: &str) -> Result<Presence, String> {

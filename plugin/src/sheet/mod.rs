@@ -2,7 +2,9 @@
 
 pub(crate) mod cell;
 mod columns;
+mod damage;
 mod field;
+mod meaning;
 mod source;
 mod table;
 #[cfg(test)]
@@ -12,11 +14,15 @@ mod workbook;
 use std::collections::BTreeMap;
 
 use arpscope_fleet::Field;
-use arpscope_notation::{Mac, text::quoted};
+use arpscope_notation::{
+    Mac,
+    text::{self, Encoding, quoted},
+};
 
-pub(crate) use self::{columns::Choice, field::store};
+pub(crate) use self::{columns::Choice, damage::is_spoilt, field::store};
 use self::{
-    columns::{Columns, listed, missing_headings},
+    columns::{Columns, header_position, listed, missing_headings},
+    meaning::{Markers, merge_observed},
     table::{RawRow, Table},
 };
 
@@ -68,6 +74,18 @@ pub(crate) struct Options {
     /// The sheet of a workbook to read [default: the one with a header]
     #[arg(long, value_name = "NAME")]
     pub(crate) sheet: Option<String>,
+
+    /// The encoding of a text file, such as windows-1250 [default: a guess]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    pub(crate) encoding: Option<&'static Encoding>,
+
+    /// In a list of DHCP leases, take every address as the expected one, and not only the reservations
+    #[arg(long)]
+    pub(crate) keep_addresses: bool,
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or("write a name such as utf-8, windows-1251 or shift_jis")
 }
 
 #[derive(Debug, Default)]
@@ -76,6 +94,8 @@ pub(crate) struct Sheet {
     /// The rows that can't be read at all.
     pub(crate) faults: Vec<Fault>,
     pub(crate) remarks: Vec<Remark>,
+    /// How many rows were skipped, by the reason, in words that follow "3 rows".
+    pub(crate) skipped: BTreeMap<String, usize>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -84,6 +104,8 @@ pub(crate) struct Row {
     pub(crate) line: usize,
     /// The row's values. A field has no entry if it has no column, or if its cell holds only a placeholder.
     pub(crate) values: BTreeMap<Field, String>,
+    /// Whether a program made the row from what it met on the network. Its name then doesn't say which Device it is.
+    pub(crate) is_observed: bool,
 }
 
 impl Row {
@@ -99,9 +121,7 @@ fn choose(mut tables: Vec<Table>, options: &Options) -> anyhow::Result<(Table, u
         tables.retain(|table| table.sheet.as_ref().is_some_and(|name| name.to_lowercase() == wanted.to_lowercase()));
         anyhow::ensure!(!tables.is_empty(), "it has no sheet {}, only: {names}", quoted(wanted));
     }
-    let header = |table: &Table| {
-        table.lines.iter().take(HEADER_WITHIN).position(|row| missing_headings(&row.cells, &options.choices).is_empty())
-    };
+    let header = |table: &Table| header_position(&table.lines, &options.choices);
     let headed: Vec<(usize, usize)> =
         tables.iter().enumerate().filter_map(|(index, table)| Some((index, header(table)?))).collect();
     let sheets: Vec<&String> = headed.iter().filter_map(|&(index, _)| tables[index].sheet.as_ref()).collect();
@@ -135,16 +155,35 @@ fn has_swallowed_rows(cells: &[String], delimiter: char, mac_column: usize) -> b
     cells.iter().any(|cell| cell.lines().skip(1).any(is_a_row))
 }
 
+/// The candidate readings of a file.
+fn tables(bytes: &[u8], options: &Options, remarks: &mut Vec<Remark>) -> anyhow::Result<Vec<Table>> {
+    match bytes {
+        [b'P', b'K', 3, 4, ..] => return workbook::sheets(bytes),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            anyhow::bail!("it is an .xls or has a password: save it as .xlsx or CSV, with none")
+        }
+        _ => {}
+    }
+    let encoding = options.encoding.unwrap_or_else(|| text::encoding_of(bytes));
+    if !bytes.is_ascii() {
+        let is_guess = options.encoding.is_none() && encoding.output_encoding().name() != "UTF-8";
+        let advice = if is_guess { ": if its letters come out wrong, pass --encoding" } else { "" };
+        remarks.push(Remark::note(format!("reading the file as {}{advice}", encoding.name())));
+    }
+    source::tables(&text::decode_as(bytes, encoding)?, |head| header_position(head, &options.choices).is_some())
+}
+
 pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
-    let (Table { delimiter, mut lines, numeric_columns, .. }, position) = choose(source::tables(bytes)?, options)?;
+    let mut sheet = Sheet::default();
+    let tables = tables(bytes, options, &mut sheet.remarks)?;
+    let (Table { delimiter, mut lines, numeric_columns, .. }, position) = choose(tables, options)?;
     let is_cut_short = lines.len() > MAX_LINES;
     let mut data = lines.split_off(position + 1);
     let header = &lines[position].cells;
     // Sheets that were joined repeat their header.
     data.retain(|row| row.cells != *header);
-    anyhow::ensure!(data.len() <= MAX_ROWS && !is_cut_short, "it has more than the limit of {MAX_ROWS} rows");
+    anyhow::ensure!(data.len() <= MAX_ROWS && !is_cut_short, source::too_many_rows());
 
-    let mut sheet = Sheet::default();
     let columns = Columns::find(header, &data, &options.choices, &mut sheet.remarks)?;
     for column in [Field::AssetTag, Field::Serial].into_iter().filter_map(|field| columns.first(field)) {
         if numeric_columns.contains(&column) {
@@ -163,6 +202,8 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
     }
     // An export has no placeholders: an owner of `Unknown` there is a value that somebody stored.
     let is_export = columns.first(Field::Declared).is_some();
+    let markers = Markers::find(header);
+    let mut leases = 0;
     for RawRow { line, cells } in data {
         if delimiter
             .zip(columns.first(Field::Mac))
@@ -178,7 +219,25 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
             (!known.is_empty()).then(|| filled.join("\n"))
         };
         let values = columns.0.iter().filter_map(|(&field, indices)| Some((field, value(field, indices)?))).collect();
-        sheet.rows.push(Row { line, values });
+        let mut row = Row { line, values, is_observed: markers.is_observed };
+        if let Some(reason) = markers.why_skipped(&cells, &row) {
+            *sheet.skipped.entry(reason.to_owned()).or_default() += 1;
+            continue;
+        }
+        if !options.keep_addresses && markers.is_leased(&cells) {
+            leases += usize::from(row.values.remove(&Field::Address).is_some());
+        }
+        sheet.rows.push(row);
+    }
+    if markers.is_observed
+        && let repeats @ 1.. = merge_observed(&mut sheet.rows)
+    {
+        sheet.skipped.insert("with a MAC that another row has".to_owned(), repeats);
+    }
+    if leases > 0 {
+        sheet.remarks.push(Remark::note(format!(
+            "{leases} of the addresses are only leased, so no Device will expect them: --keep-addresses takes them too"
+        )));
     }
     Ok(sheet)
 }

@@ -41,8 +41,7 @@ impl Format {
 
     fn write(self, export: &Export) -> Result<Vec<u8>, ExportError> {
         match self {
-            // Without the byte-order mark, Excel reads the file in the system's code page.
-            Self::Csv => Ok(["\u{feff}".as_bytes(), &export.csv()?].concat()),
+            Self::Csv => export.csv(),
             Self::Xlsx => export.xlsx(),
         }
     }
@@ -60,12 +59,14 @@ fn file_stem(site: &str, params: &Params) -> String {
 
 fn download(console: &Console, viewer: &Viewer, site: &str, params: &Params, format: Format) -> Answer {
     require_site_access(viewer, site)?;
-    let mut machines = site_rows::all(&site_rows::view(console, site)?);
+    let view = site_rows::view(console, site)?;
+    let mut machines = site_rows::all(&view);
     site_rows::narrow(&mut machines, site, params)?;
     site_rows::arrange(&mut machines, params);
     let mut export = Export::default();
     for machine in &machines {
-        export.push(site, &machine.view);
+        let device = machine.view.profile.device.as_ref().and_then(|declared| view.device(&declared.key()));
+        export.push(site, &machine.view, device);
     }
     let file = format.write(&export).map_err(|error| Failure::unavailable(error.to_string()))?;
     let disposition = format!(r#"attachment; filename="{}.{}""#, file_stem(site, params), format.extension());
