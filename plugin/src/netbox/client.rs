@@ -138,6 +138,12 @@ impl Netbox {
                     endpoint.model
                 )
             }
+            // NetBox hides the objects that a token's constraints leave out.
+            StatusCode::BAD_REQUEST if action == "change" && said.contains("does not exist") => {
+                bail!(
+                    "NetBox refused: the token may not change some of these records, or they were just deleted: {said}"
+                )
+            }
             StatusCode::FORBIDDEN | StatusCode::UNAUTHORIZED => {
                 bail!("NetBox did not accept $NETBOX_TOKEN: {status}. {said}")
             }
