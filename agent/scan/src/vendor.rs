@@ -29,9 +29,10 @@ impl Vendors {
     pub fn lookup(&self, mac: Mac) -> Option<Cow<'_, str>> {
         let value = mac.0.iter().fold(0, |value, &byte| value << 8 | u64::from(byte));
         let mut longest_first = self.overrides.iter().rev();
-        match longest_first.find_map(|(bits, names)| names.get(&(value >> (48 - bits)))) {
-            Some(name) => Some(name.into()),
-            None => {
+        match (longest_first.find_map(|(bits, names)| names.get(&(value >> (48 - bits)))), mac.group()) {
+            (Some(name), _) => Some(name.into()),
+            (None, Some(group)) => Some(group.to_string().into()),
+            (None, None) => {
                 BUILT_IN.lookup(&mac.0).map(|entry| text::shortened(entry.name(), MAX_NAME_BYTES).into_owned().into())
             }
         }
@@ -53,6 +54,19 @@ mod tests {
         assert_eq!(name(&vendors, "34:e1:d1:80:00:01").unwrap(), "Hubitat Inc.");
         assert_eq!(name(&vendors, "00:50:c2:7d:50:01").unwrap(), "DEUTA-WERKE GmbH");
         assert_eq!(name(&vendors, "02:00:00:00:00:01"), None);
+    }
+
+    #[test]
+    fn a_virtual_mac_is_named_after_its_group() {
+        for (mac, group) in [
+            ("00:00:5e:00:01:01", "VRRP group 1"),
+            ("00:00:0c:07:ac:0a", "HSRP group 10"),
+            ("00:00:0c:9f:f1:00", "HSRP group 256"),
+            ("00:07:b4:00:05:02", "GLBP group 5"),
+            ("03:bf:c6:12:00:0a", "Microsoft NLB cluster"),
+        ] {
+            assert_eq!(name(&Vendors::default(), mac).unwrap(), group);
+        }
     }
 
     #[test]

@@ -14,6 +14,6 @@ mod target;
 pub mod text;
 
 pub use address_set::AddressSet;
-pub use mac::{Mac, MacError};
+pub use mac::{Mac, MacError, VirtualGroup};
 pub use span::{Span, SpanError, roughly};
 pub use target::{Target, TargetError};

@@ -47,15 +47,48 @@ impl Mac {
 
     /// Whether the MAC belongs to a router group or a load-balancing cluster, and not to one of its members.
     pub fn is_virtual(self) -> bool {
-        let is_listed = matches!(
-            self.0,
-            [0x00, 0x00, 0x5e, 0x00, 0x01, _] // VRRP and CARP (RFC 9568, section 7.3)
-                | [0x00, 0x00, 0x0c, 0x07, 0xac, _] // HSRP version 1 (RFC 2281, section 6.1)
-                | [0x00, 0x00, 0x0c, 0x9f, 0xf0..=0xff, _] // HSRP version 2
-                | [0x03, 0xbf, ..] // Microsoft NLB in multicast mode
-                | [0x01, 0x00, 0x5e, 0x7f, ..] // The same, with IGMP
-        );
-        is_listed || self.is_glbp()
+        self.group().is_some()
+    }
+
+    /// The router group or load-balancing cluster that a virtual MAC belongs to.
+    pub fn group(self) -> Option<VirtualGroup> {
+        Some(match self.0 {
+            // RFC 9568, section 7.3. CARP uses the same range.
+            [0x00, 0x00, 0x5e, 0x00, 0x01, number] => VirtualGroup::Vrrp(number),
+            // Version 1 (RFC 2281, section 6.1), and then version 2.
+            [0x00, 0x00, 0x0c, 0x07, 0xac, number] => VirtualGroup::Hsrp(number.into()),
+            [0x00, 0x00, 0x0c, 0x9f, high @ 0xf0..=0xff, low] => {
+                VirtualGroup::Hsrp(u16::from_be_bytes([high & 0xf, low]))
+            }
+            [_, _, _, high, low, _] if self.is_glbp() => VirtualGroup::Glbp(u16::from_be_bytes([high, low])),
+            // In multicast mode, without and with IGMP.
+            [0x03, 0xbf, ..] | [0x01, 0x00, 0x5e, 0x7f, ..] => VirtualGroup::Nlb,
+            _ => return None,
+        })
+    }
+}
+
+/// Several machines that answer with one MAC. It prints as people would name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VirtualGroup {
+    /// The VRRP or CARP group of this number.
+    Vrrp(u8),
+    /// The HSRP group of this number.
+    Hsrp(u16),
+    /// The GLBP group of this number.
+    Glbp(u16),
+    /// A cluster of Microsoft's Network Load Balancing.
+    Nlb,
+}
+
+impl fmt::Display for VirtualGroup {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Vrrp(number) => write!(out, "VRRP group {number}"),
+            Self::Hsrp(number) => write!(out, "HSRP group {number}"),
+            Self::Glbp(number) => write!(out, "GLBP group {number}"),
+            Self::Nlb => out.write_str("Microsoft NLB cluster"),
+        }
     }
 }
 
