@@ -112,7 +112,7 @@ impl Line {
             vlan: segment.and_then(|segment| segment.vlan).map(Vlan::id),
             flags: binding.flags().iter().collect(),
             // A proxy's identity does not describe the machines that it answers for.
-            machine: lan.machine(held.mac).filter(|_| self.role != Role::Proxied),
+            machine: lan.machine(held.mac).filter(|_| self.role != Role::Proxied).map(|machine| machine.at(held.ip)),
             is_bound: true,
             ..self.clone()
         }

@@ -21,6 +21,10 @@ const MAX_ADDRESSES: usize = 8;
 pub(crate) struct SelfDescription {
     /// Every fact but the type, which the rules decide.
     pub(crate) facts: Facts,
+    /// A name that a person has given the machine, besides its host name.
+    pub(crate) chosen_name: Option<Label>,
+    /// The host name may be only one of several that the machine answers to.
+    pub(crate) may_be_alias: bool,
     /// Other hints at the machine's type: services, classes, capabilities and descriptions.
     pub(crate) traits: Vec<Label>,
 }
@@ -103,6 +107,11 @@ impl Announcement {
         if is_unicast && self.ipv6.len() < MAX_ADDRESSES && !self.ipv6.contains(&address) {
             self.ipv6.push(address);
         }
+    }
+
+    /// The address that the announcement's name is for. None if it is for the whole machine.
+    pub(crate) fn named_address(&self) -> Option<Ipv4Addr> {
+        self.sender.or(self.claimed).filter(|_| matches!(self.source, Source::Mdns | Source::NetBios | Source::Dns))
     }
 
     /// The machine that the announcement is about.

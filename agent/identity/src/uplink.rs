@@ -97,7 +97,11 @@ mod tests {
         let port = json!({"switch": "core-sw", "port": "Gi0/5", "vlan": 10});
         assert_eq!(uplink(&[cdp(0x28), switch.clone()], 119), port);
         assert_eq!(uplink(&[cdp(0x28)], 0), json!({"switch": "core", "port": "Gi0/7", "vlan": 10}));
+        let juniper = lldp("ex", 0x04, &[(2, b"\x07512"), (4, b"ge-0/0/1")]);
+        assert_eq!(uplink(&[juniper], 0), json!({"switch": "ex", "port": "ge-0/0/1"}));
+        let server = lldp("vm-host", 0x14, &[(2, b"\x05eno1"), (6, b"Debian GNU/Linux 12 Linux 6.8.12-4-pve #1 SMP")]);
         for (frames, at) in [
+            (vec![server], 0),
             (vec![switch.clone()], 120),
             (vec![phone.clone()], 0),
             (vec![switch.clone(), phone], 0),

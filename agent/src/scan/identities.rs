@@ -155,7 +155,8 @@ impl<'a> Identities<'a> {
     }
 
     /// Joins what the machines have said to their bindings.
-    pub(super) fn finish(self, devices: &[(Option<Vlan>, Binding)]) -> Machines {
+    pub(super) fn finish(mut self, devices: &[(Option<Vlan>, Binding)]) -> Machines {
+        self.directories.values_mut().for_each(Directory::compare_names);
         let said = self.directories.iter().flat_map(|(&vlan, directory)| {
             directory.machines(Mac::ZERO).map(move |(mac, machine, _)| ((vlan, mac), (machine, Vec::new())))
         });

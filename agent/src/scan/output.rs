@@ -103,9 +103,10 @@ pub(super) fn write(
             let Some(machines) = machines else {
                 return table::write_csv(&mut out, Some(header), listings.map(row)).and_then(|()| out.flush());
             };
-            let bound = devices.iter().zip(listings).map(|((vlan, device), listing)| {
-                with_identity(row(listing), identity(machines.get(&(*vlan, device.mac))))
-            });
+            let bound = devices
+                .iter()
+                .zip(listings)
+                .map(|((vlan, device), listing)| with_identity(row(listing), identity_at(machines, *vlan, device)));
             let unbound = unbound(devices, machines).map(|(vlan, mac, machine)| {
                 let [ip, vendor] = [text(machine.addresses.first()), text(vendors.lookup(mac))];
                 let cells = [
@@ -128,6 +129,10 @@ pub(super) fn write(
 
 fn text(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn identity_at(machines: &Machines, vlan: Option<Vlan>, device: &Binding) -> [String; 3] {
+    identity(machines.get(&(vlan, device.mac)).map(|machine| machine.clone().at(device.ip)).as_ref())
 }
 
 fn identity(machine: Option<&Machine>) -> [String; 3] {
@@ -173,7 +178,7 @@ fn write_table(
             Some(_) => return None,
             None => device.ip.to_string(),
         };
-        let identity = identity(machines.and_then(|machines| machines.get(&(*vlan, device.mac))));
+        let identity = machines.map(|machines| identity_at(machines, *vlan, device)).unwrap_or_default();
         let Listing { mac, vendor, vlan, rtt_micros, flags, .. } = Listing::new(device, None, *vlan, vendors);
         let rtt = text(rtt_micros.map(|micros| format!("{:.1} ms", f64::from(micros) / 1000.0)));
         let notes: Vec<String> =

@@ -153,10 +153,8 @@ impl Replay<'_> {
     /// it was missed there. If different agents watch the two addresses, neither reports that as a move.
     fn next_address(&self, mac: Mac, former: Ipv4Addr, silence: RangeInclusive<i64>) -> Option<HeldAddress> {
         let listed = self.observed.machines.get(&mac).filter(|_| self.ledger.holds(mac, former))?;
-        listed
-            .bindings
-            .iter()
-            .find(|bound| bound.ip != former && bound.state.is_present() && silence.contains(&bound.since))
-            .copied()
+        // A machine that has kept another address all along has not moved.
+        let others = listed.bindings.iter().filter(|bound| bound.ip != former && bound.state.is_present());
+        others.min_by_key(|bound| bound.since).filter(|oldest| silence.contains(&oldest.since)).copied()
     }
 }

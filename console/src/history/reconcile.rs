@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_fleet::{HeldAddress, MachineView, Role};
-use arpscope_model::{Fact, State};
+use arpscope_model::{Fact, Facts, State};
 use arpscope_notation::Mac;
 
 use super::{Ledger, SiteSnapshot, gaps};
@@ -97,6 +97,7 @@ impl Reconciler<'_> {
                 listed.at(former).is_none_or(|bound| bound.state == State::Offline && record.held.contains_key(&former))
             };
             let left = record.held.keys().copied().chain(last).find(has_left);
+            let left = left.filter(|_| record.held.keys().all(has_left));
             if left.is_none() && !record.held.is_empty() && (self.now - bound.since).abs() < VERIFICATION {
                 self.verified_at = self.verified_at.into_iter().chain([bound.since + VERIFICATION]).min();
                 continue;
@@ -220,6 +221,11 @@ impl Reconciler<'_> {
         self.ledger.link(mac, profile.device.as_ref().map(|device| device.key().to_string()), self.now);
         let record = self.ledger.machine(mac);
         let mut profile = profile.clone();
+        if record.renamed.is_some() && profile.facts.name.is_some() && profile.facts.name == record.profile.facts.name {
+            // The MAC may have changed hands, so only the agents can say which facts are its present user's.
+            let firmware = record.profile.facts.firmware.take().filter(|_| profile.facts.firmware.is_some());
+            record.profile.facts = Facts { name: profile.facts.name.clone(), firmware, ..Facts::default() };
+        }
         // The name and the firmware have been recorded above, unless they are in dispute.
         profile.facts.name = None;
         profile.facts.firmware = None;

@@ -15,7 +15,7 @@ use crate::Label;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Facts {
-    /// The host name that the machine gives, without .local.
+    /// The best of the names that the machine gives, without .local.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Label>,
     /// The kind of machine, such as Camera, Printer, Phone, Computer, Payment, Industrial, Building, Network, Media or Storage.
@@ -112,6 +112,14 @@ impl Facts {
             }
         }
         self
+    }
+
+    /// These facts, with the missing ones taken from an earlier time. If the name was another then, the MAC may have
+    /// changed hands since, and nothing is taken.
+    #[must_use]
+    pub fn or_earlier(self, earlier: &Self) -> Self {
+        let is_renamed = self.name.is_some() && earlier.name.is_some() && self.name != earlier.name;
+        if is_renamed { self } else { self.or(earlier) }
     }
 
     /// Writes every key, with null for a fact that is not known. The console's API promises that form.

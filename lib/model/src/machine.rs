@@ -1,12 +1,15 @@
 //! The record of one MAC, apart from its bindings.
 
-use std::net::IpAddr;
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, Ipv4Addr},
+};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Binding, Facts, Label, Sources, timestamp};
+use crate::{Binding, Facts, Label, NameQuality, Sources, timestamp};
 
 /// The machine that has one MAC, whichever addresses it holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +22,10 @@ pub struct Machine {
     /// The facts that the machine has given about itself.
     #[serde(flatten)]
     pub facts: Facts,
+    /// The name of each address. Set only if they differ, as on a host whose containers share its MAC.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Label>", extend("maxProperties" = 16))]
+    pub names: BTreeMap<Ipv4Addr, Label>,
     /// The vendor that the MAC's prefix is registered to. Set only if no entry of devices gives the vendor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vendor: Option<Label>,
@@ -83,8 +90,15 @@ impl Machine {
         }
         self.addresses.sort_unstable();
         self.addresses.truncate(MAX_ADDRESSES);
+        let quality = |facts: &Facts| {
+            facts.name.as_deref().map(|name| NameQuality::of_host_name(name, None, facts.model.as_deref()))
+        };
+        if quality(&other.facts) > quality(&self.facts) {
+            self.facts.name.clone_from(&other.facts.name);
+        }
         Self {
             addresses: self.addresses,
+            names: if self.names.is_empty() { other.names.clone() } else { self.names },
             facts: self.facts.or(&other.facts),
             vendor: self.vendor.or_else(|| other.vendor.clone()),
             sources: self.sources.iter().chain(other.sources.iter()).collect(),
@@ -92,6 +106,13 @@ impl Machine {
             unconfirmed: self.unconfirmed && other.unconfirmed,
             stray: self.stray || other.stray,
         }
+    }
+
+    /// This machine as it is known at one of its addresses.
+    #[must_use]
+    pub fn at(mut self, ip: Ipv4Addr) -> Self {
+        self.facts.name = self.names.get(&ip).cloned().or(self.facts.name);
+        self
     }
 
     /// The machine's name for use in a sentence, such as `lobby-cam, Axis M3045-V`. None if it has neither name nor

@@ -31,7 +31,7 @@ pub(super) struct Belief {
 }
 
 impl Belief {
-    fn new(value: Label, source: Source) -> Self {
+    pub(super) fn new(value: Label, source: Source) -> Self {
         Self {
             value,
             source,
@@ -58,7 +58,8 @@ impl Belief {
                 false
             }
             Some(belief) if source > belief.source => {
-                belief.is_source_guessed && belief.challenge_guessed_source(value, source, now)
+                // The guessed source may never have given this fact.
+                belief.is_source_guessed && belief.outlast(value, source, now)
             }
             Some(belief) if source == belief.source => belief.challenge(value, now),
             _ => {
@@ -66,6 +67,14 @@ impl Belief {
                 true
             }
         }
+    }
+
+    /// Takes in a value from the source that gave the accepted one, and says whether the fact has changed.
+    pub(super) fn hear_from_own_source(&mut self, value: &Label, now: i64) -> bool {
+        if self.value == *value {
+            self.challenger = None;
+        }
+        self.value != *value && self.challenge(value, now)
     }
 
     /// Clears the challenger, and returns since when `value` has been challenging: `now`, if it is new.
@@ -76,9 +85,9 @@ impl Belief {
         }
     }
 
-    /// Handles a value from a less trusted source than the guessed one. The guessed source may never have given this
-    /// fact, so the value wins once it has stood for a day. Returns whether the fact has changed.
-    fn challenge_guessed_source(&mut self, value: &Label, source: Source, now: i64) -> bool {
+    /// Handles a different value that wins only once nothing else has been heard for a day. Returns whether the fact has
+    /// changed.
+    pub(super) fn outlast(&mut self, value: &Label, source: Source, now: i64) -> bool {
         let since = self.take_challenge_start(value, now);
         if now - since < STABLE_PERIOD {
             self.challenger = Some(Challenger { value: value.clone(), since });

@@ -1,11 +1,15 @@
 //! One machine's identity, gathered from all of its announcements.
 
-use std::net::Ipv6Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use arpscope_model::{Fact, Facts, Label, Machine, Source, Sources};
+use arpscope_notation::Mac;
 use strum::EnumCount;
 
-use super::belief::Belief;
+use super::{
+    belief::Belief,
+    names::{Bearer, Names},
+};
 use crate::{
     Announcement, Rules,
     announcement::{SelfDescription, TypeMatch},
@@ -21,6 +25,16 @@ fn is_routable(source: Source) -> bool {
     !matches!(source, Source::Dcp | Source::Lldp | Source::Cdp | Source::Dhcp | Source::Ndp)
 }
 
+/// Whether a source speaks for a computer's system, which a dock or a USB adapter doesn't take to its next user.
+fn is_of_the_system(source: Source) -> bool {
+    matches!(source, Source::Dhcp | Source::Mdns | Source::NetBios | Source::Dns | Source::WsDiscovery | Source::Ssdp)
+}
+
+/// The facts that one [`Belief`] holds. Names are chosen among several, and the rules decide the type.
+fn believed_facts() -> impl Iterator<Item = Fact> {
+    Fact::all().filter(|fact| !matches!(fact, Fact::Name | Fact::Type))
+}
+
 /// The sources that never give a fact, so can't be where a resumed value came from.
 fn sources_without(fact: Fact) -> &'static [Source] {
     match fact {
@@ -34,9 +48,9 @@ fn sources_without(fact: Fact) -> &'static [Source] {
 
 #[derive(Debug, Default)]
 pub(super) struct Identity {
-    /// One belief for each [`Fact`], in that enum's order. The slot for the type stays empty, because `type_match`
-    /// decides the type.
+    /// One slot for each [`Fact`], in that enum's order. Only those of [`believed_facts`] are used.
     beliefs: [Option<Belief>; Fact::COUNT],
+    pub(super) names: Names,
     type_match: Option<TypeMatch>,
     sources: Sources,
     /// The machine's IPv6 addresses, each with the time when it was last heard.
@@ -46,40 +60,88 @@ pub(super) struct Identity {
 impl Identity {
     pub(super) fn resumed(machine: &Machine, rules: &Rules, vendor: Option<&str>, now: i64) -> Self {
         let mut beliefs: [Option<Belief>; Fact::COUNT] = Default::default();
-        for fact in Fact::all().filter(|&fact| fact != Fact::Type) {
-            let likely_source = machine.sources.iter().find(|source| !sources_without(fact).contains(source));
-            let resume = |value: Label| Belief::resumed(value, likely_source.unwrap_or(Source::Ndp));
+        let likely_source = |fact: Fact| {
+            machine.sources.iter().find(|source| !sources_without(fact).contains(source)).unwrap_or(Source::Ndp)
+        };
+        for fact in believed_facts() {
+            let resume = |value: Label| Belief::resumed(value, likely_source(fact));
             beliefs[fact as usize] = machine.facts[fact].clone().map(resume);
         }
-        let said = SelfDescription { facts: machine.facts.clone(), traits: Vec::new() };
+        let said = SelfDescription { facts: machine.facts.clone(), ..SelfDescription::default() };
         let ipv6 = machine.addresses.iter().filter_map(|&address| match address {
             std::net::IpAddr::V6(address) => Some((address, now)),
             std::net::IpAddr::V4(_) => None,
         });
         let type_match = rules.recall(machine.facts.kind.as_ref(), vendor, &said);
-        Self { beliefs, type_match, sources: machine.sources, ipv6: ipv6.take(MAX_IPV6).collect() }
+        let names = Names::resumed(machine, likely_source(Fact::Name), now);
+        Self { beliefs, names, type_match, sources: machine.sources, ipv6: ipv6.take(MAX_IPV6).collect() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.sources.is_empty()
     }
 
-    /// Learns from an announcement, and returns whether anything has changed.
-    pub(super) fn hear(&mut self, announcement: &Announcement, now: i64) -> bool {
+    pub(super) fn has_heard(&self, source: Source) -> bool {
+        self.sources.iter().any(|known| known == source)
+    }
+
+    fn model(&self) -> Option<&str> {
+        self.beliefs[Fact::Model as usize].as_ref().map(|belief| &*belief.value)
+    }
+
+    /// Whether an announcement is from another system than the one whose model is known.
+    fn contradicts_model(&self, announcement: &Announcement) -> bool {
+        let is_apples = |model: &str| ["Mac", "iMac", "iPad", "iPhone"].iter().any(|stem| model.starts_with(stem));
+        let is_other_system = |class: &Label| class.starts_with("MSFT") || class.starts_with("android-dhcp");
+        self.model().is_some_and(is_apples) && announcement.said.traits.iter().any(is_other_system)
+    }
+
+    /// Takes in an announcement's names. If they show that the MAC has changed hands, the former user's facts go.
+    fn hear_names(
+        &mut self,
+        mac: Mac,
+        announcement: &Announcement,
+        holds: &dyn Fn(Ipv4Addr) -> bool,
+        now: i64,
+    ) -> bool {
+        let source = announcement.source;
+        let model = self.beliefs[Fact::Model as usize].as_ref().map(|belief| &*belief.value);
+        let bearer = Bearer { mac, model: model.or(announcement.said.facts.model.as_deref()) };
+        let before = self.names.given_by(source).cloned();
+        let has_changed = self.names.hear(announcement, bearer, holds, now);
+        let is_renamed = before.is_some_and(|before| self.names.given_by(source).is_some_and(|name| *name != before));
+        if is_renamed {
+            // The type may have been derived from the old name.
+            self.type_match = None;
+        }
+        let has_changed_hands = source == Source::Dhcp && (is_renamed || self.contradicts_model(announcement));
+        if has_changed_hands {
+            self.names.forget(|other| other != source && is_of_the_system(other));
+            for belief in &mut self.beliefs {
+                belief.take_if(|belief| is_of_the_system(belief.source));
+            }
+            self.type_match = None;
+            self.ipv6.clear();
+        }
+        has_changed || has_changed_hands
+    }
+
+    /// Learns from an announcement about the machine with this MAC, and returns whether anything has changed. `holds`
+    /// says whether the machine answers for an address.
+    pub(super) fn hear(
+        &mut self,
+        mac: Mac,
+        announcement: &Announcement,
+        holds: &dyn Fn(Ipv4Addr) -> bool,
+        now: i64,
+    ) -> bool {
         let source = announcement.source;
         let mut has_changed = self.sources.insert(source);
-        let old_name = self.beliefs[Fact::Name as usize].clone();
-        for (fact, belief) in Fact::all().zip(&mut self.beliefs) {
+        has_changed |= self.hear_names(mac, announcement, holds, now);
+        for fact in believed_facts() {
             if let Some(value) = &announcement.said.facts[fact] {
-                has_changed |= Belief::hear(belief, value, source, now);
+                has_changed |= Belief::hear(&mut self.beliefs[fact as usize], value, source, now);
             }
-        }
-        // The type may have been derived from the machine's old name.
-        if let (Some(old), Some(new)) = (old_name, &self.beliefs[Fact::Name as usize])
-            && old.value != new.value
-            && old.source == new.source
-        {
-            self.type_match = None;
         }
         if let Some(type_match) = &announcement.type_match
             && self.type_match.as_ref().is_none_or(|old| type_match.rank < old.rank)
@@ -114,17 +176,20 @@ impl Identity {
         for belief in &mut self.beliefs {
             belief.take_if(|belief| is_routable(belief.source));
         }
+        self.names.forget(is_routable);
         self.sources = self.sources.iter().filter(|&source| !is_routable(source)).collect();
         self.type_match = None;
     }
 
-    pub(super) fn machine(&self) -> Machine {
+    pub(super) fn machine(&self, mac: Mac) -> Machine {
         let mut facts = Facts::default();
         for (fact, belief) in Fact::all().zip(&self.beliefs) {
             facts[fact] = belief.as_ref().map(|belief| belief.value.clone());
         }
+        let bearer = Bearer { mac, model: self.model() };
+        facts.name = self.names.best(bearer).cloned();
         facts.kind = self.type_match.as_ref().map(|type_match| type_match.kind.clone());
         let addresses = self.ipv6.iter().map(|&(address, _)| address.into()).collect();
-        Machine { addresses, facts, sources: self.sources, ..Machine::default() }
+        Machine { addresses, facts, names: self.names.by_address(bearer), sources: self.sources, ..Machine::default() }
     }
 }

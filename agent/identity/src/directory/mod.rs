@@ -2,22 +2,23 @@
 
 mod belief;
 mod identity;
+mod names;
 mod presence;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
-    net::Ipv4Addr,
+    collections::{BTreeMap, HashSet, VecDeque},
+    net::{IpAddr, Ipv4Addr},
     time::Duration,
 };
 
-use arpscope_model::{Machine, timestamp};
+use arpscope_model::{Label, Machine, timestamp};
 use arpscope_notation::Mac;
 
 use self::{
     identity::Identity,
-    presence::{AddressEvidence, AddressStatus, Presence},
+    presence::{AddressEvidence, AddressStatus, Place, Presence},
 };
 use crate::{Announcement, Rules};
 
@@ -45,12 +46,27 @@ pub trait KnownBindings {
     /// Whether an address is among the targets of any of the segment's watchers.
     fn is_inside(&self, ip: Ipv4Addr) -> bool;
 
+    /// Whether an address is on one of the segment's own subnets.
+    fn is_on_subnet(&self, _: Ipv4Addr) -> bool {
+        false
+    }
+
     /// Whether every target that will be swept has been swept.
     fn is_swept(&self) -> bool;
 
     /// Whether other watchers have part of the segment, so that a machine may have bindings that are not known here.
     fn is_shared(&self) -> bool {
         false
+    }
+}
+
+fn place_of(ip: Ipv4Addr, inventory: &impl KnownBindings) -> Place {
+    if inventory.is_inside(ip) {
+        Place::Inside
+    } else if inventory.is_on_subnet(ip) && !ip.is_link_local() {
+        Place::Beside
+    } else {
+        Place::Outside
     }
 }
 
@@ -90,14 +106,14 @@ struct MachineEntry {
 impl MachineEntry {
     fn is_listed(&self) -> bool {
         match self.presence.address_status {
-            AddressStatus::New => false,
+            AddressStatus::New | AddressStatus::Beside => false,
             AddressStatus::Bound | AddressStatus::Unbound => !self.identity.is_empty(),
             AddressStatus::Stray => true,
         }
     }
 
-    fn machine(&self) -> Machine {
-        let mut machine = self.identity.machine();
+    fn machine(&self, mac: Mac) -> Machine {
+        let mut machine = self.identity.machine(mac);
         machine.addresses.splice(..0, self.presence.addresses());
         machine.stray = self.presence.address_status == AddressStatus::Stray;
         machine.last_seen = self.presence.is_absent.then(|| timestamp(self.presence.last_heard));
@@ -119,6 +135,8 @@ pub struct Directory {
     cursor: Mac,
     new_strays: Vec<Mac>,
     revision: u64,
+    /// The revision at which the machines' names were last compared.
+    names_compared_at: u64,
 }
 
 impl Directory {
@@ -131,6 +149,7 @@ impl Directory {
             cursor: Mac::ZERO,
             new_strays: Vec::new(),
             revision: 0,
+            names_compared_at: 0,
         }
     }
 
@@ -148,7 +167,9 @@ impl Directory {
         inventory: &impl KnownBindings,
         now: i64,
     ) {
-        if (machine.stray || !machine.sources.is_empty()) && self.entries.len() < self.limits.capacity {
+        let is_beside = |ip: &IpAddr| matches!(*ip, IpAddr::V4(ip) if place_of(ip, inventory) == Place::Beside);
+        let is_wanted = (machine.stray || !machine.sources.is_empty()) && !machine.addresses.iter().any(is_beside);
+        if is_wanted && self.entries.len() < self.limits.capacity {
             let identity = Identity::resumed(machine, rules, vendor, now);
             let presence = Presence::resumed(machine, inventory.answers(mac).is_some(), &self.limits, now);
             self.entries
@@ -170,12 +191,12 @@ impl Directory {
         }
         let grace = self.limits.grace;
         self.update(mac, inventory, now, |MachineEntry { identity, presence, .. }| {
-            let mut has_changed = identity.hear(announcement, now);
+            let mut has_changed = identity.hear(mac, announcement, &|ip| inventory.holders(ip).contains(&mac), now);
             for (ip, evidence) in
                 [(announcement.sender, AddressEvidence::Sender), (announcement.claimed, AddressEvidence::Claimed)]
             {
                 if let Some(ip) = ip.filter(|_| !answers) {
-                    has_changed |= presence.on_address(ip, evidence, inventory.is_inside(ip), now);
+                    has_changed |= presence.on_address(ip, evidence, place_of(ip, inventory), now);
                 }
             }
             if let Some(lease) = announcement.lease {
@@ -188,31 +209,34 @@ impl Directory {
 
     /// Learns from an ARP frame that the inventory has seen, whether or not its sender is among the targets.
     pub fn hear_arp(&mut self, ip: Ipv4Addr, mac: Mac, inventory: &impl KnownBindings, now: i64) {
-        let is_inside = inventory.is_inside(ip);
+        let place = place_of(ip, inventory);
         let address_status = self.entries.get(&mac).map(|entry| entry.presence.address_status);
         let is_news = match address_status {
             None | Some(AddressStatus::Bound) => {
-                !is_inside && inventory.answers(mac) != Some(true) && !mac.is_multicast()
+                place != Place::Inside && inventory.answers(mac) != Some(true) && !mac.is_multicast()
             }
             Some(_) => true,
         };
         if is_news {
-            self.update(mac, inventory, now, |entry| {
-                entry.presence.on_address(ip, AddressEvidence::Arp, is_inside, now)
-            });
+            self.update(mac, inventory, now, |entry| entry.presence.on_address(ip, AddressEvidence::Arp, place, now));
         }
     }
 
     /// The machine that an announcement is about. LLDP and CDP come from the MAC of one port, so they are credited to
-    /// the same machine's MAC in the ARP inventory, if there is one.
+    /// the same machine's MAC in the ARP inventory, or else to its chassis.
     fn subject(&mut self, announcement: &Announcement, inventory: &impl KnownBindings) -> Mac {
         let port = announcement.mac;
-        let Some(link) = announcement.link.as_ref().filter(|_| inventory.answers(port).is_none()) else { return port };
+        let Some(link) = &announcement.link else { return port };
+        let chassis = link.chassis.filter(|&chassis| !chassis.is_multicast() && chassis != Mac::ZERO);
         let managed = link.management_address.into_iter().flat_map(|ip| inventory.holders(ip));
-        let mut aliases = link.chassis.into_iter().chain(managed.filter(|mac| mac.0[..3] == port.0[..3]));
-        let Some(machine) = aliases.find(|&mac| inventory.answers(mac).is_some()) else { return port };
-        if self.entries.remove(&port).is_some() {
-            self.revision += 1;
+        let mut aliases = [port].into_iter().chain(chassis).chain(managed.filter(|mac| mac.0[..3] == port.0[..3]));
+        let machine = aliases.find(|&mac| inventory.answers(mac).is_some()).or(chassis).unwrap_or(port);
+        // Until ARP showed the machine, its announcements were filed under one of its other MACs.
+        let is_first = self.entries.get(&machine).is_none_or(|entry| !entry.identity.has_heard(announcement.source));
+        for other in [port].into_iter().chain(chassis.filter(|_| is_first)) {
+            if other != machine && inventory.answers(other).is_none() {
+                self.revision += u64::from(self.entries.remove(&other).is_some_and(|entry| entry.is_listed()));
+            }
         }
         machine
     }
@@ -247,7 +271,9 @@ impl Directory {
             && let Some(mac) = self.newcomers.pop_front()
         {
             let Some(entry) = self.entries.get(&mac) else { continue };
-            let has_lasted = matches!(entry.presence.address_status, AddressStatus::Unbound | AddressStatus::Stray);
+            let status = entry.presence.address_status;
+            let has_lasted = matches!(status, AddressStatus::Unbound | AddressStatus::Stray)
+                || (status == AddressStatus::Beside && !entry.identity.is_empty());
             let room = if inventory.is_confirmed(mac) {
                 capacity
             } else if has_lasted {
@@ -272,6 +298,34 @@ impl Directory {
         for mac in macs {
             self.review_one(mac, inventory, now);
         }
+        if next.is_none() {
+            self.compare_names();
+        }
+    }
+
+    /// Finds the names that several machines give, which then count for less. [`Self::review`] does this too.
+    pub fn compare_names(&mut self) {
+        if self.names_compared_at == self.revision {
+            return;
+        }
+        let mut given = HashSet::new();
+        let listed = self.entries.values().filter(|entry| entry.is_listed());
+        let names = listed.flat_map(|entry| entry.identity.names.distinct());
+        let shared: HashSet<Label> = names.filter(|&name| !given.insert(name)).cloned().collect();
+        for entry in self.entries.values_mut() {
+            self.revision += u64::from(entry.identity.names.mark_shared(&shared) && entry.is_listed());
+        }
+        self.names_compared_at = self.revision;
+    }
+
+    /// Moves the times from `from` on by some seconds, once the clock is found to have been wrong.
+    pub fn shift_times(&mut self, from: i64, by: i64) {
+        for MachineEntry { presence, .. } in self.entries.values_mut() {
+            for time in [&mut presence.first_heard, &mut presence.last_heard] {
+                *time += if *time >= from { by } else { 0 };
+            }
+        }
+        self.revision += 1;
     }
 
     fn review_one(&mut self, mac: Mac, inventory: &impl KnownBindings, now: i64) {
@@ -292,7 +346,9 @@ impl Directory {
             self.new_strays.push(mac);
         }
         let is_forgotten = answers.is_none() && now - presence.last_heard > self.limits.forget_after;
-        if presence.address_status != old_status || presence.is_absent != was_absent || is_forgotten {
+        let is_unlisted = |status: AddressStatus| matches!(status, AddressStatus::New | AddressStatus::Beside);
+        let has_changed = presence.address_status != old_status || presence.is_absent != was_absent || is_forgotten;
+        if has_changed && !(is_unlisted(old_status) && presence.address_status == AddressStatus::Beside) {
             self.revision += 1;
         }
         if is_forgotten {
@@ -322,13 +378,13 @@ impl Directory {
 
     /// One machine, without what its bindings say.
     pub fn machine(&self, mac: Mac) -> Option<Machine> {
-        self.entries.get(&mac).map(MachineEntry::machine)
+        self.entries.get(&mac).map(|entry| entry.machine(mac))
     }
 
     /// The machines that are worth listing, from this MAC on, without what their bindings say. Every machine comes with
     /// the time at which it was first heard.
     pub fn machines(&self, from: Mac) -> impl Iterator<Item = (Mac, Machine, i64)> {
         let listed = self.entries.range(from..).filter(|(_, entry)| entry.is_listed());
-        listed.map(|(&mac, entry)| (mac, entry.machine(), entry.presence.first_heard))
+        listed.map(|(&mac, entry)| (mac, entry.machine(mac), entry.presence.first_heard))
     }
 }

@@ -27,6 +27,16 @@ pub(super) enum AddressEvidence {
     Sender,
 }
 
+/// Where an address lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    /// Among the targets.
+    Inside,
+    /// On the segment's subnet, in a part that nobody asked to have watched.
+    Beside,
+    Outside,
+}
+
 /// Whether a machine has an address that ARP has shown among the targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum AddressStatus {
@@ -38,6 +48,8 @@ pub(super) enum AddressStatus {
     Unbound,
     /// The machine is heard only from outside the targets, or asks for a DHCP lease and gets none.
     Stray,
+    /// The machine is in a part of the subnet that is not watched, so it is not listed.
+    Beside,
 }
 
 #[derive(Debug)]
@@ -52,6 +64,8 @@ pub(super) struct Presence {
     astray_since: Option<i64>,
     /// When the machine was last heard from an address inside the targets.
     inside_at: Option<i64>,
+    /// When the machine was last heard from a part of the subnet that is not watched.
+    beside_at: Option<i64>,
     /// The time of the machine's first DHCPDISCOVER since it was last offered a lease.
     first_discover: Option<i64>,
 }
@@ -67,6 +81,7 @@ impl Presence {
             ipv4: Vec::new(),
             astray_since: None,
             inside_at: None,
+            beside_at: None,
             first_discover: None,
         }
     }
@@ -103,12 +118,11 @@ impl Presence {
     }
 
     /// Notes an address of a machine that has no answering binding. Returns whether the address was added.
-    pub(super) fn on_address(&mut self, ip: Ipv4Addr, evidence: AddressEvidence, is_inside: bool, now: i64) -> bool {
-        if is_inside {
-            self.inside_at = Some(now);
-            self.astray_since = None;
-        } else {
-            self.astray_since.get_or_insert(now);
+    pub(super) fn on_address(&mut self, ip: Ipv4Addr, evidence: AddressEvidence, place: Place, now: i64) -> bool {
+        match place {
+            Place::Inside => (self.inside_at, self.beside_at, self.astray_since) = (Some(now), None, None),
+            Place::Beside => (self.beside_at, self.astray_since) = (Some(now), None),
+            Place::Outside => _ = self.astray_since.get_or_insert(now),
         }
         if let Some((_, known)) = self.ipv4.iter_mut().find(|(known, _)| *known == ip) {
             *known = evidence.min(*known);
@@ -155,11 +169,16 @@ impl Presence {
         };
         let was_inside = self.inside_at.is_some_and(|at| inventory.is_shared() || now - at < limits.absent_after);
         let is_astray = self.astray_since.is_some_and(|since| now - since >= grace) && !was_inside;
+        // A machine that has been reset is heard from its factory address, and no longer from its old one.
+        let is_beside = self.beside_at.is_some_and(|at| !is_astray || now - at < UNVERIFIED_GRACE);
+        let is_astray = is_astray && !is_beside;
         // Until a sweep is over, the machine may have an address among the targets that has yet to be probed.
         self.address_status = if is_astray && (inventory.is_swept() || self.address_status == AddressStatus::Stray) {
             AddressStatus::Stray
         } else if was_bound {
             AddressStatus::Bound
+        } else if is_beside {
+            AddressStatus::Beside
         } else if self.address_status != AddressStatus::New || now - self.first_heard >= limits.grace {
             AddressStatus::Unbound
         } else {

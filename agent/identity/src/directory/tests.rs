@@ -4,7 +4,10 @@ use arpscope_model::{Label, Source};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{announcement::Lease, protocols::tests::lldp};
+use crate::{
+    announcement::Lease,
+    protocols::tests::{MAC, dhcp, host, lldp},
+};
 
 /// The LAN's bindings, each with whether it answers.
 #[derive(Default)]
@@ -25,6 +28,10 @@ impl KnownBindings for Lan {
 
     fn is_inside(&self, ip: Ipv4Addr) -> bool {
         ip.octets()[..3] == [198, 18, 0]
+    }
+
+    fn is_on_subnet(&self, ip: Ipv4Addr) -> bool {
+        ip.octets()[..2] == [198, 18]
     }
 
     fn is_swept(&self) -> bool {
@@ -165,7 +172,7 @@ fn a_ports_lldp_is_about_the_machine_that_arp_knows() {
     let mut lan = Lan::default();
     let announcement = Announcement { mac: mac(7), ..Announcement::parse(&lldp("sw", 4, &[])).unwrap() };
     directory.hear(&announcement, &lan, 0);
-    lan.0.push((INSIDE, crate::protocols::tests::MAC, true));
+    lan.0.push((INSIDE, MAC, true));
     directory.hear(&announcement, &lan, 30);
     assert_eq!(directory.machines(Mac::ZERO).map(|(mac, ..)| mac).collect::<Vec<_>>(), [lan.0[0].1]);
 }
@@ -229,4 +236,113 @@ fn a_type_goes_with_the_name_that_it_rested_on() {
         json!(directory.machine(mac(1)).unwrap().facts.kind)
     });
     assert_eq!(types, [json!("Payment"), json!(null)]);
+}
+
+const UUID: &str = "1c0ffee1-1111-4222-8333-0123456789ab";
+
+/// The facts of the machine at [`INSIDE`] after each of these frames, which are five minutes apart.
+fn facts_after(frames: &[Vec<u8>]) -> Vec<Value> {
+    let (mut directory, lan) = (directory(), Lan(vec![(INSIDE, MAC, true)]));
+    let mut classifier = crate::Classifier::new(Rules::default().into());
+    let hear = |(now, frame): (i64, &Vec<u8>)| {
+        let mut announcement = Announcement::parse(frame).unwrap();
+        classifier.classify(&mut announcement, None);
+        directory.hear(&announcement, &lan, now);
+        json!(directory.machine(MAC).unwrap().facts)
+    };
+    (0..).step_by(300).zip(frames).map(hear).collect()
+}
+
+#[test]
+fn neither_a_browsers_uuid_nor_an_alias_takes_a_name_away() {
+    let own = host("till-3", &[("till-3._ssh", &[])]);
+    let frames = [own.clone(), host(UUID, &[]), host("shop", &[]), host("wiki", &[]), own, host("shop", &[])];
+    assert!(facts_after(&frames).iter().all(|facts| facts["name"] == "till-3"));
+    assert_eq!(facts_after(&[host(UUID, &[])]), [json!({})]);
+}
+
+#[test]
+fn the_best_name_wins_whichever_protocol_gives_it_and_whenever() {
+    let speaker = host(UUID, &[("Audio-1._googlecast", &["fn=Canteen speaker", "md=Chromecast Audio"])]);
+    let group = host(UUID, &[("Group-1._googlecast", &["fn=Everywhere", "md=Google Cast Group"])]);
+    let phone = lldp("SIP-T54W", 0x24, &[(127, b"\0\x12\xbb\x0aT54W")]);
+    let by_dhcp = |name: &[u8]| dhcp(MAC, [0; 4], &[(12, name)]);
+    for (frames, expected) in [
+        ([speaker, group], json!({"name": "Canteen speaker", "model": "Chromecast Audio", "type": "Media"})),
+        ([by_dhcp(b"B\x9aRO-PC"), host("BÜRO-PC", &[])], json!({"name": "BÜRO-PC"})),
+        ([phone, by_dhcp(b"reception")], json!({"name": "reception", "model": "T54W", "type": "Phone"})),
+    ] {
+        assert_eq!(facts_after(&frames)[1], expected);
+        assert_eq!(facts_after(&[frames[1].clone(), frames[0].clone()])[1], expected);
+    }
+}
+
+#[test]
+fn a_name_that_several_machines_give_counts_for_less() {
+    let (mut directory, lan) = (directory(), Lan::default());
+    for (n, own) in [(1, "reception"), (2, "stockroom")] {
+        directory.hear(&Announcement { source: Source::Lldp, ..named(n, "GXP2170", None) }, &lan, 0);
+        directory.hear(&Announcement { source: Source::Dhcp, ..named(n, own, None) }, &lan, 0);
+    }
+    let machines = listed(&mut directory, &lan, 60);
+    assert_eq!([&machines[0]["name"], &machines[1]["name"]], ["reception", "stockroom"]);
+}
+
+#[test]
+fn a_file_server_is_not_the_mac_whose_icon_it_borrows() {
+    let icon = ("nas._device-info", &["model=MacPro7,1@ECOLOR=226,226,224"][..]);
+    let frame = host("nas", &[("nas._smb", &[]), ("nas._adisk", &[]), icon]);
+    assert_eq!(facts_after(&[frame]), [json!({"name": "nas", "type": "Storage"})]);
+}
+
+#[test]
+fn facts_go_with_their_owner_when_a_dock_changes_hands() {
+    let macbook = host("Design-MBP", &[("Design-MBP._airplay", &["model=MacBookPro18,1", "serialNumber=C02X"])]);
+    let windows = dhcp(MAC, [0; 4], &[(12, b"ACCOUNTS-7"), (60, b"MSFT 5.0")]);
+    let linux = dhcp(MAC, [0; 4], &[(12, b"ACCOUNTS-7")]);
+    assert_eq!(facts_after(&[macbook.clone(), windows])[1], json!({"name": "ACCOUNTS-7", "type": "Computer"}));
+    let frames = [dhcp(MAC, [0; 4], &[(12, b"Design-MBP")]), macbook, linux];
+    assert_eq!(facts_after(&frames)[2], json!({"name": "ACCOUNTS-7"}));
+}
+
+#[test]
+fn each_address_of_a_shared_mac_keeps_its_name_also_through_a_restart() {
+    let ip = |last: u8| Ipv4Addr::new(198, 18, 0, last);
+    let lan = Lan([30, 31, 32].map(|last| (ip(last), mac(1), true)).into());
+    let expected = json!({"198.18.0.30": "tower", "198.18.0.31": "music", "198.18.0.32": "homeassistant"});
+    let mut earlier = Machine::default();
+    for _ in 0..2 {
+        let mut directory = directory();
+        directory.resume(mac(1), &earlier, (&Rules::default(), None), &lan, 0);
+        for (last, name) in [(32, "homeassistant"), (30, "tower"), (31, "music")].repeat(3) {
+            directory.hear(&named(1, name, Some(ip(last))), &lan, 0);
+        }
+        earlier = directory.machine(mac(1)).unwrap();
+        assert_eq!((json!(earlier.names), earlier.facts.name.as_deref()), (expected.clone(), Some("tower")));
+    }
+}
+
+#[test]
+fn a_switch_is_one_machine_however_many_of_its_ports_speak() {
+    let (mut directory, lan) = (directory(), Lan::default());
+    for port in 1..=8 {
+        directory.hear(&Announcement { mac: mac(port), ..Announcement::parse(&lldp("sw", 4, &[])).unwrap() }, &lan, 0);
+    }
+    directory.review(&lan, 60);
+    assert_eq!(directory.machines(Mac::ZERO).map(|(mac, ..)| mac).collect::<Vec<_>>(), [MAC]);
+}
+
+#[test]
+fn the_unwatched_half_of_a_subnet_is_not_listed() {
+    let (mut directory, lan) = (directory(), Lan::default());
+    let beside = Ipv4Addr::new(198, 18, 1, 50);
+    for now in (0..600).step_by(5) {
+        directory.hear_arp(beside, mac(1), &lan, now);
+        directory.hear(&named(1, "office-pc", Some(beside)), &lan, now);
+        directory.review(&lan, now);
+    }
+    assert_eq!(
+        (directory.revision(), listed(&mut directory, &lan, 600), directory.take_new_strays()),
+        (0, json!([]), vec![])
+    );
 }

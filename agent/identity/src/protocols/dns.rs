@@ -5,7 +5,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use arpscope_model::{Label, Source};
+use arpscope_model::{Label, NameQuality, Source};
 use arpscope_notation::Mac;
 use hickory_proto::{
     op::{Header, Message, MessageType, OpCode, Query},
@@ -17,6 +17,10 @@ use super::Datagram;
 use crate::{Announcement, announcement::SelfDescription};
 
 pub(crate) const MDNS_PORT: u16 = 5353;
+/// How many of the host names in one packet are considered.
+const MAX_HOSTS: usize = 8;
+/// The models that file servers give so that Finder draws them as servers.
+const ICONS: [&str; 4] = ["MacSamba", "Xserve", "RackMac", "TimeCapsule"];
 /// The keys of TXT records that give each fact, the best first.
 const MODEL_KEYS: [&str; 6] = ["usb_MDL", "ty", "model", "md", "product", "am"];
 const SERIAL_KEYS: [&str; 4] = ["serialNumber", "serial", "serial_number", "sn"];
@@ -53,15 +57,30 @@ pub(super) fn parse_mdns(datagram: &Datagram<'_>) -> Option<Announcement> {
     let all = response_records(datagram.payload)?;
     // A TTL of zero withdraws a record.
     let records = || all.iter().filter(|record| record.ttl > 0);
-    let host = records().find_map(|record| match &record.data {
+    let hosts = records().filter_map(|record| match &record.data {
         RData::A(address) if datagram.from == address.0 => Some(&record.name),
         RData::AAAA(address) if datagram.from == address.0 => Some(&record.name),
         RData::PTR(host) if record.name == Name::from(datagram.from) => Some(&host.0),
         _ => None,
-    })?;
+    });
+    // Services and the reverse name point to a host's own name, and to none of its aliases.
+    let is_pointed_to = |host: &Name| {
+        records().any(|record| match &record.data {
+            RData::SRV(service) => service.target == *host,
+            RData::PTR(target) => target.0 == *host,
+            _ => false,
+        })
+    };
+    let host = hosts.take(MAX_HOSTS).min_by_key(|host| !is_pointed_to(host))?;
 
     let mut announcement = datagram.announcement(Source::Mdns);
-    announcement.said.set_name(host.iter().next()?);
+    let said = &mut announcement.said;
+    said.set_name(host.iter().next()?);
+    said.may_be_alias = !is_pointed_to(host);
+    // A browser makes up a UUID for each call, to hide the address from the other party.
+    said.facts
+        .name
+        .take_if(|name| said.may_be_alias && NameQuality::of_host_name(name, None, None) == NameQuality::Unreadable);
     let mut instances = vec![host.iter().next()?];
     for record in records() {
         match &record.data {
@@ -86,6 +105,8 @@ pub(super) fn parse_mdns(datagram: &Datagram<'_>) -> Option<Announcement> {
     // Apple's `_device-info` has no SRV record, and takes the name of one of the host's other services.
     let own = records().filter(|record| record.name.iter().next().is_some_and(|label| instances.contains(&label)));
     let texts = own.filter_map(|record| if let RData::TXT(text) = &record.data { Some(&text.txt_data) } else { None });
+    // A speaker also announces each group that it leads, under the group's name.
+    let texts = texts.filter(|pairs| pairs.iter().all(|pair| **pair != *b"md=Google Cast Group"));
     read_txt(
         &texts.flatten().filter_map(|pair| str::from_utf8(pair).ok()?.split_once('=')).collect::<Vec<_>>(),
         &mut announcement.said,
@@ -100,7 +121,14 @@ fn read_txt(pairs: &[(&str, &str)], said: &mut SelfDescription) {
         let mut values = values.map(|(_, value)| value.trim_matches(['(', ')']));
         Label::new(values.find(|value| value.len() > 1 && !value.starts_with("0,"))?)
     };
-    said.facts.model = find(&MODEL_KEYS);
+    // A real Mac that takes backups also gives its system's version.
+    let imitates_a_mac = said.traits.iter().any(|service| &**service == "_adisk._tcp") && find(&["osxvers"]).is_none();
+    let is_icon = |model: &Label| {
+        let is_a_macs = model.starts_with("Mac") || model.starts_with("iMac");
+        model.contains("@ECOLOR") || ICONS.iter().any(|icon| model.starts_with(icon)) || (is_a_macs && imitates_a_mac)
+    };
+    said.facts.model = find(&MODEL_KEYS).filter(|model| !is_icon(model));
+    said.chosen_name = find(&["fn"]);
     said.facts.serial = find(&SERIAL_KEYS);
     said.facts.firmware = find(&FIRMWARE_KEYS);
 }

@@ -54,6 +54,9 @@ pub(super) fn parse(mac: Mac, mut tlvs: &[u8]) -> Option<Announcement> {
         frame.read(header >> 9, tlvs.split_off(..usize::from(header & 0x1ff))?);
     }
     frame.read_description();
+    if frame.is_server() {
+        frame.capabilities &= !(BRIDGE | ROUTER);
+    }
     let LldpFields { mut said, mut port, capabilities, chassis, management_address, .. } = frame;
     // Phones, access points and field devices bridge their own two ports, so they too advertise the bridge capability.
     let is_switch = capabilities & (BRIDGE | ACCESS_POINT | TELEPHONE | STATION) == BRIDGE;
@@ -74,13 +77,31 @@ pub(super) fn parse(mac: Mac, mut tlvs: &[u8]) -> Option<Announcement> {
     Some(Announcement { said, link: Some(link), ..Announcement::new(mac, Source::Lldp) })
 }
 
+/// Junos names a port by its SNMP index, from 501 up, which is printed nowhere on the switch.
+fn is_interface_index(port: &str) -> bool {
+    port.len() >= 3 && port.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 impl LldpFields {
+    /// Whether the frame is from lldpd on an ordinary Linux host, which calls itself a bridge if it has one for its
+    /// containers. Its description is then `uname`'s, and its port is named as a NIC is, and not as `swp1` or `lan1`.
+    fn is_server(&self) -> bool {
+        let is_nic = |port: &str| {
+            let number = ["eth", "eno", "enp", "ens", "em", "nic"].iter().find_map(|stem| port.strip_prefix(stem));
+            port.starts_with("enx") || number.is_some_and(|number| number.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        let is_uname = self.description.contains("Linux ") && self.description.contains(" #");
+        is_uname && !self.description.contains("OpenWrt") && self.port.port.as_deref().is_some_and(is_nic)
+    }
+
     fn read(&mut self, kind: u16, value: &[u8]) {
         match (kind, value) {
             (CHASSIS_ID, &[4, a, b, c, d, e, f]) => self.chassis = Some(Mac([a, b, c, d, e, f])),
             // The other subtypes are addresses, which say less than the port's description does.
             (PORT_ID, [1 | 2 | 5 | 7, name @ ..]) => self.port.port = Label::from_bytes(name),
-            (PORT_DESCRIPTION, name) if self.port.port.is_none() => self.port.port = Label::from_bytes(name),
+            (PORT_DESCRIPTION, name) if self.port.port.as_deref().is_none_or(is_interface_index) => {
+                self.port.port = Label::from_bytes(name).or(self.port.port.take());
+            }
             (TIME_TO_LIVE, &[high, low]) => self.lifetime = Some(u16::from_be_bytes([high, low])),
             (SYSTEM_NAME, name) => self.said.set_name(name),
             (SYSTEM_DESCRIPTION, text) => self.description = String::from_utf8_lossy(text).into_owned(),

@@ -32,7 +32,7 @@ fn said(frame: &[u8]) -> Option<String> {
     Some(fields.into_iter().chain(said.traits.iter().map(Label::to_string)).collect::<Vec<_>>().join("|"))
 }
 
-fn dhcp(client: Mac, relay: [u8; 4], options: &[(u8, &[u8])]) -> Vec<u8> {
+pub(crate) fn dhcp(client: Mac, relay: [u8; 4], options: &[(u8, &[u8])]) -> Vec<u8> {
     let options =
         options.iter().flat_map(|&(code, value)| [&[code, value.len() as u8], value].concat()).collect::<Vec<_>>();
     udp(67, &[&[1, 1, 6, 0], &[0; 20], &relay, &client.0, &[0; 202], &[99, 130, 83, 99], &options, &[255]])
@@ -57,6 +57,19 @@ fn mdns(flags: u8, address: [u8; 4]) -> Vec<u8> {
         record("desk.local", 28, &LINK_LOCAL),
     ];
     udp(5353, &[&[0, 0, flags, 0, 0, 0, 0, 6, 0, 0, 0, 0], &records.concat()])
+}
+
+/// An mDNS response from the host of this name, with these services and their TXT records.
+pub(crate) fn host(name: &str, services: &[(&str, &[&str])]) -> Vec<u8> {
+    let host = format!("{name}.local");
+    let mut records = vec![record(&host, 1, &IP)];
+    for (service, pairs) in services {
+        let service = format!("{service}._tcp.local");
+        let text: Vec<u8> = pairs.iter().flat_map(|pair| [&[pair.len() as u8], pair.as_bytes()].concat()).collect();
+        records.push(record(&service, 33, &[&[0, 0, 0, 0, 2, 119][..], &dns_name(&host)].concat()));
+        records.push(record(&service, 16, &text));
+    }
+    udp(5353, &[&[0, 0, 0x84, 0, 0, 0, 0, records.len() as u8, 0, 0, 0, 0], &records.concat()])
 }
 
 fn netbios_name(name: &str, suffix: u8) -> Vec<u8> {

@@ -349,9 +349,12 @@ fn other_addresses((ip, mac): Key, table: &Table) -> Vec<Ipv4Addr> {
     if others.len() > MAX_FORMER_ADDRESSES { Vec::new() } else { others }
 }
 
-/// The addresses that the MAC has stopped answering for, and is not about to take up again.
+/// The addresses that the MAC has stopped answering for, and is not about to take up again. There are none while it
+/// still answers for another, as a host does when one of its containers stops and another starts.
 fn left_addresses(key @ (_, mac): Key, table: &Table) -> impl Iterator<Item = Ipv4Addr> {
-    other_addresses(key, table).into_iter().filter(move |&other| {
+    let others = other_addresses(key, table);
+    let has_stayed = others.iter().any(|&other| table.get((other, mac)).is_some_and(BindingStatus::is_live));
+    others.into_iter().filter(move |_| !has_stayed).filter(move |&other| {
         table.get((other, mac)).is_some_and(|entry| entry.state() == Some(State::Offline) && !entry.is_verifying())
     })
 }

@@ -64,6 +64,10 @@ impl KnownBindings for Lan<'_> {
         self.watch.and_then(|watch| watch.shared_from.as_ref()).unwrap_or(&self.monitor.policy().listen).contains(ip)
     }
 
+    fn is_on_subnet(&self, ip: Ipv4Addr) -> bool {
+        self.watch.is_some_and(|watch| watch.subnets.iter().any(|subnet| subnet.contains(&ip)))
+    }
+
     fn is_swept(&self) -> bool {
         // Pending link-local addresses don't count, since sweeping a link-local /16 takes hours.
         let pending = self.monitor.pending();

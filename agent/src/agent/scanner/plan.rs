@@ -93,6 +93,8 @@ pub(super) struct Watch {
     pub(super) origin: Option<Origin>,
     /// The untagged addresses that probes are sent from, when the node has no address on the VLAN.
     pub(super) borrowed: Vec<Ipv4Addr>,
+    /// The subnets in which the node has an address on this segment.
+    pub(super) subnets: Vec<Ipv4Net>,
     /// Every address that the settings exclude, whether or not it is a target.
     pub(super) excluded: AddressSet,
     pub(super) policy: Policy,
@@ -243,6 +245,7 @@ impl Planner<'_> {
         let interface = on_vlan.as_ref().unwrap_or(interface);
         Watch {
             interface: interface.clone(),
+            subnets: if vlan.is_none() || on_vlan.is_some() { interface.addresses.clone() } else { Vec::new() },
             excluded: settings.exclude.clone(),
             port: self.host.port(interface),
             origin: Origin::new(interface, vlan, entry.source_ip),

@@ -31,6 +31,7 @@ impl Lan {
                 addresses: current.addresses.clone(),
                 last_seen: current.last_seen,
                 stray: current.stray,
+                facts: current.facts.clone().or_earlier(&stale.facts),
                 ..current.or(&stale)
             },
             (current, stale) => current.or(stale)?,

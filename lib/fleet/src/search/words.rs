@@ -64,6 +64,9 @@ impl Words {
         for column in Column::all().filter(|column| column.is_free_text()) {
             words.add_text(&column.cell("", row));
         }
+        for name in row.profile.address_names.values() {
+            words.add_text(name);
+        }
         if let Some(name) = &row.profile.known_as {
             words.add_text(name);
         }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use arpscope_api::{Device, ObjectKey};
-use arpscope_model::{Facts, Sources, State};
+use arpscope_model::{Facts, Label, Sources, State};
 use arpscope_notation::Mac;
 use kube::ResourceExt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -68,6 +68,15 @@ impl Declared {
         Self(cells.map(|(field, cell)| (field.heading().into(), cell)).collect())
     }
 
+    /// The entry of a Device of which only the name is known any more.
+    pub fn named(key: ObjectKey) -> Self {
+        Self(
+            [(Field::Namespace, key.namespace), (Field::Name, key.name)]
+                .map(|(field, cell)| (field.heading().into(), cell))
+                .into(),
+        )
+    }
+
     /// A field's cell, which is empty if the field is not set.
     pub fn get(&self, field: Field) -> &str {
         self.0.get(field.heading()).map_or("", String::as_str)
@@ -111,6 +120,10 @@ pub struct Profile {
     /// The facts that the machine has announced about itself.
     #[serde(flatten, serialize_with = "Facts::serialize_with_nulls")]
     pub facts: Facts,
+    /// The name of each address. Given only if they differ, as on a host whose containers share its MAC.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Label>")]
+    pub address_names: BTreeMap<Ipv4Addr, Label>,
     /// Who the MAC's prefix is registered to.
     pub vendor: Option<String>,
     /// The protocols that the machine was heard by, separated by commas.
@@ -137,7 +150,7 @@ impl Profile {
     pub fn or(self, earlier: &Self) -> Self {
         Self {
             addresses: if self.addresses.is_empty() { earlier.addresses.clone() } else { self.addresses },
-            facts: self.facts.or(&earlier.facts),
+            facts: self.facts.or_earlier(&earlier.facts),
             vendor: self.vendor.or_else(|| earlier.vendor.clone()),
             sources: self.sources.iter().chain(earlier.sources.iter()).collect(),
             ..self

@@ -235,8 +235,8 @@ impl LanView {
         let last_heard = machine.last_seen.map(Timestamp::as_second);
         let times = held.iter().filter(|binding| binding.state == state).map(|binding| binding.since);
         let since = if state.is_present() { times.min() } else { times.max().or(last_heard) };
-        let Machine { facts, sources, .. } = machine;
-        let profile = Profile { addresses, state, role, known_as, facts, vendor, sources, device: None };
+        let Machine { facts, names: address_names, sources, .. } = machine;
+        let profile = Profile { addresses, state, role, known_as, facts, address_names, vendor, sources, device: None };
         MachineView { mac, profile, bindings: held, since, last_heard, is_heard, ..MachineView::default() }
     }
 
