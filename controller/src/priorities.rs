@@ -88,11 +88,11 @@ fn divide(cache: &Cache, site: &Site, count: usize, now: Timestamp) -> Division 
     Division::new(&watchers, count, &common, &lan)
 }
 
-/// The MACs of the Site's Devices. Only a node whose rate is too low to probe everything needs the list. A node keeps
-/// the list once it has it, or each time it fell behind would cost two writes.
+/// The MACs of the Site's Devices. A node gets a new list only once it has acknowledged the last, so that a large import
+/// costs it a few writes, and a node that is cut off none.
 fn declared_macs(cache: &Cache, site: &str, node: &str, current: &NodeConfigSpec) -> Vec<Written<Mac>> {
-    if current.declared_macs.is_empty() && !cache.is_rate_too_low(node) {
-        return Vec::new();
+    if !desired::has_acknowledged(cache, node) {
+        return current.declared_macs.clone();
     }
     let devices = cache.fleet.devices().group(site);
     let macs: BTreeSet<Mac> = devices.flat_map(|(_, device)| device.spec.macs()).collect();

@@ -234,8 +234,11 @@ mod tests {
         let mut parts = said.split('|').map(Label::new);
         let name = parts.next().flatten();
         let model = parts.next().flatten();
-        let said =
-            SelfDescription { facts: Facts { name, model, ..Facts::default() }, traits: parts.flatten().collect() };
+        let said = SelfDescription {
+            facts: Facts { name, model, ..Facts::default() },
+            traits: parts.flatten().collect(),
+            ..SelfDescription::default()
+        };
         Some(rules.first_match(&evidence(Some(source), Some(vendor), &said))?.kind.to_string())
     }
 

@@ -207,12 +207,6 @@ impl Cache {
         if has_ready_pod || is_alive_without_pod { LivenessState::Reporting } else { LivenessState::AgentDown }
     }
 
-    /// Whether a node reports that its rate is too low to probe some devices in time.
-    pub(crate) fn is_rate_too_low(&self, node: &str) -> bool {
-        self.reported(node)
-            .is_some_and(|reported| reported.inventory.segments.iter().any(|segment| segment.rate_too_low))
-    }
-
     /// How a Site's nodes divide their work. `divide` is called only if that may have changed.
     pub(crate) fn division(&self, site: &str, divide: impl FnOnce() -> Division) -> Arc<Division> {
         self.divisions.borrow_mut().entry(site.to_owned()).or_insert_with(|| Arc::new(divide())).clone()

@@ -184,11 +184,7 @@ impl Cache {
             self.fleet.devices().get(&key).map(|known| counted_fields(known)) != device.as_ref().map(counted_fields);
         let lan_ids = self.fleet.set_device(key, device);
         for site in lan_ids.iter().filter_map(LanId::site).filter(|_| concerns_site) {
-            let has_list = |node: &&str| {
-                self.is_rate_too_low(node)
-                    || self.node_config(node).is_some_and(|config| !config.spec.declared_macs.is_empty())
-            };
-            let nodes: Vec<Key> = self.members(site).filter(has_list).map(|node| Key::Node(node.to_owned())).collect();
+            let nodes: Vec<Key> = self.members(site).map(|node| Key::Node(node.to_owned())).collect();
             self.dirty.extend(nodes);
             self.dirty.insert(Key::Site(site.to_owned()));
         }

@@ -27,6 +27,8 @@ const MAX_BELIEVED_AGE: i64 = 180 * 86_400;
 /// The timer queue that an entry waits in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Queue {
+    /// Declared Devices that have missed a probe, waiting for the next.
+    Declared,
     /// Entries with priority that have missed a probe, waiting for the next.
     Retry,
     /// Entries with priority, waiting for a routine probe.
@@ -35,8 +37,12 @@ pub(super) enum Queue {
     Newcomer,
     /// Entries that have never answered a probe, waiting for one. A flood of forged senders ends up here.
     Confirm,
-    /// Entries that have no priority and are no longer Online, waiting for any probe. Departed guests end up here.
+    /// Entries that have no priority and are no longer Online, waiting for any probe.
     Backlog,
+    /// Entries that have gone with a crowd, or have no priority, waiting to be asked whether they are back.
+    Recheck,
+    /// Entries that went with a crowd which is now coming back, waiting for one probe.
+    Recall,
     /// Silent entries, waiting to become Offline or Unknown.
     Verdict,
     /// Confirmed entries that have gone, waiting to be forgotten.
@@ -62,6 +68,11 @@ pub(super) struct BindingEntry {
     rtt_micros: Option<NonZeroU32>,
     /// The device is declared, long known or in conflict, and so is probed before others.
     has_priority: bool,
+    is_declared: bool,
+    /// The device was last asked as one of a silent crowd.
+    is_in_crowd: bool,
+    /// The device's crowd is coming back, and the device has yet to be asked.
+    is_recalled: bool,
     /// The entry was made Unknown because the rate left no time to probe it.
     expired: bool,
     evidence: Evidence,
@@ -115,6 +126,9 @@ impl BindingEntry {
             heard_over_millis: 0,
             rtt_micros: None,
             has_priority: false,
+            is_declared: false,
+            is_in_crowd: false,
+            is_recalled: false,
             expired: false,
             evidence: Evidence::Overheard,
             answered_for: false,
@@ -206,6 +220,34 @@ impl BindingEntry {
 
     pub(super) fn give_priority(&mut self) {
         self.has_priority = true;
+    }
+
+    pub(super) fn is_declared(&self) -> bool {
+        self.is_declared
+    }
+
+    pub(super) fn declare(&mut self) {
+        self.is_declared = true;
+        self.has_priority = true;
+    }
+
+    pub(super) fn is_in_crowd(&self) -> bool {
+        self.is_in_crowd
+    }
+
+    /// Has a device that went with a crowd asked for once more, now.
+    pub(super) fn recall(&mut self) {
+        if self.is_in_crowd && self.is_gone() {
+            self.is_in_crowd = false;
+            self.is_recalled = true;
+        }
+    }
+
+    /// Moves the wall-clock times from `from` on by some seconds.
+    pub(super) fn shift_times(&mut self, from: i64, by: i64) {
+        for time in [&mut self.since, &mut self.last_seen] {
+            *time += if *time >= from { by } else { 0 };
+        }
     }
 
     pub(super) fn has_grace(&self) -> bool {
@@ -305,6 +347,8 @@ impl BindingEntry {
             BindingPhase::Probing { .. } | BindingPhase::FinalProbe { .. } => UNRELIABLE_ANSWERS,
             _ => self.unreliable,
         };
+        self.is_in_crowd = false;
+        self.is_recalled = false;
         self.apply(Trigger::Heard, now.mono);
         self.set_state(State::Online, now);
     }
@@ -316,7 +360,15 @@ impl BindingEntry {
     }
 
     /// Records that a probe for the binding is sent now.
-    pub(super) fn on_probe(&mut self, intervals: &Intervals, now: Instant) {
+    pub(super) fn on_probe(&mut self, intervals: &Intervals, is_in_crowd: bool, now: Instant) {
+        if std::mem::take(&mut self.is_recalled) && self.is_gone() {
+            // The probe is a broadcast, and the last of the rechecks.
+            self.apply(Trigger::Retired { recheck: false }, now);
+            return;
+        }
+        if !self.is_gone() {
+            self.is_in_crowd = is_in_crowd && self.unreliable == 0;
+        }
         // A short wait in the queue is normal. A longer wait moves the deadline, so that a saturated rate makes no
         // device Offline.
         let due = (self.heard + intervals.refresh).max(now - intervals.offline_after / 12);
@@ -328,8 +380,11 @@ impl BindingEntry {
     /// The queue that the entry belongs in, and the time at which it is due there.
     pub(super) fn timer(&self, intervals: &Intervals, is_refreshed: bool) -> Option<(Queue, Instant)> {
         let with_priority = |queue: Queue| match self.phase {
+            BindingPhase::Gone { .. } if !self.has_priority || (self.is_in_crowd && !self.is_declared) => {
+                Queue::Recheck
+            }
+            BindingPhase::Stale { .. } | BindingPhase::Probing { .. } if self.is_declared => Queue::Declared,
             _ if self.has_priority => queue,
-            BindingPhase::Gone { .. } => Queue::Backlog,
             _ if self.expired => Queue::Backlog,
             _ if self.is_confirmed() => Queue::Newcomer,
             _ => Queue::Confirm,
@@ -338,6 +393,7 @@ impl BindingEntry {
         let unreliable = self.unreliable > 0;
         Some(match self.phase {
             BindingPhase::Own | BindingPhase::Candidate => return None,
+            BindingPhase::Gone { at, .. } if self.is_recalled && is_refreshed => (Queue::Recall, at),
             BindingPhase::Gone { at, rechecks } => {
                 let recheck = intervals.refresh * (1 << rechecks.min(RECHECKS));
                 if is_refreshed && rechecks < RECHECKS && recheck < intervals.forget_after {
@@ -356,6 +412,7 @@ impl BindingEntry {
             BindingPhase::Probing { probes, asked, deadline } => {
                 let gap = match probes {
                     _ if unreliable && asked + wait * 15 >= deadline => wait / 2,
+                    2.. if self.is_in_crowd => intervals.offline_after,
                     ..=MIN_PROBES => wait,
                     _ if unreliable => wait * 2,
                     _ => intervals.refresh / 2,

@@ -8,9 +8,10 @@
 //! | `expiry` | Keeps the bound on how long a device is Online after it was last heard | |
 //! | `reachability` | Tells a dead link from dead devices | |
 //! | `ownership` | Decides who holds an address | `verification`, `conflicts` |
-//! | `scheduler` | Chooses the next probe | `sweeps`, `lane`, `weighted` |
+//! | `scheduler` | Chooses the next probe | `sweeps`, `lane`, `weighted`, `crowd` |
 
 mod conflicts;
+mod crowd;
 mod entry;
 mod expiry;
 mod lane;

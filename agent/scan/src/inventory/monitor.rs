@@ -185,7 +185,10 @@ impl Monitor {
             }
         } else {
             stand_ins::apply_router_group_rule(observation, &mut self.parts.table)?;
-            let Parts { table, ownership, sweeps, .. } = &mut self.parts;
+            let Parts { table, ownership, sweeps, crowd, .. } = &mut self.parts;
+            if table.get(key).is_some_and(|entry| entry.is_in_crowd() && entry.is_gone()) {
+                crowd.on_return(table, now.mono);
+            }
             if table.get(key).is_none() {
                 table.make_room_for(ip, rtt.is_some(), |ip| ownership.conflicts().contains(ip), now.mono)?;
                 table.insert(key, BindingEntry::candidate(now));
@@ -193,7 +196,9 @@ impl Monitor {
                 // announces itself instead.
                 let is_declared = table.policy().priority_macs.contains(&mac)
                     && table.addresses(mac).nth(MAX_PRIORITY_ADDRESSES).is_none();
-                if is_declared || (rtt.is_some() && sweeps.is_in_first_sweep(ip)) {
+                if is_declared {
+                    table.update(key, BindingEntry::declare);
+                } else if rtt.is_some() && sweeps.is_in_first_sweep(ip) {
                     table.update(key, BindingEntry::give_priority);
                 }
             }
@@ -225,6 +230,11 @@ impl Monitor {
             self.expiry.review(table, now);
         }
         self.collect_events(now);
+    }
+
+    /// Moves the times from `from` on by some seconds, once the wall clock is found to have been wrong.
+    pub fn shift_times(&mut self, from: i64, by: i64) {
+        self.parts.table.update_all(|entry| entry.shift_times(from, by));
     }
 
     /// The changes since the last call, oldest first.
@@ -419,7 +429,7 @@ impl Monitor {
     }
 
     fn set_link_state(&mut self, state: LinkState, now: Now) {
-        let Parts { table, ownership, link, sweeps } = &mut self.parts;
+        let Parts { table, ownership, link, sweeps, .. } = &mut self.parts;
         link.set_state(state);
         ownership.on_link_change(table);
         table.update_all(|entry| match state {
@@ -450,7 +460,7 @@ impl Monitor {
         }
         for &mac in table.policy().priority_macs.clone().iter() {
             for ip in table.addresses(mac).take(MAX_PRIORITY_ADDRESSES).collect::<Vec<_>>() {
-                table.update((ip, mac), BindingEntry::give_priority);
+                table.update((ip, mac), BindingEntry::declare);
             }
         }
         ownership.follow_own_addresses(table, now);

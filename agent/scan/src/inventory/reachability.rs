@@ -72,7 +72,7 @@ pub(super) struct Reachability {
 }
 
 /// The devices that have answered before and should now.
-fn responders(table: &Table) -> impl Iterator<Item = (Key, &BindingEntry)> {
+pub(super) fn responders(table: &Table) -> impl Iterator<Item = (Key, &BindingEntry)> {
     table.iter().filter(|((ip, _), entry)| {
         entry.evidence() > Evidence::Overheard && entry.is_live() && !entry.is_own() && table.policy().refreshes(*ip)
     })

@@ -4,8 +4,11 @@
 //! |---|---|
 //! | Verifications | 4 |
 //! | A link check | 4 |
+//! | Asking for a crowd that is coming back | 4 |
 //! | Refreshes of devices with priority. The bound on Online counts on their getting every other frame | 1 |
-//! | The rest: their retries 6, sweeps 2, confirmed newcomers 2, unconfirmed senders 1, the backlog 1 | 1 |
+//! | The rest: retries of declared Devices 24, other retries 6, sweeps 2, confirmed newcomers 2, others 1 each | 1 |
+//!
+//! While a crowd is silent, sweeps and rechecks get only a trickle.
 
 use std::{
     collections::VecDeque,
@@ -15,8 +18,8 @@ use std::{
 use arpscope_notation::Mac;
 
 use super::{
-    entry::Queue, ownership::Ownership, phase::BindingPhase, reachability::Reachability, sweeps::Sweeps, table::Table,
-    weighted::Weighted,
+    crowd::Crowd, entry::Queue, ownership::Ownership, phase::BindingPhase, reachability::Reachability, sweeps::Sweeps,
+    table::Table, weighted::Weighted,
 };
 use crate::{Probe, bindings::Key};
 
@@ -36,15 +39,22 @@ enum ProbeSource {
 
 /// The sources that are scheduled directly, each with the price of one probe. The sources in [`REST`] together count as
 /// one more, at [`REST_PRICE`].
-const FIRST: [(ProbeSource, u64); 3] =
-    [(ProbeSource::Verification, 1), (ProbeSource::LinkCheck, 1), (ProbeSource::Table(Queue::Refresh), 4)];
+const FIRST: [(ProbeSource, u64); 4] = [
+    (ProbeSource::Verification, 1),
+    (ProbeSource::LinkCheck, 1),
+    (ProbeSource::Table(Queue::Recall), 1),
+    (ProbeSource::Table(Queue::Refresh), 4),
+];
 const REST_PRICE: u64 = 4;
-const REST: [(ProbeSource, u64); 5] = [
-    (ProbeSource::Table(Queue::Retry), 1),
-    (ProbeSource::Table(Queue::Newcomer), 3),
-    (ProbeSource::Sweep, 3),
-    (ProbeSource::Table(Queue::Confirm), 6),
-    (ProbeSource::Table(Queue::Backlog), 6),
+/// The other sources, each with its usual price and its price while a crowd is silent.
+const REST: [(ProbeSource, [u64; 2]); 7] = [
+    (ProbeSource::Table(Queue::Declared), [1, 1]),
+    (ProbeSource::Table(Queue::Retry), [4, 4]),
+    (ProbeSource::Table(Queue::Newcomer), [12, 4]),
+    (ProbeSource::Sweep, [12, 64]),
+    (ProbeSource::Table(Queue::Confirm), [24, 24]),
+    (ProbeSource::Table(Queue::Backlog), [24, 8]),
+    (ProbeSource::Table(Queue::Recheck), [24, 128]),
 ];
 
 /// The parts of a monitor that the scheduler takes probes from.
@@ -54,6 +64,7 @@ pub(super) struct Parts {
     pub(super) ownership: Ownership,
     pub(super) link: Reachability,
     pub(super) sweeps: Sweeps,
+    pub(super) crowd: Crowd,
 }
 
 impl Parts {
@@ -63,12 +74,14 @@ impl Parts {
             ownership: Ownership::default(),
             link: Reachability::default(),
             sweeps: Sweeps::new(now, seed),
+            crowd: Crowd::default(),
         }
     }
 
     /// When there is a probe to send.
     pub(super) fn probe_at(&self) -> Option<Instant> {
-        FIRST.into_iter().chain(REST).filter_map(|(source, _)| self.due_at(source)).min()
+        let sources = FIRST.map(|(source, _)| source).into_iter().chain(REST.map(|(source, _)| source));
+        sources.filter_map(|source| self.due_at(source)).min()
     }
 
     fn due_at(&self, source: ProbeSource) -> Option<Instant> {
@@ -95,13 +108,20 @@ impl Parts {
             ProbeSource::Sweep => self.sweeps.poll_probe(&self.table, now),
             ProbeSource::Table(queue) => {
                 let key @ (ip, mac) = self.table.due(queue, now)?;
-                self.table.update(key, |entry| entry.on_probe(&intervals, now));
-                let phase = self.table.get(key)?.phase();
+                // On a link that loses frames, many devices owe an answer although none has gone.
+                let is_lossless = self.sweeps.last().is_none_or(|last| last.outcome.complete);
+                self.table
+                    .update(key, |entry| entry.on_probe(&intervals, is_lossless && self.crowd.includes(entry), now));
+                let entry = self.table.get(key)?;
+                let phase = entry.phase();
+                // Some devices ignore unicast, and one of a crowd gets only three probes.
+                let is_broadcast = phase.was_broadcast()
+                    || (entry.is_in_crowd() && matches!(phase, BindingPhase::Probing { probes: 2, .. }));
                 if matches!(phase, BindingPhase::FinalProbe { .. }) {
                     // This starts any link check that is needed, so that it is over by the time of the verdict.
                     self.link.judge(&self.table, now);
                 }
-                Some(Probe { ip, to: if phase.was_broadcast() { Mac::BROADCAST } else { mac } })
+                Some(Probe { ip, to: if is_broadcast { Mac::BROADCAST } else { mac } })
             }
         }
     }
@@ -110,9 +130,9 @@ impl Parts {
 #[derive(Debug)]
 pub(super) struct Scheduler {
     /// Chooses among [`FIRST`], with all of [`REST`] as one more choice.
-    first: Weighted<4>,
+    first: Weighted<5>,
     /// Chooses among [`REST`].
-    rest: Weighted<5>,
+    rest: Weighted<7>,
     /// The latest probes, oldest first, to tell an answer from a frame that nobody asked for.
     sent: VecDeque<(Probe, Instant)>,
 }
@@ -120,13 +140,19 @@ pub(super) struct Scheduler {
 impl Default for Scheduler {
     fn default() -> Self {
         let first = std::array::from_fn(|index| FIRST.get(index).map_or(REST_PRICE, |&(_, price)| price));
-        Self { first: Weighted::new(first), rest: Weighted::new(REST.map(|(_, price)| price)), sent: VecDeque::new() }
+        Self {
+            first: Weighted::new(first),
+            rest: Weighted::new(REST.map(|(_, [usual, _])| usual)),
+            sent: VecDeque::new(),
+        }
     }
 }
 
 impl Scheduler {
     /// The next probe that is due. The caller must be free to send it.
     pub(super) fn poll_probe(&mut self, parts: &mut Parts, now: Instant) -> Option<Probe> {
+        parts.crowd.review(&mut parts.table, now);
+        self.rest.set_prices(REST.map(|(_, prices)| prices[usize::from(parts.crowd.is_silent())]));
         let probe = self.first.serve(|index| match FIRST.get(index) {
             Some(&(source, _)) => parts.poll_if_due(source, now),
             None => self.rest.serve(|index| parts.poll_if_due(REST[index].0, now)),

@@ -29,7 +29,9 @@ pub(super) struct Table {
     revision: u64,
     entries: Bindings<BindingEntry>,
     /// One timer queue for each [`Queue`], soonest first.
-    queues: [BTreeSet<(Instant, Key)>; 8],
+    queues: [BTreeSet<(Instant, Key)>; 11],
+    /// How many entries owe an answer: those without priority, and those with it.
+    unanswered: [usize; 2],
 }
 
 impl Deref for Table {
@@ -40,7 +42,19 @@ impl Deref for Table {
     }
 }
 
+/// Adds an entry to the counts of unanswered entries, or takes it out of them.
+fn count(unanswered: &mut [usize; 2], entry: &BindingEntry, by: isize) {
+    if entry.asked_at().is_some() {
+        let count = &mut unanswered[usize::from(entry.has_priority())];
+        *count = count.saturating_add_signed(by);
+    }
+}
+
 impl Table {
+    pub(super) fn unanswered(&self) -> [usize; 2] {
+        self.unanswered
+    }
+
     pub(super) fn policy(&self) -> &Policy {
         &self.policy
     }
@@ -75,11 +89,13 @@ impl Table {
         if let Some((queue, at)) = entry.timer(&self.policy.intervals, self.policy.refreshes(key.0)) {
             self.queues[queue as usize].insert((at, key));
         }
+        count(&mut self.unanswered, &entry, 1);
         self.entries.insert(key, entry);
     }
 
     pub(super) fn remove(&mut self, key: Key) {
         let Some(entry) = self.entries.remove(key) else { return };
+        count(&mut self.unanswered, &entry, -1);
         self.revision += u64::from(entry.state().is_some());
         if let Some((queue, at)) = entry.timer(&self.policy.intervals, self.policy.refreshes(key.0)) {
             self.queues[queue as usize].remove(&(at, key));
@@ -93,7 +109,9 @@ impl Table {
         let is_refreshed = self.policy.refreshes(key.0);
         let shown = (entry.state(), entry.since());
         let old_timer = entry.timer(intervals, is_refreshed);
+        count(&mut self.unanswered, entry, -1);
         change(entry);
+        count(&mut self.unanswered, entry, 1);
         self.revision += u64::from(shown != (entry.state(), entry.since()));
         if let Some((queue, at)) = old_timer {
             self.queues[queue as usize].remove(&(at, key));
@@ -156,7 +174,9 @@ impl Table {
         let mut victim = self.first(Queue::Discard);
         if victim.is_none() && even_if_real {
             let newest_unconfirmed = self.queues[Queue::Confirm as usize].last().map(|&(_, key)| key);
-            let mut doubtful = [newest_unconfirmed, self.first(Queue::Backlog)].into_iter().flatten();
+            let departed_guest =
+                self.first(Queue::Recheck).filter(|&key| self.get(key).is_some_and(|entry| !entry.has_priority()));
+            let mut doubtful = [newest_unconfirmed, departed_guest, self.first(Queue::Backlog)].into_iter().flatten();
             victim = doubtful.find(|key| !in_conflict(key.0)).or(self.first(Queue::Forget));
         }
         let Some(key) = victim else { return false };

@@ -16,6 +16,10 @@ impl<const N: usize> Weighted<N> {
         Self { prices, charged: [0; N], floor: 0 }
     }
 
+    pub(super) fn set_prices(&mut self, prices: [u64; N]) {
+        self.prices = prices;
+    }
+
     /// Offers a turn to each queue, the least charged first, and charges the first queue that takes it.
     pub(super) fn serve<T>(&mut self, mut offer: impl FnMut(usize) -> Option<T>) -> Option<T> {
         let mut order: [usize; N] = std::array::from_fn(|index| index);

@@ -26,7 +26,7 @@ const CALM: Duration = Duration::from_secs(3);
 /// Changes that follow each other closely go out together.
 const MIN_GAP: Duration = Duration::from_millis(500);
 
-/// A drop of this many Online addresses is urgent, if it is also a quarter of all that were Online.
+/// A change by this many Online addresses is urgent, if it is also a quarter of all that were Online.
 const CROWD: u32 = 32;
 
 /// The parts of a report that alerts and rollouts depend on.
@@ -49,10 +49,10 @@ impl Essentials {
         Self { digest, online: report.summary.map_or(0, |summary| summary.online) }
     }
 
-    /// Whether the change from `written` is urgent. A large drop in Online devices is: churn can hold a large status
-    /// back for minutes, during which the devices would stay Online for longer than the status promises.
+    /// Whether the change from `written` is urgent. A crowd's leaving or return is: churn can hold a large status back
+    /// for minutes, during which the devices would stay in a state for longer than the status promises.
     pub(super) fn is_urgent_after(&self, written: &Self) -> bool {
-        self.digest != written.digest || written.online.saturating_sub(self.online) >= CROWD.max(written.online / 4)
+        self.digest != written.digest || written.online.abs_diff(self.online) >= CROWD.max(written.online / 4)
     }
 }
 
@@ -169,12 +169,12 @@ mod tests {
     }
 
     #[test]
-    fn a_crowds_leaving_is_urgent_and_churn_is_not() {
+    fn a_crowds_leaving_or_return_is_urgent_and_churn_is_not() {
         let with = |online: u32| Essentials { digest: String::new(), online };
         let changes = [(4096, 551), (551, 206), (4096, 4000), (20, 0), (100, 4096)];
         assert_eq!(
             changes.map(|(written, now)| with(now).is_urgent_after(&with(written))),
-            [true, true, false, false, false]
+            [true, true, false, false, true]
         );
     }
 

@@ -59,8 +59,8 @@ pub struct NodeConfigSpec {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, Vec<String>>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_INTERFACES))]
     pub left_to_peers: BTreeMap<String, Vec<Written<Target>>>,
-    /// The MAC addresses of the Site's Devices, which the agent probes before guests. Set once the node has reported
-    /// the condition RateTooLow.
+    /// The MAC addresses of the Site's Devices, which the agent probes first when many machines fall silent, and whose
+    /// changes it keeps longest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = MAX_LISTED))]
     pub declared_macs: Vec<Written<Mac>>,

@@ -97,6 +97,7 @@ pub struct Inventory {
     pub segments: Vec<WatchedSegment>,
     /// Whether the observer knows of more devices than its report lists.
     pub truncated: bool,
+    /// Whether the observer runs with `identify: Off`.
     pub keeps_no_names: bool,
     pub(super) sightings: Vec<Sighting>,
     /// The machines' identities, in MAC order.

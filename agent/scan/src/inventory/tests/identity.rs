@@ -239,3 +239,16 @@ fn a_split_cluster_is_a_conflict_on_each_of_its_virtual_addresses() {
         assert_eq!((conflicts.count(), rig.count(State::Conflict)), (2, 2));
     }
 }
+
+#[test]
+fn a_host_whose_containers_stop_and_start_has_not_moved() {
+    let mut rig = Rig::with(policy(254), 1);
+    for n in [30, 31, 32] {
+        rig.lan.plug(ip(n), mac(30));
+    }
+    rig.run(100);
+    rig.lan.unplug(ip(31), mac(30));
+    rig.lan.plug(ip(33), mac(30));
+    rig.announce(ip(33), mac(30)).unwrap();
+    assert_eq!((rig.run(30), rig.holders(31)), (vec![Change::DeviceDiscovered], vec![(mac(30), State::Offline)]));
+}

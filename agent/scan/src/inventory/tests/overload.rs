@@ -139,3 +139,38 @@ fn under_guest_churn_a_declared_newcomer_is_timed_like_a_long_known_device() {
     guests.churn(150);
     assert_eq!(guests.rig.holders(150), [(mac(150), State::Offline)]);
 }
+
+/// A /21 whose 1,500 devices, every thirtieth of them declared, have just vanished. Only the router is left.
+fn after_a_power_cut(seed: u64) -> Rig {
+    let declared = Arc::new((20..1520).step_by(30).map(mac).collect());
+    let mut rig = Rig::with(Policy { priority_macs: declared, ..policy(2046) }, seed);
+    rig.plug([1].into_iter().chain(20..1520));
+    rig.run(2000 + 37 * seed);
+    assert_eq!(rig.count(State::Online), 1502);
+    rig.lan.stations.retain(|&address, _| address == ip(1));
+    rig
+}
+
+#[test]
+fn a_crowd_is_settled_in_little_more_than_its_probes_need_and_declared_devices_first() {
+    for seed in 0..8 {
+        let mut rig = after_a_power_cut(seed);
+        let mut changes = rig.run(120 + 43);
+        assert!((20..1520).step_by(30).all(|n| rig.holders(n) == [(mac(n), State::Offline)]), "seed {seed}");
+        changes.extend(rig.run(575 - 163));
+        assert_eq!(changes.len(), 1500, "seed {seed}");
+        assert_eq!((rig.count(State::Offline), rig.count(State::Online)), (1500, 2), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_crowd_that_returns_without_a_word_is_asked_for() {
+    let mut rig = after_a_power_cut(1);
+    rig.run(3600);
+    rig.plug(20..1520);
+    while rig.count(State::Online) < 10 {
+        rig.run(1);
+    }
+    rig.run(230);
+    assert_eq!(rig.count(State::Online), 1502);
+}
