@@ -367,7 +367,7 @@ impl BindingEntry {
             return;
         }
         if !self.is_gone() {
-            self.is_in_crowd = is_in_crowd && self.unreliable == 0;
+            self.is_in_crowd |= is_in_crowd && self.unreliable == 0;
         }
         // A short wait in the queue is normal. A longer wait moves the deadline, so that a saturated rate makes no
         // device Offline.
