@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use std::collections::BTreeMap;
+
 use arpscope_api::{
     MAX_EXCLUSIONS, Mode, NodeConfigSpec, Revision, Rollout, RolloutSpec, ScanSettings, Site, Written,
     safety::equal_share,
@@ -185,6 +187,14 @@ pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> 
         overrides,
         ..NodeConfigSpec::default()
     }
+}
+
+/// Whether a node's spec has the settings that it should have now. Its priorities are no part of those.
+pub(crate) fn has_its_settings(cache: &Cache, node: &str) -> bool {
+    cache.node_config(node).is_some_and(|config| {
+        let spec = NodeConfigSpec { left_to_peers: BTreeMap::new(), declared_macs: Vec::new(), ..config.spec.clone() };
+        spec == node_spec(cache, node, &spec)
+    })
 }
 
 /// A node's settings and share while its Site can't be decoded in full. Existing nodes keep what they have, and new

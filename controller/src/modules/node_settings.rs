@@ -26,10 +26,7 @@ impl Module<Site> for NodeSettings {
         }
         let cache = cx.cache;
         let site = cx.parent.name_any();
-        let lacks = |node: &&str| {
-            cache.node_config(node).is_none_or(|config| config.spec != desired::node_spec(cache, node, &config.spec))
-        };
-        short_list(cache.members(&site).filter(lacks))
+        short_list(cache.members(&site).filter(|node| !desired::has_its_settings(cache, node)))
             .map_or(Ok(()), |nodes| Err(Unready::waiting(format!("writing to {nodes}"))))
     }
 }

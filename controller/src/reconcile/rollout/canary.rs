@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arpscope_api::{
-    LivenessState, NodeConfigSpec, Revision, RolloutSpec, ScanSettings,
+    LivenessState, Revision, RolloutSpec, ScanSettings,
     safety::{Exposure, equal_share},
 };
 use arpscope_fleet::Reported;
@@ -114,10 +114,7 @@ pub(super) fn settings_warning(cache: &Cache, node: &str) -> Option<String> {
 
 /// A node's report, if it is about the spec that the node should have now.
 fn current_report<'a>(cache: &'a Cache, node: &str) -> Option<&'a Reported> {
-    let spec = &cache.node_config(node)?.spec;
-    // Priorities are no part of a rollout.
-    let settings = NodeConfigSpec { left_to_peers: BTreeMap::new(), declared_macs: Vec::new(), ..spec.clone() };
-    let is_current = desired::has_acknowledged(cache, node) && settings == desired::node_spec(cache, node, &settings);
+    let is_current = desired::has_acknowledged(cache, node) && desired::has_its_settings(cache, node);
     cache.reported(node).filter(|_| is_current)
 }
 
