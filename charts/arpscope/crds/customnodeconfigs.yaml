@@ -65,8 +65,8 @@ spec:
             properties:
               declaredMacs:
                 description: >-
-                  The MAC addresses of the Site's Devices, which the agent probes before guests.
-                  Set once the node has reported the condition RateTooLow.
+                  The MAC addresses of the Site's Devices, which the agent probes first when many
+                  machines fall silent, and whose changes it keeps longest.
                 items:
                   type: string
                 maxItems: 4096
@@ -396,6 +396,9 @@ spec:
               agent:
                 description: The agent that wrote this report.
                 properties:
+                  backlog:
+                    description: True if the agent keeps a backlog of changes, and serves it on request.
+                    type: boolean
                   lease:
                     description: >-
                       True if the agent renews a Lease, as it does outside a pod. The Lease then
@@ -450,8 +453,39 @@ spec:
                     maxItems: 6
                     type: array
                 type: object
+              backlog:
+                description: >-
+                  Changes that no longer fit in the journal. Set only while the annotation
+                  arpscope.dev/backlog asks for them.
+                properties:
+                  data:
+                    description: >-
+                      The changes, in the form of the journal, as JSON that is compressed with
+                      DEFLATE and written in Base64.
+                    maxLength: 32000
+                    type: string
+                  declaredFrom:
+                    description: From this number on, no change of a declared Device is lost.
+                    maxLength: 20
+                    type: string
+                  from:
+                    description: The number that was asked for.
+                    maxLength: 20
+                    type: string
+                  through:
+                    description: >-
+                      The last number that this part covers. A change up to it that is not in the
+                      data is lost.
+                    maxLength: 20
+                    type: string
+                required:
+                - data
+                - declaredFrom
+                - from
+                - through
+                type: object
               conditions:
-                description: "The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow, SettingsSuspect, StoppedWatching and Behind."
+                description: "The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow, SettingsSuspect, StoppedWatching, ClockWrong and Behind."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -703,9 +737,18 @@ spec:
                             maxLength: 64
                             type: string
                           name:
-                            description: The host name that the machine gives, without .local.
+                            description: The best of the names that the machine gives, without .local.
                             maxLength: 64
                             type: string
+                          names:
+                            additionalProperties:
+                              maxLength: 64
+                              type: string
+                            description: >-
+                              The name of each address. Set only if they differ, as on a host whose
+                              containers share its MAC.
+                            maxProperties: 16
+                            type: object
                           serial:
                             description: The serial number that the machine gives.
                             maxLength: 64
@@ -859,6 +902,12 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
+              site:
+                description: >-
+                  The Site at which the machines were found. If the node is moved to another, its
+                  agent forgets them.
+                maxLength: 253
+                type: string
               summary:
                 description: >-
                   The number of addresses in each state. The counts are exact even when the list

@@ -261,7 +261,7 @@ spec:
                 maxLength: 64
                 type: string
               name:
-                description: The host name that the machine gives, without .local.
+                description: The best of the names that the machine gives, without .local.
                 maxLength: 64
                 type: string
               observedGeneration:

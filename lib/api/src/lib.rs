@@ -4,6 +4,7 @@
 
 mod backoff;
 mod client;
+mod clock;
 mod condition;
 mod event;
 mod heartbeat;
@@ -18,6 +19,7 @@ pub use client::{
     Client, DryRun, Handle, Live, Operation, ReadDeadline, Receipt, Write, WriteError, connect, connect_as, explain,
     merge_diff, node_account, read_certificates, retry_after, within_deadline,
 };
+pub use clock::{clock_error, now};
 pub use condition::{Conditions, condition};
 pub use event::Notice;
 pub use heartbeat::Heartbeat;
@@ -32,14 +34,11 @@ pub const SITE_LABEL: &str = "arpscope.dev/site";
 pub const CONTROLLER_LEASE: &str = "arpscope-controller";
 /// An annotation on a CustomNodeConfig or an Arpscan. Giving it a new value starts a sweep.
 pub const RESCAN_ANNOTATION: &str = "arpscope.dev/rescan";
+/// An annotation on a CustomNodeConfig or an Arpscan. Its value is the number of the first change that a reader lacks.
+pub const BACKLOG_ANNOTATION: &str = "arpscope.dev/backlog";
 
 /// A short, stable digest of a value's JSON form.
 pub fn digest(value: &impl serde::Serialize) -> String {
     let json = serde_json::to_vec(value).unwrap_or_default();
     ring::digest::digest(&ring::digest::SHA256, &json).as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// The current time, in whole seconds, as Kubernetes stores it.
-pub fn now() -> jiff::Timestamp {
-    arpscope_model::timestamp(jiff::Timestamp::now().as_second())
 }

@@ -60,6 +60,11 @@ pub enum Change {
         /// The MAC that held the address.
         from: Mac,
     },
+    /// A Device was given another machine's MAC.
+    DeviceReplaced {
+        /// The MAC that the Device had.
+        from: Mac,
+    },
     /// Two machines hold one address.
     AddressConflict {
         /// The other machine.
@@ -116,10 +121,10 @@ impl Event {
         }
     }
 
-    /// The rival in a conflict, or the MAC that lost the address.
+    /// The rival in a conflict, or the MAC that lost the address or was replaced.
     pub fn other_mac(&self) -> Option<Mac> {
         match self.change {
-            Change::MacChanged { from } => Some(from),
+            Change::MacChanged { from } | Change::DeviceReplaced { from } => Some(from),
             Change::AddressConflict { rival } => Some(rival),
             Change::ConflictResolved { rival } => rival,
             _ => None,
@@ -161,6 +166,7 @@ impl Event {
             Change::DeviceUnknown => format!("{ip} on {segment}, {who}, can no longer be observed"),
             Change::AddressChanged { from } => format!("{who} on {segment} moved from {from} to {ip}"),
             Change::MacChanged { from } => format!("{ip} on {segment} passed from {} to {who}", describe(*from)),
+            Change::DeviceReplaced { from } => format!("{} on {segment} was replaced by {who}", describe(*from)),
             Change::AddressConflict { rival } => {
                 format!("{ip} on {segment} is claimed by both {who} and {}", describe(*rival))
             }
@@ -194,9 +200,10 @@ impl EventKind {
             Self::DeviceUnknown => "Out of sight",
             Self::AddressChanged => "Moved",
             Self::MacChanged => "Took an address",
+            Self::DeviceReplaced => "Replaced",
             Self::AddressConflict => "Conflict",
             Self::ConflictResolved => "Conflict ended",
-            Self::StrayDiscovered => "Stray",
+            Self::StrayDiscovered => "Wrong or no address",
             Self::NameChanged => "Renamed",
             Self::FirmwareChanged => "New firmware",
             Self::Unobserved => "Not observed",
@@ -220,6 +227,7 @@ impl EventKind {
             | Self::ConflictResolved
             | Self::NameChanged
             | Self::FirmwareChanged
+            | Self::DeviceReplaced
             | Self::Unobserved => false,
         }
     }
@@ -239,7 +247,7 @@ impl EventKind {
             Self::JournalBegan | Self::Erased => Audience::Recorder,
             Self::FirstSweepDone => Audience::Node,
             Self::DeviceUnknown => Audience::Device,
-            Self::NameChanged | Self::FirmwareChanged | Self::Unobserved => Audience::History,
+            Self::NameChanged | Self::FirmwareChanged | Self::DeviceReplaced | Self::Unobserved => Audience::History,
             Self::DeviceOffline
             | Self::DeviceOnline
             | Self::DeviceDiscovered

@@ -63,6 +63,7 @@ fn read(mut fields: Fields<'_>) -> Option<Event> {
         EventKind::DeviceUnknown => fields.of_binding(at, |_| Some(Change::DeviceUnknown)),
         EventKind::AddressChanged => fields.of_binding(at, |rest| Some(Change::AddressChanged { from: rest.next()? })),
         EventKind::MacChanged => fields.of_binding(at, |rest| Some(Change::MacChanged { from: rest.next()? })),
+        EventKind::DeviceReplaced => fields.of_binding(at, |rest| Some(Change::DeviceReplaced { from: rest.next()? })),
         EventKind::AddressConflict => {
             fields.of_binding(at, |rest| Some(Change::AddressConflict { rival: rest.next()? }))
         }
@@ -110,7 +111,7 @@ impl fmt::Display for Event {
             | Change::DeviceUnknown
             | Change::ConflictResolved { .. } => self.write_binding(out, None),
             Change::AddressChanged { from } => self.write_binding(out, Some(from)),
-            Change::MacChanged { from } => self.write_binding(out, Some(from)),
+            Change::MacChanged { from } | Change::DeviceReplaced { from } => self.write_binding(out, Some(from)),
             Change::AddressConflict { rival } => self.write_binding(out, Some(rival)),
             Change::StrayDiscovered => field(out, self.mac),
             Change::NameChanged(value) | Change::FirmwareChanged(value) => {

@@ -1,15 +1,21 @@
 //! Setting up a client, and what all its requests share: deadlines and error messages.
 
-use std::{error::Error, time::Duration};
+use std::{
+    error::Error,
+    time::{Duration, Instant},
+};
 
-use http::{Response, header::RETRY_AFTER};
+use http::{
+    Response,
+    header::{DATE, RETRY_AFTER},
+};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 use kube::{
     client::{ClientBuilder, DynBody},
     core::Status,
 };
-use tower::{BoxError, util::AndThenLayer};
+use tower::{BoxError, util::MapFutureLayer};
 
 /// The deadline for a request. kube sets no read timeout, so a request on a dead uplink would hang for ever.
 pub(super) const DEADLINE: Duration = Duration::from_secs(15);
@@ -22,15 +28,32 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(10);
 pub fn connect(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
     super::tls::install_provider();
     config.connect_timeout = Some(Duration::from_secs(10));
-    Ok(ClientBuilder::try_from(config)?.with_layer(&AndThenLayer::new(keep_retry_after)).build())
+    Ok(ClientBuilder::try_from(config)?.with_layer(&MapFutureLayer::new(read_headers)).build())
+}
+
+/// Sets the cluster's clock by a response, and keeps its `Retry-After`.
+async fn read_headers(
+    answer: impl Future<Output = Result<Response<Box<DynBody>>, BoxError>>,
+) -> Result<Response<Box<DynBody>>, BoxError> {
+    let sent = Instant::now();
+    let response = answer.await?;
+    // An error may come from a proxy, with the proxy's time.
+    let date = response.headers().get(DATE).filter(|_| response.status().is_success());
+    if let Some(date) = date.and_then(|date| http_date(date.to_str().ok()?)) {
+        crate::clock::hear(date, sent);
+    }
+    keep_retry_after(response).await
+}
+
+fn http_date(header: &str) -> Option<Timestamp> {
+    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()
 }
 
 /// Copies a failed response's `Retry-After` header into its `Status`, because kube builds errors from the body alone.
 async fn keep_retry_after(response: Response<Box<DynBody>>) -> Result<Response<Box<DynBody>>, BoxError> {
     let code = response.status().as_u16();
     let header = response.headers().get(RETRY_AFTER);
-    let wait =
-        header.filter(|_| code >= 400).and_then(|header| seconds_to_wait(header.to_str().ok()?, Timestamp::now()));
+    let wait = header.filter(|_| code >= 400).and_then(|header| seconds_to_wait(header.to_str().ok()?, crate::now()));
     let Some(seconds) = wait else { return Ok(response) };
     let body = response.into_body().collect().await?.to_bytes();
     let mut status: Status = serde_json::from_slice(&body)
@@ -41,10 +64,7 @@ async fn keep_retry_after(response: Response<Box<DynBody>>) -> Result<Response<B
 
 /// Parses a `Retry-After` header, which holds seconds or a date (RFC 9110, section 10.2.3).
 fn seconds_to_wait(header: &str, now: Timestamp) -> Option<u32> {
-    header.parse().ok().or_else(|| {
-        let until = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()?;
-        (until.as_second() - now.as_second()).try_into().ok()
-    })
+    header.parse().ok().or_else(|| (http_date(header)?.as_second() - now.as_second()).try_into().ok())
 }
 
 /// How long the API server asked its caller to wait, up to ten minutes. Zero if it didn't.

@@ -1,6 +1,6 @@
 //! The numbered changes in a status, from which history is recorded.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, num::ParseIntError, str::FromStr};
 
 use arpscope_model::Event;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
@@ -35,6 +35,14 @@ impl Sequence {
     }
 }
 
+impl FromStr for Sequence {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        text.parse().map(Self)
+    }
+}
+
 /// Pads the number with zeros, because `kubectl describe` sorts keys as text.
 impl fmt::Display for Sequence {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -50,6 +58,6 @@ impl Serialize for Sequence {
 
 impl<'de> Deserialize<'de> for Sequence {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map(Self).map_err(D::Error::custom)
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
     }
 }

@@ -10,6 +10,7 @@
 #![allow(clippy::duplicated_attributes)]
 
 mod arpscan;
+mod backlog;
 mod crd;
 mod device;
 mod guests;
@@ -23,6 +24,7 @@ mod written;
 
 pub use self::{
     arpscan::*,
+    backlog::BacklogPart,
     crd::crds,
     device::*,
     guests::GuestRule,

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Mode, Overview, Written, addresses, is_default};
+use super::{BacklogPart, JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Mode, Overview, Written, addresses, is_default};
 use crate::safety::Fallback;
 
 /// The most bindings that a report lists.
@@ -28,6 +28,10 @@ pub struct Report {
     /// The agent that wrote this report.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<AgentInfo>,
+    /// The Site at which the machines were found. If the node is moved to another, its agent forgets them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub site: Option<String>,
     /// The spec.hash of the Site's settings that the agent is running with.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
@@ -42,7 +46,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescan: Option<Rescan>,
     /// The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow,
-    /// SettingsSuspect, StoppedWatching and Behind.
+    /// SettingsSuspect, StoppedWatching, ClockWrong and Behind.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub conditions: Vec<Condition>,
@@ -71,11 +75,29 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = JOURNAL_LENGTH + JOURNAL_LANDMARKS))]
     pub journal: Journal,
+    /// Changes that no longer fit in the journal. Set only while the annotation arpscope.dev/backlog asks for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backlog: Option<BacklogPart>,
     /// The agent's coverage and findings, by interface. A key is an interface name such as eth0, or eth0.10 for VLAN 10
     /// on eth0.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = MAX_INTERFACES))]
     pub interfaces: BTreeMap<String, InterfaceReport>,
+}
+
+impl Report {
+    /// Takes out all that was found on the LAN, and any claim to have looked.
+    pub fn forget_findings(&mut self) {
+        self.recent_changes.clear();
+        self.journal.clear();
+        for watched in self.interfaces.values_mut() {
+            watched.devices.clear();
+            watched.machines.clear();
+            watched.uplink = None;
+            watched.coverage.first_sweep_done = false;
+            watched.coverage.pending.clear();
+        }
+    }
 }
 
 /// A schema that accepts any object, for a field that only agents read. An agent checks the settings in it before use.
@@ -95,6 +117,9 @@ pub struct AgentInfo {
     /// True if the agent renews a Lease, as it does outside a pod. The Lease then shows whether this report is current.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lease: bool,
+    /// True if the agent keeps a backlog of changes, and serves it on request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub backlog: bool,
 }
 
 /// A sweep that was requested with the arpscope.dev/rescan annotation.
