@@ -6,6 +6,7 @@ use arpscope_scan::Interface;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{
+    clock,
     scanner::{ScannerCopy, SegmentCopy},
     snapshot::Snapshot,
     trouble::Trouble,
@@ -42,7 +43,7 @@ fn never_answered(segment: &SegmentCopy) -> Option<Trouble> {
 }
 
 pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[Condition]) -> Vec<Condition> {
-    let mut conditions = Conditions::after(before, arpscope_api::now());
+    let mut conditions = Conditions::after(before, clock::now());
 
     let invalid = scanner
         .settings_error
@@ -88,6 +89,7 @@ pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[C
         ("Incomplete", combine(lossy)),
         ("RateTooLow", combine(behind)),
         ("SettingsSuspect", combine(settings_warnings)),
+        ("ClockWrong", clock::trouble()),
         ("ListenOnly", combine(scanner.listen_only.iter().cloned())),
         ("RolledBack", scanner.settings.rejected.is_some().then(|| Trouble::new("LinkLost", rolled_back))),
     ] {

@@ -12,12 +12,15 @@ use arpscope_notation::text::shortened;
 use arpscope_scan::Now;
 
 use super::{
+    absence::Predecessor,
     checkpoint::Checkpoint,
+    clock,
     conditions::says_rolled_back,
     publisher::Publisher,
     report::{ObjectRef, Outbox, Stored},
     resume::{self, last_change},
     scanner::now,
+    settings::Priorities,
     shared::Shared,
 };
 
@@ -30,8 +33,10 @@ struct Spec {
     assignment: Option<Result<Assignment, String>>,
 }
 
-/// A restart that takes at most this many seconds does not count as a gap in the history, and must cause no write.
+/// A restart that takes at most this many seconds must cause no write of its own.
 const QUICK_RESTART: i64 = 120;
+/// The controller misses an agent within this many seconds.
+const NOTICED_WITHIN: i64 = 60;
 
 pub(super) struct Follower<'a> {
     shared: &'a Shared,
@@ -43,6 +48,9 @@ pub(super) struct Follower<'a> {
     spec: Option<Spec>,
     /// The token of the latest rescan.
     rescan: Option<String>,
+    predecessor: Predecessor,
+    /// When this process began to watch. None until it has.
+    started_at: Option<i64>,
     has_noted_absence: bool,
     requires_defaults: bool,
 }
@@ -53,10 +61,15 @@ impl<'a> Follower<'a> {
         publisher: &'a Publisher,
         outbox: Arc<Outbox>,
         checkpoint: Option<Checkpoint>,
+        predecessor: Predecessor,
         requires_defaults: bool,
     ) -> Self {
         shared.journal().log.continue_from(checkpoint.as_ref().map(Checkpoint::journal).unwrap_or_default());
+        let declared_macs = checkpoint.as_ref().map(|saved| saved.declared_macs.clone()).unwrap_or_default();
+        set_priorities(shared, Priorities { declared_macs, ..Priorities::default() });
         Self {
+            predecessor,
+            started_at: None,
             shared,
             publisher,
             outbox,
@@ -71,27 +84,32 @@ impl<'a> Follower<'a> {
     /// Starts watching with whatever is known by now, unless the agent has started already.
     pub(super) fn start(&mut self) {
         if self.publisher.last().is_none() {
-            self.note_absence(None);
-            self.resume(None, now());
+            let known_until = self.predecessor.kept_until();
+            self.note_absence(known_until, true);
+            self.resume(None, known_until, now());
             self.publisher.publish();
         }
     }
 
-    /// If an earlier agent process ran here, records in the journal that nothing was observed since it last watched.
-    fn note_absence(&mut self, status: Option<&Report>) {
-        let saved = self.checkpoint.as_ref().and_then(Checkpoint::last_heard);
-        if let Some(since) = saved.max(status.and_then(last_change)) {
-            let at = arpscope_api::now().as_second();
-            let absence = Event { since: Some(since), ..Event::new(at, Change::Unobserved { segment: None }) };
-            self.shared.journal().log.push(&absence);
-            self.has_noted_absence = true;
+    /// If an earlier agent ran here, records in the journal that nothing is known from `since` until this one started.
+    fn note_absence(&mut self, since: Option<i64>, is_worth_a_write: bool) {
+        let Some(since) = since.filter(|_| !self.has_noted_absence) else { return };
+        let at = self.started_at.unwrap_or_else(|| clock::now().as_second());
+        let absence = Event { since: Some(since.min(at)), ..Event::new(at, Change::Unobserved { segment: None }) };
+        let log = &mut self.shared.journal().log;
+        if is_worth_a_write || at - since > QUICK_RESTART {
+            log.push(&absence);
+        } else if at > since {
+            log.note_short_absence(absence);
         }
+        self.has_noted_absence = true;
     }
 
     /// Handles a version of the object that was read from the API server.
     pub(super) fn on_object(&mut self, object_ref: &ObjectRef, object: &Stored) {
         let uid = object.metadata.uid.clone();
         let generation = object.metadata.generation;
+        self.settle_clock();
         let now = now();
         let lacks_defaults = |assignment: &Assignment| {
             self.requires_defaults && !assignment.hash.as_ref().is_some_and(|hash| hash.ends_with(WITH_DEFAULTS))
@@ -100,14 +118,18 @@ impl<'a> Follower<'a> {
         let spec = Spec { uid, generation, assignment };
         let is_new_spec = self.spec.as_ref() != Some(&spec);
         if is_new_spec {
-            self.shared.scanner().priorities = object_ref.priorities(object);
+            set_priorities(self.shared, object_ref.priorities(object));
             match self.spec.as_ref().map(|old| (&old.uid, &old.assignment) != (&spec.uid, &spec.assignment)) {
                 None => self.on_first_contact(&spec, object, now),
                 Some(true) => self.on_new_settings(&spec, now),
                 Some(false) => self.shared.scanner().replan(BTreeMap::new(), now),
             }
             self.spec = Some(spec);
+            if let Some(site) = object_ref.site(object) {
+                self.follow_site(site, now);
+            }
         }
+        let is_new_request = self.publisher.serve_backlog(object.backlog_request());
 
         let token = object.rescan_token().map(|token| shortened(token, 256).into_owned());
         let is_new_rescan = token.is_some() && token != self.rescan;
@@ -121,9 +143,35 @@ impl<'a> Follower<'a> {
             scanner.start_rescan(now);
             self.rescan = token;
         }
-        if is_new_spec || is_new_rescan {
+        if is_new_spec || is_new_rescan || is_new_request {
             self.publisher.acknowledge(generation, self.rescan.clone());
             self.publisher.publish();
+        }
+    }
+
+    /// Goes over to the cluster's time, and corrects the times that were given before.
+    fn settle_clock(&mut self) {
+        let mut scanner = self.shared.scanner();
+        let Some(shift) = clock::settle() else { return };
+        tracing::info!(seconds = shift.by, "correcting the times that were given before the API server answered");
+        scanner.shift_times(shift);
+        self.shared.journal().log.shift_times(shift);
+        self.publisher.shift_times(shift);
+        for time in [&mut self.started_at, &mut self.predecessor.handed_over_at].into_iter().flatten() {
+            *time = shift.apply(*time);
+        }
+    }
+
+    /// A node that has been moved to another Site is on another LAN, where the machines that it knows never were.
+    fn follow_site(&self, site: String, now: Now) {
+        if self.publisher.set_site(site) {
+            tracing::info!("the node has been moved to another Site, so its inventory starts afresh");
+            let mut scanner = self.shared.scanner();
+            scanner.start_afresh(now);
+            scanner.start_settings_check(now);
+            let mut journal = self.shared.journal();
+            journal.log.start_afresh(now.unix);
+            journal.resume_from(&[]);
         }
     }
 
@@ -142,12 +190,13 @@ impl<'a> Follower<'a> {
             .journal()
             .log
             .continue_from(status.as_ref().map(|status| status.journal.clone()).unwrap_or_default());
-        // The controller may have been down too, and so may not have marked the status as stale.
-        let saved_at = self.checkpoint.as_ref().and_then(Checkpoint::last_heard);
-        let was_long_away = saved_at.is_some_and(|at| arpscope_api::now().as_second() - at > QUICK_RESTART);
-        if !self.has_noted_absence && (was_long_away || object.is_marked_stale()) {
-            self.note_absence(status.as_ref());
+        let reporting_until = object.reporting_until();
+        let mut watched_until = self.predecessor.known_until(status.as_ref().and_then(last_change), reporting_until);
+        if self.predecessor.saved_at.is_none() && reporting_until.is_none() {
+            // The controller has yet to miss the earlier agent, so that can't have been gone for long.
+            watched_until = watched_until.map(|until| until.max(now.unix - NOTICED_WITHIN));
         }
+        self.note_absence(watched_until, reporting_until.is_some());
         let mut scanner = self.shared.scanner();
         let last = self.publisher.last();
         let only_listened = last.is_some() && scanner.failsafe.state().in_force.is_none();
@@ -169,22 +218,41 @@ impl<'a> Follower<'a> {
         };
         match status.filter(|status| only_listened || last_change(status) >= known_until) {
             None if last.is_some() => self.shared.scanner().replan(BTreeMap::new(), now),
-            status => self.resume(status, now),
+            status => self.resume(status, watched_until, now),
         }
         self.shared.scanner().start_settings_check(now);
     }
 
-    /// Resumes from the checkpoint and from `status`, which must be no older than the checkpoint.
-    fn resume(&mut self, status: Option<Report>, now: Now) {
+    /// Resumes from the checkpoint and from `status`, which must be no older than the checkpoint. The earlier agent watched
+    /// until `watched_until`.
+    fn resume(&mut self, status: Option<Report>, watched_until: Option<i64>, now: Now) {
+        self.started_at.get_or_insert(now.unix);
+        let is_exact = self.checkpoint.as_ref().is_some_and(|saved| saved.last_heard() >= watched_until);
         let asked_at = self.checkpoint.as_mut().map(|saved| std::mem::take(&mut saved.asked_at)).unwrap_or_default();
         let (saved, saved_report) = self.checkpoint.take().map(Checkpoint::into_parts).unwrap_or_default();
-        let remembered = resume::remembered(saved, status.as_ref());
+        let mut inventories = resume::with_status(saved, status.as_ref());
+        let journal = self.shared.journal();
+        resume::catch_up(
+            &mut inventories,
+            journal.log.backlog.entries().iter().filter_map(|entry| entry.line.parse().ok()),
+        );
+        drop(journal);
         let earlier = status.unwrap_or(saved_report);
+        let settings = self.shared.scanner().failsafe.effective();
+        if let Some((until, settings)) = watched_until.filter(|_| !is_exact).zip(settings) {
+            resume::assume_answered(&mut inventories, &earlier, until.min(now.unix), settings.settings().offline_after);
+        }
+        let remembered = resume::remembered(inventories);
         self.publisher.resume_from(earlier.clone());
         let mut scanner = self.shared.scanner();
         scanner.replan(remembered, now);
         scanner.resume_identities(&earlier, asked_at, now);
     }
+}
+
+fn set_priorities(shared: &Shared, priorities: Priorities) {
+    shared.journal().log.declared = priorities.declared_macs.clone();
+    shared.scanner().priorities = priorities;
 }
 
 /// The rollback that was in force for an earlier agent, according to the status that it wrote.

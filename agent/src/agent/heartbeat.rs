@@ -13,7 +13,7 @@ pub(super) async fn run(client: &dyn Client, mut reporting_into: watch::Receiver
         let Ok(Some(config)) = reporting_into.wait_for(Option::is_some).await.map(|config| config.clone()) else {
             return std::future::pending().await;
         };
-        let result = client.send(&Heartbeat::renewal(&config, jiff::Timestamp::now())).await;
+        let result = client.send(&Heartbeat::renewal(&config, arpscope_api::now())).await;
         if let Err(error) = &result
             && !has_failed
         {

@@ -14,7 +14,7 @@ use arpscope_model::{Event, Machine, timestamp};
 use arpscope_notation::Mac;
 use arpscope_scan::Vendors;
 
-use super::{journal_log::JournalLog, report::Outbox, scanner::News, token_bucket::TokenBucket};
+use super::{clock::Shift, journal_log::JournalLog, report::Outbox, scanner::News, token_bucket::TokenBucket};
 
 const RECENT: usize = 20;
 
@@ -62,6 +62,17 @@ impl Journal {
 
     pub(super) fn resume_from(&mut self, recent: &[String]) {
         self.recent = recent.iter().cloned().collect();
+    }
+
+    /// Corrects the time that each recent line starts with.
+    pub(super) fn shift_recent(&mut self, shift: Shift) {
+        for line in &mut self.recent {
+            if let Some((Ok(time), rest)) =
+                line.split_once(' ').map(|(time, rest)| (time.parse::<jiff::Timestamp>(), rest))
+            {
+                *line = format!("{} {rest}", timestamp(shift.apply(time.as_second())));
+            }
+        }
     }
 
     pub(super) fn record(&mut self, news: &News, vendors: &Vendors, now: Instant) {

@@ -1,7 +1,10 @@
 //! `arpscope agent`: wires the scanner to the cluster, the disk and the metrics port.
 
+mod absence;
 mod args;
+mod backlog;
 pub(crate) mod checkpoint;
+mod clock;
 mod conditions;
 mod devices;
 mod follower;
@@ -34,10 +37,13 @@ use arpscope_api::{AgentInfo, Client, DryRun, Live, connect, connect_as, safety:
 use arpscope_daemon::{routes, serve, stop_signal};
 use axum::routing::get;
 use futures::FutureExt;
+use parking_lot::MutexGuard;
 use tokio::net::TcpListener;
 
 pub(crate) use self::args::Args;
 use self::{
+    absence::{Mark, Predecessor},
+    backlog::BacklogFile,
     checkpoint::{Checkpoint, CheckpointWriter},
     follower::Follower,
     journal::Journal,
@@ -71,12 +77,27 @@ async fn agent(args: Args) -> Result<(), Failure> {
         Some(object_ref) => Some((object_ref, cluster(&args).await?)),
         None => None,
     };
-    let listener = tokio::select! {
+    let (listener, has_taken_over) = tokio::select! {
         listener = listen(&args, cluster.as_ref()) => listener?,
         () = stop.clone() => return Ok(()),
     };
 
     let saved = args.state_dir.as_deref().and_then(|folder| Checkpoint::load(folder, args.dry_run));
+    let (backlog_file, backlog) = args.state_dir.as_deref().map(BacklogFile::open).unzip();
+    let backlog = backlog.unwrap_or_default();
+    let mark = args.state_dir.as_deref().map(Mark::of);
+    let latest_change = backlog.entries().last().and_then(|entry| entry.line.parse().ok()).map(|event| event.at);
+    let mut predecessor = Predecessor {
+        saved_at: saved.as_ref().and_then(Checkpoint::last_heard).max(latest_change),
+        marked_at: mark.as_ref().and_then(Mark::time),
+        handed_over_at: None,
+    };
+    // An agent that has waited for its port has heard from the API server already.
+    if has_taken_over {
+        predecessor.handed_over_at = Some(clock::now().as_second());
+    } else if cluster.is_some() {
+        clock::guess(predecessor.kept_until());
+    }
     let saved_settings = saved.as_ref().filter(|_| cluster.is_some()).map(|saved| saved.settings.clone());
     let mut failsafe = flags.failsafe(saved_settings.unwrap_or_default());
     if cluster.is_none() {
@@ -91,13 +112,20 @@ async fn agent(args: Args) -> Result<(), Failure> {
     let scanner = Scanner::new(options, failsafe, default_interface, metrics.clone()).cannot("watch the interfaces")?;
     // The ServiceAccount of an Arpscan's scanner may write its status and nothing else.
     let sends_events = cluster.is_some() && !is_arpscan;
-    let journal = Journal::new(sends_events.then(|| outbox.clone()), Instant::now());
+    let mut journal = Journal::new(sends_events.then(|| outbox.clone()), Instant::now());
+    journal.log.backlog = backlog;
     let shared = Arc::new(Shared::new(scanner, journal, metrics.clone(), cluster.is_none()));
     let has_lease = matches!(cluster, Some((ObjectRef::Node(_), _))) && !args.is_in_pod();
-    let agent = AgentInfo { version: env!("CARGO_PKG_VERSION").to_owned(), pod: args.is_in_pod(), lease: has_lease };
+    let agent = AgentInfo {
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        pod: args.is_in_pod(),
+        lease: has_lease,
+        backlog: true,
+    };
     let publisher = Publisher::new(shared.clone(), agent);
     let saved_digest = saved.as_ref().map(Checkpoint::digest);
-    let follower = RefCell::new(Follower::new(&shared, &publisher, outbox.clone(), saved, args.require_defaults));
+    let follower =
+        RefCell::new(Follower::new(&shared, &publisher, outbox.clone(), saved, predecessor, args.require_defaults));
 
     let (ended, scanner_ended) = tokio::sync::oneshot::channel();
     let scanning = shared.clone();
@@ -141,7 +169,13 @@ async fn agent(args: Args) -> Result<(), Failure> {
             saved: saved_digest,
             writes: metrics.checkpoints.clone(),
         };
-        writer.run(|| publisher.checkpoint(), built, stop.clone()).await;
+        let checkpoints = writer.run(|| publisher.checkpoint(), built.clone(), stop.clone());
+        let (Some(file), Some(mark), false) = (backlog_file, &mark, args.dry_run) else { return checkpoints.await };
+        let backlog = || MutexGuard::map(shared.journal(), |journal| &mut journal.log.backlog);
+        tokio::select! {
+            _ = futures::future::join(checkpoints, file.keep(backlog, built, stop.clone())) => mark.remove(),
+            _ = mark.keep() => {}
+        }
     };
     let router = routes(shared.clone()).route("/devices", get(devices::list).with_state(shared.clone()));
     // The bound port tells a successor that this agent may still be probing, so the port is held until the process
@@ -172,13 +206,15 @@ async fn cluster(args: &Args) -> Result<kube::Client, Failure> {
 ///
 /// In a rolling upgrade the new pod starts beside the old one, and the old agent answers the new pod's health checks.
 /// So the new agent checks here that it can open a raw socket and read its object. If it can't, it fails while the old
-/// agent is still running.
-async fn listen(args: &Args, cluster: Option<&(ObjectRef, kube::Client)>) -> Result<TcpListener, Failure> {
+/// agent is still running. Also returns whether there was such an agent.
+async fn listen(args: &Args, cluster: Option<&(ObjectRef, kube::Client)>) -> Result<(TcpListener, bool), Failure> {
     let mut proven = false;
     loop {
         match arpscope_daemon::listen(args.listen()).await {
             Err(error) if args.take_over && error.kind() == io::ErrorKind::AddrInUse => {}
-            result => return result.cannot(format_args!("listen on {}", args.listen())),
+            result => {
+                return result.map(|listener| (listener, proven)).cannot(format_args!("listen on {}", args.listen()));
+            }
         }
         if !std::mem::replace(&mut proven, true) {
             arpscope_scan::link::check_permission().cannot("take over, for want of a raw socket")?;

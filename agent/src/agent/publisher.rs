@@ -6,11 +6,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{AgentInfo, Report, Rescan};
+use arpscope_api::{AgentInfo, BacklogPart, Report, Rescan, Sequence};
+use arpscope_model::timestamp;
 use tokio::sync::watch;
 
 use super::{
-    checkpoint::Checkpoint, conditions::conditions, overview::overview, shared::Shared, snapshot::Snapshot,
+    checkpoint::Checkpoint,
+    clock::{self, Shift},
+    conditions::conditions,
+    overview::overview,
+    shared::Shared,
+    snapshot::Snapshot,
     unwatched::stopped_watching,
 };
 
@@ -24,6 +30,10 @@ struct Requested {
     generation: Option<i64>,
     /// The token of the latest rescan.
     rescan: Option<String>,
+    /// The node's latest Site.
+    site: Option<String>,
+    /// The part of the backlog that a reader asks for.
+    backlog: Option<BacklogPart>,
 }
 
 /// Builds and publishes reports. The publisher lives on the async thread, whose tasks all borrow it.
@@ -71,7 +81,45 @@ impl Publisher {
     }
 
     pub(super) fn acknowledge(&self, generation: Option<i64>, rescan: Option<String>) {
-        self.requested.replace(Requested { generation, rescan });
+        let mut requested = self.requested.borrow_mut();
+        requested.generation = generation;
+        requested.rescan = rescan;
+    }
+
+    /// Has reports name this Site. Returns true if they named another, whose findings must then be forgotten.
+    pub(super) fn set_site(&self, site: String) -> bool {
+        let has_moved = self.last().is_some_and(|last| last.site.as_ref().is_some_and(|former| *former != site));
+        let mut requested = self.requested.borrow_mut();
+        requested.site = Some(site);
+        if let Some(last) = self.last.borrow_mut().as_mut().filter(|_| has_moved) {
+            Arc::make_mut(last).forget_findings();
+            requested.backlog = None;
+        }
+        has_moved
+    }
+
+    /// Has reports carry the backlog from this number on, or none of it. Returns whether that is a change.
+    pub(super) fn serve_backlog(&self, from: Option<Sequence>) -> bool {
+        let served = &mut self.requested.borrow_mut().backlog;
+        let is_new = served.as_ref().map(|part| part.from) != from;
+        if is_new {
+            *served = from.map(|from| self.shared.journal().log.backlog.part(from));
+        }
+        is_new
+    }
+
+    /// Corrects the times in the last report that later ones build on.
+    pub(super) fn shift_times(&self, shift: Shift) {
+        let mut last = self.last.borrow_mut();
+        let Some(last) = last.as_mut().map(Arc::make_mut) else { return };
+        let devices = last.interfaces.values_mut().flat_map(|watched| watched.devices.values_mut());
+        let sinces = devices
+            .flat_map(|device| device.others.values_mut().chain([&mut device.holder]))
+            .map(|holder| &mut holder.since);
+        for time in sinces.chain(last.conditions.iter_mut().map(|condition| &mut condition.last_transition_time.0)) {
+            *time = timestamp(shift.apply(time.as_second()));
+        }
+        self.shared.journal().shift_recent(shift);
     }
 
     pub(super) fn publish(&self) {
@@ -99,12 +147,13 @@ impl Publisher {
     pub(super) fn checkpoint(&self) -> Option<Checkpoint> {
         let places = self.shared.scanner().places();
         let asked_at = self.shared.scanner().asked_at();
-        Some(Checkpoint::new(self.shared.copy(), places, &*self.last()?).with_asked_at(asked_at))
+        let declared_macs = self.shared.scanner().priorities.declared_macs.clone();
+        Some(Checkpoint::new(self.shared.copy(), places, &*self.last()?).with_machines(asked_at, declared_macs))
     }
 
     fn build(&self, last: &Report) -> Report {
         let copy = self.shared.copy();
-        let requested = self.requested.borrow();
+        let mut requested = self.requested.borrow_mut();
         let snapshot = Snapshot::new(&copy, &self.shared.vendors, &self.shared.rules, last);
         for segment in self.shared.scanner().segments() {
             if let Some(counts) = snapshot.counts.get(segment.key()) {
@@ -113,7 +162,7 @@ impl Publisher {
         }
 
         let mut journal = self.shared.journal();
-        let at = arpscope_api::now().as_second();
+        let at = clock::now().as_second();
         journal.log.begin(at);
         journal.log.compare(&last.interfaces, &snapshot.interfaces, at);
         if copy.keeps_no_names {
@@ -121,6 +170,7 @@ impl Publisher {
             // A name can't be told from the rest of a sentence, so the lines from before are dropped whole.
             if !last.keeps_no_names {
                 journal.resume_from(&[]);
+                requested.backlog = requested.backlog.as_ref().map(|part| journal.log.backlog.part(part.from));
             }
         }
         let recent_changes = journal.recent();
@@ -134,6 +184,8 @@ impl Publisher {
         });
         let mut report = Report {
             agent: Some(self.agent.clone()),
+            site: requested.site.clone().or_else(|| last.site.clone()),
+            backlog: requested.backlog.clone(),
             applied_hash: copy.settings.in_force.as_ref().and_then(|assignment| assignment.hash.clone()),
             observed_generation: generation,
             swept_generation: if copy.settings_checked { generation } else { last.swept_generation },
@@ -147,7 +199,7 @@ impl Publisher {
             journal: journal_entries,
             interfaces: snapshot.interfaces,
         };
-        if let Some(condition) = stopped_watching(last, &report, arpscope_api::now()) {
+        if let Some(condition) = stopped_watching(last, &report, clock::now()) {
             if !last.conditions.contains(&condition) {
                 tracing::warn!("{}", condition.message);
             }

@@ -1,9 +1,9 @@
 //! From a checkpoint and a status to the inventories that the monitors resume from.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use arpscope_api::{InterfaceReport, MAX_LISTED, Report, Written, addresses, condition, ranges};
-use arpscope_model::{Binding, State};
+use arpscope_model::{Binding, Change, Event, State};
 use arpscope_notation::Target;
 use arpscope_scan::{Remembered, SavedSweep};
 
@@ -81,7 +81,7 @@ fn listed_bindings(watched: &InterfaceReport, written_after: i64) -> Vec<Binding
 
 /// The inventories to resume from. A status, if given, is no older than the checkpoint, so the status decides the
 /// current state. The checkpoint adds the details that a status can't hold.
-pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTreeMap<String, Remembered> {
+pub(super) fn with_status(mut saved: Inventories, status: Option<&Report>) -> Inventories {
     if let Some(status) = status {
         let merge = |(key, listed): (String, ResumedInventory)| {
             let merged = merged(saved.remove(&key).unwrap_or_default(), listed, is_truncated(status));
@@ -89,6 +89,36 @@ pub(super) fn remembered(mut saved: Inventories, status: Option<&Report>) -> BTr
         };
         saved = listed(status).into_iter().map(merge).collect();
     }
+    saved
+}
+
+/// Applies the departures and returns that the inventories lack. A checkpoint is written only once a minute, and a status
+/// only while the uplink works.
+pub(super) fn catch_up(saved: &mut Inventories, events: impl Iterator<Item = Event>) {
+    let turns = events.filter(|event| matches!(event.change, Change::DeviceOffline | Change::DeviceOnline));
+    let latest: BTreeMap<_, Event> = turns.filter_map(|event| Some((event.binding()?, event))).collect();
+    for binding in saved.values_mut().flat_map(|inventory| &mut inventory.bindings) {
+        if let Some(event) = latest.get(&(binding.ip, binding.mac)).filter(|event| event.at >= binding.since) {
+            binding.state = if event.change == Change::DeviceOnline { State::Online } else { State::Offline };
+            binding.since = event.at;
+            binding.last_seen = event.since.unwrap_or(event.at);
+        }
+    }
+}
+
+/// Dates the last answer of each device that was present when the earlier agent stopped. Neither a status nor a
+/// checkpoint is written for an answer, but the agent asked each device once in every round of refreshes.
+pub(super) fn assume_answered(inventories: &mut Inventories, earlier: &Report, until: i64, offline_after: Duration) {
+    for (key, inventory) in inventories {
+        let bound = earlier.interfaces.get(key).map_or(0, |watched| watched.coverage.offline_within_seconds);
+        let round = (i64::from(bound) - offline_after.as_secs().cast_signed()).max(0);
+        for binding in inventory.bindings.iter_mut().filter(|binding| binding.state.is_present()) {
+            binding.last_seen = binding.last_seen.max(until - round);
+        }
+    }
+}
+
+pub(super) fn remembered(saved: Inventories) -> BTreeMap<String, Remembered> {
     let remember = |ResumedInventory { first_sweep_done, asked, places, from_report, bindings }| {
         let remember = if from_report { Remembered::reported } else { Remembered::exact };
         let remembered = remember(bindings, first_sweep_done).with_places(places);
@@ -151,6 +181,15 @@ mod tests {
             let binding = inventory(state, machines).bindings[0];
             assert_eq!((binding.last_seen, binding.confirmed), expected);
         }
+    }
+
+    #[test]
+    fn what_happened_after_the_checkpoint_is_not_told_again() {
+        let mut saved = Inventories::from([("eth0".to_owned(), inventory("Online", json!({})))]);
+        let line = format!("{} DeviceOffline 198.18.0.50 {MAC} {}", timestamp(1200), timestamp(1050));
+        catch_up(&mut saved, line.parse().into_iter());
+        let Binding { state, since, last_seen, .. } = saved["eth0"].bindings[0];
+        assert_eq!((state, since, last_seen), (State::Offline, 1200, 1050));
     }
 
     #[test]

@@ -13,8 +13,7 @@ use arpscope_notation::{AddressSet, Mac};
 
 use super::trouble::Trouble;
 
-/// Where the controller wants the node to spend its probes. Priorities can't add any frames, so they need no rollout
-/// and no checkpoint.
+/// Where the controller wants the node to spend its probes. Priorities can't add any frames, so they need no rollout.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Priorities {
     /// The addresses that other nodes watch, by segment.

@@ -13,7 +13,7 @@ use kube::ResourceExt;
 use crate::{Currency, Inventory};
 
 /// The conditions that mean trouble, each with the status in which it does, worst first.
-const TROUBLES: [(&str, bool); 7] = [
+const TROUBLES: [(&str, bool); 8] = [
     ("RolledBack", true),
     ("Ready", false),
     ("ListenOnly", true),
@@ -21,6 +21,7 @@ const TROUBLES: [(&str, bool); 7] = [
     ("RateTooLow", true),
     ("SettingsSuspect", true),
     ("Behind", true),
+    ("ClockWrong", true),
 ];
 /// The conditions that say that the settings may be a mistake.
 const CAUTIONS: [&str; 2] = ["StoppedWatching", "SettingsSuspect"];
@@ -114,11 +115,17 @@ pub struct Reported {
     pub in_pod: bool,
     /// Whether the agent renews a Lease.
     pub has_lease: bool,
+    /// Whether the node has been moved to another Site, and its agent has yet to report from there.
+    pub is_of_another_site: bool,
 }
 
 impl Reported {
     /// Keeps what the index needs of a report. None if no agent has written the report.
-    fn new(name: String, report: &Report) -> Option<Self> {
+    fn new(name: String, report: &mut Report, site: Option<&str>) -> Option<Self> {
+        let is_of_another_site = report.site.as_deref().zip(site).is_some_and(|(reported, site)| reported != site);
+        if is_of_another_site {
+            report.forget_findings();
+        }
         let trouble = TROUBLES.into_iter().find_map(|(kind, status)| condition(&report.conditions, kind, status));
         Some(Self {
             summary: report.summary?,
@@ -137,6 +144,7 @@ impl Reported {
             is_uploading: condition(&report.conditions, "Behind", true).is_some(),
             in_pod: report.agent.as_ref().is_some_and(|agent| agent.pod),
             has_lease: report.agent.as_ref().is_some_and(|agent| agent.lease),
+            is_of_another_site,
         })
     }
 
@@ -172,7 +180,7 @@ impl Observer {
         Self {
             lan_id: LanId::of(config.spec.site.as_deref(), &name),
             staleness: Staleness::of_node(liveness.map(|liveness| liveness.state)),
-            reported: report.and_then(|report| Reported::new(name, &report)),
+            reported: report.and_then(|mut report| Reported::new(name, &mut report, config.spec.site.as_deref())),
             overruled: None,
             object: Object::Node(Box::new(config)),
         }
@@ -182,7 +190,7 @@ impl Observer {
         let phase = arpscan.status.as_ref().and_then(|status| status.phase).unwrap_or(Phase::Pending);
         let mut reported = None;
         if let Some(report) = arpscan.status.as_mut().and_then(|status| status.report.as_mut()) {
-            reported = Reported::new(key.to_string(), report);
+            reported = Reported::new(key.to_string(), report, None);
             // The controller writes some of the conditions.
             *report = Report { conditions: std::mem::take(&mut report.conditions), ..Report::default() };
         }

@@ -4,14 +4,16 @@ mod keeper;
 mod version_1;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, BufWriter, Read},
     path::Path,
+    sync::Arc,
 };
 
 use arpscope_api::{InterfaceReport, Journal, MAX_LISTED, Report, ranges, safety::Fallback};
+use arpscope_notation::Mac;
 use arpscope_scan::SavedSweep;
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +50,9 @@ pub struct Checkpoint {
     /// When each machine was last asked what it is, by segment.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) asked_at: AskedAt,
+    /// The MACs of the Site's Devices.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) declared_macs: Arc<BTreeSet<Mac>>,
     /// This process has yet to finish its first sweep of some segment. If the agent keeps being killed, only the saved
     /// place lets that sweep ever finish.
     #[serde(skip)]
@@ -76,7 +81,7 @@ fn without_inventory(report: &Report) -> Report {
             },
         )
     });
-    Report { interfaces: interfaces.collect(), rollback: None, overview: None, ..report.clone() }
+    Report { interfaces: interfaces.collect(), rollback: None, overview: None, backlog: None, ..report.clone() }
 }
 
 impl Checkpoint {
@@ -109,11 +114,20 @@ impl Checkpoint {
         let default_interface = copy.default_interface;
         let status = without_inventory(report);
         let asked_at = AskedAt::new();
-        Self { version: VERSION, settings, default_interface, status, segments, asked_at, needs_place }
+        Self {
+            version: VERSION,
+            settings,
+            default_interface,
+            status,
+            segments,
+            asked_at,
+            declared_macs: Arc::default(),
+            needs_place,
+        }
     }
 
-    pub(super) fn with_asked_at(self, asked_at: AskedAt) -> Self {
-        Self { asked_at, ..self }
+    pub(super) fn with_machines(self, asked_at: AskedAt, declared_macs: Arc<BTreeSet<Mac>>) -> Self {
+        Self { asked_at, declared_macs, ..self }
     }
 
     /// Reads a checkpoint of this version or any earlier one.
@@ -181,7 +195,8 @@ impl Checkpoint {
     /// even on a quiet LAN, and the place of a routine sweep.
     pub(super) fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        arpscope_api::digest(&(&self.settings, &self.default_interface, &self.status)).hash(&mut hasher);
+        arpscope_api::digest(&(&self.settings, &self.default_interface, &self.status, &self.declared_macs))
+            .hash(&mut hasher);
         for (key, inventory) in &self.segments {
             // Asking a machine again, a day later, is no change on the LAN.
             (key, inventory.first_sweep_done, self.asked_at.get(key).map(BTreeMap::len)).hash(&mut hasher);

@@ -34,6 +34,7 @@ pub(super) fn migrate(json: &[u8]) -> serde_json::Result<Checkpoint> {
         rejected
     });
     Ok(Checkpoint {
+        declared_macs: Default::default(),
         asked_at: Default::default(),
         version: VERSION,
         needs_place: false,

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{Report, digest};
+use arpscope_api::{Report, Sequence, digest};
 
 use crate::agent::token_bucket::TokenBucket;
 
@@ -34,6 +34,8 @@ const CROWD: u32 = 32;
 pub(super) struct Essentials {
     digest: String,
     online: u32,
+    /// Where the part of the backlog begins, if the report has one.
+    backlog: Option<Sequence>,
 }
 
 impl Essentials {
@@ -46,14 +48,38 @@ impl Essentials {
             report.swept_generation,
             &report.rescan,
         ));
-        Self { digest, online: report.summary.map_or(0, |summary| summary.online) }
+        let backlog = report.backlog.as_ref().map(|part| part.from);
+        Self { digest, online: report.summary.map_or(0, |summary| summary.online), backlog }
+    }
+
+    /// How soon the change from `written` should go. With None, a report is half sent.
+    pub(super) fn urgency_after(&self, written: Option<&Self>) -> Urgency {
+        match written {
+            Some(written) if !self.is_urgent_after(written) => {
+                if self.backlog.is_some() && self.backlog != written.backlog {
+                    Urgency::Awaited
+                } else {
+                    Urgency::Routine
+                }
+            }
+            _ => Urgency::Urgent,
+        }
     }
 
     /// Whether the change from `written` is urgent. A crowd's leaving or return is: churn can hold a large status back
     /// for minutes, during which the devices would stay in a state for longer than the status promises.
-    pub(super) fn is_urgent_after(&self, written: &Self) -> bool {
+    fn is_urgent_after(&self, written: &Self) -> bool {
         self.digest != written.digest || written.online.abs_diff(self.online) >= CROWD.max(written.online / 4)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Urgency {
+    Routine,
+    /// A reader waits for a part of the backlog.
+    Awaited,
+    /// Alerts or a rollout depend on the change.
+    Urgent,
 }
 
 /// How long the status has been out of date, and whether that is urgent.
@@ -61,8 +87,7 @@ impl Essentials {
 pub(super) struct Staleness {
     /// When the status became out of date.
     pub(super) since: Instant,
-    /// The report's [`Essentials`] have changed.
-    pub(super) urgent: bool,
+    pub(super) urgency: Urgency,
 }
 
 #[derive(Debug)]
@@ -104,8 +129,10 @@ impl Budget {
             let has_tokens = self.minute.holds_at(minute * of_minute).max(self.hour.holds_at(hour * of_hour));
             (last + MIN_GAP).max(has_room).max(has_tokens)
         };
-        if stale.urgent {
+        if stale.urgency == Urgency::Urgent {
             holds(0, 1)
+        } else if stale.urgency == Urgency::Awaited {
+            holds(0, RESERVE + 1)
         } else if stale.since >= last + CALM {
             holds(1, RESERVE + 1)
         } else {
@@ -138,17 +165,17 @@ impl Budget {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{Urgency::*, *};
 
     /// Simulates a day in which a change comes `pause` after every write. Returns the budget and the times of the
     /// writes.
-    fn churn(size: usize, pause: Duration, urgent: bool) -> (Budget, Vec<Instant>) {
+    fn churn(size: usize, pause: Duration, urgency: Urgency) -> (Budget, Vec<Instant>) {
         let start = Instant::now();
         let mut budget = Budget::new(start);
         let mut writes = vec![start];
         while let Some(&last) = writes.last().filter(|&&last| last < start + Duration::from_hours(24)) {
             budget.spend(size, last);
-            writes.push(budget.allows_at(size, Staleness { since: last + pause, urgent }).max(last + pause));
+            writes.push(budget.allows_at(size, Staleness { since: last + pause, urgency }).max(last + pause));
         }
         writes.pop();
         (budget, writes)
@@ -157,8 +184,10 @@ mod tests {
     #[test]
     fn no_lan_can_fill_etcd_or_the_uplink() {
         for size in [2 * KB, 130 * KB, 550 * KB, 950 * KB] {
-            for (pause, urgent) in [(Duration::ZERO, false), (CALM, false), (Duration::ZERO, true)] {
-                let (_, writes) = churn(size, pause, urgent);
+            for (pause, urgency) in
+                [(Duration::ZERO, Routine), (CALM, Routine), (Duration::ZERO, Awaited), (Duration::ZERO, Urgent)]
+            {
+                let (_, writes) = churn(size, pause, urgency);
                 let in_a_minute = |(index, &at): (usize, &Instant)| {
                     writes.partition_point(|&time| time <= at + Duration::from_mins(1)) - index
                 };
@@ -170,7 +199,7 @@ mod tests {
 
     #[test]
     fn a_crowds_leaving_or_return_is_urgent_and_churn_is_not() {
-        let with = |online: u32| Essentials { digest: String::new(), online };
+        let with = |online: u32| Essentials { digest: String::new(), online, backlog: None };
         let changes = [(4096, 551), (551, 206), (4096, 4000), (20, 0), (100, 4096)];
         assert_eq!(
             changes.map(|(written, now)| with(now).is_urgent_after(&with(written))),
@@ -180,26 +209,26 @@ mod tests {
 
     #[test]
     fn a_rare_change_goes_at_once_even_after_a_day_of_churn() {
-        let (budget, writes) = churn(130 * KB, Duration::ZERO, false);
+        let (budget, writes) = churn(130 * KB, Duration::ZERO, Routine);
         let since = writes[writes.len() - 1] + CALM;
-        assert!(budget.allows_at(130 * KB, Staleness { since, urgent: false }) <= since);
+        assert!(budget.allows_at(130 * KB, Staleness { since, urgency: Routine }) <= since);
     }
 
     #[test]
     fn after_a_day_of_churn_in_a_large_status_four_conflicts_each_go_at_once() {
-        let (mut budget, writes) = churn(650 * KB, Duration::ZERO, false);
+        let (mut budget, writes) = churn(650 * KB, Duration::ZERO, Routine);
         for conflict in 0..4 {
             let since = writes[writes.len() - 1] + Duration::from_secs(1 + 30 * conflict);
-            assert!(budget.allows_at(650 * KB, Staleness { since, urgent: true }) <= since, "{conflict}");
+            assert!(budget.allows_at(650 * KB, Staleness { since, urgency: Urgent }) <= since, "{conflict}");
             budget.spend(650 * KB, since);
         }
     }
 
     #[test]
     fn a_day_of_rare_changes_delays_no_conflict_and_starves_no_other_change() {
-        let (budget, writes) = churn(130 * KB, Duration::from_mins(1), false);
+        let (budget, writes) = churn(130 * KB, Duration::from_mins(1), Routine);
         let since = writes[writes.len() - 1] + Duration::from_secs(1);
-        assert!(budget.allows_at(130 * KB, Staleness { since, urgent: true }) <= since);
-        assert!(budget.allows_at(130 * KB, Staleness { since, urgent: false }) < since + Duration::from_mins(2));
+        assert!(budget.allows_at(130 * KB, Staleness { since, urgency: Urgent }) <= since);
+        assert!(budget.allows_at(130 * KB, Staleness { since, urgency: Routine }) < since + Duration::from_mins(2));
     }
 }

@@ -22,7 +22,7 @@ use tokio::sync::watch;
 
 pub(super) use self::object_ref::Stored;
 use self::{
-    budget::{Budget, Essentials, Staleness},
+    budget::{Budget, Essentials, Staleness, Urgency},
     events::Events,
     metrics::Lag,
     mirror::{Mirror, Read},
@@ -285,8 +285,8 @@ impl StatusWriter {
     /// When the budget lets the status be written, if it may be out of date.
     fn status_due_at(&self) -> Option<Instant> {
         let since = self.stale_since?;
-        let is_urgent = |now: Essentials| self.written.as_ref().is_none_or(|written| now.is_urgent_after(written));
-        let stale = Staleness { since, urgent: self.essentials().is_some_and(is_urgent) };
+        let urgency = self.essentials().map_or(Urgency::Routine, |now| now.urgency_after(self.written.as_ref()));
+        let stale = Staleness { since, urgency };
         Some(self.budget.allows_at(self.size, stale))
     }
 

@@ -3,8 +3,9 @@
 use std::{borrow::Cow, time::Duration};
 
 use arpscope_api::{
-    Arpscan, ArpscanSpec, Assigned, CustomNodeConfig, Guarded, Handle, Liveness, LivenessState, NodeConfigSpec,
-    ObjectKey, Phase, RESCAN_ANNOTATION, Report, ScanSettings, WatchEvent, safety::Assignment,
+    AgentInfo, Arpscan, ArpscanSpec, Assigned, BACKLOG_ANNOTATION, CustomNodeConfig, Guarded, Handle, Liveness,
+    LivenessState, NodeConfigSpec, ObjectKey, Phase, RESCAN_ANNOTATION, Report, ScanSettings, Sequence, WatchEvent,
+    safety::Assignment,
 };
 use futures::Stream;
 use kube::{
@@ -94,6 +95,14 @@ impl ObjectRef {
         Handle::new::<Stored>(&self.kind(), &object.metadata)
     }
 
+    /// The Site that a node belongs to. A scanner stays on one network, whatever its label says.
+    pub(in crate::agent) fn site(&self, object: &Stored) -> Option<String> {
+        match self {
+            Self::Node(_) => decode::<NodeConfigSpec>(object.spec.as_deref()).ok()?.site,
+            Self::Arpscan(_) => None,
+        }
+    }
+
     pub(in crate::agent) fn priorities(&self, object: &Stored) -> Priorities {
         match self {
             Self::Node(_) => decode::<NodeConfigSpec>(object.spec.as_deref()).map(Priorities::from).unwrap_or_default(),
@@ -144,16 +153,28 @@ impl Stored {
         decode::<Report>(self.status.as_deref()).ok().filter(|report| report.agent.is_some())
     }
 
-    /// Whether the controller has found that nobody keeps the status current.
-    pub(in crate::agent) fn is_marked_stale(&self) -> bool {
+    /// If the controller has found that nobody keeps the status current, a time until which somebody did.
+    pub(in crate::agent) fn reporting_until(&self) -> Option<i64> {
         #[derive(Default, serde::Deserialize)]
         struct Verdicts {
             liveness: Option<Liveness>,
             phase: Option<Phase>,
+            agent: Option<AgentInfo>,
         }
-        let Verdicts { liveness, phase } = decode(self.status.as_deref()).unwrap_or_default();
-        liveness.is_some_and(|liveness| liveness.state != LivenessState::Reporting)
-            || phase.is_some_and(|phase| phase != Phase::Running)
+        let Verdicts { liveness, phase, agent } = decode(self.status.as_deref()).unwrap_or_default();
+        if let Some(Liveness { state, since, .. }) =
+            liveness.filter(|liveness| liveness.state != LivenessState::Reporting)
+        {
+            // A kubelet tells at once that a pod has ended. A lost node and a lapsed Lease are noticed within a minute.
+            let is_prompt = state == LivenessState::AgentDown && agent.is_some_and(|agent| agent.pod);
+            return Some(since.map_or(0, |since| since.as_second() - if is_prompt { 2 } else { 60 }));
+        }
+        phase.is_some_and(|phase| phase != Phase::Running).then_some(0)
+    }
+
+    /// The number from which a reader asks for the backlog.
+    pub(in crate::agent) fn backlog_request(&self) -> Option<Sequence> {
+        self.metadata.annotations.as_ref()?.get(BACKLOG_ANNOTATION)?.parse().ok()
     }
 
     pub(in crate::agent) fn rescan_token(&self) -> Option<&str> {

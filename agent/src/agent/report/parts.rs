@@ -170,6 +170,7 @@ fn without_new_entries(mut stored: Report, wanted: &Report) -> Report {
         swept_generation: stored.swept_generation,
         rescan: stored.rescan,
         journal: stored.journal,
+        backlog: stored.backlog,
         overview: stored.overview,
         keeps_no_names: stored.keeps_no_names,
         summary: stored.summary.or(Some(Default::default())),
@@ -179,8 +180,13 @@ fn without_new_entries(mut stored: Report, wanted: &Report) -> Report {
 }
 
 /// The next status on the way from `stored` to `wanted`, with about `room` bytes of entries. None if all of them fit.
-pub(super) fn next_part(stored: Report, wanted: &Report, mut room: usize) -> Option<Report> {
+pub(super) fn next_part(mut stored: Report, wanted: &Report, mut room: usize) -> Option<Report> {
+    // A status must never list one Site's machines under the name of another.
+    if stored.site.is_some() && stored.site != wanted.site {
+        stored.forget_findings();
+    }
     let mut part = without_new_entries(stored, wanted);
+    let whole_room = room;
     for Edit { interface, key, bytes, .. } in edits(&part, wanted) {
         if room == 0 {
             return Some(part);
@@ -205,7 +211,8 @@ pub(super) fn next_part(stored: Report, wanted: &Report, mut room: usize) -> Opt
             part.journal.insert(number, entry.clone());
         }
     }
-    None
+    // A part of the backlog can't be split, so it may need a patch to itself.
+    (part.backlog != wanted.backlog && room < whole_room && room < json_len(&wanted.backlog)).then_some(part)
 }
 
 fn copy_entry<K: Ord, V: Clone>(key: K, from: &BTreeMap<K, V>, to: &mut BTreeMap<K, V>) {

@@ -17,7 +17,7 @@ use std::{
     io,
     os::fd::{AsFd, OwnedFd},
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
 use arpscope_api::{Settings, safety::Failsafe};
@@ -40,6 +40,7 @@ pub(super) use self::{
     segment::{News, SegmentScanner, is_in_share},
 };
 use super::{
+    clock::{self, Shift},
     metrics::Metrics,
     settings::{Flags, Priorities},
     trouble::Trouble,
@@ -51,8 +52,7 @@ const SETTLE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(2);
 
 pub(super) fn now() -> Now {
-    let unix = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs().cast_signed());
-    Now { mono: Instant::now(), unix }
+    Now { mono: Instant::now(), unix: clock::now().as_second() }
 }
 
 /// The scanner's options from the command line.
@@ -171,6 +171,21 @@ impl Scanner {
             targets <= 2 * MAX_TARGETS
         });
         fitting.map(|segment| (segment.key().to_owned(), segment.monitor.places())).collect()
+    }
+
+    pub(super) fn shift_times(&mut self, Shift { from, by }: Shift) {
+        for segment in &mut self.segments {
+            segment.monitor.shift_times(from, by);
+            if let Some(identifier) = &mut segment.identifier {
+                identifier.directory.shift_times(from, by);
+            }
+        }
+    }
+
+    /// Forgets every machine, and starts to watch afresh.
+    pub(super) fn start_afresh(&mut self, now: Now) {
+        self.segments.clear();
+        self.replan(BTreeMap::new(), now);
     }
 
     /// Drops the sweeps under way, and starts each from the beginning.

@@ -22,7 +22,10 @@ use super::{
     identifier::{Identifier, Lan, PendingRequest},
     plan::SegmentPlan,
 };
-use crate::agent::metrics::{Metrics, SegmentMetrics};
+use crate::agent::{
+    clock,
+    metrics::{Metrics, SegmentMetrics},
+};
 
 /// The most batches read in one tick, so that a flood can't keep the probes and the other segments waiting.
 const READS_A_TICK: usize = 8;
@@ -123,7 +126,7 @@ impl SegmentScanner {
         }
         for mac in strays {
             let ip = machines.get(&mac).and_then(|machine| machine.addresses.iter().copied().find(IpAddr::is_ipv4));
-            events.push(Event::of_machine(arpscope_api::now().as_second(), Change::StrayDiscovered, mac, ip));
+            events.push(Event::of_machine(clock::now().as_second(), Change::StrayDiscovered, mac, ip));
         }
         for event in &events {
             self.metrics.count_change(event.kind().name());
