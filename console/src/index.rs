@@ -3,20 +3,33 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
-use arpscope_api::{Arpscan, CustomNodeConfig, ObjectKey, Report, SITE_LABEL, watch};
+use arpscope_api::{
+    Arpscan, BACKLOG_ANNOTATION, CustomNodeConfig, DeviceSpec, Handle, ObjectKey, Report, SITE_LABEL, watch,
+    within_deadline,
+};
 use arpscope_fleet::{Currency, Fleet, Freshness, LanId, LanView, MachineView, Observer, Update, updates};
-use arpscope_notation::Mac;
+use arpscope_notation::{AddressSet, Mac};
 use futures::{StreamExt, stream};
-use kube::{Api, ResourceExt, runtime::watcher};
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, ObjectMeta},
+    core::Selector,
+    runtime::watcher,
+};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use crate::{
-    history::{Inbox, Liveness, ObserverJournal, Position, SiteSnapshot},
+    history::{BacklogState, Inbox, Liveness, ObserverJournal, Position, Request, SiteSnapshot},
     scope::Scope,
 };
+
+const NODES: &str = "CustomNodeConfigs";
+/// The nodes' reports are most of a fleet. If they take longer than this to read, the console serves without them.
+const WAIT_FOR_NODES: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(crate) struct Index {
@@ -32,6 +45,10 @@ pub(crate) struct State {
     pub(crate) fleet: Fleet,
     /// Whether every watch has caught up at least once.
     pub(crate) has_loaded: bool,
+    /// When the watches began.
+    began: Option<Instant>,
+    /// The Sites whose nodes were read while the rest were loading.
+    loaded_ahead: BTreeSet<String>,
     /// The kinds whose watches have not caught up, each with the cause if it has failed.
     behind: BTreeMap<&'static str, Option<String>>,
     pub(crate) freshness: Option<Freshness>,
@@ -50,6 +67,17 @@ impl State {
     /// Whether every watch is in sync with the API server.
     pub(crate) fn is_in_step(&self) -> bool {
         self.has_loaded && self.behind.is_empty()
+    }
+
+    /// Whether enough has been read to serve pages.
+    pub(crate) fn can_serve(&self) -> bool {
+        let lacks_only_nodes = self.behind.iter().eq([(&NODES, &None)]);
+        self.has_loaded || (lacks_only_nodes && self.began.is_some_and(|began| began.elapsed() > WAIT_FOR_NODES))
+    }
+
+    /// Whether a Site's nodes have been read.
+    pub(crate) fn has_nodes_of(&self, site: &str) -> bool {
+        self.has_loaded || self.loaded_ahead.contains(site)
     }
 
     pub(crate) fn is_controller_down(&self) -> bool {
@@ -156,20 +184,31 @@ impl Index {
         let for_nodes = self.clone();
         let for_arpscans = self.clone();
         let set_node = move |fleet: &mut Fleet, key: ObjectKey, config: Option<CustomNodeConfig>| {
-            for_nodes.receive(&key, config.as_ref().map(|config| config.status.as_ref()?.report.as_ref()));
+            for_nodes.receive(
+                &key,
+                config
+                    .as_ref()
+                    .map(|config| (&config.metadata, config.status.as_ref().and_then(|status| status.report.as_ref()))),
+            );
             fleet.set_node(&key.name, config)
         };
         let set_arpscan = move |fleet: &mut Fleet, key: ObjectKey, arpscan: Option<Arpscan>| {
-            for_arpscans.receive(&key, arpscan.as_ref().map(|arpscan| arpscan.status.as_ref()?.report.as_ref()));
+            for_arpscans.receive(
+                &key,
+                arpscan.as_ref().map(|arpscan| {
+                    (&arpscan.metadata, arpscan.status.as_ref().and_then(|status| status.report.as_ref()))
+                }),
+            );
             fleet.set_arpscan(key, arpscan)
         };
         let set_site = |fleet: &mut Fleet, key: ObjectKey, site| fleet.set_site(&key.name, site);
         let watches = [
-            ("CustomNodeConfigs", updates(watch(Api::all(kube.clone()), pages()), set_node)),
+            (NODES, updates(watch(Api::all(kube.clone()), pages()), set_node)),
             ("Arpscans", updates(watch(Api::all(kube.clone()), pages()), set_arpscan)),
             ("Sites", updates(watch(Api::all(kube.clone()), pages()), set_site)),
             ("Devices", updates(watch(Api::all(kube.clone()), pages()), Fleet::set_device)),
         ];
+        self.lock().began = Some(Instant::now());
         self.lock().behind = watches.iter().map(|&(kind, _)| (kind, None)).collect();
         let freshness = Freshness::check(kube).await;
         let checks = stream::iter([freshness.clone()]).chain(freshness.follow(kube.clone())).map(Update::Checked);
@@ -182,12 +221,18 @@ impl Index {
         }
     }
 
-    /// Puts an observer's new journal entries into its inbox. `object` is None if the object was deleted, and
-    /// `Some(None)` if it has no report.
-    fn receive(&self, key: &ObjectKey, object: Option<Option<&Report>>) {
+    /// Puts an observer's new journal entries into its inbox. `object` is None if the object was deleted.
+    fn receive(&self, key: &ObjectKey, object: Option<(&ObjectMeta, Option<&Report>)>) {
         match object {
-            Some(Some(report)) => self.inboxes().entry(key.to_string()).or_default().receive(&report.journal),
-            Some(None) => {}
+            Some((metadata, Some(report))) => {
+                let backlog = BacklogState {
+                    is_kept: report.agent.as_ref().is_some_and(|agent| agent.backlog),
+                    asked: metadata.annotations.as_ref().and_then(|all| all.get(BACKLOG_ANNOTATION)?.parse().ok()),
+                    part: report.backlog.as_ref(),
+                };
+                self.inboxes().entry(key.to_string()).or_default().receive(&report.journal, backlog);
+            }
+            Some((_, None)) => {}
             None => drop(self.inboxes().remove(&key.to_string())),
         }
     }
@@ -201,7 +246,50 @@ impl Index {
     }
 
     pub(crate) fn pending_entries(&self) -> usize {
-        self.inboxes().values().map(|inbox| inbox.entries().len()).sum()
+        self.inboxes().values().map(Inbox::len).sum()
+    }
+
+    /// The requests for backlogs that are due at a Site, each with its observer's name and object.
+    pub(crate) fn requests(&self, site: &str, now: i64) -> Vec<(String, Handle, Request)> {
+        let state = self.lock();
+        let mut inboxes = self.inboxes();
+        let requests = state.fleet.observers_at(&LanId::Site(site.to_owned())).filter_map(|(key, observer)| {
+            let request = inboxes.get_mut(&key.to_string())?.request(observer.staleness().is_none(), now)?;
+            let object = observer.config().map(Handle::of).or(observer.arpscan().map(Handle::of))?;
+            Some((key.to_string(), object, request))
+        });
+        requests.collect()
+    }
+
+    /// Changes an observer's inbox, if it has one.
+    pub(crate) fn with_inbox(&self, observer: &str, change: impl FnOnce(&mut Inbox)) {
+        if let Some(inbox) = self.inboxes().get_mut(observer) {
+            change(inbox);
+        }
+    }
+
+    /// Reads one Site's nodes ahead of the rest, if the fleet's reports are still loading.
+    pub(crate) async fn load_ahead(&self, kube: &kube::Client, site: &str) -> kube::Result<()> {
+        let selector = {
+            let state = self.lock();
+            let Some(unread) = state.fleet.site(site).filter(|_| !state.has_nodes_of(site)) else { return Ok(()) };
+            unread.spec.node_selector.clone().and_then(|selector| Selector::try_from(selector).ok())
+        };
+        let mut configs = Vec::new();
+        if let Some(selector) = selector {
+            let api = Api::<CustomNodeConfig>::all(kube.clone());
+            configs = within_deadline(api.list(&ListParams::default().labels_from(&selector))).await?.items;
+        }
+        let mut state = self.lock();
+        for config in configs {
+            if !state.has_loaded && state.fleet.node(&config.name_any()).is_none() {
+                for lan_id in state.fleet.set_node(&config.name_any(), Some(config)) {
+                    state.on_change(&lan_id);
+                }
+            }
+        }
+        state.loaded_ahead.insert(site.to_owned());
+        Ok(())
     }
 
     /// The current view of a Site. The reports are merged after the lock is released, so that a large Site blocks no
@@ -209,6 +297,16 @@ impl Index {
     pub(crate) fn view(&self, site: &str) -> LanView {
         let snapshot = self.lock().fleet.snapshot(&LanId::Site(site.to_owned()));
         snapshot.merge(arpscope_api::now())
+    }
+
+    /// Waits a moment for the watch, so that the next page shows what was written to a Device. None means that it was deleted.
+    pub(crate) async fn catch_up(&self, key: &ObjectKey, spec: Option<&DeviceSpec>) {
+        for _ in 0..100 {
+            if self.lock().fleet.devices().get(key).map(|device| &device.spec) == spec {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
     }
 
     /// The main MAC of one of a Site's Devices.
@@ -237,13 +335,19 @@ impl Index {
         drop(state);
 
         let view = snapshot.merge(arpscope_model::timestamp(now));
-        for (observer, inventory) in observers.iter_mut().zip(view.lan().inventories()) {
+        for inventory in view.lan().inventories() {
+            let Some(observer) = observers.iter_mut().find(|observer| observer.name == inventory.name) else {
+                continue;
+            };
             for segment in &inventory.segments {
                 let bindings = inventory.bindings().filter(|&(ip, _)| segment.whole.contains(ip));
                 observer.segments.insert(segment.key.to_string(), bindings.map(|(_, mac)| mac).collect());
             }
         }
+        let probing = view.lan().current_segments().filter(|segment| segment.is_probing());
         SiteSnapshot {
+            probed: probing.fold(AddressSet::default(), |all, segment| all.union(&segment.probed)),
+            is_shared: view.site().is_some_and(|site| site.spec.watchers.is_some()),
             site: site.to_owned(),
             observers,
             machines: view.by_mac().map(|machine| (machine.mac, machine)).collect(),
@@ -254,18 +358,21 @@ impl Index {
         }
     }
 
-    /// An observer's journal, with its segments yet to be filled in. None if the observer has made no report.
+    /// An observer's journal, with its segments yet to be filled in. None if the observer has made no report at its Site.
     fn journal_of(&self, observer: &Observer, is_controller_down: bool, now: i64) -> Option<ObserverJournal> {
-        let reported = observer.reported()?;
+        let reported = observer.reported().filter(|reported| !reported.is_of_another_site)?;
         let name = reported.inventory.name.clone();
         let liveness = match observer.currency() {
-            _ if !reported.in_pod => Liveness::NotAPod,
+            _ if !reported.in_pod && !reported.has_lease => Liveness::Unconfirmable,
             Currency::Stale { since } => Liveness::Unconfirmed { since: since.map_or(now, |since| since.as_second()) },
             Currency::Current { .. } if is_controller_down => Liveness::Unconfirmed { since: now },
             Currency::Current { .. } => Liveness::Confirmed,
         };
+        let inboxes = self.inboxes();
+        let inbox = inboxes.get(&name);
         Some(ObserverJournal {
-            entries: self.inboxes().get(&name).map(|inbox| inbox.entries().to_vec()).unwrap_or_default(),
+            entries: inbox.map(|inbox| inbox.ready().to_vec()).unwrap_or_default(),
+            whole_until: inbox.and_then(Inbox::whole_until),
             name,
             is_current: observer.staleness().is_none(),
             liveness,

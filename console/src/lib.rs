@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod backlog;
 mod history;
 mod index;
 mod metrics;
@@ -125,7 +126,8 @@ async fn run(args: Args) -> anyhow::Result<()> {
         if store.writer().await.is_ok() {
             index.acknowledge(store.positions().await.unwrap_or_default());
         }
-        tokio::join!(index.follow(kube), recorder::run(index, store, metrics));
+        let client = arpscope_api::Live::new(kube.clone(), NAME);
+        tokio::join!(index.follow(kube), recorder::run(index, store, metrics, &client));
     };
     tokio::select! {
         () = serve_within(ConnectionLimits::BROWSERS, public, web::public(console.clone())) => {}

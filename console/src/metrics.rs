@@ -74,6 +74,6 @@ impl Health for Metrics {
 
     /// The console stays ready without its database or the API server, because its pages then say what is wrong.
     fn ready(&self) -> Result<(), &'static str> {
-        if self.index.lock().has_loaded { Ok(()) } else { Err("the fleet is still being read") }
+        if self.index.lock().can_serve() { Ok(()) } else { Err("the fleet is still being read") }
     }
 }

@@ -9,10 +9,12 @@ use std::{
     time::Duration,
 };
 
+use arpscope_api::Client;
 use arpscope_daemon::outcome;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
+    backlog,
     history::{self, SiteSnapshot},
     index::Index,
     metrics::Metrics,
@@ -32,9 +34,9 @@ fn now() -> i64 {
     arpscope_api::now().as_second()
 }
 
-pub(crate) async fn run(index: &Index, store: &Store, metrics: &Metrics) {
+pub(crate) async fn run(index: &Index, store: &Store, metrics: &Metrics, client: &dyn Client) {
     loop {
-        let Err(error) = connect_and_record(index, store, metrics).await;
+        let Err(error) = connect_and_record(index, store, metrics, client).await;
         metrics.is_recorder.store(false, Ordering::Relaxed);
         let cause = format!("{error:#}");
         if index.lock().database_trouble.as_ref() != Some(&cause) {
@@ -45,13 +47,19 @@ pub(crate) async fn run(index: &Index, store: &Store, metrics: &Metrics) {
     }
 }
 
-async fn connect_and_record(index: &Index, store: &Store, metrics: &Metrics) -> anyhow::Result<Infallible> {
+async fn connect_and_record(
+    index: &Index,
+    store: &Store,
+    metrics: &Metrics,
+    client: &dyn Client,
+) -> anyhow::Result<Infallible> {
     let mut writer = store.writer().await?;
     stand_by(index, store, &mut writer).await?;
     metrics.is_recorder.store(true, Ordering::Relaxed);
     writer.renew_search_lines().await?;
     let marked_at = writer.alive_at().await?;
-    Recorder { index, store, metrics, writer, marked_at, due: BTreeMap::new() }.run().await
+    index.acknowledge(store.positions().await?);
+    Recorder { index, store, metrics, client, writer, marked_at, due: BTreeMap::new() }.run().await
 }
 
 /// Waits until no other replica records.
@@ -78,6 +86,7 @@ struct Recorder<'a> {
     index: &'a Index,
     store: &'a Store,
     metrics: &'a Metrics,
+    client: &'a dyn Client,
     writer: Writer,
     /// When a console last had everything recorded.
     marked_at: Option<i64>,
@@ -163,6 +172,7 @@ impl Recorder<'_> {
                     self.index.lock().refresh_pages(Some(&site));
                 }
             }
+            backlog::request(self.index, self.client, batch.keys(), now).await;
         }
         Ok(())
     }

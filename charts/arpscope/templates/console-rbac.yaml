@@ -17,6 +17,44 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  # To ask an agent for its backlog. The policy below allows no other change.
+  - {apiGroups: [edge.arpscope.dev], resources: [customnodeconfigs, arpscans], verbs: [patch]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: arpscope-console
+  labels: {{- $labels | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [edge.arpscope.dev], apiVersions: ["*"], resources: [customnodeconfigs, arpscans], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: from-the-console
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:arpscope-console'
+  variables:
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+  validations:
+    - expression: >-
+        dyn(object).?spec == dyn(oldObject).?spec
+        && ['labels', 'ownerReferences', 'finalizers'].all(field, dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field])
+        && [variables.before, variables.after].all(annotations, annotations.all(key,
+          key == 'arpscope.dev/backlog' || variables.before[?key] == variables.after[?key]))
+      message: the console may change only the annotation arpscope.dev/backlog
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: arpscope-console
+  labels: {{- $labels | nindent 4 }}
+spec:
+  policyName: arpscope-console
+  validationActions: [Deny]
 {{- /* system:auth-delegator lets it ask who a token belongs to, and what they may do. */}}
 {{- range $name, $role := dict "arpscope-console" "arpscope-viewer" "arpscope-console-reviews" "system:auth-delegator" "arpscope-console-cluster" "arpscope-console-cluster" }}
 ---
@@ -37,7 +75,7 @@ metadata:
 rules:
   {{- if has $namespace $honoured }}
   # It writes only for someone whom RBAC would let do the same.
-  - {apiGroups: [edge.arpscope.dev], resources: [devices], verbs: [create, patch]}
+  - {apiGroups: [edge.arpscope.dev], resources: [devices], verbs: [create, patch, delete]}
   {{- end }}
   {{- if eq $namespace $.Release.Namespace }}
   # To say why an agent is not running.
@@ -92,4 +130,13 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
   - {apiGroups: [edge.arpscope.dev], resources: [devices], verbs: [create, patch]}
+---
+# The same, for whoever may remove them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: arpscope-device-remover
+  labels: {{- $labels | nindent 4 }}
+rules:
+  - {apiGroups: [edge.arpscope.dev], resources: [devices], verbs: [delete]}
 {{- end }}

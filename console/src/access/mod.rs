@@ -93,7 +93,7 @@ impl Access {
         let (scope, surveyed) = self.scope(&user, cached.as_ref()).await?;
         let viewer = Arc::new(Viewer { user: Some(user), scope });
         // Don't cache the result before the fleet has been read, since there were no Sites to ask about.
-        if self.index.lock().has_loaded {
+        if self.index.lock().can_serve() {
             *cached = Some(CachedViewer { viewer: viewer.clone(), checked: Instant::now(), surveyed });
         }
         Ok(Some(viewer))

@@ -22,6 +22,7 @@ const SITES_IN_FLIGHT: usize = 16;
 pub(crate) enum Verb {
     Create,
     Patch,
+    Delete,
 }
 
 pub(super) struct Reviewer {
@@ -104,6 +105,7 @@ impl Reviewer {
         let verb = match verb {
             Verb::Create => "create",
             Verb::Patch => "patch",
+            Verb::Delete => "delete",
         };
         let namespace = Some(namespace.to_owned());
         self.is_allowed(user, ResourceAttributes { namespace, ..attributes::<Device>(verb, name) }).await

@@ -24,6 +24,9 @@ pub(crate) struct Cursor {
     /// The start and end of the latest lapse: a period with no evidence that the agent was running. The end is None
     /// while the lapse lasts.
     lapse: Option<(i64, Option<i64>)>,
+    /// From when the agent last believed itself absent, to when it can have stopped at the earliest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unremembered: Option<Range<i64>>,
 }
 
 impl Cursor {
@@ -32,7 +35,14 @@ impl Cursor {
 
     /// A cursor for an observer that is new to a Site.
     pub(super) fn new(site: &str, position: Option<Position>, began: i64) -> Self {
-        Self { position, site: site.to_owned(), began, blinds: Vec::new(), lapse: Some((Self::FOR_EVER, None)) }
+        Self {
+            position,
+            site: site.to_owned(),
+            began,
+            blinds: Vec::new(),
+            lapse: Some((Self::FOR_EVER, None)),
+            unremembered: None,
+        }
     }
 
     pub(super) fn add_blind(&mut self, time: Range<i64>) {
@@ -66,9 +76,22 @@ impl Cursor {
         }
     }
 
-    /// The earliest time at which the agent can have stopped, given that it started again at `restarted`. The agent
-    /// itself knows only when it last wrote something, which on a quiet LAN may be days earlier.
-    pub(super) fn earliest_stop(&self, restarted: i64) -> i64 {
+    /// When an absence began that the agent dates from `since` to `restarted`.
+    pub(super) fn date_absence(&mut self, since: i64, restarted: i64) -> i64 {
+        let stopped = self.earliest_stop(restarted).max(since);
+        self.unremembered = (since < stopped).then_some(since..stopped);
+        stopped
+    }
+
+    /// When a machine was last heard. If the agent dates that before a time that it watched and has forgotten, then the
+    /// machine answered all through that time.
+    pub(super) fn date_last_answer(&self, claimed: i64) -> i64 {
+        self.unremembered.as_ref().filter(|time| claimed <= time.start).map_or(claimed, |time| time.end)
+    }
+
+    /// The earliest time at which the agent can have stopped, given that it started again at `restarted`. After a
+    /// power cut, the agent itself knows only when it last wrote something, which on a quiet LAN may be days earlier.
+    fn earliest_stop(&self, restarted: i64) -> i64 {
         let lapse = self.lapse.filter(|(_, end)| end.is_none_or(|end| restarted - end <= NOTICED_WITHIN));
         lapse.map_or(restarted, |(start, _)| start.min(restarted)).saturating_sub(NOTICED_WITHIN)
     }

@@ -14,6 +14,8 @@ pub(super) struct BlindPeriod<'a> {
     pub(super) time: Range<i64>,
     /// The segment that was not watched. None means all of the observer's segments.
     pub(super) segment: Option<&'a str>,
+    /// The entries that were lost were of no declared Device.
+    pub(super) spares_declared: bool,
 }
 
 /// Stores each blind period as a gap for the observer's machines, except for the parts that another observer covered.
@@ -24,11 +26,12 @@ pub(super) fn add_blind_periods(
     now: i64,
 ) {
     blinds.sort_by_key(|blind| blind.time.end);
-    for BlindPeriod { observer, time, segment } in blinds {
+    for BlindPeriod { observer, time, segment, spares_declared } in blinds {
         // Lost entries may all fall within one second. Make the gap at least a second long, so that it still shows.
         let time = time.start.min(time.end - 1).min(now - 1)..time.end.min(now);
         let segments = observer.segments.iter().filter(|(key, _)| segment.is_none_or(|segment| segment == *key));
-        for &mac in segments.flat_map(|(_, macs)| macs) {
+        let is_affected = |mac: &&Mac| !(spares_declared && observed.devices.contains_key(mac));
+        for &mac in segments.flat_map(|(_, macs)| macs).filter(is_affected) {
             let others = observed.observers.iter().filter(|other| other.name != observer.name);
             let watching = others.filter(|other| other.is_current && other.lists(mac));
             let mut unwatched = vec![time.clone()];
@@ -85,7 +88,10 @@ pub(super) fn open_and_close(ledger: &mut Ledger, observed: &SiteSnapshot, now: 
                 let listers = observed.observers.iter().filter(|observer| observer.lists(mac));
                 let awaited = listers.filter(|observer| !observer.is_current).map(|observer| observer.name.clone());
                 let since = listed.since.max(ledger.machine(mac).last_change());
-                open(ledger, mac, since.unwrap_or(now).min(now), awaited.collect());
+                let awaited: Vec<String> = awaited.collect();
+                let is_asked_for =
+                    awaited.is_empty() && listed.bindings.iter().any(|bound| observed.probed.contains(bound.ip));
+                open(ledger, mac, OpenGap { since: since.unwrap_or(now).min(now), awaited, is_asked_for });
             }
             Some(listed) => close(ledger, observed, listed, now),
             None => forget(ledger, observed, mac, now),
@@ -93,15 +99,20 @@ pub(super) fn open_and_close(ledger: &mut Ledger, observed: &SiteSnapshot, now: 
     }
 }
 
-fn open(ledger: &mut Ledger, mac: Mac, since: i64, awaited: Vec<String>) {
+fn open(ledger: &mut Ledger, mac: Mac, gap: OpenGap) {
     let record = ledger.machine(mac);
     if record.first_seen.is_some() {
-        record.gap.get_or_insert(OpenGap { since, awaited });
+        let is_asked_for = gap.is_asked_for;
+        record.gap.get_or_insert(gap).is_asked_for &= is_asked_for;
     }
 }
 
 fn close(ledger: &mut Ledger, observed: &SiteSnapshot, listed: &MachineView, now: i64) {
-    let Some(OpenGap { since, awaited }) = ledger.machine(listed.mac).gap.take() else { return };
+    let Some(OpenGap { since, awaited, is_asked_for }) = ledger.machine(listed.mac).gap.take() else { return };
+    // The agent was listening all along, and only its verdict was late.
+    if is_asked_for && listed.profile.state == State::Offline {
+        return;
+    }
     let keeps_journal = |name: &String| ledger.cursors.get(name).is_some_and(|cursor| cursor.position.is_some());
     let has_returned = |observer: &ObserverJournal| observer.is_current && awaited.contains(&observer.name);
     // No gap is stored here: the returned observer's journal reports any period in which it was not watching.
@@ -121,7 +132,7 @@ fn forget(ledger: &mut Ledger, observed: &SiteSnapshot, mac: Mac, now: i64) {
     // The controller marks a Device as Offline if it was probed for and did not answer.
     let is_missed = observed.machines.get(&mac).is_some_and(|listed| listed.profile.state == State::Offline);
     if !is_watched || (ledger.machine(mac).absent_since.is_none() && !is_missed) {
-        open(ledger, mac, now, Vec::new());
+        open(ledger, mac, OpenGap { since: now, ..OpenGap::default() });
     } else if let Some(gap) = ledger.machine(mac).gap.take() {
         store(ledger, mac, gap.since..now);
     }
@@ -134,6 +145,7 @@ fn forget(ledger: &mut Ledger, observed: &SiteSnapshot, mac: Mac, now: i64) {
     }
     if !observed.machines.contains_key(&mac) {
         ledger.link(mac, None, now);
+        ledger.set_stray_address(mac, None, last_heard.min(now));
         let record = ledger.machine(mac);
         record.is_listed = false;
         record.devices.clear();

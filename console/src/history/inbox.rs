@@ -1,12 +1,18 @@
 //! One observer's journal entries, from when they arrive until they are recorded.
+//!
+//! A status holds only the latest entries. If their numbers leave a hole, the inbox asks the agent for its backlog, a part
+//! at a time, and holds back what comes after the hole. Only what the agent no longer has is given up as lost.
 
-use arpscope_api::{JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Sequence};
+use arpscope_api::{BacklogPart, JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Sequence};
 use arpscope_model::Event;
 use serde::{Deserialize, Serialize};
 
-/// The most entries kept for one observer while the database is unavailable. Older entries are dropped, and show as a
-/// gap.
+/// The most entries of a status that are kept for one observer while the database is unavailable. Older ones are
+/// dropped, and fetched again from the backlog.
 const CAPACITY: usize = 1024;
+/// A hole is given up after this many seconds without a part, and after the second figure in any case. Meanwhile nothing
+/// later is recorded of the Site.
+const PATIENCE: [i64; 2] = [300, 1800];
 
 /// Identifies one journal entry. The time is included because a journal that starts afresh reuses its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,17 +26,56 @@ pub(crate) struct NumberedEvent {
     pub(super) position: Position,
     /// The parsed entry. None if it can't be read, as when a newer release wrote it.
     pub(super) entry: Option<Event>,
+    /// Whether any entries that were lost just before this one are known to be of no declared Device.
+    pub(super) loss_spares_declared: bool,
 }
 
 /// The entries that come after a position.
 pub(super) fn after(entries: &[NumberedEvent], position: Option<Position>) -> &[NumberedEvent] {
     let Some(position) = position else { return entries };
-    let is_older =
-        |entry: &&NumberedEvent| entry.position.number <= position.number && entry.position.at <= position.at;
     match entries.iter().rposition(|entry| entry.position == position) {
         Some(index) => &entries[index + 1..],
-        None => &entries[entries.iter().take_while(is_older).count()..],
+        None => {
+            let is_older =
+                |entry: &NumberedEvent| entry.position.number <= position.number && entry.position.at <= position.at;
+            &entries[entries.iter().take_while(|entry| is_older(entry)).count()..]
+        }
     }
+}
+
+fn numbered<'a>(lines: impl Iterator<Item = <&'a Journal as IntoIterator>::Item>) -> Vec<NumberedEvent> {
+    let mut at = 0;
+    let entries = lines.map(|(&number, line)| {
+        let entry = line.parse().ok();
+        at = entry.as_ref().map_or(at, |event: &Event| event.at);
+        NumberedEvent { position: Position { number, at }, entry, loss_spares_declared: false }
+    });
+    entries.collect()
+}
+
+/// What an observer's object says of its backlog.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct BacklogState<'a> {
+    /// Whether the agent serves one.
+    pub(crate) is_kept: bool,
+    /// The number that some reader asks for.
+    pub(crate) asked: Option<Sequence>,
+    pub(crate) part: Option<&'a BacklogPart>,
+}
+
+/// A change to make to the annotation that asks for the backlog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Request {
+    From(Sequence),
+    Withdraw,
+}
+
+/// The first run of missing entries that may yet arrive.
+#[derive(Clone, Copy)]
+struct Hole {
+    /// The index of the entry after the hole.
+    index: usize,
+    from: Sequence,
 }
 
 #[derive(Debug, Default)]
@@ -38,26 +83,127 @@ pub(crate) struct Inbox {
     entries: Vec<NumberedEvent>,
     /// The last entry that is recorded.
     acknowledged: Option<Position>,
+    /// Up to this number, an entry that is missing is lost.
+    settled: Sequence,
+    can_ask: bool,
+    /// The number that some reader asks for, and whether that request is done with.
+    asked: Option<(Sequence, bool)>,
+    /// When the wait for the current part began, and the wait for the first.
+    waiting_since: [Option<i64>; 2],
 }
 
 impl Inbox {
-    pub(crate) fn entries(&self) -> &[NumberedEvent] {
-        &self.entries
+    /// How many entries are waiting.
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
     }
 
-    /// Adds the entries that are new in this version of the journal.
-    pub(crate) fn receive(&mut self, journal: &Journal) {
+    /// The entries that can be recorded now.
+    pub(crate) fn ready(&self) -> &[NumberedEvent] {
+        &self.entries[..self.hole().map_or(self.entries.len(), |hole| hole.index)]
+    }
+
+    /// The time up to which the entries are whole, if later ones are held back.
+    pub(crate) fn whole_until(&self) -> Option<i64> {
+        self.hole()?;
+        self.ready().iter().map(|entry| entry.position).chain(self.acknowledged).map(|position| position.at).max()
+    }
+
+    /// History begins with what a status holds, so there is no hole before anything is recorded.
+    fn hole(&self) -> Option<Hole> {
+        let mut last = self.acknowledged.filter(|_| self.can_ask)?.number;
+        self.entries.iter().enumerate().find_map(|(index, entry)| {
+            let before = std::mem::replace(&mut last, entry.position.number).max(self.settled);
+            (entry.position.number.skipped_after(before) > 0).then_some(Hole { index, from: before.next() })
+        })
+    }
+
+    /// Adds the entries that are new in this version of an observer's object.
+    pub(crate) fn receive(&mut self, journal: &Journal, backlog: BacklogState<'_>) {
         // A well-behaved agent never exceeds this limit. Don't rely on that.
-        let listed = journal.iter().skip(journal.len().saturating_sub(JOURNAL_LENGTH + JOURNAL_LANDMARKS));
-        let mut at = 0;
-        let listed = listed.map(|(&number, line)| {
-            let entry = line.parse().ok();
-            at = entry.as_ref().map_or(at, |event: &Event| event.at);
-            NumberedEvent { position: Position { number, at }, entry }
-        });
+        let listed = numbered(journal.iter().skip(journal.len().saturating_sub(JOURNAL_LENGTH + JOURNAL_LANDMARKS)));
         let last = self.entries.last().map(|entry| entry.position).or(self.acknowledged);
-        self.entries.extend_from_slice(after(&listed.collect::<Vec<_>>(), last));
-        self.entries.drain(..self.entries.len().saturating_sub(CAPACITY));
+        let new = after(&listed, last);
+        if new.first().zip(last).is_some_and(|(first, last)| first.position.number <= last.number) {
+            // The journal has started afresh, so the agent has nothing of the former one.
+            self.settled = Sequence::default();
+        }
+        self.entries.extend_from_slice(new);
+        let served = self.entries.iter().take_while(|entry| entry.position.number <= self.settled).count();
+        self.entries.drain(served..self.entries.len().saturating_sub(CAPACITY).max(served));
+
+        self.can_ask = backlog.is_kept;
+        let is_done =
+            |from: Sequence| backlog.part.is_some_and(|part| part.from == from) || self.asked == Some((from, true));
+        self.asked = backlog.asked.map(|from| (from, is_done(from)));
+        if let Some(part) = backlog.part {
+            self.fill(part);
+        }
+    }
+
+    /// Takes from a part what the first hole lacks. The part may be one that another reader asked for.
+    fn fill(&mut self, part: &BacklogPart) {
+        let Some(hole) = self.hole().filter(|hole| (part.from..=part.through).contains(&hole.from)) else { return };
+        let mut served = numbered(part.entries().range(hole.from..=part.through));
+        let mut later = self.entries.split_off(hole.index);
+        // A part with nothing in it says that the agent has nothing from there on.
+        let through = if served.is_empty() {
+            later.last().map_or(part.through, |last| last.position.number)
+        } else {
+            part.through
+        };
+        let own = later.extract_if(.., |entry| entry.position.number <= through);
+        served.extend(own);
+        served.sort_by_key(|entry| entry.position.number);
+        served.dedup_by_key(|entry| entry.position.number);
+        let mut lost_from = self
+            .entries
+            .last()
+            .map(|entry| entry.position)
+            .or(self.acknowledged)
+            .map_or(hole.from, |last| last.number.next());
+        for entry in &mut served {
+            entry.loss_spares_declared = lost_from >= part.declared_from && entry.position.number <= part.through;
+            lost_from = entry.position.number.next();
+        }
+        self.entries.extend(served.into_iter().chain(later));
+        self.settled = through;
+        self.waiting_since[0] = None;
+    }
+
+    /// Takes every missing entry for lost.
+    pub(crate) fn give_up(&mut self) {
+        self.settled = self.entries.last().map_or(self.settled, |last| last.position.number);
+        self.asked = self.asked.map(|(from, _)| (from, true));
+    }
+
+    /// The request to make now, if any. Waiting counts only while the agent `is_reachable`.
+    pub(crate) fn request(&mut self, is_reachable: bool, now: i64) -> Option<Request> {
+        if !is_reachable || self.hole().is_none() {
+            self.waiting_since = [None; 2];
+        } else if self
+            .waiting_since
+            .iter_mut()
+            .zip(PATIENCE)
+            .any(|(since, limit)| now - *since.get_or_insert(now) > limit)
+        {
+            self.give_up();
+        }
+        match (self.hole(), self.asked) {
+            // Another reader's request is not replaced before it has been served.
+            (_, Some((_, false))) => None,
+            (Some(hole), _) => (is_reachable && hole.index < CAPACITY).then_some(Request::From(hole.from)),
+            (None, asked) => asked.map(|_| Request::Withdraw),
+        }
+    }
+
+    /// Notes that a request has been stored.
+    pub(crate) fn on_requested(&mut self, request: Request) {
+        self.asked = match request {
+            Request::From(from) if self.asked.is_some_and(|(asked, _)| asked == from) => self.asked,
+            Request::From(from) => Some((from, false)),
+            Request::Withdraw => None,
+        };
     }
 
     pub(crate) fn acknowledge(&mut self, position: Position) {

@@ -121,6 +121,27 @@ impl Ledger {
         }
     }
 
+    /// Like [`Self::arrive`], for a node that watches only a share, and so can't see the machine's other addresses.
+    pub(super) fn arrive_in_a_share(&mut self, mac: Mac, ip: Ipv4Addr, at: i64) {
+        let record = self.machine(mac);
+        match record.last_released().filter(|&from| from != ip && record.absent_since.is_some()) {
+            Some(from) => self.change_address(mac, from, ip, at),
+            None if record.held.is_empty() || record.undecided.is_some() => self.arrive(mac, ip, at),
+            None => {
+                if self.hold(mac, ip, at) {
+                    self.machine(mac).undecided = Some((ip, at));
+                }
+            }
+        }
+    }
+
+    /// Records that an undecided address was an additional one, and no move.
+    pub(super) fn decide_additional(&mut self, mac: Mac) {
+        if let Some((ip, at)) = self.machine(mac).undecided.take() {
+            self.add_event(at, Change::DeviceDiscovered, mac, Some(ip.into()));
+        }
+    }
+
     pub(super) fn depart(&mut self, mac: Mac, ip: Ipv4Addr, last_heard: i64, at: i64) {
         if self.lose(mac, ip, last_heard, at) {
             self.add_event(at, Change::DeviceOffline, mac, Some(ip.into())).since = Some(last_heard);
@@ -151,6 +172,7 @@ impl Ledger {
         let has_arrived = self.hold(mac, ip, at);
         let has_left = self.holds(mac, ip) && self.release(mac, from, at, at);
         if has_arrived || has_left {
+            self.machine(mac).undecided.take_if(|(undecided, _)| *undecided == ip);
             self.add_event(at, Change::AddressChanged { from }, mac, Some(ip.into()));
         }
     }
@@ -204,6 +226,32 @@ impl Ledger {
                 self.add_event(at, Change::StrayDiscovered, mac, ip);
             }
         }
+    }
+
+    /// Records which address a machine uses as a stray, if any.
+    pub(super) fn set_stray_address(&mut self, mac: Mac, ip: Option<Ipv4Addr>, at: i64) {
+        let known = &mut self.machines.entry(mac).or_default().stray_address;
+        if known.map(|(ip, _)| ip) == ip {
+            return;
+        }
+        if let Some((former, since)) = std::mem::replace(known, ip.map(|ip| (ip, at))) {
+            self.rows.holdings.insert((mac, former, since), Some(at.max(since)));
+        }
+        self.rows.holdings.extend(ip.map(|ip| ((mac, ip, at), None)));
+    }
+
+    /// Records that `mac` has taken the place of `from` as a Device's MAC. A replacement is usually plugged in before it
+    /// is declared, so the swap is dated to its arrival if that fell in the outage of `from`.
+    pub(super) fn replace(&mut self, from: Mac, mac: Mac, now: i64) {
+        // A MAC that was never heard was a typing mistake.
+        if self.machine(from).first_seen.is_none() {
+            return;
+        }
+        let gone = self.machine(from).absent_since;
+        let record = self.machine(mac);
+        let at = record.present_since().filter(|&arrived| gone.is_some_and(|gone| gone <= arrived)).unwrap_or(now);
+        let ip = record.held.keys().next().map(|&ip| ip.into());
+        self.add_event(at, Change::DeviceReplaced { from }, mac, ip).since = gone;
     }
 
     /// Records a machine's name or firmware. The first value that a machine gives is stored without an event.

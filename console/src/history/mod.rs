@@ -10,16 +10,18 @@ mod pass;
 mod reconcile;
 mod record;
 mod snapshot;
+mod stays;
 #[cfg(test)]
 mod tests;
 mod timeline;
 
 pub(crate) use self::{
     cursor::Cursor,
-    inbox::{Inbox, Position},
+    inbox::{BacklogState, Inbox, Position, Request},
     ledger::Ledger,
     pass::record,
     record::Record,
     snapshot::{Liveness, ObserverJournal, SiteSnapshot},
+    stays::{Stay, stays},
     timeline::{Availability, Interval, MachineHistory, Outage, Timeline},
 };

@@ -10,16 +10,65 @@ use arpscope_model::{Change, Event, Fact, State};
 use arpscope_notation::Mac;
 
 use super::{
-    Cursor, Ledger, Liveness, SiteSnapshot,
+    Cursor, Ledger, Liveness, ObserverJournal, SiteSnapshot,
     gaps::{self, BlindPeriod},
     inbox::{self, NumberedEvent},
     reconcile::reconcile,
 };
 
+/// The seconds between passes while a backlog is awaited.
+const BACKLOG_CHECK: i64 = 5;
+
+/// Moves an observer's cursor over its new entries, up to the time `until`. Returns the changes among them, and adds to
+/// `blinds` the times in which it didn't watch or whose entries are lost.
+fn read<'a>(
+    observer: &'a ObserverJournal,
+    cursor: &mut Cursor,
+    until: Option<i64>,
+    blinds: &mut Vec<BlindPeriod<'a>>,
+) -> Vec<Event> {
+    let mut changes = Vec::new();
+    // Where only declared Devices' entries were kept, the holes between them make one period.
+    let mut thinned: Option<Range<i64>> = None;
+    let new = inbox::after(&observer.entries, cursor.position).iter();
+    for NumberedEvent { position, entry, loss_spares_declared } in
+        new.take_while(|entry| until.is_none_or(|until| entry.position.at <= until))
+    {
+        let last = cursor.position.replace(*position);
+        match last.filter(|last| position.number.skipped_after(last.number) > 0) {
+            Some(last) if *loss_spares_declared => thinned.get_or_insert(last.at..last.at).end = position.at,
+            Some(last) => {
+                blinds.push(BlindPeriod { observer, time: last.at..position.at, segment: None, spares_declared: false })
+            }
+            None => {}
+        }
+        match entry {
+            Some(Event { at, since: Some(since), change: Change::Unobserved { segment }, .. }) => {
+                let since = if segment.is_none() { cursor.date_absence(*since, *at) } else { *since };
+                blinds.push(BlindPeriod {
+                    observer,
+                    time: since..*at,
+                    segment: segment.as_deref(),
+                    spares_declared: false,
+                });
+            }
+            Some(entry) => {
+                changes.push(Event { since: entry.since.map(|since| cursor.date_last_answer(since)), ..entry.clone() })
+            }
+            None => {}
+        }
+    }
+    blinds.extend(thinned.map(|time| BlindPeriod { observer, time, segment: None, spares_declared: true }));
+    changes
+}
+
 /// Adds what has happened to the ledger. `blind` is a period in which no console was recording.
 ///
 /// Returns the time at which to run again even if nothing changes.
 pub(crate) fn record(ledger: &mut Ledger, observed: &SiteSnapshot, blind: Option<Range<i64>>, now: i64) -> Option<i64> {
+    // Entries are replayed in order of time, so all observers wait for one whose backlog is still coming.
+    let current = observed.observers.iter().filter(|observer| observer.is_current);
+    let whole_until = current.filter_map(|observer| observer.whole_until).min();
     let mut entries = Vec::new();
     let mut blinds = Vec::new();
     for observer in &observed.observers {
@@ -35,39 +84,28 @@ pub(crate) fn record(ledger: &mut Ledger, observed: &SiteSnapshot, blind: Option
         match observer.liveness {
             Liveness::Confirmed => {}
             Liveness::Unconfirmed { since } => cursor.begin_lapse(since),
-            Liveness::NotAPod => cursor.begin_lapse(Cursor::FOR_EVER),
+            Liveness::Unconfirmable => cursor.begin_lapse(Cursor::FOR_EVER),
         }
         if let Some(time) = &blind {
             cursor.begin_lapse(time.start);
         }
-        for NumberedEvent { position, entry } in inbox::after(&observer.entries, cursor.position) {
-            let last = cursor.position.replace(*position);
-            if let Some(last) = last.filter(|last| position.number.skipped_after(last.number) > 0) {
-                blinds.push(BlindPeriod { observer, time: last.at..position.at, segment: None });
-            }
-            match entry {
-                Some(Event { at, since: Some(since), change: Change::Unobserved { segment }, .. }) => {
-                    let since = if segment.is_none() { cursor.earliest_stop(*at).max(*since) } else { *since };
-                    blinds.push(BlindPeriod { observer, time: since..*at, segment: segment.as_deref() });
-                }
-                Some(entry) if belongs(entry) => entries.push(entry),
-                _ => {}
-            }
-        }
-        if observer.liveness == Liveness::Confirmed {
+        entries.extend(read(observer, cursor, whole_until, &mut blinds).into_iter().filter(belongs));
+        if observer.liveness == Liveness::Confirmed && whole_until.is_none() {
             cursor.end_lapse(now);
         }
         if let Some(time) = blind.clone().filter(|time| cursor.position.is_none() && cursor.began_before(time.end)) {
-            blinds.push(BlindPeriod { observer, time, segment: None });
+            blinds.push(BlindPeriod { observer, time, segment: None, spares_declared: false });
         }
     }
 
     entries.sort_by_key(|entry| entry.at);
     let mut replay = Replay { ledger, observed, now, first_sweep: None };
-    for entry in entries {
+    for entry in &entries {
         replay.apply(entry);
     }
-    let again = reconcile(ledger, observed, now);
+    // The reports show the outcome of the entries that are still to come.
+    let again = if whole_until.is_some() { Some(now + BACKLOG_CHECK) } else { reconcile(ledger, observed, now) };
+    ledger.site.has_had_machines |= !observed.machines.is_empty();
     gaps::add_blind_periods(ledger, observed, blinds, now);
     ledger.site.keeps_no_names = observed.keeps_no_names;
     if observed.keeps_no_names {
@@ -93,6 +131,8 @@ impl Replay<'_> {
         let last_heard = event.since.unwrap_or(at).min(at);
         match (&event.change, event.mac, event.binding()) {
             (Change::JournalBegan | Change::Erased | Change::DeviceUnknown | Change::Unobserved { .. }, ..) => {}
+            // Only history itself knows of a replacement.
+            (Change::DeviceReplaced { .. }, ..) => {}
             (Change::FirstSweepDone { .. }, ..) => self.first_sweep = self.first_sweep.or(Some(at)),
             (Change::StrayDiscovered, Some(mac), _) => {
                 let ip = observed.machines.get(&mac).and_then(|listed| listed.profile.addresses.first());
@@ -101,6 +141,9 @@ impl Replay<'_> {
             (Change::NameChanged(name), Some(mac), _) => self.ledger.set_fact(mac, Fact::Name, &name.new, at),
             (Change::FirmwareChanged(version), Some(mac), _) => {
                 self.ledger.set_fact(mac, Fact::Firmware, &version.new, at)
+            }
+            (Change::DeviceDiscovered, _, Some((ip, mac))) if observed.is_shared => {
+                self.ledger.arrive_in_a_share(mac, ip, at)
             }
             (Change::DeviceDiscovered | Change::DeviceOnline, _, Some((ip, mac))) => self.ledger.arrive(mac, ip, at),
             (Change::DeviceOffline, _, Some((ip, mac))) => {

@@ -1,7 +1,10 @@
 //! Recording changes that the reports show but no journal contains: the machines that a first sweep found, changes seen
 //! by an older agent with no journal, and the outcome of lost entries.
 
-use std::{collections::BTreeMap, net::Ipv4Addr};
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, Ipv4Addr},
+};
 
 use arpscope_fleet::{HeldAddress, MachineView, Role};
 use arpscope_model::{Fact, Facts, State};
@@ -21,6 +24,7 @@ struct Reconciler<'a> {
     ledger: &'a mut Ledger,
     /// The bindings of each address, with their machines.
     addresses: BTreeMap<Ipv4Addr, Vec<(&'a MachineView, &'a HeldAddress)>>,
+    is_shared: bool,
     now: i64,
     /// Whether a dispute has outlasted [`PATIENCE`], so that reports are believed even if they are older than the
     /// history.
@@ -41,8 +45,12 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &SiteSnapshot, now: i64) 
             addresses.entry(bound.ip).or_default().push((listed, bound));
         }
     }
+    let rows = ledger.machines.values().flat_map(|record| &record.devices);
+    let main_macs: BTreeMap<_, Mac> =
+        rows.filter_map(|row| Some((row.profile.device.as_ref()?.key(), row.mac))).collect();
+    let is_shared = observed.is_shared;
     let mut reconciler =
-        Reconciler { ledger, addresses, now, trusts_old_reports, has_dispute: false, verified_at: None };
+        Reconciler { ledger, addresses, is_shared, now, trusts_old_reports, has_dispute: false, verified_at: None };
     // Skip a partly uploaded report: it lacks some machines, and its journal is uploaded last.
     if !observed.observers.iter().any(|observer| observer.is_current && observer.is_uploading) {
         for listed in observed.machines.values() {
@@ -55,10 +63,19 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &SiteSnapshot, now: i64) 
         gaps::open_and_close(reconciler.ledger, observed, now);
     }
     for listed in observed.machines.values() {
+        reconciler.decide_address(listed.mac, observed.offline_within);
         reconciler.describe(listed);
         reconciler.ledger.machine(listed.mac).devices = observed.devices.get(&listed.mac).cloned().unwrap_or_default();
     }
     let Reconciler { has_dispute, verified_at, .. } = reconciler;
+    for (&mac, rows) in &observed.devices {
+        let keys = rows.iter().filter(|row| row.mac == mac).filter_map(|row| Some(row.profile.device.as_ref()?.key()));
+        for from in keys.filter_map(|key| main_macs.get(&key)) {
+            if *from != mac && !observed.devices.contains_key(from) {
+                ledger.replace(*from, mac, now);
+            }
+        }
+    }
     ledger.site.disputed_since = has_dispute.then(|| ledger.site.disputed_since.unwrap_or(now));
     ledger.site.disputed_since.map(deadline).into_iter().chain(verified_at).min()
 }
@@ -114,8 +131,20 @@ impl Reconciler<'_> {
             }
             match predecessor {
                 Some((from, last_heard)) => self.ledger.change_mac(ip, from, mac, Some(last_heard.min(at)), at),
+                None if self.is_shared => self.ledger.arrive_in_a_share(mac, ip, at),
                 None => self.ledger.arrive(mac, ip, at),
             }
+        }
+    }
+
+    /// Takes an undecided address for an additional one, once the machine's others would have been missed.
+    fn decide_address(&mut self, mac: Mac, offline_within: i64) {
+        let Some((_, at)) = self.ledger.machine(mac).undecided else { return };
+        let due = at + offline_within + VERIFICATION;
+        if due <= self.now {
+            self.ledger.decide_additional(mac);
+        } else {
+            self.verified_at = self.verified_at.into_iter().chain([due]).min();
         }
     }
 
@@ -194,7 +223,7 @@ impl Reconciler<'_> {
     }
 
     /// Copies the machine's profile into its record, and records an event for what has changed.
-    fn describe(&mut self, MachineView { mac, profile, bindings, .. }: &MachineView) {
+    fn describe(&mut self, MachineView { mac, profile, bindings, is_heard, last_heard, .. }: &MachineView) {
         let mac = *mac;
         let ip = profile.addresses.first().copied();
         for fact in [Fact::Name, Fact::Firmware] {
@@ -218,6 +247,11 @@ impl Reconciler<'_> {
                 self.ledger.mark_heard(mac, ip, self.now);
             }
         }
+        let stray_address = match ip {
+            Some(IpAddr::V4(ip)) if *is_heard && profile.role == Role::Stray => Some(ip),
+            _ => None,
+        };
+        self.ledger.set_stray_address(mac, stray_address, last_heard.unwrap_or(self.now).min(self.now));
         self.ledger.link(mac, profile.device.as_ref().map(|device| device.key().to_string()), self.now);
         let record = self.ledger.machine(mac);
         let mut profile = profile.clone();

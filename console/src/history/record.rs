@@ -33,6 +33,12 @@ pub(crate) struct Record {
     pub(super) took: Option<(Ipv4Addr, Mac)>,
     /// Whether the machine is a stray, and when that last changed. The pair is part of the stored format.
     pub(super) stray: (bool, i64),
+    /// The address that the machine uses as a stray, and since when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) stray_address: Option<(Ipv4Addr, i64)>,
+    /// An address that the machine took in another node's share, and when. It is not yet known whether that was a move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) undecided: Option<(Ipv4Addr, i64)>,
     pub(super) renamed: Option<Replaced>,
     pub(super) updated: Option<Replaced>,
     pub(super) former_names: Vec<String>,
@@ -49,6 +55,9 @@ pub(crate) struct OpenGap {
     pub(crate) since: i64,
     /// The stale observers that list the machine. If one returns with its journal, the time was observed after all.
     pub(super) awaited: Vec<String>,
+    /// An agent has had the machine among its probes all through the gap, but the rate has left no time for a verdict.
+    #[serde(default, rename = "isAskedFor", skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_asked_for: bool,
 }
 
 /// The last change of a name or a firmware.
@@ -86,7 +95,9 @@ impl Record {
     }
 
     pub(crate) fn has_had(&self, ip: Ipv4Addr) -> bool {
-        self.held.contains_key(&ip) || self.released.contains_key(&ip)
+        self.held.contains_key(&ip)
+            || self.released.contains_key(&ip)
+            || self.stray_address.is_some_and(|(own, _)| own == ip)
     }
 
     /// The machine's own row, even if a Device claims its MAC.
@@ -127,7 +138,19 @@ impl Record {
 
     /// The text that the database matches to pick candidates for a search.
     pub(crate) fn search_line(&self, mac: Mac) -> String {
-        Words::line(&Vec::from_iter(self.rows(mac).iter().map(|row| self.words(row))))
+        let rows = self.rows(mac);
+        let roles: String = rows.iter().map(|row| Self::role_word(row.profile.role)).collect();
+        Words::line(&Vec::from_iter(rows.iter().map(|row| self.words(row)))) + &roles
+    }
+
+    /// How a search line says that a row has this role.
+    pub(crate) fn role_word(role: Role) -> String {
+        format!("#{role} ")
+    }
+
+    /// Whether the MAC was only ever a typing mistake in a Device.
+    pub(crate) fn never_existed(&self) -> bool {
+        !self.is_listed && self.first_seen.is_none()
     }
 
     /// The address that the machine left most recently.
@@ -155,6 +178,9 @@ impl Record {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct SiteRecord {
+    /// Whether any machine has been recorded here. The Site's row then outlasts its machines, and says that it existed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_had_machines: bool,
     /// The latest conflict of each address.
     pub(super) conflicts: BTreeMap<Ipv4Addr, Conflict>,
     /// The end of the last unobserved time that is in the feed.

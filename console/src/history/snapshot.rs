@@ -7,16 +7,16 @@ use std::{
 
 use arpscope_fleet::{HeldAddress, MachineView};
 use arpscope_model::Event;
-use arpscope_notation::Mac;
+use arpscope_notation::{AddressSet, Mac};
 
 use super::inbox::NumberedEvent;
 
-/// The evidence that an agent is running. Only a running controller can confirm that, and only for an agent in a pod.
+/// The evidence that an agent is running. Only a running controller can confirm that, by a pod or a Lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Liveness {
     Confirmed,
     Unconfirmed { since: i64 },
-    NotAPod,
+    Unconfirmable,
 }
 
 /// An agent or a scanner at the Site, with its journal.
@@ -31,6 +31,8 @@ pub(crate) struct ObserverJournal {
     pub(crate) segments: BTreeMap<String, BTreeSet<Mac>>,
     /// The journal's entries, including all that are not yet recorded.
     pub(crate) entries: Vec<NumberedEvent>,
+    /// If later entries wait for a part of the backlog, the time up to which `entries` are whole.
+    pub(crate) whole_until: Option<i64>,
 }
 
 impl ObserverJournal {
@@ -49,6 +51,10 @@ pub(crate) struct SiteSnapshot {
     pub(crate) devices: BTreeMap<Mac, Vec<MachineView>>,
     /// For how many seconds a node may go on listing a machine that has gone.
     pub(crate) offline_within: i64,
+    /// The addresses that some agent is asking for now.
+    pub(crate) probed: AddressSet,
+    /// Whether the nodes divide the addresses among them.
+    pub(crate) is_shared: bool,
     /// Whether every observer runs with `identify: Off`.
     pub(crate) keeps_no_names: bool,
     /// When the merged view will change through the passing of time alone, with no new report.

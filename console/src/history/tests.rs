@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_api::{Journal, Sequence};
+use arpscope_api::{BacklogPart, JOURNAL_LENGTH, Journal, Sequence};
 use arpscope_fleet::{HeldAddress, MachineView, Profile, Role};
 use arpscope_model::{Change, Event, EventKind, State};
 use arpscope_notation::Mac;
@@ -54,7 +54,7 @@ impl Node {
     fn upload(&mut self) {
         self.stored = self.own.clone();
         if !self.keeps_no_journal {
-            self.inbox.receive(&self.stored.journal);
+            self.inbox.receive(&self.stored.journal, BacklogState::default());
         }
     }
 }
@@ -80,7 +80,8 @@ fn observe(nodes: &[Node], now: i64) -> SiteSnapshot {
         liveness: if node.is_stale { Liveness::Unconfirmed { since: now } } else { Liveness::Confirmed },
         is_uploading: false,
         segments: [("eth0".to_owned(), [MAC].into())].into(),
-        entries: node.inbox.entries().to_vec(),
+        entries: node.inbox.ready().to_vec(),
+        whole_until: node.inbox.whole_until(),
     };
     let observers = nodes.iter().enumerate().map(observer).collect();
     SiteSnapshot {
@@ -408,4 +409,139 @@ fn a_stored_record_reads_back_whole() {
     let stored: serde_json::Value = include_str!("record-v1.json").parse().unwrap();
     let read = serde_json::from_value::<(Record, record::SiteRecord, Cursor)>(stored.clone()).unwrap();
     assert_eq!(serde_json::json!(read), stored);
+}
+
+impl Node {
+    /// Stores the latest entries, with the part of the backlog that the inbox asks for. Returns whether it asked.
+    fn serve(&mut self, declared_from: Sequence, now: i64) -> bool {
+        let asked = match self.inbox.request(true, now) {
+            Some(Request::From(from)) => Some(from),
+            _ => None,
+        };
+        let all = &self.own.journal;
+        let part = asked.map(|from| {
+            BacklogPart::new(from, declared_from, all.range(from..).map(|(&number, line)| (number, line.clone())))
+        });
+        let latest = all.clone().into_iter().rev().take(JOURNAL_LENGTH).collect();
+        self.inbox.receive(&latest, BacklogState { is_kept: true, asked, part: part.as_ref() });
+        self.stored = self.own.clone();
+        asked.is_some()
+    }
+}
+
+fn acknowledge(ledger: &Ledger, nodes: &mut [Node]) {
+    for (n, node) in nodes.iter_mut().enumerate() {
+        node.inbox.acknowledge(ledger.cursors[&n.to_string()].position.unwrap());
+    }
+}
+
+#[test]
+fn backlogs_that_come_in_parts_and_at_different_paces_give_each_outage_once() {
+    for seed in 0..5 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut ledger, mut nodes) = (Ledger::default(), [Node::new(), Node::new()]);
+        pass(&mut ledger, &nodes, 1);
+        acknowledge(&ledger, &mut nodes);
+        let truth: Vec<_> = (1..=2500).map(|n| (n * 1000, Some(n * 1000 + 500))).collect();
+        for node in &mut nodes {
+            for &(left, _) in &truth {
+                node.note(Change::DeviceOffline, left, left + random.i64(100..150));
+                node.note(Change::DeviceOnline, left + 500, left + 500);
+            }
+            node.serve(Sequence::default(), 3_000_000);
+        }
+        for now in 3_000_000..3_000_060 {
+            nodes[random.usize(..2)].serve(Sequence::default(), now);
+            pass(&mut ledger, &nodes, now);
+            acknowledge(&ledger, &mut nodes);
+        }
+        assert!(outages(&ledger) == truth && gaps(&ledger).is_empty(), "seed {seed}");
+        assert_eq!((ledger.rows.events.len(), nodes[0].inbox.len(), nodes[1].inbox.len()), (5001, 0, 0));
+    }
+}
+
+#[test]
+fn what_a_backlog_has_dropped_is_one_gap_and_none_for_a_declared_device() {
+    for (is_declared, expected) in [(false, vec![(0, 9000)]), (true, vec![])] {
+        let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+        pass(&mut ledger, &nodes, 1);
+        acknowledge(&ledger, &mut nodes);
+        for at in 1..=9500 {
+            nodes[0].push(Event::new(at, Change::Erased));
+        }
+        nodes[0].own.journal.retain(|_, line| line.parse().is_ok_and(|event| event.at > 9000 || event.at % 100 == 0));
+        nodes[0].serve(Sequence::default(), 10_000);
+        assert!(nodes[0].serve(Sequence::default(), 10_000));
+        let mut observed = observe(&nodes, 10_000);
+        observed.devices.extend(is_declared.then_some((MAC, Vec::new())));
+        record(&mut ledger, &observed, None, 10_000);
+        assert_eq!(gaps(&ledger), expected);
+    }
+}
+
+#[test]
+fn an_agent_that_never_serves_its_backlog_holds_history_up_only_for_minutes() {
+    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+    pass(&mut ledger, &nodes, 1);
+    acknowledge(&ledger, &mut nodes);
+    for at in 1..=1000 {
+        nodes[0].push(Event::new(at, Change::Erased));
+    }
+    nodes[0].serve(Sequence::default(), 2000);
+    for (now, expected) in [(2000, vec![]), (2301, vec![(0, 745)])] {
+        nodes[0].inbox.request(true, now);
+        pass(&mut ledger, &nodes, now);
+        assert_eq!(gaps(&ledger), expected);
+    }
+}
+
+#[test]
+fn an_outage_after_a_power_cut_does_not_reach_back_to_the_agents_last_write() {
+    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+    pass(&mut ledger, &nodes, 1);
+    nodes[0].push(unobserved(5, 90_000));
+    nodes[0].note(Change::DeviceOffline, 5, 90_120);
+    nodes[0].upload();
+    pass(&mut ledger, &nodes, 90_120);
+    assert_eq!((outages(&ledger), gaps(&ledger)), (vec![(89_880, None)], vec![(89_880, 90_000)]));
+}
+
+#[test]
+fn a_late_verdict_is_an_outage_from_the_last_answer_and_no_gap() {
+    let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+    pass(&mut ledger, &nodes, 1);
+    let mut waiting = SiteSnapshot { probed: [IP].into_iter().collect(), ..observe(&nodes, 400) };
+    let listed = waiting.machines.get_mut(&MAC).unwrap();
+    (listed.profile.state, listed.bindings[0].state, listed.since) = (State::Unknown, State::Unknown, Some(400));
+    record(&mut ledger, &waiting, None, 400);
+    nodes[0].note(Change::DeviceOffline, 50, 600);
+    nodes[0].upload();
+    pass(&mut ledger, &nodes, 600);
+    assert_eq!((outages(&ledger), gaps(&ledger)), (vec![(50, None)], vec![]));
+}
+
+#[test]
+fn nodes_that_share_the_addresses_tell_what_one_node_would() {
+    let new = Ipv4Addr::new(198, 18, 0, 51);
+    for (has_moved, expected) in [(true, EventKind::AddressChanged), (false, EventKind::DeviceDiscovered)] {
+        let (mut ledger, mut nodes) = (Ledger::default(), [Node::new()]);
+        pass(&mut ledger, &nodes, 1);
+        nodes[0].push(Event::of_machine(100, Change::DeviceDiscovered, MAC, Some(new.into())));
+        for now in [100, 210, 400] {
+            if has_moved && now == 210 {
+                nodes[0].note(Change::DeviceOffline, 60, 210);
+            }
+            nodes[0].upload();
+            let mut observed = SiteSnapshot { is_shared: true, ..observe(&nodes, now) };
+            let taken = HeldAddress { mac: MAC, ip: new, state: State::Online, since: 100 };
+            let listed = observed.machines.get_mut(&MAC).unwrap();
+            listed.bindings.push(taken);
+            listed.profile.state = State::Online;
+            record(&mut ledger, &observed, None, now);
+        }
+        assert_eq!(
+            Vec::from_iter(ledger.rows.events[1..].iter().map(|event| (event.kind(), event.at))),
+            [(expected, 100)]
+        );
+    }
 }

@@ -16,6 +16,20 @@ impl Interval {
         self.since..self.until.unwrap_or(i64::MAX)
     }
 
+    /// Whether this time is within the interval.
+    pub(crate) fn contains(self, at: i64) -> bool {
+        self.range().contains(&at)
+    }
+
+    /// The part of this interval that is within `window`. None if there is none.
+    pub(crate) fn within(self, window: Self) -> Option<Self> {
+        let since = self.since.max(window.since);
+        let until = self.until.into_iter().chain(window.until).min();
+        until
+            .is_none_or(|until| since < until || self.until == Some(self.since) && since == until)
+            .then_some(Self { since, until })
+    }
+
     /// The interval's length in seconds, up to `now` if it is still open.
     pub(crate) fn seconds(self, now: i64) -> i64 {
         self.until.unwrap_or(now) - self.since
@@ -75,28 +89,33 @@ impl Timeline {
     /// Builds a Device's timeline from its MACs. `macs` gives the period in which each MAC belonged to the Device,
     /// earliest first.
     ///
-    /// The Device's first MACs contribute their whole past. A later MAC counts from when it was declared. If the Device
-    /// was already away when that MAC arrived, it counts from its arrival, since a replacement is usually plugged in
-    /// before it is declared.
+    /// The Device's first MACs contribute their whole past. A later MAC counts from when it was declared, or from its
+    /// arrival if that fell in an outage that still lasted then. Nothing that a MAC did at any other time counts.
     pub(crate) fn of_device(macs: &[(Interval, MachineHistory)]) -> Self {
         let mut device = Self::default();
         for (link, history) in macs {
             let own = Self::of_machine(history);
-            let arrived =
+            let stay =
                 own.0.get_key_value(&link.since).filter(|&(_, &availability)| availability == Availability::Present);
-            let start = match arrived {
+            let start = match stay.map(|(time, _)| time.start) {
                 _ if link.since == macs[0].0.since || device.0.is_empty() => i64::MIN,
-                Some((time, _)) if device.0.get(&time.start) != Some(&Availability::Present) => time.start,
+                Some(arrived) if device.was_away_throughout(arrived..link.since) => arrived,
                 _ => link.since,
             };
             let end = link.range().end;
             for (time, &availability) in own.0.iter().filter(|(time, _)| time.start < end) {
-                // An outage lasts until the next MAC is heard.
-                let until = if availability == Availability::Absent { time.end } else { time.end.min(end) };
+                // An outage that outlasts the link goes on until another MAC is heard.
+                let until =
+                    if availability == Availability::Absent && time.end > end { i64::MAX } else { time.end.min(end) };
                 device.overlay(time.start.max(start)..until, availability);
             }
         }
         device
+    }
+
+    fn was_away_throughout(&self, time: Range<i64>) -> bool {
+        self.0.get(&time.start) == Some(&Availability::Absent)
+            && self.within(time).all(|(_, availability)| availability != Availability::Present)
     }
 
     fn overlay(&mut self, time: Range<i64>, availability: Availability) {
@@ -118,17 +137,19 @@ impl Timeline {
         cut.filter(|(time, _)| !time.is_empty())
     }
 
+    /// How many seconds of a window had this availability.
+    pub(crate) fn seconds(&self, window: Range<i64>, wanted: Availability) -> i64 {
+        self.within(window)
+            .filter(|&(_, availability)| availability == wanted)
+            .map(|(time, _)| time.end - time.start)
+            .sum()
+    }
+
     /// The fraction of a window's observed time in which the machine was present. None if no part of the window was
     /// observed.
     pub(crate) fn availability(&self, window: Range<i64>) -> Option<f64> {
-        let seconds = |wanted: Availability| -> i64 {
-            self.within(window.clone())
-                .filter(|&(_, availability)| availability == wanted)
-                .map(|(time, _)| time.end - time.start)
-                .sum()
-        };
-        let present = seconds(Availability::Present);
-        let absent = seconds(Availability::Absent);
+        let present = self.seconds(window.clone(), Availability::Present);
+        let absent = self.seconds(window, Availability::Absent);
         (present + absent > 0).then(|| present as f64 / (present + absent) as f64)
     }
 
@@ -186,6 +207,14 @@ mod tests {
             let new = (time(500, 0), MachineHistory { first_seen, ..MachineHistory::default() });
             assert_eq!(outages(&Timeline::of_device(&[old(), new])), [(time(300, until), until - 300, 0)]);
         }
+    }
+
+    #[test]
+    fn a_spare_that_was_plugged_in_all_along_takes_nothing_from_the_past_and_adds_nothing() {
+        let old = MachineHistory { first_seen: 20, outages: vec![time(100, 200), time(300, 900)], gaps: Vec::new() };
+        let spare = MachineHistory { first_seen: 0, outages: vec![time(220, 240), time(700, 800)], gaps: Vec::new() };
+        let timeline = Timeline::of_device(&[(time(50, 500), old), (time(500, 0), spare)]);
+        assert_eq!(outages(&timeline), [(time(700, 800), 100, 0), (time(300, 500), 200, 0), (time(100, 200), 100, 0)]);
     }
 
     #[test]
