@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_fleet::{AddressMap, LanId};
+use arpscope_fleet::{AddressMap, Claim, LanId};
 use arpscope_model::State;
 use arpscope_notation::{AddressSet, Target};
 
@@ -71,11 +71,8 @@ impl Map {
             .legend()
             .map(|(symbol, name, state, set)| format!("{} {} {name}", palette.paint(symbol, state), set.len()));
         lines.extend([String::new(), format!("  {}", counts.join("   "))]);
-        let free = self.longest_free();
-        if !free.is_empty() {
-            lines.extend([String::new(), "  Longest free ranges:".to_owned()]);
-        }
-        lines.extend(free.into_iter().map(|(range, len)| format!("    {range} ({len})")));
+        lines.extend([String::new(), "  Longest free ranges:".to_owned()]);
+        lines.extend(self.longest_free().into_iter().map(|(range, len)| format!("    {range} ({len})")));
         lines
     }
 
@@ -98,7 +95,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     for warning in fleet_watch.warnings(&lan_id) {
         tell("warning", &warning);
     }
-    let maps: Vec<Map> = AddressMap::of(&fleet_watch.view(&lan_id)).into_iter().map(Map).collect();
+    let view = fleet_watch.view(&lan_id);
+    let maps: Vec<Map> = AddressMap::of(&view, &Claim::all(&view, arpscope_api::now())).into_iter().map(Map).collect();
     anyhow::ensure!(!maps.is_empty(), "no agent at {} has reported a subnet: see `kubectl arpscope doctor`", args.site);
     if let Some(document) = args.output {
         return document.print(&serde_json::json!({"subnets": maps.iter().map(Map::to_json).collect::<Vec<_>>()}));

@@ -52,7 +52,7 @@ impl Group {
             Self::Unobserved => "Not observed",
             Self::Conflicts => "Address conflicts",
             Self::Unknown => "Unknown",
-            Self::Strays => "Strays",
+            Self::Strays => Role::Stray.label(),
             Self::Declared => "Declared",
             Self::Guests => "Guests",
             Self::Nodes => "Nodes",

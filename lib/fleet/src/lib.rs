@@ -32,7 +32,7 @@ mod version;
 mod view;
 
 pub use self::{
-    address_map::AddressMap,
+    address_map::{AddressMap, Claim},
     column::Column,
     counts::{Counts, Group},
     diagnosis::Diagnosis,

@@ -133,6 +133,11 @@ impl FromIterator<Ipv4Addr> for AddressSet {
     }
 }
 
+/// Whether a machine on a LAN can have this address.
+pub fn can_be_held(ip: Ipv4Addr) -> bool {
+    !(ip.is_unspecified() || ip.is_broadcast() || ip.is_multicast() || ip.is_loopback())
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;

@@ -13,7 +13,7 @@ pub mod table;
 mod target;
 pub mod text;
 
-pub use address_set::AddressSet;
+pub use address_set::{AddressSet, can_be_held};
 pub use mac::{Mac, MacError, VirtualGroup};
 pub use span::{Span, SpanError, roughly};
 pub use target::{Target, TargetError};

@@ -112,9 +112,7 @@ fn address(cell: &str) -> Result<Option<Ipv4Addr>, String> {
         return Ok(None);
     }
     match cell.parse::<ipnet::Ipv4Net>().map(|with_prefix| with_prefix.addr()).or_else(|_| cell.parse()) {
-        Ok(ip) if ip.is_broadcast() || ip.is_multicast() || ip.is_loopback() => {
-            Err(format!("no device can have the address {ip}"))
-        }
+        Ok(ip) if !arpscope_notation::can_be_held(ip) => Err(format!("no device can have the address {ip}")),
         Ok(ip) => Ok(Some(ip)),
         Err(_) => Err(format!("{} is not an IPv4 address", quoted(cell))),
     }

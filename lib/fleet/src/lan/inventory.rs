@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, hash::Hash, net::Ipv4Addr, sync::Arc, time::Duration};
 
-use arpscope_api::{InterfaceReport, MAX_LISTED, Mode, Report, addresses, condition};
-use arpscope_model::{Facts, Flag, Flags, LinkState, Machine, State, Uplink, Vlan};
+use arpscope_api::{InterfaceReport, MAX_LISTED, Mode, Report, Written, addresses, condition};
+use arpscope_model::{Change, Event, Facts, Flag, Flags, LinkState, Machine, State, Uplink, Vlan};
 use arpscope_notation::{AddressSet, Mac};
 use ipnet::Ipv4Net;
 
@@ -17,6 +17,22 @@ pub(super) struct Sighting {
     pub(super) flags: Flags,
     pub(super) since: i64,
     pub(super) vendor: Option<Arc<str>>,
+}
+
+/// A machine's move away from an address, as the report's journal has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Move {
+    pub(crate) from: Ipv4Addr,
+    pub(crate) mac: Mac,
+    pub(crate) at: i64,
+}
+
+impl Move {
+    fn read(line: &Written<Event>) -> Option<Self> {
+        let event = line.parse().ok()?;
+        let Change::AddressChanged { from } = event.change else { return None };
+        Some(Self { from, mac: event.mac?, at: event.at })
+    }
 }
 
 /// How one observer watches one segment.
@@ -99,6 +115,7 @@ pub struct Inventory {
     pub truncated: bool,
     /// Whether the observer runs with `identify: Off`.
     pub keeps_no_names: bool,
+    pub(crate) moves: Vec<Move>,
     pub(super) sightings: Vec<Sighting>,
     /// The machines' identities, in MAC order.
     pub(super) machines: Box<[(Mac, Machine)]>,
@@ -139,6 +156,7 @@ impl Inventory {
             name,
             segments: report.interfaces.iter().map(|(key, watched)| WatchedSegment::new(key, watched)).collect(),
             truncated: condition(&report.conditions, "Truncated", true).is_some(),
+            moves: report.journal.values().filter_map(Move::read).collect(),
             keeps_no_names: report.keeps_no_names,
             sightings,
             machines,

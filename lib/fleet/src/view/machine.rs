@@ -12,12 +12,14 @@ use arpscope_notation::Mac;
 use kube::ResourceExt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
-use strum::Display;
+use strum::{Display, EnumIter, IntoEnumIterator};
 
 use crate::Field;
 
 /// The reason for a machine to be on the LAN, as far as one is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
@@ -42,6 +44,11 @@ pub enum Role {
 }
 
 impl Role {
+    /// Every role.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::iter()
+    }
+
     /// The role's name on pages.
     pub fn label(self) -> &'static str {
         match self {
@@ -50,7 +57,7 @@ impl Role {
             Self::Pod => "Pod",
             Self::Proxied => "Router",
             Self::Guest => "Guest",
-            Self::Stray => "Stray",
+            Self::Stray => "Wrong or no address",
             Self::Overheard => "No IPv4 address",
             Self::Unknown => "Unknown",
         }
