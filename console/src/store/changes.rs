@@ -4,23 +4,22 @@ use std::net::IpAddr;
 
 use anyhow::{Context, bail};
 use arpscope_model::{Change, Event, EventKind, Label, NewValue};
-use arpscope_notation::Mac;
 use sqlx::{Row, any::AnyRow};
 
 use super::{
-    Page, Store,
+    Page, Store, Tenure,
     sql::{self, Sql, Value},
 };
-use crate::scope::Scope;
+use crate::{history::Interval, scope::Scope};
 
 #[derive(Debug)]
 pub(crate) struct StoredChange {
     pub(crate) id: i64,
     pub(crate) site: String,
     pub(crate) event: Event,
-    /// The machine's current name.
+    /// The machine's name at that time.
     pub(crate) title: Option<String>,
-    /// The current name of the machine with the event's other MAC.
+    /// The same, of the machine with the event's other MAC.
     pub(crate) other_title: Option<String>,
     pub(crate) is_of_guest: bool,
 }
@@ -52,6 +51,7 @@ fn read_change(row: &AnyRow) -> anyhow::Result<Change> {
         EventKind::DeviceDiscovered => Change::DeviceDiscovered,
         EventKind::AddressChanged => Change::AddressChanged { from: sql::parsed(row, "other_ip")? },
         EventKind::MacChanged => Change::MacChanged { from: sql::parsed(row, "other_mac")? },
+        EventKind::DeviceReplaced => Change::DeviceReplaced { from: sql::parsed(row, "other_mac")? },
         EventKind::AddressConflict => Change::AddressConflict { rival: sql::parsed(row, "other_mac")? },
         EventKind::ConflictResolved => Change::ConflictResolved { rival: sql::optional(row, "other_mac")? },
         EventKind::StrayDiscovered => Change::StrayDiscovered,
@@ -66,8 +66,8 @@ fn read_change(row: &AnyRow) -> anyhow::Result<Change> {
 
 #[derive(Debug, Default)]
 pub(crate) struct ChangeFilter {
-    /// Keeps the changes that name one of these MACs, as either the main MAC or the other one.
-    pub(crate) macs: Option<Vec<Mac>>,
+    /// Keeps the changes that name a MAC in its tenure, as either the main MAC or the other one.
+    pub(crate) tenures: Option<Vec<Tenure>>,
     /// Keeps the changes that name this address, as either the main address or the other one.
     pub(crate) ip: Option<IpAddr>,
     pub(crate) kind: Option<EventKind>,
@@ -77,13 +77,18 @@ pub(crate) struct ChangeFilter {
     pub(crate) after: Option<(i64, i64)>,
 }
 
-/// Restricts a query to the changes that have one of the values in either column. The condition is a union, so that
-/// each half can use its index.
-fn either_column_in(sql: Sql, [column, other]: [&'static str; 2], values: &[Value], scope: &Scope) -> Sql {
-    let half = |sql: Sql, column| {
-        sql.push("SELECT id FROM changes WHERE").push(column).push("IN").list(values.to_vec()).in_scope(scope)
-    };
-    half(half(sql.push("AND id IN ("), column).push("UNION ALL"), other).push(")")
+/// Restricts a query to the changes that have one of the values in either column, within that value's time. The
+/// condition is a union, so that each part can use its index.
+fn either_column_in(sql: Sql, columns: [&'static str; 2], values: &[(Value, Interval)], scope: &Scope) -> Sql {
+    let mut sql = sql.push("AND id IN (SELECT id FROM changes WHERE FALSE");
+    for (value, time) in values {
+        for column in columns {
+            sql = sql.push("UNION ALL SELECT id FROM changes WHERE").push(column).with("= ?", [value.clone()]);
+            sql =
+                sql.in_scope(scope).with("AND at + 0 >= ?", [time.since]).with_optional("AND at + 0 <= ?", time.until);
+        }
+    }
+    sql.push(")")
 }
 
 impl Store {
@@ -96,16 +101,22 @@ impl Store {
     ) -> anyhow::Result<Page<StoredChange>> {
         let mut sql = Sql::new("SELECT found.*, one.title, one.is_guest, other.title AS other_title")
             .push("FROM (SELECT * FROM changes WHERE TRUE");
-        if let Some(macs) = &filter.macs {
-            sql =
-                either_column_in(sql, ["mac", "other_mac"], &Vec::from_iter(macs.iter().map(|&mac| mac.into())), scope);
+        if let Some(tenures) = &filter.tenures {
+            let macs = Vec::from_iter(tenures.iter().map(|tenure| (tenure.mac.into(), tenure.time())));
+            sql = either_column_in(sql, ["mac", "other_mac"], &macs, scope);
         }
         if let Some(ip) = filter.ip {
-            sql = either_column_in(sql, ["ip", "other_ip"], &[ip.into()], scope);
+            sql = either_column_in(sql, ["ip", "other_ip"], &[(ip.into(), Interval { since: 0, until: None })], scope);
         }
-        let is_narrow = filter.macs.is_some() || filter.ip.is_some();
-        // A Site has far fewer changes than a kind has. The concatenation keeps the planner off the kind's index.
-        let of_kind = if is_narrow || *scope != Scope::All { "AND kind || '' = ?" } else { "AND kind = ?" };
+        let is_narrow = filter.tenures.is_some() || filter.ip.is_some();
+        let of_kind = match filter.kind {
+            // The concatenation keeps the planner off the kind's index, where another has far fewer changes.
+            _ if is_narrow => "AND kind || '' = ?",
+            _ if *scope == Scope::All => "AND kind = ?",
+            Some(EventKind::DeviceOffline | EventKind::DeviceOnline) => "AND kind || '' = ?",
+            // The index `changes_rare` needs this very condition.
+            _ => "AND kind NOT IN ('DeviceOffline', 'DeviceOnline') AND kind = ?",
+        };
         sql = if is_narrow { sql } else { sql.in_scope(scope) }
             .with_optional(of_kind, filter.kind.map(EventKind::name))
             .with_optional("AND at >= ?", filter.since)
@@ -119,6 +130,23 @@ impl Store {
              ORDER BY at DESC, id DESC",
         );
         let changes = self.fetch(sql).await?.iter().map(StoredChange::read).collect::<anyhow::Result<_>>()?;
-        Ok(Page::new(changes, limit, |last| format!("{},{}", last.event.at, last.id)))
+        let mut page = Page::new(changes, limit, |last: &StoredChange| format!("{},{}", last.event.at, last.id));
+        self.name_as_then(scope, &mut page.items).await?;
+        Ok(page)
+    }
+
+    /// Gives the machines of these changes, which come latest first, the names that they had at the time.
+    async fn name_as_then(&self, scope: &Scope, changes: &mut [StoredChange]) -> anyhow::Result<()> {
+        let Some(earliest) = changes.last() else { return Ok(()) };
+        let macs = changes.iter().flat_map(|change| change.event.macs()).collect();
+        let names = self.names(scope, &macs, earliest.event.at - 1).await?;
+        for StoredChange { site, event, title, other_title, .. } in changes {
+            for (mac, title) in [(event.mac, title), (event.other_mac(), other_title)] {
+                if let Some(then) = mac.and_then(|mac| names.profile_at(site, mac, event.at)) {
+                    *title = then.title().map(String::from);
+                }
+            }
+        }
+        Ok(())
     }
 }

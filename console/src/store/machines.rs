@@ -1,6 +1,6 @@
 //! Finding machines.
 
-use arpscope_fleet::{MachineView, Reading, Search, Words};
+use arpscope_fleet::{MachineView, Reading, Role, Search, Words};
 use arpscope_model::State;
 use arpscope_notation::Mac;
 use sqlx::{Row, any::AnyRow};
@@ -50,6 +50,7 @@ pub(crate) struct MachineFilter {
     pub(crate) search: Option<Search>,
     pub(crate) state: Option<State>,
     pub(crate) kind: Option<String>,
+    pub(crate) role: Option<Role>,
     pub(crate) after: Option<RowPosition>,
 }
 
@@ -65,7 +66,12 @@ impl StoredMachine {
                     && (row.mac == self.mac || !reading.finds(&self.site, &Words::of(row)))
             }
         };
-        let rows = self.record.rows(self.mac).into_iter().enumerate().filter(move |(_, row)| is_found(row));
+        let rows = self
+            .record
+            .rows(self.mac)
+            .into_iter()
+            .enumerate()
+            .filter(move |(_, row)| !self.record.never_existed() && is_found(row));
         rows.map(|(index, row)| StoredRow { stored: self.clone(), row, index })
     }
 }
@@ -111,7 +117,11 @@ impl Store {
         let keys = Sql::new("SELECT site, mac, record FROM (SELECT site, mac FROM machines WHERE TRUE")
             .in_scope(scope)
             .with_optional("AND state = ?", filter.state.map(State::name))
-            .with_optional("AND type = ?", filter.kind.as_deref().map(str::to_lowercase).as_deref());
+            .with_optional("AND type = ?", filter.kind.as_deref().map(str::to_lowercase).as_deref())
+            .with_optional(
+                "AND words LIKE ?",
+                filter.role.map(|role| format!("%{}%", Record::role_word(role))).as_deref(),
+            );
         let rows = match &filter.search {
             Some(search) => self.search(keys, search, filter.after.as_ref(), limit + 1).await?,
             None => self.scan(&keys, None, filter.after.as_ref(), limit + 1).await?,
@@ -180,6 +190,9 @@ impl Store {
 
     /// The records of these MACs.
     pub(crate) async fn records(&self, scope: &Scope, macs: &[Mac]) -> anyhow::Result<Vec<StoredMachine>> {
+        if macs.is_empty() {
+            return Ok(Vec::new());
+        }
         let sql = Sql::new("SELECT site, mac, record FROM machines WHERE mac IN").list(macs.iter().copied());
         self.fetch(sql.in_scope(scope)).await?.iter().map(StoredMachine::read).collect()
     }

@@ -2,12 +2,15 @@
 
 mod changes;
 mod file;
+mod holdings;
 mod intervals;
 mod machines;
+mod names;
 mod owner;
 mod retention;
 mod sessions;
 mod sql;
+mod tenures;
 mod trigrams;
 mod writer;
 
@@ -23,20 +26,23 @@ use sqlx::{
 
 pub(crate) use self::{
     changes::{ChangeFilter, StoredChange},
-    intervals::{IntervalFilter, MachinePeriod, StoredHolding, Subject},
+    holdings::StoredHolding,
+    intervals::{IntervalFilter, MachinePeriod},
     machines::{MachineFilter, RowPosition, StoredMachine, StoredRow},
     owner::ThisCluster,
     retention::Retention,
     sessions::StoredSession,
+    tenures::{Subject, Tenure},
     writer::{Updated, Writer},
 };
 use self::{file::DatabaseFile, sql::Sql};
 use crate::history::{Cursor, Position};
 
 /// The versions of the schema. Never change one that has been released: the database holds its checksum.
-const MIGRATIONS: [(i64, &str, &str); 2] = [
+const MIGRATIONS: [(i64, &str, &str); 3] = [
     (1, "history", include_str!("../../migrations/0001_history.sql")),
     (2, "cluster", include_str!("../../migrations/0002_cluster.sql")),
+    (3, "indexes", include_str!("../../migrations/0003_indexes.sql")),
 ];
 
 /// With a write-ahead log, pages are read while history is written. A power cut may then undo the last transactions,
@@ -167,6 +173,13 @@ impl Store {
             bail!("{cause}");
         }
         sql.fetch(&mut *self.pool.acquire().await.map_err(sql::cause)?).await
+    }
+
+    /// Whether anything was ever recorded of a Site.
+    pub(crate) async fn knows_site(&self, site: &str) -> anyhow::Result<bool> {
+        let sql = Sql::new("SELECT 1 FROM sites")
+            .with("WHERE name = ? UNION ALL SELECT 1 FROM machines WHERE site = ? LIMIT 1", [site, site]);
+        Ok(!self.fetch(sql).await?.is_empty())
     }
 
     /// How far each observer's journal is recorded.

@@ -55,7 +55,9 @@ mod tests {
         )
         .push("INSERT INTO machines (site, mac, words, state, type, is_listed, is_guest, record)")
         .push("SELECT 's' || (n % 7), printf('00:40:8c:00:%02x:%02x', n / 256, n % 256), ' axis ', 'Online', '', 1, 0,")
-        .push("json_object('profile', json_object('vendor', 'Axis', 'firmware', '9.80.' || n,")
+        .push(
+            "json_object('isListed', json('true'), 'profile', json_object('vendor', 'Axis', 'firmware', '9.80.' || n,",
+        )
         .push("'name', iif(n % 10 = 3, 'till', 'cam') || n,")
         .push("'addresses', json_array(printf('198.18.%d.%d', n / 256, n % 256)))) FROM each");
         machines.fetch(&mut writer.connection).await.unwrap();
