@@ -43,6 +43,19 @@ impl Failure {
         Self::unavailable("Kubernetes can't be asked who may do what. Try again, or see the console's log.")
     }
 
+    /// The failure behind a status that the web framework gives by itself, with a bare text or none.
+    pub(super) fn of_framework(status: StatusCode) -> Option<Self> {
+        let message = match status {
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                "The form is too large, so nothing was saved. Go back, and shorten the notes."
+            }
+            StatusCode::METHOD_NOT_ALLOWED => "This address does not take that kind of request.",
+            StatusCode::UNSUPPORTED_MEDIA_TYPE => "This address takes only a form.",
+            _ => return None,
+        };
+        Some(Self::new(status, message))
+    }
+
     pub(super) fn heading(&self) -> &'static str {
         match self.status {
             StatusCode::UNAUTHORIZED => "You are not signed in",

@@ -1,50 +1,64 @@
 //! From query parameters to the database's filters. Pages and the API share these.
 
 use arpscope_fleet::Search;
-use arpscope_notation::Mac;
+use arpscope_notation::text::quoted;
 
 use super::{
     Console, Failure,
+    params::Params,
     query::{ChangeQuery, Given, HistoryQuery, ListQuery, MachineQuery, PeriodQuery, Typed, seconds},
 };
 use crate::{
-    history::Interval,
+    access::Viewer,
     scope::Scope,
-    store::{ChangeFilter, IntervalFilter, MachineFilter, RowPosition, Subject},
+    store::{ChangeFilter, IntervalFilter, MachineFilter, RowPosition, Subject, Tenure},
 };
 
 impl Console {
-    /// A subject's MACs, earliest first, each with the period in which it belonged to the subject.
-    pub(super) async fn macs_of(&self, site: &str, subject: &Subject) -> Result<Vec<(Mac, Interval)>, Failure> {
-        let mut links = self.store.macs_of(site, subject).await.map_err(Failure::of_store)?;
-        // History links a MAC to the first Device that claims it. Another Device with that MAC shares its history.
-        if let Subject::Device(key) = subject
-            && let Some(mac) = self.index.main_mac(site, key)
-            && !links.iter().any(|(linked, time)| *linked == mac && time.until.is_none())
-        {
-            let since = links.iter().filter_map(|(_, time)| time.until).max().unwrap_or_default();
-            links.push((mac, Interval { since, until: None }));
+    /// Fails unless a Site exists or has a history. A misspelt name would otherwise look like a Site where nothing happens.
+    pub(super) async fn require_site(&self, site: &str) -> Result<(), Failure> {
+        let exists = self.index.lock().fleet.site(site).is_some();
+        if exists || self.store.knows_site(site).await.map_err(Failure::of_store)? {
+            return Ok(());
         }
-        Ok(links)
+        Err(Failure::not_found(format!("There is no Site named {}.", quoted(site))))
     }
 
-    /// The MACs that `mac` or `device` stands for. None if neither is given.
-    pub(super) async fn links(
-        &self,
-        list: &ListQuery,
-        whose: &HistoryQuery,
-    ) -> Result<Option<Vec<(Mac, Interval)>>, Failure> {
+    /// The one Site that is asked about, or else all that the viewer may see.
+    pub(super) async fn scope(&self, viewer: &Viewer, params: &Params) -> Result<Scope, Failure> {
+        let scope = params.scope(viewer)?;
+        if let Some(site) = params.get("site") {
+            self.require_site(site).await?;
+        }
+        Ok(scope)
+    }
+
+    /// A subject's tenures, earliest first.
+    pub(super) async fn tenures_of(&self, site: &str, subject: &Subject) -> Result<Vec<Tenure>, Failure> {
+        let mut tenures = self.store.tenures(site, subject).await.map_err(Failure::of_store)?;
+        let Subject::Device(key) = subject else { return Ok(tenures) };
+        // History links a MAC to the first Device that claims it. Another Device with that MAC shares its history.
+        if let Some(mac) = self.index.main_mac(site, key)
+            && !tenures.iter().any(|tenure| tenure.mac == mac && tenure.declared.until.is_none())
+        {
+            let since = tenures.iter().filter_map(|tenure| tenure.declared.until).max().unwrap_or_default();
+            tenures.push(Tenure::since(mac, since));
+        }
+        if tenures.is_empty() {
+            return Err(Failure::not_found(format!("{site} has no Device named {}.", quoted(&key.to_string()))));
+        }
+        Ok(tenures)
+    }
+
+    /// The tenures that `mac` or `device` stands for. None if neither is given.
+    pub(super) async fn tenures(&self, list: &ListQuery, whose: &HistoryQuery) -> Result<Option<Vec<Tenure>>, Failure> {
         let subject = match (&whose.mac, &whose.device) {
             (None, None) => return Ok(None),
             (Some(Given(mac)), None) => Subject::Machine(*mac),
             (None, Some(Given(key))) if list.site.is_some() => Subject::Device(key.clone()),
             _ => return Err(Failure::bad_request("device needs site, and takes the place of mac.")),
         };
-        self.macs_of(list.site.as_deref().unwrap_or_default(), &subject).await.map(Some)
-    }
-
-    pub(super) async fn macs(&self, list: &ListQuery, whose: &HistoryQuery) -> Result<Option<Vec<Mac>>, Failure> {
-        Ok(self.links(list, whose).await?.map(|links| links.iter().map(|&(mac, _)| mac).collect()))
+        self.tenures_of(list.site.as_deref().unwrap_or_default(), &subject).await.map(Some)
     }
 
     pub(super) async fn change_filter(
@@ -53,11 +67,11 @@ impl Console {
         (whose, what, period): &(HistoryQuery, ChangeQuery, PeriodQuery),
     ) -> Result<ChangeFilter, Failure> {
         Ok(ChangeFilter {
-            macs: self.macs(list, whose).await?,
+            tenures: self.tenures(list, whose).await?,
             ip: what.ip.map(|Given(ip)| ip),
             kind: what.kind.map(|Given(kind)| kind),
             since: seconds(period.since),
-            until: seconds(period.until),
+            until: period.until(),
             after: list.position(|[at, id]| at.parse().ok().zip(id.parse().ok()))?,
         })
     }
@@ -74,6 +88,7 @@ impl Console {
             search: query.q.map(search),
             state: query.state.map(|Given(state)| state),
             kind: query.kind,
+            role: query.role.map(|Given(role)| role),
             after: list.position(|[site, mac, index]| {
                 Some(RowPosition { site: site.to_owned(), mac: mac.parse().ok()?, index: index.parse().ok()? })
             })?,
@@ -86,7 +101,7 @@ pub(super) fn interval_filter(list: &ListQuery, period: &PeriodQuery) -> Result<
     Ok(IntervalFilter {
         macs: None,
         since: seconds(period.since),
-        until: seconds(period.until),
+        until: period.until(),
         after: list.position(|[since, mac, site]| Some((since.parse().ok()?, mac.parse().ok()?, site.to_owned())))?,
     })
 }

@@ -45,7 +45,8 @@ pub(super) async fn answer(State(console): Shared, request: Request, next: Next)
     let wants_json = is_for_a_program(&request);
     let is_asset = request.uri().path().starts_with("/assets/");
     let mut response = next.run(request).await;
-    if let Some(failure) = response.extensions_mut().remove::<Failure>() {
+    let failure = response.extensions_mut().remove::<Failure>().or_else(|| Failure::of_framework(response.status()));
+    if let Some(failure) = failure {
         response = if wants_json {
             (failure.status, Json(json!({"error": failure.message}))).into_response()
         } else {
@@ -162,14 +163,21 @@ pub(super) async fn on_loopback(State(console): Shared, request: Request, next: 
     Ok(admit(&console, Arc::new(Viewer { user: None, scope: Scope::All }), request, next).await)
 }
 
+/// Whether the index holds what a page needs. While the fleet's reports load, a Site's own are fetched ahead of the rest.
+async fn has_read_enough(console: &Console, viewer: &Viewer, path: &str) -> bool {
+    let site = path.strip_prefix("/sites/").and_then(|rest| rest.split('/').next());
+    let can_serve = console.index.lock().can_serve();
+    match site.filter(|site| viewer.scope.includes(site)) {
+        Some(site) => can_serve && console.index.load_ahead(&console.kube, site).await.is_ok(),
+        None => can_serve,
+    }
+}
+
 async fn admit(console: &Console, viewer: Arc<Viewer>, mut request: Request, next: Next) -> Response {
     request.extensions_mut().insert(viewer.clone());
-    let is_loading = !console.index.lock().has_loaded && request.uri().path() != "/revision";
-    let mut response = if is_loading {
-        Failure::unavailable(
-            "The console is still reading the fleet. With thousands of nodes, that takes a minute or two.",
-        )
-        .into_response()
+    let path = request.uri().path().to_owned();
+    let mut response = if path != "/revision" && !has_read_enough(console, &viewer, &path).await {
+        Failure::unavailable("The console is still reading the fleet.").into_response()
     } else {
         next.run(request).await
     };

@@ -8,6 +8,7 @@ mod headers;
 mod pages;
 mod params;
 mod query;
+mod silence;
 mod site_health;
 
 use std::sync::Arc;
@@ -15,8 +16,9 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::DefaultBodyLimit,
-    http::header::CONTENT_TYPE,
+    http::{Uri, header::CONTENT_TYPE},
     middleware::{from_fn, from_fn_with_state},
+    response::Redirect,
     routing::get,
 };
 
@@ -66,8 +68,15 @@ pub(crate) fn local(console: Arc<Console>) -> Router {
 
 /// The routes that show data about the fleet.
 fn content() -> Router<Arc<Console>> {
-    let not_found = async || Failure::not_found("There is nothing at this address.");
-    pages::routes().nest(api::PREFIX, api::routes()).fallback(not_found)
+    pages::routes().nest(api::PREFIX, api::routes()).fallback(unknown_path)
+}
+
+/// Sends a path that ends in a slash to the same path without it.
+async fn unknown_path(uri: Uri) -> Result<Redirect, Failure> {
+    // A browser takes a path that starts with two slashes, or a slash and a backslash, for another host.
+    let path = uri.path().strip_suffix('/').filter(|path| path.as_bytes().get(1).is_some_and(u8::is_ascii_alphabetic));
+    let path = path.ok_or_else(|| Failure::not_found("There is nothing at this address."))?;
+    Ok(Redirect::permanent(&uri.query().map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"))))
 }
 
 fn finish(routes: Router<Arc<Console>>, console: Arc<Console>) -> Router {

@@ -17,7 +17,15 @@ impl<S: Sync> FromRequestParts<S> for Params {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
-        Ok(Self::read(parts.uri.query().unwrap_or_default()))
+        let fields: Vec<(String, String)> =
+            serde_urlencoded::from_str(parts.uri.query().unwrap_or_default()).unwrap_or_default();
+        let mut params = BTreeMap::new();
+        for (name, value) in fields {
+            if params.insert(name.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
+                return Err(Failure::bad_request(format!("{} is given twice. Ask for one at a time.", quoted(&name))));
+            }
+        }
+        Ok(Self(params))
     }
 }
 

@@ -4,7 +4,7 @@
 use std::{borrow::Cow, net::IpAddr, num::NonZeroU32, time::Duration};
 
 use arpscope_api::ObjectKey;
-use arpscope_fleet::Search;
+use arpscope_fleet::{Role, Search};
 use arpscope_model::{EventKind, State};
 use arpscope_notation::{Mac, Span, text::quoted};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
@@ -102,6 +102,20 @@ impl Parameter for EventKind {
     }
 }
 
+impl Parameter for Role {
+    fn expected() -> String {
+        format!("one of {}", Vec::from_iter(Self::all().map(|role| role.to_string())).join(", "))
+    }
+
+    fn read(text: &str) -> Option<Self> {
+        Self::all().find(|role| role.to_string().eq_ignore_ascii_case(text))
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"type": "string", "enum": Vec::from_iter(Self::all())})
+    }
+}
+
 impl Parameter for ObjectKey {
     fn expected() -> String {
         "NAMESPACE/NAME".to_owned()
@@ -123,6 +137,21 @@ impl Parameter for Time {
 
     fn read(text: &str) -> Option<Self> {
         time(text, now()).map(Self)
+    }
+}
+
+/// The last second of a time. A time that is given to the minute includes that minute's seconds.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct EndTime(pub(super) i64);
+
+impl Parameter for EndTime {
+    fn expected() -> String {
+        Time::expected()
+    }
+
+    fn read(text: &str) -> Option<Self> {
+        let is_a_minute = text.split_once(':').is_some_and(|(_, minutes)| minutes.as_bytes().get(2) != Some(&b':'));
+        Time::read(text).map(|Time(start)| Self(start + if is_a_minute { 59 } else { 0 }))
     }
 }
 
@@ -220,6 +249,8 @@ pub(super) struct MachineQuery {
     /// Such as Camera.
     #[serde(rename = "type")]
     pub(super) kind: Option<String>,
+    /// Only machines with this role.
+    pub(super) role: Option<Given<Role>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -234,8 +265,14 @@ pub(super) struct HistoryQuery {
 pub(super) struct PeriodQuery {
     /// Only from this time on. Write a time such as 2026-01-05T09:30:00Z, or an age such as 30d.
     pub(super) since: Option<Given<Time>>,
-    /// Only up to this time, written in the same way.
-    pub(super) until: Option<Given<Time>>,
+    /// Only up to this time, written in the same way. A time with no seconds includes its whole minute.
+    until: Option<Given<EndTime>>,
+}
+
+impl PeriodQuery {
+    pub(super) fn until(&self) -> Option<i64> {
+        self.until.map(|Given(EndTime(seconds))| seconds)
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -252,7 +289,19 @@ pub(super) struct HolderQuery {
     #[schemars(required)]
     pub(super) ip: Option<Given<IpAddr>>,
     /// Only at this time. Write a time such as 2026-01-05T09:30:00Z, or an age such as 30d.
-    pub(super) at: Option<Given<Time>>,
+    at: Option<Given<Time>>,
+}
+
+impl HolderQuery {
+    /// The moment that is asked about, unless that is now. The caller's clock may be a little ahead.
+    pub(super) fn at(&self) -> Result<Option<i64>, Failure> {
+        match seconds(self.at) {
+            Some(at) if at > now() + 60 => {
+                Err(Failure::bad_request("That time is in the future, so nobody can tell yet."))
+            }
+            at => Ok(at),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -266,5 +315,11 @@ mod tests {
             assert_eq!(time(text, 2 * 86_400), Some(86_400), "{text}");
         }
         assert_eq!(time("last Tuesday", 0), None);
+    }
+
+    #[test]
+    fn an_end_that_is_given_to_the_minute_includes_its_seconds() {
+        let ends = ["1970-01-01T00:01", "1970-01-01T01:01+01:00", "1970-01-01T00:01:00Z", "1970-01-02"];
+        assert_eq!(ends.map(|text| EndTime::read(text).unwrap().0), [119, 119, 60, 86_400]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use arpscope_api::Site;
+use arpscope_api::{Site, condition};
 use arpscope_fleet::{Blindness, LanId};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -65,7 +65,7 @@ impl SiteHealth {
             blind_nodes += u32::from(is_node && observer.blindness().is_some());
         }
         let is_followed = state.is_in_step() && !state.is_controller_down();
-        Self {
+        let health = Self {
             name: name.to_owned(),
             current: is_followed && blindness.is_none() && blind_nodes == 0,
             observed: blindness.is_none(),
@@ -81,7 +81,14 @@ impl SiteHealth {
             unknown: summary.unknown,
             guests: summary.guests,
             strays: summary.strays,
+        };
+        if state.has_nodes_of(name) {
+            return health;
         }
+        // The nodes' reports are still being read, so the Site's status stands in for them.
+        let nodes = status.and_then(|status| status.nodes).unwrap_or_default();
+        let observed = status.is_some_and(|status| condition(&status.conditions, "Observed", true).is_some());
+        Self { observed, blindness: None, blind_nodes: 0, nodes: nodes.total, reporting: nodes.reporting, ..health }
     }
 
     /// The health of every Site in `scope`, in order of name.

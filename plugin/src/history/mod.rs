@@ -75,6 +75,8 @@ struct Subject {
 struct History {
     /// The holders of the address. None unless an address was asked about.
     holders: Option<Vec<Item<Holding>>>,
+    /// Whether the address was watched at the time asked about. None if the console does not say.
+    was_observed: Option<bool>,
     subjects: Vec<Subject>,
     changes: Vec<Item<RecordedChange>>,
 }
@@ -135,6 +137,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let end = args.at.unwrap_or_else(arpscope_api::now);
     let since = args.since.unwrap_or_else(|| end.saturating_sub(DEFAULT_PERIOD).unwrap_or(end));
     anyhow::ensure!(since <= end, "--since must be before --at, and in the past");
+    anyhow::ensure!(end <= arpscope_api::now(), "--at is in the future");
     let site: Query = args.site.iter().map(|site| ("site", site.clone())).collect();
     let mut period = vec![("since", since.to_string())];
     if let Some(at) = args.at {
@@ -149,7 +152,13 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     } else if let Ok(ip) = what.parse::<Ipv4Addr>() {
         let address = [site, vec![("ip", ip.to_string())]].concat();
         let when = args.at.map_or_else(|| period.clone(), |at| vec![("at", at.to_string())]);
-        history.holders = Some(list(&tunnel, "holders", &[address.clone(), when].concat(), MAX_ITEMS).await?);
+        let query = [address.clone(), when].concat();
+        let holders = list(&tunnel, "holders", &query, MAX_ITEMS).await?;
+        if holders.is_empty() && args.at.is_some() {
+            let path = format!("/api/v1/holders?{}", serde_urlencoded::to_string(query)?);
+            history.was_observed = tunnel.get(&path).await?["observed"].as_bool();
+        }
+        history.holders = Some(holders);
         history.changes = list(&tunnel, "changes", &[address, period].concat(), MAX_ITEMS).await?;
     } else {
         for machine in find(&tunnel, what, site).await? {

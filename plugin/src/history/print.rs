@@ -44,6 +44,7 @@ fn detail(change: &RecordedChange) -> String {
         EventKind::Unobserved => format!("for {}", text(lasted)),
         EventKind::AddressChanged => format!("from {}", text(change.other_ip)),
         EventKind::MacChanged => format!("from {}", text(change.other_mac)),
+        EventKind::DeviceReplaced => format!("in place of {}", text(change.other_mac)),
         EventKind::AddressConflict => format!("with {}", text(change.other_mac)),
         EventKind::NameChanged | EventKind::FirmwareChanged => values,
         EventKind::JournalBegan
@@ -108,10 +109,14 @@ impl Subject {
     }
 }
 
-fn print_holders(holders: &[Item<Holding>], at: Option<Timestamp>) -> io::Result<()> {
+fn print_holders(holders: &[Item<Holding>], at: Option<Timestamp>, was_observed: Option<bool>) -> io::Result<()> {
     if holders.is_empty() {
         let when = at.map_or("in that time".into(), |at| format!("at {}", local(at)));
-        return say(format_args!("Nothing answered for that address {when}.\n"));
+        return say(match was_observed {
+            Some(true) => format!("Nothing answered for that address {when}.\n"),
+            Some(false) => format!("That address was not observed {when}, so nobody can tell who had it.\n"),
+            None => format!("No holder of that address is recorded {when}.\n"),
+        });
     }
     if holders.iter().any(|holder| holder.observed == Some(false)) {
         tell("warning", "nobody was watching at that time, so this is the last holder that was seen");
@@ -128,7 +133,7 @@ fn print_holders(holders: &[Item<Holding>], at: Option<Timestamp>) -> io::Result
 impl History {
     pub(super) fn print_text(&self, since: Timestamp, at: Option<Timestamp>) -> anyhow::Result<()> {
         if let Some(holders) = &self.holders {
-            print_holders(holders, at)?;
+            print_holders(holders, at, self.was_observed)?;
         }
         for subject in &self.subjects {
             subject.print(since, at)?;
@@ -150,6 +155,7 @@ impl History {
         Document::Json.print(&json!({
             "items": holders.as_ref().filter(|_| at.is_some()).unwrap_or(&changes),
             "holders": holders.as_deref().unwrap_or_default(),
+            "observed": self.was_observed,
             "machines": self.subjects.iter().map(|subject| &subject.machine.json).collect::<Vec<_>>(),
             "outages": self.subjects.iter().flat_map(|subject| json_of(&subject.outages)).collect::<Vec<_>>(),
             "gaps": self.subjects.iter().flat_map(|subject| json_of(&subject.gaps)).collect::<Vec<_>>(),

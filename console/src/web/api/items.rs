@@ -63,12 +63,12 @@ pub(super) struct Change {
     ip: Option<IpAddr>,
     /// The machine.
     mac: Option<Mac>,
-    /// The machine's current name.
+    /// The machine's name at that time.
     name: Option<String>,
     /// The address that the machine left.
     #[serde(skip_serializing_if = "Option::is_none")]
     other_ip: Option<Ipv4Addr>,
-    /// The rival in a conflict, or the MAC that lost the address.
+    /// The rival in a conflict, the MAC that lost the address, or the MAC that was replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     other_mac: Option<Mac>,
     /// When the machine was last heard, or when the conflict or the unobserved time began.
@@ -156,7 +156,7 @@ impl From<MachinePeriod<Interval>> for Gap {
     }
 }
 
-/// A machine, and a time for which it held an address.
+/// A machine, under the name that it had then, and a time for which it held an address.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Holder")]
 pub(super) struct Holding {
@@ -177,4 +177,12 @@ impl Holding {
         let observed = is_for_a_moment.then_some(!held.is_unobserved);
         Self { machine: Machine::new(held.machine, row), ip, times: held.time.into(), observed }
     }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Observation {
+    /// Given with at, for one Site: whether the address was watched at that time. If it was not, an empty list does not
+    /// mean that the address was free.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) observed: Option<bool>,
 }

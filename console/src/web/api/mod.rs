@@ -10,19 +10,19 @@ use axum::Router;
 
 pub(super) use self::routes::PREFIX;
 use self::{
-    items::{Change, Gap, Holding, Machine, Outage},
-    routes::{Asked, Routes},
+    items::{Change, Gap, Holding, Machine, Observation, Outage},
+    routes::{Asked, List, NothingMore, Routes},
 };
 use super::{
     Console, Failure,
     filters::interval_filter,
     now,
-    query::{ChangeQuery, Given, HistoryQuery, HolderQuery, MachineQuery, PeriodQuery, SiteQuery, seconds},
+    query::{ChangeQuery, Given, HistoryQuery, HolderQuery, MachineQuery, PeriodQuery, SiteQuery},
     site_health::SiteHealth,
 };
-use crate::store::{IntervalFilter, Page};
+use crate::store::{IntervalFilter, MachinePeriod, Page};
 
-type Answer<Item> = Result<Page<Item>, Failure>;
+type Answer<Item, More = NothingMore> = Result<List<Item, More>, Failure>;
 
 pub(super) fn routes() -> Router<Arc<Console>> {
     Routes::new()
@@ -38,13 +38,13 @@ pub(super) fn routes() -> Router<Arc<Console>> {
 async fn sites(Asked { console, scope, list }: Asked, _: (SiteQuery,)) -> Answer<SiteHealth> {
     let mut sites = SiteHealth::all(&console.index.lock(), &scope);
     sites.retain(|site| list.after.as_ref().is_none_or(|after| site.name > *after));
-    Ok(Page::new(sites, list.limit(), |last| last.name.clone()))
+    Ok(Page::new(sites, list.limit(), |last| last.name.clone()).into())
 }
 
 async fn machines(Asked { console, scope, list }: Asked, (query,): (MachineQuery,)) -> Answer<Machine> {
     let filter = console.machine_filter(&scope, &list, query)?;
     let page = console.store.machines(&scope, &filter, list.limit()).await.map_err(Failure::of_store)?;
-    Ok(page.map(|found| Machine::new(found.stored, found.row)))
+    Ok(page.map(|found| Machine::new(found.stored, found.row)).into())
 }
 
 async fn changes(
@@ -53,7 +53,7 @@ async fn changes(
 ) -> Answer<Change> {
     let filter = console.change_filter(&list, &query).await?;
     let page = console.store.changes(&scope, &filter, list.limit()).await.map_err(Failure::of_store)?;
-    Ok(page.map(Change::from))
+    Ok(page.map(Change::from).into())
 }
 
 async fn outages(
@@ -62,36 +62,53 @@ async fn outages(
 ) -> Answer<Outage> {
     let filter = interval_filter(&list, &period)?;
     if whose.device.is_none() {
-        let filter = IntervalFilter { macs: console.macs(&list, &whose).await?, ..filter };
+        let filter = IntervalFilter { macs: whose.mac.map(|Given(mac)| vec![mac]), ..filter };
         let page = console.store.outages(&scope, &filter, list.limit(), now()).await.map_err(Failure::of_store)?;
-        return Ok(page.map(|outage| Outage::new(outage.site, Some(outage.mac), outage.period)));
+        return Ok(page.map(|outage| Outage::new(outage.site, Some(outage.mac), outage.period)).into());
     }
     // A Device's outages are worked out from those of all its MACs.
-    let links = console.links(&list, &whose).await?.unwrap_or_default();
+    let tenures = console.tenures(&list, &whose).await?.unwrap_or_default();
     let site = list.site.as_deref().unwrap_or_default();
-    let (timeline, _) = console.store.timeline(site, &links, now()).await.map_err(Failure::of_store)?;
+    let (timeline, _) = console.store.timeline(site, &tenures, now()).await.map_err(Failure::of_store)?;
     let mut outages = timeline.outages(now());
     outages.retain(|outage| filter.admits(outage.time));
     let page = Page::new(outages, list.limit(), |last| format!("{},{},{site}", last.time.since, Mac::ZERO));
-    Ok(page.map(|outage| Outage::new(site.to_owned(), None, outage)))
+    Ok(page.map(|outage| Outage::new(site.to_owned(), None, outage)).into())
 }
 
 async fn gaps(Asked { console, scope, list }: Asked, (whose, period): (HistoryQuery, PeriodQuery)) -> Answer<Gap> {
-    let filter = IntervalFilter { macs: console.macs(&list, &whose).await?, ..interval_filter(&list, &period)? };
-    let page = console.store.gaps(&scope, &filter, list.limit()).await.map_err(Failure::of_store)?;
-    Ok(page.map(Gap::from))
+    let tenures = console.tenures(&list, &whose).await?;
+    let macs = tenures.as_ref().map(|tenures| tenures.iter().map(|tenure| tenure.mac).collect());
+    let filter = IntervalFilter { macs, ..interval_filter(&list, &period)? };
+    let mut page = console.store.gaps(&scope, &filter, list.limit()).await.map_err(Failure::of_store)?;
+    if let Some(tenures) = tenures {
+        let in_a_tenure = |gap: MachinePeriod<_>| {
+            let mut own = tenures.iter().filter(|tenure| tenure.mac == gap.mac);
+            let period = own.find_map(|tenure| tenure.time().within(gap.period))?;
+            Some(MachinePeriod { period, ..gap })
+        };
+        page.items = page.items.into_iter().filter_map(in_a_tenure).collect();
+    }
+    Ok(page.map(Gap::from).into())
 }
 
 async fn holders(
     Asked { console, scope, list }: Asked,
     (query, period): (HolderQuery, PeriodQuery),
-) -> Answer<Holding> {
+) -> Answer<Holding, Observation> {
     let Given(ip) = query.ip.ok_or_else(|| Failure::bad_request("ip is needed."))?;
+    let at = query.at()?;
     let mut filter = interval_filter(&list, &period)?;
-    if let Some(at) = seconds(query.at) {
-        filter.since = Some(at);
-        filter.until = Some(at);
+    if at.is_some() {
+        filter.since = at;
+        filter.until = at;
     }
     let page = console.store.holders(&scope, ip, &filter, list.limit()).await.map_err(Failure::of_store)?;
-    Ok(page.map(|held| Holding::new(ip, held, query.at.is_some())))
+    let sites = list.site.map_or_else(|| console.index.site_names(&scope), |site| vec![site]);
+    let observed = match (at, sites.as_slice()) {
+        (Some(_), [_]) if !page.items.is_empty() => Some(page.items.iter().any(|held| !held.is_unobserved)),
+        (Some(_), [site]) => Some(console.silence(site, ip, at).await?.is_observed()),
+        _ => None,
+    };
+    Ok(List::with(page.map(|held| Holding::new(ip, held, at.is_some())), Observation { observed }))
 }

@@ -81,10 +81,28 @@ fn refuse_unknown(params: &Params, known: &[String]) -> Result<(), Failure> {
 /// One page of a list.
 #[derive(Serialize, JsonSchema)]
 #[schemars(inline)]
-struct List<Item> {
+pub(super) struct List<Item, More = NothingMore> {
     items: Vec<Item>,
     /// The path and query of the next page.
     next: Option<String>,
+    #[serde(flatten)]
+    more: More,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct NothingMore {}
+
+impl<Item, More> List<Item, More> {
+    /// A page, with fields that are about the whole list. Its `next` becomes a path when it is served.
+    pub(super) fn with(Page { items, next }: Page<Item>, more: More) -> Self {
+        Self { items, next, more }
+    }
+}
+
+impl<Item> From<Page<Item>> for List<Item> {
+    fn from(page: Page<Item>) -> Self {
+        Self::with(page, NothingMore {})
+    }
 }
 
 pub(super) struct Routes {
@@ -101,7 +119,7 @@ impl Routes {
     }
 
     /// Serves a list at `/NAME`.
-    pub(super) fn list<Query, Item, Answer>(
+    pub(super) fn list<Query, Item, More, Answer>(
         mut self,
         name: &'static str,
         summary: &str,
@@ -110,12 +128,13 @@ impl Routes {
     where
         Query: Queries + Send + 'static,
         Item: Serialize + JsonSchema + 'static,
-        Answer: Future<Output = Result<Page<Item>, Failure>> + Send + 'static,
+        More: Serialize + JsonSchema + 'static,
+        Answer: Future<Output = Result<List<Item, More>, Failure>> + Send + 'static,
     {
         let parameters = [Query::describe(), parameters::<ListQuery>()].concat();
         let names = parameters.iter().filter_map(|parameter| parameter["name"].as_str().map(String::from));
         let names: Arc<[String]> = names.collect();
-        let page: Schema = self.schemas.subschema_for::<List<Item>>();
+        let page: Schema = self.schemas.subschema_for::<List<Item, More>>();
         let responses = json!({
             "200": {"description": "One page.", "content": {"application/json": {"schema": page}}},
             "default": {"$ref": "#/components/responses/Failure"},
@@ -126,11 +145,12 @@ impl Routes {
 
         let serve = move |State(console): Shared, Extension(viewer): Extension<Arc<Viewer>>, params: Params| async move {
             refuse_unknown(&params, &names)?;
-            let asked = Asked { console, scope: params.scope(&viewer)?, list: params.parse()? };
+            let scope = console.scope(&viewer, &params).await?;
+            let asked = Asked { console, scope, list: params.parse()? };
             let query = Query::parse(&params)?;
-            let Page { items, next } = handler(asked, query).await?;
-            let next = next.map(|after| params.with("after", after).url(&format!("{PREFIX}/{name}")));
-            Ok::<_, Failure>(Json(List { items, next }))
+            let mut list = handler(asked, query).await?;
+            list.next = list.next.map(|after| params.with("after", after).url(&format!("{PREFIX}/{name}")));
+            Ok::<_, Failure>(Json(list))
         };
         self.router = self.router.route(&format!("/{name}"), get(serve));
         self
@@ -140,6 +160,7 @@ impl Routes {
     pub(super) fn finish(mut self) -> Router<Arc<Console>> {
         let failure = json!({
             "description": "400 for a bad parameter, 401 for a bad token, 403 for a Site that the caller may not get, \
+                404 for a Site or Device that is not known, \
                 and 503 while the database or Kubernetes can't be reached.",
             "content": {"application/json": {"schema": {
                 "type": "object", "required": ["error"], "properties": {"error": {"type": "string"}},

@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 
+use arpscope_fleet::Claim;
 use arpscope_notation::text::quoted;
 use askama::Template;
 use axum::{
@@ -11,7 +12,7 @@ use axum::{
 
 use super::{
     Answer, Frame, Pager, Reader, render,
-    wording::{self, ChangeRow, MachineRow, Moment},
+    wording::{self, ChangeRow, Exact, MachineRow},
 };
 use crate::{
     history::Interval,
@@ -21,7 +22,8 @@ use crate::{
         filters::interval_filter,
         now,
         params::{Params, require_site_access},
-        query::{HolderQuery, seconds},
+        query::HolderQuery,
+        silence::{Doubt, Silence},
     },
 };
 
@@ -52,6 +54,12 @@ struct AddressPage {
     then: Vec<HolderRow>,
     /// The last holder before that time, if nobody held the address then.
     before: Option<HolderRow>,
+    /// Why nobody can tell who had the address, if nobody is known to have.
+    doubt: Option<Doubt>,
+    /// Whether the time is older than what is kept of guests.
+    are_guests_forgotten: bool,
+    /// The Device that expects the address.
+    expected_by: Option<MachineRow>,
     holders: Vec<HolderRow>,
     pager: Pager,
     changes: Result<Vec<ChangeRow>, Failure>,
@@ -69,26 +77,28 @@ pub(super) async fn page(
         ip.parse().map_err(|_| Failure::not_found(format!("{} is not an IPv4 address.", quoted(&ip))))?;
     let frame = Frame::new(&console, &viewer, &format!("{ip} at {site}"), Some(&site));
     let now = now();
-    let at = seconds(params.parse::<HolderQuery>()?.at);
+    console.require_site(&site).await?;
+    let at = params.parse::<HolderQuery>()?.at()?;
     let after = interval_filter(&params.parse()?, &params.parse()?)?.after;
     let holders = async |filter: IntervalFilter, limit: usize| {
         console.store.holders(&scope, ip.into(), &filter, limit).await.map_err(Failure::of_store)
     };
     let moment = at.or(Some(now + 1));
     let then = holders(IntervalFilter { since: moment, until: moment, ..IntervalFilter::default() }, 16).await?.items;
-    let before = holders(IntervalFilter { until: moment, ..IntervalFilter::default() }, 1).await?.items.pop();
-    let mut before = before.filter(|_| then.is_empty());
-    if let Some(held) = &mut before {
-        let of_it = IntervalFilter { macs: Some(vec![held.machine.mac]), since: moment, until: moment, after: None };
-        held.is_unobserved = !console.store.gaps(&scope, &of_it, 1).await.map_err(Failure::of_store)?.items.is_empty();
-    }
+    let Silence { doubt, last_holder } =
+        if then.is_empty() { console.silence(&site, ip.into(), at).await? } else { Silence::default() };
+    let claim = Claim::all(&console.index.view(&site), arpscope_api::now()).remove(&ip);
+    let expectation = claim.filter(|claim| claim.left_at.is_none());
     let all = holders(IntervalFilter { after, ..IntervalFilter::default() }, HOLDERS_A_PAGE).await?;
     Ok(render(&AddressPage {
         frame,
         ip,
         now,
         at,
-        before: before.map(HolderRow::new),
+        before: last_holder.map(HolderRow::new),
+        doubt,
+        are_guests_forgotten: at.is_some_and(|at| at < console.store.retention.horizon(true, now)),
+        expected_by: expectation.map(|claim| MachineRow { site: site.clone(), view: claim.claimant }),
         then: then.into_iter().map(HolderRow::new).collect(),
         pager: Pager::after(all.next.as_ref(), &params, &wording::address_url(&site, ip)),
         holders: all.items.into_iter().map(HolderRow::new).collect(),

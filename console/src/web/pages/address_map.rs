@@ -1,21 +1,41 @@
 //! A subnet as a picture: a square for each address.
 
-use std::net::Ipv4Addr;
+use std::{collections::BTreeMap, net::Ipv4Addr};
 
-use arpscope_fleet::AddressMap;
+use arpscope_fleet::{AddressMap, Claim};
 use arpscope_notation::AddressSet;
+
+use super::wording::{MachineRow, Moment};
 
 const COLUMNS: u32 = 16;
 /// The most blocks of 256 addresses that are shown. A larger subnet shows only blocks that hold something.
 const MAX_BLOCKS: usize = 16;
 /// How many of the longest runs of free addresses are named.
 const MAX_FREE_RANGES: usize = 4;
+/// How many of the claims on silent addresses are listed under the picture.
+const MAX_CLAIMS: usize = 8;
 
 pub(super) struct Cell {
     pub(super) ip: Ipv4Addr,
     pub(super) x: u32,
     pub(super) y: u32,
     pub(super) usage: &'static str,
+    /// The usage in words.
+    pub(super) title: String,
+}
+
+/// An address at which nothing answers, and who may want it.
+pub(super) struct Claimed {
+    pub(super) ip: Ipv4Addr,
+    pub(super) claimant: MachineRow,
+    pub(super) left: Option<Moment>,
+}
+
+impl Claimed {
+    fn new(site: &str, ip: Ipv4Addr, claim: &Claim) -> Self {
+        let claimant = MachineRow { site: site.to_owned(), view: claim.claimant.clone() };
+        Self { ip, claimant, left: claim.left_at.map(Moment) }
+    }
 }
 
 pub(super) struct Block {
@@ -31,14 +51,24 @@ pub(super) struct Picture {
     pub(super) blocks: Vec<Block>,
     pub(super) is_partial: bool,
     pub(super) free: Vec<String>,
+    pub(super) claimed: Vec<Claimed>,
 }
 
 impl Picture {
-    pub(super) fn new(map: &AddressMap) -> Self {
-        let usages: [(&str, &str, &AddressSet); 5] = [
+    pub(super) fn new(site: &str, map: &AddressMap, claims: &BTreeMap<Ipv4Addr, Claim>) -> Self {
+        let mut silent: Vec<_> = claims.iter().filter(|&(&ip, _)| map.offline.contains(ip)).collect();
+        silent.sort_by_key(|(_, claim)| std::cmp::Reverse(claim.left_at));
+        let claimed = |has_left: bool| -> AddressSet {
+            silent.iter().filter(|(_, claim)| claim.left_at.is_some() == has_left).map(|&(&ip, _)| ip).collect()
+        };
+        let [left, expected] = [true, false].map(claimed);
+        let offline = map.offline.without(&left).without(&expected);
+        let usages: [(&str, &str, &AddressSet); 7] = [
             ("used", "In use", &map.used),
             ("conflict", "Conflict", &map.conflict),
-            ("offline", "Offline", &map.offline),
+            ("offline", "Offline", &offline),
+            ("expected", "Expected by a Device", &expected),
+            ("left", "Just left", &left),
             ("free", "Free", &map.free),
             ("unknown", "Not observed", &map.unknown),
         ];
@@ -56,8 +86,11 @@ impl Picture {
             let cells = addresses.clone().filter_map(|address| {
                 let ip = Ipv4Addr::from(address);
                 let offset = address - start;
-                let &(usage, ..) = usages.iter().find(|(.., set)| set.contains(ip))?;
-                Some(Cell { ip, x: offset % COLUMNS, y: offset / COLUMNS, usage })
+                let &(usage, words, _) = usages.iter().find(|(.., set)| set.contains(ip))?;
+                let claim = claims.get(&ip).filter(|_| map.offline.contains(ip));
+                let title =
+                    claim.map_or_else(|| words.to_owned(), |claim| format!("{words}, {}", claim.claimant.title()));
+                Some(Cell { ip, x: offset % COLUMNS, y: offset / COLUMNS, usage, title })
             });
             Block { first: start.into(), rows: (addresses.end() - start) / COLUMNS + 1, cells: cells.collect() }
         };
@@ -73,6 +106,7 @@ impl Picture {
             is_partial: starts.len() as u32 <= (last - first) / 256,
             blocks: starts.iter().map(block).collect(),
             free: free.iter().take(MAX_FREE_RANGES).map(ToString::to_string).collect(),
+            claimed: silent.iter().take(MAX_CLAIMS).map(|&(&ip, claim)| Claimed::new(site, ip, claim)).collect(),
         }
     }
 }

@@ -2,11 +2,15 @@
 
 use arpscope_model::EventKind;
 use askama::Template;
-use axum::{Extension, extract::State};
+use axum::{
+    Extension,
+    extract::State,
+    response::{IntoResponse, Redirect},
+};
 
 use super::{
     Answer, Frame, Pager, Reader, render,
-    wording::{self, ChangeRow},
+    wording::{self, ChangeRow, Exact},
 };
 use crate::{
     scope::Scope,
@@ -42,7 +46,11 @@ impl Console {
 }
 
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, params: Params) -> Answer {
-    let scope = params.scope(&viewer)?;
+    // A Device is at one Site, so whoever chooses All Sites has left it behind.
+    if params.get("device").is_some() && params.get("site").is_none() {
+        return Ok(Redirect::to(&params.with("device", "").url("/changes")).into_response());
+    }
+    let scope = console.scope(&viewer, &params).await?;
     let frame = Frame::new(&console, &viewer, "Changes", params.get("site"));
     let filter = console.change_filter(&params.parse()?, &(params.parse()?, params.parse()?, params.parse()?)).await?;
     let page = console.store.changes(&scope, &filter, CHANGES_A_PAGE).await.map_err(Failure::of_store)?;

@@ -53,7 +53,7 @@ fn file_stem(site: &str, params: &Params) -> String {
     let group = params.text("show").parse().ok().map(Group::name);
     let search = params.get("q").map(|typed| format!("search {typed:.40}"));
     let kind = params.get("type").map(|kind| format!("type {kind:.40}"));
-    let filters = [group, kind.as_deref(), search.as_deref()].into_iter().flatten();
+    let filters = [group, params.get("role"), kind.as_deref(), search.as_deref()].into_iter().flatten();
     filters.fold(site.to_owned(), |stem, filter| format!("{stem}-{}", slug(filter)))
 }
 

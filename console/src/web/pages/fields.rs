@@ -1,8 +1,10 @@
 //! A Device's fields as a form has them, and how an edit is merged with someone else's.
 
+use std::net::Ipv4Addr;
+
 use arpscope_api::{DeviceSpec, Presence};
 use arpscope_fleet::{Field, TooLong};
-use arpscope_notation::Mac;
+use arpscope_notation::{Mac, can_be_held};
 
 use crate::web::params::Params;
 
@@ -41,10 +43,18 @@ fn store(field: Field, spec: &mut DeviceSpec, value: &str) -> Result<(), String>
     match field {
         Field::Address => {
             let address = Some(value).filter(|value| !value.is_empty()).map(str::parse).transpose();
-            spec.expected_ip = address.map_err(|_| "Write an IPv4 address, such as 198.18.0.50.")?;
+            let address: Option<Ipv4Addr> = address.map_err(|_| "Write an IPv4 address, such as 198.18.0.50.")?;
+            if let Some(ip) = address.filter(|&ip| !can_be_held(ip)) {
+                return Err(format!("No machine can have the address {ip}. Leave this empty if any will do."));
+            }
+            spec.expected_ip = address.map(Into::into);
         }
         Field::Mac => {
-            spec.mac = value.parse::<Mac>().map_err(|_| "Write 12 hex digits, such as 00:40:8c:00:00:50.")?.into();
+            let mac: Mac = value.parse().map_err(|_| "Write 12 hex digits, such as 00:40:8c:00:00:50.")?;
+            if !mac.can_be_held() {
+                return Err(format!("No machine can have the MAC {mac}. Copy it from the machine's label."));
+            }
+            spec.mac = mac.into();
         }
         Field::Presence => spec.presence = if value == "Optional" { Presence::Optional } else { Presence::Required },
         _ => field

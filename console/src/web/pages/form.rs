@@ -1,10 +1,11 @@
 //! The form that declares a machine, or edits its Device.
 
-use std::time::Duration;
-
 use arpscope_api::{Client, Device, DeviceSpec, Live, ObjectKey, SITE_LABEL, Write, within_deadline};
 use arpscope_fleet::Field;
-use arpscope_notation::name::{as_name, slug};
+use arpscope_notation::{
+    Mac,
+    name::{as_name, slug},
+};
 use askama::Template;
 use axum::{
     Extension, Form,
@@ -15,12 +16,13 @@ use axum::{
 use kube::{Api, ResourceExt};
 
 use super::{
-    Answer, Frame, Reader, fields, render,
+    Answer, Frame, Reader, fields, remove, render,
     subject::{Found, Named},
     wording,
 };
 use crate::{
     access::{Verb, Viewer},
+    scope::Scope,
     store::Subject,
     web::{Console, Failure, Shared, params::Params},
 };
@@ -43,6 +45,10 @@ struct FormPage {
     values: Params,
     /// The values that are stored, for the next save to compare with.
     seen: String,
+    /// A MAC that was never heard, and of which the user has now been warned.
+    unheard: String,
+    /// Where the Device can be removed, if the reader may do that.
+    remove_url: Option<String>,
     problem: Option<String>,
     problems: Vec<(Field, String)>,
 }
@@ -59,6 +65,8 @@ impl FormPage {
             namespaces: found.device.is_none().then(|| found.namespaces.clone()),
             values: fields::values(stored),
             seen: fields::values(stored).query(),
+            unheard: String::new(),
+            remove_url: None,
             problem: None,
             problems: Vec::new(),
             title,
@@ -106,6 +114,7 @@ pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, Path
         let name = as_name(slug(&format!("{:.30}-{:.30}", found.site, slug(&page.title))));
         page.values = page.values.with("name", name);
     }
+    page.remove_url = remove::is_allowed(&console, &viewer, &found).await?.then(|| format!("{}/remove", found.url()));
     Ok(render(&page))
 }
 
@@ -123,7 +132,7 @@ pub(super) async fn save(
     match write(&console, &viewer, &found, &typed, &mut page).await {
         Ok((key, spec)) => {
             tracing::info!(user = viewer.user.as_ref().map(|user| user.name.as_str()), device = %key, "saved a Device");
-            catch_up(&console, &key, spec).await;
+            console.index.catch_up(&key, Some(&spec)).await;
             Ok(Redirect::to(&wording::device_url(&found.site, &key.namespace, &key.name)).into_response())
         }
         Err(Failure { status, message }) => {
@@ -156,6 +165,12 @@ async fn write(
         page.seen = fields::values(before).query();
         let status = if merged.clashes.is_empty() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::CONFLICT };
         page.problems = [merged.clashes, merged.invalid].concat();
+        if let Ok(mac) = merged.spec.mac.parse()
+            && before.mac.parse().ok() != Some(mac)
+            && let Some(problem) = check_new_mac(console, found, mac, typed, &mut page.unheard).await
+        {
+            page.problems.push((Field::Mac, problem));
+        }
         if !page.problems.is_empty() {
             return Err(Failure::new(status, "Nothing was saved. See the marked fields."));
         }
@@ -186,6 +201,32 @@ async fn write(
     Err(Failure::new(StatusCode::CONFLICT, "The Device keeps changing. Try again."))
 }
 
+/// What speaks against giving a Device this MAC. One that was never heard is taken once the user has been warned of it.
+async fn check_new_mac(
+    console: &Console,
+    found: &Found,
+    mac: Mac,
+    typed: &Params,
+    unheard: &mut String,
+) -> Option<String> {
+    let view = console.index.view(&found.site);
+    let own_key = found.device.as_ref().map(|device| ObjectKey::of(&device.metadata));
+    if let Some(other) = view.device_with_mac(mac).filter(|other| Some(ObjectKey::of(&other.metadata)) != own_key) {
+        let title = view.device_row(other).title();
+        return Some(format!(
+            "This is the MAC of {title} ({}). Change or remove that Device first.",
+            ObjectKey::of(&other.metadata)
+        ));
+    }
+    let records = console.store.records(&Scope::of(&found.site), &[mac]).await.unwrap_or_default();
+    if view.row_of_mac(mac).is_some() || records.iter().any(|stored| stored.record.first_seen.is_some()) {
+        return None;
+    }
+    *unheard = mac.to_string();
+    let warning = format!("{mac} has never been heard at this Site. Check it for a slip, or save again to keep it.");
+    (typed.text("unheard") != unheard).then_some(warning)
+}
+
 /// The Device as the API server has it, which the index may be behind.
 async fn read(console: &Console, site: &str, key: &ObjectKey) -> Result<Device, Failure> {
     let api = Api::<Device>::namespaced(console.kube.clone(), &key.namespace);
@@ -207,15 +248,4 @@ fn new_device(site: &str, allowed: &[String], typed: &Params, spec: &DeviceSpec)
     device.metadata.namespace = Some(namespace.ok_or_else(|| Failure::forbidden(NOT_ALLOWED))?.clone());
     device.labels_mut().insert(SITE_LABEL.to_owned(), site.to_owned());
     Ok(device)
-}
-
-/// Waits a moment for the watch, so that the next page shows what was saved.
-async fn catch_up(console: &Console, key: &ObjectKey, spec: DeviceSpec) {
-    let is_there = || console.index.lock().fleet.devices().get(key).is_some_and(|device| device.spec == spec);
-    for _ in 0..100 {
-        if is_there() {
-            return;
-        }
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
 }

@@ -1,6 +1,6 @@
 //! The page of a machine or a Device: what it is, and when it was there.
 
-use std::{net::IpAddr, ops::Range};
+use std::net::IpAddr;
 
 use arpscope_api::{Device, ObjectKey, condition};
 use arpscope_fleet::{Column, Field};
@@ -13,82 +13,27 @@ use axum::{
 
 use super::{
     Answer, Frame, Pager, Reader, render,
+    strip::Strip,
     subject::{Found, Named},
-    wording::{self, ChangeRow, MachineRow, Moment, Piece},
+    wording::{self, ChangeRow, Exact, MachineRow, Moment, Piece},
 };
 use crate::{
-    history::{Availability, Interval, Outage, Timeline},
-    store::{ChangeFilter, StoredMachine, Subject},
+    history::{Outage, Stay},
+    store::{ChangeFilter, StoredMachine, Subject, Tenure},
     web::{Console, Failure, Shared, now, params::Params},
 };
 
-const DAY: i64 = 86_400;
-const PERIODS: [(&str, i64); 3] = [("Last 24 hours", DAY), ("Last 7 days", 7 * DAY), ("Last 30 days", 30 * DAY)];
 const OUTAGES_A_PAGE: usize = 25;
-/// A strip's width, in the units of its picture.
-const WIDTH: i64 = 1000;
-
-/// A period of one availability in a strip.
-struct Bar {
-    x: i64,
-    width: i64,
-    phase: &'static str,
-}
-
-/// One period, as a picture and in figures.
-struct Strip {
-    label: &'static str,
-    start: Moment,
-    availability: String,
-    summary: String,
-    bars: Vec<Bar>,
-}
-
-impl Strip {
-    fn new(label: &'static str, timeline: &Timeline, outages: &[Outage], window: Range<i64>) -> Self {
-        let x = |at: i64| (at - window.start) * WIDTH / (window.end - window.start);
-        let mut bars = Vec::<Bar>::new();
-        let mut down = 0;
-        let mut unobserved = 0;
-        // Outages are drawn last and never too thin to see.
-        for (wanted, phase, narrowest) in
-            [(Availability::Present, "up", 1), (Availability::Unobserved, "gap", 3), (Availability::Absent, "down", 4)]
-        {
-            for (time, _) in timeline.within(window.clone()).filter(|&(_, phase)| phase == wanted) {
-                let left = x(time.start).min(WIDTH - narrowest);
-                let right = x(time.end);
-                let right = right.max(left + narrowest);
-                match bars.last_mut().filter(|last| last.phase == phase && left <= last.x + last.width) {
-                    Some(last) => last.width = right - last.x,
-                    None => bars.push(Bar { x: left, width: right - left, phase }),
-                }
-                down += if wanted == Availability::Absent { time.end - time.start } else { 0 };
-                unobserved += if wanted == Availability::Unobserved { time.end - time.start } else { 0 };
-            }
-        }
-        let count = outages.iter().filter(|outage| outage.time.until.is_none_or(|until| until > window.start)).count();
-        let mut summary = match count {
-            0 => "No outages".to_owned(),
-            _ => format!("{}, {} in all", wording::count(count, "outage"), wording::length(down)),
-        };
-        if unobserved > 0 {
-            summary += &format!("; not observed for {}", wording::length(unobserved));
-        }
-        // Rounded down, so that only a perfect record reads 100%.
-        let percent = |share: f64| format!("{}%", (share * 10_000.0).floor() / 100.0);
-        let availability = timeline.availability(window.clone()).map_or_else(|| "No data".to_owned(), percent);
-        Self { label, start: Moment(window.start), availability, summary, bars }
-    }
-}
+const MAX_STAYS: usize = 20;
 
 struct History {
     first_seen: Option<Moment>,
     strips: Vec<Strip>,
     outages: Vec<Outage>,
     pager: Pager,
-    addresses: Vec<(IpAddr, Interval)>,
-    /// A Device's MACs, with the time for which each was its own.
-    macs: Vec<(Mac, Interval)>,
+    stays: Vec<Stay>,
+    /// A Device's MACs, without any that was declared by mistake and never heard.
+    tenures: Vec<Tenure>,
     changes: Result<Vec<ChangeRow>, Failure>,
     records: Vec<StoredMachine>,
 }
@@ -98,24 +43,26 @@ impl History {
         let store = &console.store;
         let site = &found.site;
         let now = now();
-        let links = console.macs_of(site, &found.subject).await?;
-        let (timeline, records) = store.timeline(site, &links, now).await.map_err(Failure::of_store)?;
-        let macs: Vec<Mac> = links.iter().map(|&(mac, _)| mac).collect();
+        let mut tenures = console.tenures_of(site, &found.subject).await?;
+        let (timeline, mut records) = store.timeline(site, &tenures, now).await.map_err(Failure::of_store)?;
+        records.retain(|stored| !stored.record.never_existed());
+        tenures.retain(|tenure| records.iter().any(|stored| stored.mac == tenure.mac));
+        let first_seen_in = |tenure: &Tenure| {
+            let stored = records.iter().find(|stored| stored.mac == tenure.mac)?;
+            Some(Moment(stored.record.first_seen?.max(tenure.since)))
+        };
         let mut outages = timeline.outages(now);
-        let first_seen = records.iter().filter_map(|stored| stored.record.first_seen).min();
-        // A machine that is only minutes old would be a sliver in the longer periods, so it gets a period of its own.
-        let young = first_seen.filter(|&at| (now - DAY..now).contains(&at)).map(|at| ("Since first seen", now - at));
-        let periods = young.into_iter().chain(PERIODS);
+        let mut stays = store.stays(site, &tenures).await.map_err(Failure::of_store)?;
+        stays.truncate(MAX_STAYS);
+        let of_subject = ChangeFilter { tenures: Some(tenures.clone()), ..ChangeFilter::default() };
         Ok(Self {
-            first_seen: first_seen.map(Moment),
-            strips: periods.map(|(label, length)| Strip::new(label, &timeline, &outages, now - length..now)).collect(),
+            first_seen: tenures.iter().filter_map(first_seen_in).min(),
+            strips: Strip::all(&timeline, &outages, now),
             pager: Pager::cut(&mut outages, OUTAGES_A_PAGE, params, &found.url())?,
             outages,
-            addresses: store.addresses(site, &macs, 20).await.map_err(Failure::of_store)?,
-            changes: console
-                .recent_changes(site, &ChangeFilter { macs: Some(macs), ..ChangeFilter::default() }, 10)
-                .await,
-            macs: links,
+            stays,
+            changes: console.recent_changes(site, &of_subject, 10).await,
+            tenures,
             records,
         })
     }
@@ -142,7 +89,11 @@ fn filled(facts: impl IntoIterator<Item = (&'static str, String)>) -> Vec<(&'sta
 }
 
 fn identity(MachineRow { site, view }: &MachineRow, seen_by: &[String]) -> Vec<(&'static str, String)> {
-    let addresses: Vec<String> = view.profile.addresses.iter().map(IpAddr::to_string).collect();
+    let with_name = |&ip: &IpAddr| match view.profile.address_names.iter().find(|&(&named, _)| named == ip) {
+        Some((_, name)) => format!("{ip} ({name})"),
+        None => ip.to_string(),
+    };
+    let addresses: Vec<String> = view.profile.addresses.iter().map(with_name).collect();
     let mut facts = vec![("MAC", view.mac.to_string()), ("Addresses", addresses.join("\n"))];
     facts.extend(Column::identity().map(|column| (column.label(), column.cell(site, view).into_owned())));
     facts.extend([("Learnt from", view.profile.sources.to_string()), ("Seen by", seen_by.join(", "))]);

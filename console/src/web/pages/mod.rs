@@ -8,10 +8,12 @@ mod fields;
 mod fleet;
 mod form;
 mod machine;
+mod remove;
 mod search;
 pub(super) mod sign_in;
 mod site;
 mod site_rows;
+mod strip;
 mod subject;
 mod wording;
 
@@ -58,6 +60,7 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/sites/{site}/machines/{mac}/edit", get(form::page).post(form::save))
         .route("/sites/{site}/devices/{namespace}/{name}", get(machine::page))
         .route("/sites/{site}/devices/{namespace}/{name}/edit", get(form::page).post(form::save))
+        .route("/sites/{site}/devices/{namespace}/{name}/remove", get(remove::page).post(remove::delete))
         .route("/revision", get(revision))
 }
 
@@ -102,7 +105,10 @@ impl Frame {
         if let Some(cause) = &state.database_trouble {
             warnings.push(format!("History is not being recorded, because its database can't be used: {cause}."));
         }
-        if let Some(site) = site {
+        if !state.has_loaded {
+            warnings.push("The console has just started, so the latest changes may not be shown yet.".to_owned());
+        }
+        if let Some(site) = site.filter(|site| state.has_nodes_of(site)) {
             let doubts = state.fleet.warnings(&LanId::Site(site.to_owned()));
             warnings.extend(doubts.iter().take(3).map(|doubt| wording::sentence(doubt)));
         }

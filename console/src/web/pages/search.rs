@@ -61,7 +61,7 @@ fn count(page: &Page<StoredRow>) -> String {
 }
 
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, params: Params) -> Answer {
-    let scope = params.scope(&viewer)?;
+    let scope = console.scope(&viewer, &params).await?;
     let filter = console.machine_filter(&viewer.scope, &params.parse()?, params.parse()?)?;
     let typed = params.text("q");
     let frame = Frame { search: typed.to_owned(), ..Frame::new(&console, &viewer, "Search", None) };

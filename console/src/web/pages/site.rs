@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arpscope_fleet::{AddressMap, Counts, Diagnosis, Fleet, Group, LanId, WatchedSegment};
+use arpscope_fleet::{AddressMap, Claim, Counts, Diagnosis, Fleet, Group, LanId, WatchedSegment};
 use askama::Template;
 use axum::{
     Extension,
@@ -30,6 +30,8 @@ const MAX_NODES: usize = 50;
 
 /// A link that filters or sorts.
 struct Choice {
+    /// The choice's name in a URL.
+    name: &'static str,
     label: &'static str,
     url: String,
     count: u32,
@@ -103,6 +105,7 @@ fn groups(machines: &[MachineRow], params: &Params, path: &str) -> Vec<Choice> {
     let all = ("", "All", machines.len() as u32);
     let groups = Group::all().map(|group| (group.name(), group.label(), counts.get(group)));
     let choices = [all].into_iter().chain(groups).map(|(name, label, count)| Choice {
+        name,
         label,
         url: params.with("show", name).with("page", "").url(path),
         count,
@@ -115,12 +118,12 @@ fn columns(params: &Params, path: &str) -> Vec<Choice> {
     let current = params.get("sort").unwrap_or("state");
     let columns =
         [("name", "Machine"), ("state", "State"), ("address", "Address"), ("role", "Role"), ("since", "Since")];
-    let column = |(name, label): (&str, &'static str)| {
+    let column = |(name, label): (&'static str, &'static str)| {
         let (next, chosen) = match current.strip_prefix('-') {
             None if current == name => (format!("-{name}"), Some("ascending")),
             reversed => (name.to_owned(), (reversed == Some(name)).then_some("descending")),
         };
-        Choice { label, url: params.with("sort", next).with("page", "").url(path), count: 0, chosen }
+        Choice { name, label, url: params.with("sort", next).with("page", "").url(path), count: 0, chosen }
     };
     columns.map(column).into()
 }
@@ -150,6 +153,7 @@ pub(super) async fn page(
         }
         node
     });
+    let claims = Claim::all(&view, arpscope_api::now());
     Ok(render(&SitePage {
         frame,
         groups,
@@ -160,7 +164,7 @@ pub(super) async fn page(
         machines,
         csv_url: params.with("page", "").url(&format!("{path}/machines.csv")),
         xlsx_url: params.with("page", "").url(&format!("{path}/machines.xlsx")),
-        pictures: AddressMap::of(&view).iter().take(8).map(Picture::new).collect(),
+        pictures: AddressMap::of(&view, &claims).iter().take(8).map(|map| Picture::new(&site, map, &claims)).collect(),
         nodes: join_all(advised).await,
         changes: console.recent_changes(&site, &ChangeFilter::default(), 8).await,
         changes_url: Params::default().with("site", &site).url("/changes"),

@@ -26,11 +26,14 @@ pub(super) fn all(view: &LanView) -> Vec<MachineRow> {
     view.rows().map(|row| MachineRow { site: site.to_owned(), view: row }).collect()
 }
 
-/// Applies the search and the type.
+/// Applies the search, the role and the type.
 pub(super) fn narrow(machines: &mut Vec<MachineRow>, site: &str, params: &Params) -> Result<(), Failure> {
     let query: MachineQuery = params.parse()?;
     if let Some(Given(Typed(typed))) = query.q {
         Search::new(&typed, [site]).narrow(machines, |machine| (site, Words::of(&machine.view)));
+    }
+    if let Some(Given(role)) = query.role {
+        machines.retain(|machine| machine.view.profile.role == role);
     }
     if let Some(wanted) = query.kind {
         let is_of_kind = |machine: &MachineRow| {

@@ -8,16 +8,40 @@ use arpscope_notation::Mac;
 use askama::filters::HtmlSafe;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::store::{StoredChange, StoredMachine};
+use crate::{
+    store::{StoredChange, StoredMachine},
+    web::now,
+};
 
-/// A time, which is written in UTC. The page's script converts it to the reader's zone.
+/// A time to the second, which is written in UTC. The page's script converts it to the reader's zone.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Exact(pub(super) i64);
+
+fn in_utc(at: i64) -> impl fmt::Display {
+    timestamp(at).strftime("%-d %b %Y, %H:%M:%S UTC")
+}
+
+impl fmt::Display for Exact {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, r#"<time datetime="{}">{}</time>"#, timestamp(self.0), in_utc(self.0))
+    }
+}
+
+impl HtmlSafe for Exact {}
+
+/// A time that is shown as an age for its first day, with the exact time at hand. The console works out the age, because
+/// the reader's clock may be wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Moment(pub(super) i64);
 
 impl fmt::Display for Moment {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = timestamp(self.0);
-        write!(out, r#"<time datetime="{time}">{} UTC</time>"#, time.strftime("%-d %b %Y, %H:%M:%S"))
+        let age = match now() - self.0 {
+            -60..60 => "just now".to_owned(),
+            seconds @ 60..86_400 => format!("{} ago", length(seconds - seconds % 60)),
+            _ => return Exact(self.0).fmt(out),
+        };
+        write!(out, r#"<time class="age" datetime="{}" title="{}">{age}</time>"#, timestamp(self.0), in_utc(self.0))
     }
 }
 
@@ -100,9 +124,11 @@ impl Badge {
             EventKind::DeviceDiscovered | EventKind::JournalBegan | EventKind::Erased | EventKind::FirstSweepDone => {
                 "new"
             }
-            EventKind::AddressChanged | EventKind::MacChanged | EventKind::NameChanged | EventKind::FirmwareChanged => {
-                "changed"
-            }
+            EventKind::AddressChanged
+            | EventKind::MacChanged
+            | EventKind::DeviceReplaced
+            | EventKind::NameChanged
+            | EventKind::FirmwareChanged => "changed",
         };
         Self { shape, word: kind.label() }
     }
@@ -201,7 +227,7 @@ impl Piece {
 /// A change, as a sentence.
 pub(super) struct ChangeRow {
     pub(super) id: i64,
-    pub(super) at: Moment,
+    pub(super) at: i64,
     pub(super) site: String,
     pub(super) badge: Badge,
     pub(super) pieces: Vec<Piece>,
@@ -210,8 +236,11 @@ pub(super) struct ChangeRow {
 impl ChangeRow {
     pub(super) fn new(StoredChange { id, site, event, title, other_title, is_of_guest }: StoredChange) -> Self {
         let machine = |mac: Option<Mac>, title: Option<String>| Some(Piece::machine(&site, mac?, title.as_deref()));
-        let who = machine(event.mac, title);
-        let other = machine(event.other_mac(), other_title);
+        let named = machine(event.mac, title.clone());
+        // Two machines with one name, such as a Device and its replacement, are told apart by their MACs.
+        let are_namesakes = title == other_title || matches!(event.change, Change::DeviceReplaced { .. });
+        let who = machine(event.mac, title.filter(|_| !are_namesakes));
+        let other = machine(event.other_mac(), other_title.filter(|_| !are_namesakes));
         let ip = event.ip.map(|ip| Piece::address(&site, ip));
         let say = |text: &str| Some(Piece::plain(text));
         let after = |words: &str| say(&format!("{words} {}", length(event.at - event.since?)));
@@ -227,6 +256,7 @@ impl ChangeRow {
                 vec![who, say("moved from"), Some(Piece::address(&site, from.into())), say("to"), ip]
             }
             Change::MacChanged { .. } => vec![who, say("took"), ip, say("over from"), other],
+            Change::DeviceReplaced { .. } => vec![named, say("was replaced:"), who, say("took the place of"), other],
             Change::AddressConflict { .. } => vec![who, say("and"), other, say("both claim"), ip],
             Change::ConflictResolved { .. } => vec![who, say("and"), other, say("no longer share"), ip, after("after")],
             Change::StrayDiscovered => {
@@ -243,7 +273,7 @@ impl ChangeRow {
         };
         Self {
             id,
-            at: Moment(event.at),
+            at: event.at,
             badge: Badge::of_kind(event.kind(), is_of_guest),
             pieces: pieces.into_iter().flatten().collect(),
             site,
