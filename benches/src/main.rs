@@ -8,6 +8,7 @@ mod console;
 mod controller;
 mod fleet;
 mod floor;
+mod history;
 mod identity;
 mod import;
 mod load;
@@ -23,7 +24,7 @@ use std::time::{Duration, Instant};
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 19] = [
+const PARTS: [(&str, fn()); 21] = [
     ("scan-live", scan::speed),
     ("scan-read", scan::read),
     ("order", order::run),
@@ -42,6 +43,8 @@ const PARTS: [(&str, fn()); 19] = [
     ("import", import::run),
     ("fleet-500", || fleet::run(500)),
     ("fleet-5000", || fleet::run(5000)),
+    ("history-crowd", history::crowd),
+    ("history-backlog", history::backlog),
     ("console", console::run),
 ];
 

@@ -91,9 +91,13 @@ impl Postgres {
         )
     }
 
-    /// Starts a server with an empty database.
+    /// Starts a server with an empty database, in memory.
     pub fn start(host: &Host) -> Self {
-        let folder = scratch("postgres");
+        Self::start_in(host, scratch("postgres"))
+    }
+
+    /// Starts a server with an empty database, in this folder.
+    pub fn start_in(host: &Host, folder: PathBuf) -> Self {
         host.sh(&format!(
             "{} --pgdata {} --username postgres --auth trust --encoding UTF8",
             Self::program("initdb"),
