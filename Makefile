@@ -28,7 +28,7 @@ CLUSTER_TOOLS := ip nft unshare nsenter openssl curl etcd kube-apiserver kubectl
 FLEET_TOOLS := kube-controller-manager kube-scheduler kubelet helm containerd runc cni busybox umoci skopeo setcap
 DEMO_TOOLS := $(CLUSTER_TOOLS) $(if $(filter 0,$(shell id -u)),$(FLEET_TOOLS))
 TALKERS := dnsmasq avahi-daemon wsdd lldpd radvd lab-python
-CONSOLE_TOOLS := chromium chromedriver postgres sqlite3 oidc-provider-mock
+CONSOLE_TOOLS := chromium chromedriver postgres sqlite3 faketime oidc-provider-mock
 TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) oldest-kube-apiserver tc setpriv script prometheus promtool amtool $(TALKERS) $(CONSOLE_TOOLS)
 
 .PHONY: build static image dist lab demo-tools test-tools demo screenshots test test-unit e2e test-slow lint generate record-release bench microbench soak fuzz toolchain triple
@@ -83,11 +83,12 @@ test-unit: toolchain ## The tests of logic, and of the alert rules
 e2e: lab test-tools ## The tests of the real programs
 	$(E2E) $(ONLY)
 
-test-slow: lab test-tools image dist ## The released build on a LAN and in a fleet, a real NetBox, and an upgrade from each release
-	scripts/tools git netbox
+test-slow: lab test-tools image dist ## The released build on a LAN and in a fleet, a real NetBox and LibreOffice, and an upgrade from each release
+	scripts/tools git netbox localc
 	$(ON_RELEASE) $(E2E) lan::
 	$(ON_RELEASE) $(E2E) --include-ignored fleet::
 	$(E2E) --ignored netbox::
+	$(E2E) --ignored cluster::register::
 	for release in $(RELEASES); do \
 		scripts/build-release $$release && ARPSCOPE_FROM=$$release $(ON_RELEASE) $(E2E) --ignored upgrade:: || exit; \
 	done
@@ -109,8 +110,8 @@ generate: lab test-tools ## The CRDs, the reference tables and the golden scrape
 record-release: lab test-tools ## Pins HEAD as a release, in tests/released
 	ARPSCOPE_RECORD=$$(git rev-parse --short=7 HEAD) $(E2E) released::
 
-bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, uplink, loss, agent, identity, throughput, controller, access, import, fleet or console picks a part
-	scripts/tools $(CLUSTER_TOOLS) tc arp-scan nmap masscan arp-scan-rs tshark iperf3 time sqlite3 chromium chromedriver
+bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, uplink, loss, agent, identity, throughput, controller, access, import, fleet, history or console picks a part
+	scripts/tools $(CLUSTER_TOOLS) tc arp-scan nmap masscan arp-scan-rs tshark iperf3 time sqlite3 postgres chromium chromedriver
 	$(STATIC_CARGO) build $(RELEASE) --bin bench
 	$(ON_RELEASE) $(BIN)/bench $(ONLY)
 
@@ -118,7 +119,7 @@ microbench: toolchain ## The Criterion benchmarks
 	cargo bench --locked --package arpscope-benches --bench micro
 
 soak: lab ## Random changes under random faults. ROUNDS and SEED vary it
-	scripts/tools $(CLUSTER_TOOLS)
+	scripts/tools $(CLUSTER_TOOLS) postgres sqlite3 faketime
 	SOAK_ROUNDS=$(or $(ROUNDS),60) SOAK_SEED=$(or $(SEED),$$$$) $(E2E) soak
 
 fuzz: toolchain ## Each reader under cargo-fuzz, for SECONDS each

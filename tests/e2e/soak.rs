@@ -1,47 +1,97 @@
 //! Random changes on the LAN under random faults. After each round, every status must be the truth, and so must
-//! the console's history.
+//! the history of a console on each database.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     process::Command,
 };
 
 use arpscope_lab::{
-    Agent, Cluster, Console, FakeDevice, FakeDevices, FlakyProxy, Host, Json, Lan, Process, Run, eventually, ip,
-    scratch,
+    Agent, Cluster, Console, FakeDevice, FakeDevices, FlakyProxy, Host, Json, Lan, Process, Run, WrongClock,
+    eventually, ip, scratch,
 };
+use rangemap::RangeSet;
 use serde_json::json;
 
-use crate::cluster::{node, resource, site};
+use crate::{
+    cluster::{node, resource, site},
+    console::{Database, Engine, now, time},
+};
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![every_status_returns_to_the_truth]
 }
 
 /// The first few never change, so any Offline among them is false.
-const STEADY: std::ops::Range<u32> = 20..24;
-const RESTLESS: std::ops::Range<u32> = 30..42;
-const FAULTS: usize = 8;
-/// Seconds by which a recorded time may differ from the true one: a probe's interval and its retries, on a busy machine.
-const SLACK: i64 = 5;
-/// An outage of this many seconds can't be missed by an agent that watches all through it.
-const NOTICED_WITHIN: i64 = 12;
+const STEADY: Range<u32> = 20..24;
+const RESTLESS: Range<u32> = 30..42;
+/// Seconds by which a recorded time may differ from the true one: five, and the refresh interval.
+const SLACK: i64 = 6;
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    AgentKilled,
+    ControllerKilled,
+    ApiServerCrashed,
+    EtcdCrashed,
+    UplinkCut,
+    WatchesExpired,
+    WritesRefused,
+    ConsolesKilled,
+    DatabasesDown,
+    ClockStepped,
+    /// The earlier faults last long enough for devices to go Offline.
+    TimePasses,
+}
+
+const FAULTS: [Fault; 11] = [
+    Fault::AgentKilled,
+    Fault::ControllerKilled,
+    Fault::ApiServerCrashed,
+    Fault::EtcdCrashed,
+    Fault::UplinkCut,
+    Fault::WatchesExpired,
+    Fault::WritesRefused,
+    Fault::ConsolesKilled,
+    Fault::DatabasesDown,
+    Fault::ClockStepped,
+    Fault::TimePasses,
+];
 
 /// For each device, the times at which it arrived and left, in turn.
 type Truth = BTreeMap<u32, Vec<i64>>;
 
-fn now() -> i64 {
-    arpscope_api::now().as_second()
+/// A node, with what outlives its agent.
+struct Node {
+    name: String,
+    host: Host,
+    state: std::path::PathBuf,
+    clock: WrongClock,
 }
 
-fn start_agent(host: &Host, n: usize, state: &std::path::Path) -> Agent {
-    let flags = "--rate 500 --sweep-interval 2s --refresh-interval 1s --offline-after 3s";
-    let line = format!(
-        "env KUBECONFIG={} arpscope agent --node-name soak-{n} {flags} --state-dir {}",
-        FlakyProxy::KUBECONFIG,
-        state.display()
-    );
-    Agent { host: host.clone(), process: host.start(&line) }
+impl Node {
+    fn start_agent(&self) -> Agent {
+        let flags = "--rate 500 --sweep-interval 2s --refresh-interval 1s --offline-after 3s";
+        let line = format!(
+            "env KUBECONFIG={} {} arpscope agent --node-name {} {flags} --state-dir {}",
+            FlakyProxy::KUBECONFIG,
+            self.clock.variables(),
+            self.name,
+            self.state.display()
+        );
+        Agent { host: self.host.clone(), process: self.host.start(&line) }
+    }
+}
+
+fn start_console(cluster: &Cluster, engine: Engine) -> (Console, Database) {
+    let desk = Host::bare();
+    cluster.connect(&desk);
+    let database = Database::start(engine, &desk);
+    let line = format!("env KUBECONFIG={} arpscope-console --database '{}'", FlakyProxy::KUBECONFIG, database.url());
+    let console = Console::start(&desk, &line, 9713);
+    console.process.wait_for_log("recording");
+    (console, database)
 }
 
 fn start_controller() -> Process {
@@ -68,7 +118,7 @@ fn shuffle(fakes: &FakeDevices, present: &mut BTreeSet<u32>, truth: &mut Truth, 
 
 fn every_status_returns_to_the_truth() {
     let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (seed, rounds) = (setting("SOAK_SEED", 1), setting("SOAK_ROUNDS", 3));
+    let (seed, rounds) = (setting("SOAK_SEED", 1), setting("SOAK_ROUNDS", 4));
     let (cluster, lan, mut random) = (Cluster::start().with_crds(), Lan::empty(), fastrand::Rng::with_seed(seed));
     let (proxy, fakes, mut present) = (FlakyProxy::start(), lan.fake_devices(None), STEADY.collect::<BTreeSet<_>>());
     fakes.crowd(STEADY.map(ip));
@@ -82,57 +132,80 @@ fn every_status_returns_to_the_truth() {
             json!({"mac": FakeDevice::at(ip(n)).mac, "expectedIP": ip(n)}),
         ));
     }
-    let nodes = [1, 2].map(|n| (node(&cluster, &lan, "soak", n), scratch("state")));
-    let (mut controller, mut agents) =
-        (start_controller(), [0, 1].map(|index| start_agent(&nodes[index].0, index + 1, &nodes[index].1)));
-    let desk = Host::bare();
-    cluster.connect(&desk);
-    let line =
-        format!("env KUBECONFIG={} arpscope-console --database sqlite:/run/lab/history.db", FlakyProxy::KUBECONFIG);
-    let (mut console, mut truth) =
-        (Console::start(&desk, &line, 9713), STEADY.map(|n| (n, vec![0])).collect::<Truth>());
+    let nodes = [1, 2].map(|n| Node {
+        name: format!("soak-{n}"),
+        host: node(&cluster, &lan, "soak", n),
+        state: scratch("state"),
+        clock: WrongClock::new(0),
+    });
+    let (mut controller, mut agents) = (start_controller(), nodes.each_ref().map(Node::start_agent));
+    let mut consoles = [Engine::Sqlite, Engine::Postgres].map(|engine| start_console(&cluster, engine));
+    let mut truth: Truth = STEADY.map(|n| (n, vec![0])).collect();
     cluster.wait("cnc/soak-1", Json::exists);
     cluster.patch("cnc/soak-1", &json!({"spec": {"override": {"forgetAfter": "9d"}}}));
 
-    // Dealt like cards, so that even a short run has every fault.
+    for (console, _) in &consoles {
+        console.wait("machines?site=soak&state=Online&q=axis", |machines| machines.len() == STEADY.len());
+    }
+    let bound = cluster.get("cnc/soak-1").at("status/interfaces/eth0/coverage/offlineWithinSeconds").as_i64().unwrap();
+
+    // Dealt like cards, so that even a short run has every fault. The three of a round are undone together.
     let mut deck = Vec::new();
     for round in 0..rounds {
+        let mut are_databases_down = false;
         for _ in 0..3 {
             if deck.is_empty() {
-                deck.extend(0..FAULTS);
+                deck.extend(FAULTS);
                 random.shuffle(&mut deck);
             }
             let (fault, index) = (deck.pop().unwrap(), random.usize(..2));
-            println!("seed {seed}, round {round}: fault {fault}");
+            println!("seed {seed}, round {round}, at {}: {fault:?}, {}", now(), nodes[index].name);
             shuffle(&fakes, &mut present, &mut truth, &mut random);
             match fault {
-                0 => {
+                Fault::AgentKilled => {
                     agents[index].process.kill();
-                    agents[index] = start_agent(&nodes[index].0, index + 1, &nodes[index].1);
+                    agents[index] = nodes[index].start_agent();
                 }
-                1 => {
+                Fault::ControllerKilled => {
                     controller.kill();
                     controller = start_controller();
                 }
-                2 | 3 => cluster.crash(fault == 3),
-                4 => cluster.set_uplink(&nodes[index].0, false),
-                5 => compact_history(&cluster),
-                6 => proxy.refuse(50),
-                _ => console.process.kill(),
+                Fault::ApiServerCrashed => cluster.crash(false),
+                Fault::EtcdCrashed => cluster.crash(true),
+                Fault::UplinkCut => nodes[..=index].iter().for_each(|node| cluster.set_uplink(&node.host, false)),
+                Fault::WatchesExpired => compact_history(&cluster),
+                Fault::WritesRefused => proxy.refuse(50),
+                Fault::ConsolesKilled => consoles.iter_mut().for_each(|(console, _)| console.process.kill()),
+                Fault::DatabasesDown if are_databases_down => {}
+                Fault::DatabasesDown => {
+                    are_databases_down = true;
+                    consoles.iter_mut().for_each(|(_, database)| database.set_up(false));
+                }
+                Fault::ClockStepped => nodes[index].clock.set(random.i32(-3..=3)),
+                Fault::TimePasses => agents[1 - index].sweeps(4),
             }
             agents[1 - index].sweeps(1);
         }
-        for (host, _) in &nodes {
-            cluster.set_uplink(host, true);
+        for node in &nodes {
+            cluster.set_uplink(&node.host, true);
         }
         proxy.refuse(0);
-        if console.process.has_ended() {
-            console.restart();
+        for (console, database) in &mut consoles {
+            if are_databases_down {
+                database.set_up(true);
+            }
+            if console.process.has_ended() {
+                console.restart();
+            }
         }
         expect_truth(&cluster, &present, declared());
-        arpscope_lab::until(|| compare_history(&console, &truth), Result::is_ok).unwrap();
+        for (console, _) in &consoles {
+            arpscope_lab::until(|| compare_history(console, &truth, bound), Result::is_ok).unwrap();
+        }
         eventually(|| agents.iter().all(|agent| agent.metric("api_connected", &[]) == 1.0));
     }
+    let outages = consoles.each_ref().map(|(console, _)| console.items("outages?site=soak").len());
+    println!("{outages:?} outages on SQLite and PostgreSQL agree with the truth");
     let steady = |event: &Json| {
         STEADY.into_iter().any(|n| event.text("message").contains(&FakeDevice::at(ip(n)).mac.to_string()))
     };
@@ -164,42 +237,65 @@ fn expect_truth(cluster: &Cluster, present: &BTreeSet<u32>, declared: impl Itera
     assert_eq!(cluster.get("cnc/soak-1").text("spec/override/forgetAfter"), "9d");
 }
 
-/// Every recorded outage must be a true one, recorded once, and every long true one must be recorded or in a gap.
-fn compare_history(console: &Console, truth: &Truth) -> Result<(), String> {
+/// Compares each device's recorded outages with its true absences. `bound` is the longest that may go unnoticed.
+fn compare_history(console: &Console, truth: &Truth, bound: i64) -> Result<(), String> {
     for (&n, turns) in truth {
-        let stretches = |route: &str| -> Vec<(i64, i64)> {
-            let time = |item: &Json, field: &str| {
-                item.text(field).parse().map_or(i64::MAX, |time: jiff::Timestamp| time.as_second())
-            };
-            let items = console.items(&format!("{route}?site=soak&mac={}", FakeDevice::at(ip(n)).mac));
-            items.iter().rev().map(|item| (time(item, "from"), time(item, "until"))).collect()
+        let stretches = |route: &str| -> Vec<Range<i64>> {
+            console.items(route).iter().rev().map(|item| time(item, "from")..time(item, "until")).collect()
         };
-        let (recorded, gaps) = (stretches("outages"), stretches("gaps"));
+        let [recorded, gaps] =
+            ["outages", "gaps"].map(|route| stretches(&format!("{route}?site=soak&mac={}", FakeDevice::at(ip(n)).mac)));
         let absences: Vec<_> =
-            turns[1..].chunks(2).map(|turn| (turn[0], turn.get(1).copied().unwrap_or(i64::MAX))).collect();
-        let overlap = |a: (i64, i64), b: (i64, i64)| a.1.min(b.1).saturating_sub(a.0.max(b.0));
-        let fault =
-            |what: &str| Err(format!("device {n} {what}: true {absences:?}, recorded {recorded:?}, gaps {gaps:?}"));
+            turns[1..].chunks(2).map(|turn| turn[0]..turn.get(1).copied().unwrap_or(i64::MAX)).collect();
+        // A device that came and went between two sweeps has no history yet.
+        let Some(first_seen) = stretches(&format!("holders?site=soak&ip={}", ip(n))).first().map(|held| held.start)
+        else {
+            continue;
+        };
+        compare_outages(&absences, &recorded, &gaps, first_seen, bound)
+            .map_err(|fault| format!("device {n} {fault}: true {absences:?}, recorded {recorded:?}, gaps {gaps:?}"))?;
+    }
+    Ok(())
+}
 
-        let is_false = |&outage: &(i64, i64)| absences.iter().all(|&absence| overlap(outage, absence) < 0);
-        let starts_wrong =
-            |&(from, _): &(i64, i64)| absences.iter().all(|&(left, back)| !(left - SLACK..back).contains(&from));
-        if recorded.iter().any(|outage| is_false(outage) || starts_wrong(outage)) {
-            return fault("has a false outage");
-        }
-        if recorded.len() > absences.len() || recorded.windows(2).any(|pair| pair[0].1 > pair[1].0) {
-            return fault("has an outage twice");
-        }
-        let is_covered = |absence| recorded.iter().chain(&gaps).any(|&stretch| overlap(stretch, absence) > 0);
-        if absences
-            .iter()
-            .any(|&(left, back)| back < i64::MAX && back - left >= NOTICED_WITHIN && !is_covered((left, back)))
+fn compare_outages(
+    absences: &[Range<i64>],
+    recorded: &[Range<i64>],
+    gaps: &[Range<i64>],
+    first_seen: i64,
+    bound: i64,
+) -> Result<(), &'static str> {
+    let is_near = |one: i64, other: i64| one.abs_diff(other) <= SLACK.unsigned_abs();
+    let is_at_a_gap = |at: i64| gaps.iter().any(|gap| (gap.start..=gap.end).contains(&at));
+    let with_gaps = |times: &[Range<i64>]| -> RangeSet<i64> {
+        times.iter().chain(gaps).filter(|time| !time.is_empty()).cloned().collect()
+    };
+    let longest_hole =
+        |cover: &RangeSet<i64>, time: &Range<i64>| cover.gaps(time).map(|hole| hole.end - hole.start).max();
+    let touch = |one: &Range<i64>, other: &Range<i64>| one.start <= other.end && other.start <= one.end;
+    for outage in recorded {
+        if !absences.iter().any(|absence| touch(absence, outage))
+            || longest_hole(&with_gaps(absences), outage) > Some(SLACK)
         {
-            return fault("lacks an outage");
+            return Err("has a false outage");
         }
-        let was_seen = !console.items(&format!("holders?site=soak&ip={}", ip(n))).is_empty();
-        if (was_seen && turns.len() % 2 == 0) != recorded.last().is_some_and(|outage| outage.1 == i64::MAX) {
-            return fault("is in the wrong state");
+        if !is_at_a_gap(outage.start) && !absences.iter().any(|absence| is_near(absence.start, outage.start)) {
+            return Err("has an outage with a wrong start");
+        }
+        if !is_at_a_gap(outage.end) && !absences.iter().any(|absence| is_near(absence.end, outage.end)) {
+            return Err("has an outage with a wrong end");
+        }
+    }
+    if recorded.len() > absences.len() || recorded.windows(2).any(|pair| pair[0].end > pair[1].start) {
+        return Err("has an outage twice");
+    }
+    // The true times are in whole seconds, so an absence may be up to a second shorter than they say.
+    for absence in
+        absences.iter().filter(|absence| absence.start >= first_seen && absence.end - absence.start > bound + 1)
+    {
+        let cover = with_gaps(recorded);
+        if !cover.overlaps(absence) || longest_hole(&cover, absence) > Some(SLACK) {
+            return Err("lacks an outage");
         }
     }
     Ok(())

@@ -21,6 +21,7 @@ mod seal;
 mod talkers;
 mod tap;
 mod uplink;
+mod wrong_clock;
 
 use std::{
     fmt::Debug,
@@ -44,6 +45,7 @@ pub use provider::{Behaviour, Provider};
 pub use seal::{is_root, is_sealed, run_sealed, run_sealed_into, scratch, seal};
 pub use talkers::dhcp_inform;
 pub use tap::Tap;
+pub use wrong_clock::WrongClock;
 
 /// How long anything may take: 90 s, or `$LAB_PATIENCE` seconds. A wait ends as soon as its condition holds.
 pub fn patience() -> Duration {

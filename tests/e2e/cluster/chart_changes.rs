@@ -18,6 +18,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start().with_crds());
 
 fn controller(flags: &str) -> Process {
+    LazyLock::force(&CLUSTER);
     Process::start(&format!("arpscope-controller {flags}"))
 }
 
@@ -67,8 +68,7 @@ fn a_scanner_whose_namespace_is_dropped_stops_probing() {
     running = controller("--scanner-namespaces default");
     CLUSTER
         .wait("arpscans/dropped", |arpscan| arpscan.condition("Available").starts_with("False NamespaceNotHonoured"));
-    let silenced = CLUSTER
-        .wait("arpscans/dropped", |arpscan| arpscan.list("status/interfaces/eth0/coverage/exclusions").len() == 1);
+    let silenced = CLUSTER.wait_for("arpscans/dropped", "status/interfaces/eth0/coverage/mode", "Passive");
     // A second scanner on the LAN lets time pass.
     let tap = lan.tap(&host, None);
     Agent::start(&lan.plug("198.18.0.12/24", ""), &format!("--standalone --exclude 198.18.0.11 {FAST}")).sweeps(2);

@@ -106,6 +106,10 @@ fn a_rollout_resumes_with_the_same_canary() {
 fn one_of_two_leads_and_the_other_takes_over() {
     let mut first = Controller::start("");
     eventually(|| first.metric("leader") == 1.0);
+    // Earlier tests' nodes would give it writes to begin while it is cut off, and those may end at any time.
+    CLUSTER.sh("kubectl delete nodes,sites.edge.arpscope.dev --all");
+    CLUSTER.wait("cnc", |configs| configs.list("items").is_empty());
+    eventually(|| first.metric("queue_depth") == 0.0);
     let mut second = Controller::start("");
     assert_eq!(second.metric("leader"), 0.0);
 

@@ -8,12 +8,17 @@ use serde_json::json;
 use super::{CLUSTER, agent, resource, site};
 
 pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![
+    // Only `make test-slow` installs LibreOffice.
+    let slow = trials![a_round_trip_through_libreoffice_changes_nothing]
+        .into_iter()
+        .map(|trial| trial.with_ignored_flag(true));
+    let others = trials![
         a_device_is_found_by_any_mac_and_an_optional_one_is_never_missing,
         guests_are_listed_and_counted_apart,
         a_register_is_imported_updated_and_exported,
         the_plugin_has_kubectls_habits,
-    ]
+    ];
+    slow.chain(others).collect()
 }
 
 fn plugin(command: &str) -> String {
@@ -164,6 +169,38 @@ fn a_register_is_imported_updated_and_exported() {
     CLUSTER.sh("kubectl delete devices.edge.arpscope.dev lane-1");
     import(&saved, "").ok();
     assert_eq!(CLUSTER.get("devices/lane-1").at("spec"), &spec);
+}
+
+fn a_round_trip_through_libreoffice_changes_nothing() {
+    let folder = scratch("libreoffice").display().to_string();
+    CLUSTER.apply(&site("calc", json!({})));
+    let specs = [
+        json!({"mac": "00:14:22:00:02:01", "displayName": "Kühlraum", "assetTag": "000123", "serial": "12345678901234567890"}),
+        json!({"mac": "00:14:22:00:02:02", "displayName": "Касса 1", "location": "3-4", "serial": "1E5", "owner": "TRUE"}),
+        json!({"mac": "00:14:22:00:02:03", "description": "=1+1\n- a; \"b\"", "location": "2026-01-05", "assetTag": "1.50"}),
+    ];
+    for (n, spec) in specs.into_iter().enumerate() {
+        CLUSTER.apply(&resource("Device", &format!("calc-{n}"), Some("calc"), spec));
+    }
+    // 59 is a semicolon, and 76 is UTF-8.
+    let conversions = [
+        ("csv", "csv"),
+        ("csv", "xlsx"),
+        ("xlsx", "xlsx"),
+        ("xlsx", "ods"),
+        ("xlsx", "csv:Text - txt - csv (StarCalc):59,34,76"),
+    ];
+    for (from, to) in conversions {
+        let printed = CLUSTER.sh(&format!(
+            "cd {folder}; rm -rf saved; kubectl arpscope export --site calc -o {from} >register.{from}
+             HOME={folder} localc --headless --convert-to '{to}' --outdir saved register.{from} >&2
+             kubectl arpscope import saved/* --update"
+        ));
+        assert_eq!(
+            printed, "device/calc-0 unchanged\ndevice/calc-1 unchanged\ndevice/calc-2 unchanged\n",
+            "{from} to {to}"
+        );
+    }
 }
 
 fn the_plugin_has_kubectls_habits() {

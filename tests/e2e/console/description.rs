@@ -34,7 +34,8 @@ pub(super) fn check(console: &Console, site: &str) {
         let (status, body) = console.get(&format!("/api/v1/changes?{query}"));
         assert!(status == 400 && body.contains(cause), "{body}");
     }
-    assert_eq!(console.items("machines?site=%00&type=%00&q=%25"), []);
+    assert_eq!(console.items("machines?type=%00&q=%25"), []);
+    assert_eq!(console.get("/api/v1/machines?site=%00").0, 404);
 }
 
 /// The first column of the manual's table of routes.

@@ -8,46 +8,36 @@ use arpscope_lab::{
 use libtest_mimic::Trial;
 use serde_json::json;
 
-use super::{CLUSTER, Database, Engine, console, expect_changes, start_console};
+use super::{CLUSTER, Database, Engine, OnEither, console, expect_changes, on_both, start_console};
 use crate::cluster::{agent, node, resource, site};
 
-type Test = fn(Engine, &str);
-
 pub(super) fn trials() -> Vec<Trial> {
-    let tests: [(&str, &str, Test); 5] = [
+    let tests: [(&str, &str, OnEither); 5] = [
         ("two_nodes_tell_one_story", "story", two_nodes_tell_one_story),
         ("faults_lose_nothing_and_double_nothing", "faults", faults_lose_nothing_and_double_nothing),
-        ("what_nobody_saw_is_a_gap", "gaps", what_nobody_saw_is_a_gap),
+        ("what_a_replaced_pod_had_not_sent_is_a_gap", "gaps", what_a_replaced_pod_had_not_sent_is_a_gap),
         ("old_history_expires_and_guests_first", "expiry", old_history_expires_and_guests_first),
         ("a_newer_releases_database_is_left_alone", "newer", a_newer_releases_database_is_left_alone),
     ];
-    let on_both = tests.into_iter().flat_map(|(name, site, test)| {
-        [(Engine::Sqlite, "sqlite"), (Engine::Postgres, "postgres")].map(|(engine, word)| {
-            Trial::test(format!("console::history::{name}::{word}"), move || {
-                test(engine, &format!("{site}-{word}"));
-                Ok(())
-            })
-        })
-    });
-    on_both.chain(trials![one_replica_records_and_another_takes_over]).collect()
+    on_both("history", &tests).into_iter().chain(trials![one_replica_records_and_another_takes_over]).collect()
 }
 
 const DISCOVERED: &str = "DeviceDiscovered";
 const OUTAGE: [&str; 2] = ["DeviceOffline", "DeviceOnline"];
 
-fn mac(n: u32) -> String {
+pub(super) fn mac(n: u32) -> String {
     FakeDevice::at(ip(n)).mac.to_string()
 }
 
 /// Has the devices with these numbers answer at an address, and announce that.
-fn place(fakes: &FakeDevices, address: u32, devices: &[u32]) {
+pub(super) fn place(fakes: &FakeDevices, address: u32, devices: &[u32]) {
     let devices: Vec<_> = devices.iter().map(|&n| FakeDevice::at(ip(n))).collect();
     fakes.set(ip(address), &devices);
     fakes.announce(devices.into_iter().map(|device| (ip(address), device)));
 }
 
 /// Takes a device away until the agents have all missed it, and brings it back.
-fn outage(fakes: &FakeDevices, agents: &[Agent], n: u32) {
+pub(super) fn outage(fakes: &FakeDevices, agents: &[Agent], n: u32) {
     for (devices, state) in [(&[][..], "Offline"), (&[n], "Online")] {
         place(fakes, n, devices);
         for agent in agents {
@@ -167,12 +157,13 @@ fn faults_lose_nothing_and_double_nothing(engine: Engine, name: &str) {
     assert_eq!(console.items(&format!("outages?site={name}")).len(), 5);
 }
 
-fn what_nobody_saw_is_a_gap(engine: Engine, name: &str) {
-    let ((mut console, _database), lan, state) = (console(engine, ""), Lan::empty(), scratch("state"));
+fn what_a_replaced_pod_had_not_sent_is_a_gap(engine: Engine, name: &str) {
+    let ((mut console, _database), lan) = (console(engine, ""), Lan::empty());
     CLUSTER.apply(&site(name, json!({})));
     let (host, fakes) = (node(&CLUSTER, &lan, name, 1), lan.fake_devices(None));
     fakes.crowd([50].into_iter().chain(100..250).map(ip));
-    let start = || Agent::start(&host, &format!("--node-name {name}-1 {FAST} --state-dir {}", state.display()));
+    let start =
+        || Agent::start(&host, &format!("--node-name {name}-1 {FAST} --state-dir {}", scratch("state").display()));
     let (mut agent, query) = (start(), format!("site={name}&mac={}", mac(50)));
     console.wait(&format!("machines?site={name}&state=Online&q=axis"), |machines| machines.len() == 151);
 
@@ -188,20 +179,19 @@ fn what_nobody_saw_is_a_gap(engine: Engine, name: &str) {
     CLUSTER.wait(&format!("cnc/{name}-1"), |config| {
         config.at("status/journal").as_object().unwrap().keys().any(|key| key.as_str() > "000300")
     });
-    console.restart();
-    expect_changes(&console, &format!("site={name}&kind=Unobserved"), &["Unobserved"]);
-    console.wait(&format!("machines?site={name}&state=Online&q=axis"), |machines| machines.len() == 151);
-
+    // The new pod has the status to go by, and no backlog.
     agent.process.stop();
-    CLUSTER.set_reachable(&format!("{name}-1"), false);
-    console.wait(&format!("gaps?{query}"), |gaps| {
-        gaps.iter().any(|gap| gap.at("until").is_null() && gap.at("seconds").as_u64() > Some(2))
-    });
     let _agent = start();
-    CLUSTER.set_reachable(&format!("{name}-1"), true);
-    console
-        .wait(&format!("gaps?{query}"), |gaps| gaps.len() == 2 && gaps.iter().all(|gap| gap.at("until").is_string()));
-    expect_changes(&console, &format!("site={name}&kind=Unobserved"), &["Unobserved"; 2]);
+    console.restart();
+    let lost = console.wait(&format!("gaps?{query}"), |gaps| gaps.iter().any(|gap| gap.at("until").is_string()));
+    assert!(lost.iter().all(|gap| gap.at("seconds").as_u64() < Some(120)), "{lost:?}");
+    console.wait(&format!("changes?site={name}&kind=Unobserved"), |changes| !changes.is_empty());
+    console.wait(&format!("machines?site={name}&state=Online&q=axis"), |machines| machines.len() == 151);
+    for n in [100, 249] {
+        let [outages, gaps] =
+            ["outages", "gaps"].map(|route| console.items(&format!("{route}?site={name}&mac={}", mac(n))));
+        assert!(outages.len() <= 1 && outages.len() + gaps.len() > 0, "{outages:?} {gaps:?}");
+    }
     assert_eq!(console.items(&format!("outages?{query}")), []);
 }
 

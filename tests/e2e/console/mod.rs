@@ -1,10 +1,14 @@
 //! The console against a real API server, with the rights that the chart gives it. Each test has a console of its own.
 
 mod access;
+mod answers;
 mod database;
 mod description;
+mod faults;
+mod forms;
 mod history;
 mod pages;
+mod past;
 mod providers;
 mod surfaces;
 
@@ -14,10 +18,21 @@ use arpscope_lab::{Cluster, Console, Host, Json, Postgres, Process, repository, 
 use serde_json::json;
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [history::trials(), database::trials(), access::trials(), providers::trials(), pages::trials(), surfaces::trials()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        faults::trials(),
+        history::trials(),
+        past::trials(),
+        answers::trials(),
+        forms::trials(),
+        database::trials(),
+        access::trials(),
+        providers::trials(),
+        pages::trials(),
+        surfaces::trials(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 const KUBECONFIG: &str = "/run/lab/kubeconfig-console";
@@ -34,7 +49,7 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     cluster
 });
 
-enum Database {
+pub(crate) enum Database {
     /// On a small file system of its own, in this folder.
     Sqlite {
         folder: String,
@@ -44,13 +59,13 @@ enum Database {
 }
 
 #[derive(Clone, Copy)]
-enum Engine {
+pub(crate) enum Engine {
     Sqlite,
     Postgres,
 }
 
 impl Database {
-    fn start(engine: Engine, host: &Host) -> Self {
+    pub(crate) fn start(engine: Engine, host: &Host) -> Self {
         if let Engine::Postgres = engine {
             return Self::Postgres(Postgres::start(host));
         }
@@ -59,7 +74,7 @@ impl Database {
         Self::Sqlite { folder, lock: None }
     }
 
-    fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         match self {
             Self::Sqlite { folder, .. } => format!("sqlite:{folder}/history.db"),
             Self::Postgres(_) => Postgres::URL.to_owned(),
@@ -76,7 +91,7 @@ impl Database {
     }
 
     /// SQLite has no server to go down, so another program takes its lock.
-    fn set_up(&mut self, is_up: bool) {
+    pub(crate) fn set_up(&mut self, is_up: bool) {
         match self {
             Self::Sqlite { lock, .. } if is_up => *lock = None,
             Self::Sqlite { folder, lock } => {
@@ -115,6 +130,31 @@ fn console(engine: Engine, flags: &str) -> (Console, Database) {
     CLUSTER.connect(&host);
     let database = Database::start(engine, &host);
     (start_console(&host, &database, flags, 9713), database)
+}
+
+/// A test that takes an engine, and the name of a Site that is its own.
+type OnEither = fn(Engine, &str);
+
+/// A trial on each database for each test's name, start of a Site's name, and function.
+fn on_both(module: &str, tests: &[(&str, &'static str, OnEither)]) -> Vec<libtest_mimic::Trial> {
+    let on_each = |&(name, site, test): &(&str, &'static str, OnEither)| {
+        [(Engine::Sqlite, "sqlite"), (Engine::Postgres, "postgres")].map(|(engine, word)| {
+            libtest_mimic::Trial::test(format!("console::{module}::{name}::{word}"), move || {
+                test(engine, &format!("{site}-{word}"));
+                Ok(())
+            })
+        })
+    };
+    tests.iter().flat_map(on_each).collect()
+}
+
+pub(crate) fn now() -> i64 {
+    arpscope_api::now().as_second()
+}
+
+/// A time of an item, in seconds since 1970. An end that is still to come is later than any.
+pub(crate) fn time(item: &Json, field: &str) -> i64 {
+    item.text(field).parse().map_or(i64::MAX, |time: jiff::Timestamp| time.as_second())
 }
 
 /// Waits until the kinds of the changes that a query finds are these, earliest first, and gives the changes.

@@ -10,22 +10,23 @@ pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![
         hostile_names_stay_text_on_every_page_at_every_width,
         an_open_page_follows_the_lan_and_keeps_the_readers_place,
-        a_form_keeps_what_was_typed_and_other_peoples_edits,
+        a_row_that_moves_takes_neither_the_view_nor_the_focus,
+        going_back_and_going_wrong_say_what_is_true,
     ]
 }
 
-const URL: &str = "http://127.0.0.1:9713";
+pub(super) const URL: &str = "http://127.0.0.1:9713";
 
 /// A Site with devices at 198.18.0.50 and up, and a browser that is signed in as someone who may write.
-struct Desk {
-    browser: Browser,
-    console: Console,
-    fakes: FakeDevices,
+pub(super) struct Desk {
+    pub(super) browser: Browser,
+    pub(super) console: Console,
+    pub(super) fakes: FakeDevices,
     _rest: (Database, Agent, Lan),
 }
 
 impl Desk {
-    fn new(name: &str, devices: u32) -> Self {
+    pub(super) fn new(name: &str, devices: u32) -> Self {
         let ((console, database), lan) = (console(Engine::Sqlite, ""), Lan::empty());
         let fakes = lan.fake_devices(None);
         fakes.crowd((50..50 + devices).map(ip));
@@ -114,7 +115,7 @@ fn an_open_page_follows_the_lan_and_keeps_the_readers_place() {
     browser.wait_for("tbody tr", "Missing");
     assert_eq!(place(), Json(json!([1, 0, true, "half typed"])));
 
-    browser.click("#group-Missing");
+    browser.click("#group-missing");
     until(|| browser.evaluate("document.querySelectorAll('tbody tr').length").0, |rows| *rows == 1);
     browser.press("/till3\n");
     browser.wait_for("h1", "Search");
@@ -124,8 +125,8 @@ fn an_open_page_follows_the_lan_and_keeps_the_readers_place() {
     browser.wait_for("#title", "Online");
     browser.wait_for("#presence", "1 outage");
     until(|| browser.text("#outages"), |outages| !outages.contains("Not yet"));
-    let in_berlin = "[...document.querySelectorAll('time')].every(time => time.textContent.endsWith( \
-        new Date(time.dateTime).toLocaleTimeString('en-GB', {timeZone: 'Europe/Berlin', timeStyle: 'short'})))";
+    let in_berlin = "[...document.querySelectorAll('time:not(.age)')].every(time => time.textContent.endsWith( \
+        new Date(time.dateTime).toLocaleTimeString('en-GB', {timeZone: 'Europe/Berlin', timeStyle: 'long'})))";
     assert_eq!(browser.evaluate(in_berlin).0, true);
     until(|| (browser.back(), browser.evaluate("location.search").0).1, |query| *query == "?show=missing");
     browser.wait_for("#machines", "No machine matches");
@@ -133,11 +134,8 @@ fn an_open_page_follows_the_lan_and_keeps_the_readers_place() {
     browser.open(&format!("{URL}/sites/followed/addresses/198.18.0.109?at=2020-01-05T09:30:00Z"));
     assert_eq!(browser.evaluate("document.querySelector('[name=at]').value").0, "2020-01-05T10:30");
     browser.click("#filters button");
-    until(
-        || browser.evaluate("decodeURIComponent(location.search)").0,
-        |query| *query == "?at=2020-01-05T09:30:00.000Z",
-    );
-    browser.wait_for(".answer", "nothing answered");
+    until(|| browser.evaluate("decodeURIComponent(location.search)").0, |query| *query == "?at=2020-01-05T09:30Z");
+    browser.wait_for(".answer", "was not observed");
 
     CLUSTER.set_reachable("followed-1", false);
     browser.wait_for("#warnings", "followed-1 is stale");
@@ -148,26 +146,66 @@ fn an_open_page_follows_the_lan_and_keeps_the_readers_place() {
     assert_eq!(browser.complaints(), []);
 }
 
-fn a_form_keeps_what_was_typed_and_other_peoples_edits() {
-    let Desk { browser, .. } = &Desk::new("edited", 1);
-    let value = |name: &str| browser.evaluate(&format!("document.querySelector('[name={name}]').value")).0;
-    browser.click("tbody a");
-    browser.click("#edit");
-    browser.fill("[name=displayName]", "Kasse 3 – Süd");
-    browser.fill("[name=name]", "Kasse Süd");
-    browser.fill("[name=expectedIP]", "198.18.0.500\n");
-    browser.wait_for(".problem", "Write an IPv4 address");
-    assert_eq!(["displayName", "name", "expectedIP"].map(value), ["Kasse 3 – Süd", "Kasse Süd", "198.18.0.500"]);
-    browser.fill("[name=expectedIP]", "198.18.0.50\n");
-    browser.wait_for("#register", "arpscope/kasse-sud");
+fn a_row_that_moves_takes_neither_the_view_nor_the_focus() {
+    let Desk { browser, fakes, .. } = &Desk::new("anchored", 60);
+    let spec = json!({"mac": FakeDevice::at(ip(109)).mac, "displayName": "Till 3"});
+    CLUSTER.apply(&resource("Device", "anchored", Some("anchored"), spec));
+    let (till, other) =
+        ("document.querySelector('[id$=\".anchored\"]')", "document.getElementById('machine-00:40:8c:12:00:36')");
+    let top = || browser.evaluate(&format!("Math.round({other}.getBoundingClientRect().top)")).0.as_i64().unwrap();
+    let miss_the_till = || {
+        fakes.set(ip(109), &[]);
+        browser.wait_for("tbody tr", "Missing");
+        browser.evaluate(&format!("{till}.querySelector('a').focus()"));
+    };
+    browser.wait_for("#machines", "Till 3");
+    miss_the_till();
+    browser.evaluate(&format!("scrollBy(0, {till}.getBoundingClientRect().top + 20)"));
+    let before = top();
+    fakes.crowd([ip(109)]);
+    browser.wait_for("#news", "Till 3 is back");
+    until(|| browser.text("tbody tr"), |first| !first.contains("Till 3"));
+    assert!((top() - before).abs() <= 2, "from {before} to {}", top());
+    assert_eq!(browser.evaluate(&format!("{till}.contains(document.activeElement)")).0, true);
 
-    browser.click("#edit");
-    browser.fill("[name=location]", "Lane 3");
-    CLUSTER.patch("devices/kasse-sud", &json!({"spec": {"owner": "Facilities", "assetTag": "A-17"}}));
-    browser.fill("[name=owner]", "Retail\n");
-    browser.wait_for(".problem", "Someone else has just changed this to “Facilities”");
-    assert_eq!(["owner", "location", "assetTag"].map(value), ["Retail", "Lane 3", "A-17"]);
-    assert_eq!(CLUSTER.get("devices/kasse-sud").text("spec/owner"), "Facilities");
+    browser.open(&format!("{URL}/sites/anchored?show=missing"));
+    miss_the_till();
+    fakes.crowd([ip(109)]);
+    browser.wait_for("#machines", "No machine matches");
+    assert_eq!(browser.evaluate("document.activeElement.id").0, "main");
+    assert_eq!(browser.complaints(), []);
+}
+
+fn going_back_and_going_wrong_say_what_is_true() {
+    let Desk { browser, .. } = &Desk::new("wayward", 3);
+    let rows = || browser.evaluate("document.querySelectorAll('tbody tr').length").0;
+    let all = rows();
+    browser.fill("#filters [name=q]", "198.18.0.51\n");
+    until(rows, |rows| *rows == 1);
+    browser.back();
+    until(
+        || (rows(), browser.evaluate("document.querySelector('#filters [name=q]').value").0),
+        |shown| *shown == (all.clone(), json!("")),
+    );
+
+    browser.open(&format!("{URL}/sites/wayward/?show=online"));
+    assert_eq!(browser.evaluate("location.pathname + location.search").0, "/sites/wayward?show=online");
+
+    CLUSTER.apply(&resource("Device", "wayward", Some("wayward"), json!({"mac": FakeDevice::at(ip(50)).mac})));
+    browser.wait_for("#machines", "Declared");
+    browser.open(&format!("{URL}/sites/wayward/devices/arpscope/wayward"));
+    browser.click("#changes header a");
+    browser.wait_for("#title", "for arpscope/wayward");
+    browser.click("[name=site] option[value='']");
+    browser.click("#filters button");
+    until(|| browser.text("#title"), |title| title == "Changes The latest first.");
+
+    // As a proxy in front of the console would answer.
+    browser.evaluate("window.fetch = async () => new Response('', {status: 429})");
+    browser.wait_for(".connection", "too many requests");
+
+    browser.open(&format!("{URL}/sites/wayward/devices/arpscope/wayward/edit"));
+    browser.evaluate("document.querySelector('textarea').value = 'x'.repeat(140_000)");
     browser.click("#editor button");
-    browser.wait_for("#register", "Owner Retail Location Lane 3 Asset tag A-17");
+    browser.wait_for("#failure", "too large, so nothing was saved");
 }

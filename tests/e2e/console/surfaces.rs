@@ -149,7 +149,7 @@ fn the_pages_count_alike(browser: &Browser) {
 
     for (group, count) in [("Missing", MISSING), ("Unknown", UNKNOWN), ("Strays", STRAYS), ("Guests", GUESTS)] {
         browser.open(&format!("{URL}/sites/awkward?show={}", group.to_lowercase()));
-        assert_eq!(browser.text(&format!("#group-{group} b")), count.to_string(), "{group}");
+        assert_eq!(browser.text(&format!("#group-{} b", group.to_lowercase())), count.to_string(), "{group}");
         assert_eq!(rows(browser), count as usize, "{group}");
     }
 

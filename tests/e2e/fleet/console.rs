@@ -37,7 +37,7 @@ pub(super) fn a_viewer_reads_history_that_outlasts_the_pod() {
     assert!(
         history("198.18.0.43 --at '2020-01-05 09:30'")
             .ok()
-            .contains("Nothing answered for that address at 2020-01-05 09:30:00 JST")
+            .contains("That address was not observed at 2020-01-05 09:30:00 JST")
     );
     history("till-99").fails_with(&["nothing like"]);
     cluster.run(&format!("{stranger} history -n arpscope")).fails_with(&["may not forward a port", "viewers"]);

@@ -30,6 +30,14 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     ]
 }
 
+/// The values in the recorded output that have changed on purpose. The changelog has a step for each.
+const CHANGED: [(&str, &str); 3] = [
+    // A virtual MAC's vendor: in CSV, in a table, and elsewhere.
+    (",\"ICANN, IANA Department\",", ",VRRP group 1,"),
+    ("ICANN, IANA Department  ", "VRRP group 1            "),
+    ("ICANN, IANA Department", "VRRP group 1"),
+];
+
 /// The cluster has no controller, so a stored status stays as it is.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start().with_crds());
 
@@ -77,7 +85,7 @@ impl Release {
     /// end. Other text may differ in nothing but ages.
     #[track_caller]
     fn assert_same_output(&self, file: &str, run: impl Fn(&str) -> String) {
-        let transcript = self.read(file);
+        let transcript = CHANGED.iter().fold(self.read(file), |text, (was, is)| text.replace(was, is));
         assert!(transcript.starts_with("\n$ "));
         for entry in transcript.split("\n$ ").skip(1) {
             let (command, recorded) = entry.split_once('\n').unwrap();
