@@ -107,7 +107,8 @@ pub fn seal() {
             .expect("a signal handler");
     }
     SEALED.store(true, Ordering::Relaxed);
-    let script = "mount -t tmpfs -o size=75% lab /run && mkdir /run/lab /run/netns && ip link set lo up";
+    let script = "mount -t tmpfs -o size=75% lab /run && mkdir /run/lab /run/netns && ip link set lo up \
+        && mount -t tmpfs lab /dev/shm";
     assert!(Command::new("sh").args(["-c", script]).status().expect("a shell").success(), "cannot set up /run");
 }
 

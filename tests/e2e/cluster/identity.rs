@@ -39,8 +39,6 @@ fn an_identity_shows_everywhere_and_outlives_the_agent_and_a_move() {
         (Agent::start(&first.host, &format!("--node-name named-1 {FAST}")), agent(&CLUSTER, &lan, "named", 2));
     CLUSTER.wait("cnc/named-1", |config| config.device("198.18.0.12", "state") == "Online");
     first.sweeps(2);
-    let patches = first.metric("status_patches_total", &[]);
-    assert_eq!(CLUSTER.get("cnc/named-1").at(CAMERA), &expected);
 
     let plugin = |command: &str| CLUSTER.sh(&format!("kubectl arpscope {command} --site named"));
     assert!(plugin("devices --type camera").contains("unknown (lobby-cam, Axis M3045-V, Camera)"));
@@ -52,6 +50,14 @@ fn an_identity_shows_everywhere_and_outlives_the_agent_and_a_move() {
         ["type", "model", "firmware"].map(|field| device.text(&format!("status/{field}")).to_owned()),
         ["Camera", "M3045-V", "9.80.3"]
     );
+    assert_eq!(CLUSTER.get("cnc/named-1").at(CAMERA), &expected);
+    // The agent acknowledges the new Device's MAC.
+    CLUSTER.wait("cnc/named-1", |config| {
+        config.list("spec/declaredMacs").len() == 1
+            && config.at("status/sweptGeneration") == config.at("metadata/generation")
+    });
+    first.sweeps(1);
+    let patches = first.metric("status_patches_total", &[]);
     for _ in 0..3 {
         say();
         first.sweeps(1);

@@ -233,8 +233,9 @@ fn a_crowd_is_truncated_and_its_events_are_folded() {
     let listed = |config: &Json| config.at("status/interfaces/eth0/devices").as_object().unwrap().len();
     let before = listed(&CLUSTER.get("cnc/crowd"));
     agent.process.stop();
-    assert!(listed(&CLUSTER.get("cnc/crowd")) > before || before == 4096);
     // It gives up after a few seconds. On a busy machine, the next agent finishes the upload.
+    let gave_up = agent.process.log().contains("no time to send the last changes");
+    assert!(listed(&CLUSTER.get("cnc/crowd")) == 4096 || gave_up, "from {before}");
     let is_whole =
         |config: &Json| *config.at("status/summary") == json!({"online": 5001, "offline": 0, "conflicts": 1});
     let finish = || {

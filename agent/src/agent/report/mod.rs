@@ -141,8 +141,8 @@ impl StatusWriter {
             () = self.keep_up(&mut on_object) => {}
             () = metrics.show_lag(lag) => {}
         }
-        if self.contact == Contact::Synced {
-            drop(tokio::time::timeout(FINAL_FLUSH_TIMEOUT, self.flush()).await);
+        if self.contact == Contact::Synced && tokio::time::timeout(FINAL_FLUSH_TIMEOUT, self.flush()).await.is_err() {
+            tracing::warn!("there was no time to send the last changes");
         }
     }
 
