@@ -235,7 +235,8 @@ fn a_crowd_is_truncated_and_its_events_are_folded() {
     agent.process.stop();
     // It gives up after a few seconds. On a busy machine, the next agent finishes the upload.
     let gave_up = agent.process.log().contains("no time to send the last changes");
-    assert!(listed(&CLUSTER.get("cnc/crowd")) == 4096 || gave_up, "from {before}");
+    // A status lists 4,096 pairs, and the conflict has two at one address.
+    assert!(listed(&CLUSTER.get("cnc/crowd")) == 4095 || gave_up, "from {before}");
     let is_whole =
         |config: &Json| *config.at("status/summary") == json!({"online": 5001, "offline": 0, "conflicts": 1});
     let finish = || {
