@@ -160,10 +160,12 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
         tell(level, message);
     }
     if rows.is_empty() && sheet.faults.is_empty() {
-        anyhow::ensure!(
-            is_of_undeclared,
-            "{file} has only rows that are skipped. If its column site holds no Sites' names, pass --column site="
-        );
+        let advice = if names_sites {
+            "If its column site holds no Sites' names, pass --column site="
+        } else {
+            "Its columns must be separated by commas, semicolons or tabs"
+        };
+        anyhow::ensure!(is_of_undeclared, "{file} has only rows that are skipped. {advice}");
         return Ok(());
     }
 

@@ -28,6 +28,8 @@ fn is_yes(cell: &str) -> bool {
 /// The columns that say what a row is.
 pub(super) struct Markers {
     lease: Vec<usize>,
+    /// The column in which Kea writes 0 for a lease that has ended.
+    lifetime: Option<usize>,
     fixed: Option<(usize, bool)>,
     archived: Option<usize>,
     /// Whether a program made the list from what it met on the network.
@@ -44,7 +46,13 @@ impl Markers {
             lease.extend(column("type"));
         }
         let is_observed = !lease.is_empty() || fixed.is_some() || column("devmac").is_some();
-        Self { lease, fixed, archived: ARCHIVED_HEADINGS.into_iter().find_map(column), is_observed }
+        Self {
+            lease,
+            lifetime: column("validlifetime"),
+            fixed,
+            archived: ARCHIVED_HEADINGS.into_iter().find_map(column),
+            is_observed,
+        }
     }
 
     /// Whether the row's address is only lent to its device.
@@ -53,16 +61,27 @@ impl Markers {
         match self.fixed {
             Some((column, answer)) => cells.get(column).is_some_and(|cell| is_yes(cell)) != answer,
             None => {
-                !self.lease.is_empty() && !self.lease.iter().filter_map(|&column| cells.get(column)).any(says_reserved)
+                let mut terms = self.lease.iter().filter_map(|&column| cells.get(column));
+                // A list of reservations may have a column for the state of a lease, and leave it empty.
+                let has_a_lease =
+                    terms.clone().any(|cell| !["", "both", "dhcp", "bootp"].contains(&letters(cell).as_str()));
+                has_a_lease && !terms.any(says_reserved)
             }
         }
+    }
+
+    /// Whether the row says that a lease has ended.
+    pub(super) fn ends_lease(&self, cells: &[String]) -> bool {
+        self.lifetime.and_then(|column| cells.get(column)).is_some_and(|cell| cell.trim() == "0")
     }
 
     /// Why a row is no device, in words that follow "3 rows". None if it is one, or was meant to be.
     pub(super) fn why_skipped(&self, cells: &[String], row: &Row) -> Option<&'static str> {
         let mac = row.get(Field::Mac);
         let is_total = |cell: &String| {
-            let words = letters(cell).replace(|c: char| c.is_ascii_digit(), "");
+            // As in `Total: 12 devices`.
+            let label = cell.split_once(':').map_or(cell.as_str(), |(label, _)| label);
+            let words = letters(label).replace(|c: char| c.is_ascii_digit(), "");
             TOTALS.split_whitespace().any(|total| total == words)
         };
         // A spreadsheet may have made a number of a MAC. That is a fault to report.

@@ -11,7 +11,7 @@ mod table;
 mod tests;
 mod workbook;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arpscope_fleet::Field;
 use arpscope_notation::{
@@ -203,7 +203,10 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
     // An export has no placeholders: an owner of `Unknown` there is a value that somebody stored.
     let is_export = columns.first(Field::Declared).is_some();
     let markers = Markers::find(header);
-    let mut leases = 0;
+    let mut leased_lines = BTreeSet::new();
+    // The lines that tell of each MAC's lease of each address, and those whose lease has since ended.
+    let mut leases = BTreeMap::<_, Vec<_>>::new();
+    let mut ended = BTreeSet::new();
     for RawRow { line, cells } in data {
         if delimiter
             .zip(columns.first(Field::Mac))
@@ -224,16 +227,26 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
             *sheet.skipped.entry(reason.to_owned()).or_default() += 1;
             continue;
         }
-        if !options.keep_addresses && markers.is_leased(&cells) {
-            leases += usize::from(row.values.remove(&Field::Address).is_some());
+        let lease = leases.entry([Field::Mac, Field::Address].map(|field| row.get(field).to_owned())).or_default();
+        lease.push(line);
+        if markers.ends_lease(&cells) {
+            ended.extend(lease.drain(..));
+        }
+        if !options.keep_addresses && markers.is_leased(&cells) && row.values.remove(&Field::Address).is_some() {
+            leased_lines.insert(line);
         }
         sheet.rows.push(row);
+    }
+    if !ended.is_empty() {
+        sheet.rows.retain(|row| !ended.contains(&row.line));
+        sheet.skipped.insert("of leases that have ended".to_owned(), ended.len());
     }
     if markers.is_observed
         && let repeats @ 1.. = merge_observed(&mut sheet.rows)
     {
         sheet.skipped.insert("with a MAC that another row has".to_owned(), repeats);
     }
+    let leases = sheet.rows.iter().filter(|row| leased_lines.contains(&row.line)).count();
     if leases > 0 {
         sheet.remarks.push(Remark::note(format!(
             "{leases} of the addresses are only leased, so no Device will expect them: --keep-addresses takes them too"

@@ -147,9 +147,14 @@ fn a_servers_list_gives_each_device_once_and_only_its_reserved_address() {
     let skipped = with_choices(netalertx, &[]).unwrap().skipped;
     assert_eq!(format!("{skipped:?}"), r#"{"marked as archived": 1, "with no device's MAC": 1}"#);
 
+    let reservations = "IPAddress,AddressState,ClientId,Name,Type\n198.18.0.21,,00-14-22-00-02-01,till-1,Both\n";
+    assert_eq!(values(&with_choices(reservations, &[]).unwrap(), &[Field::Address]), ["198.18.0.21"]);
+
     let kea = "address,hwaddr,client_id,valid_lifetime,expire,subnet_id,hostname,state\n\
         198.18.0.21,00:14:22:00:02:01,ff:00:00:02:01,3600,1798000000,1,old.,0\n198.18.0.9,,,86400,1798000000,1,,1\n\
-        198.18.0.25,00:14:22:00:02:01,ff:00:00:02:01,3600,1798001800,1,till-1.,0\n";
+        198.18.0.25,00:14:22:00:02:01,ff:00:00:02:01,3600,1798001800,1,till-1.,0\n\
+        198.18.0.21,00:14:22:00:02:01,,0,1798000000,1,,2\n\
+        198.18.0.30,00:14:22:00:02:09,,3600,1798000000,1,gone.,0\n198.18.0.30,00:14:22:00:02:09,,0,1798000000,1,,2\n";
     let fields = [Field::Name, Field::Mac, Field::Address];
     assert_eq!(values(&with_choices(kea, &[]).unwrap(), &fields), ["till-1|00:14:22:00:02:01|"]);
     let kept = read(kea.as_bytes(), &Options { keep_addresses: true, ..Options::default() }).unwrap();
@@ -158,7 +163,7 @@ fn a_servers_list_gives_each_device_once_and_only_its_reserved_address() {
 
 #[test]
 fn a_row_of_totals_is_counted_and_chosen_descriptions_are_joined() {
-    let text = "Name,MAC,Make,Model\nTotal,00408c000050,Leica,TS16\nTotal: 1,1,,\n";
+    let text = "Name,MAC,Make,Model\nTotal,00408c000050,Leica,TS16\nTotal: 1 device,1,,\n";
     let sheet = with_choices(text, &["description=Model", "description=Make"]).unwrap();
     assert_eq!(values(&sheet, &[Field::Name, Field::Description]), ["Total|TS16\nLeica"]);
     assert_eq!(sheet.skipped["of totals"], 1);
