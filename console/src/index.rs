@@ -7,8 +7,8 @@ use std::{
 };
 
 use arpscope_api::{
-    Arpscan, BACKLOG_ANNOTATION, CustomNodeConfig, DeviceSpec, Handle, ObjectKey, Report, SITE_LABEL, watch,
-    within_deadline,
+    Arpscan, BACKLOG_ANNOTATION, CustomNodeConfig, DeviceSpec, Handle, ObjectKey, Report, SITE_LABEL, edit_time, watch,
+    watch_with_edit_times, within_deadline,
 };
 use arpscope_fleet::{Currency, Fleet, Freshness, LanId, LanView, MachineView, Observer, Update, updates};
 use arpscope_notation::{AddressSet, Mac};
@@ -206,7 +206,7 @@ impl Index {
             (NODES, updates(watch(Api::all(kube.clone()), pages()), set_node)),
             ("Arpscans", updates(watch(Api::all(kube.clone()), pages()), set_arpscan)),
             ("Sites", updates(watch(Api::all(kube.clone()), pages()), set_site)),
-            ("Devices", updates(watch(Api::all(kube.clone()), pages()), Fleet::set_device)),
+            ("Devices", updates(watch_with_edit_times(Api::all(kube.clone()), pages()), Fleet::set_device)),
         ];
         self.lock().began = Some(Instant::now());
         self.lock().behind = watches.iter().map(|&(kind, _)| (kind, None)).collect();
@@ -352,6 +352,10 @@ impl Index {
             observers,
             machines: view.by_mac().map(|machine| (machine.mac, machine)).collect(),
             devices: device_rows_by_mac(&view),
+            edit_times: view
+                .devices()
+                .filter_map(|device| Some((ObjectKey::of(&device.metadata), edit_time(&device.metadata)?.as_second())))
+                .collect(),
             offline_within: view.lan().offline_within().as_secs().cast_signed(),
             keeps_no_names: follows_the_fleet || view.lan().keeps_no_names(),
             changes_at: view.lan().changes_at().map(|at| at.as_second()),

@@ -19,6 +19,8 @@ use super::{
 
 /// Seconds by which two nodes' times for one frame may differ.
 const CLOCK_SLACK: i64 = 2;
+/// A machine that takes its first address within this many seconds of being first heard is not discovered again.
+const SETTLING_IN: i64 = 60;
 /// How many addresses' conflicts are remembered, besides those that are open.
 const MAX_CONFLICTS: usize = 512;
 
@@ -110,7 +112,10 @@ impl Ledger {
 
     pub(super) fn arrive(&mut self, mac: Mac, ip: Ipv4Addr, at: i64) {
         let record = self.machine(mac);
-        let was_seen = record.first_seen.is_some();
+        // A machine often announces itself a moment before it answers for its first address.
+        let is_settling_in =
+            record.last_change().is_none() && record.first_seen.is_some_and(|seen| at - seen <= SETTLING_IN);
+        let was_seen = record.first_seen.is_some() && !is_settling_in;
         let absent_since = record.absent_since;
         let is_back = absent_since.is_some() || record.released.contains_key(&ip);
         // A machine that dropped out of sight got no offline event, so its return gets no online event.
@@ -240,20 +245,6 @@ impl Ledger {
         self.rows.holdings.extend(ip.map(|ip| ((mac, ip, at), None)));
     }
 
-    /// Records that `mac` has taken the place of `from` as a Device's MAC. A replacement is usually plugged in before it
-    /// is declared, so the swap is dated to its arrival if that fell in the outage of `from`.
-    pub(super) fn replace(&mut self, from: Mac, mac: Mac, now: i64) {
-        // A MAC that was never heard was a typing mistake.
-        if self.machine(from).first_seen.is_none() {
-            return;
-        }
-        let gone = self.machine(from).absent_since;
-        let record = self.machine(mac);
-        let at = record.present_since().filter(|&arrived| gone.is_some_and(|gone| gone <= arrived)).unwrap_or(now);
-        let ip = record.held.keys().next().map(|&ip| ip.into());
-        self.add_event(at, Change::DeviceReplaced { from }, mac, ip).since = gone;
-    }
-
     /// Records a machine's name or firmware. The first value that a machine gives is stored without an event.
     pub(super) fn set_fact(&mut self, mac: Mac, fact: Fact, new: &Label, at: i64) {
         let record = self.machine(mac);
@@ -296,7 +287,9 @@ impl Ledger {
         }
         if let Some((former, since)) = record.link.take() {
             record.remember_name(former.split_once('/').map_or(former.as_str(), |(_, name)| name));
-            self.rows.links.insert((mac, former, since), Some(at));
+            // A MAC that was never heard was a typing mistake. Its link is left empty, and so counts for nothing.
+            let until = if record.first_seen.is_some() { at } else { since };
+            self.rows.links.insert((mac, former, since), Some(until));
         }
         if let Some(device) = device {
             record.link = Some((device.clone(), at));

@@ -11,6 +11,7 @@ mod reconcile;
 mod record;
 mod snapshot;
 mod stays;
+mod swaps;
 #[cfg(test)]
 mod tests;
 mod timeline;

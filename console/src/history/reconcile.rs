@@ -10,7 +10,7 @@ use arpscope_fleet::{HeldAddress, MachineView, Role};
 use arpscope_model::{Fact, Facts, State};
 use arpscope_notation::Mac;
 
-use super::{Ledger, SiteSnapshot, gaps};
+use super::{Ledger, SiteSnapshot, gaps, swaps};
 
 /// A report that contradicts a later recorded change is most likely about to catch up. The report is believed only once
 /// it has stood for this many seconds longer than a node needs to notice a loss.
@@ -45,9 +45,7 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &SiteSnapshot, now: i64) 
             addresses.entry(bound.ip).or_default().push((listed, bound));
         }
     }
-    let rows = ledger.machines.values().flat_map(|record| &record.devices);
-    let main_macs: BTreeMap<_, Mac> =
-        rows.filter_map(|row| Some((row.profile.device.as_ref()?.key(), row.mac))).collect();
+    let swaps = swaps::relink(ledger, observed, now);
     let is_shared = observed.is_shared;
     let mut reconciler =
         Reconciler { ledger, addresses, is_shared, now, trusts_old_reports, has_dispute: false, verified_at: None };
@@ -68,14 +66,7 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &SiteSnapshot, now: i64) 
         reconciler.ledger.machine(listed.mac).devices = observed.devices.get(&listed.mac).cloned().unwrap_or_default();
     }
     let Reconciler { has_dispute, verified_at, .. } = reconciler;
-    for (&mac, rows) in &observed.devices {
-        let keys = rows.iter().filter(|row| row.mac == mac).filter_map(|row| Some(row.profile.device.as_ref()?.key()));
-        for from in keys.filter_map(|key| main_macs.get(&key)) {
-            if *from != mac && !observed.devices.contains_key(from) {
-                ledger.replace(*from, mac, now);
-            }
-        }
-    }
+    swaps::record(ledger, swaps);
     ledger.site.disputed_since = has_dispute.then(|| ledger.site.disputed_since.unwrap_or(now));
     ledger.site.disputed_since.map(deadline).into_iter().chain(verified_at).min()
 }

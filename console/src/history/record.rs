@@ -44,6 +44,9 @@ pub(crate) struct Record {
     pub(super) former_names: Vec<String>,
     /// The `namespace/name` of the machine's Device, and when the two were linked.
     pub(super) link: Option<(String, i64)>,
+    /// The MAC whose place this one is to take once it is heard, and when the Device was edited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) replaces: Option<(Mac, i64)>,
     pub(super) was_declared: bool,
     /// The rows of the Devices that claim this MAC. They take the place of the machine's own row in a search.
     #[serde(skip_serializing_if = "Vec::is_empty")]

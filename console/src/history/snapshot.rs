@@ -5,6 +5,7 @@ use std::{
     net::Ipv4Addr,
 };
 
+use arpscope_api::ObjectKey;
 use arpscope_fleet::{HeldAddress, MachineView};
 use arpscope_model::Event;
 use arpscope_notation::{AddressSet, Mac};
@@ -49,6 +50,8 @@ pub(crate) struct SiteSnapshot {
     pub(crate) machines: BTreeMap<Mac, MachineView>,
     /// The rows of the Devices that claim each MAC, without their bindings.
     pub(crate) devices: BTreeMap<Mac, Vec<MachineView>>,
+    /// When each Device was last edited.
+    pub(crate) edit_times: BTreeMap<ObjectKey, i64>,
     /// For how many seconds a node may go on listing a machine that has gone.
     pub(crate) offline_within: i64,
     /// The addresses that some agent is asking for now.

@@ -16,9 +16,9 @@ impl Interval {
         self.since..self.until.unwrap_or(i64::MAX)
     }
 
-    /// Whether this time is within the interval.
-    pub(crate) fn contains(self, at: i64) -> bool {
-        self.range().contains(&at)
+    /// Whether this time is within the interval, or is the second in which it ends.
+    pub(crate) fn includes(self, at: i64) -> bool {
+        self.since <= at && self.until.is_none_or(|until| at <= until)
     }
 
     /// The part of this interval that is within `window`. None if there is none.

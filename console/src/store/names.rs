@@ -24,6 +24,7 @@ type Place = (String, Mac);
 struct Membership {
     device: String,
     time: Interval,
+    declared_at: i64,
     /// The MAC that the Device has now.
     present_mac: Option<Mac>,
 }
@@ -50,7 +51,9 @@ impl Names {
             profile.address_names.clear();
         }
         let Some(memberships) = self.memberships.get(&place) else { return Some(profile) };
-        match memberships.iter().find(|membership| membership.time.contains(at)) {
+        // A MAC's tenure with a later Device may reach back over its time with an earlier one.
+        let then = memberships.iter().filter(|membership| membership.time.includes(at));
+        match then.min_by_key(|membership| membership.declared_at) {
             Some(membership) if membership.time.until.is_none() => {}
             Some(membership) => profile.device = self.declared(site, membership),
             None => profile.device = None,
@@ -94,7 +97,8 @@ impl Store {
                 if since < time.since || time.until.is_some() {
                     altered.extend([tenure.mac].into_iter().chain(present_mac));
                 }
-                let membership = Membership { device: device.clone(), time, present_mac };
+                let membership =
+                    Membership { device: device.clone(), time, declared_at: tenure.declared.since, present_mac };
                 names.memberships.entry((site.clone(), tenure.mac)).or_default().push(membership);
             }
         }

@@ -70,21 +70,28 @@ pub(super) type Tenures = BTreeMap<(String, String), Vec<Tenure>>;
 
 /// Works out each link's tenure. `replacements` has the times at which each MAC took another's place.
 fn tenures_of(mut links: Vec<Link>, replacements: &BTreeSet<(String, Mac, i64)>) -> Tenures {
+    links.retain(|link| link.time.until != Some(link.time.since));
     links.sort_by_key(|link| (link.time.since, link.mac));
     let mut tenures = Tenures::new();
-    let mut last_released = BTreeMap::new();
     for Link { site, device, mac, time } in links {
-        // What a MAC did for one Device never counts for the next.
-        let released = last_released.insert((site.clone(), mac), time.until.unwrap_or(time.since)).unwrap_or_default();
         let earlier = tenures.entry((site.clone(), device)).or_default();
+        let latest_start = earlier.last().map(|last| last.declared.since);
+        // A MAC that returns with no other having come meanwhile never really left, as when a typing mistake is undone.
+        let is_resumed = |own: &&mut Tenure| own.mac == mac && own.declared.until > latest_start;
+        if let Some(resumed) = earlier.iter_mut().rev().find(is_resumed) {
+            resumed.declared.until = time.until;
+            continue;
+        }
         let since = match earlier.first().map(|first| first.declared.since).filter(|&first| first < time.since) {
-            None => released,
+            None => 0,
             Some(first) => {
                 let own = replacements.range((site.clone(), mac, first)..=(site, mac, time.since));
-                own.last().map(|&(.., at)| at).filter(|&at| at >= released).unwrap_or(time.since)
+                let own_last_end =
+                    earlier.iter().filter(|own| own.mac == mac).filter_map(|own| own.declared.until).max();
+                own.last().map(|&(.., at)| at).filter(|&at| Some(at) >= own_last_end).unwrap_or(time.since)
             }
         };
-        earlier.push(Tenure { mac, declared: time, since: since.min(time.since) });
+        earlier.push(Tenure { mac, declared: time, since });
     }
     tenures
 }
@@ -129,7 +136,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_tenure_reaches_back_only_for_a_first_mac_or_to_a_swap() {
+    fn a_tenure_reaches_back_only_for_a_first_mac_or_to_a_swap_and_skips_mistakes() {
         let [first, replacement, spare] = [1, 2, 3].map(|last| Mac([2, 0, 0, 0, 0, last]));
         let link = |device: &str, mac, since, until| Link {
             site: "shop".into(),
@@ -141,11 +148,14 @@ mod tests {
             link("till", first, 100, Some(500)),
             link("till", replacement, 500, Some(800)),
             link("till", spare, 800, None),
-            link("kiosk", first, 900, None),
+            link("kiosk", Mac::ZERO, 850, Some(850)),
+            link("kiosk", first, 900, Some(950)),
+            link("kiosk", Mac::ZERO, 950, Some(950)),
+            link("kiosk", first, 960, None),
         ];
         let tenures = tenures_of(links, &[("shop".into(), replacement, 400), ("shop".into(), spare, 800)].into());
         let starts =
             |device: &str| Vec::from_iter(tenures[&("shop".into(), device.into())].iter().map(|own| own.since));
-        assert_eq!((starts("till"), starts("kiosk")), (vec![0, 400, 800], vec![500]));
+        assert_eq!((starts("till"), starts("kiosk")), (vec![0, 400, 800], vec![0]));
     }
 }

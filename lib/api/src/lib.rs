@@ -26,7 +26,7 @@ pub use heartbeat::Heartbeat;
 pub use installed::outdated_crds;
 pub use key::ObjectKey;
 pub use resource::*;
-pub use watch::{Guarded, Unreadable, WatchError, WatchEvent, watch};
+pub use watch::{Guarded, Unreadable, WatchError, WatchEvent, edit_time, watch, watch_with_edit_times};
 
 /// The label that names the Site that a Device, an Arpscan or a StatefulSet belongs to.
 pub const SITE_LABEL: &str = "arpscope.dev/site";

@@ -74,6 +74,8 @@ pub(super) struct Interval {
     pub(super) from: Timestamp,
     pub(super) until: Option<Timestamp>,
     pub(super) seconds: u64,
+    #[serde(default)]
+    pub(super) unobserved_seconds: u64,
 }
 
 impl Interval {

@@ -99,7 +99,10 @@ impl Subject {
                     what.to_string(),
                     local(interval.from),
                     interval.until.map_or("now".into(), local),
-                    length(interval.seconds),
+                    match interval.unobserved_seconds {
+                        0 => length(interval.seconds),
+                        more => format!("{}, and {} not observed", length(interval.seconds), length(more)),
+                    },
                 ]
             });
             say("")?;

@@ -31,7 +31,7 @@ fn page_text(console: &Console, path: &str) -> String {
 }
 
 fn a_spare_takes_nothing_from_a_devices_past(engine: Engine, name: &str) {
-    let (console, _database) = console(engine, "");
+    let (mut console, _database) = console(engine, "");
     let (_lan, fakes, agents) = shop(&console, name, 1, &[50, 60]);
     CLUSTER.apply(&resource("Device", name, Some(name), json!({"mac": mac(50), "displayName": "Till 3"})));
     let device = format!("site={name}&device=arpscope/{name}");
@@ -41,13 +41,22 @@ fn a_spare_takes_nothing_from_a_devices_past(engine: Engine, name: &str) {
     place(&fakes, 50, &[]);
     let before = console.wait(&format!("outages?{device}"), |outages| outages.len() == 2);
 
+    // A typing mistake comes first, and the console is down for the correction.
+    CLUSTER.patch(&format!("devices/{name}"), &json!({"spec": {"mac": mac(66)}}));
+    console.wait(&format!("machines?site={name}&q={}", mac(66)), |found| found.len() == 1);
+    console.process.kill();
+    agents[0].sweeps(1);
     CLUSTER.patch(&format!("devices/{name}"), &json!({"spec": {"mac": mac(60)}}));
+    let edited = now();
+    agents[0].sweeps(2);
+    console.restart();
     let kinds = ["DeviceDiscovered", "DeviceOffline", "DeviceOnline", "DeviceOffline", "DeviceReplaced"];
     let feed = expect_changes(&console, &device, &kinds);
     assert_eq!(texts(&feed, "name"), ["Till 3"; 5]);
     let after = console.wait(&format!("outages?{device}"), |outages| outages[0].at("until").is_string());
     assert_eq!((texts(&after, "from"), &after[1]), (texts(&before, "from"), &before[1]));
     assert_eq!(after[0].text("until"), feed[4].text("at"));
+    assert!(time(&feed[4], "at") <= edited + 1 && feed[4].text("otherMac") == mac(50), "{edited}: {feed:?}");
 
     let of_machines = console.items(&format!("outages?site={name}&since=1h"));
     assert_eq!(texts(&of_machines, "mac"), [mac(50), mac(50), mac(60)]);
@@ -56,6 +65,11 @@ fn a_spare_takes_nothing_from_a_devices_past(engine: Engine, name: &str) {
     assert!(of_spare[0].at("name").is_null(), "it was not the till then: {of_spare:?}");
     let page = page_text(&console, &format!("/sites/{name}/devices/arpscope/{name}"));
     assert!(page.contains(&format!("Till 3 was replaced: {} took the place of {}", mac(60), mac(50))), "{page}");
+
+    // Whoever removes a Device and declares its machine again sees that machine's past.
+    CLUSTER.sh(&format!("kubectl delete devices.edge.arpscope.dev {name}"));
+    CLUSTER.apply(&resource("Device", &format!("{name}-again"), Some(name), json!({"mac": mac(60)})));
+    console.wait(&format!("outages?{device}-again"), |outages| outages.len() == 1);
 }
 
 fn holders_keep_the_names_that_they_had(engine: Engine, name: &str) {

@@ -88,7 +88,8 @@ pub(super) async fn page(
     let Silence { doubt, last_holder } =
         if then.is_empty() { console.silence(&site, ip.into(), at).await? } else { Silence::default() };
     let claim = Claim::all(&console.index.view(&site), arpscope_api::now()).remove(&ip);
-    let expectation = claim.filter(|claim| claim.left_at.is_none());
+    let expectation =
+        claim.filter(|claim| claim.left_at.is_none() && then.iter().all(|held| held.machine.mac != claim.claimant.mac));
     let all = holders(IntervalFilter { after, ..IntervalFilter::default() }, HOLDERS_A_PAGE).await?;
     Ok(render(&AddressPage {
         frame,

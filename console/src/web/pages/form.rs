@@ -56,13 +56,14 @@ struct FormPage {
 impl FormPage {
     fn new(console: &Console, viewer: &Viewer, found: &Found, stored: &DeviceSpec) -> Self {
         let title = found.machine.as_ref().map_or_else(|| stored.mac.to_string(), wording::MachineRow::title);
-        let heading = format!("{} {title}", if found.device.is_some() { "Edit" } else { "Declare" });
+        let is_new = matches!(found.subject, Subject::Machine(_));
+        let heading = format!("{} {title}", if is_new { "Declare" } else { "Edit" });
         Self {
             // Turn off live reloading, which would replace what is being typed.
             frame: Frame { revision: None, ..Frame::new(console, viewer, &heading, Some(&found.site)) },
             site: found.site.clone(),
             url: found.url(),
-            namespaces: found.device.is_none().then(|| found.namespaces.clone()),
+            namespaces: is_new.then(|| found.namespaces.clone()),
             values: fields::values(stored),
             seen: fields::values(stored).query(),
             unheard: String::new(),
@@ -83,7 +84,9 @@ fn stored(found: &Found) -> Result<DeviceSpec, Failure> {
     match (&found.device, &found.subject) {
         (Some(device), _) => Ok(device.spec.clone()),
         (None, Subject::Machine(mac)) => Ok(DeviceSpec::new(*mac)),
-        (None, Subject::Device(key)) => Err(Failure::not_found(format!("This Site has no Device named {key}."))),
+        (None, Subject::Device(key)) => {
+            Err(Failure::not_found(format!("This Site has no Device named {key}. Someone may have removed it.")))
+        }
     }
 }
 

@@ -28,6 +28,8 @@ const MAX_STAYS: usize = 20;
 
 struct History {
     first_seen: Option<Moment>,
+    /// When the latest outage ended.
+    last_return: Option<i64>,
     strips: Vec<Strip>,
     outages: Vec<Outage>,
     pager: Pager,
@@ -57,6 +59,7 @@ impl History {
         let of_subject = ChangeFilter { tenures: Some(tenures.clone()), ..ChangeFilter::default() };
         Ok(Self {
             first_seen: tenures.iter().filter_map(first_seen_in).min(),
+            last_return: outages.first().and_then(|outage| outage.time.until),
             strips: Strip::all(&timeline, &outages, now),
             pager: Pager::cut(&mut outages, OUTAGES_A_PAGE, params, &found.url())?,
             outages,
@@ -127,7 +130,7 @@ pub(super) async fn page(
         let records = &history.as_ref().ok()?.records;
         records.iter().find(|stored| mac.is_none_or(|mac| stored.mac == mac)).cloned().map(MachineRow::stored)
     };
-    let machine = match found.machine.take() {
+    let mut machine = match found.machine.take() {
         Some(mut machine) => {
             if let Some(earlier) = stored(Some(machine.view.mac)) {
                 machine.view.profile = machine.view.profile.or(&earlier.view.profile);
@@ -139,6 +142,12 @@ pub(super) async fn page(
             history.as_ref().err().cloned().unwrap_or(unknown)
         })?,
     };
+    // A status misses an outage that was over before its node could report it, and history doesn't.
+    if let Some(back) = history.as_ref().ok().and_then(|history| history.last_return)
+        && machine.view.profile.state.is_present()
+    {
+        machine.view.since = machine.view.since.max(Some(back));
+    }
     let of_subject = match &found.subject {
         Subject::Machine(mac) => Params::default().with("mac", mac),
         Subject::Device(key) => Params::default().with("device", key),

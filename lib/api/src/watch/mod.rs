@@ -71,6 +71,31 @@ pub fn watch<K>(api: Api<Guarded<K>>, config: watcher::Config) -> impl Stream<It
 where
     K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static,
 {
+    events(Reflector::new(api, config))
+}
+
+/// Like [`watch`], but [`edit_time`] works on the objects. They must not be written back.
+pub fn watch_with_edit_times<K>(
+    api: Api<Guarded<K>>,
+    config: watcher::Config,
+) -> impl Stream<Item = WatchEvent<K>> + Send
+where
+    K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static,
+{
+    let mut reflector = Reflector::new(api, config);
+    reflector.keeps_edit_time = true;
+    events(reflector)
+}
+
+/// When anything but an object's status was last changed, by the API server's clock.
+pub fn edit_time(metadata: &kube::api::ObjectMeta) -> Option<jiff::Timestamp> {
+    Some(metadata.managed_fields.as_ref()?.first()?.time.as_ref()?.0)
+}
+
+fn events<K>(reflector: Reflector<K>) -> impl Stream<Item = WatchEvent<K>> + Send
+where
+    K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static,
+{
     let step = async |mut reflector: Reflector<K>| Some((stream::iter(reflector.next().await), reflector));
-    stream::unfold(Reflector::new(api, config), step).flatten()
+    stream::unfold(reflector, step).flatten()
 }

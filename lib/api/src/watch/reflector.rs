@@ -3,6 +3,7 @@
 use std::{collections::HashSet, fmt, time::Duration};
 
 use futures::{StreamExt, stream::BoxStream};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use kube::{
     Api, Resource,
     api::{ListParams, VersionMatch, WatchEvent as Notification, WatchParams},
@@ -58,6 +59,8 @@ pub(super) struct Reflector<K> {
     /// The end of the backoff after a failure.
     not_before: Option<Instant>,
     page_deadline: ReadDeadline,
+    /// Whether an object keeps the time of its latest edit, as the only entry of its `managedFields`.
+    pub(super) keeps_edit_time: bool,
 }
 
 impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Reflector<K> {
@@ -72,6 +75,7 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
             failures: 0,
             not_before: None,
             page_deadline: ReadDeadline::default(),
+            keeps_edit_time: false,
         }
     }
 
@@ -194,7 +198,11 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
 
     fn apply(&mut self, mut object: Guarded<K>) -> WatchEvent<K> {
         self.known.insert(ObjectKey::of(object.meta()));
-        object.meta_mut().managed_fields = None;
+        let managed = object.meta_mut().managed_fields.take().filter(|_| self.keeps_edit_time);
+        let edits = managed.into_iter().flatten().filter(|entry| entry.subresource.is_none());
+        let latest = edits.filter_map(|entry| entry.time).max();
+        object.meta_mut().managed_fields =
+            latest.map(|time| vec![ManagedFieldsEntry { time: Some(time), ..Default::default() }]);
         object.0.map_or_else(WatchEvent::Unreadable, WatchEvent::Apply)
     }
 
