@@ -109,7 +109,7 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
         let told = Json::parse(&cluster.run(&format!("{plugin} history 00:40:8c:00:00:51 -o json")).out);
         let outages = told.list("outages").into_iter().map(|outage| outage.text("from").to_owned());
         let changes =
-            told.list("changes").into_iter().map(|change| format!("{} {}", change.text("at"), change.text("kind")));
+            told.list("items").into_iter().map(|change| format!("{} {}", change.text("at"), change.text("kind")));
         outages.chain(changes).collect::<Vec<_>>()
     };
     let recorded = has_history.then(|| until(|| history(&old_plugin), |told| told.concat().contains("DeviceOffline")));
