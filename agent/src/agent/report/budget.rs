@@ -6,11 +6,13 @@
 //! hour bucket and needs no tokens from the minute bucket. It needs only room under the hard limit for any one minute.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     time::{Duration, Instant},
 };
 
 use arpscope_api::{Report, Sequence, digest};
+use arpscope_model::State;
+use arpscope_notation::Mac;
 
 use crate::agent::token_bucket::TokenBucket;
 
@@ -36,10 +38,12 @@ pub(super) struct Essentials {
     online: u32,
     /// Where the part of the backlog begins, if the report has one.
     backlog: Option<Sequence>,
+    /// The declared MACs that are listed as Offline.
+    missing: BTreeSet<Mac>,
 }
 
 impl Essentials {
-    pub(super) fn of(report: &Report) -> Self {
+    pub(super) fn of(report: &Report, declared: &BTreeSet<Mac>) -> Self {
         let conflicts = report.summary.map(|summary| summary.conflicts);
         let digest = digest(&(
             &report.conditions,
@@ -49,14 +53,17 @@ impl Essentials {
             &report.rescan,
         ));
         let backlog = report.backlog.as_ref().map(|part| part.from);
-        Self { digest, online: report.summary.map_or(0, |summary| summary.online), backlog }
+        let devices = report.interfaces.values().flat_map(|watched| watched.devices.values());
+        let offline = devices.filter(|device| device.holder.state == State::Offline).map(|device| device.mac);
+        let missing = offline.filter(|mac| declared.contains(mac)).collect();
+        Self { digest, missing, online: report.summary.map_or(0, |summary| summary.online), backlog }
     }
 
     /// How soon the change from `written` should go. With None, a report is half sent.
     pub(super) fn urgency_after(&self, written: Option<&Self>) -> Urgency {
         match written {
             Some(written) if !self.is_urgent_after(written) => {
-                if self.backlog.is_some() && self.backlog != written.backlog {
+                if (self.backlog.is_some() && self.backlog != written.backlog) || self.missing != written.missing {
                     Urgency::Awaited
                 } else {
                     Urgency::Routine
@@ -76,7 +83,7 @@ impl Essentials {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Urgency {
     Routine,
-    /// A reader waits for a part of the backlog.
+    /// A reader waits for a part of the backlog, or a declared Device has gone or returned.
     Awaited,
     /// Alerts or a rollout depend on the change.
     Urgent,
@@ -199,12 +206,24 @@ mod tests {
 
     #[test]
     fn a_crowds_leaving_or_return_is_urgent_and_churn_is_not() {
-        let with = |online: u32| Essentials { digest: String::new(), online, backlog: None };
+        let with = |online: u32| Essentials { digest: String::new(), online, backlog: None, missing: BTreeSet::new() };
         let changes = [(4096, 551), (551, 206), (4096, 4000), (20, 0), (100, 4096)];
         assert_eq!(
             changes.map(|(written, now)| with(now).is_urgent_after(&with(written))),
             [true, true, false, false, true]
         );
+    }
+
+    #[test]
+    fn a_declared_devices_leaving_goes_ahead_of_churn() {
+        let with = |missing: &[Mac]| Essentials {
+            digest: String::new(),
+            online: 900,
+            backlog: None,
+            missing: missing.iter().copied().collect(),
+        };
+        let before = with(&[]);
+        assert_eq!([&before, &with(&[Mac::ZERO])].map(|now| now.urgency_after(Some(&before))), [Routine, Awaited]);
     }
 
     #[test]

@@ -10,12 +10,14 @@ mod parts;
 mod patch;
 
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use arpscope_api::{Backoff, Client, Handle, ReadDeadline, Report, WatchEvent, WriteError, retry_after};
 use arpscope_daemon::outcome;
+use arpscope_notation::Mac;
 use futures::{StreamExt, stream::BoxStream};
 use kube::core::PartialObjectMeta;
 use tokio::sync::watch;
@@ -81,6 +83,8 @@ pub struct StatusWriter {
     /// The essentials of the last report that the status was known to equal. None while a report is being sent in
     /// parts.
     written: Option<Essentials>,
+    /// The MACs of the Site's Devices.
+    declared: Arc<BTreeSet<Mac>>,
     /// The size of the status when it was last compared.
     size: usize,
     budget: Budget,
@@ -115,6 +119,7 @@ impl StatusWriter {
             is_outage_logged: false,
             stale_since: None,
             written: None,
+            declared: Arc::default(),
             size: 0,
             budget: Budget::new(Instant::now()),
             part_size: PartSize::default(),
@@ -265,6 +270,7 @@ impl StatusWriter {
             }
         };
         self.reads = Retries::default();
+        self.declared = self.object_ref.priorities(&object).declared_macs;
         on_object(&object);
         let handle = self.object_ref.handle(&object);
         let status = object.status.as_ref().map_or("", |json| json.get());
@@ -291,7 +297,7 @@ impl StatusWriter {
     }
 
     fn essentials(&self) -> Option<Essentials> {
-        self.reports.borrow().as_deref().map(Essentials::of)
+        self.reports.borrow().as_deref().map(|report| Essentials::of(report, &self.declared))
     }
 
     fn next_write_at(&self, now: Instant) -> Option<Instant> {
