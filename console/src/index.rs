@@ -12,7 +12,10 @@ use arpscope_api::{
 };
 use arpscope_fleet::{Currency, Fleet, Freshness, LanId, LanView, MachineView, Observer, Update, updates};
 use arpscope_notation::{AddressSet, Mac};
-use futures::{StreamExt, stream};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use kube::{
     Api, ResourceExt,
     api::{ListParams, ObjectMeta},
@@ -203,7 +206,7 @@ impl Index {
         };
         let set_site = |fleet: &mut Fleet, key: ObjectKey, site| fleet.set_site(&key.name, site);
         let watches = [
-            (NODES, updates(watch(Api::all(kube.clone()), pages()), set_node)),
+            (NODES, self.after_the_rest(updates(watch(Api::all(kube.clone()), pages()), set_node))),
             ("Arpscans", updates(watch(Api::all(kube.clone()), pages()), set_arpscan)),
             ("Sites", updates(watch(Api::all(kube.clone()), pages()), set_site)),
             ("Devices", updates(watch_with_edit_times(Api::all(kube.clone()), pages()), Fleet::set_device)),
@@ -219,6 +222,18 @@ impl Index {
             self.changed.notify_one();
             tokio::task::consume_budget().await;
         }
+    }
+
+    /// Holds the nodes' watch back until each other watch has caught up or failed, since pages need those first.
+    fn after_the_rest(self: &Arc<Self>, nodes: BoxStream<'static, Update>) -> BoxStream<'static, Update> {
+        let index = self.clone();
+        let turn = async move {
+            while index.lock().behind.iter().any(|(&kind, failure)| kind != NODES && failure.is_none()) {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            nodes
+        };
+        stream::once(turn).flatten().boxed()
     }
 
     /// Puts an observer's new journal entries into its inbox. `object` is None if the object was deleted.
@@ -278,7 +293,8 @@ impl Index {
         let mut configs = Vec::new();
         if let Some(selector) = selector {
             let api = Api::<CustomNodeConfig>::all(kube.clone());
-            configs = within_deadline(api.list(&ListParams::default().labels_from(&selector))).await?.items;
+            // Any version will do, so the API server answers from its cache. Otherwise it would decode every node's report.
+            configs = within_deadline(api.list(&ListParams::default().labels_from(&selector).match_any())).await?.items;
         }
         let mut state = self.lock();
         for config in configs {

@@ -77,18 +77,44 @@ pub(crate) struct ChangeFilter {
     pub(crate) after: Option<(i64, i64)>,
 }
 
-/// Restricts a query to the changes that have one of the values in either column, within that value's time. The
-/// condition is a union, so that each part can use its index.
-fn either_column_in(sql: Sql, columns: [&'static str; 2], values: &[(Value, Interval)], scope: &Scope) -> Sql {
-    let mut sql = sql.push("AND id IN (SELECT id FROM changes WHERE FALSE");
-    for (value, time) in values {
-        for column in columns {
-            sql = sql.push("UNION ALL SELECT id FROM changes WHERE").push(column).with("= ?", [value.clone()]);
-            sql =
-                sql.in_scope(scope).with("AND at + 0 >= ?", [time.since]).with_optional("AND at + 0 <= ?", time.until);
+impl ChangeFilter {
+    /// Ends a query for one page of the changes that are in the filter's time.
+    fn latest(&self, sql: Sql, limit: usize) -> Sql {
+        let mut sql = sql.with_optional("AND at >= ?", self.since).with_optional("AND at <= ?", self.until);
+        if let Some((at, id)) = self.after {
+            sql = sql.with("AND at <= ? AND (at < ? OR id < ?)", [at, at, id]);
         }
+        sql.push("ORDER BY at DESC, id DESC").page(limit)
     }
-    sql.push(")")
+
+    /// Restricts a query to the latest changes that have one of the values in either column, within that value's time.
+    /// The condition is a union, so that each part can use its column's index.
+    fn among(
+        &self,
+        sql: Sql,
+        columns: [&'static str; 2],
+        values: &[(Value, Interval)],
+        scope: &Scope,
+        limit: usize,
+    ) -> Sql {
+        let mut sql = sql.push("AND id IN (SELECT id FROM changes WHERE FALSE");
+        for ((value, time), column) in values.iter().flat_map(|value| columns.map(|column| (value, column))) {
+            let part = sql
+                .push("UNION ALL SELECT id FROM (SELECT id FROM changes WHERE")
+                .push(column)
+                .with("= ?", [value.clone()])
+                .in_scope(scope)
+                .with("AND at + 0 >= ?", [time.since])
+                .with_optional("AND at + 0 <= ?", time.until)
+                .with_optional("AND kind || '' = ?", self.kind.map(EventKind::name));
+            let part = match self.ip.filter(|_| self.tenures.is_some()) {
+                Some(ip) => part.with("AND ? IN (ip || '', other_ip || '')", [ip]),
+                None => part,
+            };
+            sql = self.latest(part, limit).push(") AS part");
+        }
+        sql.push(")")
+    }
 }
 
 impl Store {
@@ -99,32 +125,28 @@ impl Store {
         filter: &ChangeFilter,
         limit: usize,
     ) -> anyhow::Result<Page<StoredChange>> {
-        let mut sql = Sql::new("SELECT found.*, one.title, one.is_guest, other.title AS other_title")
+        let sql = Sql::new("SELECT found.*, one.title, one.is_guest, other.title AS other_title")
             .push("FROM (SELECT * FROM changes WHERE TRUE");
-        if let Some(tenures) = &filter.tenures {
-            let macs = Vec::from_iter(tenures.iter().map(|tenure| (tenure.mac.into(), tenure.time())));
-            sql = either_column_in(sql, ["mac", "other_mac"], &macs, scope);
-        }
-        if let Some(ip) = filter.ip {
-            sql = either_column_in(sql, ["ip", "other_ip"], &[(ip.into(), Interval { since: 0, until: None })], scope);
-        }
-        let is_narrow = filter.tenures.is_some() || filter.ip.is_some();
-        let of_kind = match filter.kind {
-            // The concatenation keeps the planner off the kind's index, where another has far fewer changes.
-            _ if is_narrow => "AND kind || '' = ?",
-            _ if *scope == Scope::All => "AND kind = ?",
-            Some(EventKind::DeviceOffline | EventKind::DeviceOnline) => "AND kind || '' = ?",
-            // The index `changes_rare` needs this very condition.
-            _ => "AND kind NOT IN ('DeviceOffline', 'DeviceOnline') AND kind = ?",
+        let narrow = match (&filter.tenures, filter.ip) {
+            (Some(tenures), _) => Some((
+                ["mac", "other_mac"],
+                Vec::from_iter(tenures.iter().map(|tenure| (tenure.mac.into(), tenure.time()))),
+            )),
+            (None, ip) => ip.map(|ip| (["ip", "other_ip"], vec![(ip.into(), Interval { since: 0, until: None })])),
         };
-        sql = if is_narrow { sql } else { sql.in_scope(scope) }
-            .with_optional(of_kind, filter.kind.map(EventKind::name))
-            .with_optional("AND at >= ?", filter.since)
-            .with_optional("AND at <= ?", filter.until);
-        if let Some((at, id)) = filter.after {
-            sql = sql.with("AND at <= ? AND (at < ? OR id < ?)", [at, at, id]);
-        }
-        let sql = sql.push("ORDER BY at DESC, id DESC").page(limit).push(
+        let found = if let Some((columns, values)) = narrow {
+            filter.among(sql, columns, &values, scope, limit).push("ORDER BY at + 0 DESC, id DESC").page(limit)
+        } else {
+            let of_kind = match filter.kind {
+                _ if *scope == Scope::All => "AND kind = ?",
+                // A Site has far fewer changes than these kinds have. The concatenation keeps the planner off their index.
+                Some(EventKind::DeviceOffline | EventKind::DeviceOnline) => "AND kind || '' = ?",
+                // The index `changes_rare` needs this very condition.
+                _ => "AND kind NOT IN ('DeviceOffline', 'DeviceOnline') AND kind = ?",
+            };
+            filter.latest(sql.in_scope(scope).with_optional(of_kind, filter.kind.map(EventKind::name)), limit)
+        };
+        let sql = found.push(
             ") AS found LEFT JOIN machines AS one ON one.site = found.site AND one.mac = found.mac \
              LEFT JOIN machines AS other ON other.site = found.site AND other.mac = found.other_mac \
              ORDER BY at DESC, id DESC",

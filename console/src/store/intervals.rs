@@ -1,6 +1,9 @@
 //! Reading outages and gaps.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use arpscope_notation::Mac;
 use sqlx::{Row, any::AnyRow};
@@ -60,9 +63,9 @@ impl IntervalFilter {
     }
 }
 
-/// Selects the stored gaps, and the gaps that are still open.
-const GAPS: &str = "SELECT site, mac, since, until FROM (SELECT site, mac, since, until FROM gaps UNION ALL \
-    SELECT site, mac, unobserved_since, NULL FROM machines WHERE unobserved_since IS NOT NULL) AS gaps WHERE TRUE";
+const ENDED_GAPS: &str = "SELECT site, mac, since, until FROM gaps WHERE TRUE";
+const OPEN_GAPS: &str = "SELECT * FROM (SELECT site, mac, unobserved_since AS since, CAST(NULL AS BIGINT) AS until \
+    FROM machines WHERE unobserved_since IS NOT NULL) AS gaps WHERE TRUE";
 const OUTAGES: &str = "SELECT site, mac, since, until FROM outages WHERE TRUE";
 
 impl Store {
@@ -115,7 +118,12 @@ impl Store {
         filter: &IntervalFilter,
         limit: usize,
     ) -> anyhow::Result<Page<MachinePeriod<Interval>>> {
-        self.intervals(Sql::new(GAPS), scope, filter, limit).await
+        let mut gaps = Vec::new();
+        for table in [ENDED_GAPS, OPEN_GAPS] {
+            gaps.extend(self.intervals(Sql::new(table), scope, filter, limit + 1).await?.items);
+        }
+        gaps.sort_by_cached_key(|gap| Reverse((gap.period.since, gap.mac, gap.site.clone())));
+        Ok(Page::new(gaps, limit, MachinePeriod::position))
     }
 
     /// The outages that pass the filter, latest first, with unobserved time taken out.
@@ -162,7 +170,7 @@ impl Store {
     async fn replaced(&self, scope: &Scope, macs: &[Mac]) -> anyhow::Result<BTreeSet<(String, Mac, i64)>> {
         let sql =
             Sql::new("SELECT site, other_mac, at FROM changes WHERE kind || '' = 'DeviceReplaced' AND other_mac IN");
-        let rows = self.fetch(sql.list(macs.iter().copied()).in_scope(scope).page(MAX_INTERVALS)).await?;
+        let rows = self.fetch(sql.list(macs.iter().copied()).filtered_by_scope(scope).page(MAX_INTERVALS)).await?;
         rows.iter().map(|row| Ok((row.try_get("site")?, sql::parsed(row, "other_mac")?, row.try_get("at")?))).collect()
     }
 

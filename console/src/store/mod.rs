@@ -49,9 +49,10 @@ const MIGRATIONS: [(i64, &str, &str); 3] = [
 /// but it undoes their cursors too, so the journals are read again.
 const SQLITE_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; \
     PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 33554432";
-/// The server must notice a recorder whose node has died, or its lock is never freed.
-const POSTGRES_SETTINGS: &str =
-    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3";
+/// The server must notice a recorder whose node has died, or its lock is never freed. The best plan for a statement depends
+/// on its values, and no statement takes long enough to gain from being compiled.
+const POSTGRES_SETTINGS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; \
+    SET plan_cache_mode = force_custom_plan; SET jit = off";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Dialect {

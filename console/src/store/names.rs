@@ -82,7 +82,7 @@ impl Store {
         let renamings = Sql::new(IDENTITY_CHANGES)
             .push("AND kind || '' = 'NameChanged' AND mac IN")
             .list(macs.iter().copied())
-            .in_scope(scope)
+            .filtered_by_scope(scope)
             .with("AND at + 0 > ? ORDER BY at + 0 DESC, id DESC", [since]);
         for row in self.fetch(renamings.page(MAX_RENAMINGS)).await? {
             let mac = sql::parsed(&row, "mac")?;

@@ -109,6 +109,15 @@ impl Sql {
         }
     }
 
+    /// Like [`Self::in_scope`], for a statement whose other conditions select far fewer rows than a Site has. The
+    /// concatenation keeps the planner off the indexes that begin with the Site.
+    pub(super) fn filtered_by_scope(self, scope: &Scope) -> Self {
+        match scope {
+            Scope::All => self,
+            Scope::Sites(sites) => self.push("AND site || '' IN").list(sites.iter().map(String::as_str)),
+        }
+    }
+
     /// Adds a LIMIT of one row more than `limit`. The extra row shows whether there is a next page.
     pub(super) fn page(self, limit: usize) -> Self {
         self.with("LIMIT ?", [limit as i64 + 1])

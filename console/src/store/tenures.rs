@@ -18,7 +18,7 @@ const MAX_TENURES: usize = 64;
 const MAX_LINKS: usize = 20_000;
 /// Selects by the index `changes_of_identity`, which needs this very condition.
 pub(super) const IDENTITY_CHANGES: &str =
-    "SELECT site, mac, kind, at, old FROM changes WHERE kind IN ('NameChanged', 'DeviceReplaced')";
+    "SELECT site, mac, kind, at, old FROM changes WHERE kind || '' IN ('NameChanged', 'DeviceReplaced')";
 
 /// The machine or Device whose history is asked for.
 #[derive(Clone, Debug)]
@@ -109,7 +109,9 @@ impl Store {
         let mut replacements = BTreeSet::new();
         if !links.is_empty() {
             let sql = Sql::new(IDENTITY_CHANGES).push("AND kind || '' = 'DeviceReplaced' AND mac IN");
-            for row in self.fetch(sql.list(links.iter().map(|link| link.mac)).in_scope(scope).page(MAX_LINKS)).await? {
+            for row in
+                self.fetch(sql.list(links.iter().map(|link| link.mac)).filtered_by_scope(scope).page(MAX_LINKS)).await?
+            {
                 replacements.insert((row.try_get("site")?, sql::parsed(&row, "mac")?, row.try_get("at")?));
             }
         }

@@ -1,7 +1,8 @@
 //! A speed-up for searches on SQLite, which reads rows too slowly to scan a large fleet for every search.
 //!
 //! SQLite's full-text index finds the machines whose search lines contain any given three characters. The index only
-//! narrows a search: `LIKE` still decides, so both databases give the same answer.
+//! narrows a search: `LIKE` still decides, so both databases give the same answer. PostgreSQL's planner does the same by
+//! itself, with pg_trgm.
 
 use std::collections::BTreeSet;
 
