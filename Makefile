@@ -120,7 +120,7 @@ microbench: toolchain ## The Criterion benchmarks
 
 soak: lab ## Random changes under random faults. ROUNDS and SEED vary it
 	scripts/tools $(CLUSTER_TOOLS) postgres sqlite3 faketime
-	SOAK_ROUNDS=$(or $(ROUNDS),60) SOAK_SEED=$(or $(SEED),$$$$) $(E2E) soak
+	SOAK_ROUNDS=$(or $(ROUNDS),60) SOAK_SEED=$(or $(SEED),$$$$) $(E2E) soak::
 
 fuzz: toolchain ## Each reader under cargo-fuzz, for SECONDS each
 	scripts/tools cargo-fuzz

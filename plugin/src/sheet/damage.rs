@@ -11,7 +11,7 @@ pub(crate) fn is_spoilt(read: &str, stored: &str) -> bool {
     is_reformatted_number(read, stored) || is_made_a_date(read, stored) || is_garbled(read, stored)
 }
 
-/// `000123` becomes `123`, a long number is rounded, and `true` becomes `TRUE`.
+/// `000123` becomes `123`, a long number is rounded, and `True` becomes `TRUE`, or `true` in a workbook.
 fn is_reformatted_number(read: &str, stored: &str) -> bool {
     let number = |text: &str| text.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
     match number(read).zip(number(stored)) {
@@ -22,7 +22,7 @@ fn is_reformatted_number(read: &str, stored: &str) -> bool {
                 && (short - whole).abs() <= whole.abs() / 1e14
         }
         Some((short, whole)) => short == whole && (read.len() < stored.len() || stored.contains(['E', 'e'])),
-        None => ["TRUE", "FALSE"].contains(&read) && read.eq_ignore_ascii_case(stored),
+        None => ["TRUE", "FALSE", "true", "false"].contains(&read) && read.eq_ignore_ascii_case(stored),
     }
 }
 

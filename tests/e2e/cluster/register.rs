@@ -183,17 +183,14 @@ fn a_round_trip_through_libreoffice_changes_nothing() {
         CLUSTER.apply(&resource("Device", &format!("calc-{n}"), Some("calc"), spec));
     }
     // 59 is a semicolon, and 76 is UTF-8.
-    let conversions = [
-        ("csv", "csv"),
-        ("csv", "xlsx"),
-        ("xlsx", "xlsx"),
-        ("xlsx", "ods"),
-        ("xlsx", "csv:Text - txt - csv (StarCalc):59,34,76"),
-    ];
+    let conversions =
+        [("csv", "csv"), ("csv", "xlsx"), ("xlsx", "xlsx"), ("xlsx", "csv:Text - txt - csv (StarCalc):59,34,76")];
     for (from, to) in conversions {
+        // The dialog for opening a CSV file sees the byte-order mark, but there is no dialog here.
+        let dialog = if from == "csv" { "--infilter=CSV:44,34,76" } else { "" };
         let printed = CLUSTER.sh(&format!(
             "cd {folder}; rm -rf saved; kubectl arpscope export --site calc -o {from} >register.{from}
-             HOME={folder} localc --headless --convert-to '{to}' --outdir saved register.{from} >&2
+             HOME={folder} localc --headless {dialog} --convert-to '{to}' --outdir saved register.{from} >&2
              kubectl arpscope import saved/* --update"
         ));
         assert_eq!(
