@@ -1,9 +1,9 @@
 //! A fleet that runs a release is upgraded to this build. `make test-slow` builds each release, and then runs this.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use arpscope_lab::{Cluster, Json, Kubelet, Lan, Tap, eventually, image, ip, packaged_chart, repository, until};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cluster::{resource, site};
 
@@ -45,13 +45,22 @@ fn last_seen(node: &Kubelet, address: &str) -> i64 {
     arpscope_lab::sh(&format!("date +%s -d {}", device.text("lastSeen"))).trim().parse().unwrap()
 }
 
-/// The devices in the checkpoint of a node's only agent. The first format kept them under another key.
-fn checkpointed(node: &Kubelet) -> Json {
+/// Each address of a report's `devices`, with its MAC and state.
+fn holders(devices: &Value) -> BTreeSet<String> {
+    let devices = devices.as_object().into_iter().flatten();
+    devices.map(|(ip, device)| format!("{} {} {}", json!(ip), device["mac"], device["state"])).collect()
+}
+
+/// The same, from the checkpoint of a node's only agent. The first format kept a whole report.
+fn checkpointed(node: &Kubelet) -> BTreeSet<String> {
     let agent = format!("$(grep -las NODE_NAME={} /proc/*/environ | xargs dirname | head -1)", node.name);
     let file = format!("{agent}/root/var/lib/arpscope/checkpoint.json");
     let checkpoint = Json::parse(&arpscope_lab::sh(&format!("cat {file} || true")));
-    let report = if checkpoint.at("version") == 1 { "report" } else { "status" };
-    Json(checkpoint.at(&format!("{report}/interfaces/eth0/devices")).clone())
+    if checkpoint.at("version") == 1 {
+        return holders(checkpoint.at("report/interfaces/eth0/devices"));
+    }
+    let bindings = checkpoint.list("segments/eth0/bindings").into_iter();
+    bindings.map(|binding| format!("{} {} {}", binding.at("ip"), binding.at("mac"), binding.at("state"))).collect()
 }
 
 fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
@@ -103,7 +112,7 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
         (devices, cluster.events(&node.name).iter().filter(|event| event.text("involvedObject/kind") != "Node").count())
     };
     let (before, left_at) = (nodes.each_ref().map(memory), last_seen(&nodes[0], "198.18.0.51"));
-    let checkpoint = until(|| checkpointed(&nodes[0]), |devices| devices.0 == before[0].0);
+    let checkpoint = until(|| checkpointed(&nodes[0]), |devices| *devices == holders(&before[0].0));
     let old_plugin = format!("{}/built/kubectl-arpscope", released.display());
     let history = |plugin: &str| {
         let told = Json::parse(&cluster.run(&format!("{plugin} history 00:40:8c:00:00:51 -o json")).out);
@@ -113,7 +122,9 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
         outages.chain(changes).collect::<Vec<_>>()
     };
     let recorded = has_history.then(|| until(|| history(&old_plugin), |told| told.concat().contains("DeviceOffline")));
-    let door = cluster.wait_for("devices/door", "metadata/ownerReferences/0/kind", "Site");
+    // The first release lacks a right that the lab's API server demands of whoever sets an owner.
+    let door = cluster
+        .wait("devices/door", |door| commit == "38e0dd6" || door.text("metadata/ownerReferences/0/kind") == "Site");
     let taps = nodes.each_ref().map(|node| lan.tap(&node.host, None));
 
     let chart = packaged_chart();
@@ -158,7 +169,7 @@ fn old_and_new_agents_work_side_by_side_and_nothing_is_lost() {
     // No pod has the account that reads every node's object any more, so the next upgrade takes it away.
     cluster.helm(&chart, &json!({}));
     cluster.wait_until_gone("serviceaccounts/arpscope-agent");
-    cluster.sh("kubectl delete site store-12 --cascade foreground");
+    cluster.sh("kubectl delete site store-12 --cascade=foreground");
     let kept = cluster.wait("devices/door", |device| device.condition("Ready").contains("SiteNotFound"));
     assert_eq!(["metadata/uid", "spec"].map(|path| kept.at(path)), ["metadata/uid", "spec"].map(|path| door.at(path)));
 }
