@@ -73,7 +73,7 @@ fn a_short_outage_shows_its_seconds_and_is_found_by_its_minute() {
     let figures = browser.text("#presence");
     assert!(figures.contains("% of ") && figures.contains(" observed") && !figures.contains("30 days"), "{figures}");
     let age = browser.text("#changes time");
-    assert!(age == "just now" || age.ends_with(" min ago"), "{age}");
+    assert!(age.ends_with(" min ago"), "{age}");
     browser.click("#changes time");
     browser.wait_for("#changes time", "CE");
 

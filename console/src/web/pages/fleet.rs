@@ -41,7 +41,7 @@ const TILES: [(&str, &str, &str, Count); 5] = [
     ("missing", "Missing devices", "missing", |site| site.missing),
     ("conflicts", "Address conflicts", "conflict", |site| site.conflicts),
     ("unknown", "Unknown machines", "new", |site| site.unknown),
-    ("strays", "With a wrong or no address", "new", |site| site.strays),
+    ("strays", "Wrong or no address", "new", |site| site.strays),
     ("stale", "Sites not fully observed", "unknown", |site| u32::from(!site.current || site.unobserved > 0)),
 ];
 

@@ -37,7 +37,7 @@ pub(super) struct Moment(pub(super) i64);
 impl fmt::Display for Moment {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let age = match now() - self.0 {
-            -60..60 => "just now".to_owned(),
+            -60..60 => "under 1 min ago".to_owned(),
             seconds @ 60..86_400 => format!("{} ago", length(seconds - seconds % 60)),
             _ => return Exact(self.0).fmt(out),
         };
