@@ -51,7 +51,11 @@ fn an_address_names_who_left_it_who_expects_it_and_who_held_it_last() {
     place(fakes, 50, &[50]);
     wait_for("AddressChanged", 2);
     browser.open(&format!("{URL}/sites/mapped"));
-    let map = browser.wait_for("#map", "198.18.0.51 is not free: The PLC left it");
+    // If the agent missed the PLC before it heard it elsewhere, it keeps the old address listed as Offline instead.
+    let saw_the_move =
+        CLUSTER.get("cnc/mapped-1").at("status/journal").to_string().contains("AddressChanged 198.18.0.50 ");
+    let map =
+        browser.wait_for("#map", if saw_the_move { "198.18.0.51 is not free: The PLC left it" } else { "Offline 1" });
     assert!(map.contains("198.18.0.52-198.18.0.89"), "{map}");
     let offered = CLUSTER.run("kubectl arpscope map --site mapped").ok();
     assert!(offered.contains("198.18.0.52-198.18.0.89"), "{offered}");
