@@ -45,13 +45,13 @@ fn last_seen(node: &Kubelet, address: &str) -> i64 {
     arpscope_lab::sh(&format!("date +%s -d {}", device.text("lastSeen"))).trim().parse().unwrap()
 }
 
-/// Each address of a report's `devices`, with its MAC and state.
+/// Lists the holders in a report's `devices`, as one line of address, MAC and state for each.
 fn holders(devices: &Value) -> BTreeSet<String> {
     let devices = devices.as_object().into_iter().flatten();
     devices.map(|(ip, device)| format!("{} {} {}", json!(ip), device["mac"], device["state"])).collect()
 }
 
-/// The same, from the checkpoint of a node's only agent. The first format kept a whole report.
+/// Lists the holders in the checkpoint of a node's only agent. The first format kept a whole report.
 fn checkpointed(node: &Kubelet) -> BTreeSet<String> {
     let agent = format!("$(grep -las NODE_NAME={} /proc/*/environ | xargs dirname | head -1)", node.name);
     let file = format!("{agent}/root/var/lib/arpscope/checkpoint.json");

@@ -473,7 +473,9 @@ fn what_a_backlog_has_dropped_is_one_gap_and_none_for_a_declared_device() {
         nodes[0].serve(Sequence::default(), 10_000);
         assert!(nodes[0].serve(Sequence::default(), 10_000));
         let mut observed = observe(&nodes, 10_000);
-        observed.devices.extend(is_declared.then_some((MAC, Vec::new())));
+        if is_declared {
+            observed.devices.insert(MAC, Vec::new());
+        }
         record(&mut ledger, &observed, None, 10_000);
         assert_eq!(gaps(&ledger), expected);
     }

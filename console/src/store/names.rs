@@ -20,7 +20,7 @@ const MAX_RENAMINGS: usize = 20_000;
 /// A MAC at a Site.
 type Place = (String, Mac);
 
-/// One of a MAC's tenures.
+/// A time in which a MAC was part of one Device.
 struct Membership {
     device: String,
     time: Interval,

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 /// How far the clock may be from what a response allows before it is set. Several API servers differ a little.
 const TOLERANCE: Duration = Duration::from_secs(1);
 
-/// One moment on both clocks. None until an API server has answered.
+/// The anchor ties the cluster's time to the monotonic clock. None until an API server has answered.
 static ANCHOR: Mutex<Option<Anchor>> = Mutex::new(None);
 
 #[derive(Clone, Copy, Debug)]
