@@ -9,7 +9,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![crds, resource_tables, command_reference, values_table, scan_values, hints_use_full_names]
 }
 
-pub(crate) const PLUGIN_COMMANDS: [&str; 14] = [
+pub(crate) const PLUGIN_COMMANDS: [&str; 15] = [
     "devices",
     "whohas",
     "history",
@@ -22,6 +22,7 @@ pub(crate) const PLUGIN_COMMANDS: [&str; 14] = [
     "netbox diff",
     "netbox pull",
     "netbox push",
+    "enroll",
     "doctor",
     "completion",
 ];
@@ -144,10 +145,11 @@ fn resource_tables() {
 fn command_reference() {
     let plugin = PLUGIN_COMMANDS.map(|name| format!("kubectl arpscope {name}"));
     let mut text = String::new();
-    for command in ["arpscope scan", "arpscope agent", "arpscope-controller", "arpscope-console"]
-        .map(String::from)
-        .into_iter()
-        .chain(plugin)
+    for command in
+        ["arpscope scan", "arpscope agent", "arpscope-controller", "arpscope-console", "arpscope-console relay"]
+            .map(String::from)
+            .into_iter()
+            .chain(plugin)
     {
         let help = sh(&format!("NODE_NAME= COLUMNS=110 {command} -h"));
         // Every plugin command ends on the same flags.

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, net::Ipv4Addr, sync::Arc};
 
-use arpscope_daemon::Peer;
+use arpscope_daemon::Connection;
 use arpscope_model::{Binding, Segment, Vlan, timestamp};
 use arpscope_notation::Mac;
 use axum::{
@@ -31,8 +31,8 @@ struct DeviceListing<'a> {
     last_seen: jiff::Timestamp,
 }
 
-pub(super) async fn list(State(shared): State<Arc<Shared>>, Extension(Peer(peer)): Extension<Peer>) -> Response {
-    if !peer.is_loopback() {
+pub(super) async fn list(State(shared): State<Arc<Shared>>, Extension(connection): Extension<Connection>) -> Response {
+    if !connection.peer.is_loopback() {
         return (StatusCode::FORBIDDEN, "the inventory is served only to callers on this host\n").into_response();
     }
     let tail = format!("],\n \"stats\": {}}}\n", stats(&shared));

@@ -138,6 +138,10 @@ spec:
                 - Retain
                 - DeleteDevices
                 type: string
+              displayName:
+                description: A name for the Site, for people to read.
+                maxLength: 200
+                type: string
               guests:
                 description: >-
                   Rules that identify guests. A machine that matches any rule counts as a guest

@@ -15,7 +15,8 @@ pub async fn outdated_crds(kube: &kube::Client) -> kube::Result<Option<String>> 
     let kind = GroupVersionKind::gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition");
     let api = Api::<DynamicObject>::all_with(kube.clone(), &ApiResource::from_gvk(&kind));
     for (plural, ours) in crds() {
-        let installed = within_deadline(api.get(ours["metadata"]["name"].as_str().unwrap_or_default())).await?.data;
+        let installed = within_deadline(api.get_opt(ours["metadata"]["name"].as_str().unwrap_or_default())).await?;
+        let installed = installed.map(|crd| crd.data).unwrap_or_default();
         let [ours, installed] = [&ours, &installed].map(|crd| crd.pointer(SCHEMA).unwrap_or(&Value::Null));
         if let Some(lacking) = first_lacking(plural, ours, installed) {
             return Ok(Some(format!(

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use kube::api::ObjectMeta;
+use serde::{Deserialize, Serialize};
 
 /// An object's namespace and name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ObjectKey {
     /// The object's namespace. Empty for a cluster-scoped object.
     pub namespace: String,

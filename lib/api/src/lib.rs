@@ -5,7 +5,9 @@
 mod backoff;
 mod client;
 mod clock;
+mod cluster_name;
 mod condition;
+mod console_url;
 mod event;
 mod heartbeat;
 mod installed;
@@ -20,7 +22,9 @@ pub use client::{
     merge_diff, node_account, read_certificates, retry_after, within_deadline,
 };
 pub use clock::{clock_error, now};
+pub use cluster_name::ClusterName;
 pub use condition::{Conditions, condition};
+pub use console_url::{ConsoleUrl, is_loopback};
 pub use event::Notice;
 pub use heartbeat::Heartbeat;
 pub use installed::outdated_crds;
@@ -30,6 +34,8 @@ pub use watch::{Guarded, Unreadable, WatchError, WatchEvent, edit_time, watch, w
 
 /// The label that names the Site that a Device, an Arpscan or a StatefulSet belongs to.
 pub const SITE_LABEL: &str = "arpscope.dev/site";
+/// The label that puts an EdgeCluster, or one of this cluster's Sites, into a group.
+pub const GROUP_LABEL: &str = "arpscope.dev/group";
 /// The name of the Lease that the leading controller renews.
 pub const CONTROLLER_LEASE: &str = "arpscope-controller";
 /// An annotation on a CustomNodeConfig or an Arpscan. Giving it a new value starts a sweep.
@@ -39,6 +45,12 @@ pub const BACKLOG_ANNOTATION: &str = "arpscope.dev/backlog";
 
 /// A short, stable digest of a value's JSON form.
 pub fn digest(value: &impl serde::Serialize) -> String {
-    let json = serde_json::to_vec(value).unwrap_or_default();
-    ring::digest::digest(&ring::digest::SHA256, &json).as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    let mut digest = sha256(&serde_json::to_vec(value).unwrap_or_default());
+    digest.truncate(12);
+    digest
+}
+
+/// The SHA-256 of some bytes, in lower-case hex.
+pub fn sha256(bytes: &[u8]) -> String {
+    ring::digest::digest(&ring::digest::SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -3,12 +3,12 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{Arpscan, CustomNodeConfig, Device, Site};
+use super::{Arpscan, CustomNodeConfig, Device, EdgeCluster, Site};
 
 /// Every CRD, with its plural name.
-pub fn crds() -> [(&'static str, Value); 4] {
+pub fn crds() -> [(&'static str, Value); 5] {
     // Object names are used in labels and Service names, so the limits leave room for a suffix.
-    let label = |max: u32, first: &str, start: &str| {
+    let label = |max: usize, first: &str, start: &str| {
         Some(json!([{
             "rule": format!("size(self.metadata.name) <= {max} && self.metadata.name.matches('^[{first}][-a-z0-9]*$')"),
             "message": format!("metadata.name must be at most {max} lower-case letters, digits and hyphens{start}"),
@@ -19,6 +19,7 @@ pub fn crds() -> [(&'static str, Value); 4] {
         ("sites", crd::<Site>(label(50, "a-z0-9", ""))),
         ("devices", crd::<Device>(label(63, "a-z", ", and start with a letter"))),
         ("arpscans", crd::<Arpscan>(label(50, "a-z0-9", ""))),
+        ("edgeclusters", crd::<EdgeCluster>(label(EdgeCluster::MAX_NAME, "a-z0-9", ""))),
     ]
 }
 

@@ -13,6 +13,7 @@ mod arpscan;
 mod backlog;
 mod crd;
 mod device;
+mod edge_cluster;
 mod guests;
 mod journal;
 mod node_config;
@@ -27,6 +28,7 @@ pub use self::{
     backlog::BacklogPart,
     crd::crds,
     device::*,
+    edge_cluster::*,
     guests::GuestRule,
     journal::*,
     node_config::*,

@@ -47,6 +47,10 @@ use super::{GuestRule, ScanSettings, Written, is_default};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SiteSpec {
+    /// A name for the Site, for people to read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 200))]
+    pub display_name: String,
     /// Selects the Site's nodes by label. An empty selector matches every node. If the selector is left out, no node
     /// matches.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -50,6 +50,11 @@ impl WatchError {
     pub fn is_forbidden(&self) -> bool {
         self.code == Some(403)
     }
+
+    /// Whether the API server does not serve the kind, as when its CRD is not installed.
+    pub fn is_not_found(&self) -> bool {
+        self.code == Some(404)
+    }
 }
 
 impl From<watcher::Error> for WatchError {
