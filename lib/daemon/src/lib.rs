@@ -2,15 +2,17 @@
 
 #![forbid(unsafe_code)]
 
+mod connection;
 mod logging;
 mod metrics;
 mod server;
 
 use std::io;
 
+pub use connection::Connection;
 pub use logging::LogArgs;
 pub use metrics::{Registry, outcome};
-pub use server::{ConnectionLimits, Health, Peer, listen, routes, serve, serve_within};
+pub use server::{ConnectionLimits, Health, listen, routes, serve, serve_within};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Starts to listen for SIGTERM and SIGINT. The future ends when one arrives.

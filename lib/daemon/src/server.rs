@@ -3,29 +3,38 @@
 use std::{
     collections::VecDeque,
     io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
 
 use axum::{
-    Extension, Router,
-    http::{StatusCode, header::CONTENT_TYPE},
+    Router,
+    http::{
+        HeaderValue, Request, StatusCode,
+        header::{CONNECTION, CONTENT_TYPE},
+    },
     routing::get,
 };
-use hyper::server::conn::http1;
+use hyper::{
+    body::Incoming,
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
 use tokio::{
-    net::{TcpListener, TcpSocket},
+    net::{TcpListener, TcpSocket, TcpStream},
     task::JoinHandle,
 };
 
+use crate::Connection;
+
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The limits on a port's callers. A connection serves one request.
+/// The limits on a port's callers. A connection serves one request, unless it is [set apart](Connection::set_apart).
 #[derive(Clone, Copy, Debug)]
 pub struct ConnectionLimits {
     connections: usize,
@@ -40,10 +49,6 @@ impl ConnectionLimits {
     /// For browsers, which may all come through one proxy, and bring their domain's cookies.
     pub const BROWSERS: Self = Self { connections: 512, header_bytes: 32_768, lifetime: Duration::from_mins(1) };
 }
-
-/// The caller's address, as a request extension.
-#[derive(Clone, Copy, Debug)]
-pub struct Peer(pub IpAddr);
 
 /// A daemon's metrics and health. An error gives the reason, which is served to any caller.
 pub trait Health: Send + Sync + 'static {
@@ -91,7 +96,7 @@ fn listen_on_both(address: SocketAddr) -> io::Result<TcpListener> {
     socket2::SockRef::from(&socket).set_only_v6(false)?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
-    socket.listen(128)
+    socket.listen(1024)
 }
 
 /// Serves until the future is dropped.
@@ -101,35 +106,52 @@ pub async fn serve(listener: TcpListener, router: Router) {
 
 /// As [`serve`], with these limits.
 pub async fn serve_within(limits: ConnectionLimits, listener: TcpListener, router: Router) {
-    let mut open: VecDeque<(IpAddr, JoinHandle<()>)> = VecDeque::new();
+    let mut open: VecDeque<(Connection, JoinHandle<()>)> = VecDeque::new();
     loop {
         let Ok((stream, peer)) = listener.accept().await else {
             // The process is most likely out of file descriptors. Trying again at once would spin.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let peer = peer.ip().to_canonical();
-        open.retain(|(_, task)| !task.is_finished());
+        open.retain(|(connection, task)| !task.is_finished() && !connection.is_apart());
         if open.len() >= limits.connections {
             // The caller with the most connections loses its oldest, so it can't lock out the kubelet or Prometheus.
-            let held = |index: &usize| open.iter().filter(|(other, _)| *other == open[*index].0).count();
+            let held = |index: &usize| open.iter().filter(|(other, _)| other.peer == open[*index].0.peer).count();
             let victim = (0..open.len()).rev().max_by_key(held);
             if let Some((_, task)) = victim.and_then(|index| open.remove(index)) {
                 task.abort();
             }
         }
-        let connection = http1::Builder::new()
-            .keep_alive(false)
-            .max_buf_size(limits.header_bytes)
-            .timer(TokioTimer::new())
-            .header_read_timeout(REQUEST_TIMEOUT)
-            .serve_connection(
-                TokioIo::new(stream),
-                TowerToHyperService::new(router.clone().layer(Extension(Peer(peer)))),
-            );
-        let bounded = async move { drop(tokio::time::timeout(limits.lifetime, connection).await) };
-        open.push_back((peer, tokio::spawn(bounded)));
+        let connection = Connection::new(peer.ip().to_canonical(), limits.lifetime);
+        open.push_back((connection.clone(), tokio::spawn(answer(stream, connection, router.clone(), limits))));
         // Lets the new connection be served before a flood of others can displace it.
         tokio::task::yield_now().await;
+    }
+}
+
+async fn answer(stream: TcpStream, connection: Connection, router: Router, limits: ConnectionLimits) {
+    let routes = TowerToHyperService::new(router);
+    let service = service_fn(|mut request: Request<Incoming>| {
+        let connection = connection.clone();
+        connection.on_request();
+        request.extensions_mut().insert(connection.clone());
+        let response = routes.call(request);
+        async move {
+            response.await.map(|mut response| {
+                if !connection.is_apart() {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                response
+            })
+        }
+    });
+    let serving = http1::Builder::new()
+        .max_buf_size(limits.header_bytes)
+        .timer(TokioTimer::new())
+        .header_read_timeout(REQUEST_TIMEOUT)
+        .serve_connection(TokioIo::new(stream), service);
+    tokio::select! {
+        _ = serving => {}
+        () = connection.expired() => {}
     }
 }
