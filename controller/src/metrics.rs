@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use arpscope_api::{LivenessState, ObjectKey, OnLan, RolloutPhase, SITE_LABEL, SiteStatus, condition};
 use arpscope_daemon::{Registry, outcome};
-use arpscope_fleet::LanId;
+use arpscope_fleet::{LanId, SiteGauges};
 use arpscope_notation::Target;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -83,7 +83,6 @@ impl Metrics {
             show_nodes(&fleet, cache);
             show_sites(&fleet, cache);
             show_subnets(&fleet, cache, now);
-            show_devices(&fleet, cache);
             show_unreadable(&fleet, cache);
             if cache.config.machine_metrics {
                 machine_metrics::show(&fleet, cache, now);
@@ -113,20 +112,8 @@ fn show_nodes(fleet: &Registry, cache: &Cache) {
 fn show_sites(fleet: &Registry, cache: &Cache) {
     let gauge = |name: &str, help: &str| fleet.gauge(name, help, &["site"]);
     let nodes = fleet.gauge("site_nodes", "A Site's nodes, by liveness.", &["site", "state"]);
-    let devices = fleet.gauge(
-        "site_devices",
-        "A Site's machines that are Online or Offline, and its addresses that are in Conflict.",
-        &["site", "state"],
-    );
+    let shared = SiteGauges::new(fleet, &["site"]);
     let updated = gauge("site_updated_nodes", "Nodes that have acknowledged the Site's latest settings.");
-    let missing = gauge("site_missing_devices", "Declared Devices that are Offline, and not Optional.");
-    let unobserved =
-        gauge("site_unobserved_devices", "Required Devices of which no agent can tell whether they answer.");
-    let observed = gauge("site_observed", "1 while a live agent, on a link that is up, hears the Site's LAN.");
-    let unknown = gauge("site_unknown_devices", "Machines that answer and that nobody declared, guests aside.");
-    let guests = gauge("site_guests", "Machines that answer and match one of the Site's guest rules.");
-    let strays =
-        gauge("site_strays", "Machines that are heard only from outside the targets, or ask for DHCP in vain.");
     let halted = gauge(
         "site_rollout_halted",
         "1 while a rollout is halted. With no site, it is that of the nodes that have no Site.",
@@ -144,19 +131,9 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
             let count = cache.members(site).filter(|node| cache.liveness(node) == state).count();
             nodes.with_label_values(&[site, &format!("{state:?}")]).set(count as f64);
         }
-        let summary = status.summary.unwrap_or_default();
-        for (state, count) in
-            [("Online", summary.online), ("Offline", summary.offline), ("Conflict", summary.conflicts)]
-        {
-            devices.with_label_values(&[site, state]).set(count.into());
-        }
+        shared.show_summary(site, status.summary.unwrap_or_default());
+        shared.show_observed(&[site], cache.fleet.blindness(&LanId::Site(site.to_owned())).is_none());
         updated.with_label_values(&[site]).set(status.nodes.unwrap_or_default().updated.into());
-        missing.with_label_values(&[site]).set(summary.missing.into());
-        unobserved.with_label_values(&[site]).set(summary.unobserved.into());
-        observed.with_label_values(&[site]).set(cache.fleet.blindness(&LanId::Site(site.to_owned())).is_none().into());
-        unknown.with_label_values(&[site]).set(summary.unknown.into());
-        guests.with_label_values(&[site]).set(summary.guests.into());
-        strays.with_label_values(&[site]).set(summary.strays.into());
         halted
             .with_label_values(&[site])
             .set(rollout.as_ref().is_some_and(|rollout| rollout.phase == RolloutPhase::Halted).into());
@@ -165,6 +142,11 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
             verdicts
                 .with_label_values(&[site, &pod.namespace, &pod.stateful_set, &pod.pod, &format!("{:?}", pod.verdict)])
                 .set(1.0);
+        }
+    }
+    for (_, device) in cache.fleet.devices().iter() {
+        if let Some(site) = device.labels().get(SITE_LABEL) {
+            shared.show_device(site, device, true);
         }
     }
 }
@@ -185,22 +167,6 @@ fn show_subnets(fleet: &Registry, cache: &Cache, now: Timestamp) {
             let usable = Target::Network(subnet).usable();
             size.with_label_values(&labels).set(f64::from(usable.end() - usable.start()) + 1.0);
             used.with_label_values(&labels).set(in_use.count() as f64);
-        }
-    }
-}
-
-fn show_devices(fleet: &Registry, cache: &Cache) {
-    let help = "1 if a declared Device answers, 0 if it is missing. It has no series while that can't be known, or an Optional one is away.";
-    let up = fleet.gauge("device_up", help, &["namespace", "name", "site"]);
-    let help = "Always 1, for each required Device of which no agent can tell whether it answers.";
-    let unobserved = fleet.gauge("device_unobserved", help, &["namespace", "name", "site"]);
-    for (key, device) in cache.fleet.devices().iter() {
-        let (Some(status), Some(site)) = (&device.status, device.labels().get(SITE_LABEL)) else { continue };
-        let labels = [&key.namespace, &key.name, site];
-        if status.state.is_present() || device.is_missing() {
-            up.with_label_values(&labels).set(status.state.is_present().into());
-        } else if device.must_be_observed() {
-            unobserved.with_label_values(&labels).set(1.0);
         }
     }
 }

@@ -9,15 +9,13 @@ use std::{
 
 use anyhow::Context;
 use arpscope_api::{DeviceSpec, Presence};
-use arpscope_fleet::{Fleet, LanId, Observer, Role, WatchedSegment};
+use arpscope_fleet::{Filter, Fleet, LanId, Line, Observer, Question, Role, WatchedSegment};
 use arpscope_notation::{Mac, Span};
 
 use crate::{
     cluster::Cluster,
     declare::{DeclareArgs, DesiredDevice},
-    filter::Filter,
     fleet::FleetWatch,
-    line::Line,
     naming,
     output::tell,
 };
@@ -176,7 +174,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let site = &args.site;
     let lan_id = LanId::Site(args.site.clone());
     let mut fleet_watch = FleetWatch::load(cluster, Some(site)).await?;
-    args.filter.check(&fleet_watch.fleet)?;
+    fleet_watch.check(&args.filter)?;
     let namespace = cluster.namespace_for(site).await?;
     if args.machines.is_empty() {
         args.wait_for_sweeps(&mut fleet_watch, &lan_id).await?;
@@ -184,7 +182,7 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     for warning in fleet_watch.warnings(&lan_id) {
         tell("warning", &warning);
     }
-    let lines = args.filter.lines(&fleet_watch.fleet, &fleet_watch.view(&lan_id));
+    let lines = args.filter.answer(&fleet_watch.fleet, &fleet_watch.view(&lan_id)).0;
     let mut chosen = if args.machines.is_empty() { args.unknown(&lines) } else { args.named(&lines)? };
     let takes_local = args.include_local || args.filter.guests || !args.machines.is_empty();
     let skipped = chosen.extract_if(.., |mac, _| mac.is_local() && !takes_local).count();

@@ -19,7 +19,6 @@ pub(crate) struct Cluster {
     pub(crate) writer: Live,
     /// The namespace that the user passed with `-n`.
     pub(crate) named_namespace: Option<String>,
-    pub(crate) all_namespaces: bool,
 }
 
 /// Reads a list page by page.
@@ -41,9 +40,13 @@ async fn gather<K: Clone>(
 
 impl Cluster {
     pub(crate) async fn connect(args: &ClusterArgs) -> anyhow::Result<Self> {
+        anyhow::ensure!(
+            args.console.is_none(),
+            "--console is only for devices, whohas, history and export: for this command, pass the cluster's --context"
+        );
         let kube = args.client().await?;
         let writer = Live::new(kube.clone(), "kubectl-arpscope");
-        Ok(Self { kube, writer, named_namespace: args.namespace.clone(), all_namespaces: args.all_namespaces })
+        Ok(Self { kube, writer, named_namespace: args.namespace.clone() })
     }
 
     /// The Site of this name, without any field that a newer release wrote and this one can't read.

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arpscope_fleet::LanId;
+use arpscope_fleet::{Answered, Filter, LanId, Line};
+use arpscope_notation::text::quoted;
 use serde_json::json;
 
 use crate::{
     cluster::Cluster,
-    filter::Filter,
     fleet::FleetWatch,
-    line::Line,
     listing::{Format, FormatParser, Layout, Part},
     output::tell,
+    source::Source,
 };
 
 /// List the devices on every site's LAN
@@ -47,9 +47,25 @@ impl Args {
     }
 }
 
-pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+pub(crate) async fn run(args: &Args, source: &Source) -> anyhow::Result<()> {
+    if let Source::Cluster(cluster) = source {
+        return list_and_watch(args, cluster).await;
+    }
+    anyhow::ensure!(!args.watch, "--watch needs the cluster itself: pass its --context in place of --console");
+    let lans = source.ask(&args.filter, args.site.as_deref()).await?.lans;
+    if let Some(node) = args.filter.node.as_ref().filter(|_| lans.is_empty()) {
+        anyhow::bail!("the console has no report from {}: write another cluster's node as NODE@CLUSTER", quoted(node));
+    }
+    let warnings: BTreeSet<String> = lans.iter().flat_map(|lan| lan.warnings.clone()).collect();
+    for warning in &warnings {
+        tell("warning", warning);
+    }
+    args.print(lans.into_iter().flat_map(|lan| lan.answer.0).collect(), &warnings, Part::Whole)
+}
+
+async fn list_and_watch(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut fleet_watch = FleetWatch::load(cluster, args.site.as_deref()).await?;
-    args.filter.check(&fleet_watch.fleet)?;
+    fleet_watch.check(&args.filter)?;
     let mut shown: BTreeMap<LanId, (Vec<Line>, Vec<String>)> = BTreeMap::new();
     let mut lan_ids = fleet_watch.lan_ids();
     let mut part = if args.watch { Part::StartOfWatch } else { Part::Whole };
@@ -57,12 +73,9 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         let mut news = Vec::new();
         let mut new_warnings = BTreeSet::new();
         for lan_id in lan_ids {
-            let fleet = &fleet_watch.fleet;
-            let (lines, warnings) = if args.filter.concerns(fleet, &lan_id) {
-                (args.filter.lines(fleet, &fleet_watch.view(&lan_id)), fleet_watch.warnings(&lan_id))
-            } else {
-                Default::default()
-            };
+            let answered = fleet_watch.answer(&args.filter, &lan_id);
+            let (lines, warnings) =
+                answered.map(|Answered { answer, warnings, .. }| (answer.0, warnings)).unwrap_or_default();
             let (old_lines, old_warnings) = shown.remove(&lan_id).unwrap_or_default();
             let mut old_lines: BTreeMap<_, _> = old_lines.into_iter().map(|line| (line.key(), line)).collect();
             news.extend(lines.iter().filter(|&line| old_lines.remove(&line.key()).as_ref() != Some(line)).cloned());

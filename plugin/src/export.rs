@@ -6,13 +6,9 @@ use std::{
 };
 
 use arpscope_api::SITE_LABEL;
-use arpscope_fleet::{Export, ExportError, Fleet, LanView, MachineView, Role};
-use kube::{
-    ResourceExt,
-    core::{Selector, SelectorExt},
-};
+use arpscope_fleet::{Export, ExportError, LabelSelector, Register};
 
-use crate::{cluster::Cluster, fleet::FleetWatch, output::tell, selector, sheet::MAX_ROWS};
+use crate::{output::tell, sheet::MAX_ROWS, source::Source};
 
 /// Print the register: every declared Device, with its fields and what has been observed of it
 #[derive(clap::Args)]
@@ -22,8 +18,8 @@ pub(crate) struct Args {
     site: Option<String>,
 
     /// Only those with these labels, their own or their Site's
-    #[arg(short = 'l', long, value_parser = selector::parse)]
-    selector: Option<Selector>,
+    #[arg(short = 'l', long)]
+    selector: Option<LabelSelector>,
 
     /// Also list the unknown machines, guests and strays. Import skips those, unless they have been given a name
     #[arg(long)]
@@ -51,51 +47,21 @@ impl Format {
     }
 }
 
-impl Args {
-    fn rows(&self, fleet: &Fleet, view: &LanView, namespace: Option<&String>) -> Vec<MachineView> {
-        let mut rows = Vec::new();
-        // The register also holds the Devices in namespaces that the controller ignores.
-        for (key, device) in view.id().site().into_iter().flat_map(|site| fleet.devices().group(site)) {
-            if namespace.is_none_or(|namespace| *namespace == key.namespace) {
-                let is_honoured = view.device(key).is_some();
-                rows.push(if is_honoured { view.device_row(device) } else { MachineView::of_unobserved(device) });
-            }
-        }
-        if self.undeclared {
-            let has_no_name = |row: &MachineView| row.profile.known_as.is_none() && row.profile.role != Role::Proxied;
-            let mut undeclared: Vec<MachineView> = view.undeclared_rows().filter(has_no_name).collect();
-            undeclared.sort_by_key(|row| (!row.profile.state.is_present(), row.profile.addresses.first().copied()));
-            rows.append(&mut undeclared);
-        }
-        if let Some(selector) = &self.selector {
-            rows.retain(|row| selector.matches(&selector::labels(fleet, view, row)));
-        }
-        rows
-    }
-}
-
-pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+pub(crate) async fn run(args: &Args, namespace: Option<String>, source: &Source) -> anyhow::Result<()> {
     anyhow::ensure!(
         args.output != Format::Xlsx || !io::stdout().is_terminal(),
         "a workbook is not text: add `> register.xlsx`"
     );
-    let fleet_watch = FleetWatch::load(cluster, args.site.as_deref()).await?;
-    let fleet = &fleet_watch.fleet;
-    let namespace = cluster.named_namespace.as_ref().filter(|_| !cluster.all_namespaces);
+    let register = Register { namespace, selector: args.selector.clone(), undeclared: args.undeclared };
+    let answers = source.ask(&register, args.site.as_deref()).await?;
     let mut export = Export::default();
     let mut warnings = BTreeSet::new();
-    for lan_id in fleet_watch.lan_ids() {
-        let rows = args.rows(fleet, &fleet_watch.view(&lan_id), namespace);
-        if !rows.is_empty() {
-            warnings.extend(fleet_watch.warnings(&lan_id));
-        }
-        for row in &rows {
-            let device = row.profile.device.as_ref().and_then(|declared| fleet.devices().get(&declared.key()));
-            export.push(lan_id.site().unwrap_or_default(), row, device.map(AsRef::as_ref));
-        }
+    for lan in answers.lans.into_iter().filter(|lan| lan.answer.row_count() > 0) {
+        warnings.extend(lan.warnings);
+        export.append(lan.answer);
     }
-    let siteless = fleet.devices().iter().filter(|(_, device)| !device.labels().contains_key(SITE_LABEL));
-    warnings.extend(siteless.map(|(key, _)| format!("Device {key} is left out, because it has no label {SITE_LABEL}")));
+    let siteless = answers.siteless.iter();
+    warnings.extend(siteless.map(|key| format!("Device {key} is left out, because it has no label {SITE_LABEL}")));
     if export.row_count() > MAX_ROWS {
         warnings
             .insert(format!("import takes at most {MAX_ROWS} rows, so export one Site at a time to edit the register"));

@@ -3,22 +3,16 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
-use arpscope_api::{ObjectKey, SITE_LABEL, watch};
-use arpscope_fleet::{Fleet, Freshness, LanId, LanView, Observer, Update, updates};
+use arpscope_api::{SITE_LABEL, watch};
+use arpscope_fleet::{Answered, Filter, Fleet, Freshness, LanId, LanView, Question, Update, updates};
 use arpscope_notation::text::quoted;
 use futures::{
     StreamExt,
     stream::{BoxStream, SelectAll, select_all},
 };
-use kube::{Api, runtime::watcher};
+use kube::{Api, ResourceExt, runtime::watcher};
 
 use crate::{cluster::Cluster, output::tell};
-
-/// A node by its name, or an Arpscan by its `namespace/name`.
-pub(crate) fn observer<'a>(fleet: &'a Fleet, name: &str) -> Option<&'a Observer> {
-    let (namespace, name) = name.split_once('/').unwrap_or(("", name));
-    fleet.observer(&ObjectKey::new(namespace, name))
-}
 
 fn warn_unreadable(what: &str) {
     tell("warning", &format!("{what}, so try a newer plugin"));
@@ -94,6 +88,29 @@ impl FleetWatch {
     /// Warnings that a LAN's inventory may be incomplete or out of date.
     pub(crate) fn warnings(&self, lan_id: &LanId) -> Vec<String> {
         self.freshness.warning().into_iter().chain(self.fleet.warnings(lan_id)).collect()
+    }
+
+    /// A LAN's answer to a question. None if the question is not about that LAN.
+    pub(crate) fn answer<Q: Question>(&self, question: &Q, lan_id: &LanId) -> Option<Answered<Q::Answer>> {
+        question.concerns(&self.fleet, lan_id).then(|| Answered {
+            site: lan_id.site().map(String::from),
+            warnings: self.warnings(lan_id),
+            answer: question.answer(&self.fleet, &self.view(lan_id)),
+        })
+    }
+
+    /// Fails if the filter's `--node` names no node.
+    pub(crate) fn check(&self, filter: &Filter) -> anyhow::Result<()> {
+        match filter.node.as_ref().filter(|&node| self.fleet.observer_named(node).is_none()) {
+            Some(node) => bail!("there is no report from a node named {}: see `kubectl get cnc`", quoted(node)),
+            None => Ok(()),
+        }
+    }
+
+    /// The Devices that name no Site.
+    pub(crate) fn siteless(&self) -> BTreeSet<String> {
+        let siteless = self.fleet.devices().iter().filter(|(_, device)| !device.labels().contains_key(SITE_LABEL));
+        siteless.map(|(key, _)| key.to_string()).collect()
     }
 
     /// The LANs that were asked about, and have an agent, a scanner or a Device.

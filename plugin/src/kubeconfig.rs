@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::Command, time::Duration};
 
 use anyhow::Context;
-use arpscope_api::connect;
+use arpscope_api::{ConsoleUrl, connect};
 use arpscope_notation::{Span, SpanError};
 use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 use tower::BoxError;
@@ -13,7 +13,6 @@ use crate::output::tell;
 const HEADING: &str = "As in kubectl";
 
 #[derive(clap::Args)]
-
 pub(crate) struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config, else the pod's own account]
     #[arg(long, global = true, value_name = "PATH", help_heading = HEADING)]
@@ -29,13 +28,13 @@ pub(crate) struct ClusterArgs {
 
     /// Read every namespace's Devices, as is the default. It overrides -n for export
     #[arg(short = 'A', long, global = true, help_heading = HEADING)]
-    pub(crate) all_namespaces: bool,
+    all_namespaces: bool,
 
     /// The API server's URL
     #[arg(short, long, global = true, value_name = "URL", value_parser = server, help_heading = HEADING)]
     server: Option<http::Uri>,
 
-    /// The certificates of the API server's CA
+    /// The certificates of the API server's CA, or with --console of the console's
     #[arg(long, global = true, value_name = "PATH", help_heading = HEADING)]
     certificate_authority: Option<PathBuf>,
 
@@ -54,6 +53,11 @@ pub(crate) struct ClusterArgs {
     /// Give up on a request that has no answer by then. A bare number is seconds
     #[arg(long, global = true, value_name = "DURATION", value_parser = timeout, help_heading = HEADING)]
     request_timeout: Option<Duration>,
+
+    /// Ask this console, so that devices, whohas, history and export answer for all its clusters. It gets your token
+    #[arg(long, global = true, value_name = "URL", help_heading = "Many clusters")]
+    #[arg(conflicts_with_all = ["server", "as_user"])]
+    pub(crate) console: Option<ConsoleUrl>,
 }
 
 fn server(text: &str) -> Result<http::Uri, http::uri::InvalidUri> {
@@ -66,6 +70,11 @@ fn timeout(text: &str) -> Result<Duration, SpanError> {
 }
 
 impl ClusterArgs {
+    /// The namespace that a listing is limited to.
+    pub(crate) fn only_namespace(&self) -> Option<String> {
+        self.namespace.clone().filter(|_| !self.all_namespaces)
+    }
+
     async fn stored_config(&self) -> anyhow::Result<kube::Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         Ok(match (&self.kubeconfig, &self.server) {
@@ -125,7 +134,29 @@ impl ClusterArgs {
 
     /// A client from the flags, the kubeconfig or the pod's service account.
     pub(crate) async fn client(&self) -> anyhow::Result<kube::Client> {
-        let client = connect(self.config().await?).context("cannot set up a client for the cluster")?;
+        self.client_with(self.config().await?)
+    }
+
+    /// A client for a console. Of the kubeconfig it has only the credentials, and a console's local port needs none.
+    pub(crate) async fn console_client(&self, url: &ConsoleUrl) -> anyhow::Result<kube::Client> {
+        let mut config = kube::Config::new(url.uri().clone());
+        config.default_retry = false;
+        config.root_cert = self.certificate_authority.as_deref().map(arpscope_api::read_certificates).transpose()?;
+        match (&self.token, self.config().await) {
+            (Some(token), _) => config.auth_info.token = Some(token.as_str().into()),
+            (None, Ok(stored)) => config.auth_info = stored.auth_info,
+            (None, Err(error)) if self.kubeconfig.is_some() || self.context.is_some() => return Err(error),
+            (None, Err(_)) => {}
+        }
+        if url.is_secure() {
+            let proxy = ureq::Proxy::try_from_env().filter(|proxy| !proxy.is_no_proxy(url.uri()));
+            config.proxy_url = proxy.map(|proxy| proxy.uri().clone());
+        }
+        self.client_with(config)
+    }
+
+    fn client_with(&self, config: kube::Config) -> anyhow::Result<kube::Client> {
+        let client = connect(config).context("cannot set up a client")?;
         let Some(limit) = self.request_timeout.filter(|limit| !limit.is_zero()) else { return Ok(client) };
         let namespace = client.default_namespace().to_owned();
         let limited = tower::service_fn(move |request: http::Request<kube::client::Body>| {

@@ -9,21 +9,21 @@ mod console;
 mod declare;
 mod devices;
 mod doctor;
+mod enroll;
 mod export;
-mod filter;
 mod fleet;
 mod history;
 mod import;
 mod kubeconfig;
-mod line;
 mod listing;
 mod map;
 mod naming;
 mod netbox;
 mod output;
+mod remote;
 mod rescan;
-mod selector;
 mod sheet;
+mod source;
 mod template;
 mod tunnel;
 mod whohas;
@@ -33,18 +33,18 @@ use std::{io, process::ExitCode};
 use anyhow::Context;
 use clap::{CommandFactory, Parser};
 
-use crate::{cluster::Cluster, kubeconfig::ClusterArgs};
+use crate::{cluster::Cluster, kubeconfig::ClusterArgs, source::Source};
 
 /// For the project's own fuzzers. Not a stable interface.
 #[doc(hidden)]
 pub mod internals {
-    use crate::{selector, sheet, template::Template};
+    use crate::{sheet, template::Template};
 
     /// Gives the bytes to each of the plugin's parsers.
     pub fn parse(bytes: &[u8]) {
         let text = String::from_utf8_lossy(bytes);
         drop(sheet::read(bytes, &sheet::Options::default()));
-        drop(selector::parse(&text));
+        drop(text.parse::<arpscope_fleet::LabelSelector>());
         if let Ok(template) = text.parse::<Template>() {
             template.render(&serde_json::json!({"items": [{"ip": "a", "seenBy": ["b"]}]}));
         }
@@ -74,6 +74,7 @@ enum Command {
     Adopt(adopt::Args),
     Export(export::Args),
     Netbox(netbox::Args),
+    Enroll(enroll::Args),
     Doctor(doctor::Args),
     Completion(completion::Args),
 }
@@ -99,19 +100,22 @@ pub fn main() -> ExitCode {
 
 fn run(Args { cluster, command }: Args) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
+    let namespace = cluster.only_namespace();
+    let source = Source::connect(&cluster);
     let cluster = Cluster::connect(&cluster);
     runtime.block_on(async {
         match command {
-            Command::Devices(args) => devices::run(&args, &cluster.await?).await,
-            Command::Whohas(args) => whohas::run(&args, &cluster.await?).await,
-            Command::History(args) => history::run(&args, &cluster.await?).await,
+            Command::Devices(args) => devices::run(&args, &source.await?).await,
+            Command::Whohas(args) => whohas::run(&args, &source.await?).await,
+            Command::History(args) => history::run(&args, &source.await?).await,
             Command::Console(args) => console::run(&args, &cluster.await?).await,
             Command::Map(args) => map::run(&args, &cluster.await?).await,
             Command::Rescan(args) => rescan::run(&args, &cluster.await?).await,
             Command::Import(args) => import::run(&args, cluster).await,
             Command::Adopt(args) => adopt::run(&args, &cluster.await?).await,
-            Command::Export(args) => export::run(&args, &cluster.await?).await,
+            Command::Export(args) => export::run(&args, namespace, &source.await?).await,
             Command::Netbox(args) => return netbox::run(&args, &cluster.await?).await,
+            Command::Enroll(args) => enroll::run(&args, &cluster.await?).await,
             Command::Doctor(args) => doctor::run(&args, &cluster.await?).await,
             Command::Completion(args) => completion::run(&args, Args::command()),
         }

@@ -9,14 +9,13 @@ use std::{
     str::FromStr,
 };
 
-use arpscope_fleet::Role;
+use arpscope_fleet::{Line, Role};
 use arpscope_model::State;
 use arpscope_notation::{table, text::printable_json};
 use clap::builder::{PossibleValue, TypedValueParser};
 use serde_json::{Value, json};
 
 use crate::{
-    line::Line,
     output::{Document, Palette, say, tell},
     template::{Path, Template},
 };

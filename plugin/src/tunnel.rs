@@ -1,7 +1,5 @@
 //! Reaching the console's local port, through the API server's port forwarding.
 
-use std::time::Duration;
-
 use anyhow::{Context, anyhow, bail};
 use arpscope_api::{CONTROLLER_LEASE, within_deadline};
 use http::{Request, StatusCode, header::HOST};
@@ -13,13 +11,14 @@ use kube::{Api, ResourceExt, api::ListParams};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::cluster::Cluster;
+use crate::{
+    cluster::Cluster,
+    remote::{DEADLINE, MAX_ANSWER_BYTES, unless_refused},
+};
 
 const LOCAL_PORT: u16 = 9714;
 /// The most console replicas that the chart allows.
 const MAX_REPLICAS: u8 = 5;
-const MAX_ANSWER_BYTES: usize = 32 << 20;
-const DEADLINE: Duration = Duration::from_secs(45);
 
 #[derive(Clone)]
 pub(crate) struct Tunnel {
@@ -80,9 +79,6 @@ impl Tunnel {
         let answer = tokio::time::timeout(DEADLINE, exchange).await.unwrap_or_else(|late| Err(late.into()));
         let json =
             answer.map_err(|error| anyhow!("the console does not answer ({error}): {}", self.where_to_look()))?;
-        match json["error"].as_str() {
-            Some(error) => bail!("the console says: {error}"),
-            None => Ok(json),
-        }
+        unless_refused(json)
     }
 }

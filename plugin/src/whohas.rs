@@ -2,16 +2,14 @@
 
 use std::{collections::HashSet, net::IpAddr};
 
-use arpscope_fleet::{Field, LanId, LanView, MachineView, Search, Words};
+use arpscope_fleet::{Answered, Candidate, Candidates, Field, Line, Lookup, Search};
 use arpscope_model::{Fact, State};
 use arpscope_notation::text::{printable, quoted};
 
 use crate::{
-    cluster::Cluster,
-    fleet::FleetWatch,
-    line::Line,
     listing::{Format, FormatParser, Layout, Part},
     output::{Palette, say, tell},
+    source::Source,
 };
 
 /// Find a machine by its address, its MAC, or anything else that is known of it
@@ -41,86 +39,65 @@ pub(crate) struct Args {
 }
 
 /// A row that the search found.
-struct Found {
-    lan_id: LanId,
-    row: MachineView,
+struct Found<'a> {
+    lan: &'a Answered<Candidates>,
+    candidate: &'a Candidate,
 }
 
-fn search(fleet_watch: &FleetWatch, typed: &str) -> Vec<Found> {
-    let lan_ids = fleet_watch.lan_ids();
-    let search = Search::new(typed, lan_ids.iter().filter_map(LanId::site));
-    let mut found = Vec::new();
-    // Only one LAN is merged at a time, and only the rows that some reading finds are kept.
-    for lan_id in &lan_ids {
-        let site = lan_id.site().unwrap_or_default();
-        let may_be_found = |row: &MachineView| {
-            let words = Words::of(row);
-            search.readings().iter().any(|reading| reading.finds(site, &words))
-        };
-        found.extend(fleet_watch.view(lan_id).rows().filter(may_be_found).map(|row| (site, lan_id, row)));
+/// Picks the candidates that the search finds, now that all LANs have given theirs.
+fn choose<'a>(lans: &'a [Answered<Candidates>], typed: &str) -> Vec<Found<'a>> {
+    let search = Search::new(typed, lans.iter().filter_map(|lan| lan.site.as_deref()));
+    let of_lan = |lan: &'a Answered<Candidates>| lan.answer.found.iter().map(move |candidate| Found { lan, candidate });
+    let mut found: Vec<Found<'a>> = lans.iter().flat_map(of_lan).collect();
+    search.narrow(&mut found, |found| (found.lan.site.as_deref().unwrap_or_default(), found.candidate.words()));
+    let is_named = |found: &Found<'_>| search.names(&found.candidate.row.profile);
+    if found.iter().any(is_named) {
+        found.retain(is_named);
     }
-    search.narrow(&mut found, |(site, _, row)| (site, Words::of(row)));
-    if found.iter().any(|(.., row)| search.names(&row.profile)) {
-        found.retain(|(.., row)| search.names(&row.profile));
-    }
-    found.into_iter().map(|(_, lan_id, row)| Found { lan_id: lan_id.clone(), row }).collect()
-}
-
-/// The lines of the rows that were found. If an IPv4 address was typed, only the lines with that address are kept.
-fn lines_of(view: &LanView, found: &[Found], typed: &str) -> Vec<Line> {
-    let mut lines = Line::of_rows(view, found.iter().map(|found| found.row.clone()));
-    if let Ok(ip @ IpAddr::V4(_)) = typed.parse() {
-        lines.retain(|line| line.ip == Some(ip));
-    }
-    lines
+    found
 }
 
 /// The other machines that claim these lines' addresses.
-fn rivals(view: &LanView, lines: &[Line]) -> Vec<Line> {
-    let is_contested = |line: &Line| line.state == State::Conflict;
-    if !lines.iter().any(is_contested) {
-        return Vec::new();
-    }
-    let shares_address = |other: &Line| lines.iter().any(|line| is_contested(line) && line.ip == other.ip);
-    let is_rival = |other: &Line| is_contested(other) && shares_address(other) && !lines.contains(other);
-    Line::all(view).into_iter().filter(is_rival).collect()
+fn rivals(contested: &[Line], lines: &[Line]) -> Vec<Line> {
+    let shares_address = |other: &Line| lines.iter().any(|line| line.state == State::Conflict && line.ip == other.ip);
+    contested.iter().filter(|&other| shares_address(other) && !lines.contains(other)).cloned().collect()
 }
 
 /// A note on a declared Device that no agent lists, to add to the error message.
-fn remark(Found { lan_id, row }: &Found) -> Option<String> {
-    let key = row.profile.device.as_ref()?.key();
-    let site = lan_id.site()?;
-    let state = row.profile.state.name();
-    Some(format!(": it is declared as Device {key} at {site}, which is {state}"))
+fn remark(Found { lan, candidate }: &Found<'_>) -> Option<String> {
+    let profile = &candidate.row.profile;
+    let key = profile.device.as_ref()?.key();
+    Some(format!(": it is declared as Device {key} at {}, which is {}", lan.site.as_ref()?, profile.state.name()))
 }
 
-pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+pub(crate) async fn run(args: &Args, source: &Source) -> anyhow::Result<()> {
     let typed = args.more.iter().fold(args.what.clone(), |words, word| format!("{words} {word}"));
     let typed = typed.trim();
     let limit = Search::MAX_LENGTH;
     anyhow::ensure!(typed.chars().count() <= limit, "a search may have at most {limit} characters");
-    let fleet_watch = FleetWatch::load(cluster, args.site.as_deref()).await?;
-    let found = search(&fleet_watch, typed);
+    let lans = source.ask(&Lookup { typed: typed.to_owned() }, args.site.as_deref()).await?.lans;
+    let found = choose(&lans, typed);
 
     let mut lines = Vec::new();
     let mut all_rivals = Vec::new();
     let mut concerned = Vec::new();
-    for of_lan in found.chunk_by(|a, b| a.lan_id == b.lan_id) {
-        let view = fleet_watch.view(&of_lan[0].lan_id);
-        let mut own = lines_of(&view, of_lan, typed);
-        all_rivals.append(&mut rivals(&view, &own));
+    for of_lan in found.chunk_by(|a, b| std::ptr::eq(a.lan, b.lan)) {
+        let lan = of_lan[0].lan;
+        let mut own: Vec<Line> = of_lan.iter().flat_map(|found| found.candidate.lines.0.clone()).collect();
+        own.sort_by_key(Line::order);
+        all_rivals.append(&mut rivals(&lan.answer.contested.0, &own));
         lines.append(&mut own);
-        concerned.push(view.id().clone());
+        concerned.push(lan);
     }
     // With a match, only the warnings about its own Site matter. With none, any Site's warning could be the reason.
     let is_listed = lines.iter().any(|line| line.is_bound || line.machine.is_some());
     if !is_listed {
-        concerned = fleet_watch.lan_ids().into_iter().collect();
+        concerned = lans.iter().collect();
     }
     let mut told = HashSet::new();
-    let warnings = concerned.iter().flat_map(|lan_id| fleet_watch.warnings(lan_id));
-    for warning in warnings.filter(|warning| told.insert(warning.clone())).take(10) {
-        tell("warning", &warning);
+    let warnings = concerned.iter().flat_map(|lan| &lan.warnings);
+    for warning in warnings.filter(|warning| told.insert(*warning)).take(10) {
+        tell("warning", warning);
     }
     args.layout.sort(&mut lines);
     match &args.output {

@@ -1,6 +1,6 @@
 //! Why a node reports nothing, with the remedy.
 
-use arpscope_api::{LivenessState, Mode, OnLan, within_deadline};
+use arpscope_api::{ClusterName, LivenessState, Mode, OnLan, within_deadline};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt, api::ListParams};
 
@@ -32,6 +32,14 @@ impl Diagnosis {
             },
             Some(Staleness::Node(LivenessState::Unreachable)) => unreachable(fleet, observer, liveness.on_lan),
             Some(Staleness::NoController) => "its report is left over: check that arpscope is installed".to_owned(),
+            Some(Staleness::NotRelayed) => "its cluster is not heard, so this is its last report".to_owned(),
+            // The pods of another cluster can't be looked at from here.
+            Some(_) if ClusterName::of(node).is_some() => {
+                format!(
+                    "its agent is not ready: run `kubectl arpscope doctor {}` in its cluster",
+                    ClusterName::strip(node)
+                )
+            }
             Some(_) => return found(None),
         };
         found(Some(advice))

@@ -1,8 +1,11 @@
 //! Rows as a file that `kubectl arpscope import` reads back. The plugin and the Site page write the same one.
 
+use std::collections::BTreeMap;
+
 use arpscope_api::Device;
 use arpscope_notation::{table::guarded_lines, text::printable_json};
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::{Column, Field, MachineView, Version};
@@ -26,7 +29,30 @@ fn columns() -> impl Iterator<Item = Column> {
 #[derive(Debug, Default)]
 pub struct Export(Vec<Vec<String>>);
 
+/// A row travels as its filled cells by their headings, so the two ends may have different columns.
+impl Serialize for Export {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(|cells| {
+            BTreeMap::from_iter(columns().map(Column::heading).zip(cells).filter(|(_, cell)| !cell.is_empty()))
+        }))
+    }
+}
+
+impl<'de> Deserialize<'de> for Export {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let cells = |mut row: BTreeMap<String, String>| {
+            columns().map(|column| row.remove(column.heading()).unwrap_or_default()).collect()
+        };
+        Ok(Self(Vec::deserialize(deserializer)?.into_iter().map(cells).collect()))
+    }
+}
+
 impl Export {
+    /// Adds another table's rows.
+    pub fn append(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+
     /// Adds a row of this Site, with the Device that it shows, if any.
     pub fn push(&mut self, site: &str, row: &MachineView, device: Option<&Device>) {
         let cell = |column: Column| match (column, device) {

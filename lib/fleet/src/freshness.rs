@@ -3,11 +3,14 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use arpscope_api::{CONTROLLER_LEASE, LivenessState, ObjectKey, WatchEvent, explain, watch, within_deadline};
+use arpscope_api::{
+    CONTROLLER_LEASE, ClusterName, LivenessState, ObjectKey, WatchEvent, explain, watch, within_deadline,
+};
 use futures::{Stream, StreamExt};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Node};
 use kube::{Api, ResourceExt, api::ListParams, runtime::watcher};
+use serde::{Deserialize, Serialize};
 
 use crate::{Fleet, LanId, Observer, Staleness, unreachable_since};
 
@@ -21,8 +24,9 @@ const SECOND_LOOK: Duration = Duration::from_secs(3);
 pub(crate) const LOOK: &str =
     "kubectl get pods -A -o wide -l app.kubernetes.io/name=arpscope,app.kubernetes.io/component=controller";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 enum Controller {
+    #[default]
     Running,
     /// The controller last renewed its Lease at this time.
     Silent(Timestamp),
@@ -32,8 +36,9 @@ enum Controller {
     Unknown(String),
 }
 
-/// A reader's findings about the controller.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A reader's findings about the controller. A relay sends these to its hub as JSON, so keep that form.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Freshness {
     controller: Controller,
     /// While the controller is not running, the nodes that Kubernetes has lost, and since when.
@@ -78,18 +83,14 @@ impl Freshness {
 
     /// Marks the reports of a LAN that are stale though no controller has said so. Says whether that changed any.
     pub fn mark_stale_reports(&self, fleet: &mut Fleet, lan_id: &LanId) -> bool {
-        let verdicts: Vec<_> =
-            fleet.observers_at(lan_id).map(|(key, observer)| (key.clone(), self.verdict(key, observer))).collect();
-        let mut has_changed = false;
-        for (key, verdict) in verdicts {
-            has_changed |= !fleet.overrule(&key, verdict).is_empty();
-        }
-        has_changed
+        fleet.overrule_at(lan_id, |key, observer| self.verdict(key, observer))
     }
 
     /// Why a report is stale whatever its status says, and since when if that is known.
     fn verdict(&self, key: &ObjectKey, observer: &Observer) -> Option<(Staleness, Option<Timestamp>)> {
-        if let Some(&since) = self.unreachable.get(&key.name).filter(|_| observer.config().is_some()) {
+        if let Some(&since) =
+            self.unreachable.get(ClusterName::strip(&key.name)).filter(|_| observer.config().is_some())
+        {
             return Some((Staleness::Node(LivenessState::Unreachable), Some(since)));
         }
         // An uninstall removes the Lease along with the pods.

@@ -9,7 +9,9 @@ use std::{
     sync::Arc,
 };
 
-use arpscope_api::{Arpscan, CustomNodeConfig, Device, LivenessState, ObjectKey, SITE_LABEL, Site, SiteStatus};
+use arpscope_api::{
+    Arpscan, ClusterName, CustomNodeConfig, Device, LivenessState, ObjectKey, SITE_LABEL, Site, SiteStatus,
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -82,6 +84,21 @@ impl Fleet {
         self.set_observer(key.clone(), observer)
     }
 
+    /// Calls [`Self::overrule`] for each of a LAN's observers. Says whether that changed any.
+    pub fn overrule_at(
+        &mut self,
+        lan_id: &LanId,
+        verdict: impl Fn(&ObjectKey, &Observer) -> Option<(Staleness, Option<Timestamp>)>,
+    ) -> bool {
+        let observers = self.observers_at(lan_id);
+        let verdicts: Vec<_> = observers.map(|(key, observer)| (key.clone(), verdict(key, observer))).collect();
+        let mut has_changed = false;
+        for (key, verdict) in verdicts {
+            has_changed |= !self.overrule(&key, verdict).is_empty();
+        }
+        has_changed
+    }
+
     fn set_observer(&mut self, key: ObjectKey, observer: Option<Observer>) -> Vec<LanId> {
         let lan_ids = self.observers.set(key, observer.map(|observer| (Some(observer.lan_id.clone()), observer)));
         for lan_id in &lan_ids {
@@ -98,6 +115,12 @@ impl Fleet {
     /// An Arpscan's scanner, or with no namespace in the key a node's agent.
     pub fn observer(&self, key: &ObjectKey) -> Option<&Observer> {
         self.observers.get(key)
+    }
+
+    /// A node's agent by the node's name, or an Arpscan's scanner by its `namespace/name`.
+    pub fn observer_named(&self, name: &str) -> Option<&Observer> {
+        let (namespace, name) = name.split_once('/').unwrap_or(("", name));
+        self.observer(&ObjectKey::new(namespace, name))
     }
 
     /// Every agent and scanner, in no order.
@@ -125,7 +148,15 @@ impl Fleet {
         self.sites.iter().map(|(name, site)| (name.as_str(), site.as_ref()))
     }
 
-    /// Every Device, grouped by the Site that it names.
+    /// One of a Site's Devices, by its key in its own cluster.
+    pub fn device(&self, site: &str, key: &ObjectKey) -> Option<&Device> {
+        let name =
+            ClusterName::of(site).map_or(key.name.clone(), |cluster| ClusterName::new(cluster).qualify(&key.name));
+        let device = self.devices.get(&ObjectKey::new(&key.namespace, &name))?;
+        (device.labels().get(SITE_LABEL)? == site).then_some(device)
+    }
+
+    /// Every Device, grouped by the Site that it names. At a hub, the key of another cluster's Device names that cluster.
     pub fn devices(&self) -> &Grouped<String, Arc<Device>> {
         &self.devices
     }

@@ -9,6 +9,7 @@
 //! | [`LanView`] | A LAN together with its Site and Devices |
 //! | [`MachineView`] | A row as people see it: a declared Device, or a machine that no Device claims |
 //! | [`Column`], [`Search`], [`Counts`] | The one table, search and set of counts over those rows |
+//! | [`Question`] | What the plugin asks of each LAN, of its own index or of a console |
 
 #![forbid(unsafe_code)]
 
@@ -19,10 +20,12 @@ mod diagnosis;
 mod export;
 mod field;
 mod freshness;
+mod gauges;
 mod grouped;
 mod index;
 mod lan;
 mod observer;
+mod question;
 mod search;
 mod sight;
 #[cfg(test)]
@@ -39,11 +42,15 @@ pub use self::{
     export::{Export, ExportError},
     field::{Field, TooLong},
     freshness::Freshness,
+    gauges::SiteGauges,
     grouped::Grouped,
     index::Fleet,
     lan::{Currency, Finding, Inventory, Lan, MergedBinding, UnknownReason, WatchedSegment},
     observer::{LanId, Observer, Reported, Staleness, unreachable_since},
-    search::{Reading, Search, Words},
+    question::{
+        AnswerPage, Answered, Candidate, Candidates, Filter, LabelSelector, Line, Lines, Lookup, Question, Register,
+    },
+    search::{Reading, Search, Within, Words},
     sight::Blindness,
     updates::{Update, updates},
     version::Version,

@@ -67,6 +67,8 @@ pub enum Staleness {
     Arpscan(Phase),
     /// There is no controller, and so most likely no agent's pod.
     NoController,
+    /// The report is another cluster's, whose relay is not keeping it up to date.
+    NotRelayed,
 }
 
 impl Staleness {
@@ -84,6 +86,7 @@ impl fmt::Display for Staleness {
         match self {
             Self::Unjudged => out.write_str("not yet seen by the controller"),
             Self::NoController => out.write_str("no controller"),
+            Self::NotRelayed => out.write_str("its cluster is not heard"),
             Self::Node(state) => write!(out, "{state:?}"),
             Self::Arpscan(phase) => write!(out, "{phase:?}"),
         }

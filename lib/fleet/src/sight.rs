@@ -5,7 +5,7 @@
 
 use arpscope_model::LinkState;
 
-use crate::{Fleet, LanId, Observer};
+use crate::{Fleet, LanId, Observer, Staleness};
 
 /// Why a LAN is not seen. Later variants come closer to seeing it, and so say more of the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,6 +102,8 @@ impl Observer {
         let inventory = self.reported().map(|reported| &reported.inventory);
         Some(match self.staleness() {
             Some(_) if self.is_left_out() && inventory.is_none() => return None,
+            // Whoever knows the cluster says so once, with the cause.
+            Some(Staleness::NotRelayed) => return None,
             Some(why) => format!("stale ({why}), so what only it lists is Unknown"),
             None if self.reported()?.is_uploading => "still going up, so devices may be missing here".to_owned(),
             None if inventory?.truncated => "truncated, so devices are missing here".to_owned(),

@@ -12,7 +12,7 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde::de::DeserializeOwned;
 
 use self::items::{Holding, Interval, Item, Machine, RecordedChange};
-use crate::{cluster::Cluster, output::tell, tunnel::Tunnel};
+use crate::{output::tell, remote::Remote, source::Source, tunnel::Tunnel};
 
 /// The most items that are fetched of any list. The latest are kept.
 const MAX_ITEMS: usize = 50_000;
@@ -81,10 +81,25 @@ struct History {
     changes: Vec<Item<RecordedChange>>,
 }
 
+/// The way to the console.
+enum Console {
+    InCluster(Tunnel),
+    Remote(Remote),
+}
+
+impl Console {
+    async fn get(&self, path: &str) -> anyhow::Result<serde_json::Value> {
+        match self {
+            Self::InCluster(tunnel) => tunnel.get(path).await,
+            Self::Remote(remote) => remote.get(path).await,
+        }
+    }
+}
+
 type Query = Vec<(&'static str, String)>;
 
 async fn list<T: DeserializeOwned>(
-    tunnel: &Tunnel,
+    console: &Console,
     route: &str,
     query: &Query,
     most: usize,
@@ -92,7 +107,7 @@ async fn list<T: DeserializeOwned>(
     let mut path = format!("/api/v1/{route}?limit={}&{}", most.min(2000), serde_urlencoded::to_string(query)?);
     let mut items = Vec::new();
     loop {
-        let mut page = tunnel.get(&path).await?;
+        let mut page = console.get(&path).await?;
         let more: Vec<Item<T>> =
             serde_json::from_value(page["items"].take()).context("cannot read the console's answer")?;
         items.extend(more);
@@ -111,9 +126,9 @@ async fn list<T: DeserializeOwned>(
 }
 
 /// The machines that match a name or a MAC. A Device appears once, however many MACs it has.
-async fn find(tunnel: &Tunnel, what: &str, mut query: Query) -> anyhow::Result<Vec<Item<Machine>>> {
+async fn find(console: &Console, what: &str, mut query: Query) -> anyhow::Result<Vec<Item<Machine>>> {
     query.push(("q", what.to_owned()));
-    let mut machines: Vec<Item<Machine>> = list(tunnel, "machines", &query, 2000).await?;
+    let mut machines: Vec<Item<Machine>> = list(console, "machines", &query, 2000).await?;
     let search = Search::new(what, []);
     // `till-3` must not be answered with `till-30` too.
     if machines.iter().any(|machine| search.names(&machine.profile)) {
@@ -133,7 +148,7 @@ async fn find(tunnel: &Tunnel, what: &str, mut query: Query) -> anyhow::Result<V
     }
 }
 
-pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
+pub(crate) async fn run(args: &Args, source: &Source) -> anyhow::Result<()> {
     let end = args.at.unwrap_or_else(arpscope_api::now);
     let since = args.since.unwrap_or_else(|| end.saturating_sub(DEFAULT_PERIOD).unwrap_or(end));
     anyhow::ensure!(since <= end, "--since must be before --at, and in the past");
@@ -143,29 +158,32 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     if let Some(at) = args.at {
         period.push(("until", at.to_string()));
     }
-    let tunnel = Tunnel::new(cluster).await;
+    let console = match source {
+        Source::Cluster(cluster) => Console::InCluster(Tunnel::new(cluster).await),
+        Source::Console(remote) => Console::Remote(remote.clone()),
+    };
     let what = args.what.join(" ");
     let mut history = History::default();
     let what = what.trim();
     if what.is_empty() {
-        history.changes = list(&tunnel, "changes", &[site, period].concat(), MAX_ITEMS).await?;
+        history.changes = list(&console, "changes", &[site, period].concat(), MAX_ITEMS).await?;
     } else if let Ok(ip) = what.parse::<Ipv4Addr>() {
         let address = [site, vec![("ip", ip.to_string())]].concat();
         let when = args.at.map_or_else(|| period.clone(), |at| vec![("at", at.to_string())]);
         let query = [address.clone(), when].concat();
-        let holders = list(&tunnel, "holders", &query, MAX_ITEMS).await?;
+        let holders = list(&console, "holders", &query, MAX_ITEMS).await?;
         if holders.is_empty() && args.at.is_some() {
             let path = format!("/api/v1/holders?{}", serde_urlencoded::to_string(query)?);
-            history.was_observed = tunnel.get(&path).await?["observed"].as_bool();
+            history.was_observed = console.get(&path).await?["observed"].as_bool();
         }
         history.holders = Some(holders);
-        history.changes = list(&tunnel, "changes", &[address, period].concat(), MAX_ITEMS).await?;
+        history.changes = list(&console, "changes", &[address, period].concat(), MAX_ITEMS).await?;
     } else {
-        for machine in find(&tunnel, what, site).await? {
+        for machine in find(&console, what, site).await? {
             let query = [vec![("site", machine.site.clone()), machine.selector()], period.clone()].concat();
-            history.changes.extend(list(&tunnel, "changes", &query, MAX_ITEMS).await?);
-            let outages = list(&tunnel, "outages", &query, MAX_ITEMS).await?;
-            history.subjects.push(Subject { machine, outages, gaps: list(&tunnel, "gaps", &query, MAX_ITEMS).await? });
+            history.changes.extend(list(&console, "changes", &query, MAX_ITEMS).await?);
+            let outages = list(&console, "outages", &query, MAX_ITEMS).await?;
+            history.subjects.push(Subject { machine, outages, gaps: list(&console, "gaps", &query, MAX_ITEMS).await? });
         }
         // Two Devices that share a MAC have the same changes.
         let mut listed = HashSet::new();

@@ -1,9 +1,9 @@
 //! NetBox's REST API. Every URL is built here, and none is taken from an answer, so the token goes to one host only.
 
-use std::{net::IpAddr, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, bail};
-use arpscope_api::read_certificates;
+use arpscope_api::{is_loopback, read_certificates};
 use arpscope_notation::text::shortened;
 use http::{Method, Response, StatusCode, Uri, header};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -45,9 +45,7 @@ impl Url {
         else {
             bail!("write --url as https://HOST or https://HOST/PATH, with no user and no query");
         };
-        let is_loopback =
-            host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-        if scheme == "http" && !is_loopback {
+        if scheme == "http" && !is_loopback(host) {
             tell("warning", "the token goes unencrypted, because --url is not https");
         }
         Ok(Self(text.to_owned()))

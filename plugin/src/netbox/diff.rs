@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use arpscope_fleet::{Finding, LanId, LanView, MergedBinding, Role};
+use arpscope_fleet::{Finding, LanId, LanView, Line, MergedBinding, Role};
 use arpscope_notation::{Mac, table};
 use serde::Serialize;
 
@@ -17,7 +17,6 @@ use super::{
 use crate::{
     cluster::Cluster,
     fleet::FleetWatch,
-    line::Line,
     output::{Document, say, tell},
 };
 

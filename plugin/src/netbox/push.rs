@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use arpscope_fleet::{LanId, LanView, MergedBinding, Role};
+use arpscope_fleet::{LanId, LanView, Line, MergedBinding, Role};
 use arpscope_model::State;
 use arpscope_notation::{
     Mac,
@@ -25,7 +25,6 @@ use super::{
 use crate::{
     cluster::Cluster,
     fleet::FleetWatch,
-    line::Line,
     naming::slug,
     output::{progress_bar, say, tell},
 };

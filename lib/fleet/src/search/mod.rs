@@ -8,6 +8,9 @@ mod term;
 mod tests;
 mod words;
 
+use std::collections::BTreeMap;
+
+use arpscope_api::ClusterName;
 use arpscope_notation::name::letters;
 
 use self::term::{Term, is_short_number};
@@ -21,23 +24,45 @@ const RESOURCE_PREFIXES: [&str; 4] = ["device.edge.arpscope.dev/", "device/", "n
 /// The labels that a sticker or a ticket has before a value, besides the names of the columns.
 const LABELS: [&str; 7] = ["macaddress", "ip", "ipaddress", "ipv4", "ipv6", "sn", "hwaddr"];
 
+/// A part of the fleet that some words of a search name. The other words are looked for only there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Within {
+    /// The Site of this name.
+    Site(String),
+    /// The Sites of the EdgeCluster of this name.
+    Cluster(String),
+}
+
+impl Within {
+    fn name(&self) -> &str {
+        let (Self::Site(name) | Self::Cluster(name)) = self;
+        name
+    }
+
+    fn includes(&self, site: &str) -> bool {
+        match self {
+            Self::Site(name) => name == site,
+            Self::Cluster(name) => ClusterName::of(site) == Some(name),
+        }
+    }
+}
+
 /// One way to read what was typed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reading {
-    /// The Site that some of the words name. The others are looked for only there.
-    site: Option<String>,
+    within: Option<Within>,
     terms: Vec<Term>,
 }
 
 impl Reading {
-    /// The one Site at which this reading looks, if it names one.
-    pub fn site(&self) -> Option<&str> {
-        self.site.as_deref()
+    /// Where this reading looks, unless that is everywhere.
+    pub fn within(&self) -> Option<&Within> {
+        self.within.as_ref()
     }
 
     /// Whether this reading finds a machine at this Site.
     pub fn finds(&self, site: &str, words: &Words) -> bool {
-        self.site().is_none_or(|named| named == site) && self.terms.iter().all(|term| term.matches(words))
+        self.within().is_none_or(|within| within.includes(site)) && self.terms.iter().all(|term| term.matches(words))
     }
 
     /// Texts that are all in the [`Words::line`] of any machine that this reading finds. They hold only lower-case
@@ -66,14 +91,21 @@ impl Search {
     /// `sites` are the names of the Sites that the person may see.
     pub fn new<'a>(typed: &str, sites: impl IntoIterator<Item = &'a str>) -> Self {
         let tokens: Vec<&str> = typed.split_whitespace().filter_map(without_label).take(MAX_TOKENS).collect();
-        let mut readings = Vec::new();
+        let mut named = BTreeMap::new();
         for site in sites {
-            if let Some(rest) = without_site(&tokens, site) {
-                let at_site = |terms: Vec<Term>| Reading { site: Some(site.to_owned()), terms };
-                readings.extend(interpretations(&rest).into_iter().map(at_site));
+            let cluster = ClusterName::of(site).map(|cluster| Within::Cluster(cluster.to_owned()));
+            for within in cluster.into_iter().chain([Within::Site(site.to_owned())]) {
+                if let Some(rest) = without_name(&tokens, within.name()) {
+                    named.insert(within, rest);
+                }
             }
         }
-        readings.extend(interpretations(&tokens).into_iter().map(|terms| Reading { site: None, terms }));
+        let mut readings = Vec::new();
+        for (within, rest) in named {
+            let there = |terms: Vec<Term>| Reading { within: Some(within.clone()), terms };
+            readings.extend(interpretations(&rest).into_iter().map(there));
+        }
+        readings.extend(interpretations(&tokens).into_iter().map(|terms| Reading { within: None, terms }));
         Self { tokens: tokens.into_iter().map(String::from).collect(), readings }
     }
 
@@ -117,10 +149,10 @@ fn without_label(token: &str) -> Option<&str> {
     Some(value).filter(|value| !letters(value).is_empty())
 }
 
-/// The tokens that remain once a run of them that spells the Site's name is removed. None if there is no such run, or
+/// The tokens that remain once a run of them that spells a name is removed. None if there is no such run, or
 /// if nothing remains.
-fn without_site<'a>(tokens: &[&'a str], site: &str) -> Option<Vec<&'a str>> {
-    let name = site.replace(['-', '.'], "");
+fn without_name<'a>(tokens: &[&'a str], name: &str) -> Option<Vec<&'a str>> {
+    let name = name.replace(['-', '.', '@'], "");
     (0..tokens.len()).find_map(|start| {
         let mut spelt = String::new();
         for (end, token) in tokens.iter().enumerate().skip(start) {

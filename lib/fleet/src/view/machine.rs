@@ -166,7 +166,7 @@ impl Profile {
 }
 
 /// One of a machine's IPv4 addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeldAddress {
     /// The address.
     pub ip: Ipv4Addr,

@@ -3,58 +3,95 @@
 use std::net::IpAddr;
 
 use arpscope_api::{DeviceSpec, ObjectKey};
-use arpscope_fleet::{HeldAddress, LanView, MachineView, MergedBinding, Role};
 use arpscope_model::{Flag, Machine, State, Vlan, timestamp};
 use arpscope_notation::{Mac, roughly};
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+use crate::{HeldAddress, LanView, MachineView, MergedBinding, Role};
 
 /// One line of output. Its JSON form is documented, so keep that stable.
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Line {
-    pub(crate) site: Option<String>,
+pub struct Line {
+    /// The Site, if the LAN has one.
+    pub site: Option<String>,
     /// A binding's address is IPv4. A machine with no binding has its first address of either kind, if it has any.
-    pub(crate) ip: Option<IpAddr>,
-    pub(crate) mac: Mac,
-    pub(crate) vendor: Option<String>,
-    pub(crate) state: State,
+    pub ip: Option<IpAddr>,
+    /// The MAC that has the address, or else the machine's own.
+    pub mac: Mac,
+    /// Who the MAC's prefix is registered to.
+    pub vendor: Option<String>,
+    /// Whether the machine answers at the address.
+    pub state: State,
     /// When the state began. None for a machine that is heard but has no binding.
-    pub(crate) since: Option<Timestamp>,
+    pub since: Option<Timestamp>,
+    /// Why the machine is on the LAN.
     #[serde(rename = "kind")]
-    pub(crate) role: Role,
+    pub role: Role,
     /// A node's name, or a pod's or a Device's as `namespace/name`.
-    pub(crate) name: Option<String>,
-    pub(crate) seen_by: Vec<String>,
+    pub name: Option<String>,
+    /// The observers that hear the machine now.
+    pub seen_by: Vec<String>,
     /// The interface, as the first node that lists the binding has it.
-    pub(crate) interface: Option<String>,
-    pub(crate) vlan: Option<u16>,
-    pub(crate) flags: Vec<Flag>,
+    pub interface: Option<String>,
+    /// That interface's VLAN.
+    pub vlan: Option<u16>,
+    /// The binding's flags.
+    pub flags: Vec<Flag>,
     /// The facts that the machine has announced about itself.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) machine: Option<Machine>,
+    pub machine: Option<Machine>,
     /// The spec of the row's Device.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) device: Option<Box<DeviceSpec>>,
+    pub device: Option<Box<DeviceSpec>>,
     /// Set in a watch, when the line has left the inventory or no longer passes the filters.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) removed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub removed: bool,
+    /// The row's Device.
     #[serde(skip)]
-    pub(crate) device_key: Option<ObjectKey>,
+    pub device_key: Option<ObjectKey>,
     /// Whether a report lists this address and MAC.
     #[serde(skip)]
-    pub(crate) is_bound: bool,
+    pub is_bound: bool,
+}
+
+/// Lines as a console sends them, with the fields that their documented form leaves out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<WholeLine>", into = "Vec<WholeLine>")]
+pub struct Lines(pub Vec<Line>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WholeLine {
+    line: Line,
+    device_key: Option<ObjectKey>,
+    is_bound: bool,
+}
+
+impl From<Vec<WholeLine>> for Lines {
+    fn from(lines: Vec<WholeLine>) -> Self {
+        let line = |WholeLine { line, device_key, is_bound }| Line { device_key, is_bound, ..line };
+        Self(lines.into_iter().map(line).collect())
+    }
+}
+
+impl From<Lines> for Vec<WholeLine> {
+    fn from(Lines(lines): Lines) -> Self {
+        let whole = |line: Line| WholeLine { device_key: line.device_key.clone(), is_bound: line.is_bound, line };
+        lines.into_iter().map(whole).collect()
+    }
 }
 
 impl Line {
     /// Every line of a LAN, in order.
-    pub(crate) fn all(view: &LanView) -> Vec<Self> {
+    pub fn all(view: &LanView) -> Vec<Self> {
         Self::of_rows(view, view.rows())
     }
 
     /// The lines for these rows: their bindings in address order, and then the machines and Devices that have no
     /// binding.
-    pub(crate) fn of_rows(view: &LanView, rows: impl Iterator<Item = MachineView>) -> Vec<Self> {
+    pub(super) fn of_rows(view: &LanView, rows: impl Iterator<Item = MachineView>) -> Vec<Self> {
         let mut lines = Vec::new();
         for row in rows {
             let whole = Self::of_row(view, &row);
@@ -63,8 +100,13 @@ impl Line {
                 lines.push(whole);
             }
         }
-        lines.sort_by_key(|line| (!line.is_bound, line.ip.filter(|_| line.is_bound), line.mac));
+        lines.sort_by_key(Self::order);
         lines
+    }
+
+    /// A sort key for the lines of one LAN.
+    pub fn order(&self) -> impl Ord + use<> {
+        (!self.is_bound, self.ip.filter(|_| self.is_bound), self.mac)
     }
 
     fn of_row(view: &LanView, row: &MachineView) -> Self {
@@ -119,25 +161,28 @@ impl Line {
     }
 
     /// A key that is unique among the lines of one LAN.
-    pub(crate) fn key(&self) -> impl Ord + use<> {
+    pub fn key(&self) -> impl Ord + use<> {
         (self.ip, self.mac, self.device_key.clone())
     }
 
-    pub(crate) fn host_name(&self) -> Option<&str> {
+    /// The name that the machine has announced.
+    pub fn host_name(&self) -> Option<&str> {
         self.machine.as_ref()?.facts.name.as_deref()
     }
 
-    pub(crate) fn address(&self) -> String {
+    /// The address, as a table shows it.
+    pub fn address(&self) -> String {
         self.ip.map_or_else(|| "<none>".to_owned(), |ip| ip.to_string())
     }
 
-    pub(crate) fn age(&self) -> String {
+    /// How long the state has lasted, as a table shows it.
+    pub fn age(&self) -> String {
         let age = |since: Timestamp| roughly(Timestamp::now().duration_since(since).try_into().unwrap_or_default());
         self.since.map_or_else(|| "<none>".to_owned(), age)
     }
 
     /// The role and the name, such as `device shop/till-3`.
-    pub(crate) fn what(&self) -> String {
+    pub fn what(&self) -> String {
         match (self.role, &self.name, &self.device_key) {
             (Role::Node | Role::Pod, Some(name), Some(device)) => format!("{} {name}, device {device}", self.role),
             (role, Some(name), _) => format!("{role} {name}"),
@@ -147,7 +192,7 @@ impl Line {
     }
 
     /// The display name, host name, model and type, as far as they are known.
-    pub(crate) fn identity(&self) -> Option<String> {
+    pub fn identity(&self) -> Option<String> {
         let display_name =
             self.device.as_ref().map(|device| device.display_name.clone()).filter(|name| !name.is_empty());
         let title = self.machine.as_ref().and_then(|machine| machine.title(self.vendor.as_deref()));
@@ -155,7 +200,8 @@ impl Line {
         [display_name, title, kind].into_iter().flatten().reduce(|first, second| format!("{first}, {second}"))
     }
 
-    pub(crate) fn state_name(&self) -> String {
+    /// The state, as a table shows it.
+    pub fn state_name(&self) -> String {
         if self.removed { "Removed" } else { self.state.name() }.to_owned()
     }
 }

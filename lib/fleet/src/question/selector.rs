@@ -1,15 +1,52 @@
 //! Label selectors, as `kubectl -l` takes them.
 
+use std::str::FromStr;
+
 use arpscope_api::{Labels, SITE_LABEL};
-use arpscope_fleet::{Fleet, LanView, MachineView};
 use arpscope_notation::text::quoted;
 use kube::{
     ResourceExt,
-    core::{Expression, Selector},
+    core::{Expression, Selector, SelectorExt},
 };
+use serde::{Deserialize, Serialize};
+
+use crate::{Fleet, LanView, MachineView};
+
+/// Picks rows by their labels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct LabelSelector(Selector);
+
+impl LabelSelector {
+    pub(super) fn selects(&self, fleet: &Fleet, view: &LanView, row: &MachineView) -> bool {
+        self.0.matches(&labels(fleet, view, row))
+    }
+}
+
+impl FromStr for LabelSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse(text).map(Self)
+    }
+}
+
+impl TryFrom<String> for LabelSelector {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<LabelSelector> for String {
+    fn from(LabelSelector(selector): LabelSelector) -> Self {
+        selector.to_string()
+    }
+}
 
 /// Reads requirements such as `a=b,c!=d,e in (f,g),!h`.
-pub(crate) fn parse(text: &str) -> Result<Selector, String> {
+fn parse(text: &str) -> Result<Selector, String> {
     let mut is_in_set = false;
     let requirements = text.split(|c: char| {
         is_in_set = (is_in_set || c == '(') && c != ')';
@@ -25,7 +62,7 @@ pub(crate) fn parse(text: &str) -> Result<Selector, String> {
 
 fn value(text: &str) -> Option<String> {
     let text = text.trim();
-    text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)).then(|| text.to_owned())
+    text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./@".contains(c)).then(|| text.to_owned())
 }
 
 fn key(text: &str) -> Option<String> {
@@ -54,12 +91,12 @@ fn requirement(text: &str) -> Option<Expression> {
 }
 
 /// The labels that a selector is matched against: the Site's labels, overridden by those of the row's node or Device.
-pub(crate) fn labels(fleet: &Fleet, view: &LanView, row: &MachineView) -> Labels {
+fn labels(fleet: &Fleet, view: &LanView, row: &MachineView) -> Labels {
     let mut labels = view.site().map(|site| site.labels().clone()).unwrap_or_default();
     labels.extend(view.id().site().map(|name| (SITE_LABEL.to_owned(), name.to_owned())));
     let node = row.profile.known_as.as_ref().and_then(|name| fleet.node(name)?.config());
-    let device = row.profile.device.as_ref().and_then(|device| fleet.devices().get(&device.key()));
-    let own = node.map(ResourceExt::labels).into_iter().chain(device.map(|device| device.labels()));
+    let device = row.profile.device.as_ref().and_then(|device| fleet.device(view.id().site()?, &device.key()));
+    let own = node.map(ResourceExt::labels).into_iter().chain(device.map(ResourceExt::labels));
     labels.extend(own.flat_map(Labels::clone));
     labels
 }

@@ -2,47 +2,57 @@
 
 use std::{collections::HashSet, net::IpAddr};
 
-use arpscope_fleet::{Fleet, Group, LanId, LanView, MachineView, Role};
 use arpscope_model::State;
-use arpscope_notation::text::quoted;
-use kube::core::{Selector, SelectorExt};
+use serde::{Deserialize, Serialize};
 
-use crate::{fleet::observer, line::Line, selector};
+use super::{LabelSelector, Line, Lines, Question, is_default};
+use crate::{Fleet, Group, LanId, LanView, MachineView, Role};
 
-#[derive(clap::Args)]
-pub(crate) struct Filter {
+/// Which lines of the inventory to list.
+#[derive(Debug, Default, clap::Args, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(about = None, long_about = None)]
+pub struct Filter {
     /// Only those that this node lists
     #[arg(long, value_name = "NAME")]
-    node: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub node: Option<String>,
 
     /// Only those in this state: Online, Offline, Conflict or Unknown
     #[arg(long, value_delimiter = ',', value_parser = state)]
-    pub(crate) state: Vec<State>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: Vec<State>,
 
     /// Only those whose vendor contains this, in any case
     #[arg(long, value_name = "TEXT")]
+    #[serde(skip_serializing_if = "is_default")]
     vendor: Option<String>,
 
     /// Only the machines that the Site counts as unknown. With --state, also those that no longer answer
     #[arg(long)]
+    #[serde(skip_serializing_if = "is_default")]
     unknown: bool,
 
     /// Only the guests that answer. With --state, also those that no longer do
     #[arg(long, conflicts_with_all = ["unknown", "stray"])]
-    pub(crate) guests: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub guests: bool,
 
     /// Only those of this type, such as Camera or Printer, in any case
     #[arg(long = "type", value_name = "TYPE", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "is_default")]
     kinds: Vec<String>,
 
     /// Only strays: those heard only from outside the targets, or asking for DHCP in vain. With --state, also those
     /// that are no longer heard
     #[arg(long)]
-    pub(crate) stray: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stray: bool,
 
     /// Only those with these labels. Each has its Site's, and its own if it is a Device or a node
-    #[arg(short = 'l', long, value_parser = selector::parse)]
-    selector: Option<Selector>,
+    #[arg(short = 'l', long)]
+    #[serde(skip_serializing_if = "is_default")]
+    selector: Option<LabelSelector>,
 }
 
 fn state(text: &str) -> Result<State, &'static str> {
@@ -50,19 +60,6 @@ fn state(text: &str) -> Result<State, &'static str> {
 }
 
 impl Filter {
-    /// Fails if `--node` names no node.
-    pub(crate) fn check(&self, fleet: &Fleet) -> anyhow::Result<()> {
-        match self.node.as_ref().filter(|&node| observer(fleet, node).is_none()) {
-            Some(node) => anyhow::bail!("there is no report from a node named {}: see `kubectl get cnc`", quoted(node)),
-            None => Ok(()),
-        }
-    }
-
-    /// Whether this LAN can have matches: either `--node` was not given, or it names one of the LAN's observers.
-    pub(crate) fn concerns(&self, fleet: &Fleet, lan_id: &LanId) -> bool {
-        self.node.as_ref().is_none_or(|node| observer(fleet, node).is_some_and(|observer| observer.lan_id() == lan_id))
-    }
-
     /// The groups that `--unknown`, `--guests` and `--stray` ask for, each with its role.
     fn groups(&self) -> impl Iterator<Item = (Group, Role)> {
         let unknown = self.unknown.then_some((Group::Unknown, Role::Unknown));
@@ -76,7 +73,7 @@ impl Filter {
         let is_in = |(group, role): (Group, Role)| {
             if self.state.is_empty() { group.contains(row) } else { row.profile.role == role }
         };
-        let is_selected = |selector: &Selector| selector.matches(&selector::labels(fleet, view, row));
+        let is_selected = |selector: &LabelSelector| selector.selects(fleet, view, row);
         self.groups().all(is_in) && self.selector.as_ref().is_none_or(is_selected)
     }
 
@@ -96,18 +93,28 @@ impl Filter {
             && self.vendor.as_ref().is_none_or(has_vendor)
             && (self.kinds.is_empty() || self.kinds.iter().any(is_of_kind))
     }
+}
 
-    pub(crate) fn lines(&self, fleet: &Fleet, view: &LanView) -> Vec<Line> {
+impl Question for Filter {
+    const PATH: &'static str = "/api/plugin/devices";
+    type Answer = Lines;
+
+    fn concerns(&self, fleet: &Fleet, lan_id: &LanId) -> bool {
+        let is_there = |node: &String| fleet.observer_named(node).is_some_and(|observer| observer.lan_id() == lan_id);
+        self.node.as_ref().is_none_or(is_there)
+    }
+
+    fn answer(&self, fleet: &Fleet, view: &LanView) -> Lines {
         let mut lines = Line::of_rows(view, view.rows().filter(|row| self.admits_row(fleet, view, row)));
         lines.retain(|line| self.admits_line(line));
         if let Some(node) = &self.node {
-            let reported = observer(fleet, node).and_then(|observer| observer.reported());
+            let reported = fleet.observer_named(node).and_then(|observer| observer.reported());
             let listed: HashSet<_> = reported.iter().flat_map(|reported| reported.inventory.bindings()).collect();
             lines.retain(|line| match line.ip {
                 Some(IpAddr::V4(ip)) if line.is_bound => listed.contains(&(ip, line.mac)),
                 _ => line.seen_by.contains(node),
             });
         }
-        lines
+        Lines(lines)
     }
 }
