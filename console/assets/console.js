@@ -7,6 +7,7 @@ const MAX_ANNOUNCED = 3;
 
 const main = document.querySelector("main");
 const signOuts = new BroadcastChannel("sign-out");
+const foldsChosen = new Set();
 let hasUnsavedInput = false;
 let showsExactTimes = false;
 
@@ -46,6 +47,8 @@ function morph(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
+  // A fold stays as the reader left it.
+  if (old.nodeName === "DETAILS" && foldsChosen.has(old.id)) fresh.toggleAttribute("open", old.open);
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
 
@@ -174,6 +177,7 @@ window.addEventListener("pageshow", ({ persisted }) => {
   // Back brings a page as it was left, with filters in its boxes that its rows never had.
   if (persisted) for (const form of document.forms) if (form.method === "get") form.reset();
 });
+main.addEventListener("click", ({ target }) => foldsChosen.add(target.closest("summary")?.parentElement.id));
 // A phone has no pointer to rest on an age, so a tap shows the exact times.
 main.addEventListener("click", ({ target }) => {
   if (!target.matches("time.age")) return;

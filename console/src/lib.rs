@@ -2,29 +2,44 @@
 //!
 //! Watches fill the `index`. The `recorder` compares each changed Site with what the `store` holds, by the rules in
 //! `history`, which does no I/O. `web` reads the index and the store, for those whom `access` lets in.
+//!
+//! Another cluster's `relay` speaks the protocol in `wire` to the `hub`, which adds that cluster to the same index.
 
 #![forbid(unsafe_code)]
 
 mod access;
 mod backlog;
+mod cluster;
+mod cluster_metrics;
+mod fields;
 mod history;
+mod hub;
 mod index;
+mod intake;
 mod metrics;
 mod recorder;
+mod relay;
 mod scope;
 mod store;
+mod tls;
 mod web;
+mod wire;
 
 use std::{net::SocketAddr, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
-use arpscope_daemon::{ConnectionLimits, LogArgs, listen, serve_within, stop_signal};
+use arpscope_daemon::{ConnectionLimits, LogArgs, listen, serve, serve_within, stop_signal};
 use clap::Parser;
+use futures::future::OptionFuture;
 use openidconnect::url::Url;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
     access::{Access, Oidc, OidcArgs},
+    cluster_metrics::AllMetrics,
+    hub::Hub,
     index::Index,
+    intake::Limits,
     metrics::Metrics,
     store::{Retention, Store, ThisCluster},
     web::Console,
@@ -35,8 +50,11 @@ const NAME: &str = "arpscope-console";
 
 /// Records a fleet's history, and serves it as pages and an API.
 #[derive(Parser)]
-#[command(name = NAME, version)]
+#[command(name = NAME, version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+
     /// The namespace of the agents' pods [default: the kubeconfig's, or the pod's]
     #[arg(long, value_name = "NS")]
     namespace: Option<String>,
@@ -53,7 +71,7 @@ struct Args {
     #[command(flatten)]
     retention: Retention,
 
-    /// Where to serve people who sign in, and /metrics, /healthz and /readyz
+    /// Where to serve people who sign in, relays, and /metrics, /healthz and /readyz
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:9713")]
     listen: SocketAddr,
 
@@ -61,15 +79,44 @@ struct Args {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9714", value_parser = loopback)]
     local_listen: SocketAddr,
 
+    /// Where to serve /metrics with the series that name other clusters and their Sites. Keep it from the Ingress
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<SocketAddr>,
+
     /// Where people open the console. If it is https, a request that a proxy got by plain HTTP is sent there
     #[arg(long, value_name = "URL", value_parser = console_url)]
     url: Option<Url>,
+
+    #[command(flatten)]
+    limits: Limits,
 
     #[command(flatten)]
     oidc: OidcArgs,
 
     #[command(flatten)]
     log: LogArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Relay(relay::Args),
+}
+
+/// For the project's own fuzzers. Not a stable interface.
+#[doc(hidden)]
+pub mod internals {
+    use crate::{hub::Rehearsal, intake::Limits};
+
+    /// Gives a new hub the bodies of these pushes, and has it record history from them. Says how many it took.
+    pub fn take_pushes(bodies: impl IntoIterator<Item = Vec<u8>>, now: i64) -> usize {
+        let mut hub = Rehearsal::new(Limits::DEFAULT);
+        bodies.into_iter().filter(|body| hub.push(body, now).is_ok()).count()
+    }
+}
+
+/// The cluster's time, in seconds since 1970.
+fn now() -> i64 {
+    arpscope_api::now().as_second()
 }
 
 fn console_url(text: &str) -> anyhow::Result<Url> {
@@ -87,11 +134,15 @@ fn loopback(text: &str) -> anyhow::Result<SocketAddr> {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    let args = Args::parse();
-    args.log.init();
+    let mut args = Args::parse();
+    let command = args.command.take();
+    command.as_ref().map_or(&args.log, |Command::Relay(relay)| &relay.log).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.context("cannot start").and_then(|runtime| {
-        let result = runtime.block_on(run(args));
+        let result = match command {
+            Some(Command::Relay(args)) => runtime.block_on(relay::run(args)),
+            None => runtime.block_on(run(args)),
+        };
         runtime.shutdown_background();
         result
     });
@@ -101,37 +152,45 @@ pub fn main() -> ExitCode {
 async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_signal().context("cannot listen for signals")?;
     let store = Store::new(&args.database, args.retention)?;
-    let mut cluster = kube::Config::infer().await.context("cannot find a cluster: set $KUBECONFIG, or run in a pod")?;
-    // The console runs near the API server, so compression gains nothing. Retries are off because a person who waits
-    // for a page is better served by an error than by a delay.
-    cluster.disable_compression = true;
-    cluster.default_retry = false;
-    let namespace = args.namespace.unwrap_or_else(|| cluster.default_namespace.clone());
-    let kube = arpscope_api::connect(cluster).context("cannot set up a client for the cluster")?;
+    let kube = cluster::connect().await?;
+    let namespace = args.namespace.unwrap_or_else(|| kube.default_namespace().to_owned());
     let store = store.belonging_to(ThisCluster::new(kube.clone(), args.replaces_cluster));
     let oidc = Oidc::new(args.oidc, args.url.as_ref())?;
     let secure_origin = args.url.filter(|url| url.scheme() == "https").map(|url| url.origin().ascii_serialization());
     let bind = async |address| listen(address).await.with_context(|| format!("cannot listen on {address}"));
     let public = bind(args.listen).await?;
     let local = bind(args.local_listen).await?;
+    let for_metrics = OptionFuture::from(args.metrics_listen.map(bind)).await.transpose()?;
+    // Each relay keeps a connection or two open, and many runtimes start a container with a soft limit of 1,024.
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace, "started");
 
-    let index = Arc::new(Index::default());
+    let index = Arc::new(Index::new(args.limits));
     let metrics = Arc::new(Metrics::new(index.clone()));
     let access = Access::new(kube.clone(), store.clone(), index.clone());
-    let console = Arc::new(Console { index, store, access, oidc, secure_origin, metrics, kube, namespace });
+    let hub = Arc::new(Hub::new(index.clone(), store.clone(), args.limits));
+    let console = Arc::new(Console { index, store, hub, access, oidc, secure_origin, metrics, kube, namespace });
     let follow_and_record = async {
-        let Console { index, store, metrics, kube, .. } = &*console;
+        let Console { index, store, hub, access, kube, .. } = &*console;
         // Every journal holds entries that are recorded already, and they need not be kept in memory.
         if store.writer().await.is_ok() {
             index.acknowledge(store.positions().await.unwrap_or_default());
         }
         let client = arpscope_api::Live::new(kube.clone(), NAME);
-        tokio::join!(index.follow(kube), recorder::run(index, store, metrics, &client));
+        tokio::join!(
+            index.follow(kube),
+            access.follow_grants(kube),
+            hub.run(&client),
+            recorder::run(&console, &client)
+        );
     };
+    let all_metrics = arpscope_daemon::routes(Arc::new(AllMetrics(console.clone())));
+    let serve_metrics = OptionFuture::from(for_metrics.map(|listener| serve(listener, all_metrics)));
     tokio::select! {
         () = serve_within(ConnectionLimits::BROWSERS, public, web::public(console.clone())) => {}
         () = serve_within(ConnectionLimits::BROWSERS, local, web::local(console.clone())) => {}
+        Some(()) = serve_metrics => {}
         () = follow_and_record => {}
         () = stop => {}
     }

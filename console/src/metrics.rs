@@ -1,9 +1,6 @@
 //! Metrics for Prometheus, and health checks for the kubelet. No metric names a Site, because anyone may read them.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
-};
+use std::sync::Arc;
 
 use arpscope_daemon::{Health, Registry};
 use arpscope_model::EventKind;
@@ -14,8 +11,6 @@ use crate::index::Index;
 pub(crate) struct Metrics {
     registry: Registry,
     index: Arc<Index>,
-    /// Whether this replica is the one that records.
-    pub(crate) is_recorder: AtomicBool,
     recording: GaugeVec,
     database_up: GaugeVec,
     pending: GaugeVec,
@@ -33,7 +28,6 @@ impl Metrics {
             gauge
         };
         let metrics = Self {
-            is_recorder: AtomicBool::new(false),
             recording: gauge("console_recording", "1 on the replica that records history."),
             database_up: gauge("console_database_up", "0 while the database can't be reached or written."),
             pending: gauge("console_pending_entries", "Journal entries that have yet to be recorded."),
@@ -61,7 +55,8 @@ impl Metrics {
 impl Health for Metrics {
     fn metrics(&self) -> String {
         let is_up = self.index.lock().database_trouble.is_none();
-        let is_recording = self.is_recorder.load(Ordering::Relaxed) && self.index.lock().is_in_step();
+        let is_recorder = self.index.lock().is_recorder;
+        let is_recording = is_recorder && self.index.lock().is_in_step();
         self.recording.with_label_values::<&str>(&[]).set(is_recording.into());
         self.database_up.with_label_values::<&str>(&[]).set(is_up.into());
         self.pending.with_label_values::<&str>(&[]).set(self.index.pending_entries() as f64);

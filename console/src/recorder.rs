@@ -2,23 +2,26 @@
 //! database.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     convert::Infallible,
     ops::Range,
-    sync::atomic::Ordering,
     time::Duration,
 };
 
-use arpscope_api::Client;
+use arpscope_api::{Client, ClusterName};
 use arpscope_daemon::outcome;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
     backlog,
     history::{self, SiteSnapshot},
+    hub::Hub,
     index::Index,
+    intake::Budget,
     metrics::Metrics,
+    now,
     store::{Store, Updated, Writer},
+    web::Console,
 };
 
 /// Sites are added to a transaction until it has this many machines and entries. That bounds both memory and how long a
@@ -30,14 +33,11 @@ const MARK_INTERVAL: i64 = 60;
 const PAUSE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(2);
 
-fn now() -> i64 {
-    arpscope_api::now().as_second()
-}
-
-pub(crate) async fn run(index: &Index, store: &Store, metrics: &Metrics, client: &dyn Client) {
+pub(crate) async fn run(console: &Console, client: &dyn Client) {
+    let index = &*console.index;
     loop {
-        let Err(error) = connect_and_record(index, store, metrics, client).await;
-        metrics.is_recorder.store(false, Ordering::Relaxed);
+        let Err(error) = connect_and_record(console, client).await;
+        index.lock().is_recorder = false;
         let cause = format!("{error:#}");
         if index.lock().database_trouble.as_ref() != Some(&cause) {
             tracing::error!("cannot use the database, and will try again: {cause}");
@@ -47,19 +47,17 @@ pub(crate) async fn run(index: &Index, store: &Store, metrics: &Metrics, client:
     }
 }
 
-async fn connect_and_record(
-    index: &Index,
-    store: &Store,
-    metrics: &Metrics,
-    client: &dyn Client,
-) -> anyhow::Result<Infallible> {
+async fn connect_and_record(console: &Console, client: &dyn Client) -> anyhow::Result<Infallible> {
+    let Console { index, store, metrics, hub, .. } = console;
     let mut writer = store.writer().await?;
     stand_by(index, store, &mut writer).await?;
-    metrics.is_recorder.store(true, Ordering::Relaxed);
+    index.lock().is_recorder = true;
     writer.renew_search_lines().await?;
-    let marked_at = writer.alive_at().await?;
+    let marked_at = store.alive_at().await?;
     index.acknowledge(store.positions().await?);
-    Recorder { index, store, metrics, client, writer, marked_at, due: BTreeMap::new() }.run().await
+    Recorder { index, store, metrics, hub, client, writer, marked_at, due: BTreeMap::new(), budgets: HashMap::new() }
+        .run()
+        .await
 }
 
 /// Waits until no other replica records.
@@ -86,12 +84,15 @@ struct Recorder<'a> {
     index: &'a Index,
     store: &'a Store,
     metrics: &'a Metrics,
+    hub: &'a Hub,
     client: &'a dyn Client,
     writer: Writer,
     /// When a console last had everything recorded.
     marked_at: Option<i64>,
     /// The Sites that need another pass even if nothing changes, each with the time at which that is due.
     due: BTreeMap<String, i64>,
+    /// How many more rows each other cluster may add. One that forges changes would otherwise fill the disk for all.
+    budgets: HashMap<String, Budget>,
 }
 
 impl Recorder<'_> {
@@ -100,7 +101,9 @@ impl Recorder<'_> {
         let mut kept_no_names = false;
         let mut expire_at = Instant::now();
         loop {
-            if !self.index.lock().is_in_step() {
+            // A Site that has yet to be read would pass for one that was deleted.
+            let are_loaded = !is_first || self.index.lock().clusters.are_loaded();
+            if !(are_loaded && self.index.lock().is_in_step()) {
                 sleep(PAUSE).await;
                 continue;
             }
@@ -116,7 +119,7 @@ impl Recorder<'_> {
             let blind = self.marked_at.filter(|at| began - at > 2 * MARK_INTERVAL).map(|at| at..began);
             let mut sites = self.index.lock().take_unrecorded();
             sites.extend(self.due.extract_if(.., |_, at| *at <= began).map(|(site, _)| site));
-            let keeps_no_names = self.index.lock().keeps_no_names();
+            let keeps_no_names = self.index.lock().keeps_no_names(None);
             let has_given_up_names = !std::mem::replace(&mut kept_no_names, keeps_no_names) && keeps_no_names;
             if is_first || blind.is_some() || has_given_up_names {
                 sites.extend(self.writer.sites().await?);
@@ -138,6 +141,20 @@ impl Recorder<'_> {
         }
     }
 
+    /// How long a Site must go unrecorded, because its cluster has added too much. Its agents' backlogs keep the changes.
+    fn must_wait(&self, site: &str) -> Option<Duration> {
+        self.budgets.get(ClusterName::of(site)?)?.debt(Instant::now().into_std())
+    }
+
+    fn charge(&mut self, site: &str, rows: usize) {
+        let Some(cluster) = ClusterName::of(site) else { return };
+        let budget = self.budgets.entry(cluster.to_owned()).or_insert_with(|| self.hub.limits.history());
+        budget.spend(rows, Instant::now().into_std());
+        if let Some(wait) = self.must_wait(site).filter(|wait| wait.as_secs() >= 60) {
+            tracing::warn!(cluster, "a cluster adds too much history, so it is not recorded for the next {wait:.0?}");
+        }
+    }
+
     async fn record(&mut self, mut sites: BTreeSet<String>, blind: Option<Range<i64>>) -> anyhow::Result<()> {
         while !sites.is_empty() {
             let mut batch = BTreeMap::<String, SiteSnapshot>::new();
@@ -146,6 +163,10 @@ impl Recorder<'_> {
             while size < BATCH
                 && let Some(site) = sites.pop_first()
             {
+                if let Some(wait) = self.must_wait(&site) {
+                    self.due.insert(site, now + wait.as_secs().cast_signed() + 1);
+                    continue;
+                }
                 let observed = self.index.observe(&site, now);
                 size += 1 + observed.machines.len();
                 size += observed.observers.iter().map(|observer| 1 + observer.entries.len()).sum::<usize>();
@@ -158,21 +179,22 @@ impl Recorder<'_> {
                 }
             });
             let updated = updated.await;
-            if !matches!(updated, Ok(Updated { has_written: false, .. })) {
+            if !updated.as_ref().is_ok_and(|updated| updated.written.is_empty()) {
                 self.metrics.transactions.with_label_values(&[outcome(updated.is_ok())]).inc();
             }
-            let Updated { ledgers, has_written } = updated?;
+            let Updated { ledgers, written } = updated?;
             for (site, ledger) in ledgers {
                 for event in &ledger.rows.events {
                     self.metrics.changes.with_label_values(&[event.kind().name()]).inc();
                 }
                 let cursors = ledger.cursors.into_iter();
                 self.index.acknowledge(cursors.filter_map(|(name, cursor)| Some((name, cursor.position?))));
-                if has_written {
+                if let Some(&rows) = written.get(&site) {
+                    self.charge(&site, rows);
                     self.index.lock().refresh_pages(Some(&site));
                 }
             }
-            backlog::request(self.index, self.client, batch.keys(), now).await;
+            backlog::request(self.index, self.client, self.hub, batch.keys(), now).await;
         }
         Ok(())
     }

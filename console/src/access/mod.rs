@@ -1,5 +1,6 @@
 //! Who is asking, and what Kubernetes lets them see and do. The console keeps no users and no roles of its own.
 
+mod grants;
 mod oidc;
 mod review;
 mod session;
@@ -14,21 +15,24 @@ use std::{
 use hashlink::LruCache;
 use parking_lot::Mutex;
 
-use self::review::Reviewer;
+use self::{
+    grants::Grants,
+    review::{Reviewer, Unit},
+};
 pub(crate) use self::{
     oidc::{Attempt, Oidc, OidcArgs, Scopes},
     review::Verb,
     session::{Resumed, Session, Sessions},
-    user::{Credential, User},
+    user::{Credential, User, bearer_token},
 };
-use crate::{index::Index, scope::Scope, store::Store};
+use crate::{
+    index::{Cluster, Index, State},
+    scope::Scope,
+    store::Store,
+};
 
 /// How long an answer from the API server is cached. A revoked token or permission may still work for this long.
 const CACHE_TTL: Duration = Duration::from_secs(10);
-/// Limits surveys, in Sites a second. RBAC can't list the Sites that someone may see, so for a person who may not see
-/// them all, a survey asks about every Site in turn. Between surveys, only the Sites that they could already see are
-/// checked again.
-const SURVEY_RATE: u32 = 5;
 /// The most credentials whose answers are kept.
 const MAX_CACHED: usize = 1024;
 
@@ -37,14 +41,36 @@ pub(crate) struct Viewer {
     /// The signed-in user. None on the local port, which has no sign-in.
     pub(crate) user: Option<User>,
     pub(crate) scope: Scope,
+    /// The groups that the user is granted. Their Sites are in `scope`.
+    groups: BTreeSet<String>,
+}
+
+impl Viewer {
+    /// Someone who has not signed in, and may see all there is.
+    pub(crate) fn of_everything() -> Self {
+        Self { user: None, scope: Scope::All, groups: BTreeSet::new() }
+    }
+
+    /// Whether the viewer may know of another cluster, which may have no Sites yet.
+    pub(crate) fn may_see(&self, cluster: &Cluster) -> bool {
+        self.scope == Scope::All
+            || cluster.group().is_some_and(|group| self.groups.contains(group))
+            || cluster.sites.iter().any(|site| self.scope.includes(site))
+    }
+
+    /// The groups in which the viewer may see something, in order.
+    pub(crate) fn visible_groups(&self, state: &State) -> Vec<String> {
+        let Scope::Sites(sites) = &self.scope else { return state.groups().into_iter().collect() };
+        let of_sites = sites.iter().filter_map(|site| state.group_of(site));
+        let groups: BTreeSet<&str> = of_sites.chain(self.groups.iter().map(String::as_str)).collect();
+        groups.into_iter().map(String::from).collect()
+    }
 }
 
 /// The cached result of checking a credential.
 struct CachedViewer {
     viewer: Arc<Viewer>,
     checked: Instant,
-    /// When every Site was last asked about.
-    surveyed: Instant,
 }
 
 /// One credential's place in the cache. The lock makes simultaneous requests share one look-up.
@@ -52,6 +78,7 @@ type Slot = Arc<tokio::sync::Mutex<Option<CachedViewer>>>;
 
 pub(crate) struct Access {
     reviewer: Reviewer,
+    grants: Grants,
     index: Arc<Index>,
     pub(crate) sessions: Sessions,
     cache: Mutex<LruCache<Credential, Slot>>,
@@ -61,6 +88,7 @@ impl Access {
     pub(crate) fn new(kube: kube::Client, store: Store, index: Arc<Index>) -> Self {
         Self {
             reviewer: Reviewer::new(kube),
+            grants: Grants::default(),
             index,
             sessions: Sessions::new(store),
             cache: Mutex::new(LruCache::new(MAX_CACHED)),
@@ -90,27 +118,45 @@ impl Access {
             self.cache.lock().remove(credential);
             return Ok(None);
         };
-        let (scope, surveyed) = self.scope(&user, cached.as_ref()).await?;
-        let viewer = Arc::new(Viewer { user: Some(user), scope });
         // Don't cache the result before the fleet has been read, since there were no Sites to ask about.
-        if self.index.lock().can_serve() {
-            *cached = Some(CachedViewer { viewer: viewer.clone(), checked: Instant::now(), surveyed });
+        let is_fleet_read = self.index.lock().knows_every_site();
+        let viewer = Arc::new(self.viewer_for(user).await?);
+        if is_fleet_read {
+            *cached = Some(CachedViewer { viewer: viewer.clone(), checked: Instant::now() });
         }
         Ok(Some(viewer))
     }
 
-    /// The Sites that a user may see, and the time at which every Site was last asked about.
-    async fn scope(&self, user: &User, last: Option<&CachedViewer>) -> anyhow::Result<(Scope, Instant)> {
-        if self.reviewer.may_see(user, None).await? {
-            return Ok((Scope::All, Instant::now()));
+    /// Follows the roles that grant Sites and groups, for ever.
+    pub(crate) async fn follow_grants(&self, kube: &kube::Client) {
+        self.grants.follow(kube).await;
+    }
+
+    /// Asks the API server what a user may see.
+    async fn viewer_for(&self, user: User) -> anyhow::Result<Viewer> {
+        if self.reviewer.may_see(&user, Unit::Site, None).await? {
+            return Ok(Viewer { user: Some(user), ..Viewer::of_everything() });
         }
-        let all: BTreeSet<String> = self.index.lock().fleet.sites().map(|(name, _)| name.to_owned()).collect();
-        let survey_interval = Duration::from_secs(all.len() as u64) / SURVEY_RATE;
-        let (candidates, surveyed) = match last.map(|last| (&last.viewer.scope, last.surveyed)) {
-            Some((Scope::Sites(sites), surveyed)) if surveyed.elapsed() < survey_interval => (sites.clone(), surveyed),
-            _ => (all, Instant::now()),
-        };
-        Ok((Scope::Sites(self.reviewer.visible(user, candidates).await?), surveyed))
+        let named = self.grants.named_for(&user);
+        let mut groups = self.index.lock().groups();
+        if !groups.is_empty() && !self.reviewer.may_see(&user, Unit::Group, None).await? {
+            groups.retain(|group| named.as_ref().is_none_or(|named| named.groups.contains(group)));
+            groups = self.reviewer.visible(&user, Unit::Group, groups).await?;
+        }
+        let mut sites = BTreeSet::new();
+        let mut candidates = BTreeSet::new();
+        {
+            let state = self.index.lock();
+            for (site, _) in state.fleet.sites() {
+                if state.group_of(site).is_some_and(|group| groups.contains(group)) {
+                    sites.insert(site.to_owned());
+                } else if named.as_ref().is_none_or(|named| named.sites.contains(site)) {
+                    candidates.insert(site.to_owned());
+                }
+            }
+        }
+        sites.append(&mut self.reviewer.visible(&user, Unit::Site, candidates).await?);
+        Ok(Viewer { user: Some(user), scope: Scope::Sites(sites), groups })
     }
 
     /// Whether a viewer may apply `verb` to the named Device. `name` is None when creating one.

@@ -16,7 +16,16 @@ use super::User;
 
 /// The most token reviews at once. There is a limit because anyone can send a token.
 const TOKENS_IN_FLIGHT: usize = 8;
-const SITES_IN_FLIGHT: usize = 16;
+const QUESTIONS_IN_FLIGHT: usize = 16;
+/// The resource by which RBAC grants a group. No such objects exist.
+pub(super) const GROUPS: &str = "groups";
+
+/// What someone can be allowed to see.
+#[derive(Clone, Copy)]
+pub(super) enum Unit {
+    Site,
+    Group,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Verb {
@@ -83,16 +92,25 @@ impl Reviewer {
         Ok(review.status.is_some_and(|status| status.allowed))
     }
 
-    /// Whether a user may get this Site. With None, whether they may get every Site.
-    pub(super) async fn may_see(&self, user: &User, site: Option<&str>) -> anyhow::Result<bool> {
-        self.is_allowed(user, attributes::<Site>("get", site)).await
+    /// Whether a user may get the Site or group of this name. With None, whether they may get every one.
+    pub(super) async fn may_see(&self, user: &User, unit: Unit, name: Option<&str>) -> anyhow::Result<bool> {
+        let mut attributes = attributes::<Site>("get", name);
+        if let Unit::Group = unit {
+            attributes.resource = Some(GROUPS.to_owned());
+        }
+        self.is_allowed(user, attributes).await
     }
 
-    /// The subset of `sites` that a user may get.
-    pub(super) async fn visible(&self, user: &User, sites: BTreeSet<String>) -> anyhow::Result<BTreeSet<String>> {
-        let ask = async |site: String| Ok(self.may_see(user, Some(&site)).await?.then_some(site));
-        let answers = stream::iter(sites).map(ask).buffer_unordered(SITES_IN_FLIGHT);
-        answers.try_filter_map(async |site| Ok(site)).try_collect().await
+    /// The subset of `names` that a user may get.
+    pub(super) async fn visible(
+        &self,
+        user: &User,
+        unit: Unit,
+        names: BTreeSet<String>,
+    ) -> anyhow::Result<BTreeSet<String>> {
+        let ask = async |name: String| Ok(self.may_see(user, unit, Some(&name)).await?.then_some(name));
+        let answers = stream::iter(names).map(ask).buffer_unordered(QUESTIONS_IN_FLIGHT);
+        answers.try_filter_map(async |name| Ok(name)).try_collect().await
     }
 
     pub(super) async fn may_write(

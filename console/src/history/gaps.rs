@@ -18,6 +18,23 @@ pub(super) struct BlindPeriod<'a> {
     pub(super) spares_declared: bool,
 }
 
+/// The most gaps that one pass stores apart. A journal of nothing but blind periods could otherwise make millions.
+const MAX_GAPS: usize = 200_000;
+
+/// Makes each observer's periods into one that covers them all.
+fn one_for_each_observer(mut blinds: Vec<BlindPeriod<'_>>) -> Vec<BlindPeriod<'_>> {
+    blinds.sort_by_key(|blind| &blind.observer.name);
+    blinds.dedup_by(|next, kept| {
+        let is_same = next.observer.name == kept.observer.name;
+        if is_same {
+            let time = kept.time.start.min(next.time.start)..kept.time.end.max(next.time.end);
+            *kept = BlindPeriod { observer: kept.observer, time, segment: None, spares_declared: false };
+        }
+        is_same
+    });
+    blinds
+}
+
 /// Stores each blind period as a gap for the observer's machines, except for the parts that another observer covered.
 pub(super) fn add_blind_periods(
     ledger: &mut Ledger,
@@ -25,6 +42,9 @@ pub(super) fn add_blind_periods(
     mut blinds: Vec<BlindPeriod<'_>>,
     now: i64,
 ) {
+    if blinds.len() * observed.machines.len() > MAX_GAPS {
+        blinds = one_for_each_observer(blinds);
+    }
     blinds.sort_by_key(|blind| blind.time.end);
     for BlindPeriod { observer, time, segment, spares_declared } in blinds {
         // Lost entries may all fall within one second. Make the gap at least a second long, so that it still shows.

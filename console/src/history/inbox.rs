@@ -3,8 +3,9 @@
 //! A status holds only the latest entries. If their numbers leave a hole, the inbox asks the agent for its backlog, a part
 //! at a time, and holds back what comes after the hole. Only what the agent no longer has is given up as lost.
 
-use arpscope_api::{BacklogPart, JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Sequence};
+use arpscope_api::{BACKLOG_ANNOTATION, BacklogPart, JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Sequence};
 use arpscope_model::Event;
+use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
 /// The most entries of a status that are kept for one observer while the database is unavailable. Older ones are
@@ -53,16 +54,6 @@ fn numbered<'a>(lines: impl Iterator<Item = <&'a Journal as IntoIterator>::Item>
     entries.collect()
 }
 
-/// What an observer's object says of its backlog.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct BacklogState<'a> {
-    /// Whether the agent serves one.
-    pub(crate) is_kept: bool,
-    /// The number that some reader asks for.
-    pub(crate) asked: Option<Sequence>,
-    pub(crate) part: Option<&'a BacklogPart>,
-}
-
 /// A change to make to the annotation that asks for the backlog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Request {
@@ -88,8 +79,15 @@ pub(crate) struct Inbox {
     can_ask: bool,
     /// The number that some reader asks for, and whether that request is done with.
     asked: Option<(Sequence, bool)>,
+    /// The part that is on offer. It may come before the entries that show the hole.
+    part: Option<BacklogPart>,
     /// When the wait for the current part began, and the wait for the first.
     waiting_since: [Option<i64>; 2],
+}
+
+/// The number from which some reader asks for an observer's backlog.
+pub(crate) fn asked_of(observer: &ObjectMeta) -> Option<Sequence> {
+    observer.annotations.as_ref()?.get(BACKLOG_ANNOTATION)?.parse().ok()
 }
 
 impl Inbox {
@@ -119,7 +117,7 @@ impl Inbox {
     }
 
     /// Adds the entries that are new in this version of an observer's object.
-    pub(crate) fn receive(&mut self, journal: &Journal, backlog: BacklogState<'_>) {
+    pub(crate) fn receive(&mut self, journal: &Journal, keeps_backlog: bool) {
         // A well-behaved agent never exceeds this limit. Don't rely on that.
         let listed = numbered(journal.iter().skip(journal.len().saturating_sub(JOURNAL_LENGTH + JOURNAL_LANDMARKS)));
         let last = self.entries.last().map(|entry| entry.position).or(self.acknowledged);
@@ -132,18 +130,25 @@ impl Inbox {
         let served = self.entries.iter().take_while(|entry| entry.position.number <= self.settled).count();
         self.entries.drain(served..self.entries.len().saturating_sub(CAPACITY).max(served));
 
-        self.can_ask = backlog.is_kept;
-        let is_done =
-            |from: Sequence| backlog.part.is_some_and(|part| part.from == from) || self.asked == Some((from, true));
-        self.asked = backlog.asked.map(|from| (from, is_done(from)));
-        if let Some(part) = backlog.part {
-            self.fill(part);
-        }
+        self.can_ask = keeps_backlog;
+        self.fill();
     }
 
-    /// Takes from a part what the first hole lacks. The part may be one that another reader asked for.
-    fn fill(&mut self, part: &BacklogPart) {
-        let Some(hole) = self.hole().filter(|hole| (part.from..=part.through).contains(&hole.from)) else { return };
+    /// Takes in the number that some reader asks for, and the part that the agent serves.
+    pub(crate) fn offer(&mut self, asked: Option<Sequence>, part: Option<BacklogPart>) {
+        let is_done =
+            |from: Sequence| part.as_ref().is_some_and(|part| part.from == from) || self.asked == Some((from, true));
+        self.asked = asked.map(|from| (from, is_done(from)));
+        self.part = part;
+        self.fill();
+    }
+
+    /// Takes from the part on offer what the first hole lacks. The part may be one that another reader asked for.
+    fn fill(&mut self) {
+        let Some((part, hole)) = self.part.as_ref().zip(self.hole()) else { return };
+        if hole.index >= CAPACITY || !(part.from..=part.through).contains(&hole.from) {
+            return;
+        }
         let mut served = numbered(part.entries().range(hole.from..=part.through));
         let mut later = self.entries.split_off(hole.index);
         // A part with nothing in it says that the agent has nothing from there on.
@@ -179,6 +184,7 @@ impl Inbox {
 
     /// The request to make now, if any. Waiting counts only while the agent `is_reachable`.
     pub(crate) fn request(&mut self, is_reachable: bool, now: i64) -> Option<Request> {
+        self.fill();
         if !is_reachable || self.hole().is_none() {
             self.waiting_since = [None; 2];
         } else if self

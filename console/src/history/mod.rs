@@ -18,7 +18,7 @@ mod timeline;
 
 pub(crate) use self::{
     cursor::Cursor,
-    inbox::{BacklogState, Inbox, Position, Request},
+    inbox::{Inbox, Position, Request, asked_of},
     ledger::Ledger,
     pass::record,
     record::Record,

@@ -54,7 +54,7 @@ impl Node {
     fn upload(&mut self) {
         self.stored = self.own.clone();
         if !self.keeps_no_journal {
-            self.inbox.receive(&self.stored.journal, BacklogState::default());
+            self.inbox.receive(&self.stored.journal, false);
         }
     }
 }
@@ -423,7 +423,8 @@ impl Node {
             BacklogPart::new(from, declared_from, all.range(from..).map(|(&number, line)| (number, line.clone())))
         });
         let latest = all.clone().into_iter().rev().take(JOURNAL_LENGTH).collect();
-        self.inbox.receive(&latest, BacklogState { is_kept: true, asked, part: part.as_ref() });
+        self.inbox.receive(&latest, true);
+        self.inbox.offer(asked, part);
         self.stored = self.own.clone();
         asked.is_some()
     }

@@ -1,27 +1,35 @@
 //! The observers' journal entries that have yet to be recorded.
 
-use arpscope_api::{BACKLOG_ANNOTATION, Handle, ObjectKey, Report};
+use arpscope_api::{BacklogPart, Handle, ObjectKey, Report, Sequence};
 use arpscope_fleet::LanId;
 use kube::api::ObjectMeta;
 
 use super::Index;
-use crate::history::{BacklogState, Inbox, Position, Request};
+use crate::history::{Inbox, Position, Request, asked_of};
 
 impl Index {
-    /// Puts an observer's new journal entries into its inbox. `object` is None if the object was deleted.
+    /// Takes in one of this cluster's nodes or Arpscans. `object` is None if it was deleted.
     pub(super) fn receive(&self, key: &ObjectKey, object: Option<(&ObjectMeta, Option<&Report>)>) {
+        self.receive_journal(key, object.map(|(_, report)| report));
+        if let Some((metadata, Some(report))) = object {
+            self.receive_backlog(key, asked_of(metadata), report.backlog.clone());
+        }
+    }
+
+    /// Puts an observer's new journal entries into its inbox. `object` holds its report, and is None if it was deleted.
+    pub(super) fn receive_journal(&self, key: &ObjectKey, object: Option<Option<&Report>>) {
         match object {
-            Some((metadata, Some(report))) => {
-                let backlog = BacklogState {
-                    is_kept: report.agent.as_ref().is_some_and(|agent| agent.backlog),
-                    asked: metadata.annotations.as_ref().and_then(|all| all.get(BACKLOG_ANNOTATION)?.parse().ok()),
-                    part: report.backlog.as_ref(),
-                };
-                self.inboxes().entry(key.to_string()).or_default().receive(&report.journal, backlog);
+            Some(Some(report)) => {
+                let keeps_backlog = report.agent.as_ref().is_some_and(|agent| agent.backlog);
+                self.inboxes().entry(key.to_string()).or_default().receive(&report.journal, keeps_backlog);
             }
-            Some((_, None)) => {}
+            Some(None) => {}
             None => drop(self.inboxes().remove(&key.to_string())),
         }
+    }
+
+    pub(super) fn receive_backlog(&self, key: &ObjectKey, asked: Option<Sequence>, part: Option<BacklogPart>) {
+        self.inboxes().entry(key.to_string()).or_default().offer(asked, part);
     }
 
     /// Drops each observer's entries up to the position that the database has recorded.
@@ -41,7 +49,8 @@ impl Index {
         let state = self.lock();
         let mut inboxes = self.inboxes();
         let requests = state.fleet.observers_at(&LanId::Site(site.to_owned())).filter_map(|(key, observer)| {
-            let request = inboxes.get_mut(&key.to_string())?.request(observer.staleness().is_none(), now)?;
+            let is_reachable = observer.staleness().is_none() && state.is_heard(site);
+            let request = inboxes.get_mut(&key.to_string())?.request(is_reachable, now)?;
             let object = observer.config().map(Handle::of).or(observer.arpscan().map(Handle::of))?;
             Some((key.to_string(), object, request))
         });

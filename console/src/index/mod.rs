@@ -1,32 +1,39 @@
 //! The live state of the fleet, with the journal entries and the Sites that have yet to be recorded.
 
+mod cluster;
+mod clusters;
 mod journals;
+mod relayed;
 mod snapshot;
 mod state;
 mod watches;
 
 use std::{collections::HashMap, time::Duration};
 
-use arpscope_api::{DeviceSpec, ObjectKey, SITE_LABEL};
+use arpscope_api::{DeviceSpec, ObjectKey};
 use arpscope_fleet::{LanId, LanView};
 use arpscope_notation::Mac;
-use kube::ResourceExt;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
-pub(crate) use self::state::State;
-use crate::{history::Inbox, scope::Scope};
+pub(crate) use self::{cluster::Cluster, state::State};
+use crate::{history::Inbox, intake::Limits, scope::Scope};
 
-#[derive(Default)]
 pub(crate) struct Index {
     state: Mutex<State>,
     /// The unrecorded journal entries, by the name of the observer.
     inboxes: Mutex<HashMap<String, Inbox>>,
     /// Wakes the recorder.
     pub(crate) changed: Notify,
+    /// What each other cluster is allowed.
+    limits: Limits,
 }
 
 impl Index {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self { state: Mutex::default(), inboxes: Mutex::default(), changed: Notify::new(), limits }
+    }
+
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
@@ -43,9 +50,9 @@ impl Index {
     }
 
     /// Waits a moment for the watch, so that the next page shows what was written to a Device. None means that it was deleted.
-    pub(crate) async fn catch_up(&self, key: &ObjectKey, spec: Option<&DeviceSpec>) {
+    pub(crate) async fn catch_up(&self, site: &str, key: &ObjectKey, spec: Option<&DeviceSpec>) {
         for _ in 0..100 {
-            if self.lock().fleet.devices().get(key).map(|device| &device.spec) == spec {
+            if self.lock().fleet.device(site, key).map(|device| &device.spec) == spec {
                 return;
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -54,10 +61,7 @@ impl Index {
 
     /// The main MAC of one of a Site's Devices.
     pub(crate) fn main_mac(&self, site: &str, key: &ObjectKey) -> Option<Mac> {
-        let state = self.lock();
-        let device = state.fleet.devices().get(key)?;
-        let is_at_site = device.labels().get(SITE_LABEL).is_some_and(|own| own == site);
-        device.spec.mac.parse().ok().filter(|_| is_at_site)
+        self.lock().fleet.device(site, key)?.spec.mac.parse().ok()
     }
 
     /// The names of the Sites that someone may see, in order.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arpscope_api::{ObjectKey, edit_time};
+use arpscope_api::{ClusterName, ObjectKey, edit_time};
 use arpscope_fleet::{Currency, LanId, LanView, MachineView, Observer};
 use arpscope_notation::{AddressSet, Mac};
 
@@ -16,10 +16,11 @@ impl Index {
         // Read the journals and the reports under one lock, so that they are consistent.
         let state = self.lock();
         let snapshot = state.fleet.snapshot(&lan_id);
-        let journal = |(_, observer)| self.journal_of(observer, state.is_controller_down(), now);
+        let is_followed = state.is_followed(site);
+        let journal = |(_, observer)| self.journal_of(observer, is_followed, now);
         let mut observers: Vec<ObserverJournal> = state.fleet.observers_at(&lan_id).filter_map(journal).collect();
         // A Site that was deleted has no observer left to say so.
-        let follows_the_fleet = observers.is_empty() && state.keeps_no_names();
+        let follows_the_fleet = observers.is_empty() && state.keeps_no_names(ClusterName::of(site));
         drop(state);
 
         let view = snapshot.merge(arpscope_model::timestamp(now));
@@ -51,13 +52,13 @@ impl Index {
     }
 
     /// An observer's journal, with its segments yet to be filled in. None if the observer has made no report at its Site.
-    fn journal_of(&self, observer: &Observer, is_controller_down: bool, now: i64) -> Option<ObserverJournal> {
+    fn journal_of(&self, observer: &Observer, is_followed: bool, now: i64) -> Option<ObserverJournal> {
         let reported = observer.reported().filter(|reported| !reported.is_of_another_site)?;
         let name = reported.inventory.name.clone();
         let liveness = match observer.currency() {
             _ if !reported.in_pod && !reported.has_lease => Liveness::Unconfirmable,
             Currency::Stale { since } => Liveness::Unconfirmed { since: since.map_or(now, |since| since.as_second()) },
-            Currency::Current { .. } if is_controller_down => Liveness::Unconfirmed { since: now },
+            Currency::Current { .. } if !is_followed => Liveness::Unconfirmed { since: now },
             Currency::Current { .. } => Liveness::Confirmed,
         };
         let inboxes = self.inboxes();

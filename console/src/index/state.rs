@@ -5,17 +5,26 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_fleet::{Fleet, Freshness, LanId, Update};
+use arpscope_api::{ClusterName, GROUP_LABEL};
+use arpscope_fleet::{Fleet, Freshness, LanId, Staleness, Update};
+use arpscope_model::timestamp;
+use kube::ResourceExt;
 
+use super::clusters::{Clusters, Roll};
 use crate::scope::Scope;
 
+pub(super) const EDGE_CLUSTERS: &str = "EdgeClusters";
 pub(super) const NODES: &str = "CustomNodeConfigs";
 /// The nodes' reports are most of a fleet. If they take longer than this to read, the console serves without them.
 const WAIT_FOR_NODES: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(crate) struct State {
+    /// The objects of this cluster, and of those that report to it.
     pub(crate) fleet: Fleet,
+    pub(crate) clusters: Clusters,
+    /// Whether this replica is the one that records.
+    pub(crate) is_recorder: bool,
     /// Whether every watch has caught up at least once.
     pub(crate) has_loaded: bool,
     /// When the watches began.
@@ -48,13 +57,77 @@ impl State {
         self.has_loaded || (lacks_only_nodes && self.began.is_some_and(|began| began.elapsed() > WAIT_FOR_NODES))
     }
 
+    /// Whether the index has every Site, of this cluster and of the others.
+    pub(crate) fn knows_every_site(&self) -> bool {
+        self.can_serve() && self.clusters.are_loaded()
+    }
+
     /// Whether a Site's nodes have been read.
     pub(crate) fn has_nodes_of(&self, site: &str) -> bool {
-        self.has_loaded || self.loaded_ahead.contains(site)
+        self.has_loaded || self.loaded_ahead.contains(site) || ClusterName::of(site).is_some()
     }
 
     pub(crate) fn is_controller_down(&self) -> bool {
         self.freshness.as_ref().is_some_and(Freshness::is_controller_down)
+    }
+
+    /// Whether a Site's reports reach this console now. Those of its own cluster always do.
+    pub(crate) fn is_heard(&self, site: &str) -> bool {
+        self.clusters.of(site).is_none_or(|(_, cluster)| cluster.contact.is_connected())
+    }
+
+    /// Whether the console has a Site's latest reports, and a controller vouches for them.
+    pub(crate) fn is_followed(&self, site: &str) -> bool {
+        match self.clusters.of(site) {
+            Some((_, cluster)) => cluster.is_followed(),
+            None => self.is_in_step() && !self.is_controller_down(),
+        }
+    }
+
+    /// Whether a cluster is known to have no EdgeCluster.
+    pub(crate) fn is_unenrolled(&self, cluster: &str) -> bool {
+        self.clusters.roll == Roll::Read
+            && !self.behind.contains_key(EDGE_CLUSTERS)
+            && self.clusters.get(cluster).is_none()
+    }
+
+    /// The group that a Site is in.
+    pub(crate) fn group_of(&self, site: &str) -> Option<&str> {
+        match ClusterName::of(site) {
+            Some(cluster) => self.clusters.get(cluster)?.group(),
+            None => {
+                self.fleet.site(site)?.labels().get(GROUP_LABEL).map(String::as_str).filter(|group| !group.is_empty())
+            }
+        }
+    }
+
+    /// Every group that has a Site or a cluster.
+    pub(crate) fn groups(&self) -> BTreeSet<String> {
+        let of_sites = self.fleet.sites().filter_map(|(site, _)| self.group_of(site));
+        let groups: BTreeSet<&str> =
+            of_sites.chain(self.clusters.iter().filter_map(|(_, cluster)| cluster.group())).collect();
+        groups.into_iter().map(String::from).collect()
+    }
+
+    /// A name for a Site, for people to read: its own, or else its cluster's, or both.
+    pub(crate) fn display_name(&self, site: &str) -> Option<String> {
+        let of_cluster = self.clusters.of(site).map(|(_, cluster)| cluster.enrolment.spec.display_name.as_str());
+        let own = self.fleet.site(site).map(|site| site.spec.display_name.as_str());
+        let mut names: Vec<&str> = of_cluster.into_iter().chain(own).filter(|name| !name.is_empty()).collect();
+        names.dedup();
+        (!names.is_empty()).then(|| names.join(", "))
+    }
+
+    /// Why what is known of a Site may be incomplete or out of date.
+    pub(crate) fn warnings(&self, site: &str) -> Vec<String> {
+        let mut warnings = match self.clusters.of(site) {
+            Some((name, cluster)) => cluster.warnings(name),
+            None => Vec::new(),
+        };
+        if self.has_nodes_of(site) {
+            warnings.extend(self.fleet.warnings(&LanId::Site(site.to_owned())));
+        }
+        warnings
     }
 
     /// Why a watch has lost contact.
@@ -77,6 +150,11 @@ impl State {
         }
     }
 
+    /// Makes the open pages that are about no one Site reload.
+    pub(super) fn refresh_fleet_pages(&mut self) {
+        self.revision += 1;
+    }
+
     pub(crate) fn set_database_trouble(&mut self, trouble: Option<String>) {
         if self.database_trouble != trouble {
             self.database_trouble = trouble;
@@ -84,24 +162,34 @@ impl State {
         }
     }
 
-    /// Whether every observer in the fleet runs with `identify: Off`.
-    pub(crate) fn keeps_no_names(&self) -> bool {
-        let mut reports = self.fleet.observers().filter_map(|(_, observer)| observer.reported()).peekable();
+    /// Whether every observer of a cluster runs with `identify: Off`. None stands for the console's own.
+    pub(crate) fn keeps_no_names(&self, cluster: Option<&str>) -> bool {
+        let observers = self.fleet.observers().filter(|(key, _)| ClusterName::of(&key.name) == cluster);
+        let mut reports = observers.filter_map(|(_, observer)| observer.reported()).peekable();
         reports.peek().is_some() && reports.all(|reported| reported.inventory.keeps_no_names)
+    }
+
+    pub(super) fn has_unrecorded(&self) -> bool {
+        !self.unrecorded.is_empty()
     }
 
     pub(crate) fn take_unrecorded(&mut self) -> BTreeSet<String> {
         std::mem::take(&mut self.unrecorded)
     }
 
-    pub(super) fn on_change(&mut self, lan_id: &LanId) {
-        if let Some(freshness) = &self.freshness {
+    /// Marks the reports that are stale though no controller has said so.
+    fn mark_stale_reports(&mut self, lan_id: &LanId) {
+        let cluster = lan_id.site().and_then(|site| self.clusters.of(site)).map(|(_, cluster)| cluster);
+        if let Some(since) = cluster.and_then(super::Cluster::stale_since) {
+            self.fleet.overrule_at(lan_id, |_, _| Some((Staleness::NotRelayed, Some(timestamp(since)))));
+        } else if let Some(freshness) = cluster.map(|cluster| &cluster.relay.freshness).or(self.freshness.as_ref()) {
             freshness.mark_stale_reports(&mut self.fleet, lan_id);
         }
-        let Some(site) = lan_id.site() else {
-            self.revision += 1;
-            return;
-        };
+    }
+
+    pub(super) fn on_change(&mut self, lan_id: &LanId) {
+        self.mark_stale_reports(lan_id);
+        let Some(site) = lan_id.site() else { return self.refresh_fleet_pages() };
         self.revision_of_site.remove(site);
         self.refresh_pages(Some(site));
         self.unrecorded.insert(site.to_owned());
@@ -127,7 +215,8 @@ impl State {
             }
             Update::Checked(freshness) if self.freshness.as_ref() != Some(&freshness) => {
                 let concerns_all = freshness.is_controller_down() != self.is_controller_down();
-                for lan_id in self.fleet.lan_ids().cloned().collect::<Vec<_>>() {
+                let is_own = |lan_id: &&LanId| lan_id.site().and_then(ClusterName::of).is_none();
+                for lan_id in self.fleet.lan_ids().filter(is_own).cloned().collect::<Vec<_>>() {
                     if (freshness.mark_stale_reports(&mut self.fleet, &lan_id) || concerns_all)
                         && let LanId::Site(site) = lan_id
                     {

@@ -5,7 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{Arpscan, CustomNodeConfig, ObjectKey, watch, watch_with_edit_times, within_deadline};
+use arpscope_api::{
+    Arpscan, ClusterName, CustomNodeConfig, EdgeCluster, ObjectKey, WatchEvent, watch, watch_with_edit_times,
+    within_deadline,
+};
 use arpscope_fleet::{Fleet, Freshness, Update, updates};
 use futures::{
     StreamExt,
@@ -13,7 +16,11 @@ use futures::{
 };
 use kube::{Api, ResourceExt, api::ListParams, core::Selector, runtime::watcher};
 
-use super::{Index, state::NODES};
+use super::{
+    Index,
+    clusters::Roll,
+    state::{EDGE_CLUSTERS, NODES},
+};
 
 impl Index {
     /// Keeps the index up to date, for ever.
@@ -37,6 +44,7 @@ impl Index {
             ("Arpscans", updates(watch(Api::all(kube.clone()), pages()), set_arpscan)),
             ("Sites", updates(watch(Api::all(kube.clone()), pages()), set_site)),
             ("Devices", updates(watch_with_edit_times(Api::all(kube.clone()), pages()), Fleet::set_device)),
+            (EDGE_CLUSTERS, self.enrolments(kube, pages())),
         ];
         self.lock().began = Some(Instant::now());
         self.lock().behind = watches.iter().map(|&(kind, _)| (kind, None)).collect();
@@ -49,6 +57,39 @@ impl Index {
             self.changed.notify_one();
             tokio::task::consume_budget().await;
         }
+    }
+
+    /// Stores the EdgeClusters as they come, and passes on only how their watch is doing.
+    fn enrolments(self: &Arc<Self>, kube: &kube::Client, config: watcher::Config) -> BoxStream<'static, Update> {
+        let index = self.clone();
+        let store = move |event: WatchEvent<EdgeCluster>| {
+            match event {
+                WatchEvent::Apply(cluster) => {
+                    index.set_enrolment(&ClusterName::new(&cluster.name_any()), Some(cluster))
+                }
+                WatchEvent::Unreadable(bad) => {
+                    index.set_enrolment(&ClusterName::new(bad.metadata.name.as_ref()?), bad.salvaged)
+                }
+                WatchEvent::Delete(key, _) => index.set_enrolment(&ClusterName::new(&key.name), None),
+                WatchEvent::Listing => {}
+                WatchEvent::Synced => {
+                    index.lock().clusters.roll = Roll::Read;
+                    return Some(Update::Synced);
+                }
+                // `helm upgrade` installs no new CRD, and a console with no other clusters does not need this one.
+                WatchEvent::Failed(cause)
+                    if (cause.is_not_found() || cause.is_forbidden()) && index.lock().clusters.is_empty() =>
+                {
+                    if std::mem::replace(&mut index.lock().clusters.roll, Roll::Unavailable) != Roll::Unavailable {
+                        tracing::warn!("cannot watch EdgeClusters, so no other cluster can report here: {cause}");
+                    }
+                    return Some(Update::Synced);
+                }
+                WatchEvent::Failed(cause) => return Some(Update::Failed(cause)),
+            }
+            None
+        };
+        watch(Api::all(kube.clone()), config).map(store).flat_map(stream::iter).boxed()
     }
 
     /// Holds the nodes' watch back until each other watch has caught up or failed, since pages need those first.

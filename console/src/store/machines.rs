@@ -1,6 +1,6 @@
 //! Finding machines.
 
-use arpscope_fleet::{MachineView, Reading, Role, Search, Words};
+use arpscope_fleet::{MachineView, Reading, Role, Search, Within, Words};
 use arpscope_model::State;
 use arpscope_notation::Mac;
 use sqlx::{Row, any::AnyRow};
@@ -139,8 +139,14 @@ impl Store {
     ) -> anyhow::Result<Vec<StoredRow>> {
         for reading in search.readings() {
             let fragments = reading.fragments();
-            let mut candidates =
-                self.narrow_by_trigrams(keys.clone().with_optional("AND site = ?", reading.site()), &fragments).await?;
+            let there = match reading.within() {
+                Some(Within::Site(site)) => keys.clone().with("AND site = ?", [site.as_str()]),
+                Some(Within::Cluster(cluster)) => {
+                    keys.clone().with("AND site LIKE ?", [format!("%@{cluster}").as_str()])
+                }
+                None => keys.clone(),
+            };
+            let mut candidates = self.narrow_by_trigrams(there, &fragments).await?;
             for fragment in &fragments {
                 candidates = candidates.with("AND words LIKE ?", [format!("%{fragment}%").as_str()]);
             }

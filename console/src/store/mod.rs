@@ -1,12 +1,14 @@
 //! The database, which is SQLite or PostgreSQL. One set of statements serves both, apart from `trigrams`.
 
 mod changes;
+mod channel;
 mod file;
 mod holdings;
 mod intervals;
 mod machines;
 mod names;
 mod owner;
+mod relayed;
 mod retention;
 mod sessions;
 mod sql;
@@ -23,6 +25,7 @@ use sqlx::{
     any::{AnyPoolOptions, AnyRow},
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
+use tokio::sync::OwnedMutexGuard;
 
 pub(crate) use self::{
     changes::{ChangeFilter, StoredChange},
@@ -30,6 +33,7 @@ pub(crate) use self::{
     intervals::{IntervalFilter, MachinePeriod},
     machines::{MachineFilter, RowPosition, StoredMachine, StoredRow},
     owner::ThisCluster,
+    relayed::{Amendment, ClusterRows, RelayedEdit, Revision},
     retention::Retention,
     sessions::StoredSession,
     tenures::{Subject, Tenure},
@@ -39,10 +43,11 @@ use self::{file::DatabaseFile, sql::Sql};
 use crate::history::{Cursor, Position};
 
 /// The versions of the schema. Never change one that has been released: the database holds its checksum.
-const MIGRATIONS: [(i64, &str, &str); 3] = [
+const MIGRATIONS: [(i64, &str, &str); 4] = [
     (1, "history", include_str!("../../migrations/0001_history.sql")),
     (2, "cluster", include_str!("../../migrations/0002_cluster.sql")),
     (3, "indexes", include_str!("../../migrations/0003_indexes.sql")),
+    (4, "relays", include_str!("../../migrations/0004_relays.sql")),
 ];
 
 /// With a write-ahead log, pages are read while history is written. A power cut may then undo the last transactions,
@@ -60,7 +65,25 @@ enum Dialect {
     Postgres,
 }
 
+/// Takes turns at writing. SQLite allows one writer, and leaves the others to poll for its lock, so a busy one could keep
+/// the rest out for ever.
+#[derive(Clone)]
+struct Turns(Option<Arc<tokio::sync::Mutex<()>>>);
+
+impl Turns {
+    async fn take(&self) -> Option<OwnedMutexGuard<()>> {
+        Some(self.0.clone()?.lock_owned().await)
+    }
+}
+
 impl Dialect {
+    fn begin(self) -> &'static str {
+        match self {
+            Self::Sqlite => "BEGIN IMMEDIATE",
+            Self::Postgres => "BEGIN",
+        }
+    }
+
     fn settings(self) -> &'static str {
         match self {
             Self::Sqlite => SQLITE_SETTINGS,
@@ -73,6 +96,7 @@ impl Dialect {
 pub(crate) struct Store {
     pool: AnyPool,
     dialect: Dialect,
+    turns: Turns,
     /// None for PostgreSQL.
     file: Option<Arc<DatabaseFile>>,
     /// None until [`Self::belonging_to`] is called.
@@ -115,13 +139,14 @@ impl Store {
         let settings = dialect.settings();
         sqlx::any::install_default_drivers();
         let pool = AnyPoolOptions::new()
-            .max_connections(4)
+            .max_connections(6)
             .acquire_timeout(Duration::from_secs(3))
             .after_connect(move |connection, _| Box::pin(async move { connection.execute(settings).await.map(drop) }))
             .connect_lazy(&url)
             .context("cannot read --database; in a password, write any of / ? # @ % as %2F %3F %23 %40 %25")?;
         let distrust = Arc::new(Mutex::new(Some("it can't be reached".to_owned())));
-        Ok(Self { pool, dialect, file, cluster: None, distrust, retention })
+        let turns = Turns(file.as_ref().map(|_| Arc::default()));
+        Ok(Self { pool, dialect, turns, file, cluster: None, distrust, retention })
     }
 
     /// Makes the store refuse a PostgreSQL database that belongs to another cluster.
@@ -169,10 +194,18 @@ impl Store {
         }
     }
 
+    fn require_trust(&self) -> anyhow::Result<()> {
+        self.distrust.lock().clone().map_or(Ok(()), |cause| bail!("{cause}"))
+    }
+
+    /// Runs one statement that writes.
+    async fn write(&self, sql: Sql) -> anyhow::Result<()> {
+        let _turn = self.turns.take().await;
+        self.fetch(sql).await.map(drop)
+    }
+
     async fn fetch(&self, sql: Sql) -> anyhow::Result<Vec<AnyRow>> {
-        if let Some(cause) = self.distrust.lock().clone() {
-            bail!("{cause}");
-        }
+        self.require_trust()?;
         sql.fetch(&mut *self.pool.acquire().await.map_err(sql::cause)?).await
     }
 
@@ -181,6 +214,12 @@ impl Store {
         let sql = Sql::new("SELECT 1 FROM sites")
             .with("WHERE name = ? UNION ALL SELECT 1 FROM machines WHERE site = ? LIMIT 1", [site, site]);
         Ok(!self.fetch(sql).await?.is_empty())
+    }
+
+    /// When a console last had everything recorded.
+    pub(crate) async fn alive_at(&self) -> anyhow::Result<Option<i64>> {
+        let rows = self.fetch(Sql::new("SELECT at FROM alive")).await?;
+        Ok(rows.first().map(|row| row.try_get("at")).transpose()?)
     }
 
     /// How far each observer's journal is recorded.

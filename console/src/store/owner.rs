@@ -1,14 +1,12 @@
 //! Which cluster a PostgreSQL database belongs to. Replicas share a database, so without this the console of another
 //! cluster would take itself for a standby, and serve machines that are not its own.
 
-use anyhow::{Context, ensure};
-use arpscope_api::{explain, within_deadline};
-use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
+use anyhow::ensure;
 use sqlx::{AnyConnection, Row};
 use tokio::sync::OnceCell;
 
 use super::sql::Sql;
+use crate::cluster::cluster_uid;
 
 pub(crate) struct ThisCluster {
     kube: kube::Client,
@@ -22,16 +20,8 @@ impl ThisCluster {
         Self { kube, uid: OnceCell::new(), replaces }
     }
 
-    /// The cluster's identity. By convention that is the UID of `kube-system`, which lasts as long as the cluster.
     async fn uid(&self) -> anyhow::Result<&str> {
-        let read = async || {
-            let api = Api::<Namespace>::all(self.kube.clone());
-            let namespace = within_deadline(api.get_metadata("kube-system")).await;
-            let namespace =
-                namespace.map_err(|error| anyhow::anyhow!("cannot tell which cluster this is: {}", explain(&error)))?;
-            namespace.metadata.uid.context("kube-system has no UID")
-        };
-        Ok(self.uid.get_or_try_init(read).await?)
+        Ok(self.uid.get_or_try_init(|| cluster_uid(&self.kube)).await?)
     }
 
     /// The database's owner. A database that has none becomes this cluster's, and so does that of the replaced cluster.

@@ -31,9 +31,9 @@ impl Store {
         let oldest = Sql::new("DELETE FROM sessions")
             .with("WHERE owner = ? AND id NOT IN (SELECT id FROM sessions WHERE owner = ?", [owner; 2])
             .with("ORDER BY expires DESC LIMIT ?)", [SESSIONS_A_USER - 1]);
-        self.fetch(oldest).await?;
+        self.write(oldest).await?;
         let insert = Sql::new("INSERT INTO sessions (id, owner, credential, expires) VALUES");
-        self.fetch(insert.list([Value::from(id), owner.into(), credential.into(), expires.into()])).await.map(drop)
+        self.write(insert.list([Value::from(id), owner.into(), credential.into(), expires.into()])).await
     }
 
     /// The session with this id, even if it has expired.
@@ -44,10 +44,10 @@ impl Store {
     }
 
     pub(crate) async fn update_session(&self, id: &str, sealed: &str) -> anyhow::Result<()> {
-        self.fetch(Sql::new("UPDATE sessions").with("SET credential = ? WHERE id = ?", [sealed, id])).await.map(drop)
+        self.write(Sql::new("UPDATE sessions").with("SET credential = ? WHERE id = ?", [sealed, id])).await
     }
 
     pub(crate) async fn remove_session(&self, id: &str) -> anyhow::Result<()> {
-        self.fetch(Sql::new("DELETE FROM sessions").with("WHERE id = ?", [id])).await.map(drop)
+        self.write(Sql::new("DELETE FROM sessions").with("WHERE id = ?", [id])).await
     }
 }

@@ -7,9 +7,10 @@ use arpscope_model::EventKind;
 use arpscope_notation::Mac;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, Row};
+use tokio::sync::OwnedMutexGuard;
 
 use super::{
-    Dialect, Store,
+    Dialect, Store, Turns,
     sql::{self, Sql, Value, with_deadline},
 };
 use crate::history::{Cursor, Ledger, Record, SiteSnapshot};
@@ -21,30 +22,33 @@ const ROWS_A_STATEMENT: usize = 200;
 pub(crate) struct Writer {
     pub(super) connection: AnyConnection,
     dialect: Dialect,
+    turns: Turns,
+    /// Held from the start of a transaction to its end.
+    turn: Option<OwnedMutexGuard<()>>,
 }
 
 /// The outcome of [`Writer::update`].
 pub(crate) struct Updated {
     /// The ledgers as they are now, by Site.
     pub(crate) ledgers: BTreeMap<String, Ledger>,
-    /// Whether the transaction wrote any row.
-    pub(crate) has_written: bool,
+    /// How many rows the transaction wrote, for each Site that had any.
+    pub(crate) written: BTreeMap<String, usize>,
 }
 
 /// A table's new and changed rows.
-struct Upsert {
+pub(super) struct Upsert {
     insert: &'static str,
     on_conflict: &'static str,
-    rows: Vec<Vec<Value>>,
+    pub(super) rows: Vec<Vec<Value>>,
 }
 
 impl Upsert {
-    fn new(insert: &'static str, on_conflict: &'static str) -> Self {
+    pub(super) fn new(insert: &'static str, on_conflict: &'static str) -> Self {
         Self { insert, on_conflict, rows: Vec::new() }
     }
 
-    async fn run(self, connection: &mut AnyConnection) -> anyhow::Result<()> {
-        let mut rows = self.rows.into_iter();
+    pub(super) async fn run(&mut self, connection: &mut AnyConnection) -> anyhow::Result<()> {
+        let mut rows = self.rows.drain(..);
         while let Some(first) = rows.next() {
             let sql = Sql::new(self.insert).push("VALUES").list(first);
             let sql = rows.by_ref().take(ROWS_A_STATEMENT - 1).fold(sql, |sql, row| sql.push(",").list(row));
@@ -61,7 +65,7 @@ impl Store {
         // The connection is not from the pool, which would hide why it fails.
         let mut connection = with_deadline(AnyConnection::connect_with(&self.pool.connect_options())).await?;
         with_deadline(connection.execute(self.dialect.settings())).await?;
-        let mut writer = Writer { connection, dialect: self.dialect };
+        let mut writer = Writer { connection, dialect: self.dialect, turns: self.turns.clone(), turn: None };
         // A database that is locked or read-only can't be migrated, and should still be read. A new one fails this check.
         drop(self.check(&mut writer).await);
         self.migrate(&mut writer.connection).await?;
@@ -98,12 +102,8 @@ impl Writer {
         Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
     }
 
-    /// When a console last had everything recorded.
-    pub(crate) async fn alive_at(&mut self) -> anyhow::Result<Option<i64>> {
-        self.fetch_number(Sql::new("SELECT at FROM alive")).await
-    }
-
     pub(crate) async fn mark_alive(&mut self, now: i64) -> anyhow::Result<()> {
+        let _turn = self.turns.take().await;
         let mark = Sql::new("INSERT INTO alive (id, at)").with("VALUES (1, ?)", [now]);
         mark.push("ON CONFLICT (id) DO UPDATE SET at = excluded.at").fetch(&mut self.connection).await.map(drop)
     }
@@ -121,12 +121,14 @@ impl Writer {
 
     /// Begins a transaction. After an error the writer must be dropped, which rolls the transaction back.
     pub(super) async fn begin(&mut self) -> anyhow::Result<()> {
-        let begin = if self.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" };
-        with_deadline(self.connection.execute(begin)).await.map(drop)
+        self.turn = self.turns.take().await;
+        with_deadline(self.connection.execute(self.dialect.begin())).await.map(drop)
     }
 
     pub(super) async fn commit(&mut self) -> anyhow::Result<()> {
-        with_deadline(self.connection.execute("COMMIT")).await.map(drop)
+        with_deadline(self.connection.execute("COMMIT")).await?;
+        self.turn = None;
+        Ok(())
     }
 
     /// Loads these Sites' ledgers, calls `record` on each, and stores what changed, all in one transaction.
@@ -138,7 +140,9 @@ impl Writer {
         self.begin().await?;
         let mut ledgers = self.load(sites).await?;
         let mut tables = Tables::new(self.last_change().await?);
+        let mut written = BTreeMap::new();
         for (site, ledger) in &mut ledgers {
+            let before = tables.row_count();
             let old_site = ledger.site.clone();
             let old_machines = ledger.machines.clone();
             let old_cursors = ledger.cursors.clone();
@@ -155,14 +159,15 @@ impl Writer {
                 tables.cursors.rows.push(vec![name.as_str().into(), to_json(cursor)]);
             }
             tables.add_rows(site, ledger);
+            if tables.row_count() > before {
+                written.insert(site.clone(), tables.row_count() - before);
+            }
         }
-        let mut has_written = false;
         for table in tables.all() {
-            has_written |= !table.rows.is_empty();
             table.run(&mut self.connection).await?;
         }
         self.commit().await?;
-        Ok(Updated { ledgers, has_written })
+        Ok(Updated { ledgers, written })
     }
 
     async fn load(&mut self, sites: &BTreeMap<String, SiteSnapshot>) -> anyhow::Result<BTreeMap<String, Ledger>> {
@@ -214,7 +219,7 @@ impl Writer {
     }
 }
 
-fn to_json(value: &impl Serialize) -> Value {
+pub(super) fn to_json(value: &impl Serialize) -> Value {
     Value::Text(serde_json::to_string(value).ok())
 }
 
@@ -269,8 +274,13 @@ impl Tables {
         }
     }
 
-    fn all(self) -> [Upsert; 8] {
-        [self.sites, self.cursors, self.machines, self.changes, self.outages, self.gaps, self.holdings, self.links]
+    fn all(&mut self) -> [&mut Upsert; 8] {
+        let Self { last_change: _, sites, cursors, machines, changes, outages, gaps, holdings, links } = self;
+        [sites, cursors, machines, changes, outages, gaps, holdings, links]
+    }
+
+    fn row_count(&mut self) -> usize {
+        self.all().iter().map(|table| table.rows.len()).sum()
     }
 
     fn add_machine(&mut self, site: &str, mac: Mac, record: &Record) {

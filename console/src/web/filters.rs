@@ -1,5 +1,6 @@
 //! From query parameters to the database's filters. Pages and the API share these.
 
+use arpscope_api::ClusterName;
 use arpscope_fleet::Search;
 use arpscope_notation::text::quoted;
 
@@ -21,16 +22,54 @@ impl Console {
         if exists || self.store.knows_site(site).await.map_err(Failure::of_store)? {
             return Ok(());
         }
-        Err(Failure::not_found(format!("There is no Site named {}.", quoted(site))))
+        let is_hub = !self.index.lock().clusters.is_empty();
+        let hint = if is_hub && !site.contains('@') { " Write another cluster's as SITE@CLUSTER." } else { "" };
+        Err(Failure::not_found(format!("There is no Site named {}.{hint}", quoted(site))))
     }
 
-    /// The one Site that is asked about, or else all that the viewer may see.
+    /// The Sites that are asked about by `site`, `group` and `cluster`, or else all that the viewer may see.
     pub(super) async fn scope(&self, viewer: &Viewer, params: &Params) -> Result<Scope, Failure> {
         let scope = params.scope(viewer)?;
         if let Some(site) = params.get("site") {
             self.require_site(site).await?;
         }
-        Ok(scope)
+        let [group, cluster] = ["group", "cluster"].map(|name| params.get(name));
+        if group.is_none() && cluster.is_none() {
+            return Ok(scope);
+        }
+        let state = self.index.lock();
+        let sites = || state.fleet.sites().map(|(site, _)| site).filter(|site| viewer.scope.includes(site));
+        let clusters = || state.clusters.iter().filter(|(_, cluster)| viewer.may_see(cluster));
+        let is_in_group = |site: &&str| group.is_none_or(|group| state.group_of(site) == Some(group));
+        // A misspelt name must not pass for a quiet one, nor tell anyone what else there is.
+        if let Some(group) = group
+            && !sites().any(|site| is_in_group(&site))
+            && !clusters().any(|(_, cluster)| cluster.group() == Some(group))
+        {
+            return Err(Failure::not_found(format!("Nothing that you may see is in a group named {}.", quoted(group))));
+        }
+        if let Some(wanted) = cluster.filter(|&wanted| clusters().all(|(name, _)| **name != *wanted)) {
+            return Err(Failure::not_found(format!("You may see no cluster named {}.", quoted(wanted))));
+        }
+        let is_in_cluster = |site: &&str| cluster.is_none_or(|cluster| ClusterName::of(site) == Some(cluster));
+        let wanted = sites().filter(|site| scope.includes(site)).filter(is_in_group).filter(is_in_cluster);
+        Ok(Scope::Sites(wanted.map(String::from).collect()))
+    }
+
+    /// Why what the console has of a Site, or of any Site, may be incomplete or out of date.
+    pub(super) fn warnings(&self, site: Option<&str>) -> Vec<String> {
+        let state = self.index.lock();
+        let is_relayed = site.is_some_and(|site| ClusterName::of(site).is_some());
+        let mut warnings = Vec::new();
+        if let Some(cause) = state.watch_trouble().filter(|_| !is_relayed) {
+            warnings
+                .push(format!("the console has lost contact with Kubernetes, so this may be out of date ({cause})"));
+        }
+        if state.is_controller_down() && !is_relayed {
+            warnings.push("the controller is not running, so counts and Devices may be out of date".to_owned());
+        }
+        warnings.extend(site.into_iter().flat_map(|site| state.warnings(site)));
+        warnings
     }
 
     /// A subject's tenures, earliest first.

@@ -1,7 +1,8 @@
 //! The middleware that every request passes through.
 
-use std::{net::IpAddr, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
+use arpscope_api::is_loopback;
 use axum::{
     Json,
     extract::{Request, State},
@@ -9,6 +10,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
+use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use super::{
@@ -17,10 +19,7 @@ use super::{
     now, pages,
     params::Params,
 };
-use crate::{
-    access::{Credential, Resumed, Viewer},
-    scope::Scope,
-};
+use crate::access::{Credential, Resumed, Viewer, bearer_token};
 
 /// Forbids inline scripts and styles, so that a hostile name from the LAN could do nothing even if it were not escaped.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -104,9 +103,8 @@ pub(super) async fn same_origin(request: Request, next: Next) -> Result<Response
 }
 
 async fn credential(console: &Console, headers: &HeaderMap) -> Result<Resumed, Failure> {
-    let authorization = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-    if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-        return Ok(Resumed::Valid(Credential::Token(token.trim().to_owned())));
+    if let Some(token) = bearer_token(headers) {
+        return Ok(Resumed::Valid(Credential::Token(token.to_owned())));
     }
     let Some(cookie) = session(headers) else { return Ok(Resumed::Ended) };
     let is_store_down = console.index.lock().database_trouble.is_some();
@@ -148,10 +146,6 @@ pub(super) async fn signed_in(State(console): Shared, request: Request, next: Ne
 /// name at a forwarded port (DNS rebinding).
 pub(super) async fn on_loopback(State(console): Shared, request: Request, next: Next) -> Result<Response, Failure> {
     let host = text(request.headers(), header::HOST).and_then(|host| host.parse::<Authority>().ok());
-    let is_loopback = |host: &str| {
-        host.eq_ignore_ascii_case("localhost")
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    };
     if !host.is_some_and(|host| is_loopback(host.host())) {
         return Err(Failure::forbidden("This port answers only to localhost and 127.0.0.1."));
     }
@@ -160,13 +154,18 @@ pub(super) async fn on_loopback(State(console): Shared, request: Request, next: 
             "This port is read-only. To make changes, sign in at the console's own address.",
         ));
     }
-    Ok(admit(&console, Arc::new(Viewer { user: None, scope: Scope::All }), request, next).await)
+    Ok(admit(&console, Arc::new(Viewer::of_everything()), request, next).await)
 }
 
 /// Whether the index holds what a page needs. While the fleet's reports load, a Site's own are fetched ahead of the rest.
 async fn has_read_enough(console: &Console, viewer: &Viewer, path: &str) -> bool {
     let site = path.strip_prefix("/sites/").and_then(|rest| rest.split('/').next());
-    let can_serve = console.index.lock().can_serve();
+    let site = site.map(|site| percent_decode_str(site).decode_utf8_lossy());
+    let site = site.as_deref();
+    let can_serve = {
+        let state = console.index.lock();
+        state.can_serve() && site.and_then(|site| state.clusters.of(site)).is_none_or(|(_, cluster)| cluster.is_loaded)
+    };
     match site.filter(|site| viewer.scope.includes(site)) {
         Some(site) => can_serve && console.index.load_ahead(&console.kube, site).await.is_ok(),
         None => can_serve,

@@ -1,6 +1,7 @@
 //! The pages and the API, on two ports that differ only in who may use them.
 
 mod api;
+mod cluster_health;
 mod failure;
 mod filters;
 mod guard;
@@ -8,6 +9,7 @@ mod headers;
 mod pages;
 mod params;
 mod query;
+mod questions;
 mod silence;
 mod site_health;
 
@@ -25,8 +27,10 @@ use axum::{
 use self::failure::Failure;
 use crate::{
     access::{Access, Oidc},
+    hub::{self, Hub},
     index::Index,
     metrics::Metrics,
+    now,
     store::Store,
 };
 
@@ -37,6 +41,7 @@ const MAX_BODY_BYTES: usize = 128 << 10;
 pub(crate) struct Console {
     pub(crate) index: Arc<Index>,
     pub(crate) store: Store,
+    pub(crate) hub: Arc<Hub>,
     pub(crate) access: Access,
     pub(crate) oidc: Option<Oidc>,
     /// Where people open the console, such as `https://lan.example.com`, if that is over TLS.
@@ -49,16 +54,13 @@ pub(crate) struct Console {
 
 type Shared = axum::extract::State<Arc<Console>>;
 
-fn now() -> i64 {
-    arpscope_api::now().as_second()
-}
-
-/// The routes of the public port, where people sign in.
+/// The routes of the public port, where people sign in and relays report.
 pub(crate) fn public(console: Arc<Console>) -> Router {
     let guarded = content().layer(from_fn_with_state(console.clone(), guard::signed_in));
     let health = arpscope_daemon::routes(console.metrics.clone());
     let over_tls = from_fn_with_state(console.clone(), guard::over_tls);
-    finish(guarded.merge(pages::sign_in::routes()), console).layer(over_tls).merge(health)
+    let relays = hub::routes(console.hub.clone());
+    finish(guarded.merge(pages::sign_in::routes()), console).layer(over_tls).merge(health).merge(relays)
 }
 
 /// The routes of the local port, which serves anyone who can reach the pod's loopback.
@@ -68,7 +70,7 @@ pub(crate) fn local(console: Arc<Console>) -> Router {
 
 /// The routes that show data about the fleet.
 fn content() -> Router<Arc<Console>> {
-    pages::routes().nest(api::PREFIX, api::routes()).fallback(unknown_path)
+    pages::routes().merge(questions::routes()).nest(api::PREFIX, api::routes()).fallback(unknown_path)
 }
 
 /// Sends a path that ends in a slash to the same path without it.

@@ -7,7 +7,7 @@ use axum::{extract::FromRequestParts, http::request::Parts};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::Failure;
-use crate::{access::Viewer, scope::Scope};
+use crate::{access::Viewer, fields::Values, scope::Scope};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(transparent)]
@@ -29,7 +29,17 @@ impl<S: Sync> FromRequestParts<S> for Params {
     }
 }
 
+impl From<Values> for Params {
+    fn from(values: Values) -> Self {
+        Self(values)
+    }
+}
+
 impl Params {
+    pub(super) fn values(&self) -> &Values {
+        &self.0
+    }
+
     pub(super) fn read(query: &str) -> Self {
         serde_urlencoded::from_str(query).unwrap_or_default()
     }

@@ -206,8 +206,12 @@ impl Parameter for Limit {
 /// The parameters that every list takes.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(super) struct ListQuery {
-    /// Only this Site.
+    /// Only this Site. Write another cluster's as SITE@CLUSTER.
     pub(super) site: Option<String>,
+    /// Only the Sites that are in this group now.
+    pub(super) group: Option<String>,
+    /// Only the present Sites of this EdgeCluster.
+    pub(super) cluster: Option<String>,
     /// The most items in a page.
     limit: Option<Given<Limit>>,
     /// Where the page before ended. Follow next instead of setting this.

@@ -2,19 +2,38 @@
 
 use std::cmp::Reverse;
 
-use arpscope_api::{Site, condition};
+use arpscope_api::{ClusterName, Site, condition};
 use arpscope_fleet::{Blindness, LanId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{index::State, scope::Scope};
+use crate::{
+    index::{Cluster, State},
+    scope::Scope,
+};
 
 /// How a Site stands. The counts are those of its status.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "Site")]
+#[serde(rename_all = "camelCase")]
 pub(super) struct SiteHealth {
-    /// The Site's name.
+    /// The Site's name. That of another cluster's Site is SITE@CLUSTER.
     pub(super) name: String,
+    /// The EdgeCluster that the Site is in. Null for one of the console's own cluster.
+    pub(super) cluster: Option<String>,
+    /// A name for people to read.
+    pub(super) display_name: Option<String>,
+    /// The group that the Site is in.
+    pub(super) group: Option<String>,
+    /// When the Site's cluster was last heard, if it is silent.
+    #[serde(skip)]
+    pub(super) silent_since: Option<i64>,
+    /// What else is wrong with the reports of the Site's cluster.
+    #[serde(skip)]
+    pub(super) problem: Option<String>,
+    /// The release that the relay of the Site's cluster runs.
+    #[serde(skip)]
+    pub(super) version: Option<String>,
     /// Whether the counts say what is there, and not what was. That takes every node to be reporting, and to see
     /// the LAN.
     pub(super) current: bool,
@@ -64,10 +83,16 @@ impl SiteHealth {
             reporting += u32::from(is_node && is_current);
             blind_nodes += u32::from(is_node && observer.blindness().is_some());
         }
-        let is_followed = state.is_in_step() && !state.is_controller_down();
+        let cluster = state.clusters.of(name).map(|(_, cluster)| cluster);
         let health = Self {
             name: name.to_owned(),
-            current: is_followed && blindness.is_none() && blind_nodes == 0,
+            cluster: ClusterName::of(name).map(String::from),
+            display_name: state.display_name(name),
+            group: state.group_of(name).map(String::from),
+            silent_since: cluster.and_then(Cluster::silent_since),
+            problem: cluster.and_then(Cluster::problem),
+            version: cluster.map(Cluster::version),
+            current: state.is_followed(name) && blindness.is_none() && blind_nodes == 0,
             observed: blindness.is_none(),
             blindness,
             blind_nodes,
@@ -100,6 +125,7 @@ impl SiteHealth {
     /// A sort key, worst first. A Site that nobody can see may have anything wrong with it.
     pub(super) fn by_need(&self) -> impl Ord + use<> {
         Reverse((
+            self.silent_since.is_some(),
             !self.observed,
             self.missing + self.conflicts,
             self.unobserved,
@@ -109,6 +135,8 @@ impl SiteHealth {
     }
 
     pub(super) fn is_well(&self) -> bool {
-        self.current && self.missing + self.unobserved + self.conflicts + self.unknown + self.strays == 0
+        self.current
+            && self.problem.is_none()
+            && self.missing + self.unobserved + self.conflicts + self.unknown + self.strays == 0
     }
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use arpscope_api::read_certificates;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use openidconnect::{
     AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest,
@@ -13,7 +12,6 @@ use openidconnect::{
     url::Url,
 };
 use serde::{Deserialize, Serialize};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{
     args::OidcArgs,
@@ -83,18 +81,14 @@ pub(super) struct Provider {
 impl Provider {
     pub(super) fn new(args: OidcArgs, issuer: &str, url: &Url) -> anyhow::Result<Self> {
         let issuer = IssuerUrl::new(issuer.trim().to_owned()).context("--oidc-issuer is not a URL")?;
-        let is_local = matches!(issuer.url().host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let is_local = issuer.url().host_str().is_some_and(arpscope_api::is_loopback);
         ensure!(issuer.url().scheme() == "https" || is_local, "--oidc-issuer must begin with https://");
         let callback = RedirectUrl::from_url(url.join("/sign-in/callback").context("--url is not a web address")?);
-        let roots = match &args.oidc_ca_file {
-            Some(path) => read_certificates(path)?.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
-            None => RootCerts::WebPki,
-        };
         let config = ureq::Agent::config_builder()
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(10)))
-            .tls_config(TlsConfig::builder().root_certs(roots).build());
+            .tls_config(crate::tls::trusting(args.oidc_ca_file.as_deref())?);
         Ok(Self { args, issuer, callback, agent: config.build().into() })
     }
 

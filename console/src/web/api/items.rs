@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use arpscope_api::ClusterName;
 use arpscope_fleet::{MachineView, Profile};
 use arpscope_model::{EventKind, Label, timestamp};
 use arpscope_notation::Mac;
@@ -15,12 +16,26 @@ use crate::{
     web::{now, query::Given},
 };
 
+#[derive(Serialize, JsonSchema)]
+struct Place {
+    /// The Site. That of another cluster is SITE@CLUSTER.
+    site: String,
+    /// The EdgeCluster that the Site is in. Null for one of the console's own cluster.
+    cluster: Option<String>,
+}
+
+impl From<String> for Place {
+    fn from(site: String) -> Self {
+        Self { cluster: ClusterName::of(&site).map(String::from), site }
+    }
+}
+
 /// A declared Device, or a machine that no Device claims.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Machine {
-    /// The Site.
-    site: String,
+    #[serde(flatten)]
+    place: Place,
     /// The machine's MAC, or a Device's main one.
     mac: Mac,
     #[serde(flatten)]
@@ -38,7 +53,7 @@ impl Machine {
         let last_seen =
             if row.profile.state.is_present() { Some(now()) } else { record.last_heard().or(row.last_heard) };
         Self {
-            site,
+            place: site.into(),
             mac: row.mac,
             profile: row.profile,
             missing: row.is_missing,
@@ -54,8 +69,8 @@ impl Machine {
 pub(super) struct Change {
     /// When it happened.
     at: Timestamp,
-    /// The Site.
-    site: String,
+    #[serde(flatten)]
+    place: Place,
     /// The kind of change.
     #[schemars(with = "Given<EventKind>")]
     kind: EventKind,
@@ -86,7 +101,7 @@ impl From<StoredChange> for Change {
     fn from(StoredChange { site, event, title, .. }: StoredChange) -> Self {
         Self {
             at: timestamp(event.at),
-            site,
+            place: site.into(),
             kind: event.kind(),
             ip: event.ip,
             mac: event.mac,
@@ -118,8 +133,8 @@ impl From<Interval> for Times {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Outage {
-    /// The Site.
-    site: String,
+    #[serde(flatten)]
+    place: Place,
     /// The machine. Null for a Device's outage, which is of all its MACs.
     mac: Option<Mac>,
     #[serde(flatten)]
@@ -133,15 +148,15 @@ pub(super) struct Outage {
 impl Outage {
     pub(super) fn new(site: String, mac: Option<Mac>, outage: history::Outage) -> Self {
         let history::Outage { time, seconds, unobserved_seconds } = outage;
-        Self { site, mac, times: time.into(), seconds, unobserved_seconds }
+        Self { place: site.into(), mac, times: time.into(), seconds, unobserved_seconds }
     }
 }
 
 /// A time in which nobody observed a machine.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Gap {
-    /// The Site.
-    site: String,
+    #[serde(flatten)]
+    place: Place,
     /// The machine.
     mac: Mac,
     #[serde(flatten)]
@@ -152,7 +167,7 @@ pub(super) struct Gap {
 
 impl From<MachinePeriod<Interval>> for Gap {
     fn from(MachinePeriod { site, mac, period }: MachinePeriod<Interval>) -> Self {
-        Self { site, mac, times: period.into(), seconds: period.seconds(now()) }
+        Self { place: site.into(), mac, times: period.into(), seconds: period.seconds(now()) }
     }
 }
 

@@ -15,6 +15,7 @@ use self::{
 };
 use super::{
     Console, Failure,
+    cluster_health::ClusterHealth,
     filters::interval_filter,
     now,
     query::{ChangeQuery, Given, HistoryQuery, HolderQuery, MachineQuery, PeriodQuery, SiteQuery},
@@ -27,6 +28,7 @@ type Answer<Item, More = NothingMore> = Result<List<Item, More>, Failure>;
 pub(super) fn routes() -> Router<Arc<Console>> {
     Routes::new()
         .list("sites", "Each Site, by name.", sites)
+        .list("clusters", "The other clusters that are enrolled at this console, by name.", clusters)
         .list("machines", "Devices and machines of now and of the past, by Site and MAC.", machines)
         .list("changes", "Changes, the latest first.", changes)
         .list("outages", "Outages, the latest first.", outages)
@@ -35,20 +37,31 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .finish()
 }
 
-async fn sites(Asked { console, scope, list }: Asked, _: (SiteQuery,)) -> Answer<SiteHealth> {
+async fn sites(Asked { console, scope, list, .. }: Asked, _: (SiteQuery,)) -> Answer<SiteHealth> {
     let mut sites = SiteHealth::all(&console.index.lock(), &scope);
     sites.retain(|site| list.after.as_ref().is_none_or(|after| site.name > *after));
     Ok(Page::new(sites, list.limit(), |last| last.name.clone()).into())
 }
 
-async fn machines(Asked { console, scope, list }: Asked, (query,): (MachineQuery,)) -> Answer<Machine> {
+async fn clusters(Asked { console, viewer, list, .. }: Asked, _: (SiteQuery,)) -> Answer<ClusterHealth> {
+    let mut clusters = ClusterHealth::all(&console.index.lock(), &viewer, |_| true);
+    clusters.retain(|cluster| {
+        list.after.as_ref().is_none_or(|after| cluster.name > *after)
+            && list.cluster.as_ref().is_none_or(|name| cluster.name == *name)
+            && list.group.as_ref().is_none_or(|group| cluster.group.as_ref() == Some(group))
+            && list.site.as_ref().is_none_or(|site| cluster.sites.contains(site))
+    });
+    Ok(Page::new(clusters, list.limit(), |last| last.name.clone()).into())
+}
+
+async fn machines(Asked { console, scope, list, .. }: Asked, (query,): (MachineQuery,)) -> Answer<Machine> {
     let filter = console.machine_filter(&scope, &list, query)?;
     let page = console.store.machines(&scope, &filter, list.limit()).await.map_err(Failure::of_store)?;
     Ok(page.map(|found| Machine::new(found.stored, found.row)).into())
 }
 
 async fn changes(
-    Asked { console, scope, list }: Asked,
+    Asked { console, scope, list, .. }: Asked,
     query: (HistoryQuery, ChangeQuery, PeriodQuery),
 ) -> Answer<Change> {
     let filter = console.change_filter(&list, &query).await?;
@@ -57,7 +70,7 @@ async fn changes(
 }
 
 async fn outages(
-    Asked { console, scope, list }: Asked,
+    Asked { console, scope, list, .. }: Asked,
     (whose, period): (HistoryQuery, PeriodQuery),
 ) -> Answer<Outage> {
     let filter = interval_filter(&list, &period)?;
@@ -76,7 +89,7 @@ async fn outages(
     Ok(page.map(|outage| Outage::new(site.to_owned(), None, outage)).into())
 }
 
-async fn gaps(Asked { console, scope, list }: Asked, (whose, period): (HistoryQuery, PeriodQuery)) -> Answer<Gap> {
+async fn gaps(Asked { console, scope, list, .. }: Asked, (whose, period): (HistoryQuery, PeriodQuery)) -> Answer<Gap> {
     let tenures = console.tenures(&list, &whose).await?;
     let macs = tenures.as_ref().map(|tenures| tenures.iter().map(|tenure| tenure.mac).collect());
     let filter = IntervalFilter { macs, ..interval_filter(&list, &period)? };
@@ -93,7 +106,7 @@ async fn gaps(Asked { console, scope, list }: Asked, (whose, period): (HistoryQu
 }
 
 async fn holders(
-    Asked { console, scope, list }: Asked,
+    Asked { console, scope, list, .. }: Asked,
     (query, period): (HolderQuery, PeriodQuery),
 ) -> Answer<Holding, Observation> {
     let Given(ip) = query.ip.ok_or_else(|| Failure::bad_request("ip is needed."))?;

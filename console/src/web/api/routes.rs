@@ -21,6 +21,7 @@ pub(in crate::web) const PREFIX: &str = "/api/v1";
 /// The context that every handler gets.
 pub(super) struct Asked {
     pub(super) console: Arc<Console>,
+    pub(super) viewer: Arc<Viewer>,
     /// The Site that is asked about, or else all that the caller may see.
     pub(super) scope: Scope,
     pub(super) list: ListQuery,
@@ -146,7 +147,7 @@ impl Routes {
         let serve = move |State(console): Shared, Extension(viewer): Extension<Arc<Viewer>>, params: Params| async move {
             refuse_unknown(&params, &names)?;
             let scope = console.scope(&viewer, &params).await?;
-            let asked = Asked { console, scope, list: params.parse()? };
+            let asked = Asked { console, viewer, scope, list: params.parse()? };
             let query = Query::parse(&params)?;
             let mut list = handler(asked, query).await?;
             list.next = list.next.map(|after| params.with("after", after).url(&format!("{PREFIX}/{name}")));
@@ -160,7 +161,7 @@ impl Routes {
     pub(super) fn finish(mut self) -> Router<Arc<Console>> {
         let failure = json!({
             "description": "400 for a bad parameter, 401 for a bad token, 403 for a Site that the caller may not get, \
-                404 for a Site or Device that is not known, \
+                404 for a Site, group, cluster or Device that is not known, \
                 and 503 while the database or Kubernetes can't be reached.",
             "content": {"application/json": {"schema": {
                 "type": "object", "required": ["error"], "properties": {"error": {"type": "string"}},

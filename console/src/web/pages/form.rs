@@ -1,6 +1,6 @@
 //! The form that declares a machine, or edits its Device.
 
-use arpscope_api::{Client, Device, DeviceSpec, Live, ObjectKey, SITE_LABEL, Write, within_deadline};
+use arpscope_api::{Client, ClusterName, Device, DeviceSpec, Live, ObjectKey, SITE_LABEL, Write, within_deadline};
 use arpscope_fleet::Field;
 use arpscope_notation::{
     Mac,
@@ -16,19 +16,23 @@ use axum::{
 use kube::{Api, ResourceExt};
 
 use super::{
-    Answer, Frame, Reader, fields, remove, render,
+    Answer, Frame, Reader, relayed_edits, remove, render,
     subject::{Found, Named},
     wording,
 };
 use crate::{
     access::{Verb, Viewer},
+    fields,
     scope::Scope,
     store::Subject,
     web::{Console, Failure, Shared, params::Params},
+    wire::Action,
 };
 
 /// A Device's name must also serve as a Service's.
 const MAX_NAME: usize = 63;
+/// The most namespaces that are offered. Each costs a question to the API server, and another cluster says which there are.
+const MAX_NAMESPACES: usize = 64;
 /// How often a save is tried. The controller may write a Device's status between the read and the write.
 const ATTEMPTS: usize = 4;
 
@@ -64,8 +68,8 @@ impl FormPage {
             site: found.site.clone(),
             url: found.url(),
             namespaces: is_new.then(|| found.namespaces.clone()),
-            values: fields::values(stored),
-            seen: fields::values(stored).query(),
+            values: fields::values(stored).into(),
+            seen: Params::from(fields::values(stored)).query(),
             unheard: String::new(),
             remove_url: None,
             problem: None,
@@ -100,7 +104,7 @@ async fn writable(console: &Console, viewer: &Viewer, found: &Found) -> Result<V
         Subject::Machine(_) => (Verb::Create, found.namespaces.as_slice(), None),
     };
     let mut allowed = Vec::new();
-    for namespace in namespaces {
+    for namespace in namespaces.iter().take(MAX_NAMESPACES) {
         if console.access.may_write(viewer, verb, namespace, name).await.map_err(Failure::of_cluster)? {
             allowed.push(namespace.clone());
         }
@@ -111,10 +115,11 @@ async fn writable(console: &Console, viewer: &Viewer, found: &Found) -> Result<V
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, Path(named): Path<Named>) -> Answer {
     let found = named.find(&console, &viewer)?;
     let mut page = FormPage::new(&console, &viewer, &found, &stored(&found)?);
+    relayed_edits::editable_cluster(&console, &found)?;
     let allowed = writable(&console, &viewer, &found).await?;
     if let Some(namespaces) = &mut page.namespaces {
         *namespaces = allowed;
-        let name = as_name(slug(&format!("{:.30}-{:.30}", found.site, slug(&page.title))));
+        let name = as_name(slug(&format!("{:.30}-{:.30}", ClusterName::strip(&found.site), slug(&page.title))));
         page.values = page.values.with("name", name);
     }
     page.remove_url = remove::is_allowed(&console, &viewer, &found).await?.then(|| format!("{}/remove", found.url()));
@@ -133,11 +138,7 @@ pub(super) async fn save(
     page.values = typed.clone();
     page.seen = typed.text("seen").to_owned();
     match write(&console, &viewer, &found, &typed, &mut page).await {
-        Ok((key, spec)) => {
-            tracing::info!(user = viewer.user.as_ref().map(|user| user.name.as_str()), device = %key, "saved a Device");
-            console.index.catch_up(&key, Some(&spec)).await;
-            Ok(Redirect::to(&wording::device_url(&found.site, &key.namespace, &key.name)).into_response())
-        }
+        Ok(url) => Ok(Redirect::to(&url).into_response()),
         Err(Failure { status, message }) => {
             page.problem = Some(message);
             Ok((status, render(&page)).into_response())
@@ -145,40 +146,85 @@ pub(super) async fn save(
     }
 }
 
-/// Gives the Device's key and its spec. After a refusal, `page` says which fields are at fault.
+/// Lays what was typed over a spec. After a refusal, `page` says which fields are at fault.
+async fn merge(
+    console: &Console,
+    found: &Found,
+    before: &DeviceSpec,
+    typed: &Params,
+    page: &mut FormPage,
+) -> Result<DeviceSpec, Failure> {
+    let merged = fields::merge(before, Params::read(typed.text("seen")).values(), typed.values());
+    page.values =
+        Params::from(merged.values).with("name", typed.text("name")).with("namespace", typed.text("namespace"));
+    page.seen = Params::from(fields::values(before)).query();
+    let status = if merged.clashes.is_empty() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::CONFLICT };
+    page.problems = [merged.clashes, merged.invalid].concat();
+    if let Ok(mac) = merged.spec.mac.parse()
+        && before.mac.parse().ok() != Some(mac)
+        && let Some(problem) = check_new_mac(console, found, mac, typed, &mut page.unheard).await
+    {
+        page.problems.push((Field::Mac, problem));
+    }
+    if page.problems.is_empty() {
+        return Ok(merged.spec);
+    }
+    Err(Failure::new(status, "Nothing was saved. See the marked fields."))
+}
+
+/// Saves the form, and gives the page to show next.
 async fn write(
     console: &Console,
     viewer: &Viewer,
     found: &Found,
     typed: &Params,
     page: &mut FormPage,
+) -> Result<String, Failure> {
+    let before = stored(found)?;
+    let cluster = relayed_edits::editable_cluster(console, found)?;
+    let allowed = writable(console, viewer, found).await?;
+    let Some(cluster) = cluster else {
+        let (key, spec) = write_here(console, found, &allowed, typed, page).await?;
+        tracing::info!(user = viewer.user.as_ref().map(|user| user.name.as_str()), device = %key, "saved a Device");
+        console.index.catch_up(&found.site, &key, Some(&spec)).await;
+        return Ok(wording::device_url(&found.site, &key.namespace, &key.name));
+    };
+    let spec = merge(console, found, &before, typed, page).await?;
+    let edit = match &found.device {
+        Some(_) if spec == before => return Ok(found.url()),
+        Some(device) => {
+            let [seen, typed] = fields::differences(&before, &spec);
+            (ObjectKey::of(&device.metadata), Action::Change { uid: device.uid().unwrap_or_default(), seen, typed })
+        }
+        None => {
+            let key = ObjectKey::of(&new_device(&found.site, &allowed, typed, &spec)?.metadata);
+            let [_, typed] = fields::differences(&DeviceSpec::new(Mac::ZERO), &spec);
+            (key, Action::Declare { typed })
+        }
+    };
+    let url = wording::device_url(&found.site, &edit.0.namespace, &edit.0.name);
+    let is_applied = relayed_edits::order(console, viewer, found, &cluster, edit).await?;
+    Ok(if is_applied { url } else { found.url() })
+}
+
+/// Writes a Device of the console's own cluster, and gives its key and its spec.
+async fn write_here(
+    console: &Console,
+    found: &Found,
+    allowed: &[String],
+    typed: &Params,
+    page: &mut FormPage,
 ) -> Result<(ObjectKey, DeviceSpec), Failure> {
     let blank = stored(found)?;
-    let allowed = writable(console, viewer, found).await?;
     let client = Live::new(console.kube.clone(), crate::NAME);
-    let seen = Params::read(typed.text("seen"));
     for _ in 0..ATTEMPTS {
         let old = match &found.subject {
             Subject::Device(key) => Some(read(console, &found.site, key).await?),
             Subject::Machine(_) => None,
         };
-        let before = old.as_ref().map_or(&blank, |old| &old.spec);
-        let merged = fields::merge(before, &seen, typed);
-        page.values = merged.values.with("name", typed.text("name")).with("namespace", typed.text("namespace"));
-        page.seen = fields::values(before).query();
-        let status = if merged.clashes.is_empty() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::CONFLICT };
-        page.problems = [merged.clashes, merged.invalid].concat();
-        if let Ok(mac) = merged.spec.mac.parse()
-            && before.mac.parse().ok() != Some(mac)
-            && let Some(problem) = check_new_mac(console, found, mac, typed, &mut page.unheard).await
-        {
-            page.problems.push((Field::Mac, problem));
-        }
-        if !page.problems.is_empty() {
-            return Err(Failure::new(status, "Nothing was saved. See the marked fields."));
-        }
-        let mut device = old.clone().map_or_else(|| new_device(&found.site, &allowed, typed, &blank), Ok)?;
-        device.spec = merged.spec;
+        let spec = merge(console, found, old.as_ref().map_or(&blank, |old| &old.spec), typed, page).await?;
+        let mut device = old.clone().map_or_else(|| new_device(&found.site, allowed, typed, &blank), Ok)?;
+        device.spec = spec;
         let key = ObjectKey::of(&device.metadata);
         let write = old
             .as_ref()
@@ -194,7 +240,8 @@ async fn write(
                 ));
             }
             Err(error) if error.is_refusal() => {
-                return Err(Failure::new(status, format!("Kubernetes refused it: {}", error.cause())));
+                let refusal = format!("Kubernetes refused it: {}", error.cause());
+                return Err(Failure::new(StatusCode::UNPROCESSABLE_ENTITY, refusal));
             }
             Err(error) => {
                 return Err(Failure::unavailable(format!("It may not be saved, so try again: {}", error.cause())));

@@ -4,10 +4,10 @@ mod address;
 mod address_map;
 mod changes;
 mod export;
-mod fields;
 mod fleet;
 mod form;
 mod machine;
+mod relayed_edits;
 mod remove;
 mod search;
 pub(super) mod sign_in;
@@ -19,16 +19,16 @@ mod wording;
 
 use std::sync::{Arc, LazyLock};
 
-use arpscope_fleet::LanId;
 use askama::Template;
 use axum::{
     Extension, Router,
     extract::State,
     http::StatusCode,
     response::{Html, IntoResponse, Response},
-    routing::get,
+    routing::{get, post},
 };
 
+use self::relayed_edits::EditNotice;
 use super::{
     Console, Failure, Shared,
     params::Params,
@@ -61,6 +61,7 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/sites/{site}/devices/{namespace}/{name}", get(machine::page))
         .route("/sites/{site}/devices/{namespace}/{name}/edit", get(form::page).post(form::save))
         .route("/sites/{site}/devices/{namespace}/{name}/remove", get(remove::page).post(remove::delete))
+        .route("/sites/{site}/edits/{id}/withdraw", post(relayed_edits::withdraw))
         .route("/revision", get(revision))
 }
 
@@ -81,6 +82,8 @@ struct Frame {
     search: String,
     /// Reasons why the page may be out of date.
     warnings: Vec<String>,
+    /// Edits that another cluster has yet to apply, or has refused.
+    edits: Vec<EditNotice>,
     /// Where to ask for the revision, and the one that the page shows.
     revision: Option<(String, u64)>,
 }
@@ -92,30 +95,21 @@ impl Frame {
 
     /// A frame must be made before the page's data is read, so that no change falls between the two.
     fn new(console: &Console, viewer: &Viewer, title: &str, site: Option<&str>) -> Self {
+        let mut warnings: Vec<String> =
+            console.warnings(site).iter().take(5).map(|doubt| wording::sentence(doubt)).collect();
         let state = console.index.lock();
         let scope = site.map_or_else(|| viewer.scope.clone(), Scope::of);
-        let mut warnings = Vec::new();
-        if let Some(cause) = state.watch_trouble() {
-            warnings
-                .push(format!("The console has lost contact with Kubernetes, so this may be out of date ({cause})."));
-        }
-        if state.is_controller_down() {
-            warnings.push("The controller is not running, so counts and Devices may be out of date.".to_owned());
-        }
         if let Some(cause) = &state.database_trouble {
             warnings.push(format!("History is not being recorded, because its database can't be used: {cause}."));
         }
-        if !state.has_loaded {
+        if !state.has_loaded || !state.clusters.are_loaded() {
             warnings.push("The console has just started, so the latest changes may not be shown yet.".to_owned());
-        }
-        if let Some(site) = site.filter(|site| state.has_nodes_of(site)) {
-            let doubts = state.fleet.warnings(&LanId::Site(site.to_owned()));
-            warnings.extend(doubts.iter().take(3).map(|doubt| wording::sentence(doubt)));
         }
         Self {
             is_admitted: true,
             user: viewer.user.clone(),
             warnings,
+            edits: EditNotice::all(&state, viewer, site),
             revision: Some((
                 Params::default().with("site", site.unwrap_or_default()).url("/revision"),
                 state.revision(&scope),

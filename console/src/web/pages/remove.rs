@@ -11,13 +11,14 @@ use axum::{
 use kube::ResourceExt;
 
 use super::{
-    Answer, Frame, Reader, render,
+    Answer, Frame, Reader, relayed_edits, render,
     subject::{Found, Named},
     wording,
 };
 use crate::{
     access::{Verb, Viewer},
     web::{Console, Failure, Shared, params::Params},
+    wire::Action,
 };
 
 #[derive(Template)]
@@ -43,6 +44,7 @@ async fn removable<'a>(console: &Console, viewer: &Viewer, found: &'a Found) -> 
     let device = found.device.as_ref();
     let device =
         device.ok_or_else(|| Failure::not_found("This Site has no such Device. It may have been removed already."))?;
+    relayed_edits::editable_cluster(console, found)?;
     if !is_allowed(console, viewer, found).await? {
         return Err(Failure::forbidden("You may not remove this Device. Ask for the right to delete Devices."));
     }
@@ -73,11 +75,16 @@ pub(super) async fn delete(
         ));
     }
     let key = ObjectKey::of(&device.metadata);
+    if let Some(cluster) = relayed_edits::editable_cluster(&console, &found)? {
+        let removal = Action::Remove { uid: typed.text("uid").to_owned() };
+        relayed_edits::order(&console, &viewer, &found, &cluster, (key, removal)).await?;
+        return Ok(Redirect::to(&wording::site_url(&found.site)).into_response());
+    }
     let client = Live::new(console.kube.clone(), crate::NAME);
     if let Err(error) = client.send(&Write::delete(Handle::of(device))).await {
         return Err(Failure::unavailable(format!("It may not be removed, so try again: {}", error.cause())));
     }
     tracing::info!(user = viewer.user.as_ref().map(|user| user.name.as_str()), device = %key, "removed a Device");
-    console.index.catch_up(&key, None).await;
+    console.index.catch_up(&found.site, &key, None).await;
     Ok(Redirect::to(&wording::site_url(&found.site)).into_response())
 }

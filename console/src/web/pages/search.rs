@@ -71,7 +71,13 @@ pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, para
     };
     let sites = console.index.site_names(&viewer.scope);
     let wanted = letters(typed);
-    let named_sites = sites.iter().filter(|name| !wanted.is_empty() && name.replace(['-', '.'], "").contains(&wanted));
+    let state = console.index.lock();
+    let is_named = |name: &&String| {
+        let is_displayed_so = |display_name: String| letters(&display_name).contains(&wanted);
+        name.replace(['-', '.', '@'], "").contains(&wanted) || state.display_name(name).is_some_and(is_displayed_so)
+    };
+    let named_sites =
+        sites.iter().filter(|_| !wanted.is_empty()).filter(is_named).take(MAX_SHORTCUTS).cloned().collect();
     let address = typed.parse().ok().map(|ip: Ipv4Addr| {
         let holders = found.items.iter().map(|item| &item.stored).filter(|stored| stored.record.has_had(ip));
         let sites: BTreeSet<&String> = holders.map(|stored| &stored.site).collect();
@@ -81,7 +87,7 @@ pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, para
     let mut machines = found.map(|item| MachineRow { site: item.stored.site, view: item.row }).items;
     Ok(render(&SearchPage {
         frame,
-        named_sites: named_sites.take(MAX_SHORTCUTS).cloned().collect(),
+        named_sites,
         sites,
         address,
         count,

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use arpscope_fleet::{AddressMap, Claim, Counts, Diagnosis, Fleet, Group, LanId, WatchedSegment};
+use arpscope_api::SiteSummary;
+use arpscope_fleet::{AddressMap, Claim, Counts, Diagnosis, Fleet, Group, LanId, LanView, WatchedSegment};
 use askama::Template;
 use axum::{
     Extension,
@@ -18,14 +19,18 @@ use super::{
     wording::{self, Badge, ChangeRow, MachineRow},
 };
 use crate::{
+    access::Viewer,
+    index,
     store::ChangeFilter,
     web::{
         Failure, Shared,
+        cluster_health::ClusterHealth,
         params::{Params, require_site_access},
     },
 };
 
 const MACHINES_A_PAGE: usize = 250;
+const MAX_NAMED: usize = 12;
 const MAX_NODES: usize = 50;
 
 /// A link that filters or sorts.
@@ -47,11 +52,49 @@ struct Node {
     advice: Option<String>,
 }
 
+struct LastSaid {
+    summary: SiteSummary,
+    /// The first of the Devices that were missing.
+    missing: Vec<MachineRow>,
+}
+
+impl LastSaid {
+    fn of(site: &str, view: &LanView) -> Option<Self> {
+        let missing = view.devices().filter(|device| device.is_missing()).take(MAX_NAMED);
+        let missing =
+            missing.map(|device| MachineRow { site: site.to_owned(), view: view.device_row(device) }).collect();
+        Some(Self { summary: view.site()?.status.as_ref()?.summary?, missing })
+    }
+}
+
+/// What a Site is called, and where it belongs.
+struct About {
+    display_name: Option<String>,
+    group: Option<String>,
+    /// The other cluster that the Site is in.
+    cluster: Option<ClusterHealth>,
+    /// The Site's counts as they last were, if its cluster is no longer heard.
+    last_said: Option<LastSaid>,
+}
+
+impl About {
+    fn of(state: &index::State, viewer: &Viewer, site: &str, view: &LanView) -> Self {
+        let cluster = state.clusters.of(site);
+        Self {
+            display_name: state.display_name(site),
+            group: state.group_of(site).map(String::from),
+            cluster: cluster.map(|(name, cluster)| ClusterHealth::of(name, cluster, viewer)),
+            last_said: cluster.and_then(|(_, cluster)| cluster.stale_since()).and_then(|_| LastSaid::of(site, view)),
+        }
+    }
+}
+
 #[derive(Template)]
 #[template(path = "site.html")]
 struct SitePage {
     frame: Frame,
     site: String,
+    about: About,
     params: Params,
     groups: Vec<Choice>,
     kinds: BTreeSet<String>,
@@ -154,8 +197,10 @@ pub(super) async fn page(
         node
     });
     let claims = Claim::all(&view, arpscope_api::now());
+    let about = About::of(&console.index.lock(), &viewer, &site, &view);
     Ok(render(&SitePage {
         frame,
+        about,
         groups,
         kinds,
         columns: columns(&params, &path),

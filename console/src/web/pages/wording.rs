@@ -72,8 +72,12 @@ pub(super) fn sentence(clause: &str) -> String {
 }
 
 fn segment(text: &str) -> impl fmt::Display {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'@');
     utf8_percent_encode(text, ESCAPED)
+}
+
+pub(super) fn withdraw_url(site: &str, id: &str) -> String {
+    format!("{}/edits/{}/withdraw", site_url(site), segment(id))
 }
 
 pub(super) fn site_url(site: &str) -> String {

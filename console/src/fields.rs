@@ -1,15 +1,16 @@
 //! A Device's fields as a form has them, and how an edit is merged with someone else's.
 
-use std::net::Ipv4Addr;
+use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{DeviceSpec, Presence};
 use arpscope_fleet::{Field, TooLong};
 use arpscope_notation::{Mac, can_be_held};
 
-use crate::web::params::Params;
+/// Fields' texts, by their headings.
+pub(crate) type Values = BTreeMap<String, String>;
 
 /// The fields of the form, in order.
-pub(super) const EDITABLE: [Field; 9] = [
+pub(crate) const EDITABLE: [Field; 9] = [
     Field::DisplayName,
     Field::Location,
     Field::Owner,
@@ -21,11 +22,11 @@ pub(super) const EDITABLE: [Field; 9] = [
     Field::Description,
 ];
 
-pub(super) fn label(field: Field) -> &'static str {
+pub(crate) fn label(field: Field) -> &'static str {
     if field == Field::Presence { "When it is away" } else { field.label() }
 }
 
-pub(super) fn hint(field: Field) -> &'static str {
+pub(crate) fn hint(field: Field) -> &'static str {
     match field {
         Field::Address => "Leave it empty if any address will do.",
         Field::Mac => "Change it when the machine is replaced. The history goes on.",
@@ -65,32 +66,39 @@ fn store(field: Field, spec: &mut DeviceSpec, value: &str) -> Result<(), String>
 }
 
 /// A spec as the values of a form.
-pub(super) fn values(spec: &DeviceSpec) -> Params {
-    EDITABLE
-        .into_iter()
-        .fold(Params::default(), |values, field| values.with(field.heading(), tidy(field, &field.get(spec))))
+pub(crate) fn values(spec: &DeviceSpec) -> Values {
+    EDITABLE.into_iter().map(|field| (field.heading().to_owned(), tidy(field, &field.get(spec)))).collect()
+}
+
+/// The fields that differ between two specs, with the values of each.
+pub(crate) fn differences(before: &DeviceSpec, after: &DeviceSpec) -> [Values; 2] {
+    let [mut before, mut after] = [before, after].map(values);
+    before.retain(|heading, value| after.get(heading) != Some(value));
+    after.retain(|heading, _| before.contains_key(heading));
+    [before, after]
 }
 
 /// The result of laying what someone changed over the spec as it is now.
-pub(super) struct Merged {
-    pub(super) spec: DeviceSpec,
+pub(crate) struct Merged {
+    pub(crate) spec: DeviceSpec,
     /// The values to show if the form must be sent again: the user's edits, and the stored values in the other fields.
-    pub(super) values: Params,
-    pub(super) invalid: Vec<(Field, String)>,
+    pub(crate) values: Values,
+    pub(crate) invalid: Vec<(Field, String)>,
     /// The fields that someone else has changed too.
-    pub(super) clashes: Vec<(Field, String)>,
+    pub(crate) clashes: Vec<(Field, String)>,
 }
 
 /// Applies the user's edits to the stored spec. `seen` is what the form showed when it was opened.
-pub(super) fn merge(stored: &DeviceSpec, seen: &Params, typed: &Params) -> Merged {
+pub(crate) fn merge(stored: &DeviceSpec, seen: &Values, typed: &Values) -> Merged {
     let current = values(stored);
     let mut merged = Merged { spec: stored.clone(), values: current.clone(), invalid: Vec::new(), clashes: Vec::new() };
     for field in EDITABLE {
-        let [seen, typed, current] = [seen, typed, &current].map(|values| tidy(field, values.text(field.heading())));
+        let text = |values: &Values| tidy(field, values.get(field.heading()).map_or("", String::as_str));
+        let [seen, typed, current] = [seen, typed, &current].map(text);
         if typed == seen || typed == current {
             continue;
         }
-        merged.values = merged.values.with(field.heading(), &typed);
+        merged.values.insert(field.heading().to_owned(), typed.clone());
         if current != seen {
             let theirs =
                 if current.is_empty() { "emptied this".to_owned() } else { format!("changed this to “{current}”") };
@@ -113,7 +121,10 @@ mod tests {
         let mut spec = DeviceSpec::new(Mac([2, 0, 0, 0, 0, 1]));
         spec.description = "two\nlines\n".to_owned();
         let seen = values(&spec);
-        let typed = seen.with("owner", " IT ").with("description", "two\r\nlines");
+        let mut typed = seen.clone();
+        typed.extend(
+            [("owner", " IT "), ("description", "two\r\nlines")].map(|(name, text)| (name.into(), text.into())),
+        );
         spec.location = "Lane 3".to_owned();
 
         let merged = merge(&spec, &seen, &typed);
@@ -126,7 +137,7 @@ mod tests {
         spec.owner = "Facilities".to_owned();
         let merged = merge(&spec, &seen, &typed);
         assert_eq!(
-            (merged.clashes[0].0, merged.spec.owner.as_str(), merged.values.text("owner")),
+            (merged.clashes[0].0, merged.spec.owner.as_str(), merged.values["owner"].as_str()),
             (Field::Owner, "Facilities", "IT")
         );
     }
