@@ -380,3 +380,37 @@ tests:
         exp_samples:
           - {labels: '{alertname="ArpscopeControllerDown"}', value: 1}
           - {labels: '{alertname="ArpscopeOutdatedCrds"}', value: 1}
+
+  - name: a silent cluster is named first, and its missing Device stays missing
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_leader{pod="a"}', values: 1x45}
+      - {series: 'arpscope_hub_clusters{pod="c"}', values: 1x45}
+      - {series: 'arpscope_cluster_silent{edge_cluster="shop", group="north"}', values: 0x9 1x14 0x20}
+      - {series: 'arpscope_site_observed{edge_cluster="shop", site="s@shop"}', values: 1x9 0x14 1x20}
+      - {series: 'arpscope_device_up{namespace="n", name="till", site="s@shop"}', values: 0x9 stale _x14 1x20}
+      - {series: 'arpscope_device_unobserved{namespace="n", name="till", site="s@shop"}', values: _x10 1x14 stale}
+    promql_expr_test:
+      - expr: count by (alertname, edge_cluster) (ALERTS{alertstate="firing"})
+        eval_time: 13m
+        exp_samples:
+          - {labels: '{alertname="ArpscopeClusterSilent", edge_cluster="shop"}', value: 1}
+          - {labels: '{alertname="ArpscopeDeviceMissing"}', value: 1}
+      - expr: count by (alertname, edge_cluster) (ALERTS{alertstate="firing", edge_cluster!=""})
+        eval_time: 28m
+        exp_samples:
+          - {labels: '{alertname="ArpscopeClusterSilent", edge_cluster="shop"}', value: 1}
+          - {labels: '{alertname="ArpscopeSiteUnobserved", edge_cluster="shop"}', value: 1}
+      - {expr: ALERTS, eval_time: 35m, exp_samples: []}
+
+  - name: a hub that is down is named, and a console with no other clusters is no hub
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_leader{pod="a"}', values: 1x70}
+      - {series: 'arpscope_hub_clusters{pod="c"}', values: 0x4 stale _x9 3x4 stale _x9 3x40}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 14m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 22m
+        exp_samples: [{labels: '{alertname="ArpscopeHubDown"}', value: 1}]
+      - {expr: ALERTS, eval_time: 50m, exp_samples: []}

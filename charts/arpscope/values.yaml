@@ -63,6 +63,8 @@ console:
   guestRetention: 30d
   databaseSecret: ""
   replacesCluster: ""
+  maxSites: 50
+  maxMachines: 25000
   persistence:
     enabled: true
     size: 10Gi
@@ -92,6 +94,21 @@ console:
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 384Mi}
+
+relay:
+  hub: ""
+  tokenSecret: arpscope-relay
+  caConfigMap: ""
+  allowEdits: false
+  env: []
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  priorityClassName: ""
+  podAnnotations: {}
+  resources:
+    requests: {cpu: 5m, memory: 24Mi}
+    limits: {memory: 192Mi}
 
 client:
   allowedImages: []

@@ -54,12 +54,19 @@ fn the_route_pages_once_for_a_dead_site() {
             until(|| amtool(&format!("alert add Arpscope{alert} site={site}")), |run| run.code == Some(0));
         }
     }
+    for alert in ["ClusterSilent", "SiteUnobserved", "DeviceMissing"] {
+        amtool(&format!("alert add Arpscope{alert} site=silent edge_cluster=shop-12")).ok();
+    }
     let notifying = || {
         let alerts: Vec<Value> = serde_json::from_str(&amtool("alert query -o json").ok()).unwrap();
         let describe = |alert: Json| format!("{} {}", alert.text("labels/site"), alert.text("labels/alertname"));
         alerts.into_iter().map(Json).map(describe).collect::<std::collections::BTreeSet<_>>()
     };
-    let expected =
-        ["cut-off ArpscopeSiteUnreachable", "dead-switch ArpscopeSiteUnobserved", "well ArpscopeDeviceMissing"];
+    let expected = [
+        "cut-off ArpscopeSiteUnreachable",
+        "dead-switch ArpscopeSiteUnobserved",
+        "silent ArpscopeClusterSilent",
+        "well ArpscopeDeviceMissing",
+    ];
     until(notifying, |alerts| alerts.iter().eq(expected));
 }

@@ -17,6 +17,10 @@ receivers:
   - name: arpscope-ticket
 
 inhibit_rules:
+  # The hub hears nothing from the cluster, whatever its LANs are doing.
+  - source_matchers: ['alertname="ArpscopeClusterSilent"']
+    target_matchers: ['alertname="ArpscopeSiteUnobserved"']
+    equal: [edge_cluster]
   # The uplink or the power is the cause, and not the LAN.
   - source_matchers: ['alertname="ArpscopeSiteUnreachable"']
     target_matchers: ['alertname=~"Arpscope(SiteUnobserved|RolloutHalted)"']

@@ -1,7 +1,8 @@
 # Runbooks are in docs/alerts.md, a route for Alertmanager in alertmanager.yaml, and tests in tests/alerts.test.yaml.
 #
-# Only the leading controller exports the site, node and device series, so in a failover they vanish
-# and come back from another pod. `max by` drops the pod's labels, and `last_over_time` bridges the
+# Only the leading controller exports the site, node and device series, and a hub's recording console those of
+# other clusters. So in a failover they vanish, and come back from another pod.
+# `max by` drops the pod's labels, and `last_over_time` bridges the
 # gap, which would otherwise resolve every alert and restart its `for`. Keep each such `for` above 2m.
 #
 # No alert may resolve because we stopped seeing. So a rule about a LAN reads its own ALERTS series, and
@@ -26,12 +27,45 @@ groups:
           description: Sites, Devices and nodes keep the status that they had, and no alert about them can fire.
           runbook: docs/alerts.md#arpscopecontrollerdown
 
+      # The same, for a hub and the other clusters. It stands for a day, or until a console is back.
+      - alert: ArpscopeHubDown
+        expr: |
+          max(last_over_time(arpscope_hub_clusters[1d])) > 0 unless on () arpscope_hub_clusters
+          or (
+            max(ALERTS{alertname="ArpscopeHubDown", alertstate="firing"})
+            and max_over_time(absent(arpscope_hub_clusters)[750s:30s])
+            and max(last_over_time(arpscope_hub_clusters[1d])) > 0
+          )
+        for: 90s
+        labels:
+          severity: critical
+        annotations:
+          summary: No arpscope console speaks for the other clusters.
+          description: It is not running, or can't use its database. No alert about those clusters can fire.
+          runbook: docs/alerts.md#arpscopehubdown
+
+      # It fires before ArpscopeSiteUnobserved, which it inhibits, and outlasts it.
+      - alert: ArpscopeClusterSilent
+        expr: |
+          max by (edge_cluster, group) (last_over_time(arpscope_cluster_silent[2m])) == 1
+          or (
+            max by (edge_cluster, group) (ALERTS{alertname="ArpscopeClusterSilent", alertstate="firing"})
+            and on (edge_cluster, group) max_over_time(arpscope_cluster_silent[330s]) == 1
+          )
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: The cluster {{ $labels.edge_cluster }} is silent.
+          description: Nothing is known of its Sites. Check its uplink, its power and its relay.
+          runbook: docs/alerts.md#arpscopeclustersilent
+
       # It outlasts ArpscopeDevicesUnobserved, which it inhibits.
       - alert: ArpscopeSiteUnobserved
         expr: |
-          max by (site) (last_over_time(arpscope_site_observed[2m])) == 0
+          max by (site, edge_cluster) (last_over_time(arpscope_site_observed[2m])) == 0
           or (
-            max by (site) (ALERTS{alertname="ArpscopeSiteUnobserved", alertstate="firing"})
+            max by (site, edge_cluster) (ALERTS{alertname="ArpscopeSiteUnobserved", alertstate="firing"})
             and on (site) min_over_time(arpscope_site_observed[270s]) == 0
           )
         for: 5m

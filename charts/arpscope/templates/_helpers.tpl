@@ -180,7 +180,10 @@ subjects:
 {{- define "arpscope.readCrds" -}}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [customnodeconfigs.edge.arpscope.dev, sites.edge.arpscope.dev, devices.edge.arpscope.dev, arpscans.edge.arpscope.dev]
+  resourceNames:
+    {{- range list "customnodeconfigs" "sites" "devices" "arpscans" "edgeclusters" }}
+    - {{ . }}.edge.arpscope.dev
+    {{- end }}
   verbs: [get]
 {{- end }}
 

@@ -5,58 +5,19 @@ labels: {{- include "arpscope.labels" (list . "console") | nindent 2 }}
 {{- end }}
 {{- if (.Values.console).enabled }}
 {{- $labels := include "arpscope.labels" (list . "console") }}
-apiVersion: v1
-kind: ServiceAccount
-metadata: {{- include "arpscope.consoleMetadata" . | nindent 2 }}
+{{ include "arpscope.reader" (list . "console") }}
 ---
-# The UID of kube-system says which cluster a PostgreSQL database belongs to.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: arpscope-console-cluster
+  name: arpscope-console-hub
   labels: {{- $labels | nindent 4 }}
 rules:
-  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
-  # To ask an agent for its backlog. The policy below allows no other change.
-  - {apiGroups: [edge.arpscope.dev], resources: [customnodeconfigs, arpscans], verbs: [patch]}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: arpscope-console
-  labels: {{- $labels | nindent 4 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [edge.arpscope.dev], apiVersions: ["*"], resources: [customnodeconfigs, arpscans], operations: [CREATE, UPDATE]}
-  matchConditions:
-    - name: from-the-console
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:arpscope-console'
-  variables:
-    - name: before
-      expression: oldObject.metadata.?annotations.orValue({})
-    - name: after
-      expression: object.metadata.?annotations.orValue({})
-  validations:
-    - expression: >-
-        dyn(object).?spec == dyn(oldObject).?spec
-        && ['labels', 'ownerReferences', 'finalizers'].all(field, dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field])
-        && [variables.before, variables.after].all(annotations, annotations.all(key,
-          key == 'arpscope.dev/backlog' || variables.before[?key] == variables.after[?key]))
-      message: the console may change only the annotation arpscope.dev/backlog
-      reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: arpscope-console
-  labels: {{- $labels | nindent 4 }}
-spec:
-  policyName: arpscope-console
-  validationActions: [Deny]
+  - {apiGroups: [edge.arpscope.dev], resources: [edgeclusters/status], verbs: [patch]}
+  # To learn which Sites and groups are worth asking about, for someone who signs in.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list, watch]}
 {{- /* system:auth-delegator lets it ask who a token belongs to, and what they may do. */}}
-{{- range $name, $role := dict "arpscope-console" "arpscope-viewer" "arpscope-console-reviews" "system:auth-delegator" "arpscope-console-cluster" "arpscope-console-cluster" }}
+{{- range $name, $role := dict "arpscope-console-reviews" "system:auth-delegator" "arpscope-console-hub" "arpscope-console-hub" }}
 ---
 {{ include "arpscope.binding" (list $ "ClusterRole" (quote $role) "console") }}
 metadata:
@@ -121,6 +82,15 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
   - {apiGroups: [edge.arpscope.dev], resources: [sites], verbs: [get]}
+---
+# For whoever may enroll other clusters. That includes deciding which group sees each of them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: arpscope-enroller
+  labels: {{- $labels | nindent 4 }}
+rules:
+  - {apiGroups: [edge.arpscope.dev], resources: [edgeclusters], verbs: [get, list, watch, create, patch, delete]}
 ---
 # Bind it in a namespace, for whoever may declare and edit the Devices there.
 apiVersion: rbac.authorization.k8s.io/v1

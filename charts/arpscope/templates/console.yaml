@@ -26,7 +26,7 @@ spec:
   template:
     metadata:
       labels: {{- include "arpscope.labels" (list . "console") | nindent 8 }}
-      annotations: {{ include "arpscope.podAnnotations" (list . $console 9713) }}
+      annotations: {{ include "arpscope.podAnnotations" (list . $console 9715) }}
     spec:
       serviceAccountName: arpscope-console
       {{- include "arpscope.pod" (list . $console (include "arpscope.controlPlaneTolerations" . | fromYamlArray)) | nindent 6 }}
@@ -38,9 +38,13 @@ spec:
           args:
             - --namespace={{ .Release.Namespace }}
             - --listen=[::]:9713
+            - --metrics-listen=[::]:9715
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
             {{- $flags := dict "retention" $console.retention "guest-retention" $console.guestRetention "replaces-cluster" $console.replacesCluster }}
+            {{- range $flag, $count := dict "max-sites" $console.maxSites "max-machines" $console.maxMachines }}
+            {{- $_ := set $flags $flag (and $count (toString (int $count))) }}
+            {{- end }}
             {{- if not $console.databaseSecret }}
             {{- $_ := set $flags "database" "sqlite:/database/history.db" }}
             {{- end }}
@@ -68,6 +72,7 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 9713}
+            - {name: metrics, containerPort: 9715}
           {{- include "arpscope.probes" "http" | nindent 10 }}
           volumeMounts:
             - {name: database, mountPath: /database}

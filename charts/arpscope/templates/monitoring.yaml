@@ -54,7 +54,8 @@ spec:
   selector:
     matchLabels: {{- include "arpscope.selector" (list $ "console") | nindent 6 }}
   podMetricsEndpoints:
-    - {port: http, interval: {{ quote .interval }}}
+    # The `namespace` label of another cluster's Device is not about the console.
+    - {port: metrics, interval: {{ quote .interval }}, honorLabels: true}
 {{- end }}
 {{- end }}
 {{- end }}
