@@ -1,7 +1,9 @@
-//! `make demo`: a shop's LAN, two nodes and arpscope, all in closed namespaces. Kept running, it gains a depot.
+//! `make demo`: a shop's LAN, two nodes and arpscope, all in closed namespaces. Kept running, it gains a depot, and
+//! a second shop with a cluster of its own.
 
-mod relay;
+mod doorway;
 mod screenshots;
+mod shop;
 mod story;
 
 use std::{
@@ -20,7 +22,10 @@ use arpscope_lab::{
 };
 use serde_json::json;
 
-use crate::story::{Machine, STEP, Story, WORST_STEP, site};
+use crate::{
+    shop::Shop,
+    story::{Machine, STEP, Story, WORST_STEP, site},
+};
 
 const DEVICES: [Machine; 10] = [
     (1, "00:00:5e:00:01:01", "gateway", ""),
@@ -102,7 +107,7 @@ fn console(cluster: &Cluster) -> String {
 fn main() {
     let is_asked = |flag: &str| std::env::args().any(|argument| argument == flag);
     if is_asked("--keep") && !is_sealed() {
-        std::process::exit(relay::run_lab());
+        std::process::exit(doorway::run_lab());
     }
     seal();
     let store = Lan::empty();
@@ -139,6 +144,8 @@ fn main() {
     let token = demo.token();
     cluster.wait_for("sites/depot-3", "status/nodes/reporting", 1);
     eventually(|| cluster.run(&format!("curl --fail --silent {}/readyz", console(&cluster))).code == Some(0));
+    println!("Adding a shop with a cluster of its own, which reports through a relay.");
+    let shop = Shop::open(&cluster);
     let play = move |steps: u32| {
         for step in 1..=steps {
             thread::sleep(STEP);
@@ -155,7 +162,7 @@ fn main() {
         return screenshots::take(&Browser::start(&desk), &console(&cluster), &token);
     }
     let playing = thread::spawn(move || play((LIFETIME.as_secs() / STEP.as_secs()) as u32));
-    let url = relay::open(move || console(&cluster));
+    let url = doorway::open(move || console(&cluster));
     println!(
         "\nThe console is at {url}\nSign in with this token, which may also declare and edit Devices:\n\n{token}\n"
     );
@@ -165,6 +172,7 @@ fn main() {
         return drop(playing.join());
     }
     println!("This shell is inside the lab. `ip netns` lists its machines, and `exit` takes it all down.");
+    println!("To look at the second cluster, pass kubectl `--kubeconfig {}`.", shop.cluster.kubeconfig());
     let path =
         format!("{}:{}", program("arpscope").with_file_name("").display(), std::env::var("PATH").unwrap_or_default());
     Command::new("bash").arg("--norc").env("PATH", path).env("PS1", "lab$ ").status().expect("a shell");

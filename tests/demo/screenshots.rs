@@ -4,11 +4,12 @@ use std::fs;
 
 use arpscope_lab::{Browser, repository};
 
-const PAGES: [(&str, &str); 10] = [
+const PAGES: [(&str, &str); 11] = [
     ("fleet", "/"),
     ("search", "/search?q=cam"),
     ("site", "/sites/store-12"),
     ("conflict", "/sites/depot-3"),
+    ("relayed", "/sites/store@leeds"),
     ("device", "/sites/store-12/devices/arpscope/till-3"),
     ("machine", "/sites/store-12/machines/90:ac:3f:3c:52:60"),
     ("form", "/sites/store-12/machines/90:ac:3f:3c:52:60/edit"),

@@ -52,7 +52,7 @@ const REGISTER: [[&str; 6]; 14] = [
     ["depot-3", "gate-cam", DEPOT[4].1, "Gate camera", "Gate", "Security"],
 ];
 
-fn resource(kind: &str, metadata: &Value, spec: &Value) -> Value {
+pub(crate) fn resource(kind: &str, metadata: &Value, spec: &Value) -> Value {
     json!({"apiVersion": "edge.arpscope.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
 }
 

@@ -24,14 +24,18 @@ fn pour(mut from: impl Read, mut to: impl Write + AsFd) {
     drop(SockRef::from(&to).shutdown(Shutdown::Write));
 }
 
-fn join(tcp: &TcpStream, unix: &UnixStream) {
+/// Passes each socket's bytes to the other, until both have ended.
+pub(crate) fn join<S: Sync>(tcp: &TcpStream, other: &S)
+where
+    for<'a> &'a S: Read + Write + AsFd,
+{
     thread::scope(|scope| {
-        scope.spawn(|| pour(tcp, unix));
-        pour(unix, tcp);
+        scope.spawn(|| pour(tcp, other));
+        pour(other, tcp);
     });
 }
 
-/// Runs this program again in the lab, with the outer half of the relay beside it, and gives its exit status.
+/// Runs this program again in the lab, with the outer half of the doorway beside it, and gives its exit status.
 pub(crate) fn run_lab() -> i32 {
     let listener =
         TcpListener::bind((Ipv4Addr::LOCALHOST, USUAL_PORT)).or_else(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
@@ -43,7 +47,7 @@ pub(crate) fn run_lab() -> i32 {
     thread::spawn(move || {
         for browser in listener.incoming().flatten() {
             let lab = UnixStream::connect(&socket);
-            thread::spawn(move || lab.map(|lab| join(&browser, &lab)));
+            thread::spawn(move || lab.map(|lab| join::<UnixStream>(&browser, &lab)));
         }
     });
     arpscope_lab::run_sealed(&variables.each_ref().map(|(name, value)| (*name, value.as_str())))
@@ -51,12 +55,12 @@ pub(crate) fn run_lab() -> i32 {
 
 /// Starts the inner half, and gives the URL that works outside. `console` gives the address that it has at the time.
 pub(crate) fn open(console: impl Fn() -> String + Send + 'static) -> String {
-    let listener = UnixListener::bind(std::env::var(SOCKET).expect("the relay's socket")).expect("a socket");
+    let listener = UnixListener::bind(std::env::var(SOCKET).expect("the doorway's socket")).expect("a socket");
     thread::spawn(move || {
         for outside in listener.incoming().flatten() {
             let console = TcpStream::connect(console());
-            thread::spawn(move || console.map(|console| join(&console, &outside)));
+            thread::spawn(move || console.map(|console| join::<UnixStream>(&console, &outside)));
         }
     });
-    std::env::var(URL).expect("the relay's URL")
+    std::env::var(URL).expect("the doorway's URL")
 }
