@@ -22,6 +22,7 @@ mod cluster;
 mod console;
 mod fleet;
 mod generated;
+mod hub;
 mod imports;
 mod lan;
 mod netbox;
@@ -43,9 +44,10 @@ struct Tier {
 const LANES: usize = 3;
 
 /// The longest first, so that no lane is left to finish alone.
-const TIERS: [Tier; 14] = [
+const TIERS: [Tier; 15] = [
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
     Tier { name: "console", threads: 4, trials: console::trials },
+    Tier { name: "hub", threads: 2, trials: hub::trials },
     Tier { name: "controller", threads: 1, trials: cluster::controller::trials },
     Tier { name: "uplinks", threads: 1, trials: uplinks::trials },
     Tier { name: "cluster", threads: 5, trials: cluster::trials },

@@ -16,7 +16,12 @@ pub struct Agent {
 impl Agent {
     /// Starts `arpscope agent` with these flags, and waits for its port.
     pub fn start(host: &Host, flags: &str) -> Self {
-        let agent = Self { host: host.clone(), process: host.start(&format!("arpscope agent {flags}")) };
+        Self::start_line(host, &format!("arpscope agent {flags}"))
+    }
+
+    /// As [`Self::start`], with a whole command line.
+    pub fn start_line(host: &Host, line: &str) -> Self {
+        let agent = Self { host: host.clone(), process: host.start(line) };
         until(|| agent.host.get("127.0.0.1:9711/healthz"), |(status, _)| *status == 200);
         agent
     }

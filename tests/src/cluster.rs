@@ -18,35 +18,65 @@ pub const NAMESPACE: &str = "arpscope";
 pub(crate) const PROXY: &str = "127.0.0.1:8001";
 
 const ETCD: &str = "etcd --data-dir /run/lab/etcd --quota-backend-bytes 8000000000";
-/// The API server listens on the address and port of the `kubernetes` Service, so pods reach it with no kube-proxy.
 /// As on OpenShift, setting an object's owner takes the right to delete it.
 const API_SERVER_FLAGS: &str = "--enable-admission-plugins OwnerReferencesPermissionEnforcement \
-    --client-ca-file /run/lab/clients.crt --etcd-servers http://127.0.0.1:2379 --advertise-address 192.0.2.1 --secure-port 443 \
+    --client-ca-file /run/lab/clients.crt --etcd-servers http://127.0.0.1:2379 --advertise-address 192.0.2.1 \
     --service-cluster-ip-range 198.51.100.0/24 --cert-dir /run/lab/certificates --token-auth-file /run/lab/tokens \
     --authorization-mode RBAC --kubelet-preferred-address-types InternalIP --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file /run/lab/accounts.key --service-account-signing-key-file /run/lab/accounts.key";
 
+/// The last byte of the next machine's address on the link to the API servers.
+static NEXT_ADDRESS: AtomicU8 = AtomicU8::new(10);
+
+/// Where one of a lab's API servers is.
+#[derive(Clone, Copy)]
+struct Endpoint {
+    port: u16,
+    /// The address of its `kubectl proxy`.
+    proxy: &'static str,
+    kubeconfig: &'static str,
+    etcd_prefix: &'static str,
+}
+
+/// The first listens on the address and port of the `kubernetes` Service, so pods reach it with no kube-proxy.
+const FIRST: Endpoint =
+    Endpoint { port: 443, proxy: PROXY, kubeconfig: "/run/lab/kubeconfig", etcd_prefix: "/registry" };
+const SECOND: Endpoint =
+    Endpoint { port: 6443, proxy: "127.0.0.1:8003", kubeconfig: "/run/lab/second-kubeconfig", etcd_prefix: "/second" };
+
+impl Endpoint {
+    fn server(self) -> Value {
+        let port = if self.port == 443 { String::new() } else { format!(":{}", self.port) };
+        json!({"server": format!("https://192.0.2.1{port}"), "certificate-authority": "/run/lab/certificates/apiserver.crt"})
+    }
+}
+
 /// A control plane, whose processes are killed when this is dropped.
 pub struct Cluster {
-    /// etcd, then the API server, then whatever was added.
+    /// The API server, then etcd if this cluster started it, then whatever was added.
     processes: Mutex<Vec<Process>>,
     /// The API server's command line.
     api_server: String,
-    next_address: AtomicU8,
+    endpoint: Endpoint,
 }
 
 impl Cluster {
-    /// Starts etcd and the API server. A lab can have only one cluster, which `$KUBECONFIG` names.
+    /// Starts etcd and the API server of the lab's first cluster, which `$KUBECONFIG` names.
     pub fn start() -> Self {
-        Self::start_with("kube-apiserver")
+        Self::start_first("kube-apiserver")
     }
 
     /// As [`Self::start`], with the oldest release of Kubernetes that the chart supports.
     pub fn start_oldest() -> Self {
-        Self::start_with("oldest-kube-apiserver")
+        Self::start_first("oldest-kube-apiserver")
     }
 
-    fn start_with(program: &str) -> Self {
+    /// Starts a second cluster beside this one. It has an API server of its own, and its own part of the same etcd.
+    pub fn start_second(&self) -> Self {
+        Self::serve("kube-apiserver", SECOND, None)
+    }
+
+    fn start_first(program: &str) -> Self {
         // A bridge with no MAC of its own takes its lowest port's, which would cut off the nodes that joined earlier.
         sh("ip link add name uplinks address 02:00:00:00:00:01 up type bridge
             ip address add 192.0.2.1/24 dev uplinks
@@ -55,19 +85,42 @@ impl Cluster {
             openssl genrsa -out accounts.key 2048
             openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=clients -keyout clients.key -out clients.crt
             openssl rand -hex 16 | sed 's/$/,admin,admin,system:masters/' >tokens");
+        Self::serve(program, FIRST, Some(Process::start(ETCD)))
+    }
+
+    fn serve(program: &str, endpoint: Endpoint, etcd: Option<Process>) -> Self {
+        let Endpoint { port, proxy, kubeconfig, etcd_prefix } = endpoint;
         let token = sh("cut -d, -f1 /run/lab/tokens");
-        write_kubeconfig("/run/lab/kubeconfig", &server(), &json!({"token": token.trim()}));
-        let api_server = format!("{program} {API_SERVER_FLAGS}");
-        let cluster = Self {
-            processes: Mutex::new([ETCD, &api_server].map(Process::start).into()),
-            api_server,
-            next_address: AtomicU8::new(10),
-        };
+        write_kubeconfig(kubeconfig, &endpoint.server(), &json!({"token": token.trim()}));
+        let api_server = format!("{program} {API_SERVER_FLAGS} --secure-port {port} --etcd-prefix {etcd_prefix}");
+        let processes = [Process::start(&api_server)].into_iter().chain(etcd).collect();
+        let cluster = Self { processes: Mutex::new(processes), api_server, endpoint };
         until(|| cluster.run("kubectl get --raw /readyz"), |run| run.code == Some(0));
-        cluster.keep(Process::start("kubectl proxy --accept-hosts ."));
+        let proxy_port = proxy.rsplit(':').next().unwrap_or_default();
+        cluster.keep(Process::start(&cluster.command(&format!("kubectl proxy --accept-hosts . --port {proxy_port}"))));
         cluster.sh(&format!("kubectl create namespace {NAMESPACE}"));
         cluster.wait_until_ready();
         cluster
+    }
+
+    /// The path of the cluster's kubeconfig.
+    pub fn kubeconfig(&self) -> &'static str {
+        self.endpoint.kubeconfig
+    }
+
+    /// One command, as a line that runs it against this cluster.
+    pub fn command(&self, command: &str) -> String {
+        format!("env KUBECONFIG={} {command}", self.kubeconfig())
+    }
+
+    fn launcher(&self) -> Command {
+        let mut command = Command::new("env");
+        command.env("KUBECONFIG", self.kubeconfig());
+        command
+    }
+
+    fn fetch(&self, path: &str) -> (u16, String) {
+        get(&format!("{}/{path}", self.endpoint.proxy))
     }
 
     /// Adds the CRDs, as the chart would.
@@ -96,13 +149,13 @@ impl Cluster {
     }
 
     fn wait_until_ready(&self) {
-        until(|| get(&format!("{PROXY}/readyz")), |(status, _)| *status == 200);
+        until(|| self.fetch("readyz"), |(status, _)| *status == 200);
     }
 
     /// Kills the API server, or etcd, and starts it again.
     pub fn crash(&self, etcd: bool) {
         let mut processes = self.processes.lock().expect("the processes");
-        let (index, line) = if etcd { (0, ETCD) } else { (1, self.api_server.as_str()) };
+        let (index, line) = if etcd { (1, ETCD) } else { (0, self.api_server.as_str()) };
         processes[index].kill();
         processes[index] = Process::start(line);
         self.wait_until_ready();
@@ -116,7 +169,7 @@ impl Cluster {
     /// Connects a machine to the API server, and gives its address on that link.
     pub fn connect(&self, host: &Host) -> String {
         let name = &host.name;
-        let n = self.next_address.fetch_add(1, Ordering::Relaxed);
+        let n = NEXT_ADDRESS.fetch_add(1, Ordering::Relaxed);
         sh(&format!(
             "ip link add name {name}-up master uplinks up type veth peer name uplink netns {name}
              ip -n {name} address add 192.0.2.{n}/24 dev uplink
@@ -130,7 +183,7 @@ impl Cluster {
     /// Writes `/run/lab/kubeconfig-NAME`, which signs in as this user, and gives that path.
     pub fn write_kubeconfig(&self, name: &str, user: &Value) -> String {
         let path = format!("/run/lab/kubeconfig-{name}");
-        write_kubeconfig(&path, &server(), user);
+        write_kubeconfig(&path, &self.endpoint.server(), user);
         path
     }
 
@@ -150,7 +203,7 @@ impl Cluster {
 
     /// Runs a line of shell, with kubectl and the programs under test on PATH.
     pub fn run(&self, script: &str) -> Run {
-        Run::shell(Command::new("env"), script, "")
+        Run::shell(self.launcher(), script, "")
     }
 
     /// As [`Self::run`], but the command must succeed. Returns its output.
@@ -161,7 +214,7 @@ impl Cluster {
 
     /// Runs `kubectl apply` on a manifest, which may be refused.
     pub fn try_apply(&self, manifest: &Value) -> Run {
-        Run::shell(Command::new("env"), "kubectl apply -f -", &manifest.to_string())
+        Run::shell(self.launcher(), "kubectl apply -f -", &manifest.to_string())
     }
 
     /// As [`Self::try_apply`], but the manifest must be accepted.
@@ -181,7 +234,7 @@ impl Cluster {
         let resource = object.split(['/', '?']).next().unwrap_or_default();
         let path = match resource {
             "cnc" => format!("apis/edge.arpscope.dev/v1alpha1/{}", object.replacen("cnc", "customnodeconfigs", 1)),
-            "sites" => format!("apis/edge.arpscope.dev/v1alpha1/{object}"),
+            "sites" | "edgeclusters" => format!("apis/edge.arpscope.dev/v1alpha1/{object}"),
             "nodes" | "events" => format!("api/v1/{object}"),
             "devices" | "arpscans" => format!("apis/edge.arpscope.dev/v1alpha1/namespaces/{NAMESPACE}/{object}"),
             "deployments" | "daemonsets" | "statefulsets" => format!("apis/apps/v1/namespaces/{NAMESPACE}/{object}"),
@@ -190,7 +243,7 @@ impl Cluster {
             "leases" => format!("apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/{object}"),
             _ => format!("api/v1/namespaces/{NAMESPACE}/{object}"),
         };
-        Json::parse(&get(&format!("{PROXY}/{path}")).1)
+        Json::parse(&self.fetch(&path).1)
     }
 
     /// Waits until an object is `good`, and gives it.
@@ -237,7 +290,7 @@ impl Cluster {
     #[track_caller]
     pub fn requests_for(&self, verbs: &[&str], kinds: &[&str]) -> f64 {
         const TOTAL: &str = "apiserver_request_total";
-        let (status, scrape) = get(&format!("{PROXY}/metrics"));
+        let (status, scrape) = self.fetch("metrics");
         assert_eq!(status, 200, "cannot scrape the API server: {scrape}");
         assert!(try_metric(&scrape, TOTAL, &[]).is_some(), "the API server's metrics have no {TOTAL}");
         // A series appears with its first request, so a missing one means that there was none.
@@ -251,10 +304,6 @@ impl Cluster {
     pub fn writes(&self) -> f64 {
         self.requests(&["POST", "PUT", "PATCH", "APPLY", "DELETE"])
     }
-}
-
-fn server() -> Value {
-    json!({"server": "https://192.0.2.1", "certificate-authority": "/run/lab/certificates/apiserver.crt"})
 }
 
 pub(crate) fn write_kubeconfig(path: &str, server: &Value, user: &Value) {

@@ -10,6 +10,7 @@ mod browser;
 mod cluster;
 mod console;
 mod fake_devices;
+mod fake_relay;
 mod flaky;
 mod host;
 mod kubelet;
@@ -20,6 +21,7 @@ mod provider;
 mod seal;
 mod talkers;
 mod tap;
+mod tls_proxy;
 mod uplink;
 mod wrong_clock;
 
@@ -35,6 +37,7 @@ pub use browser::Browser;
 pub use cluster::{Cluster, NAMESPACE};
 pub use console::{Console, Postgres};
 pub use fake_devices::{FakeDevice, FakeDevices, ipv4_udp_frame};
+pub use fake_relay::FakeRelay;
 pub use flaky::FlakyProxy;
 pub use host::{Host, metric, try_metric};
 pub use kubelet::{Kubelet, PAUSE_IMAGE, cni_folder, image, packaged_chart};
@@ -45,6 +48,7 @@ pub use provider::{Behaviour, Provider};
 pub use seal::{is_root, is_sealed, run_sealed, run_sealed_into, scratch, seal};
 pub use talkers::dhcp_inform;
 pub use tap::Tap;
+pub use tls_proxy::TlsProxy;
 pub use wrong_clock::WrongClock;
 
 /// How long anything may take: 90 s, or `$LAB_PATIENCE` seconds. A wait ends as soon as its condition holds.

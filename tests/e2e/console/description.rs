@@ -11,7 +11,8 @@ pub(super) fn check(console: &Console, site: &str) {
     let paths = description.at("paths").as_object().unwrap();
     assert_eq!(paths.keys().cloned().collect::<BTreeSet<_>>(), routes_in_the_manual());
 
-    for (path, operation) in paths {
+    // This console has no other clusters to list.
+    for (path, operation) in paths.iter().filter(|(path, _)| *path != "/clusters") {
         let route = format!("{}?site={site}{}", &path[1..], if path == "/holders" { "&ip=198.18.0.70" } else { "" });
         console.wait(&route, |items| !items.is_empty());
         let page = Json::parse(&console.get(&format!("/api/v1/{route}")).1);

@@ -25,19 +25,19 @@ pub(super) fn trials() -> Vec<Trial> {
 const DISCOVERED: &str = "DeviceDiscovered";
 const OUTAGE: [&str; 2] = ["DeviceOffline", "DeviceOnline"];
 
-pub(super) fn mac(n: u32) -> String {
+pub(crate) fn mac(n: u32) -> String {
     FakeDevice::at(ip(n)).mac.to_string()
 }
 
 /// Has the devices with these numbers answer at an address, and announce that.
-pub(super) fn place(fakes: &FakeDevices, address: u32, devices: &[u32]) {
+pub(crate) fn place(fakes: &FakeDevices, address: u32, devices: &[u32]) {
     let devices: Vec<_> = devices.iter().map(|&n| FakeDevice::at(ip(n))).collect();
     fakes.set(ip(address), &devices);
     fakes.announce(devices.into_iter().map(|device| (ip(address), device)));
 }
 
 /// Takes a device away until the agents have all missed it, and brings it back.
-pub(super) fn outage(fakes: &FakeDevices, agents: &[Agent], n: u32) {
+pub(crate) fn outage(fakes: &FakeDevices, agents: &[Agent], n: u32) {
     for (devices, state) in [(&[][..], "Offline"), (&[n], "Online")] {
         place(fakes, n, devices);
         for agent in agents {

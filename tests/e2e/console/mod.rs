@@ -6,7 +6,7 @@ mod database;
 mod description;
 mod faults;
 mod forms;
-mod history;
+pub(crate) mod history;
 mod pages;
 mod past;
 mod providers;
@@ -81,7 +81,7 @@ impl Database {
         }
     }
 
-    fn run(&self, statement: &str) -> String {
+    pub(crate) fn run(&self, statement: &str) -> String {
         match self {
             Self::Sqlite { folder, .. } => {
                 sh(&format!("sqlite3 -cmd '.timeout 20000' '{folder}/history.db' \"{statement}\""))
@@ -159,7 +159,7 @@ pub(crate) fn time(item: &Json, field: &str) -> i64 {
 
 /// Waits until the kinds of the changes that a query finds are these, earliest first, and gives the changes.
 #[track_caller]
-fn expect_changes(console: &Console, query: &str, kinds: &[&str]) -> Vec<Json> {
+pub(crate) fn expect_changes(console: &Console, query: &str, kinds: &[&str]) -> Vec<Json> {
     let is_expected =
         |changes: &[Json]| changes.iter().rev().map(|change| change.text("kind")).eq(kinds.iter().copied());
     console.wait(&format!("changes?{query}"), is_expected).into_iter().rev().collect()

@@ -5,6 +5,7 @@ mod console;
 mod install;
 mod modules;
 mod monitoring;
+mod relay;
 mod stateful_sets;
 
 use std::sync::LazyLock;
@@ -26,6 +27,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         modules::the_client_scans_and_the_baseline_adopts,
         monitoring::prometheus_finds_everything,
         console::a_viewer_reads_history_that_outlasts_the_pod,
+        relay::the_charts_relay_reports_and_may_change_nothing,
         install::an_upgrade_loses_nothing_even_with_an_uplink_cut,
         install::on_delete_leaves_agents_running_until_each_is_deleted,
         install::a_node_joins_and_leaves,

@@ -2,10 +2,11 @@
 
 use std::{fs, path::PathBuf};
 
-use arpscope_lab::{Console, Host, Json, Postgres, scratch, sh};
+use arpscope_lab::{Console, FakeRelay, Host, Json, Postgres, scratch, sh, until};
 use serde_json::{Map, Value, json};
 
 use super::{CLUSTER, Release, stored::restore};
+use crate::hub::hostile::{node, site};
 
 const SQLITE_FILE: &str = "history.db";
 const POSTGRES_DUMP: &str = "history.sql";
@@ -38,6 +39,17 @@ impl Consoles {
         let on_sqlite = start(&format!("sqlite:{}", sqlite_file.display()), 9713);
         let on_postgres = start(Postgres::URL, 9715);
         Self { on_sqlite, on_postgres, sqlite_file, postgres }
+    }
+
+    /// Makes each console the hub of a cluster that has the recorded Site's name, and one of its addresses and MACs.
+    fn add_a_clone(&self) {
+        for (console, port) in [(&self.on_sqlite, 9713), (&self.on_postgres, 9715)] {
+            let relay = FakeRelay::new("clone", &format!("127.0.0.1:{port}"));
+            CLUSTER.apply(&relay.enrolment("north"));
+            let push = || relay.push([relay.report(), site("store", 1), node("store", "cloned")]);
+            until(|| console.host.inside(push), |(status, _)| *status == 200);
+            console.wait("machines?site=store@clone&q=cloned", |found| found.len() == 1);
+        }
     }
 
     /// The consoles, with the names of the files that hold their APIs' answers.
@@ -86,14 +98,21 @@ fn contains(today: &Value, recorded: &Value) -> bool {
     }
 }
 
-pub(super) fn databases_open_whole() {
+pub(super) fn databases_open_whole_as_a_hubs() {
     for release in Release::that_stored(SQLITE_FILE) {
         restore(&release);
         super::stored::renew_the_controllers_lease();
         let consoles = Consoles::start(Some(&release));
+        consoles.add_a_clone();
         for (console, file) in consoles.each() {
             // The console may have to make the stored search lines again.
-            console.wait("machines?q=198.18.0.50", |found| found.len() == 1 && found[0].text("device/name") == "door");
+            console.wait("machines?site=store&q=198.18.0.50", |found| {
+                found.len() == 1 && found[0].text("device/name") == "door"
+            });
+            for link in ["", "/machines/00:40:8c:00:00:50", "/addresses/198.18.0.50"] {
+                let (status, page) = console.get(&format!("/sites/store{link}"));
+                assert!(status == 200 && page.contains("198.18.0.50") && !page.contains("cloned"), "{link}: {page}");
+            }
             let answers = release.json(file);
             for route in ROUTES {
                 let recorded = answers.0[route].as_array().unwrap();

@@ -26,7 +26,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         stored::the_plugin_prints_as_it_did,
         stored::a_checkpoint_opens_whole,
         stored::a_retained_override_returns_with_its_node,
-        history::databases_open_whole,
+        history::databases_open_whole_as_a_hubs,
     ]
 }
 
