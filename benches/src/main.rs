@@ -9,6 +9,7 @@ mod controller;
 mod fleet;
 mod floor;
 mod history;
+mod hub;
 mod identity;
 mod import;
 mod load;
@@ -24,7 +25,7 @@ use std::time::{Duration, Instant};
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 21] = [
+const PARTS: [(&str, fn()); 24] = [
     ("scan-live", scan::speed),
     ("scan-read", scan::read),
     ("order", order::run),
@@ -46,6 +47,9 @@ const PARTS: [(&str, fn()); 21] = [
     ("history-crowd", history::crowd),
     ("history-backlog", history::backlog),
     ("console", console::run),
+    ("hub-200", || hub::run(200, hub::Engine::Sqlite)),
+    ("hub-2000", || hub::run(2000, hub::Engine::Sqlite)),
+    ("hub-postgres", || hub::run(2000, hub::Engine::Postgres)),
 ];
 
 fn main() {
