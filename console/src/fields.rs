@@ -102,9 +102,10 @@ pub(crate) fn merge(stored: &DeviceSpec, seen: &Values, typed: &Values) -> Merge
         if current != seen {
             let theirs =
                 if current.is_empty() { "emptied this".to_owned() } else { format!("changed this to “{current}”") };
-            merged
-                .clashes
-                .push((field, format!("Someone else has just {theirs}. Save again to replace that with yours.")));
+            merged.clashes.push((
+                field,
+                format!("Someone else has {theirs} in the meantime. Make your edit again to replace that."),
+            ));
         } else if let Err(problem) = store(field, &mut merged.spec, &typed) {
             merged.invalid.push((field, problem));
         }

@@ -51,8 +51,12 @@ pub(crate) struct Args {
     #[arg(long)]
     revoke: bool,
 
+    /// Drop the new token of an unfinished rotation, as when it was mislaid
+    #[arg(long)]
+    replace: bool,
+
     /// Make no token, and end a rotation: the old token stops working, provided that the relay uses the new one
-    #[arg(long, conflicts_with_all = ["group", "display_name", "out", "revoke"])]
+    #[arg(long, conflicts_with_all = ["group", "display_name", "out", "revoke", "replace"])]
     retire: bool,
 }
 
@@ -126,7 +130,14 @@ async fn update(
 }
 
 impl Args {
-    fn with_token(&self, name: &str, old: Option<&EdgeCluster>, token: &str) -> EdgeCluster {
+    fn with_token(&self, name: &str, old: Option<&EdgeCluster>, token: &str) -> anyhow::Result<EdgeCluster> {
+        ensure!(old.is_some() || !self.revoke, "there is no EdgeCluster of that name, so nothing was revoked");
+        let has_unused_token =
+            |old: &EdgeCluster| matches!(&old.spec.token_sha256[..], [_, newest] if in_use(old) != Some(newest));
+        ensure!(
+            self.revoke || self.replace || !old.is_some_and(has_unused_token),
+            "it has a new token that its relay has yet to use: apply that Secret, or pass --replace to make it useless"
+        );
         let mut cluster = old.cloned().unwrap_or_else(|| EdgeCluster::new(name, EdgeClusterSpec::default()));
         let earlier = old.and_then(kept).filter(|_| !self.revoke).cloned();
         cluster.spec.token_sha256 = earlier.into_iter().chain([EdgeCluster::hash_of(token)]).collect();
@@ -136,7 +147,7 @@ impl Args {
         if let Some(group) = &self.group {
             cluster.labels_mut().insert(GROUP_LABEL.to_owned(), group.clone());
         }
-        cluster
+        Ok(cluster)
     }
 
     /// Gives one cluster a token. Returns whether it also keeps an earlier one.
@@ -145,10 +156,13 @@ impl Args {
         let manifest = secret(name, hub.named_namespace.as_deref().unwrap_or(USUAL_NAMESPACE), &token);
         // The file is written first and named last, so that a failure leaves neither a lost token nor a useless file.
         let file = self.out.as_deref().map(|folder| write_draft(folder, &manifest)).transpose()?;
-        let old = update(hub, name, |old| Ok(self.with_token(name, old, &token))).await?;
+        let old = update(hub, name, |old| self.with_token(name, old, &token)).await?;
         match file.zip(self.out.as_ref()) {
             Some((file, folder)) => drop(file.persist(folder.join(format!("{name}.yaml")))?),
             None => say(manifest)?,
+        }
+        if old.is_none() && self.names.len() == 1 {
+            tell("note", &format!("made the EdgeCluster {name}"));
         }
         Ok(!self.revoke && old.as_ref().and_then(kept).is_some())
     }
@@ -185,7 +199,7 @@ async fn retire(names: &[String], hub: &Cluster) -> anyhow::Result<()> {
         }
     }
     ensure!(failures == 0, "{failures} of {} clusters were left as they are", names.len());
-    tell("note", "only the newest token of each cluster works now");
+    tell("note", "each of these clusters has one token now");
     Ok(())
 }
 

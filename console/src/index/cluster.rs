@@ -17,6 +17,8 @@ use crate::{
 pub(crate) struct Cluster {
     pub(crate) enrolment: EdgeCluster,
     pub(crate) contact: Contact,
+    /// Whether another EdgeCluster lists one of this one's tokens, which then speaks for neither.
+    pub(super) shares_a_token: bool,
     /// The hash of the token that the relay last used. Empty until it is heard.
     token_in_use: String,
     pub(crate) relay: RelayReport,
@@ -54,6 +56,7 @@ impl Cluster {
         Self {
             enrolment,
             contact: Contact::Never,
+            shares_a_token: false,
             token_in_use: String::new(),
             relay: RelayReport::default(),
             is_loaded: false,
@@ -96,6 +99,14 @@ impl Cluster {
         self.rows = ClusterRows { digests: std::mem::take(&mut self.rows.digests), ..rows };
         self.holds = Digest::of_all(&self.rows.digests);
         self.is_loaded = true;
+        self.void_former_edits();
+    }
+
+    /// An edit is for the cluster that was enrolled when it was made. A later one of that name may be another shop.
+    pub(super) fn void_former_edits(&mut self) {
+        for edit in self.rows.edits.iter_mut().filter(|edit| edit.enrolment != self.enrolment.metadata.uid) {
+            edit.refusal.get_or_insert_with(|| "The cluster was enrolled anew, so the edit was not sent.".to_owned());
+        }
     }
 
     pub(crate) fn on_heard(&mut self, heard: Heard) {
@@ -140,7 +151,9 @@ impl Cluster {
     /// What is wrong with the cluster's reports, besides silence.
     pub(crate) fn problem(&self) -> Option<String> {
         let minutes = self.relay.clock_error_minutes;
-        Some(if let Some(refusal) = &self.rows.refusal {
+        Some(if self.shares_a_token {
+            "its token is refused, because another EdgeCluster lists the same hash: give each its own".to_owned()
+        } else if let Some(refusal) = &self.rows.refusal {
             format!("its reports are refused, because {}", refusal.cause)
         } else if let Some(trouble) = &self.relay.trouble {
             format!("its relay has lost contact with its API server ({})", tamed(&trouble.cause, 300))

@@ -68,8 +68,17 @@ impl Clusters {
             (Some(_), Some(_), Roll::Read) => {
                 Err(Refusal::Unknown("several EdgeClusters list this token: give each its own"))
             }
-            (None, _, Roll::Read) => Err(Refusal::Unknown("no EdgeCluster lists this token: enroll the cluster again")),
+            (None, _, Roll::Read) => Err(Refusal::Unknown(
+                "no EdgeCluster lists this token: check that the Secret holds it as it was made, or enroll the cluster again",
+            )),
         }
+    }
+
+    /// The other clusters that list one of this one's tokens.
+    pub(super) fn sharing_with(&self, name: &ClusterName) -> Vec<ClusterName> {
+        let hashes = self.all.get(name).into_iter().flat_map(|cluster| &cluster.enrolment.spec.token_sha256);
+        let listers = hashes.filter_map(|hash| self.by_token.get(&hash.to_ascii_lowercase())).flatten();
+        listers.filter(|&other| other != name).cloned().collect()
     }
 
     fn forget_tokens(&mut self, name: &ClusterName) {

@@ -46,10 +46,14 @@ impl State {
 impl Index {
     /// Stores an EdgeCluster. With None it was deleted, and its Sites leave the fleet.
     pub(crate) fn set_enrolment(&self, name: &ClusterName, enrolment: Option<EdgeCluster>) {
+        let mut concerned = self.lock().clusters.sharing_with(name);
         if let Some(enrolment) = enrolment {
             let mut state = self.lock();
             state.clusters.admit(name, &enrolment, self.limits);
-            state.change_cluster(name, |cluster| cluster.enrolment = enrolment);
+            state.change_cluster(name, |cluster| {
+                cluster.enrolment = enrolment;
+                cluster.void_former_edits();
+            });
         } else {
             let digests = self.lock().clusters.get(name).map(|cluster| cluster.rows.digests.clone());
             for key in digests.unwrap_or_default().keys() {
@@ -57,7 +61,13 @@ impl Index {
             }
             self.lock().clusters.remove(name);
         }
-        self.lock().refresh_fleet_pages();
+        let mut state = self.lock();
+        concerned.extend(state.clusters.sharing_with(name));
+        for name in concerned.iter().chain([name]) {
+            let shares_a_token = !state.clusters.sharing_with(name).is_empty();
+            state.change_cluster(name, |cluster| cluster.shares_a_token = shares_a_token);
+        }
+        state.refresh_fleet_pages();
         self.changed.notify_one();
     }
 

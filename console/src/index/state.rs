@@ -113,6 +113,10 @@ impl State {
     pub(crate) fn display_name(&self, site: &str) -> Option<String> {
         let of_cluster = self.clusters.of(site).map(|(_, cluster)| cluster.enrolment.spec.display_name.as_str());
         let own = self.fleet.site(site).map(|site| site.spec.display_name.as_str());
+        // The cluster's name alone would not tell its Sites apart.
+        let has_siblings = self.clusters.of(site).is_some_and(|(_, cluster)| cluster.sites.len() > 1);
+        let needs_a_name = own == Some("") && has_siblings && of_cluster != Some("");
+        let own = if needs_a_name { Some(ClusterName::strip(site)) } else { own };
         let mut names: Vec<&str> = of_cluster.into_iter().chain(own).filter(|name| !name.is_empty()).collect();
         names.dedup();
         (!names.is_empty()).then(|| names.join(", "))

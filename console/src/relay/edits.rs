@@ -4,9 +4,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::anyhow;
-use arpscope_api::{Client, Device, DeviceSpec, Handle, ObjectKey, SITE_LABEL, Write, explain, within_deadline};
+use arpscope_api::{
+    Client, Device, DeviceSpec, Guarded, Handle, ObjectKey, SITE_LABEL, Write, explain, within_deadline,
+};
 use arpscope_notation::{Mac, text::quoted};
-use kube::{Api, ResourceExt};
+use kube::{Api, ResourceExt, api::ListParams};
 use tokio::time::{sleep, timeout};
 
 use super::{Relay, trim::Relayed};
@@ -139,7 +141,7 @@ impl Relay {
             return Ok(Some("The cluster takes no edits from here.".to_owned()));
         }
         // The names go into a URL.
-        if ![namespace, name, &edit.site].into_iter().all(|name| Key::is_name(name)) {
+        if ![namespace, name, &edit.site].into_iter().all(|name| Key::is_name(name)) || edit.site.len() > 63 {
             return Ok(Some("Kubernetes takes no such name.".to_owned()));
         }
         let stored = match within_deadline(Api::<Device>::namespaced(self.kube.clone(), namespace).get_opt(name)).await
@@ -157,6 +159,12 @@ impl Relay {
             Ok(edited) => edited,
             Err(refusal) => return Ok(Some(refusal)),
         };
+        let has_new_mac = |new: &&Device| stored.as_ref().is_none_or(|old| old.spec.mac != new.spec.mac);
+        if let Some(new) = edited.as_ref().filter(has_new_mac)
+            && let Some(other) = self.other_with_mac(new, &edit.site).await?
+        {
+            return Ok(Some(format!("This is the MAC of {other}. Change or remove that Device first.")));
+        }
         let write = match (&stored, &edited) {
             (None, Some(new)) => Some(Write::create(new)),
             (Some(old), Some(new)) => Write::patch(old, new).map(Write::if_unchanged),
@@ -173,6 +181,16 @@ impl Relay {
             }
         }
         Ok(None)
+    }
+
+    /// Another of the Site's Devices that has this one's MAC. It may have been declared while the edit waited.
+    async fn other_with_mac(&self, device: &Device, site: &str) -> anyhow::Result<Option<ObjectKey>> {
+        let of_site = ListParams::default().labels(&format!("{SITE_LABEL}={site}"));
+        let listed = within_deadline(Api::<Guarded<Device>>::all(self.kube.clone()).list(&of_site)).await;
+        let listed = listed.map_err(|error| anyhow!("cannot list Devices: {}", explain(&error)))?;
+        let has_mac = |other: &Device| other.spec.macs().any(|mac| Ok(mac) == device.spec.mac.parse());
+        let holders = listed.into_iter().filter_map(Guarded::into_readable).filter(has_mac);
+        Ok(holders.map(|other| ObjectKey::of(&other.metadata)).find(|other| *other != ObjectKey::of(&device.metadata)))
     }
 
     /// Waits a moment for the watch, so that the hub gets the new Device no later than the word that the edit is done.

@@ -133,8 +133,13 @@ impl Link {
             None => self.send(head.body(())?, deadline),
         };
         let answer = exchange().map_err(|error| {
-            let remedy =
-                if error.to_string().contains("certificate") { ": check relay.hub and the relay's CA" } else { "" };
+            let remedy = match error.to_string() {
+                cause if cause.contains("certificate") => ": check relay.hub and the relay's CA",
+                cause if cause.contains("corrupt message") => {
+                    ": that port has no TLS, so give the address of the hub's Ingress"
+                }
+                _ => "",
+            };
             Failure::new(format!("cannot reach {hub} ({error}){remedy}"))
         })?;
         let status = answer.status();

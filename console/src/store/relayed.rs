@@ -32,6 +32,9 @@ pub(crate) struct RelayedEdit {
     /// What pages call the machine, and the address of its page.
     pub(crate) title: String,
     pub(crate) url: String,
+    /// The UID of the EdgeCluster that the edit was made under.
+    #[serde(default)]
+    pub(crate) enrolment: Option<String>,
     /// Why the cluster refused the edit. None while the edit is pending.
     #[serde(skip)]
     pub(crate) refusal: Option<String>,

@@ -49,7 +49,10 @@ impl Console {
             return Err(Failure::not_found(format!("Nothing that you may see is in a group named {}.", quoted(group))));
         }
         if let Some(wanted) = cluster.filter(|&wanted| clusters().all(|(name, _)| **name != *wanted)) {
-            return Err(Failure::not_found(format!("You may see no cluster named {}.", quoted(wanted))));
+            return Err(Failure::not_found(format!(
+                "No enrolled cluster that you may see is named {}. Ask for a former one's history by `site`.",
+                quoted(wanted)
+            )));
         }
         let is_in_cluster = |site: &&str| cluster.is_none_or(|cluster| ClusterName::of(site) == Some(cluster));
         let wanted = sites().filter(|site| scope.includes(site)).filter(is_in_group).filter(is_in_cluster);

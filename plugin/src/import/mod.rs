@@ -8,6 +8,7 @@ mod tests;
 use std::{collections::BTreeSet, fs::File, io, path::PathBuf};
 
 use anyhow::Context;
+use arpscope_api::ClusterName;
 use arpscope_fleet::{Field, LanId};
 use arpscope_notation::text::{self, quoted};
 
@@ -74,6 +75,12 @@ impl Args {
             };
             match (reason, own.or(self.site.clone().filter(|_| !has_others)).map(|site| naming::site_name(&site))) {
                 (Some(reason), _) => *skipped.entry(reason).or_default() += 1,
+                (None, _) if let Some(cluster) = ClusterName::of(cell).filter(|_| !cell.contains(' ')) => {
+                    let own = quoted(ClusterName::strip(cell));
+                    let problem =
+                        format!("its Site is in the cluster {}: write {own}, and import it there", quoted(cluster));
+                    sheet.faults.push(Fault::new(row.line, problem));
+                }
                 (None, Some(Ok(site))) => placed.push((site, row)),
                 (None, Some(Err(fault))) => sheet.faults.push(Fault::new(row.line, fault.to_owned())),
                 (None, None) => sheet.faults.push(Fault::new(

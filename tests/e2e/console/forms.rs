@@ -42,7 +42,7 @@ fn a_form_keeps_what_was_typed_and_other_peoples_edits() {
     browser.fill("[name=location]", "Lane 3");
     CLUSTER.patch("devices/kasse-sud", &json!({"spec": {"owner": "Facilities", "assetTag": "A-17"}}));
     browser.fill("[name=owner]", "Retail\n");
-    browser.wait_for(".problem", "Someone else has just changed this to “Facilities”");
+    browser.wait_for(".problem", "Someone else has changed this to “Facilities”");
     assert_eq!(["owner", "location", "assetTag"].map(value), ["Retail", "Lane 3", "A-17"]);
     assert_eq!(CLUSTER.get("devices/kasse-sud").text("spec/owner"), "Facilities");
     browser.click("#editor button");

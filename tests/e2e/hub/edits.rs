@@ -70,4 +70,30 @@ fn an_edit_is_pending_until_the_shop_answers(hub: Hub) {
     browser.click("#remover button");
     shop.wait_until_gone("devices/till");
     relay.wait_for_log("applied an edit from the hub");
+
+    hub.console().wait("machines?site=store@leeds&role=device", <[_]>::is_empty);
+
+    // The shop declares the same MAC while the edit is on its way.
+    let declare = |n: u32| {
+        relay.signal("SIGSTOP");
+        browser.open(&format!("{site}/machines/{}/edit", mac(n)));
+        browser.fill("[name=name]", "late\n");
+        browser.wait_for("#edits", "Pending:");
+    };
+    declare(54);
+    shop.apply(&crate::cluster::resource("Device", "first", Some("store"), json!({"mac": mac(54)})));
+    relay.signal("SIGCONT");
+    browser.open(site);
+    browser.wait_for("#edits", "This is the MAC of arpscope/first");
+    shop.sh("kubectl delete devices.edge.arpscope.dev first");
+    hub.console().wait("machines?site=store@leeds&role=device", <[_]>::is_empty);
+
+    // An edit is not sent to a later cluster of the same name.
+    declare(53);
+    hub.own.cluster.sh("kubectl delete edgecluster leeds; kubectl arpscope enroll leeds --group north");
+    until(
+        || hub.console().get("/sites/store@leeds"),
+        |(status, page)| *status == 404 || page.contains("enrolled anew"),
+    );
+    assert!(!shop.get("devices/late").exists());
 }

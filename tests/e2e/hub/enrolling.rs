@@ -40,7 +40,8 @@ fn a_token_is_rotated_with_no_gap(hub: Hub) {
     // The first new token is mislaid.
     assert!(cluster.run("kubectl arpscope enroll leeds").err.contains("--retire leeds"));
     cluster.run("kubectl arpscope enroll --retire leeds").fails_with(&["has not used its new token"]);
-    hub.enroll("", &token_file);
+    cluster.run("kubectl arpscope enroll leeds").fails_with(&["has yet to use", "--replace"]);
+    hub.enroll("--replace", &token_file);
     let newest = cluster.get("edgeclusters/leeds").at("spec/tokenSha256/1").clone();
     hub.shop.cluster.sh("kubectl label --overwrite sites.edge.arpscope.dev store arpscope.dev/group=rotated");
     cluster.wait_for("edgeclusters/leeds", "status/tokenInUse", newest.clone());
@@ -90,6 +91,7 @@ fn mistakes_are_named_and_a_proxy_is_honoured(hub: Hub) {
         ("a a --out /run/lab/unused", "named twice"),
         ("a --group 'north east'", "such as north"),
         ("a --out /proc/none", "cannot write into"),
+        ("a --revoke", "nothing was revoked"),
         ("a --retire", "no EdgeCluster named a"),
     ] {
         cluster.run(&format!("kubectl arpscope enroll {arguments}")).fails_with(&[cause]);
@@ -118,4 +120,10 @@ fn mistakes_are_named_and_a_proxy_is_honoured(hub: Hub) {
     let tunnels = start_forward_proxy(shop);
     let _relay = hub.connect(&format!("env HTTPS_PROXY=http://127.0.0.1:3128 {line}"));
     assert!(tunnels.try_iter().any(|request| request.starts_with("CONNECT 203.0.113.1:8443 ")));
+
+    let hashes = cluster.get("edgeclusters/leeds").at("spec/tokenSha256").clone();
+    cluster.patch("edgeclusters/york", &json!({"spec": {"tokenSha256": hashes}}));
+    cluster.wait("edgeclusters/leeds", |leeds| leeds.text("status/message").contains("another EdgeCluster lists"));
+    cluster.sh("kubectl delete edgecluster york");
+    cluster.wait("edgeclusters/leeds", |leeds| leeds.at("status/message").is_null());
 }

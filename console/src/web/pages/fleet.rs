@@ -107,7 +107,7 @@ const TILES: [(&str, &str, &str, Count); 5] = [
     ("conflicts", "Address conflicts", "conflict", |site| site.conflicts),
     ("unknown", "Unknown machines", "new", |site| site.unknown),
     ("strays", "Wrong or no address", "new", |site| site.strays),
-    ("stale", "Sites not fully observed", "unknown", |site| u32::from(!site.current || site.unobserved > 0)),
+    ("stale", "Not fully observed", "unknown", |site| u32::from(!site.current || site.unobserved > 0)),
 ];
 
 fn is_shown(site: &SiteHealth, show: &str) -> bool {

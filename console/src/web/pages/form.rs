@@ -64,7 +64,10 @@ impl FormPage {
         let heading = format!("{} {title}", if is_new { "Declare" } else { "Edit" });
         Self {
             // Turn off live reloading, which would replace what is being typed.
-            frame: Frame { revision: None, ..Frame::new(console, viewer, &heading, Some(&found.site)) },
+            frame: Frame {
+                revision: None,
+                ..Frame::new(console, viewer, &heading, Some(&found.site)).about_one(&found.url())
+            },
             site: found.site.clone(),
             url: found.url(),
             namespaces: is_new.then(|| found.namespaces.clone()),

@@ -154,7 +154,7 @@ pub(super) async fn page(
     };
     let is_editable = found.device.is_some() || matches!(found.subject, Subject::Machine(_));
     Ok(render(&MachinePage {
-        frame: Frame { title: format!("{} at {}", machine.title(), found.site), ..frame },
+        frame: Frame { title: format!("{} at {}", machine.title(), found.site), ..frame.about_one(&found.url()) },
         identity: identity(&machine, &found.seen_by),
         register: found.device.as_ref().map(register),
         problems: found.device.as_ref().map(problems).unwrap_or_default(),

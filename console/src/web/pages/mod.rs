@@ -117,6 +117,12 @@ impl Frame {
             ..Self::bare(title)
         }
     }
+
+    /// Leaves out the edits of other machines than the one at this URL.
+    fn about_one(mut self, url: &str) -> Self {
+        self.edits.retain(|edit| edit.url == url);
+        self
+    }
 }
 
 /// Links to the parts of a long list.

@@ -133,7 +133,8 @@ pub(super) async fn order(
     };
     tracing::info!(user = order.by, device = %order.device, %cluster, "sent an edit of a Device");
     let title = found.machine.as_ref().map_or_else(|| order.device.name.clone(), wording::MachineRow::title);
-    let edit = RelayedEdit { order, at: now(), title, url: found.url(), refusal: None };
+    let enrolment = console.index.lock().clusters.get(cluster).and_then(|known| known.enrolment.metadata.uid.clone());
+    let edit = RelayedEdit { order, at: now(), title, url: found.url(), enrolment, refusal: None };
     match console.hub.order(cluster, edit).await.map_err(Failure::of_store)? {
         Fate::Applied => Ok(true),
         Fate::Pending => Ok(false),

@@ -55,8 +55,10 @@ pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, Path
     let found = named.find(&console, &viewer)?;
     let device = removable(&console, &viewer, &found).await?;
     let title = found.machine.as_ref().map_or_else(|| device.name_any(), wording::MachineRow::title);
-    let frame =
-        Frame { revision: None, ..Frame::new(&console, &viewer, &format!("Remove {title}"), Some(&found.site)) };
+    let frame = Frame {
+        revision: None,
+        ..Frame::new(&console, &viewer, &format!("Remove {title}"), Some(&found.site)).about_one(&found.url())
+    };
     Ok(render(&RemovePage { frame, title, url: found.url(), uid: device.uid().unwrap_or_default(), site: found.site }))
 }
 
