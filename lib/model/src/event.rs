@@ -81,6 +81,8 @@ pub enum Change {
     NameChanged(NewValue),
     /// A machine gave another firmware version.
     FirmwareChanged(NewValue),
+    /// A machine moved to another switch port.
+    PortChanged(NewValue),
     /// A time has ended in which nobody watched some machines, or whose changes were lost.
     Unobserved {
         /// The key of the segment whose link was down. None if the agent was not running.
@@ -136,9 +138,11 @@ impl Event {
         if let Change::AddressChanged { from } = self.change { Some(from) } else { None }
     }
 
-    /// The name or firmware version, before and after.
+    /// The name, firmware version or switch port, before and after.
     pub fn values(&self) -> Option<&NewValue> {
-        if let Change::NameChanged(values) | Change::FirmwareChanged(values) = &self.change {
+        if let Change::NameChanged(values) | Change::FirmwareChanged(values) | Change::PortChanged(values) =
+            &self.change
+        {
             Some(values)
         } else {
             None
@@ -177,6 +181,7 @@ impl Event {
             Change::StrayDiscovered => format!("a stray on {segment}, {who}, asks for DHCP and gets no lease"),
             Change::NameChanged(name) => format!("{who} on {segment} is now called {}", name.new),
             Change::FirmwareChanged(version) => format!("{who} on {segment} now runs firmware {}", version.new),
+            Change::PortChanged(place) => format!("{who} on {segment} moved to {}", place.new),
             Change::Unobserved { .. } => format!("{segment} is watched again"),
         }
     }
@@ -206,6 +211,7 @@ impl EventKind {
             Self::StrayDiscovered => "Wrong or no address",
             Self::NameChanged => "Renamed",
             Self::FirmwareChanged => "New firmware",
+            Self::PortChanged => "Changed port",
             Self::Unobserved => "Not observed",
         }
     }
@@ -227,6 +233,7 @@ impl EventKind {
             | Self::ConflictResolved
             | Self::NameChanged
             | Self::FirmwareChanged
+            | Self::PortChanged
             | Self::DeviceReplaced
             | Self::Unobserved => false,
         }
@@ -247,7 +254,9 @@ impl EventKind {
             Self::JournalBegan | Self::Erased => Audience::Recorder,
             Self::FirstSweepDone => Audience::Node,
             Self::DeviceUnknown => Audience::Device,
-            Self::NameChanged | Self::FirmwareChanged | Self::DeviceReplaced | Self::Unobserved => Audience::History,
+            Self::NameChanged | Self::FirmwareChanged | Self::PortChanged | Self::DeviceReplaced | Self::Unobserved => {
+                Audience::History
+            }
             Self::DeviceOffline
             | Self::DeviceOnline
             | Self::DeviceDiscovered

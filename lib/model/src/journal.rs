@@ -71,6 +71,7 @@ fn read(mut fields: Fields<'_>) -> Option<Event> {
         EventKind::StrayDiscovered => Some(Event::of_machine(at, Change::StrayDiscovered, fields.next()?, None)),
         EventKind::NameChanged => fields.new_value(at, Change::NameChanged),
         EventKind::FirmwareChanged => fields.new_value(at, Change::FirmwareChanged),
+        EventKind::PortChanged => fields.new_value(at, Change::PortChanged),
         EventKind::Unobserved => {
             let since = Some(fields.time()?);
             Some(Event { since, ..Event::new(at, Change::Unobserved { segment: fields.rest() }) })
@@ -114,7 +115,7 @@ impl fmt::Display for Event {
             Change::MacChanged { from } | Change::DeviceReplaced { from } => self.write_binding(out, Some(from)),
             Change::AddressConflict { rival } => self.write_binding(out, Some(rival)),
             Change::StrayDiscovered => field(out, self.mac),
-            Change::NameChanged(value) | Change::FirmwareChanged(value) => {
+            Change::NameChanged(value) | Change::FirmwareChanged(value) | Change::PortChanged(value) => {
                 field(out, self.mac)?;
                 field(out, Some(&value.new))
             }

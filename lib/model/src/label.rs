@@ -1,6 +1,11 @@
 //! Text that a device has said of itself.
 
-use std::{borrow::Cow, fmt, ops::Deref, sync::Arc};
+use std::{
+    borrow::{Borrow, Cow},
+    fmt,
+    ops::Deref,
+    sync::Arc,
+};
 
 use arpscope_notation::text::is_terminal_control;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -31,6 +36,12 @@ impl Deref for Label {
     type Target = str;
 
     fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Borrow<str> for Label {
+    fn borrow(&self) -> &str {
         &self.0
     }
 }

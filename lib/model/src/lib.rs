@@ -6,6 +6,7 @@
 //! | [`Binding`] | An address and a MAC on one segment, as ARP proves them, with a [`State`] and [`Flags`] |
 //! | [`Machine`] | What is known of a MAC, whichever addresses it holds |
 //! | [`Facts`] | What a machine says of itself: its name, its model and so on |
+//! | [`SwitchReport`] | A managed switch and its ports. An [`Attachment`] is a machine's place on one |
 //! | [`Event`] | Something that happened. Its text form is a line of the journal |
 #![forbid(unsafe_code)]
 
@@ -20,6 +21,7 @@ mod name;
 mod segment;
 mod source;
 mod state;
+mod switch;
 
 pub use binding::Binding;
 pub use event::{Change, Event, EventKind, NewValue};
@@ -32,6 +34,9 @@ pub use name::NameQuality;
 pub use segment::{LinkState, Segment, Vlan};
 pub use source::{Source, Sources};
 pub use state::State;
+pub use switch::{
+    Attachment, Duplex, Neighbour, NeighbourKind, Parent, Plugged, Poe, Port, PortLink, SwitchReport, SwitchState,
+};
 
 /// The time that is this many seconds after 1970, or 1970 itself if the calendar has no such time.
 pub fn timestamp(unix: i64) -> jiff::Timestamp {
