@@ -77,6 +77,16 @@ spec:
                   those settings.
                 maxLength: 64
                 type: string
+              hints:
+                additionalProperties:
+                  type: string
+                description: >-
+                  Addresses from the ARP tables of the Site's Switches that this node doesn't
+                  list, each with its MAC address. The agent probes each of them once, ahead of its
+                  sweep.
+                maxProperties: 4096
+                type: object
+                x-kubernetes-map-type: atomic
               leftToPeers:
                 additionalProperties:
                   items:

@@ -61,6 +61,14 @@ spec:
       name: Asset-Tag
       priority: 1
       type: string
+    - jsonPath: .status.attachment.switch
+      name: Switch
+      priority: 1
+      type: string
+    - jsonPath: .status.attachment.port
+      name: Port
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -186,6 +194,42 @@ spec:
           status:
             description: The device's state, according to the merged inventory of its Site.
             properties:
+              attachment:
+                description: The switch port that the device was last seen on, if the Site has Switches.
+                properties:
+                  direct:
+                    default: false
+                    description: >-
+                      False if an access point, or a switch that is not read, is between the port and
+                      the machine.
+                    type: boolean
+                  movedFrom:
+                    description: The switch and the port that the machine moved here from.
+                    maxLength: 64
+                    type: string
+                  port:
+                    description: The switch's name for the port.
+                    maxLength: 64
+                    type: string
+                  since:
+                    description: When the machine was first seen on this port.
+                    format: date-time
+                    type: string
+                  switch:
+                    description: The name of the Switch.
+                    maxLength: 63
+                    type: string
+                  vlan:
+                    description: The VLAN that the machine is in, if the switch says.
+                    format: int32
+                    maximum: 65535
+                    minimum: 0
+                    type: integer
+                required:
+                - port
+                - since
+                - switch
+                type: object
               conditions:
                 description: "The Device's conditions: Ready, UnexpectedAddress, DuplicateMac and, if spec.ports is set, ServiceReady."
                 items:

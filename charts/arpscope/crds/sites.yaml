@@ -1092,6 +1092,11 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              switchNamespace:
+                description: >-
+                  The namespace of the Site's Switches, if it has any. Switches in other
+                  namespaces are ignored.
+                type: string
               unlistedWorkloadFaults:
                 description: >-
                   The number of Silent and WrongMac verdicts that did not fit in the workloads

@@ -26,11 +26,13 @@ pub use cluster_name::ClusterName;
 pub use condition::{Conditions, condition};
 pub use console_url::{ConsoleUrl, is_loopback};
 pub use event::Notice;
-pub use heartbeat::Heartbeat;
+pub use heartbeat::{Beating, Heartbeat};
 pub use installed::outdated_crds;
 pub use key::ObjectKey;
 pub use resource::*;
-pub use watch::{Guarded, Unreadable, WatchError, WatchEvent, edit_time, watch, watch_with_edit_times};
+pub use watch::{
+    Guarded, Unreadable, WatchError, WatchEvent, edit_time, watch, watch_if_served, watch_with_edit_times,
+};
 
 /// The label that names the Site that a Device, an Arpscan or a StatefulSet belongs to.
 pub const SITE_LABEL: &str = "arpscope.dev/site";

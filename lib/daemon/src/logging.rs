@@ -3,7 +3,13 @@
 use std::io::{IsTerminal, stderr};
 
 use tracing::Level;
-use tracing_subscriber::{Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{
+    Layer,
+    filter::{LevelFilter, Targets},
+    fmt,
+    layer::SubscriberExt,
+    util::SubscriberInitExt,
+};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Format {
@@ -29,6 +35,8 @@ impl LogArgs {
         // kube logs every failed request, which the callers already report once, with more context.
         let libraries = (self.log_level > Level::INFO).then_some(self.log_level);
         let filter = Targets::new().with_default(libraries).with_target("arpscope", self.log_level);
+        // Whatever the level, nothing of an SNMP message is logged, since it holds credentials.
+        let filter = filter.with_target("async_snmp", LevelFilter::OFF);
         // A closed standard error is no reason to stop.
         let lines = fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
         let lines = match self.log_format {

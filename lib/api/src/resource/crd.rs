@@ -3,10 +3,10 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{Arpscan, CustomNodeConfig, Device, EdgeCluster, Site};
+use super::{Arpscan, CustomNodeConfig, Device, EdgeCluster, Site, Switch};
 
 /// Every CRD, with its plural name.
-pub fn crds() -> [(&'static str, Value); 5] {
+pub fn crds() -> [(&'static str, Value); 6] {
     // Object names are used in labels and Service names, so the limits leave room for a suffix.
     let label = |max: usize, first: &str, start: &str| {
         Some(json!([{
@@ -19,6 +19,7 @@ pub fn crds() -> [(&'static str, Value); 5] {
         ("sites", crd::<Site>(label(50, "a-z0-9", ""))),
         ("devices", crd::<Device>(label(63, "a-z", ", and start with a letter"))),
         ("arpscans", crd::<Arpscan>(label(50, "a-z0-9", ""))),
+        ("switches", crd::<Switch>(label(63, "a-z0-9", ""))),
         ("edgeclusters", crd::<EdgeCluster>(label(EdgeCluster::MAX_NAME, "a-z0-9", ""))),
     ]
 }

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use arpscope_model::{Facts, State};
+use arpscope_model::{Attachment, Facts, State};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -41,7 +41,9 @@ use crate::condition;
     printcolumn(name = "Model", type_ = "string", json_path = ".status.model", priority = "1"),
     printcolumn(name = "Owner", type_ = "string", json_path = ".spec.owner", priority = "1"),
     printcolumn(name = "Location", type_ = "string", json_path = ".spec.location", priority = "1"),
-    printcolumn(name = "Asset-Tag", type_ = "string", json_path = ".spec.assetTag", priority = "1")
+    printcolumn(name = "Asset-Tag", type_ = "string", json_path = ".spec.assetTag", priority = "1"),
+    printcolumn(name = "Switch", type_ = "string", json_path = ".status.attachment.switch", priority = "1"),
+    printcolumn(name = "Port", type_ = "string", json_path = ".status.attachment.port", priority = "1")
 )]
 #[serde(rename_all = "camelCase")]
 pub struct DeviceSpec {
@@ -215,6 +217,9 @@ pub struct DeviceStatus {
     /// The facts that the device has reported about itself.
     #[serde(flatten)]
     pub facts: Facts,
+    /// The switch port that the device was last seen on, if the Site has Switches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<Attachment>,
     /// When the device was last heard. Set only while the device does not answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<Timestamp>,

@@ -21,6 +21,7 @@ mod overview;
 mod report;
 mod settings;
 mod site;
+mod switch;
 mod written;
 
 pub use self::{
@@ -36,6 +37,7 @@ pub use self::{
     report::*,
     settings::*,
     site::*,
+    switch::*,
     written::{Written, addresses, ranges},
 };
 

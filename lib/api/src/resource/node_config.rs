@@ -1,6 +1,6 @@
 //! CustomNodeConfig: one node's settings, and what its agent sees.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_notation::{Mac, Target};
 use jiff::Timestamp;
@@ -64,6 +64,11 @@ pub struct NodeConfigSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", length(max = MAX_LISTED))]
     pub declared_macs: Vec<Written<Mac>>,
+    /// Addresses from the ARP tables of the Site's Switches that this node doesn't list, each with its MAC address. The
+    /// agent probes each of them once, ahead of its sweep.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, String>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
+    pub hints: BTreeMap<Ipv4Addr, Mac>,
     /// Scan settings for this node only, which take precedence over the Site's. Only users change this field. If the
     /// Node is deleted, the override is kept for a day.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]

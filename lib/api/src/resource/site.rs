@@ -214,6 +214,9 @@ pub struct SiteStatus {
     /// The namespaces in which the controller looks for the Site's Devices and StatefulSets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
+    /// The namespace of the Site's Switches, if it has any. Switches in other namespaces are ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switch_namespace: Option<String>,
     /// The state of the client's Deployment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<WorkloadState>,

@@ -79,6 +79,24 @@ where
     events(Reflector::new(api, config))
 }
 
+/// Like [`watch`], for a kind that a cluster can do without. If its CRD is not installed, or the reader's role is from
+/// before it existed, there are no objects until that changes.
+pub fn watch_if_served<K>(api: Api<Guarded<K>>, config: watcher::Config) -> impl Stream<Item = WatchEvent<K>> + Send
+where
+    K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static,
+{
+    let mut has_objects = false;
+    watch(api, config).map(move |event| {
+        has_objects |= matches!(event, WatchEvent::Apply(_));
+        match event {
+            WatchEvent::Failed(cause) if !has_objects && (cause.is_not_found() || cause.is_forbidden()) => {
+                WatchEvent::Synced
+            }
+            event => event,
+        }
+    })
+}
+
 /// Like [`watch`], but [`edit_time`] works on the objects. They must not be written back.
 pub fn watch_with_edit_times<K>(
     api: Api<Guarded<K>>,
