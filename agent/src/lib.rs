@@ -1,4 +1,5 @@
-//! The `arpscope` program: `scan` looks once, and `agent` keeps watching.
+//! The `arpscope` program: `scan` looks once, and `agent` keeps watching. `switches` and `poller` do the same for
+//! managed switches.
 
 #![forbid(unsafe_code)]
 
@@ -6,7 +7,9 @@ mod agent;
 mod failure;
 mod identify;
 mod listing;
+mod poller;
 mod scan;
+mod switches;
 mod targets;
 
 use std::process::ExitCode;
@@ -30,6 +33,8 @@ pub mod internals {
 enum Command {
     Scan(Box<scan::Args>),
     Agent(Box<agent::Args>),
+    Switches(switches::Args),
+    Poller(poller::Args),
     /// Do nothing until stopped. It keeps a Site's client pod running, since the image has no shell
     Idle,
 }
@@ -39,6 +44,8 @@ pub fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Scan(args) => scan::run(&args),
         Command::Agent(args) => agent::run(*args),
+        Command::Switches(args) => switches::run(&args),
+        Command::Poller(args) => poller::run(&args),
         Command::Idle => idle(),
     };
     result.map_or_else(|failure| failure.exit(), |()| ExitCode::SUCCESS)

@@ -177,7 +177,12 @@ impl Host {
     /// Whether a MAC is one of this host's, so that a second NIC on the same LAN is not taken for another machine. A
     /// router group's virtual MAC doesn't count: every member has it, and this host may be only a standby.
     pub fn owns(&self, mac: Mac) -> bool {
-        !mac.is_virtual() && self.interfaces.iter().any(|interface| interface.mac == mac)
+        self.macs().any(|own| own == mac)
+    }
+
+    /// The interfaces' MACs, without the virtual ones, which other machines have too.
+    pub fn macs(&self) -> impl Iterator<Item = Mac> {
+        self.interfaces.iter().map(|interface| interface.mac).filter(|mac| !mac.is_virtual())
     }
 
     fn indexed(&self, index: u32) -> Option<&Interface> {

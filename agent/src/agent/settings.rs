@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
     sync::Arc,
 };
 
@@ -19,6 +20,8 @@ pub(super) struct Priorities {
     /// The addresses that other nodes watch, by segment.
     pub(super) left_to_peers: BTreeMap<String, AddressSet>,
     pub(super) declared_macs: Arc<BTreeSet<Mac>>,
+    /// The bindings that a switch's ARP table suggests.
+    pub(super) hints: BTreeMap<Ipv4Addr, Mac>,
 }
 
 impl From<NodeConfigSpec> for Priorities {
@@ -26,6 +29,7 @@ impl From<NodeConfigSpec> for Priorities {
         Self {
             left_to_peers: spec.left_to_peers.into_iter().map(|(key, ranges)| (key, addresses(&ranges))).collect(),
             declared_macs: Arc::new(spec.declared_macs.iter().filter_map(|mac| mac.parse().ok()).collect()),
+            hints: spec.hints,
         }
     }
 }

@@ -4,12 +4,12 @@ use std::{net::Ipv4Addr, num::NonZeroU8, path::PathBuf, time::Duration};
 
 use arpscope_model::Vlan;
 use arpscope_notation::{AddressSet, Span, SpanError, Target};
-use arpscope_scan::{Rate, SweepConfig, link::Io, parse_targets};
+use arpscope_scan::{Rate, SweepConfig, link::Io};
 
 use super::output::Format;
 use crate::{
     failure::Failure,
-    targets::{named_targets, vlan},
+    targets::{exclusions, named_targets, variable, vlan},
 };
 
 const ARP_SCAN: &str = "As in arp-scan";
@@ -128,14 +128,6 @@ fn bandwidth(text: &str) -> Result<Rate, &'static str> {
     Ok(frames.try_into().map_or(Rate::Max, Rate::at_least_one))
 }
 
-/// Parses an environment variable that stands in for a flag. An empty variable counts as unset.
-fn variable<T, E: std::fmt::Display>(name: &str, parse: fn(&str) -> Result<T, E>) -> Result<Option<T>, Failure> {
-    let value = std::env::var_os(name)
-        .map(|value| value.to_string_lossy().into_owned())
-        .filter(|value| !value.trim().is_empty());
-    value.map(|value| parse(&value).map_err(|error| Failure::usage(format!("${name}: {error}")))).transpose()
-}
-
 impl Args {
     /// The addresses that the user named, if any.
     pub(super) fn targets(&self) -> Result<Option<AddressSet>, Failure> {
@@ -143,11 +135,8 @@ impl Args {
         Ok((!targets.is_empty()).then(|| AddressSet::usable(targets)))
     }
 
-    /// The excluded addresses. `--exclude` adds to `$ARPSCOPE_EXCLUDE`, so that typing one exclusion can't lift a
-    /// Site's exclusions.
     pub(super) fn exclusions(&self) -> Result<AddressSet, Failure> {
-        let inherited = variable("ARPSCOPE_EXCLUDE", parse_targets)?.unwrap_or_default();
-        Ok(AddressSet::all(inherited.into_iter().chain(self.exclude.iter().copied())))
+        exclusions(&self.exclude)
     }
 
     /// The sweep's settings. The rate comes from a flag, else from `$ARPSCOPE_RATE`, else is the default.

@@ -258,6 +258,7 @@ impl Scanner {
             if let Some(remembered) = remembered.remove(segment.key()) {
                 segment.monitor.resume(remembered, now);
             }
+            segment.take_hints(&self.priorities.hints);
             self.segments.push(segment);
         }
 

@@ -62,6 +62,8 @@ pub(in crate::agent) struct SegmentScanner {
     pub(super) unusable_since: Option<Instant>,
     /// The last machine that was heard with an address that the probes borrow.
     source_holder: Option<(Ipv4Addr, Mac)>,
+    /// The controller's hints that have had their probe.
+    hinted: BTreeMap<Ipv4Addr, Mac>,
     /// How many replies to this host have been received.
     pub(in crate::agent) replies: u64,
 }
@@ -79,6 +81,7 @@ impl SegmentScanner {
             monitor: Monitor::new(now, fastrand::u64(..)),
             metrics: metrics.segment(&plan.key),
             identifier: None,
+            hinted: BTreeMap::new(),
             link: None,
             unsent: None,
             stalled: false,
@@ -170,6 +173,16 @@ impl SegmentScanner {
     pub(super) fn is_impersonating(&self) -> bool {
         let probing = self.plan.watch.as_ref().filter(|watch| !watch.policy.probe.is_empty());
         probing.is_some_and(|watch| self.holder_of(&watch.borrowed).is_some())
+    }
+
+    /// Queues one probe for each hint that is new, and that the settings allow.
+    pub(super) fn take_hints(&mut self, hints: &BTreeMap<Ipv4Addr, Mac>) {
+        self.hinted.retain(|ip, mac| hints.get(ip) == Some(mac));
+        for (&ip, &mac) in hints {
+            if !self.hinted.contains_key(&ip) && mac.can_be_held() && self.monitor.suggest(ip, mac) {
+                self.hinted.insert(ip, mac);
+            }
+        }
     }
 
     /// Applies a plan, opening or closing the socket as needed. After an error the segment counts as down.
