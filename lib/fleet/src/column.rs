@@ -25,6 +25,10 @@ pub enum Column {
     Vendor,
     /// Something that the machine has said of itself.
     Fact(Fact),
+    /// The Switch that the machine was last seen on.
+    Switch,
+    /// That switch's port.
+    SwitchPort,
 }
 
 impl Column {
@@ -32,7 +36,7 @@ impl Column {
     pub fn all() -> impl Iterator<Item = Self> {
         let standing = [Self::Role, Self::State, Self::Since, Self::LastSeen, Self::Address];
         let register = Field::all().filter(|field| !Field::OF_BACKUP.contains(field));
-        register.map(Self::Register).chain(standing).chain(Self::identity())
+        register.map(Self::Register).chain(standing).chain(Self::identity()).chain([Self::Switch, Self::SwitchPort])
     }
 
     /// The columns that say what a machine is.
@@ -52,6 +56,8 @@ impl Column {
             Self::Address => "observedIP",
             Self::Vendor => "vendor",
             Self::Fact(fact) => fact.heading(),
+            Self::Switch => "switch",
+            Self::SwitchPort => "switchPort",
         }
     }
 
@@ -66,6 +72,8 @@ impl Column {
             Self::Address => "Address",
             Self::Vendor => "Vendor",
             Self::Fact(fact) => fact.label(),
+            Self::Switch => "Switch",
+            Self::SwitchPort => "Switch port",
         }
     }
 
@@ -87,6 +95,8 @@ impl Column {
             (Self::Address, _) => profile.addresses.first().map(IpAddr::to_string).unwrap_or_default().into(),
             (Self::Vendor, _) => profile.vendor.as_deref().unwrap_or_default().into(),
             (Self::Fact(fact), _) => profile.facts[fact].as_deref().unwrap_or_default().into(),
+            (Self::Switch, _) => profile.attachment.as_ref().map_or("", |place| &place.switch).into(),
+            (Self::SwitchPort, _) => profile.attachment.as_ref().map_or("", |place| &place.port).into(),
         }
     }
 
@@ -95,7 +105,7 @@ impl Column {
     pub(crate) fn is_free_text(self) -> bool {
         match self {
             Self::Register(field) => field.is_free_text(),
-            Self::Vendor | Self::Fact(_) => true,
+            Self::Vendor | Self::Fact(_) | Self::Switch | Self::SwitchPort => true,
             Self::Role | Self::State | Self::Since | Self::LastSeen | Self::Address => false,
         }
     }

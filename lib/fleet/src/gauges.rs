@@ -3,8 +3,11 @@
 
 use arpscope_api::{Device, SiteSummary};
 use arpscope_daemon::Registry;
+use arpscope_model::SwitchState;
 use kube::ResourceExt;
 use prometheus::GaugeVec;
+
+use crate::Wiring;
 
 /// One scrape's series.
 pub struct SiteGauges {
@@ -17,6 +20,8 @@ pub struct SiteGauges {
     strays: GaugeVec,
     device_up: GaugeVec,
     device_unobserved: GaugeVec,
+    device_port: GaugeVec,
+    switch_ready: GaugeVec,
 }
 
 impl SiteGauges {
@@ -55,6 +60,16 @@ impl SiteGauges {
                 "device_unobserved",
                 "Always 1, for each required Device of which no agent can tell whether it answers.",
             ),
+            device_port: registry.gauge(
+                "missing_device_port",
+                "Always 1, labelled with the switch port that a missing Device was last seen on.",
+                &["namespace", "name", "site", "switch", "port"],
+            ),
+            switch_ready: registry.gauge(
+                "switch_ready",
+                "1 if a Switch's last poll read every table.",
+                &["site", "switch"],
+            ),
         }
     }
 
@@ -81,10 +96,21 @@ impl SiteGauges {
         }
     }
 
+    /// Shows a Site's Switches.
+    pub fn show_switches(&self, site: &str, wiring: &Wiring) {
+        for branch in wiring.tree() {
+            let is_ready = branch.switch.state() == SwitchState::Ready;
+            self.switch_ready.with_label_values(&[site, branch.name]).set(is_ready.into());
+        }
+    }
+
     /// Shows a Device. Unless its status `is_current`, it counts as unobserved.
     pub fn show_device(&self, site: &str, device: &Device, is_current: bool) {
         let Some(status) = &device.status else { return };
         let labels = [&device.namespace().unwrap_or_default(), &device.name_any(), site];
+        if let Some(place) = status.attachment.as_ref().filter(|_| device.is_missing()) {
+            self.device_port.with_label_values(&[&labels[..], &[&place.switch, &place.port]].concat()).set(1.0);
+        }
         if is_current && (status.state.is_present() || device.is_missing()) {
             self.device_up.with_label_values(&labels).set(status.state.is_present().into());
         } else if device.must_be_observed() {

@@ -10,12 +10,12 @@ use std::{
 };
 
 use arpscope_api::{
-    Arpscan, ClusterName, CustomNodeConfig, Device, LivenessState, ObjectKey, SITE_LABEL, Site, SiteStatus,
+    Arpscan, ClusterName, CustomNodeConfig, Device, LivenessState, ObjectKey, SITE_LABEL, Site, SiteStatus, Switch,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::{Currency, Grouped, Inventory, Lan, LanId, LanSnapshot, LanView, Observer, Staleness};
+use crate::{Currency, Grouped, Inventory, Lan, LanId, LanSnapshot, LanView, Observer, Staleness, Wiring};
 
 /// The index. A setter takes an object, or None for one that is gone, and returns the LANs that the change concerns.
 #[derive(Default)]
@@ -25,6 +25,10 @@ pub struct Fleet {
     sites: BTreeMap<String, Arc<Site>>,
     /// The Devices, grouped by the Site that each names.
     devices: Grouped<String, Arc<Device>>,
+    /// The Switches, grouped in the same way.
+    switches: Grouped<String, Arc<Switch>>,
+    /// The cache of each Site's wiring, which is dropped when the Site or one of its Switches changes.
+    wirings: RefCell<HashMap<String, Arc<Wiring>>>,
     /// The cache of merged LANs. A LAN is merged on first use, and dropped when one of its observers changes.
     lans: RefCell<HashMap<LanId, Arc<Lan>>>,
 }
@@ -43,6 +47,7 @@ impl Fleet {
 
     /// Stores a Site.
     pub fn set_site(&mut self, name: &str, site: Option<Site>) -> Vec<LanId> {
+        self.wirings.get_mut().remove(name);
         match site {
             Some(site) => self.sites.insert(name.to_owned(), Arc::new(site)),
             None => self.sites.remove(name),
@@ -54,6 +59,14 @@ impl Fleet {
     pub fn set_device(&mut self, key: ObjectKey, device: Option<Device>) -> Vec<LanId> {
         let item = device.map(|device| (device.labels().get(SITE_LABEL).cloned(), Arc::new(device)));
         self.devices.set(key, item).into_iter().map(LanId::Site).collect()
+    }
+
+    /// Stores a Switch.
+    pub fn set_switch(&mut self, key: ObjectKey, switch: Option<Switch>) -> Vec<LanId> {
+        let item = switch.map(|switch| (switch.labels().get(SITE_LABEL).cloned(), Arc::new(switch)));
+        let sites = self.switches.set(key, item);
+        self.wirings.get_mut().retain(|site, _| !sites.contains(site));
+        sites.into_iter().map(LanId::Site).collect()
     }
 
     /// Treats a node as being at this Site and in this state, until its CustomNodeConfig is next stored. The controller
@@ -161,6 +174,23 @@ impl Fleet {
         &self.devices
     }
 
+    /// Every Switch, grouped by the Site that it names.
+    pub fn switches(&self) -> &Grouped<String, Arc<Switch>> {
+        &self.switches
+    }
+
+    /// A Site's Switches, in the namespace where the controller honours them.
+    pub fn wiring(&self, site: &str) -> Arc<Wiring> {
+        if self.switches.group(site).next().is_none() {
+            return Arc::default();
+        }
+        let status = self.site(site).and_then(|site| site.status.as_ref());
+        let is_honoured =
+            |key: &ObjectKey| status.is_none_or(|status| status.switch_namespace.as_ref() == Some(&key.namespace));
+        let honoured = self.switches.group(site).filter(|(key, _)| is_honoured(key)).map(|(_, switch)| switch.clone());
+        self.wirings.borrow_mut().entry(site.to_owned()).or_insert_with(|| Arc::new(Wiring::new(honoured))).clone()
+    }
+
     /// A LAN's merged inventory, which is kept until a report behind it changes.
     pub fn lan(&self, lan_id: &LanId, now: Timestamp) -> Arc<Lan> {
         let mut lans = self.lans.borrow_mut();
@@ -189,6 +219,7 @@ impl Fleet {
             site: site.cloned(),
             devices: devices.map(|(_, device)| device.clone()).collect(),
             inventories: self.inventories_at(lan_id),
+            wiring: lan_id.site().map(|site| self.wiring(site)).unwrap_or_default(),
         }
     }
 

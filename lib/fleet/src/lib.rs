@@ -6,7 +6,8 @@
 //! | [`Observer`] | A node's agent or an Arpscan's scanner, with the [`Inventory`] that it reported |
 //! | [`Lan`] | The inventories of one Site's observers, merged |
 //! | [`Blindness`] | Why a LAN is not observed |
-//! | [`LanView`] | A LAN together with its Site and Devices |
+//! | [`Wiring`] | A Site's Switches as a tree, and each MAC's port |
+//! | [`LanView`] | A LAN together with its Site, Devices and Switches |
 //! | [`MachineView`] | A row as people see it: a declared Device, or a machine that no Device claims |
 //! | [`Column`], [`Search`], [`Counts`] | The one table, search and set of counts over those rows |
 //! | [`Question`] | What the plugin asks of each LAN, of its own index or of a console |
@@ -33,6 +34,7 @@ mod testing;
 mod updates;
 mod version;
 mod view;
+mod wiring;
 
 pub use self::{
     address_map::{AddressMap, Claim},
@@ -54,5 +56,8 @@ pub use self::{
     sight::Blindness,
     updates::{Update, updates},
     version::Version,
-    view::{Declared, HeldAddress, LanSnapshot, LanView, MachineView, Profile, Role},
+    view::{
+        Declared, HeldAddress, LanSnapshot, LanView, MachineView, PortFinding, PortMachine, PortView, Profile, Role,
+    },
+    wiring::{Branch, Wiring},
 };

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use arpscope_api::{DeviceSpec, ObjectKey};
-use arpscope_model::{Flag, Machine, State, Vlan, timestamp};
+use arpscope_model::{Attachment, Flag, Machine, State, Vlan, timestamp};
 use arpscope_notation::{Mac, roughly};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,9 @@ pub struct Line {
     /// The facts that the machine has announced about itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<Machine>,
+    /// The switch port that the machine was last seen on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<Attachment>,
     /// The spec of the row's Device.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<Box<DeviceSpec>>,
@@ -128,6 +131,7 @@ impl Line {
             flags: Vec::new(),
             machine: view.lan().machine(row.mac),
             device: device.map(|device| Box::new(device.spec.clone())),
+            attachment: profile.attachment.clone(),
             removed: false,
             device_key,
             is_bound: false,
@@ -155,6 +159,7 @@ impl Line {
             flags: binding.flags().iter().collect(),
             // A proxy's identity does not describe the machines that it answers for.
             machine: lan.machine(held.mac).filter(|_| self.role != Role::Proxied).map(|machine| machine.at(held.ip)),
+            attachment: view.wiring().attachment(held.mac),
             is_bound: true,
             ..self.clone()
         }

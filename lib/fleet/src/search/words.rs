@@ -64,6 +64,10 @@ impl Words {
         for column in Column::all().filter(|column| column.is_free_text()) {
             words.add_text(&column.cell("", row));
         }
+        // This finds `port 5` on a switch whose ports are bare numbers.
+        if let Some(place) = &row.profile.attachment {
+            words.add_text(&place.to_string());
+        }
         for name in row.profile.address_names.values() {
             words.add_text(name);
         }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use arpscope_api::{Device, ObjectKey};
-use arpscope_model::{Facts, Label, Sources, State};
+use arpscope_model::{Attachment, Facts, Label, Sources, State};
 use arpscope_notation::Mac;
 use kube::ResourceExt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -138,6 +138,9 @@ pub struct Profile {
     pub sources: Sources,
     /// The Device that claims the machine.
     pub device: Option<Declared>,
+    /// The switch port that the machine was last seen on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<Attachment>,
 }
 
 impl Profile {
@@ -159,6 +162,7 @@ impl Profile {
             addresses: if self.addresses.is_empty() { earlier.addresses.clone() } else { self.addresses },
             facts: self.facts.or_earlier(&earlier.facts),
             vendor: self.vendor.or_else(|| earlier.vendor.clone()),
+            attachment: self.attachment.or_else(|| earlier.attachment.clone()),
             sources: self.sources.iter().chain(earlier.sources.iter()).collect(),
             ..self
         }

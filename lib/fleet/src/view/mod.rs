@@ -3,6 +3,7 @@
 mod guests;
 mod machine;
 mod owner;
+mod ports;
 #[cfg(test)]
 mod tests;
 
@@ -13,12 +14,15 @@ use arpscope_model::{Flag, Machine, State};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 
-pub use self::machine::{Declared, HeldAddress, MachineView, Profile, Role};
 use self::{
     guests::GuestRules,
     owner::{Owner, Owners},
 };
-use crate::{Currency, Inventory, Lan, LanId, MergedBinding};
+pub use self::{
+    machine::{Declared, HeldAddress, MachineView, Profile, Role},
+    ports::{PortFinding, PortMachine, PortView},
+};
+use crate::{Currency, Inventory, Lan, LanId, MergedBinding, Wiring};
 
 /// The most IPv4 addresses in a profile. A proxy has thousands.
 const MAX_ADDRESSES: usize = 16;
@@ -30,6 +34,7 @@ pub struct LanSnapshot {
     pub(crate) site: Option<Arc<Site>>,
     pub(crate) devices: Vec<Arc<Device>>,
     pub(crate) inventories: Vec<(Arc<Inventory>, Currency)>,
+    pub(crate) wiring: Arc<Wiring>,
 }
 
 impl LanSnapshot {
@@ -51,6 +56,7 @@ pub struct LanView {
     devices: BTreeMap<ObjectKey, Arc<Device>>,
     owners: Owners,
     guests: GuestRules,
+    wiring: Arc<Wiring>,
 }
 
 /// The binding that gives a machine its state. Of the silent ones the latest counts, or a lost node's old listing would
@@ -65,13 +71,13 @@ fn best_of<'a>(bindings: &[&'a MergedBinding]) -> Option<&'a MergedBinding> {
 
 impl LanView {
     pub(crate) fn new(snapshot: LanSnapshot, lan: Arc<Lan>, status: Option<&SiteStatus>) -> Self {
-        let LanSnapshot { id, site, devices, .. } = snapshot;
+        let LanSnapshot { id, site, devices, wiring, .. } = snapshot;
         let is_honoured = |key: &ObjectKey| status.is_none_or(|status| status.namespaces.contains(&key.namespace));
         let keyed = devices.into_iter().map(|device| (ObjectKey::of(&device.metadata), device));
         let devices = keyed.filter(|(key, _)| is_honoured(key)).collect();
         let owners = Owners::new(&lan, status, &devices);
         let guests = site.as_ref().map(|site| GuestRules::new(&site.spec.guests)).unwrap_or_default();
-        Self { id, lan, site, devices, owners, guests }
+        Self { id, lan, site, devices, owners, guests, wiring }
     }
 
     /// The LAN's id.
@@ -82,6 +88,11 @@ impl LanView {
     /// The merged reports.
     pub fn lan(&self) -> &Lan {
         &self.lan
+    }
+
+    /// The Site's Switches.
+    pub fn wiring(&self) -> &Wiring {
+        &self.wiring
     }
 
     /// The LAN's Site, if that exists.
@@ -123,6 +134,7 @@ impl LanView {
         if !matches!(row.profile.role, Role::Node | Role::Pod | Role::Stray) {
             row.profile.role = Role::Device;
         }
+        row.profile.attachment = self.wiring.attachment_of_device(&self.lan, &device.spec);
         row.add_device(device, self.lan.current().next().is_some());
         row
     }
@@ -236,7 +248,18 @@ impl LanView {
         let times = held.iter().filter(|binding| binding.state == state).map(|binding| binding.since);
         let since = if state.is_present() { times.min() } else { times.max().or(last_heard) };
         let Machine { facts, names: address_names, sources, .. } = machine;
-        let profile = Profile { addresses, state, role, known_as, facts, address_names, vendor, sources, device: None };
+        let profile = Profile {
+            addresses,
+            state,
+            role,
+            known_as,
+            facts,
+            address_names,
+            vendor,
+            sources,
+            device: None,
+            attachment: self.wiring.attachment(mac),
+        };
         MachineView { mac, profile, bindings: held, since, last_heard, is_heard, ..MachineView::default() }
     }
 

@@ -15,7 +15,8 @@ fn view(inventories: Vec<(Arc<Inventory>, Currency)>, devices: Vec<Arc<Device>>,
     let mut site = json!({"metadata": {"name": "a"}, "spec": {"guests": [{"addresses": [ip(200)]}]}, "status": status});
     site["status"]["namespaces"] = json!(["shop"]);
     let site = Some(Arc::new(serde_json::from_value(site).unwrap()));
-    LanSnapshot { id: LanId::Site("a".to_owned()), site, devices, inventories }.merge(arpscope_model::timestamp(1000))
+    LanSnapshot { id: LanId::Site("a".to_owned()), site, devices, inventories, wiring: Default::default() }
+        .merge(arpscope_model::timestamp(1000))
 }
 
 fn current(listed: &[(u8, u8, &str)], machines: Value) -> Vec<(Arc<Inventory>, Currency)> {
