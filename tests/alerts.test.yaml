@@ -147,6 +147,34 @@ tests:
               description: "MAC: 00:40:8c:00:00:90. Type: Camera."
               runbook: docs/alerts.md#arpscopestraymachine
 
+  - name: alerts name the port, and a switch that stays unread is told once
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_stray_machine{site="s",mac="00:40:8c:00:00:90"}', values: 1x20}
+      - {series: 'arpscope_machine_port{site="s",mac="00:40:8c:00:00:90",switch="office",port="Gi1/0/5"}', values: 1x20}
+      - {series: 'arpscope_machine_port{site="t",mac="00:40:8c:00:00:90",switch="yard",port="2"}', values: 1x20}
+      - {series: 'arpscope_switch_ready{site="s",switch="office",state="Unreachable"}', values: 0x7 stale}
+      - {series: 'arpscope_switch_ready{site="s",switch="office",state="Partial"}', values: _x8 0x12}
+      - {series: 'arpscope_switch_ready{site="s",switch="core",state="Ready"}', values: 1x20}
+    alert_rule_test:
+      - alertname: ArpscopeStrayMachine
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, site: s, mac: "00:40:8c:00:00:90"}
+            exp_annotations:
+              summary: A machine at s gets no address.
+              description: "MAC: 00:40:8c:00:00:90. It is on the switch office, port Gi1/0/5."
+              runbook: docs/alerts.md#arpscopestraymachine
+      - {alertname: ArpscopeSwitchUnread, eval_time: 14m, exp_alerts: []}
+      - alertname: ArpscopeSwitchUnread
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, site: s, switch: office}
+            exp_annotations:
+              summary: The switch office at s is not being read.
+              description: It is down, or its poller can't read it in full. Its machines keep the ports that they last had.
+              runbook: docs/alerts.md#arpscopeswitchunread
+
   - name: unknown machines count only at a Site that declares Devices
     interval: 1m
     input_series:

@@ -110,6 +110,9 @@ relay:
     requests: {cpu: 5m, memory: 24Mi}
     limits: {memory: 192Mi}
 
+poller:
+  allowedSecrets: [snmp]
+
 client:
   allowedImages: []
   allowedSecrets: []

@@ -1,6 +1,8 @@
 //! The controller's flags, which the chart sets for the whole fleet.
 
-use arpscope_api::{DEFAULT_MAX_RATE, Labels, Revision, ScanSettings, WITH_DEFAULTS, digest, safety::Baseline};
+use arpscope_api::{
+    DEFAULT_MAX_RATE, Labels, Revision, ScanSettings, SwitchSpec, WITH_DEFAULTS, digest, safety::Baseline,
+};
 
 /// The name of the field manager, the Event source and the Lease, and the value of the `managed-by` label.
 pub(crate) const NAME: &str = arpscope_api::CONTROLLER_LEASE;
@@ -23,7 +25,7 @@ pub(crate) struct Config {
     #[arg(long, value_name = "NS")]
     pub(crate) account_namespace: Option<String>,
 
-    /// The image for scanners, clients and baseline Jobs
+    /// The image for scanners, clients, pollers and baseline Jobs
     #[arg(long, default_value = "localhost/arpscope:dev")]
     pub(crate) image: String,
 
@@ -46,6 +48,10 @@ pub(crate) struct Config {
     /// The Secrets that a Site's client may mount
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub(crate) client_secrets: Vec<String>,
+
+    /// The Secrets that a Site's poller may mount
+    #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = SwitchSpec::DEFAULT_SECRET)]
+    pub(crate) poller_secrets: Vec<String>,
 
     /// The agents' own scan settings, which lie under each Site's
     #[arg(long, value_name = "JSON", default_value = "{}", value_parser = ScanSettings::from_json)]

@@ -192,7 +192,12 @@ pub(crate) fn node_spec(cache: &Cache, node: &str, current: &NodeConfigSpec) -> 
 /// Whether a node's spec has the settings that it should have now. Its priorities are no part of those.
 pub(crate) fn has_its_settings(cache: &Cache, node: &str) -> bool {
     cache.node_config(node).is_some_and(|config| {
-        let spec = NodeConfigSpec { left_to_peers: BTreeMap::new(), declared_macs: Vec::new(), ..config.spec.clone() };
+        let spec = NodeConfigSpec {
+            left_to_peers: BTreeMap::new(),
+            declared_macs: Vec::new(),
+            hints: BTreeMap::new(),
+            ..config.spec.clone()
+        };
         spec == node_spec(cache, node, &spec)
     })
 }

@@ -65,11 +65,14 @@ impl Kind {
     /// cluster-scoped kind has the empty one.
     pub(crate) fn namespaces(self, config: &Config) -> BTreeSet<&str> {
         let namespaces: Vec<&String> = match self {
-            Self::Deployment => config.scanner_namespaces.iter().chain([&config.namespace]).collect(),
+            Self::Deployment | Self::Role | Self::RoleBinding => {
+                config.scanner_namespaces.iter().chain([&config.namespace]).collect()
+            }
             Self::Job | Self::ConfigMap => vec![&config.namespace],
             Self::Service | Self::EndpointSlice => config.namespaces.iter().collect(),
-            Self::ServiceAccount => config.scanner_namespaces.iter().chain(&config.account_namespace).collect(),
-            Self::Role | Self::RoleBinding => config.scanner_namespaces.iter().collect(),
+            Self::ServiceAccount => {
+                config.scanner_namespaces.iter().chain([&config.namespace]).chain(&config.account_namespace).collect()
+            }
             Self::ClusterRole | Self::ClusterRoleBinding => {
                 return config.account_namespace.iter().map(|_| "").collect();
             }

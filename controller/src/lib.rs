@@ -18,6 +18,7 @@ mod message;
 mod metrics;
 mod modules;
 mod plan;
+mod polling;
 mod priorities;
 mod queue;
 mod reconcile;

@@ -44,6 +44,16 @@ pub(crate) fn show(registry: &Registry, cache: &Cache, now: Timestamp) {
     let show_stray = series("stray_machine", help, MACHINE_LABELS);
     let help = "Always 1, for each Device that is Offline and not Optional.";
     let show_missing = series("missing_device", help, DEVICE_LABELS);
+    let port = registry.gauge(
+        "machine_port",
+        "Always 1, labelled with the switch port of an unknown machine or a stray that has a series.",
+        &["site", "mac", "switch", "port"],
+    );
+    let show_port = |site: &str, row: &MachineView| {
+        if let Some(place) = &row.profile.attachment {
+            port.with_label_values(&[site, &row.mac.to_string(), &place.switch, &place.port]).set(1.0);
+        }
+    };
 
     for (name, site) in cache.fleet.sites() {
         let view = cache.fleet.site_view(name, site.status.as_ref(), now);
@@ -53,9 +63,11 @@ pub(crate) fn show(registry: &Registry, cache: &Cache, now: Timestamp) {
         let members = |group: Group| rows.iter().filter(move |row| group.contains(row));
         for row in members(Group::Unknown).take(MAX_MACHINES) {
             show_unknown(name, row);
+            show_port(name, row);
         }
         for row in members(Group::Strays).filter(|row| !view.is_guest_stray(row)).take(MAX_MACHINES) {
             show_stray(name, row);
+            show_port(name, row);
         }
         for row in members(Group::Missing) {
             show_missing(name, row);

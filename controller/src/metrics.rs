@@ -144,6 +144,9 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
                 .set(1.0);
         }
     }
+    for site in cache.fleet.switches().groups() {
+        shared.show_switches(site, &cache.fleet.wiring(site));
+    }
     for (_, device) in cache.fleet.devices().iter() {
         if let Some(site) = device.labels().get(SITE_LABEL) {
             shared.show_device(site, device, true);

@@ -1,6 +1,9 @@
 //! Decides where a node spends its frames: which addresses it leaves to its peers, and which machines it probes first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+};
 
 use arpscope_api::{MAX_LISTED, NodeConfigSpec, ScanSettings, Site, Written, addresses, ranges};
 use arpscope_model::LinkState;
@@ -17,7 +20,7 @@ use crate::{
 /// The most ranges in one node's `leftToPeers`. If a segment's ranges don't fit, the node watches that whole segment.
 const MAX_RANGES: usize = 2048;
 
-/// Fills in `leftToPeers` and `declaredMacs` in the spec that a node should have.
+/// Fills in `leftToPeers`, `declaredMacs` and `hints` in the spec that a node should have.
 pub(crate) fn assign(cache: &Cache, node: &str, current: &NodeConfigSpec, wanted: &mut NodeConfigSpec, now: Timestamp) {
     // If the node has not yet been told its Site, its report may be about another LAN.
     let Some(name) = wanted.site.as_deref().filter(|_| wanted.site == current.site) else { return };
@@ -25,10 +28,12 @@ pub(crate) fn assign(cache: &Cache, node: &str, current: &NodeConfigSpec, wanted
         Some(site) => {
             wanted.left_to_peers = left_to_peers(cache, site, node, current, now);
             wanted.declared_macs = declared_macs(cache, name, node, current);
+            wanted.hints = hints(cache, name, node, current);
         }
         None => {
             wanted.left_to_peers.clone_from(&current.left_to_peers);
             wanted.declared_macs.clone_from(&current.declared_macs);
+            wanted.hints.clone_from(&current.hints);
         }
     }
 }
@@ -97,4 +102,17 @@ fn declared_macs(cache: &Cache, site: &str, node: &str, current: &NodeConfigSpec
     let devices = cache.fleet.devices().group(site);
     let macs: BTreeSet<Mac> = devices.flat_map(|(_, device)| device.spec.macs()).collect();
     macs.into_iter().take(MAX_LISTED).map(Written::from).collect()
+}
+
+/// What the Switches' ARP tables have at addresses that the node probes and doesn't list. An agent hears most newcomers by
+/// itself, so the hints seldom change. Like `declaredMacs`, they wait for the node's acknowledgement.
+fn hints(cache: &Cache, site: &str, node: &str, current: &NodeConfigSpec) -> BTreeMap<Ipv4Addr, Mac> {
+    let wiring = cache.fleet.wiring(site);
+    let Some(reported) = cache.reported(node).filter(|_| !wiring.is_empty()) else { return BTreeMap::new() };
+    if !desired::has_acknowledged(cache, node) {
+        return current.hints.clone();
+    }
+    let listed: BTreeSet<Ipv4Addr> = reported.inventory.bindings().map(|(ip, _)| ip).collect();
+    let is_probed = |ip: Ipv4Addr| reported.inventory.segments.iter().any(|segment| segment.probed.contains(ip));
+    wiring.arp_entries().filter(|&(ip, _)| is_probed(ip) && !listed.contains(&ip)).take(MAX_LISTED).collect()
 }

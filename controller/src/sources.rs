@@ -3,7 +3,8 @@
 use std::{fmt::Debug, future::ready, sync::Arc, time::Instant};
 
 use arpscope_api::{
-    Arpscan, CustomNodeConfig, Device, Guarded, Heartbeat, ObjectKey, SITE_LABEL, Site, WatchError, WatchEvent, watch,
+    Arpscan, CustomNodeConfig, Device, Guarded, Heartbeat, ObjectKey, SITE_LABEL, Site, Switch, WatchError, WatchEvent,
+    watch, watch_if_served,
 };
 use futures::{Stream, StreamExt, stream::BoxStream};
 use k8s_openapi::api::{
@@ -114,13 +115,23 @@ pub(crate) fn feeds(kube: &kube::Client, config: &Config) -> Vec<Feed> {
         }),
         // A namespace that is no longer among `--scanner-namespaces` may still have scanners, which must be stopped.
         feed::<Arpscan>("Arpscan", "", watch(Api::all(kube.clone()), all()), Cache::set_arpscan),
+        feed::<Switch>(
+            "Switch",
+            &config.namespace,
+            watch_if_served(inside(kube, &config.namespace), all()),
+            Cache::set_switch,
+        ),
         feed::<Lease>(
             "Lease",
             Heartbeat::NAMESPACE,
             watch(inside(kube, Heartbeat::NAMESPACE), all()),
             |cache, key, lease| {
-                if let Some(node) = Heartbeat::node_of(&key.name) {
-                    cache.set_heartbeat(node, lease.and_then(|lease| Some(lease.spec?.renew_time?.0)), Instant::now());
+                if let Some(holder) = Heartbeat::of(&key.name) {
+                    cache.set_heartbeat(
+                        holder,
+                        lease.and_then(|lease| Some(lease.spec?.renew_time?.0)),
+                        Instant::now(),
+                    );
                 }
             },
         ),

@@ -28,7 +28,7 @@ inhibit_rules:
   # Nothing is known of this LAN, so what was last seen on it can wait.
   - source_matchers: ['alertname=~"ArpscopeSite(Unreachable|Unobserved)"']
     target_matchers:
-      - 'alertname=~"Arpscope(DevicesUnobserved|DeviceMissing|AgentDown|UnknownMachine|UnknownDevice|StrayMachine|SubnetNearlyFull)"'
+      - 'alertname=~"Arpscope(DevicesUnobserved|DeviceMissing|AgentDown|UnknownMachine|UnknownDevice|StrayMachine|SubnetNearlyFull|SwitchUnread)"'
     equal: [site]
   # Each machine has an alert of its own.
   - source_matchers: ['alertname="ArpscopeUnknownMachine"']

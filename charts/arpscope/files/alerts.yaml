@@ -133,6 +133,7 @@ groups:
           summary: Device {{ $labels.namespace }}/{{ $labels.name }}{{ with $labels.display_name }} ({{ . }}){{ end }} is missing at {{ $labels.site }}.
           description: >-
             It is declared, but does not answer ARP. Check its power and its cable.
+            {{- with printf "topk(1, arpscope_missing_device_port{site=%q, namespace=%q, name=%q})" $labels.site $labels.namespace $labels.name | query }} It was on the switch {{ (first .).Labels.switch }}, port {{ (first .).Labels.port }}.{{ end }}
             {{- with $labels.location }} Location: {{ . }}.{{ end }}
             {{- with $labels.owner }} Owner: {{ . }}.{{ end }}
           runbook: docs/alerts.md#arpscopedevicemissing
@@ -174,10 +175,21 @@ groups:
           summary: An undeclared machine is at {{ $labels.ip }} at {{ $labels.site }}.
           description: >-
             MAC: {{ $labels.mac }}.
+            {{- with printf "topk(1, arpscope_machine_port{site=%q, mac=%q})" $labels.site $labels.mac | query }} It is on the switch {{ (first .).Labels.switch }}, port {{ (first .).Labels.port }}.{{ end }}
             {{- with $labels.vendor }} Vendor: {{ . }}.{{ end }}
             {{- with $labels.name }} Name: {{ . }}.{{ end }}
             {{- with $labels.type }} Type: {{ . }}.{{ end }}
           runbook: docs/alerts.md#arpscopeunknownmachine
+
+      - alert: ArpscopeSwitchUnread
+        expr: max by (site, switch) (last_over_time(arpscope_switch_ready[2m])) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The switch {{ $labels.switch }} at {{ $labels.site }} is not being read.
+          description: It is down, or its poller can't read it in full. Its machines keep the ports that they last had.
+          runbook: docs/alerts.md#arpscopeswitchunread
 
       - alert: ArpscopeStrayMachine
         expr: |
@@ -193,6 +205,7 @@ groups:
           summary: A machine at {{ $labels.site }} {{ with $labels.ip }}has {{ . }}, outside the LAN's addresses{{ else }}gets no address{{ end }}.
           description: >-
             MAC: {{ $labels.mac }}.
+            {{- with printf "topk(1, arpscope_machine_port{site=%q, mac=%q})" $labels.site $labels.mac | query }} It is on the switch {{ (first .).Labels.switch }}, port {{ (first .).Labels.port }}.{{ end }}
             {{- with $labels.vendor }} Vendor: {{ . }}.{{ end }}
             {{- with $labels.name }} Name: {{ . }}.{{ end }}
             {{- with $labels.type }} Type: {{ . }}.{{ end }}

@@ -154,7 +154,7 @@ context and the namespace. It matches `Kind::namespaces` in the controller.
 - ["", services]
 - [discovery.k8s.io, endpointslices]
 {{- end }}
-{{- if $scanners }}
+{{- if or $own $scanners }}
 - ["", serviceaccounts]
 - [rbac.authorization.k8s.io, roles]
 - [rbac.authorization.k8s.io, rolebindings]
@@ -181,7 +181,7 @@ subjects:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames:
-    {{- range list "customnodeconfigs" "sites" "devices" "arpscans" "edgeclusters" }}
+    {{- range list "customnodeconfigs" "sites" "devices" "arpscans" "switches" "edgeclusters" }}
     - {{ . }}.edge.arpscope.dev
     {{- end }}
   verbs: [get]

@@ -98,7 +98,8 @@ spec:
         variables.name.startsWith(request.resource.resource != 'serviceaccounts' ? 'arpscope-site-'
         : request.namespace == '{{ $nodes }}' ? 'node-' : 'arpscan-')
         || (request.resource.resource != 'serviceaccounts' && variables.node != '')
-      message: the controller may change only the roles and accounts of nodes and scanners
+        || (request.?namespace.orValue('') == '{{ .Release.Namespace }}' && variables.name.startsWith('poller-'))
+      message: the controller may change only the roles and accounts of nodes, scanners and pollers
       reason: Forbidden
     # A label could have the role aggregated into another.
     - expression: >-
@@ -158,6 +159,27 @@ spec:
     - expression: variables.before == '' || variables.before == variables.site
       message: the label arpscope.dev/site cannot be changed; delete the Device and create it again
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: arpscope-switch
+  labels: {{- include "arpscope.labels" (list . "switch") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [edge.arpscope.dev], apiVersions: ["*"], resources: [switches], operations: [CREATE, UPDATE]}
+  variables:
+    - name: site
+      expression: object.metadata.?labels['arpscope.dev/site'].orValue('')
+  validations:
+    - expression: request.namespace == '{{ .Release.Namespace }}'
+      message: a Switch must be in the namespace {{ .Release.Namespace }}, beside its Secret
+    - expression: variables.site != ''
+      message: a Switch needs the label arpscope.dev/site
+    - expression: oldObject == null || oldObject.metadata.?labels['arpscope.dev/site'].orValue(variables.site) == variables.site
+      message: the label arpscope.dev/site cannot be changed; delete the Switch and create it again
+---
 # Earlier releases made a Site the owner of its Devices. The controller takes those references away, and until it has,
 # this keeps the garbage collector from acting on them. The collector has many names, but always gives a UID.
 apiVersion: admissionregistration.k8s.io/v1
@@ -178,7 +200,7 @@ spec:
         !oldObject.metadata.?ownerReferences.orValue([]).exists(owner,
         owner.kind == 'Site' && owner.apiVersion.startsWith('edge.arpscope.dev/'))
       message: a Device outlives its Site; to delete this one, use kubectl delete or remove its ownerReferences
-{{- range list "agent" "agent-login" "controller" "arpscan" "device" "register" }}
+{{- range list "agent" "agent-login" "controller" "arpscan" "device" "switch" "register" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

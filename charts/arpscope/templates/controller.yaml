@@ -38,6 +38,7 @@ spec:
             {{- if .Values.openshift }}
             - --assigned-user
             {{- end }}
+            - {{ printf "--poller-secrets=%s" (join "," (.Values.poller | default (dict "allowedSecrets" (list "snmp"))).allowedSecrets) | quote }}
             {{- $lists := dict "image-pull-secrets" .Values.image.pullSecrets "client-images" .Values.client.allowedImages "client-secrets" .Values.client.allowedSecrets }}
             {{- range $flag, $list := $lists }}
             {{- with $list }}

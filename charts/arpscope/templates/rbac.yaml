@@ -92,6 +92,8 @@ rules:
   - {apiGroups: [{{ first . | quote }}], resources: [{{ last . }}], verbs: [list, watch, create, patch, delete]}
   {{- end }}
   {{- if eq $namespace $.Release.Namespace }}
+  - {apiGroups: [{{ $group }}], resources: [switches], verbs: [list, watch]}
+  - {apiGroups: [{{ $group }}], resources: [switches/status], verbs: [patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [arpscope-controller], verbs: [get, patch]}
   {{- end }}

@@ -5,7 +5,7 @@ metadata:
   name: arpscope-viewer
   labels: {{- include "arpscope.labels" (list . "viewer") | nindent 4 }}
 rules:
-  - {apiGroups: [edge.arpscope.dev], resources: [customnodeconfigs, sites, devices, arpscans, edgeclusters], verbs: [get, list, watch]}
+  - {apiGroups: [edge.arpscope.dev], resources: [customnodeconfigs, sites, devices, arpscans, switches, edgeclusters], verbs: [get, list, watch]}
   # The plugin tells from these whether the reports are current.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [arpscope-controller], verbs: [get, list]}
   - {apiGroups: [""], resources: [nodes], verbs: [list]}

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use arpscope_api::{CustomNodeConfig, Labels, LivenessState, ObjectKey, Rollout};
+use arpscope_api::{Beating, CustomNodeConfig, Labels, LivenessState, ObjectKey, Rollout};
 use arpscope_fleet::{Fleet, Grouped, Lan, LanId, Reported};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
@@ -31,7 +31,7 @@ use crate::{
 
 pub(crate) struct Cache {
     pub(crate) config: Config,
-    /// CustomNodeConfigs, Sites, Devices and Arpscans.
+    /// CustomNodeConfigs, Sites, Devices, Arpscans and Switches.
     pub(crate) fleet: Fleet,
     pub(super) nodes: HashMap<String, NodeInfo>,
     pub(super) membership: Membership,
@@ -199,12 +199,18 @@ impl Cache {
         let Some(reported) = self.reported(node) else { return LivenessState::AgentDown };
         let has_ready_pod = self.own_pods.group(&Purpose::Agent(node.to_owned())).any(|(_, pod)| pod.ready);
         let is_alive_without_pod = if reported.has_lease {
-            self.heartbeats.is_current(node)
+            self.heartbeats.is_current(&Beating::Agent(node.to_owned()))
         } else {
             // The report promises no sign of life, so it is believed unless the cluster's agents are pods.
             !reported.in_pod && self.agent_pods == 0
         };
         if has_ready_pod || is_alive_without_pod { LivenessState::Reporting } else { LivenessState::AgentDown }
+    }
+
+    /// Whether a Site's poller is running, by its pod or, if it is no pod, by its Lease.
+    pub(crate) fn has_poller(&self, site: &str) -> bool {
+        self.own_pods.group(&Purpose::Poller(site.to_owned())).any(|(_, pod)| pod.ready)
+            || self.heartbeats.is_current(&Beating::Poller(site.to_owned()))
     }
 
     /// How a Site's nodes divide their work. `divide` is called only if that may have changed.

@@ -26,6 +26,7 @@ pub(crate) enum Purpose {
     Scanner(ObjectKey),
     /// The client of the named Site.
     Client(String),
+    Poller(String),
     Baseline(String),
 }
 
@@ -79,6 +80,7 @@ impl OwnPod {
             "agent" => Purpose::Agent(pod.spec.as_ref()?.node_name.clone()?),
             "arpscan" => Purpose::Scanner(ObjectKey::new(&pod.namespace()?, &label("kubedge_cr")?)),
             "client" => Purpose::Client(label(SITE_LABEL)?),
+            "poller" => Purpose::Poller(label(SITE_LABEL)?),
             "baseline" => Purpose::Baseline(label(SITE_LABEL)?),
             _ => return None,
         };

@@ -7,7 +7,9 @@ use std::{
     time::Instant,
 };
 
-use arpscope_api::{Arpscan, CustomNodeConfig, Device, Labels, ObjectKey, Rollout, RolloutPhase, SITE_LABEL, Site};
+use arpscope_api::{
+    Arpscan, Beating, CustomNodeConfig, Device, Labels, ObjectKey, Rollout, RolloutPhase, SITE_LABEL, Site, Switch,
+};
 use arpscope_fleet::LanId;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -202,6 +204,11 @@ impl Cache {
         self.mark_lans_dirty(&lan_ids);
     }
 
+    pub(crate) fn set_switch(&mut self, key: ObjectKey, switch: Option<Switch>) {
+        let lan_ids = self.fleet.set_switch(key, switch);
+        self.mark_lans_dirty(&lan_ids);
+    }
+
     pub(crate) fn set_stateful_set(&mut self, key: ObjectKey, set: Option<SetInfo>) {
         let sites = self.sets.set(key, set.map(|set| (Some(set.site.clone()), set)));
         self.dirty.extend(sites.into_iter().map(Key::Site));
@@ -236,7 +243,7 @@ impl Cache {
         for purpose in self.own_pods.set(key, pod.map(|pod| (Some(pod.purpose.clone()), pod))) {
             match purpose {
                 Purpose::Agent(node) => self.mark_node_dirty(&node),
-                Purpose::Client(site) | Purpose::Baseline(site) => {
+                Purpose::Client(site) | Purpose::Poller(site) | Purpose::Baseline(site) => {
                     self.dirty.insert(Key::Site(site));
                 }
                 Purpose::Scanner(key) => {
@@ -251,18 +258,25 @@ impl Cache {
         }
     }
 
-    /// Stores the time in the Lease of a node's agent.
-    pub(crate) fn set_heartbeat(&mut self, node: &str, renewed: Option<Timestamp>, now: Instant) {
-        let was_current = self.heartbeats.is_current(node);
-        self.heartbeats.set(node, renewed, Timestamp::now(), now);
-        if self.heartbeats.is_current(node) != was_current {
-            self.mark_node_dirty(node);
+    /// Stores the time in the Lease of an agent or a poller.
+    pub(crate) fn set_heartbeat(&mut self, holder: Beating, renewed: Option<Timestamp>, now: Instant) {
+        let was_current = self.heartbeats.is_current(&holder);
+        self.heartbeats.set(&holder, renewed, Timestamp::now(), now);
+        if self.heartbeats.is_current(&holder) != was_current {
+            self.on_heartbeat_changed(holder);
         }
     }
 
     pub(crate) fn lapse_heartbeats(&mut self, now: Instant) {
-        for node in self.heartbeats.lapse(now) {
-            self.mark_node_dirty(&node);
+        for holder in self.heartbeats.lapse(now) {
+            self.on_heartbeat_changed(holder);
+        }
+    }
+
+    fn on_heartbeat_changed(&mut self, holder: Beating) {
+        match holder {
+            Beating::Agent(node) => self.mark_node_dirty(&node),
+            Beating::Poller(site) => drop(self.dirty.insert(Key::Site(site))),
         }
     }
 

@@ -1,10 +1,7 @@
 //! The Deployment `<site>-client`: an idle pod on the site's LAN, to exec into and scan from.
 
 use arpscope_api::{DEFAULT_RATE, ObjectKey, SITE_LABEL, Site, SiteStatus};
-use k8s_openapi::api::core::v1::{
-    Affinity, Container, EnvVar, NodeAffinity, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, PodSpec,
-    SecretVolumeSource, Volume, VolumeMount,
-};
+use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, SecretVolumeSource, Volume, VolumeMount};
 use kube::ResourceExt;
 
 use super::{
@@ -34,35 +31,6 @@ fn rate(cache: &Cache, site: &Site) -> u32 {
     let effective = revisions.filter_map(|revision| baseline.effective(&revision.scan, None).ok());
     let rates = effective.map(|effective| effective.settings().rate);
     (rates.chain(site.spec.lan_rate).min().unwrap_or(DEFAULT_RATE) / 3).max(1)
-}
-
-/// The client's node affinity: the Site's own selector, without the nodes that belong to another Site. Listing the
-/// Site's nodes instead would restart the pod, and end an engineer's session, whenever a node joined.
-fn placement(cache: &Cache, site: &Site) -> Affinity {
-    let requirement = |key: &str, operator: &str, values: Option<Vec<String>>| NodeSelectorRequirement {
-        key: key.to_owned(),
-        operator: operator.to_owned(),
-        values,
-    };
-    let name = site.name_any();
-    let selector = site.spec.node_selector.clone().unwrap_or_default();
-    let labels =
-        selector.match_labels.into_iter().flatten().map(|(key, value)| requirement(&key, "In", Some(vec![value])));
-    let expressions = selector.match_expressions.into_iter().flatten();
-    let expressions =
-        expressions.map(|expression| requirement(&expression.key, &expression.operator, expression.values));
-    let linux = requirement("kubernetes.io/os", "NotIn", Some(pod::strings(["windows"])));
-    let lost = cache.related_nodes(&name).filter(|(_, placement)| placement.site.as_ref() != Some(&name));
-    let term = NodeSelectorTerm {
-        match_expressions: Some(labels.chain(expressions).chain([linux]).collect()),
-        match_fields: Some(
-            lost.map(|(node, _)| requirement("metadata.name", "NotIn", Some(pod::strings([node])))).collect(),
-        ),
-    };
-    let required = Some(NodeSelector { node_selector_terms: vec![term] });
-    let node_affinity =
-        NodeAffinity { required_during_scheduling_ignored_during_execution: required, ..NodeAffinity::default() };
-    Affinity { node_affinity: Some(node_affinity), ..Affinity::default() }
 }
 
 impl Module<Site> for Client {
@@ -132,7 +100,7 @@ impl Module<Site> for Client {
         let spec = PodSpec {
             host_network: Some(true),
             termination_grace_period_seconds: Some(1),
-            affinity: Some(placement(cache, site)),
+            affinity: Some(pod::at_site(cache, site)),
             tolerations: Some(pod::tolerations(cache.members(&name).filter_map(|node| cache.node(node)))),
             volumes: Some(volumes),
             ..pod::spec(&cache.config, "arpscope-client", true, container)

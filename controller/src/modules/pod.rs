@@ -1,17 +1,18 @@
 //! Code shared by the pods that the controller runs: how they are locked down, and how their failures are reported.
 
-use arpscope_api::{Labels, ObjectKey, Phase, WorkloadState};
+use arpscope_api::{Labels, ObjectKey, Phase, Site, WorkloadState};
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, DeploymentSpec, DeploymentStatus, DeploymentStrategy},
         core::v1::{
-            Capabilities, Container, LocalObjectReference, PodSecurityContext, PodSpec, PodTemplateSpec,
+            Affinity, Capabilities, Container, LocalObjectReference, NodeAffinity, NodeSelector,
+            NodeSelectorRequirement, NodeSelectorTerm, PodSecurityContext, PodSpec, PodTemplateSpec,
             ResourceRequirements, SeccompProfile, SecurityContext, Toleration,
         },
     },
     apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::LabelSelector},
 };
-use kube::api::ObjectMeta;
+use kube::{ResourceExt, api::ObjectMeta};
 
 use super::pipeline::Unready;
 use crate::{
@@ -141,6 +142,35 @@ pub(super) fn state(key: &ObjectKey, readiness: &Result<(), Unready>) -> Workloa
         Err(unready) => (if unready.has_failed { Phase::Failed } else { Phase::Pending }, unready.to_string()),
     };
     WorkloadState { name: key.name.clone(), state, message }
+}
+
+/// The node affinity of a pod that must be on a Site's LAN: the Site's own selector, without the nodes that belong to another Site. Listing the
+/// Site's nodes instead would restart the pod, and end an engineer's session, whenever a node joined.
+pub(super) fn at_site(cache: &Cache, site: &Site) -> Affinity {
+    let requirement = |key: &str, operator: &str, values: Option<Vec<String>>| NodeSelectorRequirement {
+        key: key.to_owned(),
+        operator: operator.to_owned(),
+        values,
+    };
+    let name = site.name_any();
+    let selector = site.spec.node_selector.clone().unwrap_or_default();
+    let labels =
+        selector.match_labels.into_iter().flatten().map(|(key, value)| requirement(&key, "In", Some(vec![value])));
+    let expressions = selector.match_expressions.into_iter().flatten();
+    let expressions =
+        expressions.map(|expression| requirement(&expression.key, &expression.operator, expression.values));
+    let linux = requirement("kubernetes.io/os", "NotIn", Some(strings(["windows"])));
+    let lost = cache.related_nodes(&name).filter(|(_, placement)| placement.site.as_ref() != Some(&name));
+    let term = NodeSelectorTerm {
+        match_expressions: Some(labels.chain(expressions).chain([linux]).collect()),
+        match_fields: Some(
+            lost.map(|(node, _)| requirement("metadata.name", "NotIn", Some(strings([node])))).collect(),
+        ),
+    };
+    let required = Some(NodeSelector { node_selector_terms: vec![term] });
+    let node_affinity =
+        NodeAffinity { required_during_scheduling_ignored_during_execution: required, ..NodeAffinity::default() };
+    Affinity { node_affinity: Some(node_affinity), ..Affinity::default() }
 }
 
 /// Tolerations for a pod that must run on one of these nodes. Edge nodes are often tainted to keep ordinary workloads

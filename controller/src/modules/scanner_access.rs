@@ -2,10 +2,12 @@
 
 use arpscope_api::{Arpscan, ObjectKey};
 use kube::ResourceExt;
-use serde_json::json;
 
-use super::pipeline::{Context, Module};
-use crate::{children::Rendered, kind::Kind};
+use super::{
+    access,
+    pipeline::{Context, Module},
+};
+use crate::children::Rendered;
 
 pub(super) struct ScannerAccess;
 
@@ -21,19 +23,6 @@ impl Module<Arpscan> for ScannerAccess {
 
     fn render(&self, cx: &Context<'_, Arpscan>) -> Vec<Rendered> {
         let key = ObjectKey::new(&cx.parent.namespace().unwrap_or_default(), &account(cx.parent));
-        let rule = |resource: &str, verbs: &[&str]| json!({"apiGroups": ["edge.arpscope.dev"], "resources": [resource], "resourceNames": [cx.parent.name_any()], "verbs": verbs});
-        let binding = json!({
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": key.name},
-            "subjects": [{"kind": "ServiceAccount", "namespace": key.namespace, "name": key.name}],
-        });
-        vec![
-            Rendered::new(Kind::ServiceAccount, key.clone(), &json!({})),
-            Rendered::new(
-                Kind::Role,
-                key.clone(),
-                &json!({"rules": [rule("arpscans", &["list", "watch"]), rule("arpscans/status", &["patch"])]}),
-            ),
-            Rendered::new(Kind::RoleBinding, key, &binding),
-        ]
+        access::own_objects(&key, "arpscans", &[cx.parent.name_any()])
     }
 }

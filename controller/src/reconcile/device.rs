@@ -6,7 +6,7 @@ use arpscope_api::{
     Conditions, Device, DeviceSpec, DeviceStatus, Handle, Notice, ObjectKey, Presence, SITE_LABEL, Write,
 };
 use arpscope_fleet::{Finding, Lan, MergedBinding, UnknownReason};
-use arpscope_model::{EventKind, Machine, State};
+use arpscope_model::{Attachment, EventKind, Machine, State};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 use k8s_openapi::api::discovery::v1::Endpoint;
@@ -79,6 +79,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
                 record_state(&lan, &device.spec, mac, finding, &mut status)
             };
             record_identity(lan.declared_machine(&device.spec), &before, &mut status);
+            status.attachment = cache.fleet.wiring(site_name).attachment_of_device(&lan, &device.spec);
             if lan.keeps_no_names() {
                 status.facts.name = None;
             }
@@ -207,7 +208,16 @@ fn notices(
     let left = before.ip.filter(|&old| after.state.is_present() && Some(old) != after.ip);
     let moved =
         left.map(|old| Notice::of_event(EventKind::AddressChanged, format!("it moved from {old} to {address}"), now));
-    changed.into_iter().chain(moved)
+    // A Device that has just been given its MAC did not make that MAC's last move.
+    let is_news = |place: &&Attachment| {
+        before.observed_generation == after.observed_generation
+            && before.attachment.as_ref().is_none_or(|known| known.plugged.since < place.plugged.since)
+    };
+    let replugged = after.attachment.as_ref().filter(is_news).and_then(|place| {
+        let message = format!("it moved from {} to {place}", place.plugged.moved_from.as_ref()?);
+        Some(Notice::of_event(EventKind::PortChanged, message, now))
+    });
+    changed.into_iter().chain(moved).chain(replugged)
 }
 
 /// Keeps a headless Service and its EndpointSlice if the Device has ports, and removes them if it has none.

@@ -17,6 +17,7 @@ mod safety_tests;
 #[cfg(test)]
 mod simulated;
 mod site;
+mod switches;
 
 use jiff::Timestamp;
 
@@ -37,7 +38,10 @@ pub(crate) fn plan(cache: &Cache, key: &Key, now: Timestamp) -> ReconcilePlan {
     // An agent can report even while its object, or its Site, is frozen.
     match key {
         Key::Node(name) => access::of_node(cache, name, &mut plan),
-        Key::Site(name) => access::of_site(cache, name, &mut plan),
+        Key::Site(name) => {
+            access::of_site(cache, name, &mut plan);
+            switches::reconcile(cache, name, now, &mut plan);
+        }
         _ => {}
     }
     plan

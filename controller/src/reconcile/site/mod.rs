@@ -45,6 +45,7 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Re
         rate_shares: deal.shares,
         workloads: workloads::check_pods(cache, name, &lan, now, plan),
         namespaces: cache.config.namespaces.clone(),
+        switch_namespace: cache.fleet.switches().group(name).next().map(|(key, _)| key.namespace.clone()),
         ..SiteStatus::default()
     };
     status.summary = Some(summary(cache, name, &status, now));
