@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use anyhow::Context;
 use arpscope_api::{SITE_LABEL, condition, explain, outdated_crds, within_deadline};
 use arpscope_fleet::{Diagnosis, Fleet, LanId, Observer};
+use arpscope_model::SwitchState;
 use arpscope_notation::text::{printable, quoted};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, ResourceExt, api::ListParams};
@@ -50,6 +51,48 @@ fn site_faults(fleet: &Fleet) -> Vec<String> {
     faults.chain(gone).collect()
 }
 
+/// A line for each Switch that is not read in full.
+fn switch_faults(fleet: &Fleet) -> Vec<String> {
+    let mut faults = Vec::new();
+    for (key, switch) in fleet.switches().iter() {
+        match &switch.status {
+            Some(status) if matches!(status.state, SwitchState::Ready | SwitchState::Pending) => {}
+            Some(status) => faults.push(format!("Switch {key} is {}: {}", status.state, status.message)),
+            None => {
+                faults.push(format!("Switch {key} has no status: it must be in the namespace of arpscope's release"))
+            }
+        }
+    }
+    faults.sort_unstable();
+    faults
+}
+
+/// Names the switches that LLDP has shown. Anyone can claim to be a switch, so none is ever added by itself.
+fn suggest_switches(fleet: &Fleet) {
+    const MOST: usize = 20;
+    let of_site = |(site, _)| {
+        let heard = fleet.wiring(site).undeclared(&fleet.lan(&LanId::Site(site.to_owned()), arpscope_api::now()));
+        heard.into_iter().map(move |(name, by)| {
+            format!("Site {site}: {by} hears the switch {}, which is not declared", quoted(&name))
+        })
+    };
+    let suggestions: Vec<String> = fleet.sites().flat_map(of_site).collect();
+    for suggestion in suggestions.iter().take(MOST) {
+        tell("note", suggestion);
+    }
+    if !suggestions.is_empty() {
+        let more = if suggestions.len() > MOST {
+            format!("there are {} more. ", suggestions.len() - MOST)
+        } else {
+            String::new()
+        };
+        tell(
+            "note",
+            &format!("{more}If a switch is yours, declare it as a Switch, and arpscope finds each machine's port"),
+        );
+    }
+}
+
 pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut fleet_watch = FleetWatch::load(cluster, None).await?;
     let acknowledged = async {
@@ -92,7 +135,11 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             tell("warning", &format!("{name}: {}", stopped.message));
         }
     }
-    let mut faults = if only.is_none() { site_faults(&fleet) } else { Vec::new() };
+    let mut faults = Vec::new();
+    if only.is_none() {
+        faults = [site_faults(&fleet), switch_faults(&fleet)].concat();
+        suggest_switches(&fleet);
+    }
     match outdated_crds(&cluster.kube).await {
         Ok(complaint) => faults.extend(complaint),
         Err(error) => tell("warning", &format!("cannot check that the CRDs are up to date: {}", explain(&error))),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
-use arpscope_api::{SITE_LABEL, watch};
+use arpscope_api::{SITE_LABEL, watch, watch_if_served};
 use arpscope_fleet::{Answered, Filter, Fleet, Freshness, LanId, LanView, Question, Update, updates};
 use arpscope_notation::text::quoted;
 use futures::{
@@ -50,6 +50,7 @@ impl FleetWatch {
                 updates(watch(Api::all(kube.clone()), sites), |fleet, key, site| fleet.set_site(&key.name, site)),
             ),
             ("Devices", updates(watch(Api::all(kube.clone()), labelled.clone()), Fleet::set_device)),
+            ("Switches", updates(watch_if_served(Api::all(kube.clone()), labelled.clone()), Fleet::set_switch)),
             ("Arpscans", updates(watch(Api::all(kube.clone()), labelled), Fleet::set_arpscan)),
         ];
 

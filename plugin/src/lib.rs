@@ -20,11 +20,13 @@ mod map;
 mod naming;
 mod netbox;
 mod output;
+mod ports;
 mod remote;
 mod rescan;
 mod sheet;
 mod source;
 mod template;
+mod topology;
 mod tunnel;
 mod whohas;
 
@@ -69,6 +71,8 @@ enum Command {
     History(history::Args),
     Console(console::Args),
     Map(map::Args),
+    Ports(ports::Args),
+    Topology(topology::Args),
     Rescan(rescan::Args),
     Import(import::Args),
     Adopt(adopt::Args),
@@ -110,6 +114,8 @@ fn run(Args { cluster, command }: Args) -> anyhow::Result<ExitCode> {
             Command::History(args) => history::run(&args, &source.await?).await,
             Command::Console(args) => console::run(&args, &cluster.await?).await,
             Command::Map(args) => map::run(&args, &cluster.await?).await,
+            Command::Ports(args) => ports::run(&args, &cluster.await?).await,
+            Command::Topology(args) => topology::run(&args, &cluster.await?).await,
             Command::Rescan(args) => rescan::run(&args, &cluster.await?).await,
             Command::Import(args) => import::run(&args, cluster).await,
             Command::Adopt(args) => adopt::run(&args, &cluster.await?).await,

@@ -22,7 +22,7 @@ use crate::{
 
 const NONE: &str = "<none>";
 const HEADER: [&str; 7] = ["SITE", "ADDRESS", "MAC", "VENDOR", "STATE", "AGE", "WHAT"];
-const WIDE: [&str; 7] = ["SEEN-BY", "NAME", "TYPE", "MODEL", "INTERFACE", "VLAN", "FLAGS"];
+const WIDE: [&str; 9] = ["SEEN-BY", "NAME", "TYPE", "MODEL", "INTERFACE", "VLAN", "FLAGS", "SWITCH", "PORT"];
 
 #[derive(Clone)]
 pub(crate) enum Format {
@@ -158,7 +158,7 @@ impl Layout {
             }
             _ if lines.is_empty() && part == Part::Whole => tell("note", "no devices found"),
             Format::Table => write_table(&mut out, &HEADER, lines, with_header, brief_cells)?,
-            Format::Wide => write_table(&mut out, &[HEADER, WIDE].concat(), lines, with_header, wide_cells)?,
+            Format::Wide => write_table(&mut out, &[&HEADER[..], &WIDE].concat(), lines, with_header, wide_cells)?,
             Format::Columns(columns) => {
                 let header: Vec<&str> = columns.iter().map(|(heading, _)| heading.as_str()).collect();
                 let cells = |line: &Line| {
@@ -220,6 +220,8 @@ fn wide_cells(line: &Line) -> Vec<String> {
     cells.push(or_none(Some(line.seen_by.join(","))));
     cells.extend([machine.facts.name, machine.facts.kind, machine.facts.model].map(or_none));
     cells.extend([or_none(line.interface.as_ref()), or_none(line.vlan), or_none(Some(flags.join(",")))]);
+    let place = line.attachment.as_ref();
+    cells.extend([or_none(place.map(|place| &place.switch)), or_none(place.map(|place| &place.port))]);
     cells
 }
 

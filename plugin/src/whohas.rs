@@ -140,6 +140,10 @@ fn details(line: &Line) -> impl Iterator<Item = String> {
     let machine = line.machine.clone().unwrap_or_default();
     let declared = |field: Field| line.device.as_ref().map(|spec| field.get(spec)).unwrap_or_default();
     let mut details = vec![("last heard".to_owned(), machine.last_seen.map(|at| at.to_string()).unwrap_or_default())];
+    if let Some(place) = &line.attachment {
+        let way = if place.plugged.direct { "on" } else { "behind" };
+        details.push((format!("last seen {way}"), place.to_string()));
+    }
     for field in [Field::Owner, Field::Location, Field::AssetTag] {
         details.push((field.label().to_lowercase(), declared(field)));
     }

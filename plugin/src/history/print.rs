@@ -46,7 +46,7 @@ fn detail(change: &RecordedChange) -> String {
         EventKind::MacChanged => format!("from {}", text(change.other_mac)),
         EventKind::DeviceReplaced => format!("in place of {}", text(change.other_mac)),
         EventKind::AddressConflict => format!("with {}", text(change.other_mac)),
-        EventKind::NameChanged | EventKind::FirmwareChanged => values,
+        EventKind::NameChanged | EventKind::FirmwareChanged | EventKind::PortChanged => values,
         EventKind::JournalBegan
         | EventKind::Erased
         | EventKind::FirstSweepDone

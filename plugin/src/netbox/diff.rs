@@ -7,6 +7,7 @@ use std::{
 };
 
 use arpscope_fleet::{Finding, LanId, LanView, Line, MergedBinding, Role};
+use arpscope_model::Attachment;
 use arpscope_notation::{Mac, table};
 use serde::Serialize;
 
@@ -60,6 +61,9 @@ struct DriftItem {
     netbox_ip: Option<Ipv4Addr>,
     ip: Option<IpAddr>,
     detail: String,
+    /// The switch port that the machine was last seen on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attachment: Option<Attachment>,
 }
 
 /// Why a device's silence proves nothing. None if an agent would have heard the device.
@@ -99,6 +103,11 @@ fn compare(view: &LanView, asset: &Asset) -> Option<DriftItem> {
         netbox_ip: asset.address,
         ip: seen.map(|binding| binding.ip.into()),
         detail,
+        attachment: seen
+            .map(|binding| binding.mac)
+            .iter()
+            .chain(&asset.macs)
+            .find_map(|&mac| view.wiring().attachment(mac)),
     };
     if let Some(&seen) = own.first() {
         // A second interface on this LAN says nothing about a primary address that no agent can see.
@@ -139,6 +148,7 @@ fn unlisted(lines: &[Line], assets: &[Asset], addresses: &[Address]) -> Vec<Drif
         netbox_ip: None,
         ip: line.ip,
         detail: line.vendor.clone().unwrap_or_default(),
+        attachment: line.attachment.clone(),
     };
     lines.iter().filter(|line| settled.insert(line.mac)).map(item).collect()
 }
@@ -153,7 +163,9 @@ fn print_table(drift: &[DriftItem]) -> std::io::Result<()> {
             item.ip.map(|ip| ip.to_string()),
         ]
         .map(or_none);
-        [format!("{:?}", item.kind), name, mac, netbox_ip, ip, item.detail.clone()]
+        let place = item.attachment.as_ref().map(|place| format!("last seen on {place}"));
+        let details: Vec<String> = [item.detail.clone()].into_iter().chain(place).filter(|it| !it.is_empty()).collect();
+        [format!("{:?}", item.kind), name, mac, netbox_ip, ip, details.join(", ")]
     };
     let header = ["DRIFT", "NAME", "MAC", "IN-NETBOX", "ANSWERS-AT", "DETAIL"];
     table::aligned(header, &drift.iter().map(cells).collect::<Vec<_>>()).iter().try_for_each(say)
