@@ -67,6 +67,7 @@ fn show_sites(gauges: &SiteGauges, state: &State, name: &ClusterName, cluster: &
         if let Some(summary) = state.fleet.site(site).and_then(|site| site.status.as_ref()?.summary) {
             gauges.show_summary(site, summary);
         }
+        gauges.show_switches(site, &state.fleet.wiring(site));
         for (_, device) in state.fleet.devices().group(site) {
             gauges.show_device(site, device, is_current);
         }

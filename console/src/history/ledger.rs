@@ -9,7 +9,7 @@ use std::{
     net::{IpAddr, Ipv4Addr},
 };
 
-use arpscope_model::{Change, Event, Fact, Label, NewValue};
+use arpscope_model::{Attachment, Change, Event, Fact, Label, NewValue};
 use arpscope_notation::Mac;
 
 use super::{
@@ -264,6 +264,25 @@ impl Ledger {
         }
         let ip = record.profile.addresses.first().copied();
         self.add_event(at, change(NewValue { old: Some(old), new: new.clone() }), mac, ip);
+    }
+
+    /// Records a machine's switch port. The poller says whether the machine has moved there, or was only found there.
+    pub(super) fn set_attachment(&mut self, mac: Mac, place: &Attachment, now: i64) {
+        let record = self.machine(mac);
+        let known = record.profile.attachment.replace(place.clone());
+        let is_news =
+            known.is_some_and(|known| known.plugged.since < place.plugged.since) && record.first_seen.is_some();
+        let ip = record.profile.addresses.first().copied();
+        if is_news
+            && let (old @ Some(_), Some(new)) = (place.plugged.moved_from.clone(), Label::new(&place.to_string()))
+        {
+            self.add_event(
+                place.plugged.since.as_second().min(now),
+                Change::PortChanged(NewValue { old, new }),
+                mac,
+                ip,
+            );
+        }
     }
 
     /// Takes the host names out of the loaded records, and out of the changes that this pass has found.

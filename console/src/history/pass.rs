@@ -132,7 +132,7 @@ impl Replay<'_> {
         match (&event.change, event.mac, event.binding()) {
             (Change::JournalBegan | Change::Erased | Change::DeviceUnknown | Change::Unobserved { .. }, ..) => {}
             // Only history itself knows of a replacement.
-            (Change::DeviceReplaced { .. }, ..) => {}
+            (Change::DeviceReplaced { .. } | Change::PortChanged(_), ..) => {}
             (Change::FirstSweepDone { .. }, ..) => self.first_sweep = self.first_sweep.or(Some(at)),
             (Change::StrayDiscovered, Some(mac), _) => {
                 let ip = observed.machines.get(&mac).and_then(|listed| listed.profile.addresses.first());

@@ -238,6 +238,9 @@ impl Reconciler<'_> {
                 self.ledger.mark_heard(mac, ip, self.now);
             }
         }
+        if let Some(place) = &profile.attachment {
+            self.ledger.set_attachment(mac, place, self.now);
+        }
         let stray_address = match ip {
             Some(IpAddr::V4(ip)) if *is_heard && profile.role == Role::Stray => Some(ip),
             _ => None,

@@ -133,6 +133,7 @@ impl Index {
                 state.fleet.set_site(&key.name, site.map(|site| *site))
             }
             Object::Device(device) => state.fleet.set_device(key, device.map(|device| *device)),
+            Object::Switch(switch) => state.fleet.set_switch(key, switch.map(|switch| *switch)),
             Object::Node(config) => {
                 self.receive_journal(&key, config.as_ref().map(|config| config.status.as_ref()?.report.as_ref()));
                 state.fleet.set_node(&key.name, config.map(|config| *config))

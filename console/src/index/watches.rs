@@ -6,8 +6,8 @@ use std::{
 };
 
 use arpscope_api::{
-    Arpscan, ClusterName, CustomNodeConfig, EdgeCluster, ObjectKey, WatchEvent, watch, watch_with_edit_times,
-    within_deadline,
+    Arpscan, ClusterName, CustomNodeConfig, EdgeCluster, ObjectKey, WatchEvent, watch, watch_if_served,
+    watch_with_edit_times, within_deadline,
 };
 use arpscope_fleet::{Fleet, Freshness, Update, updates};
 use futures::{
@@ -44,6 +44,7 @@ impl Index {
             ("Arpscans", updates(watch(Api::all(kube.clone()), pages()), set_arpscan)),
             ("Sites", updates(watch(Api::all(kube.clone()), pages()), set_site)),
             ("Devices", updates(watch_with_edit_times(Api::all(kube.clone()), pages()), Fleet::set_device)),
+            ("Switches", updates(watch_if_served(Api::all(kube.clone()), pages()), Fleet::set_switch)),
             (EDGE_CLUSTERS, self.enrolments(kube, pages())),
         ];
         self.lock().began = Some(Instant::now());

@@ -107,7 +107,7 @@ fn site_of(key: &Key, object: &Value) -> Result<Option<String>, Refusal> {
     let named = match key.kind() {
         Some(Kind::Sites) => return Ok(Some(key.object().name)),
         Some(Kind::Nodes) => &object["spec"]["site"],
-        Some(Kind::Devices | Kind::Arpscans) => &object["metadata"]["labels"][SITE_LABEL],
+        Some(Kind::Devices | Kind::Arpscans | Kind::Switches) => &object["metadata"]["labels"][SITE_LABEL],
         Some(Kind::Relay | Kind::Backlogs) | None => return Ok(None),
     };
     let site = named.as_str().filter(|site| Key::is_name(site));
@@ -122,7 +122,9 @@ fn machines_in(key: &Key, object: &Value) -> usize {
     };
     let interfaces = object["status"]["interfaces"].as_object().into_iter().flatten();
     let listed = interfaces.map(|(_, watched)| bindings(&watched["devices"]).max(count(&watched["machines"])));
-    listed.sum::<usize>() + usize::from(key.kind() == Some(Kind::Devices))
+    let ports = object["status"]["ports"].as_object().into_iter().flatten();
+    let placed = ports.map(|(_, port)| count(&port["macs"]));
+    listed.chain(placed).sum::<usize>() + usize::from(key.kind() == Some(Kind::Devices))
 }
 
 /// The plural name of an object's CRD. Empty for an object that has none.
@@ -132,6 +134,7 @@ fn plural_of(key: &Key) -> &'static str {
         Some(Kind::Devices) => "devices",
         Some(Kind::Nodes) => "customnodeconfigs",
         Some(Kind::Arpscans) => "arpscans",
+        Some(Kind::Switches) => "switches",
         Some(Kind::Relay | Kind::Backlogs) | None => "",
     }
 }
@@ -163,7 +166,8 @@ struct Totals {
 
 impl Totals {
     fn of(tallies: &BTreeMap<Key, Tally>, named_sites: &BTreeSet<String>) -> Self {
-        let observers = tallies.keys().filter(|key| matches!(key.kind(), Some(Kind::Nodes | Kind::Arpscans)));
+        let observers =
+            tallies.keys().filter(|key| matches!(key.kind(), Some(Kind::Nodes | Kind::Arpscans | Kind::Switches)));
         Self {
             sites: BTreeSet::from_iter(tallies.values().filter_map(|tally| tally.site.as_ref())).len(),
             named_sites: named_sites.len(),
@@ -181,7 +185,7 @@ impl Totals {
         for (now, before, limit, what, remedy) in [
             (self.sites, before.sites, limits.sites, "Sites", SITES),
             (self.named_sites, before.named_sites, limits.named_sites(), "present and former Sites", SITES),
-            (self.observers, before.observers, MAX_OBSERVERS, "nodes and Arpscans", ""),
+            (self.observers, before.observers, MAX_OBSERVERS, "nodes, Arpscans and Switches", ""),
             (self.machines, before.machines, limits.machines, "machines", MACHINES),
             (self.weight, before.weight, limits.weight(), "bytes of memory in its objects", MACHINES),
         ] {

@@ -12,7 +12,7 @@ pub(crate) const MAX_BODY_BYTES: usize = 1 << 20;
 pub(super) const MAX_JSON_BYTES: usize = 4 << 20;
 /// The greatest [`weight`] of a push, and of all the objects that it touches.
 pub(super) const MAX_PUSH_WEIGHT: usize = 32 << 20;
-/// The most nodes and Arpscans in a cluster.
+/// The most nodes, Arpscans and Switches in a cluster.
 pub(super) const MAX_OBSERVERS: usize = 250;
 /// The weight that a cluster may have for each machine that it may have.
 const WEIGHT_A_MACHINE: usize = 2500;
@@ -25,7 +25,7 @@ pub(crate) struct Limits {
     #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=1000))]
     pub(crate) sites: usize,
 
-    /// The most machines that one cluster may report. A machine counts for each node that lists it, and for its Device
+    /// The most machines that one cluster may report. A machine counts for each node that lists it, its Device and its port
     #[arg(long = "max-machines", value_name = "COUNT", default_value_t = Self::DEFAULT.machines)]
     #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(100..=1_000_000))]
     pub(crate) machines: usize,

@@ -1,6 +1,6 @@
 //! Another cluster's object, under the names that it has at the hub.
 
-use arpscope_api::{Arpscan, BacklogPart, ClusterName, CustomNodeConfig, Device, Guarded, SITE_LABEL, Site};
+use arpscope_api::{Arpscan, BacklogPart, ClusterName, CustomNodeConfig, Device, Guarded, SITE_LABEL, Site, Switch};
 use kube::Resource;
 use serde::de::DeserializeOwned;
 
@@ -13,6 +13,7 @@ pub(crate) enum Object {
     Device(Option<Box<Device>>),
     Node(Option<Box<CustomNodeConfig>>),
     Arpscan(Option<Box<Arpscan>>),
+    Switch(Option<Box<Switch>>),
     Backlog(Option<BacklogPart>),
     /// Something that only a newer release knows.
     Other,
@@ -67,6 +68,7 @@ impl Object {
             Some(Kind::Devices) => Self::Device(json.and_then(|json| with_site_label(cluster, resource(key, json)?))),
             Some(Kind::Nodes) => Self::Node(json.and_then(|json| node(cluster, resource(key, json)?))),
             Some(Kind::Arpscans) => Self::Arpscan(json.and_then(|json| with_site_label(cluster, resource(key, json)?))),
+            Some(Kind::Switches) => Self::Switch(json.and_then(|json| with_site_label(cluster, resource(key, json)?))),
             Some(Kind::Backlogs) => Self::Backlog(json.and_then(|json| serde_json::from_str(json).ok())),
             None => Self::Other,
         }
@@ -79,6 +81,7 @@ impl Object {
             Some(Kind::Devices) => serde_json::from_str::<Device>(json).is_ok(),
             Some(Kind::Nodes) => serde_json::from_str::<CustomNodeConfig>(json).is_ok(),
             Some(Kind::Arpscans) => serde_json::from_str::<Arpscan>(json).is_ok(),
+            Some(Kind::Switches) => serde_json::from_str::<Switch>(json).is_ok(),
             Some(Kind::Relay | Kind::Backlogs) | None => true,
         }
     }

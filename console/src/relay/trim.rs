@@ -1,6 +1,6 @@
 //! Cutting an object down to what a hub shows. The rest stays in the cluster, and a change to it costs no traffic.
 
-use arpscope_api::{Arpscan, CustomNodeConfig, Device, NodeConfigSpec, Report, SITE_LABEL, Site};
+use arpscope_api::{Arpscan, CustomNodeConfig, Device, NodeConfigSpec, Report, SITE_LABEL, Site, Switch};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 use crate::wire::Kind;
@@ -87,6 +87,18 @@ impl Relayed for Device {
             status.seen_by.clear();
             // Pages show only the conditions that mean trouble.
             status.conditions.retain(|condition| (condition.type_ == "Ready") != (condition.status == "True"));
+        }
+        names_a_site(&self).then_some(self)
+    }
+}
+
+impl Relayed for Switch {
+    const KIND: Kind = Kind::Switches;
+
+    fn trimmed(mut self) -> Option<Self> {
+        trim_metadata(&mut self.metadata);
+        if let Some(status) = &mut self.status {
+            status.report.arp_table.clear();
         }
         names_a_site(&self).then_some(self)
     }

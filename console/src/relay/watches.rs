@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, fmt::Debug, time::Duration};
 
 use arpscope_api::{
-    Arpscan, CustomNodeConfig, Device, Handle, ObjectKey, Site, WatchError, WatchEvent, watch, watch_with_edit_times,
+    Arpscan, CustomNodeConfig, Device, Handle, ObjectKey, Site, Switch, WatchError, WatchEvent, watch, watch_if_served,
+    watch_with_edit_times,
 };
 use arpscope_fleet::Freshness;
 use futures::{Stream, StreamExt, stream};
@@ -42,7 +43,7 @@ impl Relay {
     pub(super) async fn follow(&self) {
         let kube = &self.kube;
         let pages = || watcher::Config::default().page_size(20);
-        let kinds = [Kind::Nodes, Kind::Arpscans, Kind::Sites, Kind::Devices];
+        let kinds = [Kind::Nodes, Kind::Arpscans, Kind::Sites, Kind::Devices, Kind::Switches];
         let behind = Behind::new(kinds.into_iter().map(|kind| (kind.to_string(), None)).collect());
         let freshness = Freshness::check(kube).await;
         let checks = stream::iter([freshness.clone()]).chain(freshness.follow(kube.clone()));
@@ -52,6 +53,7 @@ impl Relay {
             self.mirror(watch::<Arpscan>(Api::all(kube.clone()), pages()), &behind),
             self.mirror(watch::<Site>(Api::all(kube.clone()), pages()), &behind),
             self.mirror(watch_with_edit_times::<Device>(Api::all(kube.clone()), pages()), &behind),
+            self.mirror(watch_if_served::<Switch>(Api::all(kube.clone()), pages()), &behind),
             self.report_trouble(&behind),
         );
     }

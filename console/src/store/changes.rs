@@ -57,6 +57,7 @@ fn read_change(row: &AnyRow) -> anyhow::Result<Change> {
         EventKind::StrayDiscovered => Change::StrayDiscovered,
         EventKind::NameChanged => Change::NameChanged(new_value()?),
         EventKind::FirmwareChanged => Change::FirmwareChanged(new_value()?),
+        EventKind::PortChanged => Change::PortChanged(new_value()?),
         EventKind::Unobserved => Change::Unobserved { segment: None },
         kind @ (EventKind::JournalBegan | EventKind::Erased | EventKind::FirstSweepDone | EventKind::DeviceUnknown) => {
             bail!("a stored change is of the kind {kind}, which this release does not record")

@@ -17,6 +17,7 @@ pub(crate) enum Kind {
     /// CustomNodeConfigs.
     Nodes,
     Arpscans,
+    Switches,
     /// The part of a node's or an Arpscan's backlog that the hub asked for.
     Backlogs,
 }
@@ -65,7 +66,7 @@ impl TryFrom<String> for Key {
         let has_its_parts = match (key.kind(), key.0.split('/').count()) {
             (Some(Kind::Relay), _) => key == Self::of_relay(),
             (Some(Kind::Sites | Kind::Nodes), parts) => parts == 2,
-            (Some(Kind::Devices | Kind::Arpscans), parts) => parts == 3,
+            (Some(Kind::Devices | Kind::Arpscans | Kind::Switches), parts) => parts == 3,
             (Some(Kind::Backlogs) | None, parts) => parts == 2 || parts == 3,
         };
         if has_its_parts && key.0.split('/').all(Self::is_name) {

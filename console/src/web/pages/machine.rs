@@ -82,6 +82,7 @@ struct MachinePage {
     register: Option<Vec<(&'static str, String)>>,
     /// What the Device's conditions say is amiss.
     problems: Vec<String>,
+    port_verdict: Option<String>,
     edit_url: Option<String>,
     history: Result<History, Failure>,
     changes_url: String,
@@ -158,6 +159,7 @@ pub(super) async fn page(
         identity: identity(&machine, &found.seen_by),
         register: found.device.as_ref().map(register),
         problems: found.device.as_ref().map(problems).unwrap_or_default(),
+        port_verdict: found.port_verdict.as_deref().map(wording::sentence),
         edit_url: (viewer.user.is_some() && is_editable).then(|| format!("{}/edit", found.url())),
         changes_url: of_subject.with("site", &found.site).url("/changes"),
         machine,

@@ -15,6 +15,8 @@ mod site;
 mod site_rows;
 mod strip;
 mod subject;
+mod switch;
+mod switch_tree;
 mod wording;
 
 use std::sync::{Arc, LazyLock};
@@ -56,6 +58,7 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/sites/{site}/machines.csv", get(export::csv))
         .route("/sites/{site}/machines.xlsx", get(export::xlsx))
         .route("/sites/{site}/addresses/{ip}", get(address::page))
+        .route("/sites/{site}/switches/{name}", get(switch::page))
         .route("/sites/{site}/machines/{mac}", get(machine::page))
         .route("/sites/{site}/machines/{mac}/edit", get(form::page).post(form::save))
         .route("/sites/{site}/devices/{namespace}/{name}", get(machine::page))

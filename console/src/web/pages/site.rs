@@ -16,6 +16,7 @@ use super::{
     Answer, Frame, Pager, Reader,
     address_map::Picture,
     render, site_rows,
+    switch_tree::{self, Twig},
     wording::{self, Badge, ChangeRow, MachineRow},
 };
 use crate::{
@@ -104,6 +105,7 @@ struct SitePage {
     pager: Pager,
     csv_url: String,
     xlsx_url: String,
+    switches: Vec<Twig>,
     pictures: Vec<Picture>,
     nodes: Vec<Node>,
     changes: Result<Vec<ChangeRow>, Failure>,
@@ -210,6 +212,7 @@ pub(super) async fn page(
         csv_url: params.with("page", "").url(&format!("{path}/machines.csv")),
         xlsx_url: params.with("page", "").url(&format!("{path}/machines.xlsx")),
         pictures: AddressMap::of(&view, &claims).iter().take(8).map(|map| Picture::new(&site, map, &claims)).collect(),
+        switches: switch_tree::of(&site, &view),
         nodes: join_all(advised).await,
         changes: console.recent_changes(&site, &ChangeFilter::default(), 8).await,
         changes_url: Params::default().with("site", &site).url("/changes"),

@@ -1,6 +1,7 @@
 //! Finding what a machine's or a Device's URL names.
 
 use arpscope_api::{Device, ObjectKey};
+use arpscope_model::State;
 use arpscope_notation::Mac;
 use serde::Deserialize;
 
@@ -28,6 +29,8 @@ pub(super) struct Found {
     /// The current row. None for a subject that only history knows.
     pub(super) machine: Option<MachineRow>,
     pub(super) seen_by: Vec<String>,
+    /// What the switch port of a machine that has gone is doing.
+    pub(super) port_verdict: Option<String>,
     /// The namespaces in which the Site's Devices may be.
     pub(super) namespaces: Vec<String>,
 }
@@ -59,7 +62,10 @@ impl Named {
             (None, None) => (Subject::Device(key), None),
         };
         let status = view.site().and_then(|site| site.status.as_ref());
+        // Without a current report the machine is not Offline, so a Switch's stale status is never taken for news.
+        let gone = row.as_ref().filter(|row| row.profile.state == State::Offline);
         Ok(Found {
+            port_verdict: gone.and_then(|row| view.wiring().explain_silence(row.profile.attachment.as_ref()?)),
             seen_by: row.as_ref().map(|row| view.seen_by(row)).unwrap_or_default(),
             machine: row.map(|view| MachineRow { site: site.clone(), view }),
             device: device.cloned(),

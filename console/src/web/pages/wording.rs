@@ -92,6 +92,15 @@ pub(super) fn machine_url(site: &str, mac: Mac) -> String {
     format!("{}/machines/{mac}", site_url(site))
 }
 
+pub(super) fn switch_url(site: &str, switch: &str) -> String {
+    format!("{}/switches/{}", site_url(site), segment(switch))
+}
+
+/// The id of a port's row on its switch's page.
+pub(super) fn port_anchor(port: &str) -> String {
+    format!("port-{}", segment(port).to_string().replace('%', "_"))
+}
+
 pub(super) fn device_url(site: &str, namespace: &str, name: &str) -> String {
     format!("{}/devices/{}/{}", site_url(site), segment(namespace), segment(name))
 }
@@ -132,7 +141,8 @@ impl Badge {
             | EventKind::MacChanged
             | EventKind::DeviceReplaced
             | EventKind::NameChanged
-            | EventKind::FirmwareChanged => "changed",
+            | EventKind::FirmwareChanged
+            | EventKind::PortChanged => "changed",
         };
         Self { shape, word: kind.label() }
     }
@@ -193,6 +203,13 @@ impl MachineRow {
 
     pub(super) fn address(&self) -> Option<Piece> {
         self.view.profile.addresses.first().map(|&ip| Piece::address(&self.site, ip))
+    }
+
+    /// The switch port that the machine was last seen on.
+    pub(super) fn place(&self) -> Option<Piece> {
+        let place = self.view.profile.attachment.as_ref()?;
+        let url = format!("{}#{}", switch_url(&self.site, &place.switch), port_anchor(&place.port));
+        Some(Piece { text: format!("{}{place}", if place.plugged.direct { "" } else { "behind " }), url: Some(url) })
     }
 
     /// When the machine was last heard or, while it is there, when it came. None if it was never heard.
@@ -270,6 +287,7 @@ impl ChangeRow {
             Change::FirmwareChanged(version) => {
                 [who].into_iter().chain(from_to("went from firmware", version)).collect()
             }
+            Change::PortChanged(place) => [who].into_iter().chain(from_to("moved from", place)).collect(),
             Change::Unobserved { .. } => vec![after("Nothing is known of some machines for the last")],
             Change::JournalBegan | Change::Erased | Change::FirstSweepDone { .. } | Change::DeviceUnknown => {
                 vec![who, say(event.kind().label())]
