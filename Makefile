@@ -26,10 +26,10 @@ DIST := arpscope-$(VERSION)-linux-$(ARCH)
 RELEASES := $(notdir $(wildcard tests/released/*))
 CLUSTER_TOOLS := ip nft unshare nsenter openssl curl etcd kube-apiserver kubectl
 FLEET_TOOLS := kube-controller-manager kube-scheduler kubelet helm containerd runc cni busybox umoci skopeo setcap
-DEMO_TOOLS := $(CLUSTER_TOOLS) $(if $(filter 0,$(shell id -u)),$(FLEET_TOOLS))
+DEMO_TOOLS := $(CLUSTER_TOOLS) snmpd lldpd $(if $(filter 0,$(shell id -u)),$(FLEET_TOOLS))
 TALKERS := dnsmasq avahi-daemon wsdd lldpd radvd lab-python
 CONSOLE_TOOLS := chromium chromedriver postgres sqlite3 faketime oidc-provider-mock nginx
-TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) oldest-kube-apiserver tc setpriv script prometheus promtool amtool $(TALKERS) $(CONSOLE_TOOLS)
+TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) oldest-kube-apiserver tc setpriv script prometheus promtool amtool $(TALKERS) snmpd $(CONSOLE_TOOLS)
 
 .PHONY: build static image dist lab demo-tools test-tools demo screenshots test test-unit e2e test-slow lint generate record-release bench microbench soak fuzz toolchain triple
 
@@ -110,8 +110,8 @@ generate: lab test-tools ## The CRDs, the reference tables and the golden scrape
 record-release: lab test-tools ## Pins HEAD as a release, in tests/released
 	ARPSCOPE_RECORD=$$(git rev-parse --short=7 HEAD) $(E2E) released::
 
-bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, uplink, loss, agent, identity, throughput, controller, access, import, fleet, history, console or hub picks a part
-	scripts/tools $(CLUSTER_TOOLS) tc arp-scan nmap masscan arp-scan-rs tshark iperf3 time sqlite3 postgres chromium chromedriver nginx
+bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, uplink, loss, agent, identity, throughput, controller, access, import, fleet, history, console, hub or switches picks a part
+	scripts/tools $(CLUSTER_TOOLS) tc arp-scan nmap masscan arp-scan-rs tshark iperf3 time sqlite3 postgres chromium chromedriver nginx snmpd snmpbulkwalk lldpd
 	$(STATIC_CARGO) build $(RELEASE) --bin bench
 	$(ON_RELEASE) $(BIN)/bench $(ONLY)
 

@@ -17,6 +17,7 @@ mod order;
 mod rig;
 mod scan;
 mod simulated;
+mod switches;
 mod throughput;
 mod uplink;
 mod watchers;
@@ -25,7 +26,7 @@ use std::time::{Duration, Instant};
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 24] = [
+const PARTS: [(&str, fn()); 27] = [
     ("scan-live", scan::speed),
     ("scan-read", scan::read),
     ("order", order::run),
@@ -50,6 +51,9 @@ const PARTS: [(&str, fn()); 24] = [
     ("hub-200", || hub::run(200, hub::Engine::Sqlite)),
     ("hub-2000", || hub::run(2000, hub::Engine::Sqlite)),
     ("hub-postgres", || hub::run(2000, hub::Engine::Postgres)),
+    ("switches-move", switches::moves),
+    ("switches-50", switches::fifty),
+    ("switches-hints", switches::hints),
 ];
 
 fn main() {

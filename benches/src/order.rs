@@ -29,7 +29,7 @@ pub(crate) fn clustered(seed: u64) -> BTreeSet<u32> {
     devices
 }
 
-fn scattered(seed: u64) -> BTreeSet<u32> {
+pub(crate) fn scattered(seed: u64) -> BTreeSet<u32> {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..280).map(|_| random.u32(2..65_535)).collect()
 }

@@ -1,10 +1,11 @@
-//! `make demo`: a shop's LAN, two nodes and arpscope, all in closed namespaces. Kept running, it gains a depot, and
+//! `make demo`: a shop's LAN, two nodes and arpscope, all in closed namespaces. Kept running, it gains managed switches, a depot, and
 //! a second shop with a cluster of its own.
 
 mod doorway;
 mod screenshots;
 mod shop;
 mod story;
+mod switches;
 
 use std::{
     fs,
@@ -25,6 +26,7 @@ use serde_json::json;
 use crate::{
     shop::Shop,
     story::{Machine, STEP, Story, WORST_STEP, site},
+    switches::Switches,
 };
 
 const DEVICES: [Machine; 10] = [
@@ -46,6 +48,7 @@ struct Demo {
     cluster: Arc<Cluster>,
     kubelets: Vec<Kubelet>,
     agents: Vec<Agent>,
+    nodes: Vec<Host>,
 }
 
 impl Demo {
@@ -65,12 +68,12 @@ impl Demo {
             cluster.keep(Process::start("arpscope-console --database sqlite:/run/lab/history.db"));
             cluster
         };
-        Self { cluster: Arc::new(cluster), kubelets: Vec::new(), agents: Vec::new() }
+        Self { cluster: Arc::new(cluster), kubelets: Vec::new(), agents: Vec::new(), nodes: Vec::new() }
     }
 
     fn add_node(&mut self, lan: &Lan, site: &str, n: u8) -> String {
         let name = format!("edge-{n}");
-        let host = lan.plug(&format!("198.18.0.1{n}/24"), &format!("00:1b:21:0a:00:1{n}"));
+        let host = lan.plug_into(&format!("p1{n}"), &format!("198.18.0.1{n}/24"), &format!("00:1b:21:0a:00:1{n}"));
         if is_root() {
             self.kubelets.push(self.cluster.join(&name, &host, &format!("site={site}")));
         } else {
@@ -78,6 +81,7 @@ impl Demo {
             self.cluster.add_node(&name, &json!({"site": site}));
             self.agents.push(Agent::start(&host, &format!("--node-name {name}")));
         }
+        self.nodes.push(host);
         name
     }
 
@@ -112,7 +116,17 @@ fn main() {
     seal();
     let store = Lan::empty();
     let mut demo = Demo::start();
-    let _devices = DEVICES.map(|(n, mac, ..)| store.plug(&format!("198.18.0.{n}/24"), mac));
+    let floor = Lan::empty();
+    store.trunk("p16", &floor, "p16");
+    // The first half are in the back office, and the others on the shop floor.
+    let plug = |(port, (n, mac, ..)): (usize, Machine)| {
+        if port <= DEVICES.len() / 2 { &store } else { &floor }.plug_into(
+            &format!("p{port}"),
+            &format!("198.18.0.{n}/24"),
+            mac,
+        )
+    };
+    let _devices: Vec<Host> = (1..).zip(DEVICES).map(plug).collect();
     let cluster = demo.cluster.clone();
     let nodes = [1, 2].map(|n| demo.add_node(&store, "store-12", n));
     cluster.apply(&site("store-12"));
@@ -120,7 +134,7 @@ fn main() {
         cluster.wait_for_event(name, "FirstSweepDone");
     }
     cluster.wait_for("sites/store-12", "status/nodes/reporting", 2);
-    store.fake_devices(None).say(DEVICES.map(|(_, mac, name, class)| (FakeDevice::new(mac).mac, name, class)));
+    store.fake_devices_at("p13").say(DEVICES.map(|(_, mac, name, class)| (FakeDevice::new(mac).mac, name, class)));
     until(
         || cluster.sh("kubectl arpscope devices"),
         |table| DEVICES.iter().all(|(_, _, name, _)| table.contains(name)),
@@ -132,15 +146,11 @@ fn main() {
         return;
     }
 
-    println!("\nAdding a depot, and declaring Devices.");
+    println!("\nAdding a depot, and declaring Devices and Switches.");
     let depot = Lan::empty();
-    // With the kernel's random MACs, the switch's ports would look like guests.
-    store.switch().sh("n=10; for port in $(ip -brief link | grep -o '^h[0-9]*-eth0'); do
-             ip link set $port address 74:ac:b9:5e:20:$n; n=$((n + 1))
-         done");
-    let _switch = store.switch().lldpd("store-12-switch", "-I '*-eth0'");
     demo.add_node(&depot, "depot-3", 3);
-    let story = Story::begin(&cluster, &store, &depot);
+    let story = Story::begin(&cluster, &store, &floor, &depot);
+    let _switches = Switches::declare(&cluster, [&store, &floor], &demo.nodes[0]);
     let token = demo.token();
     cluster.wait_for("sites/depot-3", "status/nodes/reporting", 1);
     eventually(|| cluster.run(&format!("curl --fail --silent {}/readyz", console(&cluster))).code == Some(0));

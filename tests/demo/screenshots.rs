@@ -4,7 +4,7 @@ use std::fs;
 
 use arpscope_lab::{Browser, repository};
 
-const PAGES: [(&str, &str); 11] = [
+const PAGES: [(&str, &str); 12] = [
     ("fleet", "/"),
     ("search", "/search?q=cam"),
     ("site", "/sites/store-12"),
@@ -15,6 +15,7 @@ const PAGES: [(&str, &str); 11] = [
     ("form", "/sites/store-12/machines/90:ac:3f:3c:52:60/edit"),
     ("address", "/sites/depot-3/addresses/198.18.0.20"),
     ("changes", "/changes"),
+    ("switch", "/sites/store-12/switches/shop-floor"),
     ("not-found", "/sites/store-13"),
 ];
 

@@ -1,4 +1,4 @@
-//! The story at the demo's two Sites: an outage, a move, a conflict, a stray and some guests.
+//! The story at the demo's two Sites: an outage, a move, a change of port, a conflict, a stray and some guests.
 
 use std::{net::Ipv4Addr, time::Duration};
 
@@ -65,6 +65,8 @@ pub(crate) fn site(name: &str) -> Value {
 
 pub(crate) struct Story {
     store: FakeDevices,
+    till: FakeDevices,
+    floor: Lan,
     depot: FakeDevices,
 }
 
@@ -78,9 +80,14 @@ fn place(fakes: &FakeDevices, n: u8, machines: &[Machine]) {
 
 impl Story {
     /// Makes the second Site, and declares the Devices.
-    pub(crate) fn begin(cluster: &Cluster, store: &Lan, depot: &Lan) -> Self {
+    pub(crate) fn begin(cluster: &Cluster, store: &Lan, floor: &Lan, depot: &Lan) -> Self {
         cluster.apply(&site("depot-3"));
-        let story = Self { store: store.fake_devices(None), depot: depot.fake_devices(None) };
+        let story = Self {
+            store: store.fake_devices_at("p14"),
+            till: floor.fake_devices_at("p3"),
+            floor: floor.clone(),
+            depot: depot.fake_devices(None),
+        };
         story.play(0);
         let devices = REGISTER.iter().zip(1001..).map(|([site, name, mac, display_name, location, owner], tag)| {
             let spec = json!({"mac": mac, "displayName": display_name, "location": location, "owner": owner, "assetTag": format!("A-{tag}")});
@@ -94,7 +101,17 @@ impl Story {
         let round = step / STEPS;
         let step = step % STEPS;
         let only_if = |is_there: bool, machine: Machine| if is_there { vec![machine] } else { Vec::new() };
-        place(&self.store, TILL.0, &only_if(!matches!(step, 2 | 3 | 6..=8), TILL));
+        // The till freezes once, and has its cable pulled once.
+        self.floor.switch().sh(&format!("ip link set p3 {}", if matches!(step, 6..=8) { "down" } else { "up" }));
+        if !matches!(step, 6..=8) {
+            place(&self.till, TILL.0, &only_if(!matches!(step, 2 | 3), TILL));
+        }
+        // Someone plugs the window sign into another socket, and later back.
+        match step {
+            4 => self.floor.move_cable("p9", &self.floor, "p5"),
+            10 => self.floor.move_cable("p5", &self.floor, "p9"),
+            _ => {}
+        }
         // The scanner gets another lease once a round.
         let has_moved = (step >= 4) == round.is_multiple_of(2);
         place(&self.store, SCANNER.0 + u8::from(!has_moved), &[]);

@@ -9,7 +9,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![crds, resource_tables, command_reference, values_table, scan_values, hints_use_full_names]
 }
 
-pub(crate) const PLUGIN_COMMANDS: [&str; 15] = [
+pub(crate) const PLUGIN_COMMANDS: [&str; 17] = [
     "devices",
     "whohas",
     "history",
@@ -23,6 +23,8 @@ pub(crate) const PLUGIN_COMMANDS: [&str; 15] = [
     "netbox pull",
     "netbox push",
     "enroll",
+    "ports",
+    "topology",
     "doctor",
     "completion",
 ];
@@ -145,11 +147,18 @@ fn resource_tables() {
 fn command_reference() {
     let plugin = PLUGIN_COMMANDS.map(|name| format!("kubectl arpscope {name}"));
     let mut text = String::new();
-    for command in
-        ["arpscope scan", "arpscope agent", "arpscope-controller", "arpscope-console", "arpscope-console relay"]
-            .map(String::from)
-            .into_iter()
-            .chain(plugin)
+    for command in [
+        "arpscope scan",
+        "arpscope agent",
+        "arpscope switches",
+        "arpscope poller",
+        "arpscope-controller",
+        "arpscope-console",
+        "arpscope-console relay",
+    ]
+    .map(String::from)
+    .into_iter()
+    .chain(plugin)
     {
         let help = sh(&format!("NODE_NAME= COLUMNS=110 {command} -h"));
         // Every plugin command ends on the same flags.

@@ -30,6 +30,7 @@ mod oldest;
 mod released;
 mod restores;
 mod soak;
+mod switches;
 mod upgrade;
 mod uplinks;
 
@@ -44,13 +45,14 @@ struct Tier {
 const LANES: usize = 3;
 
 /// The longest first, so that no lane is left to finish alone.
-const TIERS: [Tier; 15] = [
+const TIERS: [Tier; 16] = [
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
     Tier { name: "console", threads: 4, trials: console::trials },
     Tier { name: "hub", threads: 2, trials: hub::trials },
     Tier { name: "controller", threads: 1, trials: cluster::controller::trials },
     Tier { name: "uplinks", threads: 1, trials: uplinks::trials },
     Tier { name: "cluster", threads: 5, trials: cluster::trials },
+    Tier { name: "switches", threads: 4, trials: switches::trials },
     Tier { name: "restores", threads: 1, trials: restores::trials },
     Tier { name: "lan", threads: 6, trials: lan::trials },
     Tier { name: "released", threads: 1, trials: released::trials },

@@ -236,7 +236,9 @@ impl Cluster {
             "cnc" => format!("apis/edge.arpscope.dev/v1alpha1/{}", object.replacen("cnc", "customnodeconfigs", 1)),
             "sites" | "edgeclusters" => format!("apis/edge.arpscope.dev/v1alpha1/{object}"),
             "nodes" | "events" => format!("api/v1/{object}"),
-            "devices" | "arpscans" => format!("apis/edge.arpscope.dev/v1alpha1/namespaces/{NAMESPACE}/{object}"),
+            "devices" | "arpscans" | "switches" => {
+                format!("apis/edge.arpscope.dev/v1alpha1/namespaces/{NAMESPACE}/{object}")
+            }
             "deployments" | "daemonsets" | "statefulsets" => format!("apis/apps/v1/namespaces/{NAMESPACE}/{object}"),
             "jobs" => format!("apis/batch/v1/namespaces/{NAMESPACE}/{object}"),
             "endpointslices" => format!("apis/discovery.k8s.io/v1/namespaces/{NAMESPACE}/{object}"),

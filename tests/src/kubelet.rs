@@ -120,6 +120,8 @@ impl Cluster {
             "nodeLeaseDurationSeconds": 8,
         });
         write("kubelet.json", kubelet.to_string());
+        host.sh("nft 'add table ip pods; add chain ip pods out { type nat hook postrouting priority 100; }
+                      add rule ip pods out ip saddr 198.19.0.0/16 ip daddr 198.18.0.0/24 udp dport 161 masquerade'");
         let boot = repository("tests/boot-node");
         let images: Vec<String> = images.iter().map(|image| image.display().to_string()).collect();
         let process = host.start(&format!(

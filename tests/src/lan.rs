@@ -2,7 +2,8 @@
 
 use crate::{FakeDevices, Host, Tap, eventually, sh};
 
-/// One switch, to which machines are attached.
+/// One switch, to which machines are attached. A clone is the same switch.
+#[derive(Clone)]
 pub struct Lan {
     switch: Host,
 }
@@ -29,9 +30,45 @@ impl Lan {
 
     /// Gives a machine an interface on this LAN.
     pub fn attach(&self, host: &Host, interface: &str, address: &str, mac: &str) {
+        self.attach_at(&port(host, interface), host, interface, address, mac);
+    }
+
+    /// As [`Self::plug`], into a port of this name. The methods that take a machine to find its port don't work with it.
+    pub fn plug_into(&self, port: &str, address: &str, mac: &str) -> Host {
+        let host = Host::bare();
+        self.attach_at(port, &host, "eth0", address, mac);
+        host
+    }
+
+    /// Joins a port of this LAN's switch to a port of another's.
+    pub fn trunk(&self, port: &str, other: &Self, other_port: &str) {
+        self.attach_at(port, &other.switch, other_port, "", "");
+        other.switch.sh(&format!("ip link set {other_port} master switch"));
+    }
+
+    /// Takes the cable out of a port, and puts it into a new port of a switch.
+    pub fn move_cable(&self, port: &str, other: &Self, other_port: &str) {
+        self.switch.sh(&format!(
+            "ip link set {port} down nomaster; ip link set {port} netns {} name {other_port}",
+            other.switch.name
+        ));
+        // A port that kept the first switch's MAC would draw that switch's frames to itself.
+        other.switch.sh(&format!(
+            "ip link set {other_port} address $(ip -brief link show switch | awk '{{print $3}}') master switch up"
+        ));
+    }
+
+    /// Gives the switch itself an address, and gives it and its present ports one MAC.
+    pub fn set_address(&self, address: &str, mac: &str) {
+        self.switch.sh(&format!(
+            "for link in switch $(ip -brief link show master switch | cut -d@ -f1); do ip link set $link address {mac}; done
+             ip address add {address} dev switch"
+        ));
+    }
+
+    fn attach_at(&self, port: &str, host: &Host, interface: &str, address: &str, mac: &str) {
         let switch = &self.switch.name;
         let name = &host.name;
-        let port = port(host, interface);
         let mac = if mac.is_empty() { String::new() } else { format!("address {mac}") };
         let address = if address.is_empty() {
             String::new()
@@ -102,6 +139,11 @@ impl Lan {
     /// Devices that a kernel can't simulate: tagged, slow, or thousands with MACs of their own.
     pub fn fake_devices(&self, vlan: Option<u16>) -> FakeDevices {
         FakeDevices::start(&self.plug("", ""), vlan)
+    }
+
+    /// The same, untagged, on a port of this name.
+    pub fn fake_devices_at(&self, port: &str) -> FakeDevices {
+        FakeDevices::start(&self.plug_into(port, "", ""), None)
     }
 }
 

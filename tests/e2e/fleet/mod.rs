@@ -5,6 +5,7 @@ mod console;
 mod install;
 mod modules;
 mod monitoring;
+mod poller;
 mod relay;
 mod stateful_sets;
 
@@ -28,6 +29,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         monitoring::prometheus_finds_everything,
         console::a_viewer_reads_history_that_outlasts_the_pod,
         relay::the_charts_relay_reports_and_may_change_nothing,
+        poller::a_secret_and_a_switch_are_all_that_it_takes,
         install::an_upgrade_loses_nothing_even_with_an_uplink_cut,
         install::on_delete_leaves_agents_running_until_each_is_deleted,
         install::a_node_joins_and_leaves,

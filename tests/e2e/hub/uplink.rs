@@ -98,6 +98,7 @@ fn history_is_the_labs_truth(mut hub: Hub) {
     let node = &hub.console().items(&format!("machines?{SITE}&role=node"))[0];
     assert_eq!([node.text("cluster"), node.text("knownAs")], ["leeds", "store-1@leeds"]);
     expect(&hub, &play_outage(50));
+    a_switch_port_travels(&hub);
 
     for host in [&hub.host, &hub.back_office] {
         host.sh("ip link set wan gso_max_segs 1; tc qdisc replace dev wan root tbf rate 64kbit burst 3200 latency 2s");
@@ -167,6 +168,23 @@ fn history_is_the_labs_truth(mut hub: Hub) {
     expect(&hub, &truth);
     until(|| hub.database.run("SELECT COUNT(*) FROM relayed_objects"), |count| count.trim() == "0");
     shop.cluster.sh("kubectl delete devices.edge.arpscope.dev till-9");
+}
+
+fn a_switch_port_travels(hub: &Hub) {
+    let shop = &hub.shop.cluster;
+    shop.apply(&resource("Switch", "core", Some("store"), json!({"address": "198.18.0.2"})));
+    let port = json!({"link": "Up", "macs": {mac(50): {"direct": true, "since": "2026-01-05T09:30:00Z"}}});
+    let status = json!({"status": {"ports": {"Gi5": port}}});
+    shop.sh(&format!("kubectl patch switches.edge.arpscope.dev core --subresource status --type merge -p '{status}'"));
+    hub.console().wait(&format!("machines?{SITE}&q=Gi5"), |found| {
+        found.len() == 1 && found[0].text("attachment/switch") == "core"
+    });
+    until(
+        || hub.console().get("/sites/store@leeds/switches/core"),
+        |(status, page)| *status == 200 && page.contains("Gi5"),
+    );
+    assert_eq!(hub.console().get("/sites/store/switches/core").0, 404);
+    shop.sh("kubectl delete switches.edge.arpscope.dev core");
 }
 
 fn shows_what_a_silent_shop_last_said(hub: &Hub) {
