@@ -15,12 +15,13 @@ pub(crate) fn exclusions(cache: &Cache, site: &Site) -> AddressSet {
     of_nodes.fold(desired::exclusions(Some(site), &cache.config), |all, excluded| all.union(&excluded))
 }
 
-/// A Site's Switches in order of name, each with why it may not be polled.
+/// A Site's Switches with the oldest first, so that a new one displaces none. Each has why it may not be polled.
 pub(crate) fn verdicts<'a>(cache: &'a Cache, site: &str) -> Vec<(&'a Switch, Option<String>)> {
-    let mut switches = cache.fleet.switches().group(site).peekable();
-    if switches.peek().is_none() {
+    let mut switches: Vec<_> = cache.fleet.switches().group(site).collect();
+    if switches.is_empty() {
         return Vec::new();
     }
+    switches.sort_by_key(|(_, switch)| switch.creation_timestamp());
     let excluded = cache.fleet.site(site).map(|site| exclusions(cache, site));
     let mut polled = BTreeMap::new();
     let mut refusal = |name: &'a str, spec: &SwitchSpec| {
@@ -40,5 +41,5 @@ pub(crate) fn verdicts<'a>(cache: &'a Cache, site: &str) -> Vec<(&'a Switch, Opt
             None
         }
     };
-    switches.map(|(key, switch)| (&**switch, refusal(&key.name, &switch.spec))).collect()
+    switches.into_iter().map(|(key, switch)| (&**switch, refusal(&key.name, &switch.spec))).collect()
 }

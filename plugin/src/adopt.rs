@@ -162,7 +162,7 @@ impl Args {
                 Role::Unknown => line.is_bound,
                 Role::Guest => line.is_bound && self.filter.guests,
                 Role::Stray => line.name.is_none() && self.filter.stray,
-                Role::Node | Role::Pod | Role::Device | Role::Proxied | Role::Overheard => false,
+                Role::Node | Role::Pod | Role::Switch | Role::Device | Role::Proxied | Role::Overheard => false,
             };
             is_undeclared && (line.state.is_present() || !self.filter.state.is_empty())
         };

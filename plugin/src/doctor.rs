@@ -56,6 +56,9 @@ fn switch_faults(fleet: &Fleet) -> Vec<String> {
     let mut faults = Vec::new();
     for (key, switch) in fleet.switches().iter() {
         match &switch.status {
+            _ if !switch.labels().contains_key(SITE_LABEL) => {
+                faults.push(format!("Switch {key} is not polled: name its Site with the label {SITE_LABEL}"));
+            }
             Some(status) if matches!(status.state, SwitchState::Ready | SwitchState::Pending) => {}
             Some(status) => faults.push(format!("Switch {key} is {}: {}", status.state, status.message)),
             None => {

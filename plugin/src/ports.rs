@@ -13,7 +13,7 @@ use crate::{
     output::{Document, say, tell},
 };
 
-/// The most machines that a line of the table names.
+/// The most machines that a line of the table names, unless one Switch was asked for.
 const MAX_NAMED: usize = 3;
 
 /// List the ports of the Switches, with the machines on each
@@ -38,7 +38,8 @@ pub(crate) fn warn_unless_ready(branch: &Branch<'_>) {
     if state != SwitchState::Ready {
         let cause = branch.switch.status.as_ref().map(|status| &status.message).filter(|message| !message.is_empty());
         let cause = cause.map(|message| format!(": {message}")).unwrap_or_default();
-        tell("warning", &format!("{} is {state}, so its ports are as they were last read{cause}", branch.name));
+        let effect = if branch.report.ports.is_empty() { "" } else { ", so its ports are as they were last read" };
+        tell("warning", &format!("{} is {state}{effect}{cause}", branch.name));
     }
 }
 
@@ -50,11 +51,13 @@ fn title(machine: &PortMachine<'_>) -> String {
     }
 }
 
-fn cells(site: &str, switch: &str, view: &PortView<'_>) -> [String; 7] {
+fn cells(site: &str, switch: &str, view: &PortView<'_>, most: usize) -> [String; 7] {
     let or_none = |parts: Vec<String>| if parts.is_empty() { "<none>".to_owned() } else { parts.join(", ") };
     let mut on_it: Vec<String> = view.leads_to.map(|other| format!("switch {other}")).into_iter().collect();
-    on_it.extend(view.machines.iter().take(MAX_NAMED).map(title));
-    on_it.extend(view.machines.len().checked_sub(MAX_NAMED + 1).map(|rest| format!("and {} more", rest + 1)));
+    on_it.extend(view.machines.iter().take(most).map(title));
+    if view.machines.len() > most {
+        on_it.push(format!("and {} more", view.machines.len() - most));
+    }
     let vlan = or_none(view.port.vlan.iter().map(u16::to_string).collect());
     let findings = or_none(view.findings.iter().map(|finding| finding.label().to_owned()).collect());
     [site.to_owned(), switch.to_owned(), view.name.to_string(), view.link(), vlan, or_none(on_it), findings]
@@ -96,7 +99,10 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
         }
     }
     if let Some(name) = args.switch.as_ref().filter(|_| !has_found) {
-        anyhow::bail!("there is no Switch named {}: see `kubectl get switches.edge.arpscope.dev -A`", quoted(name));
+        anyhow::bail!(
+            "no Site has a Switch named {}: if you have declared it, `kubectl arpscope doctor` says what is wrong",
+            quoted(name)
+        );
     }
     match args.output {
         Some(document) => {
@@ -107,7 +113,8 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             tell("note", "no Switch is declared: `kubectl arpscope doctor` names those that LLDP has shown")
         }
         None => {
-            let rows: Vec<_> = ports.iter().map(|(site, switch, port)| cells(site, switch, port)).collect();
+            let most = if args.switch.is_some() { usize::MAX } else { MAX_NAMED };
+            let rows: Vec<_> = ports.iter().map(|(site, switch, port)| cells(site, switch, port, most)).collect();
             aligned(["SITE", "SWITCH", "PORT", "LINK", "VLAN", "ON-IT", "FINDINGS"], &rows).iter().try_for_each(say)?;
         }
     }

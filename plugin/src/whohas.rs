@@ -143,6 +143,7 @@ fn details(line: &Line) -> impl Iterator<Item = String> {
     if let Some(place) = &line.attachment {
         let way = if place.plugged.direct { "on" } else { "behind" };
         details.push((format!("last seen {way}"), place.to_string()));
+        details.extend(line.port_verdict.clone().map(|verdict| ("its port".to_owned(), verdict)));
     }
     for field in [Field::Owner, Field::Location, Field::AssetTag] {
         details.push((field.label().to_lowercase(), declared(field)));

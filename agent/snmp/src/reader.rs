@@ -110,7 +110,7 @@ impl Poll {
         match fault {
             Fault::Denied(reason) => Self::failed(SwitchState::BadCredentials, (*reason).to_owned()),
             Fault::Silence => {
-                let causes = "it is down, has SNMP off or an access list, or has another community";
+                let causes = "it is down, has SNMP off or an access list, or takes other credentials";
                 Self::failed(SwitchState::Unreachable, format!("it doesn't answer: {causes}"))
             }
             other => Self::failed(SwitchState::Unreachable, other.to_string()),

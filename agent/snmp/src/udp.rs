@@ -37,6 +37,9 @@ fn fault(error: impl AsRef<Error>) -> Fault {
     }
     match error {
         Error::Timeout { .. } => Fault::Silence,
+        Error::Network { source, .. } if source.kind() == std::io::ErrorKind::PermissionDenied => {
+            Fault::Network("it is a broadcast address, or a firewall on this host forbids it".to_owned())
+        }
         Error::Network { source, .. } => Fault::Network(source.to_string()),
         Error::Auth { .. } => Fault::Denied(WRONG_AUTH),
         Error::Report { status, .. } => match **status {

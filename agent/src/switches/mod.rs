@@ -52,7 +52,7 @@ pub(crate) struct Args {
 
 fn address(text: &str) -> Result<SocketAddrV4, &'static str> {
     let bare = text.parse::<Ipv4Addr>().map(|ip| SocketAddrV4::new(ip, SwitchSpec::DEFAULT_PORT));
-    let address = bare.or_else(|_| text.parse()).ok().filter(|address| SwitchSpec::is_unicast(*address.ip()));
+    let address = bare.or_else(|_| text.parse()).ok().filter(|it| it.port() != 0 && SwitchSpec::is_unicast(*it.ip()));
     address.ok_or("write one switch's IPv4 address, such as 192.168.1.2 or 192.168.1.2:1161")
 }
 

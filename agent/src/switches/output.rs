@@ -2,7 +2,7 @@
 
 use std::io::{self, Write, stdout};
 
-use arpscope_model::{Label, Parent, Plugged, PortLink};
+use arpscope_model::{Label, Parent, Plugged, PortLink, panel_order};
 use arpscope_notation::{Mac, table::aligned, text::printable_json};
 use arpscope_scan::Vendors;
 use serde_json::{Value, json};
@@ -94,7 +94,13 @@ pub(super) fn table(all: &[Surveyed]) -> io::Result<()> {
         })
     });
     let mut lines = aligned(["SWITCH", "ADDRESS", "STATE", "HANGS-ON", "MODEL"], &switches.collect::<Vec<_>>());
-    lines.push(String::new());
-    lines.extend(aligned(["SWITCH", "PORT", "VLAN", "DIRECT", "MAC", "VENDOR"], &machines.collect::<Vec<_>>()));
+    let mut machines: Vec<_> = machines.collect();
+    machines.sort_by(|[switch, port, ..], [other, its_port, ..]| {
+        (switch, panel_order(port)).cmp(&(other, panel_order(its_port)))
+    });
+    if !machines.is_empty() {
+        lines.push(String::new());
+        lines.extend(aligned(["SWITCH", "PORT", "VLAN", "DIRECT", "MAC", "VENDOR"], &machines));
+    }
     writeln!(stdout().lock(), "{}", lines.join("\n"))
 }

@@ -31,7 +31,9 @@ pub(super) fn reconcile(cache: &Cache, site: &str, now: Timestamp, plan: &mut Re
         let mut after = before.clone().unwrap_or_default();
         match refusal.or_else(|| absence(cache, site)) {
             Some(reason) => after.set_state(SwitchState::NotPolled, &reason, now),
-            None if after.state == SwitchState::NotPolled => after.set_state(SwitchState::Pending, "", now),
+            None if before.is_none() || after.state == SwitchState::NotPolled => {
+                after.set_state(SwitchState::Pending, "", now)
+            }
             None => continue,
         }
         plan.write(Write::patch_status(&Handle::of(switch), &before, &after).map(Write::if_unchanged));

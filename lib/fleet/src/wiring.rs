@@ -7,7 +7,7 @@ use std::{
 };
 
 use arpscope_api::{DeviceSpec, Switch};
-use arpscope_model::{Attachment, Label, NeighbourKind, Poe, Port, PortLink, SwitchReport, SwitchState};
+use arpscope_model::{Attachment, Label, NeighbourKind, Parent, Poe, Port, PortLink, SwitchReport, SwitchState};
 use arpscope_notation::Mac;
 use kube::ResourceExt;
 
@@ -125,17 +125,15 @@ impl Wiring {
         self.get(switch)?.report.ports.get(port)
     }
 
-    /// What the port of a machine that has gone is doing, as a clause.
-    pub fn explain_silence(&self, place: &Attachment) -> Option<String> {
+    pub(crate) fn explain_silence(&self, place: &Attachment) -> Option<String> {
         let port = self.port(&place.switch, &place.port)?;
         let switch = &place.switch;
+        // That comes first, since the switch's own state stays as it was until its next poll.
+        if let Some(link) = self.broken_link_above(switch) {
+            return Some(format!("it was on {place}, and the link to that switch is down, at {link}"));
+        }
         Some(match self.get(switch)?.switch.state() {
-            SwitchState::Unreachable => match self.broken_link_above(switch) {
-                Some(link) => {
-                    format!("it was on {place}. That switch doesn't answer either, and the link at {link} is down")
-                }
-                None => format!("it was on {place}, and that switch doesn't answer either"),
-            },
+            SwitchState::Unreachable => format!("it was on {place}, and that switch doesn't answer either"),
             SwitchState::Pending | SwitchState::Partial | SwitchState::BadCredentials | SwitchState::NotPolled => {
                 format!("it was on {place}. That switch is not being read in full, so the port's state is not known")
             }
@@ -155,13 +153,25 @@ impl Wiring {
         })
     }
 
-    /// The port at which the way to an unreachable Switch is down, if the first Switch above it that is read says so.
+    /// The port nearest to the root at which the way to a Switch is down, according to a Switch that is being read.
     pub fn broken_link_above(&self, switch: &str) -> Option<String> {
         let parent = |switch: &str| self.get(switch)?.report.parent.as_ref();
-        let mut way_up = std::iter::successors(parent(switch), |step| parent(&step.switch)).take(self.switches.len());
-        let step =
-            way_up.find(|step| self.get(&step.switch).is_some_and(|it| it.switch.state() == SwitchState::Ready))?;
-        (self.port(&step.switch, &step.port)?.link != PortLink::Up).then(|| Attachment::place(&step.switch, &step.port))
+        let way_up = std::iter::successors(parent(switch), |step| parent(&step.switch)).take(self.switches.len());
+        let is_down = |step: &&Parent| {
+            self.get(&step.switch).is_some_and(|it| it.switch.state() == SwitchState::Ready)
+                && self.port(&step.switch, &step.port).is_some_and(|port| port.link != PortLink::Up)
+        };
+        way_up.filter(is_down).last().map(|step| Attachment::place(&step.switch, &step.port))
+    }
+
+    /// The Switch that a machine is. An address counts only while the credentials work there, since anyone can take one.
+    pub(crate) fn switch_that_is(&self, mac: Mac, addresses: &[Ipv4Addr]) -> Option<&str> {
+        let is_it = |switch: &Switch| {
+            let answers = matches!(switch.state(), SwitchState::Ready | SwitchState::Partial);
+            report(switch).mac == Some(mac)
+                || (answers && switch.spec.target().is_some_and(|target| addresses.contains(target.ip())))
+        };
+        self.switches.iter().find(|(_, switch)| is_it(switch)).map(|(name, _)| name.as_str())
     }
 
     /// The switches that announce themselves to a node or to a Switch, and are not declared. Each has where it was heard.

@@ -36,6 +36,7 @@ pub use source::{Source, Sources};
 pub use state::State;
 pub use switch::{
     Attachment, Duplex, Neighbour, NeighbourKind, Parent, Plugged, Poe, Port, PortLink, SwitchReport, SwitchState,
+    panel_order,
 };
 
 /// The time that is this many seconds after 1970, or 1970 itself if the calendar has no such time.

@@ -241,3 +241,21 @@ impl fmt::Display for Attachment {
         out.write_str(&Self::place(&self.switch, &self.port))
     }
 }
+
+/// A sort key that puts `Gi1/0/2` before `Gi1/0/10`.
+pub fn panel_order(name: &str) -> Vec<(usize, &[u8])> {
+    let runs = name.as_bytes().chunk_by(|one, other| one.is_ascii_digit() == other.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ports_are_in_the_order_of_their_numbers() {
+        let mut names = ["Gi2/0/1", "Te1/1", "Gi1/0/10", "Gi1/0/2", "10", "9"];
+        names.sort_by_key(|name| panel_order(name));
+        assert_eq!(names, ["9", "10", "Gi1/0/2", "Gi1/0/10", "Gi2/0/1", "Te1/1"]);
+    }
+}

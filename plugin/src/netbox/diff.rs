@@ -182,7 +182,9 @@ pub(super) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<ExitCo
         tell("warning", warning);
     }
     let is_equipment = |line: &Line| {
-        line.is_bound && line.state.is_present() && matches!(line.role, Role::Node | Role::Device | Role::Unknown)
+        line.is_bound
+            && line.state.is_present()
+            && matches!(line.role, Role::Node | Role::Switch | Role::Device | Role::Unknown)
     };
     let lines: Vec<Line> = Line::all(&view).into_iter().filter(is_equipment).collect();
     let assets = args.netbox_site.assets(&netbox, site)?;

@@ -1,6 +1,6 @@
 //! What the pages say of addresses and times, in a real browser.
 
-use std::net::Ipv4Addr;
+use std::{net::Ipv4Addr, sync::mpsc, thread, time::Duration};
 
 use arpscope_lab::{FakeDevice, eventually, ip, until};
 use serde_json::json;
@@ -92,12 +92,20 @@ fn a_short_outage_shows_its_seconds_and_is_found_by_its_minute() {
 
 fn a_camera_with_its_factory_address_is_found_without_a_glossary() {
     let Desk { browser, console, fakes, .. } = &Desk::new("factory", 2);
-    let stray = || fakes.announce([(Ipv4Addr::new(192, 168, 0, 90), FakeDevice::at(ip(90)))]);
-    until(|| (stray(), console.items("machines?site=factory&role=stray")).1, |found| found.len() == 1);
-    browser.wait_for("#groups", "Wrong or no address 1");
-    browser.click("#group-strays");
-    let page = browser.wait_for("main", "factory address");
-    assert!(!page.to_lowercase().contains("stray") && !page.contains("Overheard"), "{page}");
-    browser.click("td.address a");
-    browser.wait_for(".answer", &format!("{} answers", mac(90)));
+    thread::scope(|scope| {
+        // A stray is listed only while it is heard, so it speaks until the test ends.
+        let (_running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(500)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                fakes.announce([(Ipv4Addr::new(192, 168, 0, 90), FakeDevice::at(ip(90)))]);
+            }
+        });
+        console.wait("machines?site=factory&role=stray", |found| found.len() == 1);
+        browser.wait_for("#groups", "Wrong or no address 1");
+        browser.click("#group-strays");
+        let page = browser.wait_for("main", "factory address");
+        assert!(!page.to_lowercase().contains("stray") && !page.contains("Overheard"), "{page}");
+        browser.click("td.address a");
+        browser.wait_for(".answer", &format!("{} answers", mac(90)));
+    });
 }

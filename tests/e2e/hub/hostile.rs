@@ -81,7 +81,7 @@ fn a_shop_speaks_only_for_itself_and_within_limits(hub: Hub) {
     // A newer relay's kinds and fields are kept, and an object's own name counts for nothing.
     let forged =
         json!({"metadata": {"name": "store@victim"}, "spec": {"hours": ["9-5"]}, "status": {"summary": {"online": 7}}});
-    let news = [("sites/store".to_owned(), forged), ("switches/arpscope/core".to_owned(), json!({"spec": {}}))];
+    let news = [("sites/store".to_owned(), forged), ("printers/arpscope/front".to_owned(), json!({"spec": {}}))];
     assert_eq!(hub.host.inside(|| rogue.push(news)).0, 200);
     hub.console().wait("sites?site=store@rogue", |sites| sites[0].at("current") == true && sites[0].at("online") == 7);
     let sites = hub.console().items("sites");

@@ -98,7 +98,15 @@ fn a_devices_port_is_shown_everywhere_and_outlasts_faults() {
         || CLUSTER.run("kubectl arpscope doctor").err,
         |notes| notes.contains("core port p8 hears the switch \"floor-sw\""),
     );
-    CLUSTER.sh("kubectl delete switches.edge.arpscope.dev fragile nosy twin");
+    // The older of two keeps the address, whatever their names.
+    declare("shop", "a-twin", at(2));
+    wait_for_state("a-twin", "NotPolled", "core has the same address");
+    CLUSTER.apply(&resource("Switch", "lost", None, at(9)));
+    until(
+        || CLUSTER.run("kubectl arpscope doctor"),
+        |run| [&run.out, &run.err].iter().any(|told| told.contains("lost is not polled: name its Site")),
+    );
+    CLUSTER.sh("kubectl delete switches.edge.arpscope.dev fragile nosy twin a-twin lost");
 
     // Declaring the second switch makes the place more exact, and is no move.
     declare("shop", "floor", at(3));
@@ -115,6 +123,7 @@ fn a_devices_port_is_shown_everywhere_and_outlasts_faults() {
     for (command, part) in [
         ("whohas till", "last seen on: core port p6"),
         ("export --site shop", ",core,p6,"),
+        ("devices --site shop", "switch floor"),
         ("ports core", "Unmanaged switch"),
         ("topology --site shop", "\n    p8 -> floor (Ready, 1 online)"),
         ("topology --site shop -o dot", "\"core\" -- \"floor\" [taillabel=\"p8\", headlabel=\"p1\"]"),
@@ -140,10 +149,9 @@ fn a_devices_port_is_shown_everywhere_and_outlasts_faults() {
     core.switch().sh("ip link set p8 down");
     let polling = poller(&node, "shop", &secrets);
     browser.open("http://127.0.0.1:9714/sites/shop/devices/arpscope/scale");
-    browser.wait_for(
-        "#port-verdict",
-        "floor port p4. That switch doesn't answer either, and the link at core port p8 is down",
-    );
+    browser.wait_for("#port-verdict", "floor port p4, and the link to that switch is down, at core port p8");
+    assert!(CLUSTER.sh("kubectl arpscope ports core").contains("Link to a switch is down"));
+    assert!(CLUSTER.sh("kubectl arpscope whohas scale").contains("the link to that switch is down"));
     browser.open("http://127.0.0.1:9714/sites/shop");
     let drawn = "Array.from(document.querySelectorAll('.tree text:not(.detail)'), it => it.textContent).join(' ')";
     until(|| browser.evaluate(drawn).0, |names| names == "core till floor scale");

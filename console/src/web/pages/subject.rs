@@ -1,7 +1,6 @@
 //! Finding what a machine's or a Device's URL names.
 
 use arpscope_api::{Device, ObjectKey};
-use arpscope_model::State;
 use arpscope_notation::Mac;
 use serde::Deserialize;
 
@@ -62,10 +61,8 @@ impl Named {
             (None, None) => (Subject::Device(key), None),
         };
         let status = view.site().and_then(|site| site.status.as_ref());
-        // Without a current report the machine is not Offline, so a Switch's stale status is never taken for news.
-        let gone = row.as_ref().filter(|row| row.profile.state == State::Offline);
         Ok(Found {
-            port_verdict: gone.and_then(|row| view.wiring().explain_silence(row.profile.attachment.as_ref()?)),
+            port_verdict: row.as_ref().and_then(|row| view.port_verdict(row)),
             seen_by: row.as_ref().map(|row| view.seen_by(row)).unwrap_or_default(),
             machine: row.map(|view| MachineRow { site: site.clone(), view }),
             device: device.cloned(),

@@ -49,7 +49,7 @@ impl PortRow {
         let neighbour = port.neighbour.as_ref().filter(|_| view.leads_to.is_none()).and_then(|it| it.name.as_ref());
         let about = [
             port.description.as_deref().map(String::from),
-            port.vlan.map(|vlan| format!("VLAN {vlan}")),
+            port.vlan.map(|vlan| format!("VLAN\u{a0}{vlan}")),
             port.aggregate.as_ref().map(|aggregate| format!("Part of {aggregate}")),
             neighbour.map(|name| format!("Neighbour: {name}")),
         ];
@@ -112,7 +112,8 @@ pub(super) async fn page(
             || status.message.clone(),
             |link| format!("it doesn't answer, and the link at {link} is down"),
         );
-        format!("{} Its ports are shown as they were last read.", wording::sentence(&cause))
+        let effect = if branch.report.ports.is_empty() { "" } else { " Its ports are shown as they were last read." };
+        format!("{}{effect}", wording::sentence(&cause))
     });
     let report = branch.report;
     let facts = [

@@ -45,6 +45,9 @@ pub struct Line {
     /// The switch port that the machine was last seen on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attachment: Option<Attachment>,
+    /// What that port is doing, if the machine has gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port_verdict: Option<String>,
     /// The spec of the row's Device.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<Box<DeviceSpec>>,
@@ -132,6 +135,7 @@ impl Line {
             machine: view.lan().machine(row.mac),
             device: device.map(|device| Box::new(device.spec.clone())),
             attachment: profile.attachment.clone(),
+            port_verdict: view.port_verdict(row),
             removed: false,
             device_key,
             is_bound: false,

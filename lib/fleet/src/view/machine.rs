@@ -29,6 +29,8 @@ pub enum Role {
     Node,
     /// A StatefulSet's pod, or an Arpscan's.
     Pod,
+    /// One of the Site's Switches.
+    Switch,
     /// A router that answers for other machines' addresses.
     Proxied,
     /// A machine that matches one of the Site's guest rules.
@@ -55,6 +57,7 @@ impl Role {
             Self::Device => "Declared",
             Self::Node => "Node",
             Self::Pod => "Pod",
+            Self::Switch => "Switch",
             Self::Proxied => "Router",
             Self::Guest => "Guest",
             Self::Stray => "Wrong or no address",
@@ -122,7 +125,7 @@ pub struct Profile {
     pub state: State,
     /// The machine's role on the LAN.
     pub role: Role,
-    /// The name of the node or pod that the machine is.
+    /// The name of the node, pod or Switch that the machine is.
     pub known_as: Option<String>,
     /// The facts that the machine has announced about itself.
     #[serde(flatten, serialize_with = "Facts::serialize_with_nulls")]

@@ -215,19 +215,22 @@ impl LanView {
         };
 
         let owner = best.map_or_else(|| self.owners.of_mac(mac), |binding| self.owners.of_binding(binding));
+        let switch = || self.wiring.switch_that_is(mac, &Vec::from_iter(bindings.iter().map(|binding| binding.ip)));
+        let switch = (owner.is_none() && !self.wiring.is_empty()).then(switch).flatten();
         let role = match owner {
             _ if is_stray => Role::Stray,
             Some(Owner::Node(_)) => Role::Node,
             Some(Owner::Pod(_)) => Role::Pod,
             Some(Owner::Device(_)) => Role::Device,
             None if best.is_some_and(|binding| binding.has(Flag::Proxy)) => Role::Proxied,
+            None if switch.is_some() => Role::Switch,
             None if self.guests.admit(mac, &machine.facts, bindings) => Role::Guest,
             None if best.is_none() => Role::Overheard,
             None => Role::Unknown,
         };
         let known_as = match owner {
             Some(Owner::Node(name) | Owner::Pod(name)) => Some(name.to_owned()),
-            Some(Owner::Device(_)) | None => None,
+            Some(Owner::Device(_)) | None => switch.filter(|_| role == Role::Switch).map(String::from),
         };
 
         let present = bindings.iter().filter(|binding| binding.state.is_present());

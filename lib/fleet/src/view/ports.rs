@@ -1,6 +1,6 @@
 //! A switch's ports as people see them: what is on each, and what is amiss.
 
-use arpscope_model::{Duplex, Label, Plugged, Poe, Port, PortLink};
+use arpscope_model::{Duplex, Label, Plugged, Poe, Port, PortLink, State, panel_order};
 use arpscope_notation::Mac;
 use serde::Serialize;
 
@@ -10,6 +10,8 @@ use crate::Branch;
 /// Something about a port that someone should look at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum PortFinding {
+    /// The port leads to another Switch, and has no link.
+    TrunkDown,
     /// The port has stopped supplying power.
     PoeFault,
     /// The link goes up and down.
@@ -28,6 +30,7 @@ impl PortFinding {
     /// The finding in a few words.
     pub fn label(self) -> &'static str {
         match self {
+            Self::TrunkDown => "Link to a switch is down",
             Self::PoeFault => "PoE fault",
             Self::Flapping => "Flapping link",
             Self::Errors => "Growing errors",
@@ -40,6 +43,7 @@ impl PortFinding {
     /// What the finding means, or what to do about it.
     pub fn advice(self) -> &'static str {
         match self {
+            Self::TrunkDown => "Everything behind this port is cut off. Check the cable, and the other switch's power.",
             Self::PoeFault => "The port has cut its power. Check the cable, and how much the device draws.",
             Self::Flapping => "The link keeps going up and down. Check the cable and the device's power.",
             Self::Errors => "Frames arrive damaged. Check the cable, and that both ends have the same duplex.",
@@ -92,12 +96,6 @@ impl PortView<'_> {
     }
 }
 
-/// A sort key that puts `Gi1/0/2` before `Gi1/0/10`.
-fn panel_order(name: &str) -> Vec<(usize, &[u8])> {
-    let runs = name.as_bytes().chunk_by(|one, other| one.is_ascii_digit() == other.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run)).collect()
-}
-
 impl LanView {
     /// A Switch's ports, in the order of its front panel.
     pub fn ports<'a>(&'a self, switch: &Branch<'a>) -> Vec<PortView<'a>> {
@@ -105,6 +103,13 @@ impl LanView {
             switch.report.ports.iter().map(|(name, port)| self.port(switch.name, name, port)).collect();
         ports.sort_by_cached_key(|view| panel_order(view.name));
         ports
+    }
+
+    /// What the port of a machine that has gone is doing, as a clause.
+    pub fn port_verdict(&self, row: &MachineView) -> Option<String> {
+        // Without a current report the machine is not Offline, so a Switch's stale status is never taken for news.
+        let place = row.profile.attachment.as_ref().filter(|_| row.profile.state == State::Offline)?;
+        self.wiring.explain_silence(place)
     }
 
     /// The missing Devices that were last seen on a Switch, each with its port.
@@ -137,6 +142,7 @@ impl LanView {
         let is_unheard = |mac: &Mac| self.lan.of(*mac).next().is_none() && self.lan.machine(*mac).is_none();
         let has_swept = self.lan.current_segments().any(|segment| segment.first_sweep_done);
         let findings = [
+            (PortFinding::TrunkDown, !is_up && leads_to.is_some()),
             (PortFinding::PoeFault, port.poe == Some(Poe::Fault)),
             (PortFinding::Flapping, port.flapping),
             (PortFinding::Errors, port.errors),
@@ -146,17 +152,5 @@ impl LanView {
         ];
         let findings = findings.into_iter().filter_map(|(finding, is_so)| is_so.then_some(finding)).collect();
         PortView { name, port, leads_to, machines, findings }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ports_are_in_the_order_of_their_numbers() {
-        let mut names = ["Gi2/0/1", "Te1/1", "Gi1/0/10", "Gi1/0/2", "10", "9"];
-        names.sort_by_key(|name| panel_order(name));
-        assert_eq!(names, ["9", "10", "Gi1/0/2", "Gi1/0/10", "Gi2/0/1", "Te1/1"]);
     }
 }
