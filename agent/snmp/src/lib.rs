@@ -44,6 +44,6 @@ pub mod internals {
         for (vlan, column, index, value) in rows {
             tables.view_mut(vlan).column_mut(column).insert(index.into(), value);
         }
-        crate::decode::decode(&tables)
+        crate::decode::decode(&tables, crate::vendors::of(&tables.main))
     }
 }

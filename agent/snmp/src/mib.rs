@@ -10,6 +10,37 @@ impl Column {
     }
 }
 
+/// When a table is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum When {
+    Always,
+    /// After a link has gone up or down.
+    Relinked,
+    /// At first, after a restart of the switch or a change in its interfaces, and now and then.
+    Rarely,
+}
+
+/// Some columns that are read together.
+pub(crate) struct Table {
+    /// What messages call the table.
+    pub(crate) name: &'static str,
+    pub(crate) when: When,
+    /// Whether a machine could be put on a wrong port without this table.
+    pub(crate) is_essential: bool,
+    /// If the first column is empty, the others are not asked for.
+    pub(crate) columns: &'static [Column],
+}
+
+impl Table {
+    pub(crate) const fn essential(name: &'static str, when: When, columns: &'static [Column]) -> Self {
+        Self { name, when, is_essential: true, columns }
+    }
+
+    pub(crate) const fn optional(name: &'static str, when: When, columns: &'static [Column]) -> Self {
+        Self { name, when, is_essential: false, columns }
+    }
+}
+
 // SNMPv2-MIB (RFC 3418).
 pub(crate) const SYS_DESCR: Column = Column("1.3.6.1.2.1.1.1");
 pub(crate) const SYS_OBJECT_ID: Column = Column("1.3.6.1.2.1.1.2");

@@ -18,37 +18,6 @@ use crate::{
 /// How often the tables that rarely change are read all the same.
 const FULL_READ: Duration = Duration::from_mins(15);
 
-/// When a table is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum When {
-    Always,
-    /// After a link has gone up or down.
-    Relinked,
-    /// At first, after a restart of the switch or a change in its interfaces, and every [`FULL_READ`].
-    Rarely,
-}
-
-/// Some columns that are read together.
-pub(crate) struct Table {
-    /// What messages call the table.
-    pub(crate) name: &'static str,
-    pub(crate) when: When,
-    /// Whether a machine could be put on a wrong port without this table.
-    pub(crate) is_essential: bool,
-    /// If the first column is empty, the others are not asked for.
-    pub(crate) columns: &'static [Column],
-}
-
-impl Table {
-    pub(crate) const fn essential(name: &'static str, when: When, columns: &'static [Column]) -> Self {
-        Self { name, when, is_essential: true, columns }
-    }
-
-    pub(crate) const fn optional(name: &'static str, when: When, columns: &'static [Column]) -> Self {
-        Self { name, when, is_essential: false, columns }
-    }
-}
-
 const SYSTEM: [Column; 4] = [SYS_UP_TIME, SYS_OBJECT_ID, SYS_NAME, SYS_DESCR];
 const ADDRESSES: [Column; 2] = [BRIDGE_ADDRESS, LLDP_CHASSIS_ID];
 const CHASSIS: [Column; 3] = [ENT_MODEL, ENT_SERIAL, ENT_SOFTWARE];
@@ -261,7 +230,7 @@ impl Reader {
         let outcome = pass.read_all().await;
         let Pass { walker, depth, troubles, .. } = pass;
         self.batch = walker.batch;
-        let reading = outcome.map(|()| decode(&self.tables));
+        let reading = outcome.map(|()| decode(&self.tables, vendors::of(&self.tables.main)));
         self.forget_the_large_tables();
         let reading = match reading {
             Ok(reading) => reading,

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use arpscope_notation::Mac;
 
-use super::ports::Interfaces;
+use super::{
+    ports::Interfaces,
+    vendor::{IfIndex, Vendor},
+};
 use crate::{
     mib::{Q_FDB_PORT, Q_FDB_STATUS, TP_FDB_PORT, TP_FDB_STATUS, VLAN_FDB_ID},
     tables::{Tables, View},
-    vendors::{IfIndex, Vendor},
 };
 
 // The statuses of entries that are no machine's.

@@ -4,6 +4,7 @@ mod macs;
 mod neighbours;
 mod ports;
 mod power;
+mod vendor;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,12 +15,16 @@ use arpscope_model::{Label, SwitchReport};
 use arpscope_notation::{Mac, can_be_held};
 
 use self::ports::Interfaces;
-pub(crate) use self::{macs::mac_at_the_end, neighbours::lldp_neighbour, power::poe_state};
+pub(crate) use self::{
+    macs::mac_at_the_end,
+    neighbours::lldp_neighbour,
+    power::poe_state,
+    vendor::{IfIndex, Vendor, standard_port_map, standard_untagged_vlans},
+};
 use crate::{
     Learnt, Reading,
     mib::*,
     tables::{Tables, Value, View},
-    vendors::{self, IfIndex},
 };
 
 /// The entity that is the switch, or the first member of a stack.
@@ -47,9 +52,8 @@ fn arp_table(main: &View) -> BTreeMap<Ipv4Addr, Mac> {
     rows.filter_map(|(index, mac)| Some((address(index)?, mac.mac()?))).take(SwitchReport::MAX_MACS).collect()
 }
 
-pub(crate) fn decode(tables: &Tables) -> Reading {
+pub(crate) fn decode(tables: &Tables, vendor: &dyn Vendor) -> Reading {
     let main = &tables.main;
-    let vendor = vendors::of(main);
     let interfaces = Interfaces::new(tables, vendor);
     let entries = macs::entries(tables, &interfaces, vendor);
     let neighbours = neighbours::by_interface(main, &interfaces, vendor);

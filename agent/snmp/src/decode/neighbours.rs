@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use arpscope_model::{Label, Neighbour, NeighbourKind};
 use arpscope_notation::Mac;
 
+use super::vendor::{IfIndex, Vendor};
 use super::{interfaces_by_name, ports::Interfaces};
 use crate::{
     mib::*,
     tables::{Value, View},
-    vendors::{IfIndex, Vendor},
 };
 
 /// The most neighbours that are kept of one port. An unmanaged switch passes on the announcements of all behind it.

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arpscope_model::{Duplex, Label, Neighbour, Poe, Port, PortLink, SwitchReport};
 
+use super::vendor::{IfIndex, Vendor};
 use crate::{
     PortReading,
     mib::*,
     tables::{Tables, Value, View},
-    vendors::{IfIndex, Vendor},
 };
 
 /// The values of ifType for Ethernet, with the three obsolete ones that switches still use.

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use arpscope_model::{Label, Poe};
 
-use super::ports::Interfaces;
-use crate::{
-    mib::POE_STATUS,
-    tables::View,
-    vendors::{IfIndex, Vendor},
+use super::{
+    ports::Interfaces,
+    vendor::{IfIndex, Vendor},
 };
+use crate::{mib::POE_STATUS, tables::View};
 
 /// The meaning of pethPsePortDetectionStatus. Its `otherFault` is left out: many switches give that for any device which
 /// takes no power.

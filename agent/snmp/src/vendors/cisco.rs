@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 
 use arpscope_model::{Neighbour, NeighbourKind, Poe};
 
-use super::{IfIndex, Vendor, standard_untagged_vlans};
 use crate::{
-    decode::{interfaces_by_name, poe_state},
-    mib::{Column, ENT_NAME, POE_STATUS},
-    reader::{Table, When},
+    decode::{IfIndex, Vendor, interfaces_by_name, poe_state, standard_untagged_vlans},
+    mib::{Column, ENT_NAME, POE_STATUS, Table, When},
     tables::{Value, View},
 };
 

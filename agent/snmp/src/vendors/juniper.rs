@@ -3,11 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{IfIndex, Vendor};
 use crate::{
-    decode::interfaces_by_name,
-    mib::{Column, IF_NAME},
-    reader::{Table, When},
+    decode::{IfIndex, Vendor, interfaces_by_name},
+    mib::{Column, IF_NAME, Table, When},
     tables::{Value, View},
 };
 

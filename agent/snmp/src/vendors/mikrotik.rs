@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 
 use arpscope_model::Neighbour;
 
-use super::{IfIndex, Vendor, standard_port_map};
 use crate::{
-    decode::{lldp_neighbour, mac_at_the_end},
-    mib::{Column, IF_OPER_STATUS, IF_PHYS_ADDRESS, LLDP_REM_CHASSIS_ID, Q_FDB_PORT, TP_FDB_PORT},
-    reader::{Table, When},
+    decode::{IfIndex, Vendor, lldp_neighbour, mac_at_the_end, standard_port_map},
+    mib::{Column, IF_OPER_STATUS, IF_PHYS_ADDRESS, LLDP_REM_CHASSIS_ID, Q_FDB_PORT, TP_FDB_PORT, Table, When},
     tables::{Value, View},
 };
 

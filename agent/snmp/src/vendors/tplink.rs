@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 
 use arpscope_model::{Neighbour, NeighbourKind, Poe};
 
-use super::{IfIndex, Vendor, standard_port_map};
 use crate::{
-    mib::Column,
-    reader::{Table, When},
+    decode::{IfIndex, Vendor, standard_port_map},
+    mib::{Column, Table, When},
     tables::{Value, View},
 };
 
