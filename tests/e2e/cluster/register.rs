@@ -227,7 +227,9 @@ fn the_plugin_has_kubectls_habits() {
         "node/habits-1\ndevice.edge.arpscope.dev/kiosk-3\n18:66:da:00:06:66\ndevice.edge.arpscope.dev/kiosk-4\n";
     assert_eq!(plugin("devices --site habits -l 'aisle notin (30)' -o name"), names);
     assert!(plugin("devices --site habits --sort-by '{.mac}' -o name").ends_with("kiosk-30\n18:66:da:00:06:66\n"));
-    assert!(plugin("devices --site habits -o wide").lines().next().unwrap().ends_with("INTERFACE   VLAN     FLAGS"));
+    let wide = plugin("devices --site habits -o wide");
+    let headings: Vec<&str> = wide.lines().next().unwrap().split_whitespace().collect();
+    assert!(headings.ends_with(&["INTERFACE", "VLAN", "FLAGS", "SWITCH", "PORT"]), "{headings:?}");
 
     let found = |what: &str| {
         plugin(&format!("whohas {what} --site habits -o 'jsonpath={{.devices[*].mac}}'")).replace("18:66:da:00:06:", "")

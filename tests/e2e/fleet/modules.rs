@@ -151,7 +151,7 @@ pub(super) fn the_client_scans_and_the_baseline_adopts() {
             .collect::<Vec<_>>()
     };
     cluster.wait("sites/store-12", |site| {
-        states(site) == ["nodeSettings Ready", "hosts Ready", "client Disabled", "baseline Ready"]
+        states(site) == ["nodeSettings Ready", "hosts Ready", "client Disabled", "baseline Ready", "poller Disabled"]
     });
     eventually(|| FLEET.pods("client").is_empty());
     assert_eq!(cluster.get("jobs").list("items"), []);
