@@ -76,23 +76,27 @@ pub(crate) fn moves() {
     let shop = Shop::open(24);
     let floor = Lan::empty();
     shop.lan.trunk("p8", &floor, "p1");
-    let till = floor.plug_into("p3", "198.18.0.43/24", "00:40:8c:00:00:43");
+    // The till is plugged into each of these sockets in turn.
+    let sockets = [(&floor, "p3"), (&floor, "p4"), (&shop.lan, "p5")];
+    let tills = sockets.map(|(lan, port)| lan.plug_into(port, "198.18.0.43/24", "00:40:8c:00:00:43"));
+    for till in &tills[1..] {
+        till.sh("ip link set eth0 down");
+    }
     let _switches = [(&shop.lan, 2), (&floor, 3)].map(|(lan, n)| {
         ManagedSwitch::start(lan, &format!("sw-{n}"), &format!("198.18.0.{n}/24"), &mac(1, n, 0).to_string(), true)
     });
     let _agent = Agent::start(&shop.node, "--node-name edge-1");
     shop.cluster.apply(&resource("Device", "till", json!({"mac": "00:40:8c:00:00:43"})));
-    till.announce();
+    tills[0].announce();
     let _poller = shop.poll(2..4);
     shop.wait_for("devices/till", "status/attachment/port", "p3");
     table("A device is moved, at the default `interval` of 1m");
-    for (from, to, lan, measure) in
-        [("p3", "p4", &floor, "To another port"), ("p4", "p5", &shop.lan, "To another switch")]
-    {
-        floor.move_cable(from, lan, to);
+    for (to, measure) in [(1, "To another port"), (2, "To another switch")] {
+        tills[to - 1].sh("ip link set eth0 down");
+        tills[to].sh("ip link set eth0 up");
         let began = Instant::now();
-        till.announce();
-        shop.wait_for("devices/till", "status/attachment/port", to);
+        tills[to].announce();
+        shop.wait_for("devices/till", "status/attachment/port", sockets[to].1);
         row(&format!("{measure}, until its Device shows it (limit 70 s)"), format!("{:.0?}", began.elapsed()));
     }
 }

@@ -134,7 +134,7 @@ fn main() {
         cluster.wait_for_event(name, "FirstSweepDone");
     }
     cluster.wait_for("sites/store-12", "status/nodes/reporting", 2);
-    store.fake_devices_at("p13").say(DEVICES.map(|(_, mac, name, class)| (FakeDevice::new(mac).mac, name, class)));
+    store.fake_devices_at("p13", "").say(DEVICES.map(|(_, mac, name, class)| (FakeDevice::new(mac).mac, name, class)));
     until(
         || cluster.sh("kubectl arpscope devices"),
         |table| DEVICES.iter().all(|(_, _, name, _)| table.contains(name)),

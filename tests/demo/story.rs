@@ -83,8 +83,8 @@ impl Story {
     pub(crate) fn begin(cluster: &Cluster, store: &Lan, floor: &Lan, depot: &Lan) -> Self {
         cluster.apply(&site("depot-3"));
         let story = Self {
-            store: store.fake_devices_at("p14"),
-            till: floor.fake_devices_at("p3"),
+            store: store.fake_devices_at("p14", ""),
+            till: floor.fake_devices_at("p3", TILL.1),
             floor: floor.clone(),
             depot: depot.fake_devices(None),
         };

@@ -141,9 +141,9 @@ impl Lan {
         FakeDevices::start(&self.plug("", ""), vlan)
     }
 
-    /// The same, untagged, on a port of this name.
-    pub fn fake_devices_at(&self, port: &str) -> FakeDevices {
-        FakeDevices::start(&self.plug_into(port, "", ""), None)
+    /// The same, untagged, on a port of this name. Their frames come from `mac`, or from a random one if that is empty.
+    pub fn fake_devices_at(&self, port: &str, mac: &str) -> FakeDevices {
+        FakeDevices::start(&self.plug_into(port, "", mac), None)
     }
 }
 

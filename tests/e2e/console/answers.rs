@@ -2,7 +2,7 @@
 
 use std::{net::Ipv4Addr, sync::mpsc, thread, time::Duration};
 
-use arpscope_lab::{FakeDevice, eventually, ip, until};
+use arpscope_lab::{FakeDevice, eventually, ip};
 use serde_json::json;
 
 use super::{
