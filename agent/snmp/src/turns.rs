@@ -13,8 +13,8 @@ use tokio::{
 
 /// The least time from one turn to the next.
 const SPACING: Duration = Duration::from_secs(1);
-/// How many switches are read at once. That bounds the memory for their tables.
-const POLLS_AT_ONCE: usize = 8;
+/// How many switches are read at once. If they all lose power in mid-poll, each causes an ARP request a second.
+const POLLS_AT_ONCE: usize = 3;
 
 /// The turns of all the switches that one process polls.
 pub struct Turns {
