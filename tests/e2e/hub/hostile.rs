@@ -108,13 +108,16 @@ fn held_requests_displace_nobody(hub: &Hub) {
     hub.consoles[0].wait("clusters?group=crowd", |clusters| clusters.len() == relays.len());
     hub.host.inside(|| {
         let seen = relays[0].wait("", 5).1.text("seen").to_owned();
+        // As a real relay does, each asks again when its request has been held to the end.
+        let wait_until_refused =
+            |relay: &FakeRelay| (0..5).map(|_| relay.wait(&seen, 50).0).find(|status| *status != 200);
         std::thread::scope(|scope| {
-            let waits: Vec<_> = relays.iter().map(|relay| scope.spawn(|| relay.wait(&seen, 50).0)).collect();
+            let waits: Vec<_> = relays.iter().map(|relay| scope.spawn(move || wait_until_refused(relay))).collect();
             hub.consoles[0]
                 .wait("clusters?group=crowd", |clusters| clusters.iter().all(|one| one.text("state") == "Connected"));
             assert!(waits.iter().all(|wait| !wait.is_finished()), "a held request was dropped");
             hub.own.cluster.sh("kubectl delete --raw '/apis/edge.arpscope.dev/v1alpha1/edgeclusters'");
-            assert!(waits.into_iter().all(|wait| wait.join().unwrap() == 401));
+            waits.into_iter().for_each(|wait| assert_eq!(wait.join().unwrap(), Some(401)));
         });
     });
 }
