@@ -161,8 +161,11 @@ fn a_devices_port_is_shown_everywhere_and_outlasts_faults() {
         [log, polling.log(), CLUSTER.sh("kubectl get switches.edge.arpscope.dev,events -A -o json")].concat();
     assert!(!everything.contains("of-the-lab"));
 
-    let scrape = CLUSTER.sh("curl --silent 127.0.0.1:9712/metrics");
-    assert_eq!(metric(&scrape, "arpscope_switch_ready", &["switch=\"floor\""]), 0.0);
+    wait_for_state("floor", "Unreachable", "doesn't answer");
+    let scrape = until(
+        || CLUSTER.sh("curl --silent 127.0.0.1:9712/metrics"),
+        |scrape| metric(scrape, "arpscope_switch_ready", &["switch=\"floor\""]) == 0.0,
+    );
     assert_eq!(metric(&scrape, "arpscope_missing_device_port", &["name=\"till\"", "port=\"p6\""]), 1.0);
     let is_of_switches =
         |family: &&str| family.split(' ').next().is_some_and(|name| name.ends_with("_port") || name.contains("switch"));
