@@ -109,7 +109,7 @@ impl Roster {
         let stored = entry.stored.status.as_ref();
         let earlier = || SwitchStatus {
             state: entry.stored.state(),
-            since: stored.and_then(|it| it.since),
+            since: stored.and_then(|status| status.since),
             ..Default::default()
         };
         entry.outcome.get_or_insert_with(earlier).set_state(poll.state, &poll.message, now);

@@ -52,7 +52,10 @@ pub(crate) struct Args {
 
 fn address(text: &str) -> Result<SocketAddrV4, &'static str> {
     let bare = text.parse::<Ipv4Addr>().map(|ip| SocketAddrV4::new(ip, SwitchSpec::DEFAULT_PORT));
-    let address = bare.or_else(|_| text.parse()).ok().filter(|it| it.port() != 0 && SwitchSpec::is_unicast(*it.ip()));
+    let address = bare
+        .or_else(|_| text.parse())
+        .ok()
+        .filter(|address| address.port() != 0 && SwitchSpec::is_unicast(*address.ip()));
     address.ok_or("write one switch's IPv4 address, such as 192.168.1.2 or 192.168.1.2:1161")
 }
 
@@ -85,7 +88,8 @@ async fn survey(addresses: &[SocketAddrV4], credentials: &Credentials) -> Vec<Su
     }
 
     // A switch that was read before another had sent anything lacks that one's MAC, which shows the link between them.
-    let is_top = |address: &str| survey.report(address).is_some_and(|it| it.mac.is_some() && it.parent.is_none());
+    let is_top =
+        |address: &str| survey.report(address).is_some_and(|report| report.mac.is_some() && report.parent.is_none());
     if sources.iter().filter(|(address, ..)| is_top(address)).count() > 1 {
         let answered = sources.iter_mut().zip(&mut polls).filter(|(_, poll)| poll.reading.is_some());
         let again = answered.map(async |((address, reader, agent), poll)| {

@@ -93,8 +93,9 @@ impl Wiring {
         let parent = self.get(switch)?.report.parent.as_ref();
         let above =
             parent.filter(|parent| parent.own_port.as_deref() == Some(port)).map(|parent| parent.switch.as_str());
-        let hangs_here =
-            |child: &Switch| report(child).parent.as_ref().is_some_and(|it| it.switch == switch && *it.port == *port);
+        let hangs_here = |child: &Switch| {
+            report(child).parent.as_ref().is_some_and(|link| link.switch == switch && *link.port == *port)
+        };
         above.or_else(|| self.switches.iter().find(|(_, child)| hangs_here(child)).map(|(name, _)| name.as_str()))
     }
 
@@ -158,7 +159,7 @@ impl Wiring {
         let parent = |switch: &str| self.get(switch)?.report.parent.as_ref();
         let way_up = std::iter::successors(parent(switch), |step| parent(&step.switch)).take(self.switches.len());
         let is_down = |step: &&Parent| {
-            self.get(&step.switch).is_some_and(|it| it.switch.state() == SwitchState::Ready)
+            self.get(&step.switch).is_some_and(|above| above.switch.state() == SwitchState::Ready)
                 && self.port(&step.switch, &step.port).is_some_and(|port| port.link != PortLink::Up)
         };
         way_up.filter(is_down).last().map(|step| Attachment::place(&step.switch, &step.port))

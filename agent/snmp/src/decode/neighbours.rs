@@ -36,7 +36,7 @@ fn printable(value: &Value) -> Option<Label> {
     Label::new(text).filter(|_| !text.contains(char::is_control))
 }
 
-/// One row of the standard table.
+/// The neighbour in one row of LLDP-MIB's table of remote systems.
 pub(crate) fn lldp_neighbour(main: &View, index: &[u32]) -> Neighbour {
     let port_id = main.get(LLDP_REM_PORT_ID, index);
     let port_name = port_id.and_then(printable);

@@ -46,7 +46,8 @@ impl PortRow {
             PortLink::Up => ("online", "Up"),
             PortLink::Down | PortLink::Disabled => ("offline", "No link"),
         };
-        let neighbour = port.neighbour.as_ref().filter(|_| view.leads_to.is_none()).and_then(|it| it.name.as_ref());
+        let neighbour =
+            port.neighbour.as_ref().filter(|_| view.leads_to.is_none()).and_then(|neighbour| neighbour.name.as_ref());
         let about = [
             port.description.as_deref().map(String::from),
             port.vlan.map(|vlan| format!("VLAN\u{a0}{vlan}")),
