@@ -57,6 +57,11 @@ fn attach(node: usize) {
     FLEET.cluster.sh(&format!("kubectl annotate pod db-store-12-0 k8s.v1.cni.cncf.io/network-status='{status}'"));
 }
 
+/// Does what Multus would when the first pod ends. Its namespace may outlive it by seconds, and would go on answering.
+fn detach() {
+    FLEET.cluster.sh(&format!("nsenter --net=/proc/{}/ns/net ip link delete net1", first_pods_process()));
+}
+
 fn move_to(node: &str) {
     FLEET
         .cluster
@@ -115,6 +120,7 @@ fn a_move_with_a_fixed_address_is_no_fault() {
     let cluster = &FLEET.cluster;
     for (node, name, controllers) in [(1, "edge-2", 2), (0, "edge-1", 0)] {
         set_controllers(controllers);
+        detach();
         move_to(name);
         settle(1, name);
         attach(node);

@@ -110,11 +110,11 @@ fn verdict(lan: &Lan, ip: Ipv4Addr, mac: Option<Mac>, host: Option<&str>, age: &
     let (right, others): (Vec<&MergedBinding>, Vec<&MergedBinding>) =
         lan.at(ip).iter().filter(|binding| binding.state.is_present()).partition(is_right);
     // The previous machine at the address, such as this pod before it moved, stays listed for a while after it has
-    // gone.
+    // gone, and the report that it has gone takes a moment more.
     let is_proven = |binding: &&&MergedBinding| {
         binding.state == State::Conflict
             || age.started.is_some_and(|started| binding.since() > started)
-            || age.has_run_for(lan.offline_within())
+            || age.has_run_for(lan.offline_within() + SETTLING)
     };
     let verdict =
         match (short_list(others.iter().filter(is_proven).map(|binding| binding.mac)), lan.could_see(ip, host)) {
@@ -164,7 +164,7 @@ mod tests {
     const BEFORE: Mac = Mac([2, 0, 0, 0, 0, 1]);
     const AFTER: Mac = Mac([2, 0, 0, 0, 0, 2]);
 
-    /// The verdicts at seconds 1,005, 1,020 and 1,150 on a pod that started on edge-2 at second 1,000. A listing gives
+    /// The verdicts at seconds 1,005, 1,155 and 1,160 on a pod that started on edge-2 at second 1,000. A listing gives
     /// a node, the MAC that it lists, and since when.
     fn verdicts(listings: &[(&str, Mac, i64)]) -> [Verdict; 3] {
         let observer = |&(node, mac, since): &(&str, Mac, i64)| {
@@ -176,7 +176,7 @@ mod tests {
                 arpscope_fleet::Currency::Current { since: None },
             )
         };
-        [1005, 1020, 1150].map(|now| {
+        [1005, 1155, 1160].map(|now| {
             let lan = Lan::merge(listings.iter().map(observer).collect(), timestamp(now));
             let mut age =
                 PodAge { started: Some(timestamp(1000)), now: timestamp(now), plan: &mut ReconcilePlan::default() };
