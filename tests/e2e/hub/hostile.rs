@@ -107,15 +107,20 @@ fn held_requests_displace_nobody(hub: &Hub) {
     hub.own.cluster.sh(&format!("kubectl create -f {}", path.display()));
     hub.consoles[0].wait("clusters?group=crowd", |clusters| clusters.len() == relays.len());
     hub.host.inside(|| {
-        let seen = relays[0].wait("", 5).1.text("seen").to_owned();
+        let seen = FakeRelay::new("crowd-0", "127.0.0.1:9713").wait("", 5).1.text("seen").to_owned();
         // As a real relay does, each asks again when its request has been held to the end.
         let wait_until_refused =
             |relay: &FakeRelay| (0..5).map(|_| relay.wait(&seen, 50).0).find(|status| *status != 200);
         std::thread::scope(|scope| {
-            let waits: Vec<_> = relays.iter().map(|relay| scope.spawn(move || wait_until_refused(relay))).collect();
-            hub.consoles[0]
-                .wait("clusters?group=crowd", |clusters| clusters.iter().all(|one| one.text("state") == "Connected"));
-            assert!(waits.iter().all(|wait| !wait.is_finished()), "a held request was dropped");
+            let mut waits = Vec::new();
+            // A connection counts as anyone's until its token has been read, so 530 at once would displace each other.
+            for batch in relays.chunks(106) {
+                waits.extend(batch.iter().map(|relay| scope.spawn(move || wait_until_refused(relay))));
+                hub.consoles[0].wait("clusters?group=crowd", |clusters| {
+                    assert!(waits.iter().all(|wait| !wait.is_finished()), "a held request was dropped");
+                    clusters.iter().filter(|one| one.text("state") == "Connected").count() == waits.len()
+                });
+            }
             hub.own.cluster.sh("kubectl delete --raw '/apis/edge.arpscope.dev/v1alpha1/edgeclusters'");
             waits.into_iter().for_each(|wait| assert_eq!(wait.join().unwrap(), Some(401)));
         });
