@@ -5,18 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use arpscope_model::{Label, Neighbour, PortLink, SwitchReport};
 use arpscope_notation::Mac;
 
-use super::port_watch::PortWatch;
-use crate::{Learnt, Reading};
-
-/// Counts the polls of all of a Site's switches, and so says which of two things was seen later. Zero is before the first.
-pub(super) type PollNumber = u64;
-
-/// An entry of the MAC table.
-pub(super) struct Sighting {
-    pub(super) learnt: Learnt,
-    /// The poll since which the entry has been there.
-    pub(super) first: PollNumber,
-}
+use super::{
+    mac_table::{MacTable, PollNumber, Sighting},
+    port_watch::PortWatch,
+};
+use crate::Reading;
 
 /// The polls for which a switch has been read without a break.
 #[derive(Clone, Copy)]
@@ -34,8 +27,8 @@ pub(super) struct Bridge {
     pub(super) own_macs: BTreeSet<Mac>,
     /// Every neighbour, with the port or aggregate that it is on.
     pub(super) neighbours: Vec<(Label, Neighbour)>,
-    /// The last MAC table that was read, in order. None before the first.
-    sightings: Option<Vec<Sighting>>,
+    /// The last MAC table that was read. None before the first.
+    table: Option<MacTable>,
     watches: BTreeMap<Label, PortWatch>,
 }
 
@@ -47,24 +40,26 @@ impl Bridge {
             has_been_tried: false,
             run: None,
             neighbours: Vec::new(),
-            sightings: None,
+            table: None,
             watches: BTreeMap::new(),
         }
     }
 
     /// The MAC table, if the last poll read it.
-    pub(super) fn sightings(&self) -> &[Sighting] {
-        self.sightings.as_deref().filter(|_| self.run.is_some()).unwrap_or_default()
+    fn current_table(&self) -> Option<&MacTable> {
+        self.table.as_ref().filter(|_| self.run.is_some())
     }
 
-    pub(super) fn sightings_of(&self, mac: Mac) -> impl Iterator<Item = &Sighting> {
-        let all = self.sightings();
-        let start = all.partition_point(|sighting| sighting.learnt.mac < mac);
-        all[start..].iter().take_while(move |sighting| sighting.learnt.mac == mac)
+    pub(super) fn sightings(&self) -> impl Iterator<Item = Sighting<'_>> {
+        self.current_table().into_iter().flat_map(MacTable::all)
+    }
+
+    pub(super) fn sightings_of(&self, mac: Mac) -> impl Iterator<Item = Sighting<'_>> {
+        self.current_table().into_iter().flat_map(move |table| table.of(mac))
     }
 
     pub(super) fn port_of(&self, mac: Mac) -> Option<&Label> {
-        self.sightings_of(mac).next().map(|sighting| &sighting.learnt.port)
+        self.sightings_of(mac).next().map(|sighting| sighting.port)
     }
 
     pub(super) fn record(&mut self, reading: Option<Reading>, poll: PollNumber, now: i64) {
@@ -76,14 +71,7 @@ impl Bridge {
         self.run = Some(Run { first: self.run.map_or(poll, |run| run.first), last: poll });
         self.record_ports(&reading, now);
 
-        let earlier = self.sightings.take();
-        let sighting = |learnt: Learnt| {
-            let first = earlier.as_ref().map_or(0, |earlier| {
-                earlier.binary_search_by(|old| old.learnt.cmp(&learnt)).map_or(poll, |index| earlier[index].first)
-            });
-            Sighting { learnt, first }
-        };
-        self.sightings = Some(reading.learnt.into_iter().map(sighting).collect());
+        self.table = Some(MacTable::new(&reading.learnt, self.table.as_ref(), poll));
         // A router is a machine on some switch's port, like any other.
         self.own_macs = if reading.mac.is_some() { reading.own_macs } else { BTreeSet::new() };
 
@@ -119,11 +107,11 @@ impl Bridge {
             return;
         }
         let mut counts: BTreeMap<Label, usize> = BTreeMap::new();
-        let mut last: Option<&Learnt> = None;
+        let mut last = None;
         // A router has its virtual MAC besides its own, and a phone has one MAC in two VLANs.
-        for Sighting { learnt, .. } in self.sightings().iter().filter(|sighting| !sighting.learnt.mac.is_virtual()) {
-            if last.replace(learnt).is_none_or(|last| (last.mac, &last.port) != (learnt.mac, &learnt.port)) {
-                *counts.entry(learnt.port.clone()).or_default() += 1;
+        for Sighting { mac, port, .. } in self.sightings().filter(|sighting| !sighting.mac.is_virtual()) {
+            if last.replace((mac, port)) != Some((mac, port)) {
+                *counts.entry(port.clone()).or_default() += 1;
             }
         }
         for (name, port) in self.report.ports.iter_mut().filter(|(_, port)| port.link == PortLink::Up) {

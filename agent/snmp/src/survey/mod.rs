@@ -2,6 +2,7 @@
 //! no clock here, and times are seconds since 1970.
 
 mod bridge;
+mod mac_table;
 mod places;
 mod port_watch;
 #[cfg(test)]
@@ -13,11 +14,7 @@ use std::collections::BTreeMap;
 use arpscope_model::SwitchReport;
 use arpscope_notation::Mac;
 
-use self::{
-    bridge::{Bridge, PollNumber},
-    places::Places,
-    topology::Topology,
-};
+use self::{bridge::Bridge, mac_table::PollNumber, places::Places, topology::Topology};
 use crate::Reading;
 
 /// All that is known of a Site's switches, by their names.

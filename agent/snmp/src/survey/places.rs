@@ -12,7 +12,8 @@ use arpscope_model::{Attachment, Label, NeighbourKind, Plugged, Port, PortLink, 
 use arpscope_notation::Mac;
 
 use super::{
-    bridge::{Bridge, PollNumber, Sighting},
+    bridge::Bridge,
+    mac_table::{PollNumber, Sighting},
     topology::Topology,
 };
 
@@ -51,42 +52,36 @@ struct Place {
 struct Claim<'a> {
     switch: &'a str,
     bridge: &'a Bridge,
-    sighting: &'a Sighting,
+    sighting: Sighting<'a>,
     /// Whether the port leads to no other switch that is read. If it does, the machine is somewhere between the two.
     is_edge: bool,
 }
 
 impl Claim<'_> {
     fn spot(&self) -> Spot {
-        Spot {
-            switch: self.switch.to_owned(),
-            port: self.sighting.learnt.port.clone(),
-            vlan: self.sighting.learnt.vlan,
-        }
+        Spot { switch: self.switch.to_owned(), port: self.sighting.port.clone(), vlan: self.sighting.vlan }
     }
 
     fn is_on_port_of(&self, spot: &Spot) -> bool {
-        self.switch == spot.switch && self.sighting.learnt.port == spot.port
+        self.switch == spot.switch && *self.sighting.port == spot.port
     }
 
     fn is_at(&self, spot: &Spot) -> bool {
-        self.is_on_port_of(spot) && self.sighting.learnt.vlan == spot.vlan
+        self.is_on_port_of(spot) && self.sighting.vlan == spot.vlan
     }
 
     /// Whether two switches have an equal claim, as when the link between them has yet to show.
     fn rivals(&self, other: &Self) -> bool {
         let (one, another) = (self.sighting, other.sighting);
-        self.is_edge
-            && self.switch != other.switch
-            && (one.first, one.learnt.vlan) == (another.first, another.learnt.vlan)
+        self.is_edge && self.switch != other.switch && (one.first, one.vlan) == (another.first, another.vlan)
     }
 
     fn is_direct(&self) -> bool {
-        let learnt = &self.sighting.learnt;
-        let Some(port) = self.bridge.report.ports.get(&learnt.port).filter(|_| self.is_edge) else { return false };
+        let Sighting { mac, port, .. } = self.sighting;
+        let Some(port) = self.bridge.report.ports.get(port).filter(|_| self.is_edge) else { return false };
         match &port.neighbour {
-            Some(it) if it.kind != NeighbourKind::Other && it.mac == Some(learnt.mac) => true,
-            Some(it) if matches!(it.kind, NeighbourKind::Switch | NeighbourKind::AccessPoint) => false,
+            Some(neighbour) if neighbour.kind != NeighbourKind::Other && neighbour.mac == Some(mac) => true,
+            Some(neighbour) if matches!(neighbour.kind, NeighbourKind::Switch | NeighbourKind::AccessPoint) => false,
             _ => !port.shared,
         }
     }
@@ -132,13 +127,13 @@ impl Place {
     }
 
     fn confirm(&mut self, chosen: &Claim<'_>, claims: &[Claim<'_>], now: i64) {
-        self.spot.vlan = chosen.sighting.learnt.vlan;
+        self.spot.vlan = chosen.sighting.vlan;
         self.direct = chosen.is_direct();
         self.first = chosen.sighting.first;
         self.last = chosen.bridge.run.map_or(self.last, |run| run.last);
         self.last_seen = now;
         let is_twin = |other: &&Claim<'_>| {
-            other.sighting.learnt.vlan != self.spot.vlan && other.bridge.run.is_some_and(|run| run.last >= self.first)
+            other.sighting.vlan != self.spot.vlan && other.bridge.run.is_some_and(|run| run.last >= self.first)
         };
         for twin in claims.iter().filter(is_twin).map(Claim::spot) {
             if self.twins.len() < MAX_TWINS && !self.twins.contains(&twin) {
@@ -189,13 +184,13 @@ impl Places {
 
     /// Whether a machine that a switch has on the port to a child is not behind that child.
     fn is_short_of(&self, child: &str, claim: &Claim<'_>, bridges: &Bridges, topology: &Topology) -> bool {
-        let mac = claim.sighting.learnt.mac;
+        let mac = claim.sighting.mac;
         let was_behind = self.0.get(&mac).is_some_and(|place| topology.is_below(&place.spot.switch, child));
         let Some((bridge, run)) = bridges.get(child).and_then(|bridge| Some((bridge, bridge.run?))) else {
             return !was_behind;
         };
-        let is_from_above = |seen: &Sighting| topology.root_port(child) == Some(&seen.learnt.port);
-        let is_confirmed = |seen: &Sighting| claim.bridge.run.is_some_and(|own| own.last >= seen.first);
+        let is_from_above = |seen: Sighting<'_>| topology.root_port(child) == Some(seen.port);
+        let is_confirmed = |seen: Sighting<'_>| claim.bridge.run.is_some_and(|own| own.last >= seen.first);
         // Each must have been read since the other's entry appeared. An entry that is merely missing may have aged out.
         run.last >= claim.sighting.first
             && bridge.sightings_of(mac).all(|seen| is_from_above(seen) && is_confirmed(seen))
@@ -208,15 +203,14 @@ impl Places {
         for (switch, bridge) in bridges {
             let children = topology.children(switch);
             for sighting in bridge.sightings() {
-                let learnt = &sighting.learnt;
-                let claim = Claim { switch, bridge, sighting, is_edge: !topology.is_link(switch, &learnt.port) };
+                let claim = Claim { switch, bridge, sighting, is_edge: !topology.is_link(switch, sighting.port) };
                 let is_between = |children: &Vec<&str>| {
                     children.iter().all(|child| self.is_short_of(child, &claim, bridges, topology))
                 };
-                if (claim.is_edge || children.get(&learnt.port).is_some_and(is_between))
-                    && !of_switches.contains(&learnt.mac)
+                if (claim.is_edge || children.get(sighting.port).is_some_and(is_between))
+                    && !of_switches.contains(&sighting.mac)
                 {
-                    claims.entry(learnt.mac).or_default().push(claim);
+                    claims.entry(sighting.mac).or_default().push(claim);
                 }
             }
         }

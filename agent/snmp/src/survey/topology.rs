@@ -29,8 +29,8 @@ fn landmark(bridges: &Bridges, node_macs: &[Mac]) -> Option<Mac> {
     };
     let of_a_node = furthest(&mut node_macs.iter().copied(), 1);
     let found = of_a_node.or_else(|| {
-        let fullest = bridges.values().max_by_key(|bridge| bridge.sightings().len())?;
-        furthest(&mut fullest.sightings().iter().map(|sighting| sighting.learnt.mac), 2)
+        let fullest = bridges.values().max_by_key(|bridge| bridge.sightings().count())?;
+        furthest(&mut fullest.sightings().map(|sighting| sighting.mac), 2)
     });
     found.map(|(_, mac)| mac)
 }
@@ -64,8 +64,7 @@ impl<'a> Evidence<'a> {
         let mut evidence =
             Self { bridges, towards: BTreeMap::new(), announced: Vec::new(), root_ports: BTreeMap::new() };
         for (name, bridge) in bridges.iter().filter(|(_, bridge)| bridge.run.is_some()) {
-            let seen =
-                bridge.sightings().iter().filter_map(|seen| Some((*owners.get(&seen.learnt.mac)?, &seen.learnt.port)));
+            let seen = bridge.sightings().filter_map(|seen| Some((*owners.get(&seen.mac)?, seen.port)));
             let heard = bridge.neighbours.iter().filter_map(|(port, neighbour)| Some((identify(neighbour)?, port)));
             let heard: Vec<_> = heard.filter(|(other, _)| other != name).collect();
             // The MAC table comes first, since it follows the way that frames take, and LLDP also crosses a blocked link.
@@ -92,18 +91,17 @@ impl<'a> Evidence<'a> {
             if self.towards.keys().any(|&(_, to)| to == name) {
                 continue;
             }
-            let below: Vec<_> =
-                bridge.sightings().iter().map(|seen| &seen.learnt).filter(|learnt| learnt.port != *root_port).collect();
+            let below: Vec<_> = bridge.sightings().filter(|seen| seen.port != root_port).collect();
             for (other_name, other) in self.bridges {
                 if !self.may_be_above(other_name, name) {
                     continue;
                 }
                 let mut by_port: BTreeMap<&Label, Vec<&Label>> = BTreeMap::new();
-                for learnt in &below {
+                for seen in &below {
                     if let Some(port) =
-                        other.port_of(learnt.mac).filter(|port| self.root_ports.get(other_name.as_str()) != Some(port))
+                        other.port_of(seen.mac).filter(|port| self.root_ports.get(other_name.as_str()) != Some(port))
                     {
-                        by_port.entry(port).or_default().push(&learnt.port);
+                        by_port.entry(port).or_default().push(seen.port);
                     }
                 }
                 let holds_most =
