@@ -72,40 +72,52 @@ pub(crate) fn own_macs() -> Vec<Mac> {
     netlink::host().map(|host| host.macs().collect()).unwrap_or_default()
 }
 
+/// One switch, while it is being read.
+struct Source {
+    address: String,
+    reader: Reader,
+    agent: UdpAgent,
+    poll: Poll,
+}
+
+impl Source {
+    async fn read(target: SocketAddrV4, credentials: &Credentials, turns: &Turns) -> Self {
+        let address =
+            if target.port() == SwitchSpec::DEFAULT_PORT { target.ip().to_string() } else { target.to_string() };
+        let mut reader = Reader::default();
+        let mut agent = UdpAgent::new(target, credentials.clone());
+        let poll = reader.poll(&mut agent, turns).await;
+        Self { address, reader, agent, poll }
+    }
+
+    async fn read_again(&mut self, turns: &Turns) -> &Self {
+        self.poll = self.reader.poll(&mut self.agent, turns).await;
+        self
+    }
+}
+
 async fn survey(addresses: &[SocketAddrV4], credentials: &Credentials) -> Vec<Surveyed> {
     let turns = Turns::default();
+    let mut sources = join_all(addresses.iter().map(|&address| Source::read(address, credentials, &turns))).await;
     let mut survey = Survey::new(own_macs());
-    let mut sources = Vec::new();
-    for &address in addresses {
-        let typed =
-            if address.port() == SwitchSpec::DEFAULT_PORT { address.ip().to_string() } else { address.to_string() };
-        survey.declare(&typed, SwitchReport::default(), 0);
-        sources.push((typed, Reader::default(), UdpAgent::new(address, credentials.clone())));
+    for source in &sources {
+        survey.declare(&source.address, SwitchReport::default(), 0);
     }
-    let mut polls = join_all(sources.iter_mut().map(|(_, reader, agent)| reader.poll(agent, &turns))).await;
-    for ((address, ..), poll) in sources.iter().zip(&polls) {
-        survey.record(address, poll.reading.clone(), 0);
+    for source in &sources {
+        survey.record(&source.address, source.poll.reading.clone(), 0);
     }
 
     // A switch that was read before another had sent anything lacks that one's MAC, which shows the link between them.
-    let is_top =
-        |address: &str| survey.report(address).is_some_and(|report| report.mac.is_some() && report.parent.is_none());
-    if sources.iter().filter(|(address, ..)| is_top(address)).count() > 1 {
-        let answered = sources.iter_mut().zip(&mut polls).filter(|(_, poll)| poll.reading.is_some());
-        let again = answered.map(async |((address, reader, agent), poll)| {
-            *poll = reader.poll(agent, &turns).await;
-            (&*address, poll.reading.clone())
-        });
-        for (address, reading) in join_all(again).await {
-            survey.record(address, reading, 0);
+    let reports = sources.iter().filter_map(|source| survey.report(&source.address));
+    if reports.filter(|report| report.mac.is_some() && report.parent.is_none()).count() > 1 {
+        let answered = sources.iter_mut().filter(|source| source.poll.reading.is_some());
+        for source in join_all(answered.map(|source| source.read_again(&turns))).await {
+            survey.record(&source.address, source.poll.reading.clone(), 0);
         }
     }
-    let surveyed = |((address, ..), poll): ((String, _, _), Poll)| Surveyed {
-        report: survey.report(&address).unwrap_or_default(),
-        address,
-        poll,
-    };
-    sources.into_iter().zip(polls).map(surveyed).collect()
+    let surveyed =
+        |Source { address, poll, .. }| Surveyed { report: survey.report(&address).unwrap_or_default(), address, poll };
+    sources.into_iter().map(surveyed).collect()
 }
 
 pub(crate) fn run(args: &Args) -> Result<(), Failure> {
