@@ -203,6 +203,32 @@ spec:
                       False if an access point, or a switch that is not read, is between the port and
                       the machine.
                     type: boolean
+                  earlierMoves:
+                    description: >-
+                      The machine's moves before that one, oldest first, so that a console which was
+                      away can record them.
+                    items:
+                      description: A machine's move from one switch port to another.
+                      properties:
+                        at:
+                          description: When the machine was first seen on the new port.
+                          format: date-time
+                          type: string
+                        from:
+                          description: The switch and the port that it left.
+                          maxLength: 64
+                          type: string
+                        to:
+                          description: The switch and the port that it came to.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - at
+                      - from
+                      - to
+                      type: object
+                    maxItems: 16
+                    type: array
                   movedFrom:
                     description: The switch and the port that the machine moved here from.
                     maxLength: 64

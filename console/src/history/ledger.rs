@@ -9,7 +9,7 @@ use std::{
     net::{IpAddr, Ipv4Addr},
 };
 
-use arpscope_model::{Attachment, Change, Event, Fact, Label, NewValue};
+use arpscope_model::{Attachment, Change, Event, Fact, Label, Move, NewValue};
 use arpscope_notation::Mac;
 
 use super::{
@@ -270,18 +270,11 @@ impl Ledger {
     pub(super) fn set_attachment(&mut self, mac: Mac, place: &Attachment, now: i64) {
         let record = self.machine(mac);
         let known = record.profile.attachment.replace(place.clone());
-        let is_news =
-            known.is_some_and(|known| known.plugged.since < place.plugged.since) && record.first_seen.is_some();
+        let Some(known) = known.filter(|_| record.first_seen.is_some()) else { return };
         let ip = record.profile.addresses.first().copied();
-        if is_news
-            && let (old @ Some(_), Some(new)) = (place.plugged.moved_from.clone(), Label::new(&place.to_string()))
-        {
-            self.add_event(
-                place.plugged.since.as_second().min(now),
-                Change::PortChanged(NewValue { old, new }),
-                mac,
-                ip,
-            );
+        for Move { at, from, to } in place.moves().filter(|step| step.at > known.plugged.since) {
+            let change = Change::PortChanged(NewValue { old: Some(from), new: to });
+            self.add_event(at.as_second().min(now), change, mac, ip);
         }
     }
 

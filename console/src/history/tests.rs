@@ -548,3 +548,24 @@ fn nodes_that_share_the_addresses_tell_what_one_node_would() {
         );
     }
 }
+
+#[test]
+fn moves_that_were_made_while_nobody_recorded_are_each_recorded_once() {
+    let mac = Mac([0, 0x40, 0x8c, 0, 0, 1]);
+    let at = arpscope_model::timestamp;
+    let place = |place| serde_json::from_value(place).unwrap();
+    let step = |second, from, to| serde_json::json!({"at": at(second), "from": from, "to": to});
+    let trail = [step(10, "a port 1", "a port 2"), step(20, "a port 2", "a port 3")];
+    let known = serde_json::json!({"switch": "a", "port": "2", "since": at(10), "movedFrom": "a port 1"});
+    let last = serde_json::json!({"switch": "a", "port": "4", "since": at(30), "movedFrom": "a port 3", "earlierMoves": trail});
+    let mut ledger = Ledger::default();
+    ledger.machine(mac).first_seen = Some(0);
+    for attachment in [known, last.clone(), last] {
+        ledger.set_attachment(mac, &place(attachment), 40);
+    }
+    let moves = ledger.rows.events.iter().map(|event| match &event.change {
+        arpscope_model::Change::PortChanged(port) => (event.at, &*port.new),
+        other => panic!("{other:?}"),
+    });
+    assert_eq!(moves.collect::<Vec<_>>(), [(20, "a port 3"), (30, "a port 4")]);
+}

@@ -35,11 +35,16 @@ pub use segment::{LinkState, Segment, Vlan};
 pub use source::{Source, Sources};
 pub use state::State;
 pub use switch::{
-    Attachment, Duplex, Neighbour, NeighbourKind, Parent, Plugged, Poe, Port, PortLink, SwitchReport, SwitchState,
-    panel_order,
+    Attachment, Duplex, Move, Neighbour, NeighbourKind, Parent, Plugged, Poe, Port, PortLink, SwitchReport,
+    SwitchState, panel_order,
 };
 
 /// The time that is this many seconds after 1970, or 1970 itself if the calendar has no such time.
 pub fn timestamp(unix: i64) -> jiff::Timestamp {
     jiff::Timestamp::from_second(unix).unwrap_or_default()
+}
+
+/// Whether a field is left out when it is written.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

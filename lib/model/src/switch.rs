@@ -10,11 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::Label;
-
-fn is_false(flag: &bool) -> bool {
-    !flag
-}
+use crate::{Label, is_default};
 
 /// How the last poll of a switch went.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, Serialize, Deserialize, JsonSchema)]
@@ -117,13 +113,13 @@ pub struct Port {
     #[schemars(with = "Poe", default)]
     pub poe: Option<Poe>,
     /// True if the port's count of errors grew in three of the last 16 polls. It stays so until 16 polls find no new error.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub errors: bool,
     /// True if the link changed in four of the last 16 polls. It stays so until 16 polls find no change.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub flapping: bool,
     /// True if the port has had more machines at once than its neighbour accounts for.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub shared: bool,
     /// The link aggregate that the port is a member of.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -213,6 +209,28 @@ pub struct Plugged {
     /// The switch and the port that the machine moved here from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<Label>,
+    /// The machine's moves before that one, oldest first, so that a console which was away can record them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Move::MAX_A_MACHINE))]
+    pub earlier_moves: Vec<Move>,
+}
+
+/// A machine's move from one switch port to another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Move {
+    /// When the machine was first seen on the new port.
+    pub at: Timestamp,
+    /// The switch and the port that it left.
+    pub from: Label,
+    /// The switch and the port that it came to.
+    pub to: Label,
+}
+
+impl Move {
+    /// The most earlier moves of one machine that are kept.
+    pub const MAX_A_MACHINE: usize = 16;
+    /// The most that are kept for all the machines on one switch.
+    pub const MAX_A_SWITCH: usize = 512;
 }
 
 /// The switch port that a machine was last seen on.
@@ -233,6 +251,14 @@ impl Attachment {
     pub fn place(switch: &str, port: &str) -> String {
         let says_port = port.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("port"));
         format!("{switch} {}{port}", if says_port { "" } else { "port " })
+    }
+
+    /// The machine's moves, oldest first. A machine that was only found on this port has not moved to it.
+    pub fn moves(&self) -> impl Iterator<Item = Move> {
+        let Plugged { since, moved_from, earlier_moves, .. } = &self.plugged;
+        let last =
+            moved_from.clone().zip(Label::new(&self.to_string())).map(|(from, to)| Move { at: *since, from, to });
+        earlier_moves.iter().cloned().chain(last)
     }
 }
 

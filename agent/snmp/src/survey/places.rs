@@ -8,7 +8,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use arpscope_model::{Attachment, Label, NeighbourKind, Plugged, Port, PortLink, SwitchReport, timestamp};
+use arpscope_model::{Attachment, Label, Move, NeighbourKind, Plugged, Port, PortLink, SwitchReport, timestamp};
 use arpscope_notation::Mac;
 
 use super::{
@@ -39,6 +39,7 @@ struct Place {
     direct: bool,
     since: i64,
     moved_from: Option<Label>,
+    earlier_moves: Vec<Move>,
     /// The first poll of the sighting that this place rests on.
     first: PollNumber,
     /// The last poll that had that sighting.
@@ -95,6 +96,7 @@ impl Place {
             direct: false,
             since: now,
             moved_from: None,
+            earlier_moves: Vec::new(),
             first,
             last: first,
             last_seen: now,
@@ -122,8 +124,23 @@ impl Place {
         // A switch that is read for the first time, or again, shows more exactly where a machine has been all along.
         let is_news = claim.bridge.run.is_some_and(|run| claim.sighting.first > run.first);
         let has_moved = is_news || !self.is_vague(topology);
-        let from = Label::new(&Attachment::place(&self.spot.switch, &self.spot.port));
-        *self = Self { moved_from: from.filter(|_| has_moved), ..Self::new(claim, now) };
+        let left = self.attachment();
+        let mut earlier_moves: Vec<Move> = left.moves().collect();
+        earlier_moves.drain(..earlier_moves.len().saturating_sub(Move::MAX_A_MACHINE));
+        let moved_from = Label::new(&left.to_string()).filter(|_| has_moved);
+        *self = Self { moved_from, earlier_moves, ..Self::new(claim, now) };
+    }
+
+    fn attachment(&self) -> Attachment {
+        let Spot { switch, port, vlan } = self.spot.clone();
+        let plugged = Plugged {
+            vlan,
+            direct: self.direct,
+            since: timestamp(self.since),
+            moved_from: self.moved_from.clone(),
+            earlier_moves: self.earlier_moves.clone(),
+        };
+        Attachment { switch, port, plugged }
     }
 
     fn confirm(&mut self, chosen: &Claim<'_>, claims: &[Claim<'_>], now: i64) {
@@ -150,14 +167,24 @@ impl Places {
     /// Takes the places out of an earlier report.
     pub(super) fn restore(&mut self, switch: &str, report: &mut SwitchReport, now: i64) {
         for (name, port) in &mut report.ports {
-            for (mac, Plugged { vlan, direct, since, moved_from }) in std::mem::take(&mut port.macs) {
+            for (mac, Plugged { vlan, direct, since, moved_from, earlier_moves }) in std::mem::take(&mut port.macs) {
                 let spot = Spot { switch: switch.to_owned(), port: name.clone(), vlan };
                 let since = since.as_second();
                 // A move from one switch to another takes two writes, and the poller may have stopped between them.
                 if self.0.get(&mac).is_none_or(|other| other.since < since) {
                     self.0.insert(
                         mac,
-                        Place { spot, direct, since, moved_from, first: 0, last: 0, last_seen: now, twins: Vec::new() },
+                        Place {
+                            spot,
+                            direct,
+                            since,
+                            moved_from,
+                            earlier_moves,
+                            first: 0,
+                            last: 0,
+                            last_seen: now,
+                            twins: Vec::new(),
+                        },
                     );
                 }
             }
@@ -175,9 +202,7 @@ impl Places {
                 report.ports.insert(place.spot.port.clone(), Port::default());
             }
             if let Some(port) = report.ports.get_mut(&place.spot.port) {
-                let Place { direct, since, .. } = *place;
-                let moved_from = place.moved_from.clone();
-                port.macs.insert(mac, Plugged { vlan: place.spot.vlan, direct, since: timestamp(since), moved_from });
+                port.macs.insert(mac, place.attachment().plugged);
             }
         }
     }
@@ -244,6 +269,24 @@ impl Places {
             self.0.remove(mac);
         }
         self.trim(now);
+        self.trim_moves();
+    }
+
+    /// Keeps each switch within its limit of earlier moves. Those who move most, such as phones that roam, lose first.
+    fn trim_moves(&mut self) {
+        let mut trails: BTreeMap<&str, Vec<&mut Vec<Move>>> = BTreeMap::new();
+        for Place { spot, earlier_moves, .. } in self.0.values_mut().filter(|place| !place.earlier_moves.is_empty()) {
+            trails.entry(&spot.switch).or_default().push(earlier_moves);
+        }
+        for trails in trails.values_mut() {
+            for _ in Move::MAX_A_SWITCH..trails.iter().map(|trail| trail.len()).sum() {
+                if let Some(longest) =
+                    trails.iter_mut().max_by_key(|trail| (trail.len(), Reverse(trail.first().map(|step| step.at))))
+                {
+                    longest.remove(0);
+                }
+            }
+        }
     }
 
     /// Forgets machines that left long ago, and keeps each switch within its limit. The fullest ports lose first, so that

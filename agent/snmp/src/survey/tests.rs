@@ -258,6 +258,25 @@ fn a_move_shows_as_soon_as_its_new_switch_is_read_and_a_place_outlasts_its_link(
 }
 
 #[test]
+fn earlier_moves_are_kept_through_a_restart_and_roamers_displace_none_of_another_machines() {
+    let mut shop = Shop::new(&[0], &[], 0);
+    let trail = |shop: &Shop, n| {
+        Vec::from_iter(shop.place(machine(n)).unwrap().1.earlier_moves.iter().map(|step| step.to.to_string()))
+    };
+    for port in [1, 2, 3, 4] {
+        shop.plug(machine(0), 0, port);
+        shop.poll_all();
+        shop.restart_poller();
+    }
+    for round in 0..30 {
+        (1..=40).for_each(|n| shop.plug(machine(n), 0, 10 + round % 2));
+        shop.poll_all();
+    }
+    assert_eq!(trail(&shop, 0), ["0 port p2", "0 port p3"]);
+    assert_eq!((0..=40).map(|n| trail(&shop, n).len()).sum::<usize>(), arpscope_model::Move::MAX_A_SWITCH);
+}
+
+#[test]
 fn a_machine_on_a_switch_that_is_not_read_is_behind_the_port_above_until_that_switch_is_declared() {
     let mut shop = Shop::new(&[0, 0, 1], &[1], 0);
     shop.plug(machine(1), 1, 1);

@@ -24,6 +24,8 @@ mod site;
 mod switch;
 mod written;
 
+use arpscope_model::is_default;
+
 pub use self::{
     arpscan::*,
     backlog::BacklogPart,
@@ -40,7 +42,3 @@ pub use self::{
     switch::*,
     written::{Written, addresses, ranges},
 };
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

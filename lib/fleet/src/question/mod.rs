@@ -7,6 +7,7 @@ mod lookup;
 mod register;
 mod selector;
 
+use arpscope_model::is_default;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use self::{
@@ -54,8 +55,4 @@ pub struct AnswerPage<A> {
     pub items: Vec<Answered<A>>,
     /// The path and query of the next page.
     pub next: Option<String>,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
