@@ -242,9 +242,43 @@ impl Places {
         claims
     }
 
+    /// The ports that seem to be part of a loop. A loop's copies make a switch learn machines on its ports, so several
+    /// appear there at once, while their own ports stay up with nothing else on them.
+    fn looped_ports<'a>(
+        &self,
+        claims: &BTreeMap<Mac, Vec<Claim<'a>>>,
+        bridges: &Bridges,
+    ) -> BTreeSet<(&'a str, &'a Label)> {
+        let mut arrivals: BTreeMap<(&str, &Label), usize> = BTreeMap::new();
+        for (&mac, claims) in claims {
+            let Some(Place { spot, .. }) = self.0.get(&mac).filter(|place| place.direct) else { continue };
+            let Some(bridge) = bridges.get(&spot.switch) else { continue };
+            let is_still_plugged_in = || {
+                bridge
+                    .report
+                    .ports
+                    .get(&spot.port)
+                    .is_some_and(|port| port.link == PortLink::Up && port.neighbour.is_none())
+                    && bridge.sightings().all(|other| *other.port != spot.port || other.mac == mac)
+            };
+            for claim in
+                claims.iter().filter(|claim| claim.is_edge && !claim.is_on_port_of(spot) && is_still_plugged_in())
+            {
+                *arrivals.entry((claim.switch, claim.sighting.port)).or_default() += 1;
+            }
+        }
+        arrivals.into_iter().filter(|&(_, machines)| machines > 1).map(|(port, _)| port).collect()
+    }
+
     pub(super) fn update(&mut self, bridges: &Bridges, topology: &Topology, now: i64) {
-        for (mac, claims) in self.claims(bridges, topology) {
+        let claims = self.claims(bridges, topology);
+        let looped = self.looped_ports(&claims, bridges);
+        for (mac, mut claims) in claims {
             let known = self.0.get(&mac);
+            claims.retain(|claim| {
+                !looped.contains(&(claim.switch, claim.sighting.port))
+                    || known.is_some_and(|place| claim.is_on_port_of(&place.spot))
+            });
             let is_current = |claim: &Claim<'_>| known.is_some_and(|place| claim.is_at(&place.spot));
             let may_hold = |claim: &&Claim<'_>| {
                 is_current(claim) || known.is_none_or(|place| place.may_yield_to(claim, bridges, topology, now))

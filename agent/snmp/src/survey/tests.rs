@@ -277,6 +277,17 @@ fn earlier_moves_are_kept_through_a_restart_and_roamers_displace_none_of_another
 }
 
 #[test]
+fn machines_that_a_loop_teaches_to_one_port_do_not_move() {
+    let mut shop = Shop::new(&[0], &[], 0);
+    (1..=3).for_each(|n| shop.plug(machine(n), 0, n));
+    shop.poll_all();
+    let mut looped = shop.reading(0);
+    looped.learnt.iter_mut().for_each(|learnt| learnt.port = label(50));
+    shop.survey.record("0", Some(looped), shop.now);
+    assert_eq!([1, 2, 3].map(|n| shop.summary(machine(n))), ["0 p1", "0 p2", "0 p3"]);
+}
+
+#[test]
 fn a_machine_on_a_switch_that_is_not_read_is_behind_the_port_above_until_that_switch_is_declared() {
     let mut shop = Shop::new(&[0, 0, 1], &[1], 0);
     shop.plug(machine(1), 1, 1);
