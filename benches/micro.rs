@@ -10,7 +10,13 @@ use serde_json::json;
 
 fn observation(n: u32) -> Observation {
     let [.., c, d] = n.to_be_bytes();
-    Observation { ip: Ipv4Addr::new(198, 18, c, d), mac: Mac([0x00, 0x40, 0x8c, 0, c, d]), reply_to: None, vlan: None }
+    Observation {
+        ip: Ipv4Addr::new(198, 18, c, d),
+        mac: Mac([0x00, 0x40, 0x8c, 0, c, d]),
+        reply_to: None,
+        sought: None,
+        vlan: None,
+    }
 }
 
 fn frames(criterion: &mut Criterion) {

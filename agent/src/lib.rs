@@ -5,6 +5,7 @@
 
 mod agent;
 mod failure;
+mod faults;
 mod identify;
 mod listing;
 mod poller;

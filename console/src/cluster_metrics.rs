@@ -64,8 +64,11 @@ fn show_sites(gauges: &SiteGauges, state: &State, name: &ClusterName, cluster: &
     for site in &cluster.sites {
         let is_observed = is_current && state.fleet.blindness(&LanId::Site(site.clone())).is_none();
         gauges.show_observed(&[site, name], is_observed);
-        if let Some(summary) = state.fleet.site(site).and_then(|site| site.status.as_ref()?.summary) {
+        if let Some(status) = state.fleet.site(site).and_then(|site| site.status.as_ref())
+            && let Some(summary) = status.summary
+        {
             gauges.show_summary(site, summary);
+            gauges.show_faults(site, &status.faults);
         }
         gauges.show_switches(site, &state.fleet.wiring(site));
         for (_, device) in state.fleet.devices().group(site) {

@@ -132,6 +132,7 @@ fn show_sites(fleet: &Registry, cache: &Cache) {
             nodes.with_label_values(&[site, &format!("{state:?}")]).set(count as f64);
         }
         shared.show_summary(site, status.summary.unwrap_or_default());
+        shared.show_faults(site, &status.faults);
         shared.show_observed(&[site], cache.fleet.blindness(&LanId::Site(site.to_owned())).is_none());
         updated.with_label_values(&[site]).set(status.nodes.unwrap_or_default().updated.into());
         halted

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::Context;
 use arpscope_api::{SITE_LABEL, condition, explain, outdated_crds, within_deadline};
-use arpscope_fleet::{Diagnosis, Fleet, LanId, Observer};
+use arpscope_fleet::{Diagnosis, Fleet, LanId, Naming, Observer};
 use arpscope_model::SwitchState;
 use arpscope_notation::text::{printable, quoted};
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -49,6 +49,25 @@ fn site_faults(fleet: &Fleet) -> Vec<String> {
         (count > 0).then(|| format!("Site {name}: it doesn't exist, so its {count} Devices are not watched: {remedy}"))
     });
     faults.chain(gone).collect()
+}
+
+/// A line for each fault of a Site's LAN itself. A node that is in no Site speaks for itself.
+fn lan_faults(fleet: &Fleet, only: Option<&String>) -> Vec<String> {
+    let observers = fleet.observers().filter(|(key, _)| only.is_none_or(|only| key.name == *only));
+    let lan_ids: BTreeSet<&LanId> = observers.map(|(_, observer)| observer.lan_id()).collect();
+    let mut lines = Vec::new();
+    for lan_id in lan_ids {
+        let view = fleet.snapshot(lan_id).merge(arpscope_api::now());
+        let subject = match lan_id {
+            LanId::Site(site) => format!("Site {site}"),
+            LanId::NoSite(node) => node.clone(),
+        };
+        for evidence in view.evidence() {
+            let fault = view.fault(&evidence, Naming::Any);
+            lines.push(format!("{subject}: {}: {}", fault.kind, fault.message));
+        }
+    }
+    lines
 }
 
 /// A line for each Switch that is not read in full.
@@ -138,9 +157,9 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
             tell("warning", &format!("{name}: {}", stopped.message));
         }
     }
-    let mut faults = Vec::new();
+    let mut faults = lan_faults(&fleet, only);
     if only.is_none() {
-        faults = [site_faults(&fleet), switch_faults(&fleet)].concat();
+        faults.extend([site_faults(&fleet), switch_faults(&fleet)].concat());
         suggest_switches(&fleet);
     }
     match outdated_crds(&cluster.kube).await {

@@ -45,6 +45,10 @@ pub struct Captured<'a> {
     pub ether_type: u16,
     /// The bytes after the link-layer header.
     pub payload: &'a [u8],
+    /// When the frame was captured, in seconds since 1970. Zero if the file doesn't say.
+    pub second: u32,
+    /// False if the capture may be of several interfaces at once.
+    pub is_of_one_link: bool,
 }
 
 impl Captured<'_> {
@@ -73,17 +77,20 @@ pub fn read_frames(mut source: impl Read, mut visit: impl FnMut(Captured<'_>)) -
         let mut reader = PcapNgReader::new(source).map_err(|_| CaptureError::NotACapture)?;
         while let Some(block) = reader.next_block() {
             let (block, state) = block.map_err(|_| CaptureError::Damaged { frames })?;
-            let (interface, data) = match &block {
-                Block::EnhancedPacket(packet) => (packet.interface_id as usize, &packet.data),
-                Block::Packet(packet) => (usize::from(packet.interface_id), &packet.data),
-                Block::SimplePacket(packet) => (0, &packet.data),
+            let (interface, data, second) = match &block {
+                Block::EnhancedPacket(packet) => {
+                    (packet.interface_id as usize, &packet.data, packet.timestamp.as_secs())
+                }
+                Block::Packet(packet) => (usize::from(packet.interface_id), &packet.data, 0),
+                Block::SimplePacket(packet) => (0, &packet.data, 0),
                 _ if state.interfaces().len() > MAX_INTERFACES => return Err(CaptureError::Damaged { frames }),
                 _ => continue,
             };
             let link = state.interfaces().get(interface).ok_or(CaptureError::Damaged { frames })?.linktype;
             frames += 1;
             if let Some(frame) = parser(link).and_then(|parse| parse(data)) {
-                visit(frame);
+                let is_of_one_link = link == DataLink::ETHERNET && state.interfaces().len() == 1;
+                visit(Captured { second: second.try_into().unwrap_or_default(), is_of_one_link, ..frame });
             }
         }
         let links: Vec<DataLink> = reader.interfaces().iter().map(|interface| interface.linktype).collect();
@@ -101,7 +108,7 @@ pub fn read_frames(mut source: impl Read, mut visit: impl FnMut(Captured<'_>)) -
             let packet = packet.map_err(|_| CaptureError::Damaged { frames })?;
             frames += 1;
             if let Some(frame) = parse(&packet.data) {
-                visit(frame);
+                visit(Captured { second: packet.ts_sec, is_of_one_link: link == DataLink::ETHERNET, ..frame });
             }
         }
     }
@@ -125,7 +132,7 @@ fn after_header<const LEN: usize, const SOURCE: usize, const KIND: usize>(frame:
     let (header, payload) = frame.split_first_chunk::<LEN>()?;
     let source = Mac(*header[SOURCE..].first_chunk()?);
     let ether_type = u16::from_be_bytes(*header[KIND..].first_chunk()?);
-    Some(Captured { source, ether_type, payload })
+    Some(Captured { source, ether_type, payload, second: 0, is_of_one_link: false })
 }
 
 #[cfg(test)]

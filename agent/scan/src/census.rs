@@ -160,7 +160,7 @@ mod tests {
     use crate::sim::{NODE, ip, mac};
 
     fn reply(address: u32, device: u32) -> Observation {
-        Observation { ip: ip(address), mac: mac(device), reply_to: Some(NODE), vlan: None }
+        Observation { ip: ip(address), mac: mac(device), reply_to: Some(NODE), sought: None, vlan: None }
     }
 
     fn flags(observations: impl IntoIterator<Item = Observation>) -> Vec<Vec<Flag>> {

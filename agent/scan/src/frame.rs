@@ -46,11 +46,13 @@ pub enum Ignored {
     RouterGroupMember,
     /// The frame is from a new device, and there is no room to store or to verify that device.
     InventoryFull,
+    /// The LAN has a loop, so the frame may be a copy of an old one.
+    Loop,
 }
 
 impl Ignored {
     /// Every reason, in the order of declaration.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Truncated,
         Self::NotArp,
         Self::NotEthernetIpv4,
@@ -63,6 +65,7 @@ impl Ignored {
         Self::OwnFrame,
         Self::RouterGroupMember,
         Self::InventoryFull,
+        Self::Loop,
     ];
 
     /// The reason as it appears in logs and in the metric's label.
@@ -80,6 +83,7 @@ impl Ignored {
             Self::OwnFrame => "own_frame",
             Self::RouterGroupMember => "router_group_member",
             Self::InventoryFull => "inventory_full",
+            Self::Loop => "loop",
         }
     }
 }
@@ -93,6 +97,8 @@ pub struct Observation {
     pub mac: Mac,
     /// For a reply, the station that it answers.
     pub reply_to: Option<Mac>,
+    /// For a request, the address at which the sender expects a device.
+    pub sought: Option<Ipv4Addr>,
     /// The innermost tag among the frame's bytes.
     pub vlan: Option<Vlan>,
 }
@@ -109,13 +115,6 @@ impl Observation {
     pub fn parse_live(frame: &[u8]) -> Result<Self, Ignored> {
         Self::parse(frame)
             .and_then(|observation| if observation.vlan.is_some() { Err(Ignored::OtherVlan) } else { Ok(observation) })
-    }
-
-    /// The target address of an ARP request with a plain Ethernet header. The sender expects a device at that address.
-    pub fn sought(frame: &[u8]) -> Option<Ipv4Addr> {
-        let is_arp = EthernetPacket::new(frame)?.get_ethertype() == EtherTypes::Arp;
-        let arp = ArpPacket::new(&frame[ETHERNET_LEN..])?;
-        (is_arp && arp.get_operation() == ArpOperations::Request).then(|| arp.get_target_proto_addr())
     }
 
     /// Reads what follows a link-layer header.
@@ -151,11 +150,12 @@ impl Observation {
             ArpOperations::Reply => Some(Mac(arp.get_target_hw_addr().octets())),
             _ => return Err(Ignored::UnknownOperation),
         };
+        let sought = reply_to.is_none().then(|| arp.get_target_proto_addr());
         match (Mac(arp.get_sender_hw_addr().octets()), arp.get_sender_proto_addr()) {
             (Mac::ZERO, _) => Err(Ignored::ZeroMac),
             (mac, ip) if mac.is_multicast() && !is_nlb_cluster(mac, ip) => Err(Ignored::MulticastSender),
             (_, Ipv4Addr::UNSPECIFIED) => Err(Ignored::UnspecifiedSender),
-            (mac, ip) => Ok(Self { ip, mac, reply_to, vlan }),
+            (mac, ip) => Ok(Self { ip, mac, reply_to, sought, vlan }),
         }
     }
 }
@@ -320,7 +320,7 @@ pub(crate) mod tests {
         #[test]
         fn a_request_reads_back(ip in 1..=u32::MAX, id in 0..4095u16) {
             let frame = Frame::request(Probe::broadcast(ADDRESS), CAMERA, ip.into(), Vlan::new(id));
-            let expected = Observation { ip: ip.into(), mac: CAMERA, reply_to: None, vlan: Vlan::new(id) };
+            let expected = Observation { ip: ip.into(), mac: CAMERA, reply_to: None, sought: Some([198, 18, 0, 50].into()), vlan: Vlan::new(id) };
             prop_assert_eq!(Observation::parse(frame.bytes()), Ok(expected));
         }
 

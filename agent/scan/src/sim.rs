@@ -146,7 +146,8 @@ impl Lan {
             let addressed = probe.to == Mac::BROADCAST || (is_its_mac && !station.ignores_unicast);
             let lost = [station.loss, station.loss, self.reply_loss].iter().any(|&loss| self.random.f64() < loss);
             if addressed && !lost && !during(station.naps) {
-                let observation = Observation { ip: probe.ip, mac: station.mac, reply_to: Some(NODE), vlan: None };
+                let observation =
+                    Observation { ip: probe.ip, mac: station.mac, reply_to: Some(NODE), sought: None, vlan: None };
                 self.replies.insert((now + station.delay, self.random.u64(..)), observation);
             }
         }

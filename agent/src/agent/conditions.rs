@@ -21,7 +21,12 @@ fn combine(troubles: impl IntoIterator<Item = Trouble>) -> Option<Trouble> {
 
 fn silence(segment: &SegmentCopy) -> Trouble {
     let key = &segment.segment;
-    if segment.stalled {
+    if segment.is_storming {
+        Trouble::new(
+            "Loop",
+            format!("the LAN of {key} has a loop, so the agent sends nothing there until it is unplugged"),
+        )
+    } else if segment.stalled {
         let message = format!("the send queue of {key} takes no frames: check its driver, qdisc and flow control");
         Trouble::new("SendStalled", message)
     } else {
@@ -83,12 +88,18 @@ pub(super) fn conditions(scanner: &ScannerCopy, snapshot: &Snapshot, before: &[C
     });
     let settings_warnings =
         scanner.settings_warnings.iter().cloned().chain(scanner.segments.iter().filter_map(never_answered));
+    let faults = snapshot.faults.iter().filter(|evidence| !evidence.came_first).map(|evidence| {
+        let culprit = evidence.fault.ip.map(|ip| format!(" at {ip}")).unwrap_or_default();
+        let kind = evidence.fault.kind.name();
+        Trouble::new(kind, format!("there are signs of {kind}{culprit}"))
+    });
     let rolled_back =
         "the link was lost soon after the settings changed, so they were dropped: lower the rate, or revert them";
     for (kind, trouble) in [
         ("Incomplete", combine(lossy)),
         ("RateTooLow", combine(behind)),
         ("SettingsSuspect", combine(settings_warnings)),
+        ("LanFault", combine(faults)),
         ("ClockWrong", clock::trouble()),
         ("ListenOnly", combine(scanner.listen_only.iter().cloned())),
         ("RolledBack", scanner.settings.rejected.is_some().then(|| Trouble::new("LinkLost", rolled_back))),

@@ -229,6 +229,7 @@ impl<'a> Follower<'a> {
         self.started_at.get_or_insert(now.unix);
         let is_exact = self.checkpoint.as_ref().is_some_and(|saved| saved.last_heard() >= watched_until);
         let asked_at = self.checkpoint.as_mut().map(|saved| std::mem::take(&mut saved.asked_at)).unwrap_or_default();
+        let servers = self.checkpoint.as_mut().map(|saved| std::mem::take(&mut saved.dhcp_servers)).unwrap_or_default();
         let (saved, saved_report) = self.checkpoint.take().map(Checkpoint::into_parts).unwrap_or_default();
         let mut inventories = resume::with_status(saved, status.as_ref());
         let journal = self.shared.journal();
@@ -247,6 +248,7 @@ impl<'a> Follower<'a> {
         let mut scanner = self.shared.scanner();
         scanner.replan(remembered, now);
         scanner.resume_identities(&earlier, asked_at, now);
+        scanner.resume_faults(&earlier, &servers, now);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use arpscope_api::Report;
 use arpscope_daemon::Registry;
-use arpscope_model::{EventKind, LinkState, State};
+use arpscope_model::{EventKind, Evidence, FaultKind, LinkState, State};
 use arpscope_scan::{Ignored, Monitor};
 use prometheus::{GaugeVec, IntCounter, IntCounterVec};
 
@@ -22,6 +22,7 @@ pub(super) struct Metrics {
 #[derive(Clone)]
 struct Families {
     devices: GaugeVec,
+    faults: GaugeVec,
     link_up: GaugeVec,
     targets: GaugeVec,
     sweep_duration: GaugeVec,
@@ -45,6 +46,11 @@ impl Metrics {
         let by_reason = |name: &str, help: &str| registry.counter(name, help, &["interface", "reason"]);
         let families = Families {
             devices: registry.gauge("devices", "Addresses in the inventory, by state.", &["interface", "state"]),
+            faults: registry.gauge(
+                "lan_faults",
+                "Faults of the LAN itself that the agent has evidence of, whatever its Site declares.",
+                &["interface", "kind"],
+            ),
             link_up: gauge("link_up", "1 while the LAN can be heard."),
             targets: gauge("target_addresses", "Addresses that are watched."),
             sweep_duration: gauge("sweep_duration_seconds", "How long the last sweep took."),
@@ -163,6 +169,15 @@ impl SegmentMetrics {
         self.families.link_up.with_label_values(&[&self.key]).set((monitor.link_state() == LinkState::Up).into());
         self.families.targets.with_label_values(&[&self.key]).set(monitor.policy().listen.len() as f64);
     }
+
+    pub(super) fn show_faults(&self, faults: &[Evidence]) {
+        let here =
+            faults.iter().filter(|evidence| evidence.interface.as_deref() == Some(&self.key) && !evidence.came_first);
+        for kind in FaultKind::ALL {
+            let count = here.clone().filter(|evidence| evidence.fault.kind == kind).count();
+            self.families.faults.with_label_values(&[self.key.as_str(), kind.name()]).set(count as f64);
+        }
+    }
 }
 
 impl Drop for SegmentMetrics {
@@ -177,6 +192,9 @@ impl Drop for SegmentMetrics {
         }
         for state in State::ALL {
             let _ = all.devices.remove_label_values(&[key, state.name()]);
+        }
+        for kind in FaultKind::ALL {
+            let _ = all.faults.remove_label_values(&[key, kind.name()]);
         }
         for reason in Ignored::ALL {
             let _ = all.ignored.remove_label_values(&[key, reason.name()]);

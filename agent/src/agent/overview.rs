@@ -16,7 +16,9 @@ const ABOUT: &str = "The agent's last report. `kubectl get` shows whether the ag
 
 pub(super) fn overview(report: &Report) -> Overview {
     let Summary { online, offline, conflicts } = report.summary.unwrap_or_default();
-    let problems: Vec<String> = report.conditions.iter().filter_map(problem).collect();
+    let faults = report.faults.iter().filter(|evidence| !evidence.came_first).map(|evidence| &evidence.fault);
+    let faults = faults.map(|fault| format!("{}: {}", fault.kind, fault.message));
+    let problems: Vec<String> = faults.chain(report.conditions.iter().filter_map(problem)).collect();
     let watching = report.interfaces.iter().map(|(key, interface)| watching(key, interface));
     Overview {
         about: ABOUT.to_owned(),
@@ -75,11 +77,11 @@ fn absence(Listed { interface, ip, address }: Listed) -> String {
     format!("{ip} {} since {}", machine(interface, address.mac, &address.holder), address.holder.since)
 }
 
-/// Conflicts are left out, since they have lines of their own.
+/// Conflicts and faults are left out, since they have lines of their own.
 fn problem(condition: &Condition) -> Option<String> {
     match (condition.type_.as_str(), condition.status.as_str()) {
         ("Ready", "False") => Some(format!("Not ready: {}", condition.message)),
-        ("Ready" | "AddressConflict", _) => None,
+        ("Ready" | "AddressConflict" | "LanFault", _) => None,
         (kind, "True") => Some(format!("{kind}: {}", condition.message)),
         _ => None,
     }

@@ -148,7 +148,9 @@ impl Publisher {
         let places = self.shared.scanner().places();
         let asked_at = self.shared.scanner().asked_at();
         let declared_macs = self.shared.scanner().priorities.declared_macs.clone();
-        Some(Checkpoint::new(self.shared.copy(), places, &*self.last()?).with_machines(asked_at, declared_macs))
+        let servers = self.shared.scanner().known_servers();
+        let checkpoint = Checkpoint::new(self.shared.copy(), places, &*self.last()?);
+        Some(checkpoint.with_machines(asked_at, declared_macs).with_dhcp_servers(servers))
     }
 
     fn build(&self, last: &Report) -> Report {
@@ -158,6 +160,7 @@ impl Publisher {
         for segment in self.shared.scanner().segments() {
             if let Some(counts) = snapshot.counts.get(segment.key()) {
                 segment.metrics.show(&segment.monitor, counts);
+                segment.metrics.show_faults(&snapshot.faults);
             }
         }
 
@@ -193,6 +196,7 @@ impl Publisher {
             conditions: conditions(&copy, &snapshot, &last.conditions),
             rollback: snapshot.rollback,
             summary: Some(snapshot.summary),
+            faults: snapshot.faults,
             overview: None,
             keeps_no_names: copy.keeps_no_names,
             recent_changes,

@@ -7,7 +7,7 @@ use arpscope_api::{
     addresses, safety::Fallback,
 };
 use arpscope_identity::Rules;
-use arpscope_model::{Binding, LinkState, State, Vlan, timestamp};
+use arpscope_model::{Binding, Evidence, LinkState, State, Vlan, timestamp};
 use arpscope_scan::Vendors;
 
 use super::{
@@ -15,6 +15,7 @@ use super::{
     scanner::{ScannerCopy, SegmentCopy},
     size::{json_len, ranges},
 };
+use crate::faults::explained;
 
 /// Leaves room under 1 MiB for the conditions, the recent changes and the journal.
 const MAX_BYTES: usize = 950_000;
@@ -33,6 +34,8 @@ pub(super) struct Snapshot {
     pub(super) counts: BTreeMap<String, BTreeMap<State, u32>>,
     /// The first few addresses in conflict.
     pub(super) conflicts: Vec<Ipv4Addr>,
+    /// The faults of the LAN itself, the worst first.
+    pub(super) faults: Vec<Evidence>,
     /// How many addresses did not fit.
     pub(super) unlisted: usize,
 }
@@ -54,10 +57,16 @@ impl Snapshot {
                 }
                 snapshot.unlisted += 1;
             }
+            snapshot
+                .faults
+                .extend(segment.faults.iter().map(|evidence| explained(evidence.clone(), Some(&key), vendors)));
             snapshot.interfaces.insert(key.clone(), describe(segment, before.interfaces.get(&key)));
             snapshot.counts.insert(key, counts);
         }
-        let mut room = MAX_BYTES.saturating_sub(json_len(&snapshot.interfaces) + json_len(&snapshot.rollback));
+        snapshot.faults.sort_by_key(|evidence| (evidence.fault.kind, evidence.came_first));
+        snapshot.faults.truncate(Evidence::MAX_A_REPORT);
+        let mut room =
+            MAX_BYTES.saturating_sub(json_len(&(&snapshot.interfaces, &snapshot.rollback, &snapshot.faults)));
         snapshot.list_devices(&copy.segments, vendors, &mut room);
         snapshot.list_machines(&copy.segments, vendors, rules, &mut room);
         snapshot
@@ -209,6 +218,8 @@ pub(super) mod tests {
             policy: Policy::default(),
             link: LinkState::Up,
             stalled: false,
+            is_storming: false,
+            faults: Vec::new(),
             shared_from: None,
             asked: AddressSet::default(),
             offline_within: Duration::ZERO,

@@ -154,7 +154,7 @@ impl Scan<'_> {
                 }
                 let received = link.receive(&mut |frame| {
                     if let Ok(observation) = Observation::parse_live(frame) {
-                        observations.push((observation, Observation::sought(frame)));
+                        observations.push(observation);
                     }
                 })?;
                 backlog = received == BATCH;
@@ -164,8 +164,8 @@ impl Scan<'_> {
 
             let mut shared = state.lock();
             let now = Instant::now();
-            for (observation, sought) in observations.drain(..) {
-                if let Some(ip) = sought {
+            for observation in observations.drain(..) {
+                if let Some(ip) = observation.sought {
                     shared.sweep.note_sought(observation.mac, ip);
                 }
                 self.hear(&mut shared, observation, now);

@@ -14,7 +14,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use arpscope_faults::Inspection;
 use arpscope_identity::{Announcement, AskingPace};
+use arpscope_model::{Evidence, Vlan};
 use arpscope_notation::{AddressSet, roughly, text::tell};
 use arpscope_scan::{
     CaptureError, Census, Host, Interface, MAX_TARGETS, Origin, Sweep, Unusable,
@@ -26,10 +28,11 @@ use ipnet::Ipv4Net;
 pub(crate) use self::args::Args;
 use self::{
     identities::{Asking, Identities},
-    output::{Format, Stats},
+    output::{FaultListing, Format, Stats},
 };
 use crate::{
     failure::{self, Doing, Failure},
+    faults::explained,
     identify::{self, Joins},
 };
 
@@ -38,6 +41,8 @@ struct Results {
     census: Census,
     interface: Option<String>,
     stats: Stats,
+    /// The faults that a capture proves, each with its VLAN.
+    faults: Vec<(Option<Vlan>, Evidence)>,
     failure: Option<Failure>,
 }
 
@@ -50,7 +55,7 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
     }
     let rules = args.identify.then(|| identify::rules(args.rules_file.as_deref())).transpose()?;
     let mut identities = rules.map(|rules| Identities::new(rules, &vendors));
-    let Results { census, interface, mut stats, failure } = match &args.read {
+    let Results { census, interface, mut stats, faults, failure } = match &args.read {
         Some(path) => read(path, args, targets.as_ref(), &exclusions, identities.as_mut())?,
         None => sweep(args, targets.clone(), &exclusions, identities.as_mut())?,
     };
@@ -67,7 +72,12 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
     if args.ignoredups {
         devices.dedup_by_key(|(vlan, binding)| (binding.ip, *vlan));
     }
-    match output::write(args.format(), &devices, machines.as_ref(), interface.as_deref(), &vendors, &stats) {
+    let faults = faults.into_iter().map(|(vlan, evidence)| FaultListing {
+        vlan: vlan.map(Vlan::id),
+        evidence: explained(evidence, None, &vendors),
+    });
+    let faults: Vec<FaultListing> = faults.collect();
+    match output::write(args.format(), &devices, machines.as_ref(), interface.as_deref(), &vendors, &stats, &faults) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.cannot("write the result").and(failure.map_or(Ok(()), Err)),
     }
@@ -91,9 +101,11 @@ fn read(
     mut identities: Option<&mut Identities<'_>>,
 ) -> Result<Results, Failure> {
     let mut census = Census::default();
+    let mut inspection = Inspection::new(Instant::now());
     let is_on_vlan = |vlan| args.vlan.is_none() || vlan == args.vlan;
     let result = read_frames(failure::open(path)?, |frame| {
         if let Some(observation) = frame.observation() {
+            inspection.hear_arp(&frame, &observation);
             if is_wanted(&[observation.ip.into()], targets, exclusions) && is_on_vlan(observation.vlan) {
                 // The error can be ignored, since the census itself records that it overflowed.
                 let _ = census.hear(&observation, None);
@@ -101,7 +113,10 @@ fn read(
                     identities.hear_arp(&observation, &census);
                 }
             }
-        } else if let Some(identities) = &mut identities
+            return;
+        }
+        inspection.hear(&frame);
+        if let Some(identities) = &mut identities
             && let Some(announcement) = Announcement::parse_payload(frame.source, frame.ether_type, frame.payload)
             && is_on_vlan(announcement.vlan())
         {
@@ -115,7 +130,8 @@ fn read(
         result => result.err(),
     };
     let stats = Stats { replies: census.replies(), complete: failure.is_none(), ..Stats::default() };
-    Ok(Results { census, interface: None, stats, failure })
+    let faults = inspection.finish().filter(|&(vlan, _)| is_on_vlan(vlan)).collect();
+    Ok(Results { census, interface: None, stats, faults, failure })
 }
 
 fn sweep(
@@ -221,7 +237,7 @@ fn sweep(
         tell("warning", &format!("{loss}, so devices may be missing: try a lower --rate, or more --attempts"));
     }
     let stats = Stats { complete: outcome.complete && failure.is_none(), ..stats };
-    Ok(Results { census, interface: Some(interface.name.clone()), stats, failure })
+    Ok(Results { census, interface: Some(interface.name.clone()), stats, faults: Vec::new(), failure })
 }
 
 fn choose<'a>(host: &'a Host, name: Option<&str>) -> Result<&'a Interface, Unusable> {

@@ -5,8 +5,8 @@ use std::{
     io::{self, BufWriter, Write},
 };
 
-use arpscope_model::{Binding, Flag, Machine, Vlan};
-use arpscope_notation::{Mac, table};
+use arpscope_model::{Binding, Evidence, Flag, Machine, Vlan};
+use arpscope_notation::{Mac, table, text::tell};
 use arpscope_scan::{Outcome, Vendors};
 
 use super::identities::Machines;
@@ -51,6 +51,22 @@ impl Stats {
     }
 }
 
+/// A fault that a capture proves.
+#[derive(serde::Serialize)]
+pub(super) struct FaultListing {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) vlan: Option<u16>,
+    #[serde(flatten)]
+    pub(super) evidence: Evidence,
+}
+
+impl FaultListing {
+    fn line(&self) -> String {
+        let fault = &self.evidence.fault;
+        format!("{}{}: {}", fault.kind, text(self.vlan.map(|id| format!(" on VLAN {id}"))), fault.message)
+    }
+}
+
 pub(super) fn write(
     format: Format,
     devices: &[(Option<Vlan>, Binding)],
@@ -58,11 +74,19 @@ pub(super) fn write(
     interface: Option<&str>,
     vendors: &Vendors,
     stats: &Stats,
+    faults: &[FaultListing],
 ) -> io::Result<()> {
+    // Programs read the other formats line by line, and those have no place for a fault.
+    if !matches!(format, Format::Table | Format::Json) {
+        faults.iter().for_each(|fault| tell("warning", &fault.line()));
+    }
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let mut listings = devices.iter().map(|(vlan, device)| Listing::new(device, interface, *vlan, vendors));
     match format {
-        Format::Table => write_table(&mut out, devices, machines, vendors, stats)?,
+        Format::Table => {
+            write_table(&mut out, devices, machines, vendors, stats)?;
+            faults.iter().try_for_each(|fault| writeln!(out, "\n{}", fault.line()))?;
+        }
         Format::Quiet => devices.iter().try_for_each(|(_, device)| writeln!(out, "{}\t{}", device.ip, device.mac))?,
         Format::Plain => listings.try_for_each(|Listing { ip, mac, vendor, .. }| {
             let unknown = if mac.is_local() { "(Unknown: locally administered)" } else { "(Unknown)" };
@@ -84,7 +108,11 @@ pub(super) fn write(
                     )?;
                 }
             }
-            writeln!(out, "],\n \"stats\": {}}}", serde_json::to_string(stats)?)?;
+            out.write_all(b"],")?;
+            if !faults.is_empty() {
+                write!(out, "\n \"faults\": {},", serde_json::to_string(faults)?)?;
+            }
+            writeln!(out, "\n \"stats\": {}}}", serde_json::to_string(stats)?)?;
         }
         Format::Csv => {
             let row = |Listing { ip, mac, vendor, interface, vlan, rtt_micros, flags }| {

@@ -81,6 +81,13 @@ spec:
               scan:
                 description: The scanner's scan settings. A change applies without a restart.
                 properties:
+                  dhcpProbe:
+                    description: "How often the agent sends a DHCP DISCOVER, to hear which servers answer. It never takes a lease. At least 10s, or 0s for never. Default: never."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   exclude:
                     description: >-
                       Addresses that are never probed. Unlike other settings, the exclusions of all
@@ -112,7 +119,7 @@ spec:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   identify:
-                    description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen."
+                    description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce, DHCP and router advertisements included. Ask also queries each machine, at most once a day. Default: Listen."
                     enum:
                     - "Off"
                     - Listen
@@ -220,6 +227,9 @@ spec:
                 - fieldPath: .forgetAfter
                   message: must be at least 100ms
                   rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
+                - fieldPath: .dhcpProbe
+                  message: must be at least 10s, or 0s for never
+                  rule: "!has(self.dhcpProbe) || !self.dhcpProbe.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') || duration(self.dhcpProbe) == duration('0s') || duration(self.dhcpProbe) >= duration('10s')"
               suspend:
                 default: false
                 description: If true, the scanner's Deployment is scaled to zero.
@@ -344,7 +354,7 @@ spec:
                 - through
                 type: object
               conditions:
-                description: "The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow, SettingsSuspect, StoppedWatching, ClockWrong and Behind."
+                description: "The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow, SettingsSuspect, StoppedWatching, ClockWrong, LanFault and Behind."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -391,6 +401,85 @@ spec:
                   - type
                   type: object
                 maxItems: 16
+                type: array
+              faults:
+                description: >-
+                  The faults of the LAN itself that this agent has evidence of. The Site's status
+                  leaves out those that are declared.
+                items:
+                  description: A fault as one agent sees it, with no regard to what is declared.
+                  properties:
+                    bothAnswer:
+                      description: True if both MAC addresses answer for the gateway.
+                      type: boolean
+                    cameFirst:
+                      description: >-
+                        True if this DHCP server was there before the other. It is at fault only if the
+                        other is declared.
+                      type: boolean
+                    clients:
+                      description: >-
+                        The first machines that took an address from the server, or that ask for one in
+                        vain.
+                      items:
+                        pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
+                        type: string
+                      maxItems: 8
+                      type: array
+                    interface:
+                      description: The interface or VLAN on which the fault was seen.
+                      maxLength: 64
+                      type: string
+                    ip:
+                      description: The address of the server, the router or the gateway.
+                      maxLength: 45
+                      type: string
+                    kind:
+                      description: Loop, GatewayChanged, DhcpSilent, RogueDhcpServer or RogueRouter.
+                      enum:
+                      - Loop
+                      - GatewayChanged
+                      - DhcpSilent
+                      - RogueDhcpServer
+                      - RogueRouter
+                      - Other
+                      type: string
+                    leases:
+                      description: >-
+                        A network that holds all the addresses which the DHCP server was heard to hand
+                        out.
+                      maxLength: 18
+                      type: string
+                    mac:
+                      description: The MAC address of the machine at fault. Set only if a frame has proved it.
+                      pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
+                      type: string
+                    message:
+                      default: ""
+                      description: What was seen, and what to do.
+                      maxLength: 1024
+                      type: string
+                    otherMac:
+                      description: The other MAC address that answers for the gateway, or that did before.
+                      pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
+                      type: string
+                    otherServer:
+                      description: Another DHCP server. Set if this one's only fault is that there are two.
+                      format: ipv4
+                      type: string
+                    since:
+                      description: When the fault was first seen.
+                      format: date-time
+                      type: string
+                    vendor:
+                      description: The organisation that the MAC address's prefix is registered to.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - kind
+                  - since
+                  type: object
+                maxItems: 32
                 type: array
               interfaces:
                 additionalProperties:

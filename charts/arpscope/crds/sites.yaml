@@ -61,6 +61,10 @@ spec:
       name: Unobserved
       priority: 1
       type: integer
+    - jsonPath: .status.faults[0].kind
+      name: Fault
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -138,6 +142,19 @@ spec:
                 - Retain
                 - DeleteDevices
                 type: string
+              dhcpServers:
+                description: >-
+                  The addresses or MAC addresses of machines that may serve DHCP, besides the
+                  gateway and the declared Devices.
+                items:
+                  maxLength: 39
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be an IPv4 address, a link-local IPv6 address or a MAC address
+                    rule: >-
+                      self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$') || self.matches('^(?i)([0-9a-f]{2}[:.-]?){5}[0-9a-f]{2}$') || self.matches('^(?i)fe80(:[0-9a-f]{0,4}){2,7}$')
+                maxItems: 32
+                type: array
               displayName:
                 description: A name for the Site, for people to read.
                 maxLength: 200
@@ -280,11 +297,32 @@ spec:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                 type: object
+              routers:
+                description: >-
+                  The addresses or MAC addresses of machines that may be IPv6 routers, besides
+                  the gateway and the declared Devices. A MAC address in this list may also take the
+                  gateway's address over.
+                items:
+                  maxLength: 39
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be an IPv4 address, a link-local IPv6 address or a MAC address
+                    rule: >-
+                      self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$') || self.matches('^(?i)([0-9a-f]{2}[:.-]?){5}[0-9a-f]{2}$') || self.matches('^(?i)fe80(:[0-9a-f]{0,4}){2,7}$')
+                maxItems: 32
+                type: array
               scan:
                 description: >-
                   Scan settings for the Site's nodes. They take precedence over the chart's
                   settings.
                 properties:
+                  dhcpProbe:
+                    description: "How often the agent sends a DHCP DISCOVER, to hear which servers answer. It never takes a lease. At least 10s, or 0s for never. Default: never."
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   exclude:
                     description: >-
                       Addresses that are never probed. Unlike other settings, the exclusions of all
@@ -316,7 +354,7 @@ spec:
                     - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                   identify:
-                    description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen."
+                    description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce, DHCP and router advertisements included. Ask also queries each machine, at most once a day. Default: Listen."
                     enum:
                     - "Off"
                     - Listen
@@ -424,6 +462,9 @@ spec:
                 - fieldPath: .forgetAfter
                   message: must be at least 100ms
                   rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
+                - fieldPath: .dhcpProbe
+                  message: must be at least 10s, or 0s for never
+                  rule: "!has(self.dhcpProbe) || !self.dhcpProbe.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') || duration(self.dhcpProbe) == duration('0s') || duration(self.dhcpProbe) >= duration('10s')"
               watchers:
                 description: >-
                   How many of the Site's nodes watch each address. If unset, every node watches
@@ -461,7 +502,7 @@ spec:
                 - state
                 type: object
               conditions:
-                description: "The Site's conditions: Ready, Observed, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld, StoppedWatching and SettingsSuspect are listed only while they are True."
+                description: "The Site's conditions: Ready, Observed, SiteUnreachable, AddressConflict, LanFault, RolloutHalted and MembershipTie. RateWithheld, StoppedWatching and SettingsSuspect are listed only while they are True."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -533,6 +574,44 @@ spec:
                   - macs
                   - seenBy
                   type: object
+                type: array
+              faults:
+                description: The faults of the LAN itself, the worst first. Lists up to 5 of each kind.
+                items:
+                  description: A fault of the LAN itself.
+                  properties:
+                    ip:
+                      description: The address of the server, the router or the gateway.
+                      maxLength: 45
+                      type: string
+                    kind:
+                      description: Loop, GatewayChanged, DhcpSilent, RogueDhcpServer or RogueRouter.
+                      enum:
+                      - Loop
+                      - GatewayChanged
+                      - DhcpSilent
+                      - RogueDhcpServer
+                      - RogueRouter
+                      - Other
+                      type: string
+                    mac:
+                      description: The MAC address of the machine at fault. Set only if a frame has proved it.
+                      pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
+                      type: string
+                    message:
+                      default: ""
+                      description: What was seen, and what to do.
+                      maxLength: 1024
+                      type: string
+                    since:
+                      description: When the fault was first seen.
+                      format: date-time
+                      type: string
+                  required:
+                  - kind
+                  - since
+                  type: object
+                maxItems: 32
                 type: array
               modules:
                 description: >-
@@ -694,6 +773,13 @@ spec:
                       scan:
                         description: The Site's spec.scan in this revision, together with the chart's agent.scan.
                         properties:
+                          dhcpProbe:
+                            description: "How often the agent sends a DHCP DISCOVER, to hear which servers answer. It never takes a lease. At least 10s, or 0s for never. Default: never."
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           exclude:
                             description: >-
                               Addresses that are never probed. Unlike other settings, the exclusions of all
@@ -725,7 +811,7 @@ spec:
                             - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                               rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           identify:
-                            description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen."
+                            description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce, DHCP and router advertisements included. Ask also queries each machine, at most once a day. Default: Listen."
                             enum:
                             - "Off"
                             - Listen
@@ -833,6 +919,9 @@ spec:
                         - fieldPath: .forgetAfter
                           message: must be at least 100ms
                           rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
+                        - fieldPath: .dhcpProbe
+                          message: must be at least 10s, or 0s for never
+                          rule: "!has(self.dhcpProbe) || !self.dhcpProbe.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') || duration(self.dhcpProbe) == duration('0s') || duration(self.dhcpProbe) >= duration('10s')"
                     required:
                     - hash
                     type: object
@@ -869,6 +958,13 @@ spec:
                       scan:
                         description: The Site's spec.scan in this revision, together with the chart's agent.scan.
                         properties:
+                          dhcpProbe:
+                            description: "How often the agent sends a DHCP DISCOVER, to hear which servers answer. It never takes a lease. At least 10s, or 0s for never. Default: never."
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           exclude:
                             description: >-
                               Addresses that are never probed. Unlike other settings, the exclusions of all
@@ -900,7 +996,7 @@ spec:
                             - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
                               rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
                           identify:
-                            description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen."
+                            description: "How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce, DHCP and router advertisements included. Ask also queries each machine, at most once a day. Default: Listen."
                             enum:
                             - "Off"
                             - Listen
@@ -1008,6 +1104,9 @@ spec:
                         - fieldPath: .forgetAfter
                           message: must be at least 100ms
                           rule: "!has(self.forgetAfter) || (self.forgetAfter.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') ? duration(self.forgetAfter) >= duration('100ms') : self.forgetAfter.matches('[1-9]'))"
+                        - fieldPath: .dhcpProbe
+                          message: must be at least 10s, or 0s for never
+                          rule: "!has(self.dhcpProbe) || !self.dhcpProbe.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') || duration(self.dhcpProbe) == duration('0s') || duration(self.dhcpProbe) >= duration('10s')"
                     required:
                     - hash
                     type: object

@@ -6,11 +6,11 @@ use std::{
 };
 
 use arpscope_fleet::HeldAddress;
-use arpscope_model::{Change, Event, Fact, State};
+use arpscope_model::{Change, Event, Evidence, Fact, FaultId, State};
 use arpscope_notation::Mac;
 
 use super::{
-    Cursor, Ledger, Liveness, ObserverJournal, SiteSnapshot,
+    Cursor, Ledger, Liveness, ObserverJournal, SiteSnapshot, faults,
     gaps::{self, BlindPeriod},
     inbox::{self, NumberedEvent},
     reconcile::reconcile,
@@ -133,6 +133,13 @@ impl Replay<'_> {
             (Change::JournalBegan | Change::Erased | Change::DeviceUnknown | Change::Unobserved { .. }, ..) => {}
             // Only history itself knows of a replacement.
             (Change::DeviceReplaced { .. } | Change::PortChanged(_), ..) => {}
+            (&Change::LanFault { kind, other }, mac, _) => {
+                let evidence = Evidence { other_mac: other, ..Evidence::new(kind, event.ip, mac) };
+                faults::replay_beginning(self.ledger, observed, &evidence, at);
+            }
+            (&Change::LanFaultEnded { kind }, mac, _) => {
+                faults::replay_end(self.ledger, observed, FaultId::new(kind, event.ip, mac), at);
+            }
             (Change::FirstSweepDone { .. }, ..) => self.first_sweep = self.first_sweep.or(Some(at)),
             (Change::StrayDiscovered, Some(mac), _) => {
                 let ip = observed.machines.get(&mac).and_then(|listed| listed.profile.addresses.first());

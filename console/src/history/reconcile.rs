@@ -10,7 +10,7 @@ use arpscope_fleet::{HeldAddress, MachineView, Role};
 use arpscope_model::{Fact, Facts, State};
 use arpscope_notation::Mac;
 
-use super::{Ledger, SiteSnapshot, gaps, swaps};
+use super::{Ledger, SiteSnapshot, faults, gaps, swaps};
 
 /// A report that contradicts a later recorded change is most likely about to catch up. The report is believed only once
 /// it has stood for this many seconds longer than a node needs to notice a loss.
@@ -58,6 +58,7 @@ pub(super) fn reconcile(ledger: &mut Ledger, observed: &SiteSnapshot, now: i64) 
             reconciler.departures(listed);
         }
         reconciler.conflicts();
+        faults::reconcile(reconciler.ledger, observed, now);
         gaps::open_and_close(reconciler.ledger, observed, now);
     }
     for listed in observed.machines.values() {

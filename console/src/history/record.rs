@@ -7,6 +7,8 @@ use arpscope_model::Label;
 use arpscope_notation::Mac;
 use serde::{Deserialize, Serialize};
 
+use super::faults::RecordedFault;
+
 /// How many of a machine's former addresses are kept for searches.
 const MAX_RELEASED: usize = 32;
 /// How many of a machine's former names are kept for searches.
@@ -186,6 +188,9 @@ pub(crate) struct SiteRecord {
     pub(super) has_had_machines: bool,
     /// The latest conflict of each address.
     pub(super) conflicts: BTreeMap<Ipv4Addr, Conflict>,
+    /// The latest of each fault of the LAN itself, in the order in which they began.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) faults: Vec<RecordedFault>,
     /// The end of the last unobserved time that is in the feed.
     pub(super) unobserved_until: i64,
     /// When the current dispute began. In a dispute, a report contradicts a later change in the history.

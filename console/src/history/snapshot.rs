@@ -6,8 +6,8 @@ use std::{
 };
 
 use arpscope_api::ObjectKey;
-use arpscope_fleet::{HeldAddress, MachineView};
-use arpscope_model::Event;
+use arpscope_fleet::{HeldAddress, Intended, MachineView};
+use arpscope_model::{Event, Evidence, FaultId};
 use arpscope_notation::{AddressSet, Mac};
 
 use super::inbox::NumberedEvent;
@@ -50,6 +50,11 @@ pub(crate) struct SiteSnapshot {
     pub(crate) machines: BTreeMap<Mac, MachineView>,
     /// The rows of the Devices that claim each MAC, without their bindings.
     pub(crate) devices: BTreeMap<Mac, Vec<MachineView>>,
+    /// The Site's faults.
+    pub(crate) faults: Vec<Evidence>,
+    /// The faults that some report has, whether or not they are the Site's.
+    pub(crate) reported_faults: BTreeSet<FaultId>,
+    pub(crate) intended: Intended,
     /// When each Device was last edited.
     pub(crate) edit_times: BTreeMap<ObjectKey, i64>,
     /// For how many seconds a node may go on listing a machine that has gone.

@@ -40,6 +40,9 @@ impl Index {
             site: site.to_owned(),
             observers,
             machines: view.by_mac().map(|machine| (machine.mac, machine)).collect(),
+            faults: view.evidence(),
+            reported_faults: view.reported_faults().collect(),
+            intended: view.intended(),
             devices: device_rows_by_mac(&view),
             edit_times: view
                 .devices()

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, bail};
-use arpscope_model::{Change, Event, EventKind, Label, NewValue};
+use arpscope_model::{Change, Event, EventKind, FaultKind, Label, NewValue};
 use sqlx::{Row, any::AnyRow};
 
 use super::{
@@ -45,6 +45,7 @@ fn read_change(row: &AnyRow) -> anyhow::Result<Change> {
         let [old, new] = ["old", "new"].map(|column| row.try_get(column).ok().and_then(Label::new));
         anyhow::Ok(NewValue { old, new: new.context("a stored change has no new value")? })
     };
+    let fault_kind = || sql::parsed(row, "new").unwrap_or(FaultKind::Other);
     Ok(match sql::parsed(row, "kind")? {
         EventKind::DeviceOffline => Change::DeviceOffline,
         EventKind::DeviceOnline => Change::DeviceOnline,
@@ -58,6 +59,8 @@ fn read_change(row: &AnyRow) -> anyhow::Result<Change> {
         EventKind::NameChanged => Change::NameChanged(new_value()?),
         EventKind::FirmwareChanged => Change::FirmwareChanged(new_value()?),
         EventKind::PortChanged => Change::PortChanged(new_value()?),
+        EventKind::LanFault => Change::LanFault { kind: fault_kind(), other: sql::optional(row, "other_mac")? },
+        EventKind::LanFaultEnded => Change::LanFaultEnded { kind: fault_kind() },
         EventKind::Unobserved => Change::Unobserved { segment: None },
         kind @ (EventKind::JournalBegan | EventKind::Erased | EventKind::FirstSweepDone | EventKind::DeviceUnknown) => {
             bail!("a stored change is of the kind {kind}, which this release does not record")

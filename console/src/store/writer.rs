@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arpscope_model::EventKind;
+use arpscope_model::{EventKind, FaultKind};
 use arpscope_notation::Mac;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, Row};
@@ -317,7 +317,7 @@ impl Tables {
                 Value::text(event.other_ip()),
                 event.since.into(),
                 Value::text(values.and_then(|values| values.old.as_ref())),
-                Value::text(values.map(|values| &values.new)),
+                Value::text(values.map(|values| &*values.new).or(event.fault_kind().map(FaultKind::name))),
             ]);
         }
         for (&(mac, since), &until) in &rows.outages {

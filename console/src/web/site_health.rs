@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use arpscope_api::{ClusterName, Site, condition};
 use arpscope_fleet::{Blindness, LanId};
+use arpscope_model::Fault;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -64,6 +65,9 @@ pub(super) struct SiteHealth {
     pub(super) guests: u32,
     /// Machines that are heard only from outside the targets, or ask for DHCP in vain.
     pub(super) strays: u32,
+    /// The faults of the LAN itself, the worst first. Left out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) faults: Vec<Fault>,
 }
 
 impl SiteHealth {
@@ -106,6 +110,7 @@ impl SiteHealth {
             unknown: summary.unknown,
             guests: summary.guests,
             strays: summary.strays,
+            faults: status.map(|status| status.faults.clone()).unwrap_or_default(),
         };
         if state.has_nodes_of(name) {
             return health;
@@ -126,6 +131,7 @@ impl SiteHealth {
     pub(super) fn by_need(&self) -> impl Ord + use<> {
         Reverse((
             self.silent_since.is_some(),
+            !self.faults.is_empty(),
             !self.observed,
             self.missing + self.conflicts,
             self.unobserved,
@@ -137,6 +143,7 @@ impl SiteHealth {
     pub(super) fn is_well(&self) -> bool {
         self.current
             && self.problem.is_none()
+            && self.faults.is_empty()
             && self.missing + self.unobserved + self.conflicts + self.unknown + self.strays == 0
     }
 }

@@ -3,7 +3,7 @@
 
 use arpscope_api::{Device, SiteSummary};
 use arpscope_daemon::Registry;
-use arpscope_model::SwitchState;
+use arpscope_model::{Fault, FaultKind, SwitchState};
 use kube::ResourceExt;
 use prometheus::GaugeVec;
 
@@ -18,6 +18,7 @@ pub struct SiteGauges {
     unknown: GaugeVec,
     guests: GaugeVec,
     strays: GaugeVec,
+    faults: GaugeVec,
     device_up: GaugeVec,
     device_unobserved: GaugeVec,
     device_port: GaugeVec,
@@ -51,6 +52,7 @@ impl SiteGauges {
                 "site_strays",
                 "Machines that are heard only from outside the targets, or ask for DHCP in vain.",
             ),
+            faults: registry.gauge("site_faults", "The faults of a Site's LAN itself, by kind.", &["site", "kind"]),
             device_up: of_device(
                 "device_up",
                 "1 if a declared Device answers, 0 if it is missing. It has no series while that can't be known, or an \
@@ -93,6 +95,14 @@ impl SiteGauges {
             (&self.strays, summary.strays),
         ] {
             gauge.with_label_values(&[site]).set(count.into());
+        }
+    }
+
+    /// Shows a Site's faults.
+    pub fn show_faults(&self, site: &str, faults: &[Fault]) {
+        for kind in FaultKind::ALL {
+            let count = faults.iter().filter(|fault| fault.kind == kind).count();
+            self.faults.with_label_values(&[site, kind.name()]).set(count as f64);
         }
     }
 

@@ -57,7 +57,8 @@ pub use self::{
     updates::{Update, updates},
     version::Version,
     view::{
-        Declared, HeldAddress, LanSnapshot, LanView, MachineView, PortFinding, PortMachine, PortView, Profile, Role,
+        Declared, HeldAddress, Intended, LanSnapshot, LanView, MachineView, Naming, PortFinding, PortMachine, PortView,
+        Profile, Role,
     },
     wiring::{Branch, Wiring},
 };

@@ -3,7 +3,7 @@
 //! An observer sees its LAN if it is alive, is on a link that is up, and hears another machine there. A LAN is observed
 //! if any of its observers sees it. Without that, "nothing is missing" means nothing.
 
-use arpscope_model::LinkState;
+use arpscope_model::{FaultKind, LinkState};
 
 use crate::{Fleet, LanId, Observer, Staleness};
 
@@ -18,6 +18,8 @@ pub enum Blindness {
     LinkDown,
     /// The observer has a carrier, but everything stopped answering at once.
     LinkSilent,
+    /// The observer has stopped probing, since the LAN has a loop.
+    Loop,
     /// The observer's link is up, but it hears no other machine.
     NothingHeard,
 }
@@ -30,6 +32,7 @@ impl Blindness {
             Self::NotReporting => "NoReportingAgent",
             Self::LinkDown => "LinkDown",
             Self::LinkSilent => "LinkSilent",
+            Self::Loop => "Loop",
             Self::NothingHeard => "NothingHeard",
         }
     }
@@ -41,6 +44,7 @@ impl Blindness {
             Self::NotReporting => "no agent is reporting",
             Self::LinkDown => "link down",
             Self::LinkSilent => "nothing answers",
+            Self::Loop => "a loop",
             Self::NothingHeard => "nothing heard",
         }
     }
@@ -52,6 +56,7 @@ impl Blindness {
             Self::NotReporting => "no agent is reporting: check the site's uplink and power, and the agents",
             Self::LinkDown => "the link to the LAN is down: check the switch, its port and the cable",
             Self::LinkSilent => "everything on the LAN stopped answering at once: check the switch and the port's VLAN",
+            Self::Loop => "the LAN has a loop: look for a cable with both ends in switches",
             Self::NothingHeard => "no other machine is heard: check the switch, the port's VLAN and the scan settings",
         }
     }
@@ -68,7 +73,8 @@ impl Observer {
         if has_link(LinkState::Up) {
             (!inventory.hears_another_machine()).then_some(Blindness::NothingHeard)
         } else if has_link(LinkState::Silent) {
-            Some(Blindness::LinkSilent)
+            let has_loop = inventory.faults.iter().any(|evidence| evidence.fault.kind == FaultKind::Loop);
+            Some(if has_loop { Blindness::Loop } else { Blindness::LinkSilent })
         } else {
             Some(Blindness::LinkDown)
         }

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumDiscriminants, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
-use crate::Label;
+use crate::{Evidence, Fault, FaultKind, Label};
 
 /// A change, with the machine that it concerns and its time. Times are seconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub struct Event {
     pub mac: Option<Mac>,
     /// The machine's address.
     pub ip: Option<IpAddr>,
-    /// When the machine that went silent was last heard, or when the outage, conflict or unobserved time began.
+    /// When the machine that went silent was last heard, or when the outage, conflict, fault or unobserved time began.
     pub since: Option<i64>,
 }
 
@@ -83,6 +83,18 @@ pub enum Change {
     FirmwareChanged(NewValue),
     /// A machine moved to another switch port.
     PortChanged(NewValue),
+    /// A fault of the LAN itself began.
+    LanFault {
+        /// The kind of fault.
+        kind: FaultKind,
+        /// The other MAC that answers for the gateway, or that did before.
+        other: Option<Mac>,
+    },
+    /// A fault of the LAN itself ended.
+    LanFaultEnded {
+        /// The kind of fault.
+        kind: FaultKind,
+    },
     /// A time has ended in which nobody watched some machines, or whose changes were lost.
     Unobserved {
         /// The key of the segment whose link was down. None if the agent was not running.
@@ -110,6 +122,22 @@ impl Event {
         Self { at, change, mac: Some(mac), ip, since: None }
     }
 
+    /// The beginning of a fault.
+    pub fn fault_began(at: i64, evidence: &Evidence) -> Self {
+        let change = Change::LanFault { kind: evidence.fault.kind, other: evidence.other_mac };
+        Self { mac: evidence.fault.mac, ip: evidence.fault.ip, ..Self::new(at, change) }
+    }
+
+    /// The end of a fault.
+    pub fn fault_ended(at: i64, &Fault { kind, ip, mac, since, .. }: &Fault) -> Self {
+        Self { at, change: Change::LanFaultEnded { kind }, mac, ip, since: Some(since.as_second()) }
+    }
+
+    /// The kind of the fault that began or ended.
+    pub fn fault_kind(&self) -> Option<FaultKind> {
+        if let Change::LanFault { kind, .. } | Change::LanFaultEnded { kind } = self.change { Some(kind) } else { None }
+    }
+
     /// The change, without its details.
     pub fn kind(&self) -> EventKind {
         EventKind::from(&self.change)
@@ -129,6 +157,7 @@ impl Event {
             Change::MacChanged { from } | Change::DeviceReplaced { from } => Some(from),
             Change::AddressConflict { rival } => Some(rival),
             Change::ConflictResolved { rival } => rival,
+            Change::LanFault { other, .. } => other,
             _ => None,
         }
     }
@@ -158,6 +187,8 @@ impl Event {
     pub fn sentence(&self, segment: &str, describe: impl Fn(Mac) -> String) -> String {
         let who = self.mac.map(&describe).unwrap_or_default();
         let ip = self.ip.map(|ip| ip.to_string()).unwrap_or_default();
+        let culprit: String =
+            [&ip, &who].iter().filter(|part| !part.is_empty()).map(|part| format!(", {part}")).collect();
         match &self.change {
             Change::JournalBegan => "the journal began".to_owned(),
             Change::Erased => "an entry was erased".to_owned(),
@@ -182,6 +213,8 @@ impl Event {
             Change::NameChanged(name) => format!("{who} on {segment} is now called {}", name.new),
             Change::FirmwareChanged(version) => format!("{who} on {segment} now runs firmware {}", version.new),
             Change::PortChanged(place) => format!("{who} on {segment} moved to {}", place.new),
+            Change::LanFault { kind, .. } => format!("{segment} shows signs of the fault {kind}{culprit}"),
+            Change::LanFaultEnded { kind } => format!("{segment} no longer shows signs of the fault {kind}{culprit}"),
             Change::Unobserved { .. } => format!("{segment} is watched again"),
         }
     }
@@ -212,6 +245,8 @@ impl EventKind {
             Self::NameChanged => "Renamed",
             Self::FirmwareChanged => "New firmware",
             Self::PortChanged => "Changed port",
+            Self::LanFault => "LAN fault",
+            Self::LanFaultEnded => "LAN fault ended",
             Self::Unobserved => "Not observed",
         }
     }
@@ -223,6 +258,7 @@ impl EventKind {
             | Self::DeviceUnknown
             | Self::MacChanged
             | Self::AddressConflict
+            | Self::LanFault
             | Self::StrayDiscovered => true,
             Self::JournalBegan
             | Self::Erased
@@ -235,6 +271,7 @@ impl EventKind {
             | Self::FirmwareChanged
             | Self::PortChanged
             | Self::DeviceReplaced
+            | Self::LanFaultEnded
             | Self::Unobserved => false,
         }
     }
@@ -264,6 +301,8 @@ impl EventKind {
             | Self::MacChanged
             | Self::AddressConflict
             | Self::ConflictResolved
+            | Self::LanFault
+            | Self::LanFaultEnded
             | Self::StrayDiscovered => Audience::NodeAndHistory,
         }
     }

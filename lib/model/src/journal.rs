@@ -7,7 +7,10 @@ use std::{fmt, net::Ipv4Addr, str::FromStr};
 
 use jiff::Timestamp;
 
-use crate::{Change, Event, EventKind, Label, NewValue, timestamp};
+use crate::{Change, Event, EventKind, FaultKind, Label, NewValue, timestamp};
+
+/// Stands for a field that has no value.
+const NONE: &str = "-";
 
 /// A line that is damaged, or from a newer release.
 #[derive(Debug, PartialEq, Eq)]
@@ -25,6 +28,22 @@ impl Fields<'_> {
 
     fn time(&mut self) -> Option<i64> {
         self.next().map(Timestamp::as_second)
+    }
+
+    /// Reads a field that is `-` if it has no value.
+    fn optional<T: FromStr>(&mut self) -> Result<Option<T>, UnknownEvent> {
+        match self.next::<String>().as_deref() {
+            Some(NONE) => Ok(None),
+            field => field.and_then(|field| field.parse().ok()).map(Some).ok_or(UnknownEvent),
+        }
+    }
+
+    /// Reads `KIND IP MAC`, and then the fields that `change` takes.
+    fn of_fault(mut self, at: i64, change: impl FnOnce(FaultKind, &mut Self) -> Option<Change>) -> Option<Event> {
+        let kind = self.next()?;
+        let ip = self.optional().ok()?;
+        let mac = self.optional().ok()?;
+        Some(Event { mac, ip, ..Event::new(at, change(kind, &mut self)?) })
     }
 
     /// Free text comes last, because it may hold spaces.
@@ -72,6 +91,10 @@ fn read(mut fields: Fields<'_>) -> Option<Event> {
         EventKind::NameChanged => fields.new_value(at, Change::NameChanged),
         EventKind::FirmwareChanged => fields.new_value(at, Change::FirmwareChanged),
         EventKind::PortChanged => fields.new_value(at, Change::PortChanged),
+        EventKind::LanFault => {
+            fields.of_fault(at, |kind, rest| Some(Change::LanFault { kind, other: rest.optional().ok()? }))
+        }
+        EventKind::LanFaultEnded => fields.of_fault(at, |kind, _| Some(Change::LanFaultEnded { kind })),
         EventKind::Unobserved => {
             let since = Some(fields.time()?);
             Some(Event { since, ..Event::new(at, Change::Unobserved { segment: fields.rest() }) })
@@ -91,7 +114,17 @@ fn field(out: &mut fmt::Formatter<'_>, value: Option<impl fmt::Display>) -> fmt:
     value.map_or(Ok(()), |value| write!(out, " {value}"))
 }
 
+fn optional_field(out: &mut fmt::Formatter<'_>, value: Option<impl fmt::Display>) -> fmt::Result {
+    if value.is_some() { field(out, value) } else { field(out, Some(NONE)) }
+}
+
 impl Event {
+    fn write_fault(&self, out: &mut fmt::Formatter<'_>, kind: FaultKind) -> fmt::Result {
+        field(out, Some(kind))?;
+        optional_field(out, self.ip)?;
+        optional_field(out, self.mac)
+    }
+
     fn write_binding(&self, out: &mut fmt::Formatter<'_>, detail: Option<&dyn fmt::Display>) -> fmt::Result {
         field(out, self.ip)?;
         field(out, self.mac)?;
@@ -119,6 +152,11 @@ impl fmt::Display for Event {
                 field(out, self.mac)?;
                 field(out, Some(&value.new))
             }
+            &Change::LanFault { kind, other } => {
+                self.write_fault(out, kind)?;
+                optional_field(out, other)
+            }
+            &Change::LanFaultEnded { kind } => self.write_fault(out, kind),
             Change::Unobserved { segment } => {
                 field(out, Some(timestamp(self.since.unwrap_or(self.at))))?;
                 field(out, segment.as_ref())

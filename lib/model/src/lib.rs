@@ -7,12 +7,14 @@
 //! | [`Machine`] | What is known of a MAC, whichever addresses it holds |
 //! | [`Facts`] | What a machine says of itself: its name, its model and so on |
 //! | [`SwitchReport`] | A managed switch and its ports. An [`Attachment`] is a machine's place on one |
+//! | [`Fault`] | A fault of the LAN itself. [`Evidence`] is one agent's account of it |
 //! | [`Event`] | Something that happened. Its text form is a line of the journal |
 #![forbid(unsafe_code)]
 
 mod binding;
 mod event;
 mod facts;
+mod fault;
 mod flags;
 mod journal;
 mod label;
@@ -26,6 +28,7 @@ mod switch;
 pub use binding::Binding;
 pub use event::{Change, Event, EventKind, NewValue};
 pub use facts::{Fact, Facts};
+pub use fault::{DHCP_PROBE_CLASS, Evidence, Fault, FaultId, FaultKind};
 pub use flags::{Flag, Flags};
 pub use journal::UnknownEvent;
 pub use label::Label;

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod address_or_mac;
 mod address_set;
 mod mac;
 pub mod name;
@@ -13,6 +14,7 @@ pub mod table;
 mod target;
 pub mod text;
 
+pub use address_or_mac::AddressOrMac;
 pub use address_set::{AddressSet, can_be_held};
 pub use mac::{Mac, MacError, VirtualGroup};
 pub use span::{Span, SpanError, roughly};

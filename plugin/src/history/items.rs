@@ -96,6 +96,7 @@ pub(super) struct RecordedChange {
     pub(super) other_ip: Option<IpAddr>,
     pub(super) other_mac: Option<Mac>,
     pub(super) since: Option<Timestamp>,
+    pub(super) fault: Option<String>,
     pub(super) old: Option<String>,
     pub(super) new: Option<String>,
 }

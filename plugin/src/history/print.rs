@@ -41,6 +41,8 @@ fn detail(change: &RecordedChange) -> String {
     match kind {
         EventKind::DeviceOffline => text(change.since.map(|since| format!("last heard {}", local(since)))),
         EventKind::DeviceOnline | EventKind::ConflictResolved => text(lasted.map(|lasted| format!("after {lasted}"))),
+        EventKind::LanFault => text(change.fault.as_ref()),
+        EventKind::LanFaultEnded => format!("{}, after {}", text(change.fault.as_ref()), text(lasted)),
         EventKind::Unobserved => format!("for {}", text(lasted)),
         EventKind::AddressChanged => format!("from {}", text(change.other_ip)),
         EventKind::MacChanged => format!("from {}", text(change.other_mac)),

@@ -2,7 +2,7 @@
 //!
 //! The facts are about the client's hardware address, since a repeater sends the frame from its own.
 
-use arpscope_model::{Label, Source};
+use arpscope_model::{DHCP_PROBE_CLASS, Label, Source};
 use arpscope_notation::Mac;
 use dhcproto::v4::{MessageType, Opcode, OptionCode, borrowed::Message};
 
@@ -30,6 +30,7 @@ pub(super) fn parse(sender: Mac, payload: &[u8]) -> Option<Announcement> {
                 let first_label = || name.get(1..=usize::from(*name.first()?));
                 said.set_name(if flags & ENCODED == 0 { name } else { first_label().unwrap_or_default() });
             }
+            (OptionCode::ClassIdentifier, DHCP_PROBE_CLASS) => return None,
             (OptionCode::ClassIdentifier, class) => read_vendor_class(&String::from_utf8_lossy(class), said),
             // A lease that a repeater requests for a client may be granted without the client's MAC ever being heard.
             (OptionCode::MessageType, &[kind]) if announcement.mac == sender => {

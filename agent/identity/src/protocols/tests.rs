@@ -273,12 +273,12 @@ fn no_damage_to_a_frame_panics() {
     }
 }
 
-/// `$FUZZ_CORPUS` names a folder to start a fuzzer's corpus in.
+/// `$FUZZ_CORPUS` names the folder of the fuzzers' corpora.
 #[test]
 fn the_samples_differ_and_can_seed_a_fuzzer() {
     let frames: std::collections::BTreeSet<_> = samples().into_iter().map(|(frame, _)| frame).collect();
     assert_eq!(frames.len(), samples().len());
-    if let Some(folder) = std::env::var_os("FUZZ_CORPUS").map(std::path::PathBuf::from) {
+    if let Some(folder) = std::env::var_os("FUZZ_CORPUS").map(|root| std::path::Path::new(&root).join("announcement")) {
         std::fs::create_dir_all(&folder).unwrap();
         for (index, frame) in frames.iter().enumerate() {
             std::fs::write(folder.join(format!("sample-{index}")), frame).unwrap();

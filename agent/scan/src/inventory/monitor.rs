@@ -41,6 +41,8 @@ pub struct Monitor {
     expiry: Expiry,
     /// The events since the last [`Self::take_events`].
     events: Vec<Event>,
+    /// The LAN has a loop, so nothing is sent, and nothing that is heard is believed.
+    is_paused: bool,
 }
 
 impl Monitor {
@@ -51,6 +53,7 @@ impl Monitor {
             scheduler: Scheduler::default(),
             expiry: Expiry::default(),
             events: Vec::new(),
+            is_paused: false,
         }
     }
 
@@ -64,7 +67,7 @@ impl Monitor {
         self.parts.sweeps.on_policy(&old, self.parts.table.policy(), now.mono);
         // With no probes, nothing could show that a silent link works again.
         if was_down || (self.link_state() == LinkState::Silent && self.policy().probe.is_empty()) {
-            self.set_link_state(LinkState::Up, now);
+            self.set_link_state(if self.is_paused { LinkState::Silent } else { LinkState::Up }, now);
         }
         self.apply_policy(now);
     }
@@ -84,9 +87,22 @@ impl Monitor {
 
     /// Tells the monitor that probes leave the host again.
     pub fn on_send_resumed(&mut self, now: Now) {
-        if self.link_state() == LinkState::Silent {
+        if self.link_state() == LinkState::Silent && !self.is_paused {
             self.set_link_state(LinkState::Up, now);
         }
+    }
+
+    /// Stops all probes and verdicts while the LAN has a loop, or starts them again. Devices are Unknown meanwhile.
+    pub fn set_paused(&mut self, is_paused: bool, now: Now) {
+        match (std::mem::replace(&mut self.is_paused, is_paused), is_paused) {
+            (false, true) => self.on_send_stalled(now),
+            (true, false) => self.on_send_resumed(now),
+            (false, false) | (true, true) => {}
+        }
+    }
+
+    fn is_at_work(&self) -> bool {
+        self.link_state() != LinkState::Down && !self.is_paused
     }
 
     /// Loads an earlier inventory, with no events. Its live bindings are probed first.
@@ -129,11 +145,6 @@ impl Monitor {
         self.parts.sweeps.request_sweep_since(now.mono);
     }
 
-    /// Notes that a station has sent a request for an address, so that a sweep probes that address early.
-    pub fn note_sought(&mut self, asker: Mac, ip: Ipv4Addr) {
-        self.parts.sweeps.on_request(asker, ip);
-    }
-
     /// Probes a few devices now, so that [`Self::last_answer`] soon shows whether probes get through.
     pub fn check_link(&mut self, now: Now) {
         self.parts.link.start_check(&self.parts.table, now.mono);
@@ -160,6 +171,12 @@ impl Monitor {
         let key @ (ip, mac) = (observation.ip, observation.mac);
         if mac == self.policy().mac {
             return Err(Ignored::OwnFrame);
+        }
+        if self.is_paused {
+            return Err(Ignored::Loop);
+        }
+        if let Some(sought) = observation.sought {
+            self.parts.sweeps.on_request(mac, sought);
         }
         let replies_to_us = observation.reply_to == Some(self.policy().mac);
         if replies_to_us {
@@ -214,7 +231,7 @@ impl Monitor {
 
     /// Does whatever is due and needs no probe.
     pub fn advance(&mut self, now: Now) {
-        if self.link_state() == LinkState::Down {
+        if !self.is_at_work() {
             return;
         }
         while let Some(key) = self.parts.table.due(Queue::Verdict, now.mono) {
@@ -348,7 +365,7 @@ impl Monitor {
         let queues = [Queue::Verdict, Queue::Forget, Queue::Discard].map(|queue| self.parts.table.due_at(queue));
         let others = [self.parts.ownership.timer_at(), self.expiry.timer_at(&self.parts.table)];
         let earliest = queues.into_iter().chain(others).flatten().min();
-        earliest.filter(|_| self.link_state() != LinkState::Down)
+        earliest.filter(|_| self.is_at_work())
     }
 
     /// When there is a probe to send.
@@ -375,7 +392,7 @@ impl Monitor {
     }
 
     fn can_probe(&self) -> bool {
-        self.link_state() != LinkState::Down && !self.policy().probe.is_empty()
+        self.is_at_work() && !self.policy().probe.is_empty()
     }
 
     /// Collects the events from `ownership`. Devices that the first sweep discovers are left to its summary event, and

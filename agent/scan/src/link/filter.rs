@@ -54,9 +54,10 @@ pub(super) fn arp_only(vlan: Option<Vlan>, snap_len: usize) -> Vec<SockFilter> {
     assemble(vlan, &program, snap_len)
 }
 
-/// Passes only the discovery protocols, in which machines describe themselves.
+/// Passes only the discovery protocols, in which machines describe themselves, and VRRP.
 pub(super) fn announcements_only(vlan: Option<Vlan>, snap_len: usize) -> Vec<SockFilter> {
     const UDP: u32 = libc::IPPROTO_UDP as u32;
+    const VRRP: u32 = 112;
     let mut program = vec![
         When(BPF_JEQ, libc::ETH_P_IP as u32, "IPv4"),
         When(BPF_JEQ, libc::ETH_P_IPV6 as u32, "IPv6"),
@@ -89,6 +90,7 @@ pub(super) fn announcements_only(vlan: Option<Vlan>, snap_len: usize) -> Vec<Soc
         go_to("drop"),
         Label("IPv4"),
         load(BPF_B, 23),
+        When(BPF_JEQ, VRRP, "accept"),
         Unless(BPF_JEQ, UDP, "drop"),
         // Drops IP fragments.
         load(BPF_H, 20),

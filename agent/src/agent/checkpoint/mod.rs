@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::keeper::CheckpointWriter;
 use super::{
     resume::{Inventories, ResumedInventory},
-    scanner::{AskedAt, ScannerCopy},
+    scanner::{AskedAt, KnownServers, ScannerCopy},
 };
 
 /// The version of the file format. Raise it only with a migration: every release reads the checkpoints of all earlier
@@ -53,6 +53,9 @@ pub struct Checkpoint {
     /// The MACs of the Site's Devices.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) declared_macs: Arc<BTreeSet<Mac>>,
+    /// The DHCP servers that have been heard, by segment.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) dhcp_servers: KnownServers,
     /// This process has yet to finish its first sweep of some segment. If the agent keeps being killed, only the saved
     /// place lets that sweep ever finish.
     #[serde(skip)]
@@ -122,12 +125,17 @@ impl Checkpoint {
             segments,
             asked_at,
             declared_macs: Arc::default(),
+            dhcp_servers: KnownServers::new(),
             needs_place,
         }
     }
 
     pub(super) fn with_machines(self, asked_at: AskedAt, declared_macs: Arc<BTreeSet<Mac>>) -> Self {
         Self { asked_at, declared_macs, ..self }
+    }
+
+    pub(super) fn with_dhcp_servers(self, dhcp_servers: KnownServers) -> Self {
+        Self { dhcp_servers, ..self }
     }
 
     /// Reads a checkpoint of this version or any earlier one.
@@ -197,6 +205,9 @@ impl Checkpoint {
         let mut hasher = DefaultHasher::new();
         arpscope_api::digest(&(&self.settings, &self.default_interface, &self.status, &self.declared_macs))
             .hash(&mut hasher);
+        for server in self.dhcp_servers.values().flatten() {
+            server.ip.hash(&mut hasher);
+        }
         for (key, inventory) in &self.segments {
             // Asking a machine again, a day later, is no change on the LAN.
             (key, inventory.first_sweep_done, self.asked_at.get(key).map(BTreeMap::len)).hash(&mut hasher);

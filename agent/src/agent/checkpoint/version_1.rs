@@ -37,6 +37,7 @@ pub(super) fn migrate(json: &[u8]) -> serde_json::Result<Checkpoint> {
         declared_macs: Default::default(),
         asked_at: Default::default(),
         version: VERSION,
+        dhcp_servers: Default::default(),
         needs_place: false,
         settings: Fallback::new(settings.in_force, rejected),
         default_interface,

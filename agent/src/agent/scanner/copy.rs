@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, net::Ipv4Addr, ops::Deref, time::Duration};
 
 use arpscope_api::{Identify, safety::Fallback};
-use arpscope_model::{Binding, LinkState, Machine, Segment, Uplink};
+use arpscope_model::{Binding, Evidence, LinkState, Machine, Segment, Uplink};
 use arpscope_notation::{AddressSet, Mac};
 use arpscope_scan::{Interface, Policy, Swept};
 
@@ -45,6 +45,10 @@ pub(in crate::agent) struct SegmentCopy {
     pub(in crate::agent) link: LinkState,
     /// The send queue of the segment's port takes no frames.
     pub(in crate::agent) stalled: bool,
+    /// Frames are going round a loop, so the agent sends none.
+    pub(in crate::agent) is_storming: bool,
+    /// The open faults, without their messages.
+    pub(in crate::agent) faults: Vec<Evidence>,
     /// If the policy covers only this node's share, all the addresses that the node would watch without peers.
     pub(in crate::agent) shared_from: Option<AddressSet>,
     /// The targets that a finished sweep has probed.
@@ -148,6 +152,8 @@ impl ScannerCopy {
             policy: source.monitor.policy().clone(),
             link: source.monitor.link_state(),
             stalled: source.is_stalled(),
+            is_storming: source.lookout.is_storming(),
+            faults: source.lookout.faults().cloned().collect(),
             shared_from: source.plan.watch.as_ref().and_then(|watch| watch.shared_from.clone()),
             asked: source.monitor.asked().clone(),
             offline_within: source.monitor.offline_within(),

@@ -10,6 +10,7 @@ use std::{
 };
 
 use arpscope_api::{Identify, InterfaceReport};
+use arpscope_faults::{Lookout, Signal};
 use arpscope_identity::{Announcement, Classifier, Directory, DirectoryLimits, KnownBindings, Neighbours};
 use arpscope_model::{LinkState, Machine, Uplink, Vlan};
 use arpscope_notation::Mac;
@@ -209,12 +210,23 @@ impl Identifier {
     pub(super) fn tick(
         &mut self,
         monitor: &mut Monitor,
+        lookout: &mut Lookout,
         watch: Option<&Watch>,
         cx: &mut Context<'_>,
         now: Now,
     ) -> io::Result<usize> {
         let mut heard = Vec::new();
-        let frames = self.read(&mut heard, cx, now.mono)?;
+        let frames = self.read(cx, now.mono, |frame| {
+            if lookout.is_storming() {
+                return;
+            }
+            heard.extend(Announcement::parse(frame));
+            if let Some(signal) =
+                Signal::parse(frame).filter(|signal| signal.vlan.is_none() && !cx.host.owns(signal.sender))
+            {
+                lookout.hear(&signal, now);
+            }
+        })?;
         let is_review_due = now.mono >= self.review_at;
         if is_review_due {
             self.review_at = now.mono + REVIEW;
@@ -239,7 +251,7 @@ impl Identifier {
         Ok(frames)
     }
 
-    fn read(&mut self, heard: &mut Vec<Announcement>, cx: &Context<'_>, now: Instant) -> io::Result<usize> {
+    fn read(&mut self, cx: &Context<'_>, now: Instant, visit: impl FnMut(&[u8])) -> io::Result<usize> {
         let Some((_, socket)) = &self.socket else { return Ok(0) };
         let set_interest =
             |flags: epoll::EventFlags| epoll::modify(cx.events, socket, epoll::EventData::new_u64(0), flags);
@@ -248,7 +260,7 @@ impl Identifier {
         } else if self.rests_until.is_some() {
             return Ok(0);
         }
-        let frames = socket.receive(READS_A_TICK, |frame| heard.extend(Announcement::parse(frame)))?;
+        let frames = socket.receive(READS_A_TICK, visit)?;
         self.paid_until = self.paid_until.max(now) + TIME_A_FRAME * cx.segments * frames as u32;
         if self.paid_until > now + BURST {
             self.rests_until = Some(self.paid_until - BURST + SHORTEST_REST);
@@ -284,6 +296,11 @@ impl Identifier {
             self.roll_call.on_asked(addressee.mac, now);
         }
         questioner.ask(socket, origin, &watch.excluded)
+    }
+
+    /// Sends a frame, unless the send queue is full.
+    pub(super) fn send(&self, frame: &[u8]) -> io::Result<()> {
+        self.socket.as_ref().map_or(Ok(()), |(_, socket)| socket.send(frame).map(drop))
     }
 
     /// The directory's records of these machines.

@@ -26,7 +26,8 @@ impl Scanner {
         let mut has_heard = false;
         for (index, segment) in self.segments.iter_mut().enumerate() {
             let Some(identifier) = &mut segment.identifier else { continue };
-            match identifier.tick(&mut segment.monitor, segment.plan.watch.as_ref(), &mut cx, now) {
+            match identifier.tick(&mut segment.monitor, &mut segment.lookout, segment.plan.watch.as_ref(), &mut cx, now)
+            {
                 Ok(frames) => {
                     segment.metrics.announcements.inc_by(frames as u64);
                     has_heard |= frames > 0;

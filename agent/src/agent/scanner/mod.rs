@@ -2,6 +2,7 @@
 
 mod altnames;
 mod copy;
+mod faults;
 mod identifier;
 mod identities;
 mod plan;
@@ -29,6 +30,7 @@ use rustix::event::{EventfdFlags, epoll, eventfd};
 
 use self::{
     altnames::Altnames,
+    faults::DefaultRoutes,
     plan::{NodePlan, Planner},
     port_locks::PortLocks,
     ports::Ports,
@@ -36,6 +38,7 @@ use self::{
 };
 pub(super) use self::{
     copy::{ScannerCopy, SegmentCopy},
+    faults::KnownServers,
     identities::AskedAt,
     segment::{News, SegmentScanner, is_in_share},
 };
@@ -98,6 +101,9 @@ pub(super) struct Scanner {
     default_interface: Option<String>,
     /// The interfaces, as of the last plan.
     host: Host,
+    routes: DefaultRoutes,
+    /// When the lookouts are next due for a review.
+    review_at: Option<Instant>,
     ports: Ports,
     locks: PortLocks,
     /// The progress of the check on the latest spec.
@@ -142,6 +148,8 @@ impl Scanner {
             altnames: Altnames::default(),
             default_interface,
             host: Host::default(),
+            routes: DefaultRoutes::default(),
+            review_at: None,
             ports: Ports::default(),
             settings_check: None,
             rescan_began: None,
@@ -176,6 +184,7 @@ impl Scanner {
     pub(super) fn shift_times(&mut self, Shift { from, by }: Shift) {
         for segment in &mut self.segments {
             segment.monitor.shift_times(from, by);
+            segment.lookout.shift_times(from, by);
             if let Some(identifier) = &mut segment.identifier {
                 identifier.directory.shift_times(from, by);
             }
@@ -300,8 +309,13 @@ impl Scanner {
         let mut watched = self.kept_interfaces(&config.settings, now);
         watched.extend(remembered.keys().filter(|key| self.host.named(key).is_some()).cloned());
 
+        if let Some(later) = self.routes.refresh() {
+            self.replan_by(later);
+        }
+
         let planner = Planner {
             config: &config,
+            gateways: &self.routes.gateways,
             host: &self.host,
             watched: &watched,
             previous_default: self.default_interface.as_deref(),
@@ -312,10 +326,8 @@ impl Scanner {
             self.default_interface = Some(default.name.clone());
         }
 
-        let is_sharing = !self.priorities.left_to_peers.is_empty();
-        let gateways = if is_sharing { netlink::gateways().unwrap_or_default() } else { Vec::new() };
         for plan in &mut plans.plans {
-            plan.apply_priorities(&self.priorities, &gateways);
+            plan.apply_priorities(&self.priorities);
             if let Some(segment) = self.segments.iter().find(|segment| segment.key() == plan.key) {
                 plans.listen_only.extend(plan.stop_if_source_taken(|borrowed| segment.holder_of(borrowed)));
             }
@@ -349,7 +361,14 @@ impl Scanner {
             .map(|monitor| (monitor.revision(), monitor.link_state(), monitor.last_sweep().map(|sweep| sweep.began)));
         let identifiers = self.segments.iter().flat_map(|segment| &segment.identifier);
         let identities = identifiers.map(|identifier| (identifier.directory.revision(), identifier.uplink.clone()));
-        (self.plans_made, self.are_settings_checked(), revisions.collect::<Vec<_>>(), identities.collect::<Vec<_>>())
+        let faults: u64 = self.segments.iter().map(|segment| segment.lookout.revision()).sum();
+        (
+            self.plans_made,
+            self.are_settings_checked(),
+            faults,
+            revisions.collect::<Vec<_>>(),
+            identities.collect::<Vec<_>>(),
+        )
     }
 
     /// Reads what has arrived and sends what is due.
@@ -386,9 +405,10 @@ impl Scanner {
         }
 
         let identify_at = self.identify(now);
+        let review_at = self.review_faults(now);
         let news: Vec<_> = self.segments.iter_mut().filter_map(SegmentScanner::take_news).collect();
         Tick {
-            wake_at: [sent.wake_at, self.replan_at, check_at, identify_at].into_iter().flatten().min(),
+            wake_at: [sent.wake_at, self.replan_at, check_at, identify_at, review_at].into_iter().flatten().min(),
             flooded,
             changed: !news.is_empty() || self.revision() != before,
             news,
@@ -403,7 +423,7 @@ impl Scanner {
             let was_probing = segment.is_probing();
             let received = segment.receive(&self.host, now);
             segment.monitor.advance(now);
-            if was_probing && segment.monitor.link_state() == LinkState::Silent {
+            if was_probing && segment.monitor.link_state() == LinkState::Silent && !segment.lookout.is_storming() {
                 // The link counts as lost from the last answer, however long the silence took to notice.
                 let lost_at = segment.monitor.last_answer().unwrap_or(now.mono);
                 self.on_link_lost(lost_at);

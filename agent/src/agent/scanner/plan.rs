@@ -1,6 +1,6 @@
 //! Planning: works out from the settings and the host's interfaces what to watch, and why anything can't be watched.
 
-use std::{collections::BTreeMap, net::Ipv4Addr};
+use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
 use arpscope_api::{Identify, MAX_INTERFACES, Mode, ResolvedInterface};
 use arpscope_identity::AskingPace;
@@ -48,11 +48,11 @@ pub(super) struct SegmentPlan {
 impl SegmentPlan {
     /// Applies the controller's priorities, narrowing the targets to this node's share. The share always includes the
     /// node's own addresses and its gateways.
-    pub(super) fn apply_priorities(&mut self, priorities: &Priorities, gateways: &[Ipv4Addr]) {
-        let Some(Watch { policy, shared_from, .. }) = &mut self.watch else { return };
+    pub(super) fn apply_priorities(&mut self, priorities: &Priorities) {
+        let Some(Watch { policy, shared_from, gateways, .. }) = &mut self.watch else { return };
         policy.priority_macs = priorities.declared_macs.clone();
         let Some(left) = priorities.left_to_peers.get(&self.key) else { return };
-        let left = left.without(&policy.own_addresses.iter().chain(gateways).copied().collect());
+        let left = left.without(&policy.own_addresses.iter().chain(&*gateways).copied().collect());
         let probe = policy.probe.without(&left);
         // An empty share is ignored: with nothing to probe, the agent could not tell whether its link works.
         if !probe.is_empty() {
@@ -97,6 +97,9 @@ pub(super) struct Watch {
     pub(super) subnets: Vec<Ipv4Net>,
     /// Every address that the settings exclude, whether or not it is a target.
     pub(super) excluded: AddressSet,
+    /// The node's default gateways, on this segment or any other.
+    pub(super) gateways: Vec<Ipv4Addr>,
+    pub(super) dhcp_probe: Option<Duration>,
     pub(super) policy: Policy,
     /// If the policy covers only this node's share, all the addresses that the node would watch without peers.
     pub(super) shared_from: Option<AddressSet>,
@@ -120,6 +123,7 @@ pub(super) struct NodePlan {
 pub(super) struct Planner<'a> {
     pub(super) config: &'a ScanConfig,
     pub(super) host: &'a Host,
+    pub(super) gateways: &'a [Ipv4Addr],
     /// The interfaces that are watched already. They stay in the plan through an outage, even if only a glob or the
     /// default chose them: a dead LAN port must not make the agent scan an LTE uplink instead.
     pub(super) watched: &'a [String],
@@ -154,6 +158,11 @@ impl Planner<'_> {
         out.node_rate = self.divide_memory_and_rate(&mut out.plans);
         for plan in &mut out.plans {
             out.settings_warnings.extend(plan.give_up_asking_if_too_slow());
+        }
+        if self.config.settings.dhcp_probe.is_some() && self.config.settings.identify == Identify::Off {
+            let message =
+                "no DHCP probe is sent, since identify: Off reads no answer: set it to Listen, or drop dhcpProbe";
+            out.settings_warnings.push(Trouble::new("DhcpNotRead", message));
         }
         out.listen_only.extend(self.config.listen_only.clone());
         out
@@ -247,6 +256,8 @@ impl Planner<'_> {
             interface: interface.clone(),
             subnets: if vlan.is_none() || on_vlan.is_some() { interface.addresses.clone() } else { Vec::new() },
             excluded: settings.exclude.clone(),
+            gateways: self.gateways.to_vec(),
+            dhcp_probe: settings.dhcp_probe.filter(|_| settings.identify != Identify::Off),
             port: self.host.port(interface),
             origin: Origin::new(interface, vlan, entry.source_ip),
             borrowed: interface.addresses.iter().map(Ipv4Net::addr).filter(|_| borrows).collect(),
@@ -347,7 +358,15 @@ mod tests {
             rate_share: None,
             listen_only: None,
         };
-        Planner { config: &config, host, watched: &[], previous_default, max_bindings: 1000 }.plan()
+        Planner {
+            gateways: &[[198, 18, 0, 1].into()],
+            config: &config,
+            host,
+            watched: &[],
+            previous_default,
+            max_bindings: 1000,
+        }
+        .plan()
     }
 
     fn sizes(plans: &NodePlan) -> Vec<(&str, u64, u64)> {
@@ -386,8 +405,7 @@ mod tests {
         {
             let left_to_peers = [("eth0".to_owned(), AddressSet::all([left.parse().unwrap()]))].into();
             let mut plans = plan(&host, settings, None);
-            plans.plans[0]
-                .apply_priorities(&Priorities { left_to_peers, ..Priorities::default() }, &[[198, 18, 0, 1].into()]);
+            plans.plans[0].apply_priorities(&Priorities { left_to_peers, ..Priorities::default() });
             assert_eq!(sizes(&plans), [("eth0", expected.0, expected.1)]);
         }
     }
@@ -406,8 +424,15 @@ mod tests {
         let config = ScanConfig { settings, rate_share: None, listen_only: None };
         let watched = ["eth1".to_owned()];
         let host = host(&[("eth0", &[]), ("eth1", &[])]);
-        let plans =
-            Planner { config: &config, host: &host, watched: &watched, previous_default: None, max_bindings: 1 }.plan();
+        let plans = Planner {
+            gateways: &[],
+            config: &config,
+            host: &host,
+            watched: &watched,
+            previous_default: None,
+            max_bindings: 1,
+        }
+        .plan();
         assert_eq!(
             plans.plans,
             [SegmentPlan {

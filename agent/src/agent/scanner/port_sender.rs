@@ -71,6 +71,13 @@ impl PortSender {
                     self.unblock(segments, now);
                     continue;
                 }
+                None if let Some((_, index)) =
+                    self.next_dhcp_probe(segments, now).filter(|&(at, _)| at <= now.mono) =>
+                {
+                    segments[index].send_dhcp_probe(now).map_err(|error| (index, error))?;
+                    self.on_sent(node_pacer.as_deref_mut());
+                    continue;
+                }
                 None => {
                     let due = request.filter(|&(_, at)| at <= now.mono);
                     let is_requests_turn = due.is_some() && self.probes_since_request >= PROBES_A_REQUEST;
@@ -88,13 +95,24 @@ impl PortSender {
             if !segments[next].flush().map_err(|error| (next, error))? {
                 return Ok(Some(self.block(segments, now)));
             }
-            let sent_at = Instant::now();
-            self.port.sent(sent_at);
-            if let Some(pacer) = &mut node_pacer {
-                pacer.spend(sent_at);
-            }
+            self.on_sent(node_pacer.as_deref_mut());
         };
-        Ok(segments.iter().filter_map(|segment| self.port.wake_at(&segment.monitor)).chain(request_at).min())
+        let probes_at = segments.iter().filter_map(|segment| self.port.wake_at(&segment.monitor));
+        Ok(probes_at.chain(request_at).chain(self.next_dhcp_probe(segments, now).map(|(at, _)| at)).min())
+    }
+
+    /// When the next DHCP probe may go, and the index of its segment.
+    fn next_dhcp_probe(&self, segments: &[SegmentScanner], now: Now) -> Option<(Instant, usize)> {
+        let due = segments.iter().enumerate().filter_map(|(index, segment)| Some((segment.dhcp_probe_at(now)?, index)));
+        due.min().map(|(at, index)| (at.max(self.port.ready_at()), index))
+    }
+
+    fn on_sent(&mut self, node_pacer: Option<&mut Pacer>) {
+        let sent_at = Instant::now();
+        self.port.sent(sent_at);
+        if let Some(pacer) = node_pacer {
+            pacer.spend(sent_at);
+        }
     }
 
     fn ask(&mut self, segment: &mut SegmentScanner, now: Now) -> io::Result<()> {

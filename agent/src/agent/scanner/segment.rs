@@ -9,6 +9,7 @@ use std::{
 };
 
 use arpscope_api::Identify;
+use arpscope_faults::{Lookout, discover};
 use arpscope_model::{Change, Event, LinkState, Machine, Segment};
 use arpscope_notation::{AddressSet, Mac};
 use arpscope_scan::{
@@ -19,6 +20,7 @@ use arpscope_scan::{
 use rustix::event::epoll;
 
 use super::{
+    faults::DhcpProbes,
     identifier::{Identifier, Lan, PendingRequest},
     plan::SegmentPlan,
 };
@@ -49,6 +51,8 @@ pub(in crate::agent) fn is_in_share(mac: Mac, whole: &AddressSet, share: &Addres
 pub(in crate::agent) struct SegmentScanner {
     pub(super) plan: SegmentPlan,
     pub(in crate::agent) monitor: Monitor,
+    pub(super) lookout: Lookout,
+    dhcp_probes: DhcpProbes,
     /// None under `identify: Off`.
     pub(in crate::agent) identifier: Option<Identifier>,
     pub(in crate::agent) metrics: SegmentMetrics,
@@ -80,6 +84,8 @@ impl SegmentScanner {
             plan: SegmentPlan { watch: None, ..plan.clone() },
             monitor: Monitor::new(now, fastrand::u64(..)),
             metrics: metrics.segment(&plan.key),
+            lookout: Lookout::default(),
+            dhcp_probes: DhcpProbes::default(),
             identifier: None,
             hinted: BTreeMap::new(),
             link: None,
@@ -114,6 +120,10 @@ impl SegmentScanner {
     pub(super) fn take_news(&mut self) -> Option<News> {
         self.metrics.count_sweep(&self.monitor);
         let mut events = self.monitor.take_events();
+        for event in &mut events {
+            event.since = self.last_heard(event);
+        }
+        events.extend(self.lookout.take_events());
         let mut strays =
             self.identifier.as_mut().map(|identifier| identifier.directory.take_new_strays()).unwrap_or_default();
         if let Some(whole) = self.plan.watch.as_ref().and_then(|watch| watch.shared_from.as_ref()) {
@@ -124,9 +134,6 @@ impl SegmentScanner {
         }
         let macs = events.iter().flat_map(Event::macs).chain(strays.iter().copied());
         let machines = self.identifier.as_ref().map(|identifier| identifier.machines(macs)).unwrap_or_default();
-        for event in &mut events {
-            event.since = self.last_heard(event);
-        }
         for mac in strays {
             let ip = machines.get(&mac).and_then(|machine| machine.addresses.iter().copied().find(IpAddr::is_ipv4));
             events.push(Event::of_machine(clock::now().as_second(), Change::StrayDiscovered, mac, ip));
@@ -212,6 +219,7 @@ impl SegmentScanner {
             self.link = Some(link.inspect_err(|_| self.monitor.lose_link(now))?);
         }
         self.monitor.watch(watch.policy.clone(), now);
+        self.lookout.set_terms(watch.terms());
         if opening {
             self.monitor.hint(netlink::neighbours(&watch.interface).unwrap_or_default());
         }
@@ -232,22 +240,26 @@ impl SegmentScanner {
 
     /// Reads waiting frames, and says whether more remain.
     pub(super) fn receive(&mut self, host: &Host, now: Now) -> io::Result<bool> {
-        let Self { link: Some(link), plan, monitor, identifier, metrics, source_holder, replies, .. } = self else {
+        let Self { link: Some(link), plan, monitor, lookout, identifier, metrics, source_holder, replies, .. } = self
+        else {
             return Ok(false);
         };
         let borrowed = plan.watch.as_ref().map_or(&[][..], |watch| &watch.borrowed);
         let mut received = 0;
         for reads in 1..=READS_A_TICK {
             received += link.receive(&mut |frame| {
-                let observation = Observation::parse_live(frame)
-                    .and_then(|heard| if host.owns(heard.mac) { Err(Ignored::OwnFrame) } else { Ok(heard) });
+                let observation = Observation::parse_live(frame).and_then(|heard| {
+                    lookout.hear_arp(&heard, now);
+                    if lookout.is_storming() {
+                        monitor.set_paused(true, now);
+                        return Err(Ignored::Loop);
+                    }
+                    if host.owns(heard.mac) { Err(Ignored::OwnFrame) } else { Ok(heard) }
+                });
                 *replies +=
                     u64::from(observation.is_ok_and(|observation| observation.reply_to == Some(monitor.policy().mac)));
                 if let Some(heard) = observation.ok().filter(|heard| borrowed.contains(&heard.ip)) {
                     *source_holder = Some((heard.ip, heard.mac));
-                }
-                if let (Ok(observation), Some(sought)) = (observation, Observation::sought(frame)) {
-                    monitor.note_sought(observation.mac, sought);
                 }
                 if let Err(reason) = observation.and_then(|observation| monitor.hear(&observation, now)) {
                     metrics.count_ignored(reason);
@@ -276,6 +288,7 @@ impl SegmentScanner {
     }
 
     pub(super) fn queue(&mut self, probe: Probe) {
+        self.lookout.on_probe_sent(probe.ip);
         self.unsent =
             self.plan.watch.as_ref().and_then(|watch| watch.origin.as_ref()).map(|origin| origin.frame(probe));
     }
@@ -290,6 +303,18 @@ impl SegmentScanner {
         let (Some(identifier), Some(watch)) = (&mut self.identifier, &self.plan.watch) else { return Ok(true) };
         self.metrics.requests.inc();
         identifier.ask(watch, now)
+    }
+
+    /// When a DHCP probe is due. None if the segment sends none.
+    pub(super) fn dhcp_probe_at(&self, now: Now) -> Option<Instant> {
+        let interval = self.plan.watch.as_ref()?.dhcp_probe.filter(|_| self.is_probing())?;
+        Some(self.dhcp_probes.due_at(interval, now.mono))
+    }
+
+    pub(super) fn send_dhcp_probe(&mut self, now: Now) -> io::Result<()> {
+        self.dhcp_probes.on_sent(now.mono);
+        let frame = discover(self.monitor.policy().mac, self.plan.segment.vlan, fastrand::u32(..));
+        self.identifier.as_ref().zip(frame).map_or(Ok(()), |(identifier, frame)| identifier.send(&frame))
     }
 
     pub(super) fn has_unsent(&self) -> bool {

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use arpscope_api::ClusterName;
 use arpscope_fleet::{MachineView, Profile};
-use arpscope_model::{EventKind, Label, timestamp};
+use arpscope_model::{EventKind, FaultKind, Label, timestamp};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -86,9 +86,12 @@ pub(super) struct Change {
     /// The rival in a conflict, the MAC that lost the address, or the MAC that was replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     other_mac: Option<Mac>,
-    /// When the machine was last heard, or when the conflict or the unobserved time began.
+    /// When the machine was last heard, or when the conflict, the fault or the unobserved time began.
     #[serde(skip_serializing_if = "Option::is_none")]
     since: Option<Timestamp>,
+    /// The kind of the LAN's fault that began or ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fault: Option<FaultKind>,
     /// The name or firmware before.
     #[serde(skip_serializing_if = "Option::is_none")]
     old: Option<Label>,
@@ -109,6 +112,7 @@ impl From<StoredChange> for Change {
             other_ip: event.other_ip(),
             other_mac: event.other_mac(),
             since: event.since.map(timestamp),
+            fault: event.fault_kind(),
             old: event.values().and_then(|values| values.old.clone()),
             new: event.values().map(|values| values.new.clone()),
         }

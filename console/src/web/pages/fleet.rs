@@ -102,7 +102,8 @@ const SILENT: &str = "silent";
 const UNGROUPED: &str = "ungrouped";
 
 /// The tiles: the value of `show`, the label, the shape and the count of each.
-const TILES: [(&str, &str, &str, Count); 5] = [
+const TILES: [(&str, &str, &str, Count); 6] = [
+    ("faults", "LAN faults", "missing", |site| site.faults.len() as u32),
     ("missing", "Missing devices", "missing", |site| site.missing),
     ("conflicts", "Address conflicts", "conflict", |site| site.conflicts),
     ("unknown", "Unknown machines", "new", |site| site.unknown),

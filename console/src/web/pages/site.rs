@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use arpscope_api::SiteSummary;
 use arpscope_fleet::{AddressMap, Claim, Counts, Diagnosis, Fleet, Group, LanId, LanView, WatchedSegment};
+use arpscope_model::{Fault, FaultKind};
 use askama::Template;
 use axum::{
     Extension,
@@ -53,6 +54,32 @@ struct Node {
     advice: Option<String>,
 }
 
+struct FaultRow {
+    fault: Fault,
+    /// The page of the machine at fault.
+    machine_url: Option<String>,
+    /// The form that declares the machine, if that would end the fault.
+    declare_url: Option<String>,
+}
+
+impl FaultRow {
+    fn all(site: &str, view: &LanView, viewer: &Viewer) -> Vec<Self> {
+        let row = |fault: &Fault| {
+            let url = fault.mac.map(|mac| wording::machine_url(site, mac));
+            let may_be_intended = matches!(fault.kind, FaultKind::RogueDhcpServer | FaultKind::RogueRouter);
+            Self {
+                declare_url: url
+                    .as_ref()
+                    .filter(|_| may_be_intended && viewer.user.is_some())
+                    .map(|url| format!("{url}/edit")),
+                machine_url: url.filter(|_| fault.mac.and_then(|mac| view.row_of_mac(mac)).is_some()),
+                fault: fault.clone(),
+            }
+        };
+        view.site().and_then(|site| site.status.as_ref()).iter().flat_map(|status| &status.faults).map(row).collect()
+    }
+}
+
 struct LastSaid {
     summary: SiteSummary,
     /// The first of the Devices that were missing.
@@ -96,6 +123,7 @@ struct SitePage {
     frame: Frame,
     site: String,
     about: About,
+    faults: Vec<FaultRow>,
     params: Params,
     groups: Vec<Choice>,
     kinds: BTreeSet<String>,
@@ -203,6 +231,7 @@ pub(super) async fn page(
     Ok(render(&SitePage {
         frame,
         about,
+        faults: FaultRow::all(&site, &view, &viewer),
         groups,
         kinds,
         columns: columns(&params, &path),

@@ -130,8 +130,8 @@ impl Badge {
             // Guests come and go, and that needs nobody's attention.
             EventKind::DeviceOffline if is_of_guest => "offline",
             EventKind::DeviceDiscovered if is_of_guest => "changed",
-            EventKind::DeviceOffline => "missing",
-            EventKind::DeviceOnline | EventKind::ConflictResolved => "online",
+            EventKind::DeviceOffline | EventKind::LanFault => "missing",
+            EventKind::DeviceOnline | EventKind::ConflictResolved | EventKind::LanFaultEnded => "online",
             EventKind::AddressConflict | EventKind::StrayDiscovered => "conflict",
             EventKind::Unobserved | EventKind::DeviceUnknown => "unknown",
             EventKind::DeviceDiscovered | EventKind::JournalBegan | EventKind::Erased | EventKind::FirstSweepDone => {
@@ -288,6 +288,12 @@ impl ChangeRow {
                 [who].into_iter().chain(from_to("went from firmware", version)).collect()
             }
             Change::PortChanged(place) => [who].into_iter().chain(from_to("moved from", place)).collect(),
+            Change::LanFault { kind, .. } => {
+                vec![say("A fault began:"), say(kind.label()), at_address, ip, who.as_ref().and(say("by")), who]
+            }
+            Change::LanFaultEnded { kind } => {
+                vec![say("A fault ended:"), say(kind.label()), at_address, ip, after("after")]
+            }
             Change::Unobserved { .. } => vec![after("Nothing is known of some machines for the last")],
             Change::JournalBegan | Change::Erased | Change::FirstSweepDone { .. } | Change::DeviceUnknown => {
                 vec![who, say(event.kind().label())]

@@ -5,6 +5,7 @@ use arpscope_fleet::LanId;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
+use super::faults;
 use crate::{cache::Cache, desired, message::short_list};
 
 /// Works out a Site's conditions. `withholding` lists the nodes whose old shares of `lanRate` leave the other nodes
@@ -69,6 +70,9 @@ pub(super) fn evaluate(
     let contested = short_list(status.conflicts.iter().map(|conflict| conflict.ip));
     conditions
         .warn("AddressConflict", contested.map(|ips| ("DuplicateAddress", format!("several machines claim {ips}"))));
+    let headlines = short_list(status.faults.iter().map(faults::headline));
+    let worst = status.faults.first().map(|fault| fault.kind.name());
+    conditions.warn("LanFault", worst.zip(headlines.map(|faults| format!("{faults}: status.faults says what to do"))));
     conditions.warn("RolloutHalted", halted);
 
     let ties = cache

@@ -1,6 +1,7 @@
 //! Reconciles a Site's status: its nodes, its merged inventory, its rollout and its modules.
 
 mod conditions;
+mod faults;
 mod shares;
 #[cfg(test)]
 mod tests;
@@ -8,9 +9,7 @@ mod workloads;
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
-use arpscope_api::{
-    AddressConflict, Conditions, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, SiteSummary, Write,
-};
+use arpscope_api::{AddressConflict, Conditions, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, Write};
 use arpscope_fleet::{Counts, Lan};
 use jiff::Timestamp;
 use serde_json::json;
@@ -48,7 +47,10 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Re
         switch_namespace: cache.fleet.switches().group(name).next().map(|(key, _)| key.namespace.clone()),
         ..SiteStatus::default()
     };
-    status.summary = Some(summary(cache, name, &status, now));
+    let view = cache.fleet.site_view(name, Some(&status), now);
+    let evidence = view.evidence();
+    status.summary = Some(Counts::of(&Vec::from_iter(view.rows())).summary());
+    status.faults = faults::list(&view, &evidence, &before.faults);
     workloads::truncate(&mut status);
     status.modules = modules::run(modules::FOR_SITE, &Context { cache, parent: site }, &mut status, plan).statuses;
     let conditions = Conditions::after(&before.conditions, now);
@@ -56,6 +58,7 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Re
 
     let handle = Handle::of(site);
     let mut notices = conditions::notices(&before, &status, now);
+    notices.extend(faults::notices(&view, &evidence, &before.faults, now));
     if let Some(damage) = cache.unreadable.get("Site", &handle.key()) {
         notices.push(Notice::new(
             "Unreadable",
@@ -94,11 +97,6 @@ fn conflicts(site: &Site, lan: &Lan, before: &[AddressConflict]) -> Vec<AddressC
     let by_address: BTreeMap<_, _> =
         kept.chain(lan.conflicts().take(MAX_CONFLICTS)).map(|conflict| (conflict.ip, conflict)).collect();
     by_address.into_values().take(MAX_CONFLICTS).collect()
-}
-
-fn summary(cache: &Cache, name: &str, status: &SiteStatus, now: Timestamp) -> SiteSummary {
-    let rows: Vec<_> = cache.fleet.site_view(name, Some(status), now).rows().collect();
-    Counts::of(&rows).summary()
 }
 
 fn unreported_addresses(cache: &Cache, name: &str) -> BTreeMap<Ipv4Addr, String> {

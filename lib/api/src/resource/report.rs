@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
-use arpscope_model::{Flag, LinkState, Machine, State, Uplink, Vlan};
+use arpscope_model::{Evidence, Flag, LinkState, Machine, State, Uplink, Vlan};
 use arpscope_notation::{AddressSet, Mac, Target};
 use ipnet::Ipv4Net;
 use jiff::Timestamp;
@@ -46,7 +46,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescan: Option<Rescan>,
     /// The agent's conditions: Ready, AddressConflict, Truncated, Incomplete, ListenOnly, RolledBack, RateTooLow,
-    /// SettingsSuspect, StoppedWatching, ClockWrong and Behind.
+    /// SettingsSuspect, StoppedWatching, ClockWrong, LanFault and Behind.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub conditions: Vec<Condition>,
@@ -58,6 +58,10 @@ pub struct Report {
     /// The number of addresses in each state. The counts are exact even when the list of devices is truncated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
+    /// The faults of the LAN itself that this agent has evidence of. The Site's status leaves out those that are declared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Evidence::MAX_A_REPORT))]
+    pub faults: Vec<Evidence>,
     /// This report in a few lines of words, for people. Its wording may change, so programs should read the other fields.
     // `kubectl describe` sorts fields by name, and this name puts the overview before the long lists.
     #[serde(rename = "atAGlance", skip_serializing_if = "Option::is_none")]
@@ -90,6 +94,7 @@ impl Report {
     pub fn forget_findings(&mut self) {
         self.recent_changes.clear();
         self.journal.clear();
+        self.faults.clear();
         for watched in self.interfaces.values_mut() {
             watched.devices.clear();
             watched.machines.clear();

@@ -20,6 +20,17 @@ pub const DEFAULT_MAX_RATE: u32 = 1000;
 pub const MAX_EXCLUSIONS: usize = 1024;
 /// The shortest interval allowed. A shorter one would measure the network's jitter, not its devices.
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
+/// A DHCP server sets an address aside for each DISCOVER, and may ping it first.
+const MIN_DHCP_PROBE: Duration = Duration::from_secs(10);
+const DHCP_PROBE_LIMIT: &str = "must be at least 10s, or 0s for never";
+
+/// The CEL rules for all the intervals.
+fn interval_rules() -> Vec<serde_json::Value> {
+    let rule = "!has(self.dhcpProbe) || !self.dhcpProbe.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') \
+                || duration(self.dhcpProbe) == duration('0s') || duration(self.dhcpProbe) >= duration('10s')";
+    let of_probe = serde_json::json!({"rule": rule, "fieldPath": ".dhcpProbe", "message": DHCP_PROBE_LIMIT});
+    INTERVALS.into_iter().map(long_enough).chain([of_probe]).collect()
+}
 
 /// The CEL rule with which the API server checks [`MIN_INTERVAL`]. CEL's durations have no unit for days, so a value
 /// with days passes unless it is zero.
@@ -38,7 +49,7 @@ macro_rules! scan_settings {
         /// What to scan, and how. A field that is left out comes from the layer below.
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::Args)]
         #[serde(rename_all = "camelCase")]
-        #[schemars(extend("x-kubernetes-validations" = INTERVALS.map(long_enough)))]
+        #[schemars(extend("x-kubernetes-validations" = interval_rules()))]
         pub struct ScanSettings {
             $(
                 #[doc = $doc]
@@ -95,11 +106,15 @@ scan_settings! {
     #[arg(long, value_parser = mode_flag, help = "Active, or Passive to only listen [default: Active]")]
     mode: Option<Mode> => Mode = or_default;
 
-    /// How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce. Ask also queries each machine, at most once a day. Default: Listen.
+    /// How the agent identifies machines. Off reads only ARP. Listen also reads what machines announce, DHCP and router advertisements included. Ask also queries each machine, at most once a day. Default: Listen.
     #[schemars(with = "Identify")]
     #[arg(long, value_name = "HOW", value_parser = identify_flag)]
     #[arg(help = "Off, Listen to what machines announce, or also Ask each what it is [default: Listen]")]
     identify: Option<Identify> => Identify = or_default;
+
+    /// How often the agent sends a DHCP DISCOVER, to hear which servers answer. It never takes a lease. At least 10s, or 0s for never. Default: never.
+    #[arg(long, value_name = "DURATION", help = "How often to ask which DHCP servers answer [default: never]")]
+    dhcp_probe: Option<Written<Span>> => Option<Duration> = dhcp_probe;
 
     /// The most frames per second that the agent sends on each switch port, counting all kinds of frame. Default: 10.
     #[schemars(range(min = 1, max = 1_000_000))]
@@ -265,6 +280,14 @@ fn interval(field: &'static str, default: Duration) -> impl Fn(&Option<Written<S
         let span = value.as_ref().map(Written::parse).transpose().map_err(|error| invalid(field, error))?;
         let interval = span.map_or(default, Duration::from);
         if interval < MIN_INTERVAL { Err(invalid(field, "must be at least 100ms")) } else { Ok(interval) }
+    }
+}
+
+pub(crate) fn dhcp_probe(value: &Option<Written<Span>>) -> Parsed<Option<Duration>> {
+    let span = value.as_ref().map(Written::parse).transpose().map_err(|error| invalid("dhcpProbe", error))?;
+    match span.map(Duration::from).filter(|interval| !interval.is_zero()) {
+        Some(interval) if interval < MIN_DHCP_PROBE => Err(invalid("dhcpProbe", DHCP_PROBE_LIMIT)),
+        interval => Ok(interval),
     }
 }
 

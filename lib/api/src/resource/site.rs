@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
-use arpscope_notation::{Mac, Span};
+use arpscope_model::Fault;
+use arpscope_notation::{AddressOrMac, Mac, Span};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::{
     apis::meta::v1::{Condition, LabelSelector},
@@ -43,7 +44,8 @@ use super::{GuestRule, ScanSettings, Written, is_default};
     ),
     printcolumn(name = "Guests", type_ = "integer", json_path = ".status.summary.guests", priority = "1"),
     printcolumn(name = "Strays", type_ = "integer", json_path = ".status.summary.strays", priority = "1"),
-    printcolumn(name = "Unobserved", type_ = "integer", json_path = ".status.summary.unobserved", priority = "1")
+    printcolumn(name = "Unobserved", type_ = "integer", json_path = ".status.summary.unobserved", priority = "1"),
+    printcolumn(name = "Fault", type_ = "string", json_path = ".status.faults[0].kind", priority = "1")
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SiteSpec {
@@ -74,6 +76,15 @@ pub struct SiteSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub guests: Vec<GuestRule>,
+    /// The addresses or MAC addresses of machines that may serve DHCP, besides the gateway and the declared Devices.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub dhcp_servers: Vec<Written<AddressOrMac>>,
+    /// The addresses or MAC addresses of machines that may be IPv6 routers, besides the gateway and the declared Devices. A
+    /// MAC address in this list may also take the gateway's address over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub routers: Vec<Written<AddressOrMac>>,
     /// How a change to scan or lanRate is rolled out to the nodes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: RolloutSpec,
@@ -183,7 +194,7 @@ pub struct SiteStatus {
     /// The metadata.generation of the Site that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// The Site's conditions: Ready, Observed, SiteUnreachable, AddressConflict, RolloutHalted and MembershipTie. RateWithheld,
+    /// The Site's conditions: Ready, Observed, SiteUnreachable, AddressConflict, LanFault, RolloutHalted and MembershipTie. RateWithheld,
     /// StoppedWatching and SettingsSuspect are listed only while they are True.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -201,6 +212,10 @@ pub struct SiteStatus {
     /// The first 20 addresses that several machines claim.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conflicts: Vec<AddressConflict>,
+    /// The faults of the LAN itself, the worst first. Lists up to 5 of each kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub faults: Vec<Fault>,
     /// The progress of the latest change of settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt, marker::PhantomData, net::Ipv4Addr, str::FromStr};
 
-use arpscope_notation::{AddressSet, Mac, Span, Target};
+use arpscope_notation::{AddressOrMac, AddressSet, Mac, Span, Target};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -81,6 +81,19 @@ pub trait Notation {
     const MAX_LENGTH: usize;
     /// CEL rules, each with the message for when it is false.
     const RULES: &[(&str, &str)];
+}
+
+impl Notation for AddressOrMac {
+    const MAX_LENGTH: usize = 39;
+    const RULES: &[(&str, &str)] = &[(
+        concat!(
+            "self.matches('^",
+            address!(),
+            "$') || self.matches('^(?i)([0-9a-f]{2}[:.-]?){5}[0-9a-f]{2}$') ",
+            "|| self.matches('^(?i)fe80(:[0-9a-f]{0,4}){2,7}$')"
+        ),
+        "must be an IPv4 address, a link-local IPv6 address or a MAC address",
+    )];
 }
 
 impl Notation for Span {

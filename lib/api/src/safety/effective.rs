@@ -1,10 +1,13 @@
 //! A node's effective settings, and how to compare the risk of two sets of them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use arpscope_notation::AddressSet;
 
-use crate::{DEFAULT_RATE, MAX_INTERFACES, Mode, ResolvedInterface, Revision, ScanSettings, Settings, SettingsError};
+use crate::{
+    DEFAULT_RATE, MAX_INTERFACES, Mode, ResolvedInterface, Revision, ScanSettings, Settings, SettingsError,
+    resource::dhcp_probe,
+};
 
 /// The lowest layer of settings, below every Site and override: the agents' flags and their ceiling on the rate.
 #[derive(Clone, Debug)]
@@ -67,7 +70,7 @@ impl Baseline {
     }
 
     /// `older`, plus the parts of `newer` that can only protect the LAN: its exclusions, a lower rate, Passive mode,
-    /// and a lower `identify` level. Fields are taken one by one, so that one bad value in `newer` does not block the
+    /// a lower `identify` level and fewer DHCP probes. Fields are taken one by one, so that one bad value in `newer` does not block the
     /// others.
     pub fn tighten(&self, older: &ScanSettings, newer: &ScanSettings) -> ScanSettings {
         let old = older.over(&self.flags);
@@ -85,8 +88,18 @@ impl Baseline {
         if new.identify.unwrap_or_default() < old.identify.unwrap_or_default() {
             tightened.identify = Some(new.identify.unwrap_or_default());
         }
+        if let (Ok(was), Ok(is)) = (dhcp_probe(&old.dhcp_probe), dhcp_probe(&new.dhcp_probe))
+            && is_rarer(is, was)
+        {
+            tightened.dhcp_probe = new.dhcp_probe.clone().or_else(|| "0s".parse().ok());
+        }
         tightened
     }
+}
+
+/// Whether DHCP probes are sent less often than `before`. None is never.
+fn is_rarer(interval: Option<Duration>, before: Option<Duration>) -> bool {
+    interval.unwrap_or(Duration::MAX) > before.unwrap_or(Duration::MAX)
 }
 
 impl Effective {
@@ -143,7 +156,9 @@ impl Effective {
     fn other_changes(&self, before: &Self) -> usize {
         let Settings { mode, rate, ref exclude, .. } = before.settings;
         let identify = self.settings.identify.max(before.settings.identify);
-        Settings { mode, rate, exclude: exclude.clone(), identify, ..self.settings.clone() }
+        let is_safer = is_rarer(self.settings.dhcp_probe, before.settings.dhcp_probe);
+        let dhcp_probe = if is_safer { before } else { self }.settings.dhcp_probe;
+        Settings { mode, rate, exclude: exclude.clone(), identify, dhcp_probe, ..self.settings.clone() }
             .differences(&before.settings)
     }
 

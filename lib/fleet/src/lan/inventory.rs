@@ -3,7 +3,7 @@
 use std::{collections::HashSet, hash::Hash, net::Ipv4Addr, sync::Arc, time::Duration};
 
 use arpscope_api::{InterfaceReport, MAX_LISTED, Mode, Report, Written, addresses, condition};
-use arpscope_model::{Change, Event, Facts, Flag, Flags, LinkState, Machine, State, Uplink, Vlan};
+use arpscope_model::{Change, Event, Evidence, Facts, Flag, Flags, LinkState, Machine, State, Uplink, Vlan};
 use arpscope_notation::{AddressSet, Mac};
 use ipnet::Ipv4Net;
 
@@ -115,6 +115,7 @@ pub struct Inventory {
     pub truncated: bool,
     /// Whether the observer runs with `identify: Off`.
     pub keeps_no_names: bool,
+    pub(crate) faults: Vec<Evidence>,
     pub(crate) moves: Vec<Move>,
     pub(super) sightings: Vec<Sighting>,
     /// The machines' identities, in MAC order.
@@ -156,6 +157,7 @@ impl Inventory {
             name,
             segments: report.interfaces.iter().map(|(key, watched)| WatchedSegment::new(key, watched)).collect(),
             truncated: condition(&report.conditions, "Truncated", true).is_some(),
+            faults: report.faults.iter().take(Evidence::MAX_A_REPORT).cloned().collect(),
             moves: report.journal.values().filter_map(Move::read).collect(),
             keeps_no_names: report.keeps_no_names,
             sightings,

@@ -1,5 +1,6 @@
 //! The machine view: a LAN as rows, each with one role, one state and one title.
 
+mod faults;
 mod guests;
 mod machine;
 mod owner;
@@ -14,13 +15,14 @@ use arpscope_model::{Flag, Machine, State};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 
+pub use self::{
+    faults::{Intended, Naming},
+    machine::{Declared, HeldAddress, MachineView, Profile, Role},
+    ports::{PortFinding, PortMachine, PortView},
+};
 use self::{
     guests::GuestRules,
     owner::{Owner, Owners},
-};
-pub use self::{
-    machine::{Declared, HeldAddress, MachineView, Profile, Role},
-    ports::{PortFinding, PortMachine, PortView},
 };
 use crate::{Currency, Inventory, Lan, LanId, MergedBinding, Wiring};
 

@@ -227,7 +227,7 @@ fn devices_that_all_die_are_offline_once_something_else_has_answered() {
     let mut rig = Rig::settled(20..26);
     rig.lan.stations.clear();
     assert_eq!((rig.run(600), rig.monitor.link_state()), (vec![], LinkState::Silent));
-    let gateway = Observation { ip: ip(300), mac: mac(300), reply_to: Some(NODE), vlan: None };
+    let gateway = Observation { ip: ip(300), mac: mac(300), reply_to: Some(NODE), sought: None, vlan: None };
     let _ = rig.monitor.hear(&gateway, rig.now());
     assert_eq!((rig.run(600), rig.monitor.link_state()), (vec![Change::DeviceOffline; 6], LinkState::Up));
 }

@@ -118,7 +118,7 @@ impl Rig {
 
     /// A request or a gratuitous ARP from this sender.
     fn announce(&mut self, ip: Ipv4Addr, mac: Mac) -> Result<(), Ignored> {
-        self.monitor.hear(&Observation { ip, mac, reply_to: None, vlan: None }, self.now())
+        self.monitor.hear(&Observation { ip, mac, reply_to: None, sought: None, vlan: None }, self.now())
     }
 
     fn run(&mut self, length: u64) -> Vec<Change> {
