@@ -82,6 +82,31 @@ tests:
               description: "Addresses in conflict: 1. Traffic for them may reach the wrong machine."
               runbook: docs/alerts.md#arpscopeaddressconflict
 
+  - name: a fault of the LAN fires once for its Site, and for a node only where it has no Site
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_site_faults{site="store-1",kind="Loop"}', values: 1x4 0x5}
+      - {series: 'arpscope_site_faults{site="store-1",kind="RogueRouter"}', values: 0x9}
+      - {series: 'arpscope_lan_faults{node="edge-1",instance="a:9711",kind="RogueRouter"}', values: 1x9}
+      - {series: 'arpscope_node_liveness{node="edge-1",site="store-1",state="Reporting"}', values: 1x9}
+      - {series: 'arpscope_lan_faults{node="edge-2",instance="b:9711",kind="DhcpSilent"}', values: 1x4 0x5}
+    alert_rule_test:
+      - {alertname: ArpscopeLanFault, eval_time: 2m, exp_alerts: []}
+      - alertname: ArpscopeLanFault
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, site: store-1, kind: Loop}
+            exp_annotations:
+              summary: The LAN at store-1 has the fault Loop.
+              description: Run `kubectl arpscope doctor`, or open the Site's page, to see the machine and what to do.
+              runbook: docs/alerts.md#arpscopelanfault
+          - exp_labels: {severity: critical, node: edge-2, instance: "b:9711", kind: DhcpSilent}
+            exp_annotations:
+              summary: The LAN at edge-2 has the fault DhcpSilent.
+              description: Run `kubectl arpscope doctor`, or open the Site's page, to see the machine and what to do.
+              runbook: docs/alerts.md#arpscopelanfault
+      - {alertname: ArpscopeLanFault, eval_time: 6m, exp_alerts: []}
+
   - name: an offline Device is missing, and one that is deleted is not
     interval: 1m
     input_series:

@@ -57,6 +57,9 @@ fn the_route_pages_once_for_a_dead_site() {
     for alert in ["ClusterSilent", "SiteUnobserved", "DeviceMissing"] {
         amtool(&format!("alert add Arpscope{alert} site=silent edge_cluster=shop-12")).ok();
     }
+    for alert in ["LanFault kind=Loop", "SiteUnobserved", "DeviceMissing"] {
+        amtool(&format!("alert add Arpscope{alert} site=looped")).ok();
+    }
     let notifying = || {
         let alerts: Vec<Value> = serde_json::from_str(&amtool("alert query -o json").ok()).unwrap();
         let describe = |alert: Json| format!("{} {}", alert.text("labels/site"), alert.text("labels/alertname"));
@@ -65,6 +68,7 @@ fn the_route_pages_once_for_a_dead_site() {
     let expected = [
         "cut-off ArpscopeSiteUnreachable",
         "dead-switch ArpscopeSiteUnobserved",
+        "looped ArpscopeLanFault",
         "silent ArpscopeClusterSilent",
         "well ArpscopeDeviceMissing",
     ];

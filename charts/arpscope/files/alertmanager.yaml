@@ -25,6 +25,10 @@ inhibit_rules:
   - source_matchers: ['alertname="ArpscopeSiteUnreachable"']
     target_matchers: ['alertname=~"Arpscope(SiteUnobserved|RolloutHalted)"']
     equal: [site]
+  # The agents have stopped probing because of the loop.
+  - source_matchers: ['alertname="ArpscopeLanFault"', 'kind="Loop"']
+    target_matchers: ['alertname="ArpscopeSiteUnobserved"']
+    equal: [site]
   # Nothing is known of this LAN, so what was last seen on it can wait.
   - source_matchers: ['alertname=~"ArpscopeSite(Unreachable|Unobserved)"']
     target_matchers:

@@ -106,6 +106,22 @@ groups:
           description: "Addresses in conflict: {{ $value }}. Traffic for them may reach the wrong machine."
           runbook: docs/alerts.md#arpscopeaddressconflict
 
+      # A Site's faults outlast its reports, so this holds while nobody can see the Site.
+      - alert: ArpscopeLanFault
+        expr: |
+          max by (site, kind) (last_over_time(arpscope_site_faults[2m])) > 0
+          or (
+            max by (node, instance, kind) (last_over_time(arpscope_lan_faults[2m])) > 0
+            unless on (node) last_over_time(arpscope_node_liveness{site!=""}[2m])
+          )
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: The LAN at {{ or $labels.site $labels.node $labels.instance }} has the fault {{ $labels.kind }}.
+          description: Run `kubectl arpscope doctor`, or open the Site's page, to see the machine and what to do.
+          runbook: docs/alerts.md#arpscopelanfault
+
       # Once a Device is missing, the alert holds until the Device is heard, even if nobody can see it any more. Without
       # the controller's --machine-metrics it fires with no owner or location.
       - alert: ArpscopeDeviceMissing
