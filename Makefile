@@ -26,8 +26,8 @@ DIST := arpscope-$(VERSION)-linux-$(ARCH)
 RELEASES := $(notdir $(wildcard tests/released/*))
 CLUSTER_TOOLS := ip nft unshare nsenter openssl curl etcd kube-apiserver kubectl
 FLEET_TOOLS := kube-controller-manager kube-scheduler kubelet helm containerd runc cni busybox umoci skopeo setcap
-DEMO_TOOLS := $(CLUSTER_TOOLS) snmpd lldpd $(if $(filter 0,$(shell id -u)),$(FLEET_TOOLS))
-TALKERS := dnsmasq avahi-daemon wsdd lldpd radvd lab-python
+DEMO_TOOLS := $(CLUSTER_TOOLS) snmpd lldpd dnsmasq busybox $(if $(filter 0,$(shell id -u)),$(FLEET_TOOLS))
+TALKERS := dnsmasq avahi-daemon wsdd lldpd radvd keepalived lab-python
 CONSOLE_TOOLS := chromium chromedriver postgres sqlite3 faketime oidc-provider-mock nginx
 TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) oldest-kube-apiserver tc setpriv script prometheus promtool amtool $(TALKERS) snmpd $(CONSOLE_TOOLS)
 
@@ -110,8 +110,8 @@ generate: lab test-tools ## The CRDs, the reference tables and the golden scrape
 record-release: lab test-tools ## Pins HEAD as a release, in tests/released
 	ARPSCOPE_RECORD=$$(git rev-parse --short=7 HEAD) $(E2E) released::
 
-bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, uplink, loss, agent, identity, throughput, controller, access, import, fleet, history, console, hub or switches picks a part
-	scripts/tools $(CLUSTER_TOOLS) tc arp-scan nmap masscan arp-scan-rs tshark iperf3 time sqlite3 postgres chromium chromedriver nginx snmpd snmpbulkwalk lldpd
+bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, uplink, loss, agent, identity, throughput, controller, access, import, fleet, history, console, hub, switches or faults picks a part
+	scripts/tools $(CLUSTER_TOOLS) tc arp-scan nmap masscan arp-scan-rs tshark iperf3 time sqlite3 postgres chromium chromedriver nginx snmpd snmpbulkwalk lldpd dnsmasq busybox radvd
 	$(STATIC_CARGO) build $(RELEASE) --bin bench
 	$(ON_RELEASE) $(BIN)/bench $(ONLY)
 
@@ -124,7 +124,7 @@ soak: lab ## Random changes under random faults. ROUNDS and SEED vary it
 
 fuzz: toolchain ## Each reader under cargo-fuzz, for SECONDS each
 	scripts/tools cargo-fuzz
-	FUZZ_CORPUS=$(CURDIR)/tests/fuzz/corpus/announcement cargo test $(WORKSPACE) --lib seed_a_fuzzer
+	FUZZ_CORPUS=$(CURDIR)/tests/fuzz/corpus cargo test $(WORKSPACE) --lib seed_a_fuzzer
 	for target in $(basename $(notdir $(wildcard tests/fuzz/targets/*.rs))); do \
 		CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_STRIP=false cargo fuzz run --fuzz-dir tests/fuzz --target-dir target/fuzz \
 			--features libfuzzer --sanitizer none $$target -- -max_total_time=$(or $(SECONDS),60) || exit; \

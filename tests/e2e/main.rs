@@ -25,6 +25,7 @@ mod generated;
 mod hub;
 mod imports;
 mod lan;
+mod lan_faults;
 mod netbox;
 mod oldest;
 mod released;
@@ -45,7 +46,7 @@ struct Tier {
 const LANES: usize = 3;
 
 /// The longest first, so that no lane is left to finish alone.
-const TIERS: [Tier; 16] = [
+const TIERS: [Tier; 17] = [
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
     Tier { name: "console", threads: 4, trials: console::trials },
     Tier { name: "hub", threads: 2, trials: hub::trials },
@@ -53,6 +54,7 @@ const TIERS: [Tier; 16] = [
     Tier { name: "uplinks", threads: 1, trials: uplinks::trials },
     Tier { name: "cluster", threads: 5, trials: cluster::trials },
     Tier { name: "switches", threads: 4, trials: switches::trials },
+    Tier { name: "lan faults", threads: 4, trials: lan_faults::trials },
     Tier { name: "restores", threads: 1, trials: restores::trials },
     Tier { name: "lan", threads: 6, trials: lan::trials },
     Tier { name: "released", threads: 1, trials: released::trials },

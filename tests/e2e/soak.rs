@@ -211,6 +211,7 @@ fn every_status_returns_to_the_truth() {
     };
     let events = cluster.get("events").list("items");
     assert_eq!(events.iter().find(|event| event.text("reason") == "DeviceOffline" && steady(event)), None);
+    assert_eq!(events.iter().find(|event| event.text("reason") == "LanFault"), None);
 }
 
 fn expect_truth(cluster: &Cluster, present: &BTreeSet<u32>, declared: impl Iterator<Item = u32>) {

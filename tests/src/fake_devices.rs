@@ -162,7 +162,13 @@ impl FakeDevices {
     pub fn say(&self, clients: impl IntoIterator<Item = (Mac, impl AsRef<str>, impl AsRef<str>)>) {
         for (mac, name, class) in clients {
             let message = dhcp_inform(mac, name.as_ref().as_bytes(), class.as_ref().as_bytes());
-            let frame = ipv4_udp_frame(self.sender.mac, self.sender.vlan, Ipv4Addr::UNSPECIFIED, 67, &message);
+            self.send([ipv4_udp_frame(self.sender.mac, self.sender.vlan, Ipv4Addr::UNSPECIFIED, 67, &message)]);
+        }
+    }
+
+    /// Sends whole frames, as fast as it can.
+    pub fn send(&self, frames: impl IntoIterator<Item = Vec<u8>>) {
+        for frame in frames {
             crate::eventually(|| self.large_frames.send(&frame).expect("a link that is up"));
         }
     }

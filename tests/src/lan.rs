@@ -58,6 +58,20 @@ impl Lan {
         ));
     }
 
+    /// Has a machine's port send the machine's own broadcasts back to it, or stops that.
+    pub fn set_hairpin(&self, host: &Host, on: bool) {
+        let state = if on { "on" } else { "off" };
+        self.switch.sh(&format!("ip link set {} type bridge_slave hairpin {state}", port(host, "eth0")));
+    }
+
+    /// Plugs both ends of one cable into the switch, or pulls it out. `tbf` holds the storm to 1 Mbit/s each way.
+    pub fn set_loop(&self, plugged: bool) {
+        let plug = "ip link add name loop-a type veth peer name loop-b
+             for end in loop-a loop-b; do tc qdisc add dev $end root tbf rate 1mbit burst 4k limit 16k; done
+             for end in loop-a loop-b; do ip link set $end master switch up; done";
+        self.switch.sh(if plugged { plug } else { "ip link delete loop-a" });
+    }
+
     /// Gives the switch itself an address, and gives it and its present ports one MAC.
     pub fn set_address(&self, address: &str, mac: &str) {
         self.switch.sh(&format!(

@@ -50,7 +50,7 @@ pub use process::{Process, Run, sh};
 pub use provider::{Behaviour, Provider};
 pub use seal::{is_root, is_sealed, run_sealed, run_sealed_into, scratch, seal};
 pub use snmp_agent::{Mib, SnmpAgent};
-pub use talkers::dhcp_inform;
+pub use talkers::{dhcp_inform, forged_offer};
 pub use tap::Tap;
 pub use tls_proxy::TlsProxy;
 pub use wrong_clock::WrongClock;

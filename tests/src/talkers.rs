@@ -78,6 +78,31 @@ impl Host {
         )
     }
 
+    /// dnsmasq, as a DHCP relay from one of this machine's addresses to a server.
+    pub fn dhcp_relay(&self, from: &str, server: &str) -> Process {
+        let relay = self.start_as(
+            "relay",
+            &format!("dnsmasq --no-daemon --conf-file=/dev/null --port=0 --dhcp-relay={from},{server}"),
+        );
+        relay.wait_for_log("started");
+        relay
+    }
+
+    /// keepalived, which holds an address by VRRP. Without the setting `use_vmac`, it answers with the machine's own MAC.
+    pub fn keepalived(&self, address: &str, priority: u8, setting: &str) -> Process {
+        let instance = format!(
+            "vrrp_instance gateway {{\n interface eth0\n virtual_router_id 1\n priority {priority}\n {setting}\n \
+             virtual_ipaddress {{\n {address}\n }}\n}}"
+        );
+        self.start_as(
+            "router",
+            &format!(
+                "echo '{instance}' >keepalived.conf
+                 keepalived --dont-fork --log-console --vrrp --use-file $DIR/keepalived.conf --pid $DIR/pid --vrrp_pid $DIR/vrrp"
+            ),
+        )
+    }
+
     /// cpppo's EtherNet/IP server, which says that it is a 1756-L61.
     pub fn ethernet_ip(&self) -> Process {
         let server = self.start_as("plc", "lab-python -m cpppo.server.enip --address :44818 Speed=INT");
@@ -107,4 +132,15 @@ pub fn dhcp_inform(mac: arpscope_notation::Mac, name: &[u8], vendor_class: &[u8]
     let option = |code: u8, value: &[u8]| [&[code, value.len() as u8], value].concat();
     let options = [option(53, &[8]), option(12, name), option(60, vendor_class)].concat();
     [&[1, 1, 6, 0][..], &[0; 24], &mac.0, &[0; 202], &[99, 130, 83, 99], &options, &[255]].concat()
+}
+
+/// A broadcast frame in which a made-up server offers its own address.
+pub fn forged_offer(server: std::net::Ipv4Addr) -> Vec<u8> {
+    let ip = server.octets();
+    let offer =
+        [&[2, 1, 6, 0][..], &[0; 12], &ip, &[0; 216], &[99, 130, 83, 99, 53, 1, 2, 54, 4], &ip, &[255]].concat();
+    let mut frame = Vec::new();
+    let headers = etherparse::PacketBuilder::ethernet2([2; 6], [0xff; 6]).ipv4(ip, [255; 4], 64).udp(67, 68);
+    headers.write(&mut frame, &offer).expect("it fits");
+    frame
 }

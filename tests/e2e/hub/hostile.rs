@@ -79,14 +79,16 @@ fn a_shop_speaks_only_for_itself_and_within_limits(hub: Hub) {
     hub.console().wait("sites?site=store@rogue", |sites| sites[0].at("current") == false);
 
     // A newer relay's kinds and fields are kept, and an object's own name counts for nothing.
-    let forged =
-        json!({"metadata": {"name": "store@victim"}, "spec": {"hours": ["9-5"]}, "status": {"summary": {"online": 7}}});
+    let faults = ["Loop", "Flood"].map(|kind| json!({"kind": kind, "since": "2026-01-05T09:30:00Z"}));
+    let status = json!({"summary": {"online": 7}, "faults": faults});
+    let forged = json!({"metadata": {"name": "store@victim"}, "spec": {"hours": ["9-5"]}, "status": status});
     let news = [("sites/store".to_owned(), forged), ("printers/arpscope/front".to_owned(), json!({"spec": {}}))];
     assert_eq!(hub.host.inside(|| rogue.push(news)).0, 200);
     hub.console().wait("sites?site=store@rogue", |sites| sites[0].at("current") == true && sites[0].at("online") == 7);
     let sites = hub.console().items("sites");
     assert!(sites.iter().map(|site| site.text("name")).eq(["store", "store@rogue", "store@victim"]), "{sites:?}");
     assert_eq!(sites[2].at("online"), 1);
+    assert_eq!([sites[1].text("faults/0/kind"), sites[1].text("faults/1/kind")], ["Loop", "Other"]);
 
     // A flood holds up no other shop.
     hub.host.inside(|| {
