@@ -6,6 +6,7 @@ mod access;
 mod agent;
 mod console;
 mod controller;
+mod faults;
 mod fleet;
 mod floor;
 mod history;
@@ -26,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 27] = [
+const PARTS: [(&str, fn()); 29] = [
     ("scan-live", scan::speed),
     ("scan-read", scan::read),
     ("order", order::run),
@@ -54,6 +55,8 @@ const PARTS: [(&str, fn()); 27] = [
     ("switches-move", switches::moves),
     ("switches-50", switches::fifty),
     ("switches-hints", switches::hints),
+    ("faults-times", faults::times),
+    ("faults-cost", faults::cost),
 ];
 
 fn main() {
