@@ -1,8 +1,9 @@
-//! The story at the demo's two Sites: an outage, a move, a change of port, a conflict, a stray and some guests.
+//! The story at the demo's two Sites: an outage, a move, a change of port, a conflict, a home router, a stray and some
+//! guests.
 
 use std::{net::Ipv4Addr, time::Duration};
 
-use arpscope_lab::{Cluster, FakeDevice, FakeDevices, Lan, ip};
+use arpscope_lab::{Cluster, FakeDevice, FakeDevices, Host, Lan, Process, ip};
 use serde_json::{Value, json};
 
 pub(crate) const STEP: Duration = Duration::from_secs(10);
@@ -68,6 +69,29 @@ pub(crate) struct Story {
     till: FakeDevices,
     floor: Lan,
     depot: FakeDevices,
+    home_router: HomeRouter,
+}
+
+/// Someone's router from home, and a new till that takes an address from it.
+struct HomeRouter {
+    router: Host,
+    _server: Process,
+    till: Host,
+}
+
+impl HomeRouter {
+    fn new(store: &Lan, floor: &Lan) -> Self {
+        let router = store.plug_into("p15", "192.168.0.1/24", "50:c7:bf:3a:90:01");
+        let server = router.dnsmasq("192.168.0.100,192.168.0.120", "");
+        Self { router, _server: server, till: floor.plug_into("p15", "", "18:66:da:07:51:42") }
+    }
+
+    fn set_plugged(&self, is_plugged: bool) {
+        self.router.sh(&format!("ip link set eth0 {}", if is_plugged { "up" } else { "down" }));
+        if is_plugged {
+            self.till.run("busybox udhcpc -f -q -n -B -T 1 -i eth0 -s /bin/true -x hostname:till-2");
+        }
+    }
 }
 
 /// Has these machines, and no others, answer for an address.
@@ -87,6 +111,7 @@ impl Story {
             till: floor.fake_devices_at("p3", TILL.1),
             floor: floor.clone(),
             depot: depot.fake_devices(None),
+            home_router: HomeRouter::new(store, floor),
         };
         story.play(0);
         let devices = REGISTER.iter().zip(1001..).map(|([site, name, mac, display_name, location, owner], tag)| {
@@ -112,6 +137,7 @@ impl Story {
             10 => self.floor.move_cable("p5", &self.floor, "p9"),
             _ => {}
         }
+        self.home_router.set_plugged(matches!(step, 3..=5));
         // The scanner gets another lease once a round.
         let has_moved = (step >= 4) == round.is_multiple_of(2);
         place(&self.store, SCANNER.0 + u8::from(!has_moved), &[]);
