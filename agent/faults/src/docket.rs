@@ -19,6 +19,8 @@ const FORGET_AFTER: Duration = Duration::from_hours(24);
 
 struct Case {
     evidence: Evidence,
+    /// When to say that the evidence has ceased. None while it can't be known.
+    ceases_at: Option<Instant>,
     ends_at: Instant,
     relapses: u32,
 }
@@ -54,7 +56,10 @@ impl Docket {
         if let Some(case) = self.open.get_mut(&id) {
             case.evidence.fault.since = evidence.fault.since;
         } else if self.has_room_for(id) {
-            self.open.insert(id, Case { evidence: evidence.clone(), ends_at: now + terms.lull(), relapses: 0 });
+            self.open.insert(
+                id,
+                Case { evidence: evidence.clone(), ceases_at: None, ends_at: now + terms.lull(), relapses: 0 },
+            );
         }
         self.revision += 1;
     }
@@ -62,6 +67,7 @@ impl Docket {
     /// Notes that evidence can't be heard now, so that no fault ends for want of it.
     pub(crate) fn postpone(&mut self, terms: &Terms, now: Instant) {
         for case in self.open.values_mut() {
+            case.ceases_at = None;
             case.ends_at = case.ends_at.max(now + terms.lull());
         }
     }
@@ -74,18 +80,32 @@ impl Docket {
             if !evidence.came_first {
                 self.events.push(Event::fault_began(now.unix, &evidence));
             }
-            self.open.insert(id, Case { evidence: evidence.clone(), ends_at: now.mono, relapses });
+            self.open.insert(id, Case { evidence: evidence.clone(), ceases_at: None, ends_at: now.mono, relapses });
             self.revision += 1;
         }
         let Some(case) = self.open.get_mut(&id) else { return };
-        evidence.fault.since = case.evidence.fault.since;
+        let age = Duration::from_secs((now.unix - case.evidence.fault.since.as_second()).max(0).cast_unsigned());
+        // The least age bounds the events that forged frames can cause.
+        if evidence.fault.continues(&case.evidence.fault) || age < terms.offline_after / 4 {
+            evidence.fault.since = case.evidence.fault.since;
+        } else {
+            self.events.push(Event::fault_ended(now.unix, &case.evidence.fault));
+            self.events.push(Event::fault_began(now.unix, &evidence));
+        }
         self.revision += u64::from(evidence != case.evidence);
         case.evidence = evidence;
+        case.ceases_at = Some(now.mono + terms.offline_after / 8 * (1 << case.relapses));
         case.ends_at = now.mono + terms.offline_after * (1 << case.relapses);
     }
 
     pub(crate) fn end_what_is_due(&mut self, now: Now) {
         self.ended.retain(|_, case| now.mono < case.ends_at + FORGET_AFTER);
+        for case in self.open.values_mut() {
+            if case.ceases_at.take_if(|at| *at <= now.mono).is_some() {
+                case.evidence.has_ceased = true;
+                self.revision += 1;
+            }
+        }
         for (id, case) in self.open.extract_if(.., |_, case| case.ends_at <= now.mono) {
             if !case.evidence.came_first {
                 self.events.push(Event::fault_ended(now.unix, &case.evidence.fault));
@@ -104,5 +124,42 @@ impl Docket {
                 *since = timestamp(since.as_second() + by);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arpscope_model::{EventKind, FaultKind};
+    use arpscope_notation::Mac;
+
+    use super::*;
+
+    fn at(start: Instant, second: u32) -> Now {
+        Now { mono: start + Duration::from_secs(second.into()), unix: second.into() }
+    }
+
+    fn taken_by(mac: &str) -> Evidence {
+        Evidence::new(FaultKind::GatewayChanged, "198.18.0.1".parse().ok(), mac.parse::<Mac>().ok())
+    }
+
+    #[test]
+    fn a_fault_that_was_mended_says_so_until_it_ends() {
+        let (mut docket, start) = (Docket::default(), Instant::now());
+        docket.on_evidence(Evidence::new(FaultKind::Loop, None, None), &Terms::default(), at(start, 0));
+        let mut told = |second| {
+            docket.end_what_is_due(at(start, second));
+            docket.faults().next().map(|evidence| evidence.explain(None, None).starts_with("There is no sign"))
+        };
+        assert_eq!([told(14), told(15), told(120)], [Some(false), Some(true), None]);
+    }
+
+    #[test]
+    fn another_machine_at_the_gateway_is_another_fault() {
+        let (mut docket, start) = (Docket::default(), Instant::now());
+        docket.on_evidence(taken_by("00:40:8c:00:00:01"), &Terms::default(), at(start, 0));
+        docket.on_evidence(taken_by("00:40:8c:00:00:02"), &Terms::default(), at(start, 60));
+        let kinds: Vec<_> = docket.take_events().iter().map(Event::kind).collect();
+        assert_eq!(kinds, [EventKind::LanFault, EventKind::LanFaultEnded, EventKind::LanFault]);
+        assert_eq!(docket.faults().next().unwrap().fault.since, timestamp(60));
     }
 }

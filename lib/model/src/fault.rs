@@ -116,6 +116,11 @@ impl Fault {
     pub fn id(&self) -> FaultId {
         FaultId::new(self.kind, self.ip, self.mac)
     }
+
+    /// Whether this is an earlier fault that goes on. It is not if another machine has taken the gateway's address since.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        self.id() == earlier.id() && (self.kind != FaultKind::GatewayChanged || self.mac == earlier.mac)
+    }
 }
 
 /// A fault as one agent sees it, with no regard to what is declared.
@@ -151,6 +156,9 @@ pub struct Evidence {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = Evidence::MAX_CLIENTS))]
     pub clients: Vec<Mac>,
+    /// True if there is no sign of the fault any more. It ends if that lasts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_ceased: bool,
 }
 
 impl Evidence {
@@ -171,11 +179,17 @@ impl Evidence {
             other_server: None,
             came_first: false,
             clients: Vec::new(),
+            has_ceased: false,
         }
     }
 
     /// Says what was seen, and what to do. `place` is the culprit's switch port, and `client` the name of any one client.
     pub fn explain(&self, place: Option<&str>, client: Option<&str>) -> String {
+        let lead = "There is no sign of this now, and it is cleared if that lasts. The report was: ";
+        format!("{}{}", if self.has_ceased { lead } else { "" }, self.describe(place, client))
+    }
+
+    fn describe(&self, place: Option<&str>, client: Option<&str>) -> String {
         let ip = text(self.fault.ip);
         let mac = text(self.fault.mac);
         let culprit = |name: &str, fallback: Option<Mac>| {
@@ -230,7 +244,9 @@ impl Evidence {
         }
         let which = if self.other_server.is_some() { "Unplug the one that shouldn't" } else { "Unplug it" };
         let what = if self.other_server.is_some() { "both" } else { "it" };
-        format!("{message}. {which}, or add {what} to the Site's dhcpServers.")
+        let unheard = " Its MAC has not been heard, so list it by its address. scan.dhcpProbe finds the MAC.";
+        let hint = if self.fault.mac.is_none() { unheard } else { "" };
+        format!("{message}. {which}, or add {what} to the Site's dhcpServers.{hint}")
     }
 
     fn count_clients(&self) -> &'static str {

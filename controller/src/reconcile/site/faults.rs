@@ -9,7 +9,7 @@ use jiff::Timestamp;
 pub(super) fn list(view: &LanView, evidence: &[Evidence], before: &[Fault]) -> Vec<Fault> {
     let fault = |evidence: &Evidence| {
         let fault = view.fault(evidence, Naming::Any);
-        let listed = before.iter().find(|listed| listed.id() == fault.id());
+        let listed = before.iter().find(|listed| fault.continues(listed));
         Fault { since: listed.map_or(fault.since, |listed| listed.since), ..fault }
     };
     evidence.iter().map(fault).collect()
@@ -22,12 +22,12 @@ pub(super) fn headline(fault: &Fault) -> String {
 
 /// An Event for each fault that has begun or ended.
 pub(super) fn notices(view: &LanView, evidence: &[Evidence], before: &[Fault], now: Timestamp) -> Vec<Notice> {
-    let begun = evidence.iter().filter(|evidence| before.iter().all(|listed| listed.id() != evidence.fault.id()));
+    let begun = evidence.iter().filter(|evidence| !before.iter().any(|listed| evidence.fault.continues(listed)));
     let begun = begun.map(|evidence| {
         let Fault { kind, message, .. } = view.fault(evidence, Naming::Declared);
         Notice::of_event(EventKind::LanFault, format!("{kind}: {message}"), now)
     });
-    let ended = before.iter().filter(|listed| evidence.iter().all(|evidence| evidence.fault.id() != listed.id()));
+    let ended = before.iter().filter(|listed| !evidence.iter().any(|evidence| evidence.fault.continues(listed)));
     let ended = ended.map(|fault| {
         Notice::of_event(EventKind::LanFaultEnded, format!("{} has ended, or has been declared", headline(fault)), now)
     });

@@ -151,6 +151,7 @@ impl LanView {
             accounts.iter().rev().max_by_key(|evidence| (evidence.fault.mac.is_some(), evidence.clients.len()))?;
         let mut merged = self.completed(fullest);
         merged.fault.since = accounts.iter().map(|evidence| evidence.fault.since).min()?;
+        merged.has_ceased = accounts.iter().all(|evidence| evidence.has_ceased);
         Some(merged)
     }
 
