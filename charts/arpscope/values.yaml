@@ -62,6 +62,7 @@ console:
   retention: 400d
   guestRetention: 30d
   databaseSecret: ""
+  notifySecret: ""
   replacesCluster: ""
   maxSites: 50
   maxMachines: 25000

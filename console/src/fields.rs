@@ -57,7 +57,13 @@ fn store(field: Field, spec: &mut DeviceSpec, value: &str) -> Result<(), String>
             }
             spec.mac = mac.into();
         }
-        Field::Presence => spec.presence = if value == "Optional" { Presence::Optional } else { Presence::Required },
+        Field::Presence => {
+            spec.presence = match value {
+                "Optional" => Presence::Optional,
+                "DuringHours" => Presence::DuringHours,
+                _ => Presence::Required,
+            }
+        }
         _ => field
             .set_text(spec, value)
             .map_err(|TooLong { length, limit }| format!("This has {length} characters, and may have {limit}."))?,

@@ -3,6 +3,8 @@
 //! Watches fill the `index`. The `recorder` compares each changed Site with what the `store` holds, by the rules in
 //! `history`, which does no I/O. `web` reads the index and the store, for those whom `access` lets in.
 //!
+//! In the same transaction, `incidents` finds one for each cause and fills an outbox, which `notify` delivers.
+//!
 //! Another cluster's `relay` speaks the protocol in `wire` to the `hub`, which adds that cluster to the same index.
 
 #![forbid(unsafe_code)]
@@ -14,9 +16,11 @@ mod cluster_metrics;
 mod fields;
 mod history;
 mod hub;
+mod incidents;
 mod index;
 mod intake;
 mod metrics;
+mod notify;
 mod recorder;
 mod relay;
 mod scope;
@@ -25,7 +29,7 @@ mod tls;
 mod web;
 mod wire;
 
-use std::{net::SocketAddr, process::ExitCode, sync::Arc};
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use arpscope_daemon::{ConnectionLimits, LogArgs, listen, serve, serve_within, stop_signal};
@@ -41,6 +45,7 @@ use crate::{
     index::Index,
     intake::Limits,
     metrics::Metrics,
+    notify::Notifier,
     store::{Retention, Store, ThisCluster},
     web::Console,
 };
@@ -87,6 +92,10 @@ struct Args {
     #[arg(long, value_name = "URL", value_parser = console_url)]
     url: Option<Url>,
 
+    /// The file that names the receivers of incidents. It is read again when it changes
+    #[arg(long, value_name = "FILE", env = "ARPSCOPE_NOTIFY_FILE")]
+    notify_file: Option<PathBuf>,
+
     #[command(flatten)]
     limits: Limits,
 
@@ -100,6 +109,7 @@ struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     Relay(relay::Args),
+    NotifyTest(notify::trial::Args),
 }
 
 /// For the project's own fuzzers. Not a stable interface.
@@ -111,6 +121,11 @@ pub mod internals {
     pub fn take_pushes(bodies: impl IntoIterator<Item = Vec<u8>>, now: i64) -> usize {
         let mut hub = Rehearsal::new(Limits::DEFAULT);
         bodies.into_iter().filter(|body| hub.push(body, now).is_ok()).count()
+    }
+
+    /// Reads a file of receivers, and says whether it is good.
+    pub fn read_receivers(bytes: &[u8]) -> bool {
+        crate::notify::accepts(bytes)
     }
 }
 
@@ -136,11 +151,12 @@ fn loopback(text: &str) -> anyhow::Result<SocketAddr> {
 pub fn main() -> ExitCode {
     let mut args = Args::parse();
     let command = args.command.take();
-    command.as_ref().map_or(&args.log, |Command::Relay(relay)| &relay.log).init();
+    if let Some(Command::Relay(relay)) = &command { &relay.log } else { &args.log }.init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.context("cannot start").and_then(|runtime| {
         let result = match command {
             Some(Command::Relay(args)) => runtime.block_on(relay::run(args)),
+            Some(Command::NotifyTest(args)) => notify::trial::run(&args),
             None => runtime.block_on(run(args)),
         };
         runtime.shutdown_background();
@@ -152,6 +168,7 @@ pub fn main() -> ExitCode {
 async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_signal().context("cannot listen for signals")?;
     let store = Store::new(&args.database, args.retention)?;
+    let notifier = Arc::new(Notifier::new(args.notify_file, args.url.clone())?);
     let kube = cluster::connect().await?;
     let namespace = args.namespace.unwrap_or_else(|| kube.default_namespace().to_owned());
     let store = store.belonging_to(ThisCluster::new(kube.clone(), args.replaces_cluster));
@@ -167,10 +184,11 @@ async fn run(args: Args) -> anyhow::Result<()> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace, "started");
 
     let index = Arc::new(Index::new(args.limits));
-    let metrics = Arc::new(Metrics::new(index.clone()));
+    let metrics = Arc::new(Metrics::new(index.clone(), notifier.clone()));
     let access = Access::new(kube.clone(), store.clone(), index.clone());
     let hub = Arc::new(Hub::new(index.clone(), store.clone(), args.limits));
-    let console = Arc::new(Console { index, store, hub, access, oidc, secure_origin, metrics, kube, namespace });
+    let console =
+        Arc::new(Console { index, store, hub, notifier, access, oidc, secure_origin, metrics, kube, namespace });
     let follow_and_record = async {
         let Console { index, store, hub, access, kube, .. } = &*console;
         // Every journal holds entries that are recorded already, and they need not be kept in memory.
@@ -182,6 +200,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
             index.follow(kube),
             access.follow_grants(kube),
             hub.run(&client),
+            notify::run(&console),
             recorder::run(&console, &client)
         );
     };

@@ -14,11 +14,13 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
     backlog,
-    history::{self, SiteSnapshot},
+    history::{self, Ledger, SiteSnapshot},
     hub::Hub,
+    incidents::{self, Casebook},
     index::Index,
     intake::Budget,
     metrics::Metrics,
+    notify::Notifier,
     now,
     store::{Store, Updated, Writer},
     web::Console,
@@ -48,26 +50,37 @@ pub(crate) async fn run(console: &Console, client: &dyn Client) {
 }
 
 async fn connect_and_record(console: &Console, client: &dyn Client) -> anyhow::Result<Infallible> {
-    let Console { index, store, metrics, hub, .. } = console;
+    let Console { index, store, metrics, hub, notifier, .. } = console;
     let mut writer = store.writer().await?;
     stand_by(index, store, &mut writer).await?;
     index.lock().is_recorder = true;
     writer.renew_search_lines().await?;
     let marked_at = store.alive_at().await?;
     index.acknowledge(store.positions().await?);
-    Recorder { index, store, metrics, hub, client, writer, marked_at, due: BTreeMap::new(), budgets: HashMap::new() }
-        .run()
-        .await
+    Recorder {
+        index,
+        store,
+        metrics,
+        hub,
+        notifier,
+        client,
+        writer,
+        marked_at,
+        due: BTreeMap::new(),
+        budgets: HashMap::new(),
+    }
+    .run()
+    .await
 }
 
 /// Waits until no other replica records.
 async fn stand_by(index: &Index, store: &Store, writer: &mut Writer) -> anyhow::Result<()> {
-    let mut last_change = 0;
+    let mut last_change = (0, 0);
     let mut trimmed_at = now();
     while !writer.try_lead().await? {
         store.check(writer).await?;
         index.lock().set_database_trouble(None);
-        let latest = writer.last_change().await?;
+        let latest = (writer.last_change().await?, writer.incidents_mark(now()).await?);
         if std::mem::replace(&mut last_change, latest) != latest {
             index.lock().refresh_pages(None);
         }
@@ -85,6 +98,7 @@ struct Recorder<'a> {
     store: &'a Store,
     metrics: &'a Metrics,
     hub: &'a Hub,
+    notifier: &'a Notifier,
     client: &'a dyn Client,
     writer: Writer,
     /// When a console last had everything recorded.
@@ -99,6 +113,7 @@ impl Recorder<'_> {
     async fn run(mut self) -> anyhow::Result<Infallible> {
         let mut is_first = true;
         let mut kept_no_names = false;
+        let mut audiences = Vec::new();
         let mut expire_at = Instant::now();
         loop {
             // A Site that has yet to be read would pass for one that was deleted.
@@ -124,6 +139,10 @@ impl Recorder<'_> {
             if is_first || blind.is_some() || has_given_up_names {
                 sites.extend(self.writer.sites().await?);
                 sites.extend(self.index.lock().fleet.sites().map(|(name, _)| name.to_owned()));
+            }
+            sites.extend(self.writer.take_news().await?);
+            if std::mem::replace(&mut audiences, self.notifier.audiences()) != audiences || is_first {
+                sites.extend(self.writer.sites_with_open_incidents().await?);
             }
             self.record(sites, blind).await?;
             // A database on a full disk can still be read, so only a successful write shows that the trouble is over.
@@ -158,6 +177,7 @@ impl Recorder<'_> {
     async fn record(&mut self, mut sites: BTreeSet<String>, blind: Option<Range<i64>>) -> anyhow::Result<()> {
         while !sites.is_empty() {
             let mut batch = BTreeMap::<String, SiteSnapshot>::new();
+            let mut situations = BTreeMap::new();
             let mut size = 0;
             let now = now();
             while size < BATCH
@@ -167,18 +187,34 @@ impl Recorder<'_> {
                     self.due.insert(site, now + wait.as_secs().cast_signed() + 1);
                     continue;
                 }
-                let observed = self.index.observe(&site, now);
+                let (observed, situation) = self.index.observe(&site, now);
+                situations.insert(site.clone(), situation);
                 size += 1 + observed.machines.len();
                 size += observed.observers.iter().map(|observer| 1 + observer.entries.len()).sum::<usize>();
                 batch.insert(site, observed);
             }
-            let due = &mut self.due;
-            let updated = self.writer.update(&batch, |site, ledger| {
-                if let Some(at) = history::record(ledger, &batch[site], blind.clone(), now) {
-                    due.insert(site.to_owned(), at);
-                }
-            });
-            let updated = updated.await;
+            let (mut history_due, mut incidents_due) = (Vec::new(), Vec::new());
+            let record = |site: &str, ledger: &mut Ledger| {
+                history_due.push((site.to_owned(), history::record(ledger, &batch[site], blind.clone(), now)));
+            };
+            let audiences = self.notifier.audiences();
+            let mut has_posted = false;
+            let review = |site: &str, ledger: &Ledger, casebook: &mut Casebook| {
+                let first_seen = |mac| ledger.machines.get(&mac)?.first_seen;
+                let again = incidents::review(casebook, &situations[site], first_seen, now);
+                let (messages, ask_again) = incidents::announce(casebook, &situations[site], &audiences, now);
+                incidents_due.extend([again, ask_again].map(|at| (site.to_owned(), at)));
+                has_posted |= !messages.is_empty();
+                messages
+            };
+            let updated = self.writer.update(&batch, record, review, now).await;
+            self.due.retain(|site, _| !batch.contains_key(site));
+            for (site, at) in history_due.into_iter().chain(incidents_due).filter_map(|(site, at)| Some((site, at?))) {
+                self.due.entry(site).and_modify(|due| *due = at.min(*due)).or_insert(at);
+            }
+            if has_posted {
+                self.notifier.wake();
+            }
             if !updated.as_ref().is_ok_and(|updated| updated.written.is_empty()) {
                 self.metrics.transactions.with_label_values(&[outcome(updated.is_ok())]).inc();
             }

@@ -14,8 +14,10 @@ mod export;
 mod fleet;
 mod history;
 mod import;
+mod incidents;
 mod kubeconfig;
 mod listing;
+mod lists;
 mod map;
 mod naming;
 mod netbox;
@@ -69,6 +71,9 @@ enum Command {
     Devices(devices::Args),
     Whohas(whohas::Args),
     History(history::Args),
+    Incidents(incidents::ListArgs),
+    Acknowledge(incidents::AcknowledgeArgs),
+    Maintenance(incidents::MaintenanceArgs),
     Console(console::Args),
     Map(map::Args),
     Ports(ports::Args),
@@ -112,6 +117,9 @@ fn run(Args { cluster, command }: Args) -> anyhow::Result<ExitCode> {
             Command::Devices(args) => devices::run(&args, &source.await?).await,
             Command::Whohas(args) => whohas::run(&args, &source.await?).await,
             Command::History(args) => history::run(&args, &source.await?).await,
+            Command::Incidents(args) => incidents::print(&args, &source.await?).await,
+            Command::Acknowledge(args) => incidents::acknowledge(&args, &source.await?).await,
+            Command::Maintenance(args) => incidents::maintenance(&args, &source.await?).await,
             Command::Console(args) => console::run(&args, &cluster.await?).await,
             Command::Map(args) => map::run(&args, &cluster.await?).await,
             Command::Ports(args) => ports::run(&args, &cluster.await?).await,

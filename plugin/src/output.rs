@@ -3,9 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 
 use arpscope_model::State;
-use arpscope_notation::text::printable_json;
 pub(crate) use arpscope_notation::text::tell;
+use arpscope_notation::{table::aligned, text::printable_json};
 use indicatif::{ProgressBar, ProgressStyle};
+use jiff::{Timestamp, tz::TimeZone};
 
 /// A machine-readable output format.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -28,6 +29,15 @@ impl Document {
 /// Prints a line that is known to be fit for a terminal.
 pub(crate) fn say(line: impl std::fmt::Display) -> io::Result<()> {
     writeln!(io::stdout(), "{line}")
+}
+
+pub(crate) fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
+    aligned(header, &rows.collect::<Vec<_>>()).iter().try_for_each(say)
+}
+
+/// A time in the reader's zone.
+pub(crate) fn local(time: Timestamp) -> String {
+    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 /// A bar on standard error, which shows only on a terminal.

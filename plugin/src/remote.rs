@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use arpscope_api::{ConsoleUrl, explain};
-use http::{Request, StatusCode};
+use http::{Request, StatusCode, header::CONTENT_TYPE};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use serde_json::Value;
@@ -34,9 +34,19 @@ impl Remote {
 
     /// The JSON at a path of the API.
     pub(crate) async fn get(&self, path: &str) -> anyhow::Result<Value> {
+        self.ask(Request::get(path).body(Body::empty())?).await
+    }
+
+    /// Posts a form to a path of the API.
+    pub(crate) async fn post(&self, path: &str, fields: &[(&str, &str)]) -> anyhow::Result<()> {
+        let request = Request::post(path).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        self.ask(request.body(serde_urlencoded::to_string(fields)?.into_bytes().into())?).await.map(drop)
+    }
+
+    async fn ask(&self, request: Request<Body>) -> anyhow::Result<Value> {
         let url = &self.url;
         let exchange = async {
-            let (head, body) = self.client.send(Request::get(path).body(Body::empty())?).await?.into_parts();
+            let (head, body) = self.client.send(request).await?.into_parts();
             let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await.map_err(|error| anyhow!(error))?;
             anyhow::Ok((head.status, body.to_bytes()))
         };

@@ -426,6 +426,9 @@ spec:
                         type: string
                       maxItems: 8
                       type: array
+                    hasCeased:
+                      description: True if there is no sign of the fault any more. It ends if that lasts.
+                      type: boolean
                     interface:
                       description: The interface or VLAN on which the fault was seen.
                       maxLength: 64

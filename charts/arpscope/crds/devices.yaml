@@ -177,10 +177,12 @@ spec:
               presence:
                 description: >-
                   Required (the default) if the device should always answer. Optional if it
-                  should not count as missing while it is away.
+                  should not count as missing while it is away. DuringHours if it should answer while
+                  its Site is open.
                 enum:
                 - Required
                 - Optional
+                - DuringHours
                 type: string
               serial:
                 description: >-
@@ -338,6 +340,11 @@ spec:
                 description: The metadata.generation of the Device that this status describes.
                 format: int64
                 type: integer
+              offDuty:
+                description: >-
+                  True while a DuringHours device does not answer, and its Site is closed or has
+                  only just opened.
+                type: boolean
               seenBy:
                 description: The nodes and Arpscan scanners that hear the device.
                 items:

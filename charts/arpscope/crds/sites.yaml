@@ -131,6 +131,13 @@ spec:
                 - fieldPath: .image
                   message: "cannot be changed while the client is enabled: disable it first"
                   rule: "!(oldSelf.enabled && self.enabled && has(oldSelf.image)) || (has(self.image) && self.image == oldSelf.image)"
+              closedOn:
+                description: Dates on which the Site does not open, such as 2027-12-25.
+                items:
+                  format: date
+                  type: string
+                maxItems: 400
+                type: array
               deletionPolicy:
                 default: Retain
                 description: >-
@@ -204,6 +211,22 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
+              hours:
+                description: >-
+                  When the Site is open, such as "Mon-Sat 07:00-22:00". An entry may run past
+                  midnight. A DuringHours Device is missing only while the Site is open. If unset, the
+                  Site is always open.
+                items:
+                  maxLength: 48
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be days and times, such as Mon-Sat 07:00-22:00 or Fri,Sat 20:00-02:00
+                    rule: >-
+                      self.matches('^(?i)(mon|tue|wed|thu|fri|sat|sun)(-(mon|tue|wed|thu|fri|sat|sun))?(, ?(mon|tue|wed|thu|fri|sat|sun)(-(mon|tue|wed|thu|fri|sat|sun))?)* ([01]?[0-9]|2[0-3]):[0-5][0-9]-(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$')
+                  - message: "opens and closes at the same time: write 00:00-24:00 for the whole day"
+                    rule: "!self.matches(' [0-9]{1,2}:[0-9]{2}-[0-9]{1,2}:[0-9]{2}$') || [self.find('[0-9:]+-[0-9:]+$').replace(':', '').split('-')].all(n, int(n[0]) != int(n[1]))"
+                maxItems: 21
+                type: array
               lanRate:
                 description: The most frames per second that all the Site's nodes may send together.
                 format: int32
@@ -267,6 +290,13 @@ spec:
                       requirements are ANDed.
                     type: object
                 type: object
+              openingGrace:
+                description: "How long after opening a DuringHours Device may stay off. Default: 15m."
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 500ms, 30s, 5m, 1h30m or 7d
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')
               priority:
                 default: 0
                 description: >-
@@ -465,6 +495,17 @@ spec:
                 - fieldPath: .dhcpProbe
                   message: must be at least 10s, or 0s for never
                   rule: "!has(self.dhcpProbe) || !self.dhcpProbe.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') || duration(self.dhcpProbe) == duration('0s') || duration(self.dhcpProbe) >= duration('10s')"
+              timeZone:
+                description: >-
+                  The Site's time zone, such as Europe/London. The Site's hours and the times in
+                  messages are in it.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a name such as Europe/London, America/New_York or UTC
+                  rule: >-
+                    self.matches('^(UTC|[A-Za-z]+/[-+/_A-Za-z0-9]+)$') &&
+                    timestamp('2020-01-01T00:00:00Z').getHours(self) >= 0
               watchers:
                 description: >-
                   How many of the Site's nodes watch each address. If unset, every node watches
@@ -474,6 +515,12 @@ spec:
                 minimum: 1
                 type: integer
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .timeZone
+              message: "is needed for hours and closedOn: write a name such as Europe/London"
+              rule: >-
+                has(self.timeZone) || ((!has(self.hours) || size(self.hours) == 0) &&
+                (!has(self.closedOn) || size(self.closedOn) == 0))
           status:
             description: >-
               The Site's state, which the controller works out from the Site's nodes and

@@ -328,6 +328,15 @@ groups:
           runbook: docs/alerts.md#arpscopesubnetnearlyfull
 
       # A console that is not running has no series, so the controller says whether there should be one.
+      - alert: ArpscopeReceiverFailing
+        expr: max(arpscope_console_failing_receivers + arpscope_console_notify_file_refused) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Messages about incidents are not reaching a receiver.
+          description: A receiver refuses them or can't be reached, or the file of receivers has a mistake. The console's Incidents page says which.
+          runbook: docs/alerts.md#arpscopereceiverfailing
       - alert: ArpscopeHistoryNotRecorded
         expr: |
           max(arpscope_console_recording * arpscope_console_database_up) == 0

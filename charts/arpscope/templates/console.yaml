@@ -67,6 +67,9 @@ spec:
             {{- with $console.databaseSecret }}
             - {name: ARPSCOPE_DATABASE, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}}
             {{- end }}
+            {{- if $console.notifySecret }}
+            - {name: ARPSCOPE_NOTIFY_FILE, value: /notify/notify.yaml}
+            {{- end }}
             {{- with $oidc.clientSecret }}
             - {name: ARPSCOPE_OIDC_CLIENT_SECRET, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: secret}}}
             {{- end }}
@@ -76,6 +79,9 @@ spec:
           {{- include "arpscope.probes" "http" | nindent 10 }}
           volumeMounts:
             - {name: database, mountPath: /database}
+            {{- if $console.notifySecret }}
+            - {name: notify, mountPath: /notify, readOnly: true}
+            {{- end }}
             {{- if $oidc.caConfigMap }}
             - {name: oidc, mountPath: /oidc}
             {{- end }}
@@ -88,6 +94,9 @@ spec:
           {{- else }}
           emptyDir: {}
           {{- end }}
+        {{- with $console.notifySecret }}
+        - {name: notify, secret: {secretName: {{ quote . }}}}
+        {{- end }}
         {{- with $oidc.caConfigMap }}
         - {name: oidc, configMap: {name: {{ quote . }}}}
         {{- end }}

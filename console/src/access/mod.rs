@@ -21,7 +21,7 @@ use self::{
 };
 pub(crate) use self::{
     oidc::{Attempt, Oidc, OidcArgs, Scopes},
-    review::Verb,
+    review::{Response, Verb},
     session::{Resumed, Session, Sessions},
     user::{Credential, User, bearer_token},
 };
@@ -157,6 +157,10 @@ impl Access {
         }
         sites.append(&mut self.reviewer.visible(&user, Unit::Site, candidates).await?);
         Ok(Viewer { user: Some(user), scope: Scope::Sites(sites), groups })
+    }
+
+    pub(crate) async fn may_respond(&self, user: &User, response: Response, site: &str) -> anyhow::Result<bool> {
+        self.reviewer.may_respond(user, response, site).await
     }
 
     /// Whether a viewer may apply `verb` to the named Device. `name` is None when creating one.

@@ -34,6 +34,13 @@ pub(crate) enum Verb {
     Delete,
 }
 
+/// What someone can do about a Site's incidents. RBAC grants each by a resource of which no objects exist.
+#[derive(Clone, Copy)]
+pub(crate) enum Response {
+    Acknowledge,
+    Maintain,
+}
+
 pub(super) struct Reviewer {
     kube: kube::Client,
     tokens: Semaphore,
@@ -111,6 +118,15 @@ impl Reviewer {
         let ask = async |name: String| Ok(self.may_see(user, unit, Some(&name)).await?.then_some(name));
         let answers = stream::iter(names).map(ask).buffer_unordered(QUESTIONS_IN_FLIGHT);
         answers.try_filter_map(async |name| Ok(name)).try_collect().await
+    }
+
+    pub(super) async fn may_respond(&self, user: &User, response: Response, site: &str) -> anyhow::Result<bool> {
+        let (verb, resource) = match response {
+            Response::Acknowledge => ("patch", "incidents"),
+            Response::Maintain => ("create", "maintenance"),
+        };
+        let resource = Some(resource.to_owned());
+        self.is_allowed(user, ResourceAttributes { resource, ..attributes::<Site>(verb, Some(site)) }).await
     }
 
     pub(super) async fn may_write(

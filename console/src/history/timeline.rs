@@ -113,6 +113,15 @@ impl Timeline {
         device
     }
 
+    /// Leaves out all but these times, which are in order.
+    pub(crate) fn keep_to(&mut self, expected: &[Range<i64>]) {
+        let starts = [i64::MIN].into_iter().chain(expected.iter().map(|time| time.end));
+        let ends = expected.iter().map(|time| time.start).chain([i64::MAX]);
+        for off_duty in starts.zip(ends).filter(|(start, end)| start < end) {
+            self.0.remove(off_duty.0..off_duty.1);
+        }
+    }
+
     fn was_away_throughout(&self, time: Range<i64>) -> bool {
         self.0.get(&time.start) == Some(&Availability::Absent)
             && self.within(time).all(|(_, availability)| availability != Availability::Present)

@@ -8,6 +8,7 @@ use arpscope_fleet::{AddressMap, Claim};
 
 use crate::{
     history::{self, Ledger},
+    incidents::{self, Casebook},
     index::Index,
     intake::{
         Heard, Limits, Object, Refusal,
@@ -25,6 +26,7 @@ pub(crate) struct Rehearsal {
     pub(super) objects: BTreeMap<Key, (Tally, String)>,
     named_sites: BTreeSet<String>,
     ledgers: BTreeMap<String, Ledger>,
+    casebooks: BTreeMap<String, Casebook>,
 }
 
 impl Rehearsal {
@@ -38,6 +40,7 @@ impl Rehearsal {
             cluster,
             limits,
             objects: BTreeMap::new(),
+            casebooks: BTreeMap::new(),
             named_sites: BTreeSet::new(),
             ledgers: BTreeMap::new(),
         }
@@ -74,7 +77,8 @@ impl Rehearsal {
         let sites = self.index.lock().take_unrecorded();
         for site in sites {
             assert_eq!(ClusterName::of(&site), Some(&*self.cluster), "a cluster spoke for another");
-            let observed = self.index.observe(&site, now);
+            let (observed, situation) = self.index.observe(&site, now);
+            incidents::review(self.casebooks.entry(site.clone()).or_default(), &situation, |_| None, now);
             assert!(observed.observers.iter().all(|observer| ClusterName::of(&observer.name) == Some(&self.cluster)));
             let ledger = self.ledgers.entry(site.clone()).or_default();
             history::record(ledger, &observed, None, now);

@@ -6,12 +6,29 @@ use arpscope_api::{ClusterName, ObjectKey, edit_time};
 use arpscope_fleet::{Currency, LanId, LanView, MachineView, Observer};
 use arpscope_notation::{AddressSet, Mac};
 
-use super::Index;
-use crate::history::{Inbox, Liveness, ObserverJournal, SiteSnapshot};
+use super::{Index, State};
+use crate::{
+    history::{Inbox, Liveness, ObserverJournal, SiteSnapshot},
+    incidents::{Contact, Situation},
+};
+
+impl State {
+    fn contact(&self, site: &str) -> Contact {
+        let cluster = self.clusters.of(site).map(|(_, cluster)| cluster);
+        match cluster.filter(|cluster| cluster.stale_since().is_some()) {
+            Some(cluster) => Contact::Lost(match cluster.problem().filter(|_| cluster.silent_since().is_none()) {
+                Some(problem) => format!("at its cluster {problem}"),
+                None => "its cluster has fallen silent: check the uplink and the power there".to_owned(),
+            }),
+            None if self.is_followed(site) => Contact::Followed,
+            None => Contact::Unsure,
+        }
+    }
+}
 
 impl Index {
     /// A copy of all that the recorder needs to know of a Site.
-    pub(crate) fn observe(&self, site: &str, now: i64) -> SiteSnapshot {
+    pub(crate) fn observe(&self, site: &str, now: i64) -> (SiteSnapshot, Situation) {
         let lan_id = LanId::Site(site.to_owned());
         // Read the journals and the reports under one lock, so that they are consistent.
         let state = self.lock();
@@ -21,6 +38,8 @@ impl Index {
         let mut observers: Vec<ObserverJournal> = state.fleet.observers_at(&lan_id).filter_map(journal).collect();
         // A Site that was deleted has no observer left to say so.
         let follows_the_fleet = observers.is_empty() && state.keeps_no_names(ClusterName::of(site));
+        let sight = (state.contact(site), state.fleet.blindness(&lan_id));
+        let (display_name, group) = (state.display_name(site), state.group_of(site).map(String::from));
         drop(state);
 
         let view = snapshot.merge(arpscope_model::timestamp(now));
@@ -34,12 +53,14 @@ impl Index {
             }
         }
         let probing = view.lan().current_segments().filter(|segment| segment.is_probing());
-        SiteSnapshot {
+        let machines = view.by_mac().map(|machine| (machine.mac, machine)).collect();
+        let situation = Situation::new(site, &view, &machines, sight, now).known_as(display_name, group);
+        let observed = SiteSnapshot {
             probed: probing.fold(AddressSet::default(), |all, segment| all.union(&segment.probed)),
             is_shared: view.site().is_some_and(|site| site.spec.watchers.is_some()),
             site: site.to_owned(),
             observers,
-            machines: view.by_mac().map(|machine| (machine.mac, machine)).collect(),
+            machines,
             faults: view.evidence(),
             reported_faults: view.reported_faults().collect(),
             intended: view.intended(),
@@ -51,7 +72,8 @@ impl Index {
             offline_within: view.lan().offline_within().as_secs().cast_signed(),
             keeps_no_names: follows_the_fleet || view.lan().keeps_no_names(),
             changes_at: view.lan().changes_at().map(|at| at.as_second()),
-        }
+        };
+        (observed, situation)
     }
 
     /// An observer's journal, with its segments yet to be filled in. None if the observer has made no report at its Site.

@@ -1,12 +1,16 @@
 //! The database, which is SQLite or PostgreSQL. One set of statements serves both, apart from `trigrams`.
 
+mod casebooks;
 mod changes;
 mod channel;
 mod file;
 mod holdings;
+mod incidents;
 mod intervals;
 mod machines;
+mod maintenance;
 mod names;
+mod outbox;
 mod owner;
 mod relayed;
 mod retention;
@@ -30,8 +34,10 @@ use tokio::sync::OwnedMutexGuard;
 pub(crate) use self::{
     changes::{ChangeFilter, StoredChange},
     holdings::StoredHolding,
+    incidents::IncidentFilter,
     intervals::{IntervalFilter, MachinePeriod},
     machines::{MachineFilter, RowPosition, StoredMachine, StoredRow},
+    outbox::Posted,
     owner::ThisCluster,
     relayed::{Amendment, ClusterRows, RelayedEdit, Revision},
     retention::Retention,
@@ -43,11 +49,12 @@ use self::{file::DatabaseFile, sql::Sql};
 use crate::history::{Cursor, Position};
 
 /// The versions of the schema. Never change one that has been released: the database holds its checksum.
-const MIGRATIONS: [(i64, &str, &str); 4] = [
+const MIGRATIONS: [(i64, &str, &str); 5] = [
     (1, "history", include_str!("../../migrations/0001_history.sql")),
     (2, "cluster", include_str!("../../migrations/0002_cluster.sql")),
     (3, "indexes", include_str!("../../migrations/0003_indexes.sql")),
     (4, "relays", include_str!("../../migrations/0004_relays.sql")),
+    (5, "incidents", include_str!("../../migrations/0005_incidents.sql")),
 ];
 
 /// With a write-ahead log, pages are read while history is written. A power cut may then undo the last transactions,
@@ -202,6 +209,12 @@ impl Store {
     async fn write(&self, sql: Sql) -> anyhow::Result<()> {
         let _turn = self.turns.take().await;
         self.fetch(sql).await.map(drop)
+    }
+
+    /// Runs one statement that writes, and says whether it found a row.
+    async fn write_if(&self, sql: Sql) -> anyhow::Result<bool> {
+        let _turn = self.turns.take().await;
+        Ok(!self.fetch(sql.push("RETURNING 1")).await?.is_empty())
     }
 
     async fn fetch(&self, sql: Sql) -> anyhow::Result<Vec<AnyRow>> {

@@ -68,6 +68,7 @@ impl Writer {
                 has_more |= deleted.len() as i64 == ROWS_A_STEP;
             }
         }
+        has_more |= self.expire_incidents(horizon, MACHINES_A_STEP, now).await?;
         Sql::new("DELETE FROM sessions").with("WHERE expires < ?", [now]).fetch(&mut self.connection).await?;
 
         let former = Sql::new("SELECT site, mac FROM machines WHERE is_listed = 0 AND");

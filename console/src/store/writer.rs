@@ -13,7 +13,10 @@ use super::{
     Dialect, Store, Turns,
     sql::{self, Sql, Value, with_deadline},
 };
-use crate::history::{Cursor, Ledger, Record, SiteSnapshot};
+use crate::{
+    history::{Cursor, Ledger, Record, SiteSnapshot},
+    incidents::{Casebook, Message},
+};
 
 /// The PostgreSQL advisory lock that the recording replica holds. The number spells "arpscope" in ASCII.
 const RECORDER_LOCK: i64 = 0x6172_7073_636f_7065;
@@ -131,11 +134,14 @@ impl Writer {
         Ok(())
     }
 
-    /// Loads these Sites' ledgers, calls `record` on each, and stores what changed, all in one transaction.
+    /// Loads these Sites' ledgers, calls `record` on each and then `review`, and stores what changed, all in one
+    /// transaction.
     pub(crate) async fn update(
         &mut self,
         sites: &BTreeMap<String, SiteSnapshot>,
         mut record: impl FnMut(&str, &mut Ledger),
+        mut review: impl FnMut(&str, &Ledger, &mut Casebook) -> Vec<Message>,
+        now: i64,
     ) -> anyhow::Result<Updated> {
         self.begin().await?;
         let mut ledgers = self.load(sites).await?;
@@ -165,6 +171,12 @@ impl Writer {
         }
         for table in tables.all() {
             table.run(&mut self.connection).await?;
+        }
+        let names: Vec<&str> = sites.keys().map(String::as_str).collect();
+        let reviewed =
+            self.update_casebooks(&names, |site, casebook| review(site, &ledgers[site], casebook), now).await?;
+        for (site, rows) in reviewed.into_iter().filter(|&(_, rows)| rows > 0) {
+            *written.entry(site).or_default() += rows;
         }
         self.commit().await?;
         Ok(Updated { ledgers, written })
@@ -204,7 +216,7 @@ impl Writer {
         Ok(ledgers)
     }
 
-    async fn by_name<T: DeserializeOwned>(&mut self, sql: Sql) -> anyhow::Result<BTreeMap<String, T>> {
+    pub(super) async fn by_name<T: DeserializeOwned>(&mut self, sql: Sql) -> anyhow::Result<BTreeMap<String, T>> {
         let rows = sql.fetch(&mut self.connection).await?;
         rows.iter().map(|row| Ok((row.try_get("name")?, sql::json(row, "record")?))).collect()
     }

@@ -6,10 +6,12 @@ mod failure;
 mod filters;
 mod guard;
 mod headers;
+mod hours;
 mod pages;
 mod params;
 mod query;
 mod questions;
+mod responses;
 mod silence;
 mod site_health;
 
@@ -30,6 +32,7 @@ use crate::{
     hub::{self, Hub},
     index::Index,
     metrics::Metrics,
+    notify::Notifier,
     now,
     store::Store,
 };
@@ -42,6 +45,7 @@ pub(crate) struct Console {
     pub(crate) index: Arc<Index>,
     pub(crate) store: Store,
     pub(crate) hub: Arc<Hub>,
+    pub(crate) notifier: Arc<Notifier>,
     pub(crate) access: Access,
     pub(crate) oidc: Option<Oidc>,
     /// Where people open the console, such as `https://lan.example.com`, if that is over TLS.

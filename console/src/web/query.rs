@@ -71,6 +71,7 @@ macro_rules! parsed_parameter {
 
 parsed_parameter!(Mac, "a MAC address");
 parsed_parameter!(IpAddr, "an address");
+parsed_parameter!(Span, "a length of time such as 30m, 2h or 1d");
 parsed_parameter!(NonZeroU32, "a number from 1");
 
 impl Parameter for State {
@@ -277,6 +278,38 @@ impl PeriodQuery {
     pub(super) fn until(&self) -> Option<i64> {
         self.until.map(|Given(EndTime(seconds))| seconds)
     }
+}
+
+/// Whether an incident is open.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct IsOpen(pub(super) bool);
+
+impl Parameter for IsOpen {
+    fn expected() -> String {
+        "open or closed".to_owned()
+    }
+
+    fn read(text: &str) -> Option<Self> {
+        ["open", "closed"].contains(&text).then_some(Self(text == "open"))
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"type": "string", "enum": ["open", "closed"]})
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(super) struct IncidentQuery {
+    /// Only those that are open, or only those that are closed.
+    pub(super) state: Option<Given<IsOpen>>,
+    /// Only those that were open at some time from this one on. Write a time such as 2026-01-05T09:30:00Z, or an age such as 30d.
+    pub(super) since: Option<Given<Time>>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(super) struct MaintenanceQuery {
+    /// Also the windows that have ended since this time. Write a time such as 2026-01-05T09:30:00Z, or an age such as 30d.
+    pub(super) since: Option<Given<Time>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

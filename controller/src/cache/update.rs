@@ -358,7 +358,7 @@ fn settings(site: &Site) -> impl PartialEq {
 /// The parts of a Device that its Site's status and its nodes' specs depend on.
 fn counted_fields(device: &Device) -> impl PartialEq {
     let spec = &device.spec;
-    let state = (device.status.as_ref().map(|status| status.state), device.must_be_observed());
+    let state = (device.status.as_ref().map(|status| status.state), device.must_be_observed(), device.is_missing());
     (device.labels().get(SITE_LABEL), &spec.mac, &spec.other_macs, &spec.expected_ip, spec.presence, state)
 }
 

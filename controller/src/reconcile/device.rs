@@ -6,7 +6,7 @@ use arpscope_api::{
     Conditions, Device, DeviceSpec, DeviceStatus, Handle, Notice, ObjectKey, Presence, SITE_LABEL, Write,
 };
 use arpscope_fleet::{Finding, Lan, MergedBinding, UnknownReason};
-use arpscope_model::{Attachment, EventKind, Machine, State};
+use arpscope_model::{Attachment, EventKind, Machine, State, timestamp};
 use arpscope_notation::Mac;
 use jiff::Timestamp;
 use k8s_openapi::api::discovery::v1::Endpoint;
@@ -28,6 +28,8 @@ use crate::{
 
 /// The reason that an Optional Device is not Ready while it is away. This reason causes no Warning Event.
 const AWAY: &str = "Away";
+/// The same, for a DuringHours Device.
+const OUTSIDE_HOURS: &str = "OutsideHours";
 /// The most observers that a status names.
 const MAX_SEEN_BY: usize = 32;
 
@@ -49,7 +51,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     let mac = device.spec.mac.parse();
     let expected = device.spec.expected();
     let mut status = DeviceStatus { ip: before.ip, vendor: before.vendor.clone(), ..DeviceStatus::default() };
-    let trouble = match (site, &mac) {
+    let mut trouble = match (site, &mac) {
         (_, Err(error)) => Some(("InvalidMac", error.to_string())),
         (None, _) if site_name.is_empty() => Some(("SiteNotFound", format!("it has no label {SITE_LABEL}"))),
         (None, _) => Some(("SiteNotFound", format!("there is no Site named {site_name}"))),
@@ -86,6 +88,14 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
             trouble
         }
     };
+    let keeps_hours = device.spec.presence == Presence::DuringHours && !status.state.is_present();
+    if let Some(duty) = site.filter(|_| keeps_hours).and_then(|site| site.spec.duty(now.as_second())) {
+        plan.requeue_at(timestamp(duty.until));
+        status.off_duty = duty.since.is_none();
+        if status.off_duty && status.state == State::Offline {
+            trouble = Some((OUTSIDE_HOURS, "it doesn't answer, and needn't outside its Site's hours".to_owned()));
+        }
+    }
     status.since = before.since.filter(|_| before.state == status.state).or(status.since).or(Some(now));
     status.observed_generation = device.metadata.generation;
 
@@ -189,7 +199,7 @@ fn notices(
     now: Timestamp,
 ) -> impl Iterator<Item = Notice> {
     let address = after.ip.map(|ip| ip.to_string()).unwrap_or_default();
-    let is_away = trouble.as_ref().is_some_and(|&(reason, _)| reason == AWAY);
+    let is_away = trouble.as_ref().is_some_and(|&(reason, _)| [AWAY, OUTSIDE_HOURS].contains(&reason));
     let message = match (trouble, after.ip) {
         (Some((_, message)), _) => message,
         (None, Some(ip)) => format!("it answers at {ip}"),
@@ -202,7 +212,8 @@ fn notices(
         State::Conflict => EventKind::AddressConflict,
         State::Unknown => EventKind::DeviceUnknown,
     };
-    let has_changed = known_state(before) != known_state(after);
+    let is_overdue = before.off_duty && !after.off_duty && after.state == State::Offline && !is_away;
+    let has_changed = known_state(before) != known_state(after) || is_overdue;
     let changed =
         has_changed.then(|| Notice { warning: kind.is_warning() && !is_away, ..Notice::of_event(kind, message, now) });
     let left = before.ip.filter(|&old| after.state.is_present() && Some(old) != after.ip);

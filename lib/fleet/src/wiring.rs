@@ -41,7 +41,8 @@ fn report(switch: &Switch) -> &SwitchReport {
 }
 
 impl Wiring {
-    pub(crate) fn new(switches: impl Iterator<Item = Arc<Switch>>) -> Self {
+    /// Indexes a Site's Switches.
+    pub fn new(switches: impl Iterator<Item = Arc<Switch>>) -> Self {
         let mut switches: Vec<_> = switches.map(|switch| (switch.name_any(), switch)).collect();
         switches.sort_by(|(one, _), (other, _)| one.cmp(other));
         let mut plugged = Vec::new();

@@ -1,37 +1,11 @@
 //! The parts of the console's API responses that `history` reads.
 
-use std::{net::IpAddr, ops::Deref};
+use std::net::IpAddr;
 
 use arpscope_fleet::Profile;
 use arpscope_notation::Mac;
 use jiff::Timestamp;
-use serde::{
-    Deserialize, Deserializer,
-    de::{DeserializeOwned, Error},
-};
-use serde_json::Value;
-
-/// One item of a list, both parsed and as raw JSON. The JSON lets `-o json` pass on fields that only a newer console
-/// has.
-pub(super) struct Item<T> {
-    pub(super) json: Value,
-    read: T,
-}
-
-impl<T> Deref for Item<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.read
-    }
-}
-
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Item<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = Value::deserialize(deserializer)?;
-        Ok(Self { read: T::deserialize(&json).map_err(D::Error::custom)?, json })
-    }
-}
+use serde::Deserialize;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

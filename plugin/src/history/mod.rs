@@ -5,17 +5,17 @@ mod print;
 
 use std::{collections::HashSet, net::Ipv4Addr, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use arpscope_fleet::Search;
 use arpscope_notation::{Span, text::quoted};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
-use serde::de::DeserializeOwned;
 
-use self::items::{Holding, Interval, Item, Machine, RecordedChange};
-use crate::{output::tell, remote::Remote, source::Source, tunnel::Tunnel};
+use self::items::{Holding, Interval, Machine, RecordedChange};
+use crate::{
+    lists::{Console, Item, MAX_ITEMS, Query, list},
+    source::Source,
+};
 
-/// The most items that are fetched of any list. The latest are kept.
-const MAX_ITEMS: usize = 50_000;
 /// A name that matches more machines than this is refused.
 const MAX_MACHINES: usize = 10;
 const DEFAULT_PERIOD: Duration = Duration::from_hours(30 * 24);
@@ -52,7 +52,7 @@ enum Format {
     Csv,
 }
 
-fn time(text: &str) -> Result<Timestamp, &'static str> {
+pub(crate) fn time(text: &str) -> Result<Timestamp, &'static str> {
     let text = text.trim();
     let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
     let age = || arpscope_api::now().checked_sub(Duration::from(text.parse::<Span>().ok()?)).ok();
@@ -79,50 +79,6 @@ struct History {
     was_observed: Option<bool>,
     subjects: Vec<Subject>,
     changes: Vec<Item<RecordedChange>>,
-}
-
-/// The way to the console.
-enum Console {
-    InCluster(Tunnel),
-    Remote(Remote),
-}
-
-impl Console {
-    async fn get(&self, path: &str) -> anyhow::Result<serde_json::Value> {
-        match self {
-            Self::InCluster(tunnel) => tunnel.get(path).await,
-            Self::Remote(remote) => remote.get(path).await,
-        }
-    }
-}
-
-type Query = Vec<(&'static str, String)>;
-
-async fn list<T: DeserializeOwned>(
-    console: &Console,
-    route: &str,
-    query: &Query,
-    most: usize,
-) -> anyhow::Result<Vec<Item<T>>> {
-    let mut path = format!("/api/v1/{route}?limit={}&{}", most.min(2000), serde_urlencoded::to_string(query)?);
-    let mut items = Vec::new();
-    loop {
-        let mut page = console.get(&path).await?;
-        let more: Vec<Item<T>> =
-            serde_json::from_value(page["items"].take()).context("cannot read the console's answer")?;
-        items.extend(more);
-        match page["next"].as_str() {
-            Some(next) if items.len() < most => next.clone_into(&mut path),
-            Some(_) if most == MAX_ITEMS => {
-                tell(
-                    "warning",
-                    &format!("these are only the latest {most} {route}: narrow them with --site or --since"),
-                );
-                return Ok(items);
-            }
-            _ => return Ok(items),
-        }
-    }
 }
 
 /// The machines that match a name or a MAC. A Device appears once, however many MACs it has.
@@ -158,10 +114,7 @@ pub(crate) async fn run(args: &Args, source: &Source) -> anyhow::Result<()> {
     if let Some(at) = args.at {
         period.push(("until", at.to_string()));
     }
-    let console = match source {
-        Source::Cluster(cluster) => Console::InCluster(Tunnel::new(cluster).await),
-        Source::Console(remote) => Console::Remote(remote.clone()),
-    };
+    let console = Console::of(source).await;
     let what = args.what.join(" ");
     let mut history = History::default();
     let what = what.trim();

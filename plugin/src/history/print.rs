@@ -3,23 +3,18 @@
 use std::{io, time::Duration};
 
 use arpscope_model::EventKind;
-use arpscope_notation::{
-    roughly,
-    table::{aligned, write_csv},
-    text::printable,
-};
-use jiff::{Timestamp, tz::TimeZone};
+use arpscope_notation::{roughly, table::write_csv, text::printable};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
     History, Subject,
-    items::{Holding, Interval, Item, RecordedChange},
+    items::{Holding, Interval, RecordedChange},
 };
-use crate::output::{Document, say, tell};
-
-fn local(time: Timestamp) -> String {
-    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
-}
+use crate::{
+    lists::Item,
+    output::{Document, local, say, table, tell},
+};
 
 fn text(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
@@ -27,10 +22,6 @@ fn text(value: Option<impl ToString>) -> String {
 
 fn length(seconds: u64) -> String {
     roughly(Duration::from_secs(seconds))
-}
-
-fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
-    aligned(header, &rows.collect::<Vec<_>>()).iter().try_for_each(say)
 }
 
 fn detail(change: &RecordedChange) -> String {

@@ -135,7 +135,10 @@ fn plan<'a>(
         wanted.device.labels_mut().insert(ID_LABEL.to_owned(), asset.id.to_string());
         fill(&mut wanted.device.spec, asset, mac);
         let should_answer = asset.is_active && asset.likely_address(view, earlier).is_some();
-        wanted.device.spec.presence = if should_answer { Presence::Required } else { Presence::Optional };
+        // NetBox knows nothing of hours.
+        let keeps_hours = earlier.is_some_and(|device| device.spec.presence == Presence::DuringHours);
+        let expected = if keeps_hours { Presence::DuringHours } else { Presence::Required };
+        wanted.device.spec.presence = if should_answer { expected } else { Presence::Optional };
         devices.push(wanted);
     }
     if without_mac > 0 {

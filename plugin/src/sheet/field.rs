@@ -145,6 +145,7 @@ fn presence(cell: &str) -> Result<Presence, String> {
     match cell.to_lowercase().as_str() {
         "" | "required" => Ok(Presence::Required),
         "optional" => Ok(Presence::Optional),
-        _ => Err(format!("its presence is {}: write Required or Optional", quoted(cell))),
+        "duringhours" | "during hours" => Ok(Presence::DuringHours),
+        _ => Err(format!("its presence is {}: write Required, Optional or DuringHours", quoted(cell))),
     }
 }

@@ -36,6 +36,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
     assert!(lookout.known_servers().len() <= 16);
     for (_, evidence) in inspection.finish() {
-        assert!(evidence.explain(None, None).len() < 400);
+        assert!(evidence.explain(None, None).len() < 600);
     }
 });

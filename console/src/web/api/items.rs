@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::{
     history::{self, Interval},
+    incidents::Maintenance,
     store::{MachinePeriod, StoredChange, StoredHolding, StoredMachine},
     web::{now, query::Given},
 };
@@ -204,4 +205,28 @@ pub(super) struct Observation {
     /// mean that the address was free.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) observed: Option<bool>,
+}
+
+/// A time in which no message is sent about a Site or a Device.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Maintenance")]
+pub(super) struct Window {
+    #[serde(flatten)]
+    place: Place,
+    /// The Device, as NAMESPACE/NAME. Null for the whole Site.
+    device: Option<String>,
+    /// When it began.
+    from: Timestamp,
+    /// When it ends.
+    until: Timestamp,
+    /// Why.
+    reason: String,
+    /// Who began it.
+    author: String,
+}
+
+impl From<Maintenance> for Window {
+    fn from(Maintenance { site, device, since, until, reason, author, .. }: Maintenance) -> Self {
+        Self { place: site.into(), device, from: timestamp(since), until: timestamp(until), reason, author }
+    }
 }

@@ -10,7 +10,7 @@ use axum::Router;
 
 pub(super) use self::routes::PREFIX;
 use self::{
-    items::{Change, Gap, Holding, Machine, Observation, Outage},
+    items::{Change, Gap, Holding, Machine, Observation, Outage, Window},
     routes::{Asked, List, NothingMore, Routes},
 };
 use super::{
@@ -18,10 +18,18 @@ use super::{
     cluster_health::ClusterHealth,
     filters::interval_filter,
     now,
-    query::{ChangeQuery, Given, HistoryQuery, HolderQuery, MachineQuery, PeriodQuery, SiteQuery},
+    query::{
+        ChangeQuery, Given, HistoryQuery, HolderQuery, IncidentQuery, MachineQuery, MaintenanceQuery, PeriodQuery,
+        SiteQuery, seconds,
+    },
+    responses::{Acknowledge, Maintain},
     site_health::SiteHealth,
 };
-use crate::store::{IntervalFilter, MachinePeriod, Page};
+use crate::{
+    access::Viewer,
+    incidents::Summary,
+    store::{IntervalFilter, MachinePeriod, Page},
+};
 
 type Answer<Item, More = NothingMore> = Result<List<Item, More>, Failure>;
 
@@ -34,7 +42,30 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .list("outages", "Outages, the latest first.", outages)
         .list("gaps", "Times in which nobody observed a machine, the latest first. They may overlap.", gaps)
         .list("holders", "The machines that held an address, the latest first.", holders)
+        .list("incidents", "Incidents, the latest first.", incidents)
+        .action("acknowledgements", "Says that the caller is seeing to an incident.", acknowledge)
+        .list("maintenance", "The maintenance windows that have not ended.", maintenance)
+        .action("maintenance", "Begins or ends the maintenance of a Site or a Device.", maintain)
         .finish()
+}
+
+async fn incidents(Asked { console, scope, list, .. }: Asked, (query,): (IncidentQuery,)) -> Answer<Summary> {
+    let page = console.incidents(&scope, &list, &query, list.limit()).await?;
+    Ok(page.map(|incident| incident.summary(console.index.lock().display_name(&incident.site))).into())
+}
+
+async fn acknowledge(console: Arc<Console>, viewer: Arc<Viewer>, form: Acknowledge) -> Result<(), Failure> {
+    console.acknowledge(&viewer, form).await
+}
+
+async fn maintenance(Asked { console, scope, list, .. }: Asked, (query,): (MaintenanceQuery,)) -> Answer<Window> {
+    let since = seconds(query.since).unwrap_or_else(now);
+    let page = console.store.maintenance(&scope, since, list.after.as_deref(), list.limit()).await;
+    Ok(page.map_err(Failure::of_store)?.map(Window::from).into())
+}
+
+async fn maintain(console: Arc<Console>, viewer: Arc<Viewer>, form: Maintain) -> Result<(), Failure> {
+    console.maintain(&viewer, form).await
 }
 
 async fn sites(Asked { console, scope, list, .. }: Asked, _: (SiteQuery,)) -> Answer<SiteHealth> {
@@ -82,7 +113,9 @@ async fn outages(
     // A Device's outages are worked out from those of all its MACs.
     let tenures = console.tenures(&list, &whose).await?.unwrap_or_default();
     let site = list.site.as_deref().unwrap_or_default();
-    let (timeline, _) = console.store.timeline(site, &tenures, now()).await.map_err(Failure::of_store)?;
+    let (mut timeline, _) = console.store.timeline(site, &tenures, now()).await.map_err(Failure::of_store)?;
+    let device = whose.device.and_then(|Given(key)| console.index.lock().fleet.device(site, &key).cloned());
+    console.keep_to_hours(site, device.as_ref(), &mut timeline);
     let mut outages = timeline.outages(now());
     outages.retain(|outage| filter.admits(outage.time));
     let page = Page::new(outages, list.limit(), |last| format!("{},{},{site}", last.time.since, Mac::ZERO));

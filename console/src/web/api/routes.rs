@@ -4,7 +4,11 @@
 use std::sync::Arc;
 
 use arpscope_notation::text::quoted;
-use axum::{Extension, Json, Router, extract::State, routing::get};
+use axum::{
+    Extension, Form, Json, Router,
+    extract::State,
+    routing::{get, post},
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
@@ -119,6 +123,43 @@ impl Routes {
         Self { router: Router::new(), paths: Map::new(), schemas: schemas.into_generator() }
     }
 
+    fn describe(&mut self, name: &str, method: &str, operation: Value) {
+        self.paths.entry(format!("/{name}")).or_insert_with(|| json!({}))[method] = operation;
+    }
+
+    /// Takes a form at `/NAME`, and answers with an empty object.
+    pub(super) fn action<Fields, Answer>(
+        mut self,
+        name: &str,
+        summary: &str,
+        handler: fn(Arc<Console>, Arc<Viewer>, Fields) -> Answer,
+    ) -> Self
+    where
+        Fields: DeserializeOwned + JsonSchema + Send + 'static,
+        Answer: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        let fields = parameters::<Fields>();
+        let names: Arc<[String]> = fields.iter().filter_map(|field| field["name"].as_str().map(String::from)).collect();
+        let property = |field: &Value| json!({"type": "string", "description": field["description"]});
+        let properties: Map<String, Value> = names.iter().cloned().zip(fields.iter().map(property)).collect();
+        let form =
+            json!({"application/x-www-form-urlencoded": {"schema": {"type": "object", "properties": properties}}});
+        let responses =
+            json!({"200": {"description": "It is done."}, "default": {"$ref": "#/components/responses/Failure"}});
+        let operation = json!({"operationId": format!("post-{name}"), "summary": summary, "requestBody": {"content": form}, "responses": responses});
+        self.describe(name, "post", operation);
+
+        let serve = move |State(console): Shared,
+                          Extension(viewer): Extension<Arc<Viewer>>,
+                          Form(typed): Form<Params>| async move {
+            refuse_unknown(&typed, &names)?;
+            let fields = typed.parse()?;
+            handler(console, viewer, fields).await.map(|()| Json(NothingMore {}))
+        };
+        self.router = self.router.route(&format!("/{name}"), post(serve));
+        self
+    }
+
     /// Serves a list at `/NAME`.
     pub(super) fn list<Query, Item, More, Answer>(
         mut self,
@@ -142,7 +183,7 @@ impl Routes {
         });
         let operation =
             json!({"operationId": name, "summary": summary, "parameters": parameters, "responses": responses});
-        self.paths.insert(format!("/{name}"), json!({"get": operation}));
+        self.describe(name, "get", operation);
 
         let serve = move |State(console): Shared, Extension(viewer): Extension<Arc<Viewer>>, params: Params| async move {
             refuse_unknown(&params, &names)?;
@@ -161,7 +202,7 @@ impl Routes {
     pub(super) fn finish(mut self) -> Router<Arc<Console>> {
         let failure = json!({
             "description": "400 for a bad parameter, 401 for a bad token, 403 for a Site that the caller may not get, \
-                404 for a Site, group, cluster or Device that is not known, \
+                404 for a Site, group, cluster, Device or incident that is not known, 409 for what is done already, \
                 and 503 while the database or Kubernetes can't be reached.",
             "content": {"application/json": {"schema": {
                 "type": "object", "required": ["error"], "properties": {"error": {"type": "string"}},

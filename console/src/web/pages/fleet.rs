@@ -6,7 +6,7 @@ use arpscope_api::ClusterState;
 use askama::Template;
 use axum::{Extension, extract::State};
 
-use super::{Answer, Frame, Pager, Reader, render, wording};
+use super::{Answer, Frame, Pager, Reader, incidents::Leading, render, wording};
 use crate::{
     index::Cluster,
     scope::Scope,
@@ -80,6 +80,7 @@ enum Listing {
 struct FleetPage {
     frame: Frame,
     params: Params,
+    incidents: Leading,
     total: usize,
     ailing: usize,
     tiles: Vec<Tile>,
@@ -120,8 +121,10 @@ fn is_shown(site: &SiteHealth, show: &str) -> bool {
 }
 
 pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, params: Params) -> Answer {
-    let frame = Frame::new(&console, &viewer, "Fleet", None);
+    let mut frame = Frame::new(&console, &viewer, "Fleet", None);
     let scope = console.scope(&viewer, &params).await?;
+    frame.warnings.extend(console.receiver_warnings(&viewer).await);
+    let incidents = console.leading_incidents(&scope, &Params::default().with("group", params.text("group"))).await;
     let state = console.index.lock();
     let sees_all = viewer.scope == Scope::All;
     let group = params.get("group");
@@ -160,6 +163,7 @@ pub(super) async fn page(State(console): Shared, Extension(viewer): Reader, para
     Ok(render(&FleetPage {
         frame,
         params,
+        incidents,
         total,
         ailing,
         tiles: tiles.into(),

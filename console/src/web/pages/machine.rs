@@ -19,6 +19,8 @@ use super::{
 };
 use crate::{
     history::{Outage, Stay},
+    incidents::Maintenance,
+    scope::Scope,
     store::{ChangeFilter, StoredMachine, Subject, Tenure},
     web::{Console, Failure, Shared, now, params::Params},
 };
@@ -46,20 +48,22 @@ impl History {
         let site = &found.site;
         let now = now();
         let mut tenures = console.tenures_of(site, &found.subject).await?;
-        let (timeline, mut records) = store.timeline(site, &tenures, now).await.map_err(Failure::of_store)?;
+        let (mut timeline, mut records) = store.timeline(site, &tenures, now).await.map_err(Failure::of_store)?;
         records.retain(|stored| !stored.record.never_existed());
         tenures.retain(|tenure| records.iter().any(|stored| stored.mac == tenure.mac));
         let first_seen_in = |tenure: &Tenure| {
             let stored = records.iter().find(|stored| stored.mac == tenure.mac)?;
             Some(Moment(stored.record.first_seen?.max(tenure.since)))
         };
+        let last_return = timeline.outages(now).first().and_then(|outage| outage.time.until);
+        console.keep_to_hours(site, found.device.as_ref(), &mut timeline);
         let mut outages = timeline.outages(now);
         let mut stays = store.stays(site, &tenures).await.map_err(Failure::of_store)?;
         stays.truncate(MAX_STAYS);
         let of_subject = ChangeFilter { tenures: Some(tenures.clone()), ..ChangeFilter::default() };
         Ok(Self {
             first_seen: tenures.iter().filter_map(first_seen_in).min(),
-            last_return: outages.first().and_then(|outage| outage.time.until),
+            last_return,
             strips: Strip::all(&timeline, &outages, now),
             pager: Pager::cut(&mut outages, OUTAGES_A_PAGE, params, &found.url())?,
             outages,
@@ -84,6 +88,8 @@ struct MachinePage {
     problems: Vec<String>,
     port_verdict: Option<String>,
     edit_url: Option<String>,
+    maintenance_url: Option<String>,
+    windows: Vec<Maintenance>,
     history: Result<History, Failure>,
     changes_url: String,
 }
@@ -154,7 +160,13 @@ pub(super) async fn page(
         Subject::Device(key) => Params::default().with("device", key),
     };
     let is_editable = found.device.is_some() || matches!(found.subject, Subject::Machine(_));
+    let key = found.device.as_ref().map(|device| ObjectKey::of(&device.metadata).to_string());
+    let mut windows = console.windows(&Scope::of(&found.site)).await;
+    windows.retain(|window| window.device.is_none() || window.device == key);
+    let maintenance_url = |key| Params::default().with("device", key).url(&wording::maintenance_url(&found.site));
     Ok(render(&MachinePage {
+        maintenance_url: key.filter(|_| viewer.user.is_some()).map(maintenance_url),
+        windows,
         frame: Frame { title: format!("{} at {}", machine.title(), found.site), ..frame.about_one(&found.url()) },
         identity: identity(&machine, &found.seen_by),
         register: found.device.as_ref().map(register),

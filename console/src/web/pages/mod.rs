@@ -6,7 +6,10 @@ mod changes;
 mod export;
 mod fleet;
 mod form;
+mod incident;
+mod incidents;
 mod machine;
+mod maintenance;
 mod relayed_edits;
 mod remove;
 mod search;
@@ -54,7 +57,10 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/", get(fleet::page))
         .route("/search", get(search::page))
         .route("/changes", get(changes::page))
+        .route("/incidents", get(incidents::page))
+        .route("/incidents/{id}", get(incident::page).post(incident::acknowledge))
         .route("/sites/{site}", get(site::page))
+        .route("/sites/{site}/maintenance", get(maintenance::page).post(maintenance::set))
         .route("/sites/{site}/machines.csv", get(export::csv))
         .route("/sites/{site}/machines.xlsx", get(export::xlsx))
         .route("/sites/{site}/addresses/{ip}", get(address::page))

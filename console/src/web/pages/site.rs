@@ -16,13 +16,16 @@ use kube::Api;
 use super::{
     Answer, Frame, Pager, Reader,
     address_map::Picture,
+    incidents::Leading,
     render, site_rows,
     switch_tree::{self, Twig},
     wording::{self, Badge, ChangeRow, MachineRow},
 };
 use crate::{
     access::Viewer,
+    incidents::Maintenance,
     index,
+    scope::Scope,
     store::ChangeFilter,
     web::{
         Failure, Shared,
@@ -123,6 +126,8 @@ struct SitePage {
     frame: Frame,
     site: String,
     about: About,
+    incidents: Leading,
+    windows: Vec<Maintenance>,
     faults: Vec<FaultRow>,
     params: Params,
     groups: Vec<Choice>,
@@ -231,6 +236,8 @@ pub(super) async fn page(
     Ok(render(&SitePage {
         frame,
         about,
+        incidents: console.leading_incidents(&Scope::of(&site), &Params::default().with("site", &site)).await,
+        windows: console.windows(&Scope::of(&site)).await,
         faults: FaultRow::all(&site, &view, &viewer),
         groups,
         kinds,

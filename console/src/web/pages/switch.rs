@@ -18,12 +18,12 @@ use crate::web::{Failure, Shared, params::require_site_access};
 /// The most machines that are named on one port.
 const MAX_NAMED: usize = 20;
 
-struct PortRow {
-    name: String,
-    anchor: String,
+pub(super) struct PortRow {
+    pub(super) name: String,
+    pub(super) anchor: String,
     /// What the front panel prints beside the socket.
-    number: String,
-    badge: Badge,
+    pub(super) number: String,
+    pub(super) badge: Badge,
     link: String,
     since: Option<Moment>,
     /// The description, the VLAN, the aggregate and the neighbour.
@@ -37,7 +37,7 @@ struct PortRow {
 }
 
 impl PortRow {
-    fn new(site: &str, view: PortView<'_>) -> Self {
+    pub(super) fn new(site: &str, view: PortView<'_>) -> Self {
         let port = view.port;
         let has_missing = view.machines.iter().any(|machine| machine.row.as_ref().is_some_and(|row| row.is_missing));
         let (shape, word) = match port.link {

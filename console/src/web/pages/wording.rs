@@ -84,6 +84,14 @@ pub(super) fn site_url(site: &str) -> String {
     format!("/sites/{}", segment(site))
 }
 
+pub(super) fn incident_url(id: &str) -> String {
+    format!("/incidents/{}", segment(id))
+}
+
+pub(super) fn maintenance_url(site: &str) -> String {
+    format!("{}/maintenance", site_url(site))
+}
+
 pub(super) fn address_url(site: &str, ip: impl Into<IpAddr>) -> String {
     format!("{}/addresses/{}", site_url(site), ip.into())
 }

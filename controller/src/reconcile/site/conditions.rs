@@ -59,6 +59,10 @@ pub(super) fn evaluate(
         withheld.clone().filter(|_| nothing_is_left).map(|message| ("RateWithheld", message)),
         unobserved.clone(),
         blind_node,
+        site.spec
+            .opening_hours()
+            .err()
+            .map(|cause| ("InvalidHours", format!("it counts as always open, since {cause}"))),
     ];
     conditions.ready(troubles.into_iter().flatten().next(), "AllReporting");
     match unobserved {

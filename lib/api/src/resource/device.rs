@@ -55,7 +55,7 @@ pub struct DeviceSpec {
     #[schemars(length(max = DeviceSpec::MAX_OTHER_MACS))]
     pub other_macs: Vec<Written<Mac>>,
     /// Required (the default) if the device should always answer. Optional if it should not count as missing while it
-    /// is away.
+    /// is away. DuringHours if it should answer while its Site is open.
     #[serde(default, skip_serializing_if = "is_default")]
     pub presence: Presence,
     /// A name for the device, for people to read.
@@ -140,20 +140,28 @@ impl DeviceSpec {
 }
 
 impl Device {
-    /// Whether the device is Required, and is known to be Offline.
-    pub fn is_missing(&self) -> bool {
-        self.spec.presence == Presence::Required
-            && self.status.as_ref().is_some_and(|status| status.state == State::Offline)
+    /// Whether the device should answer now.
+    fn is_expected(&self) -> bool {
+        match self.spec.presence {
+            Presence::Required => true,
+            Presence::Optional => false,
+            Presence::DuringHours => self.status.as_ref().is_some_and(|status| !status.off_duty),
+        }
     }
 
-    /// Whether someone should be told if the device can't be observed. That holds for a Required device, unless it has
+    /// Whether the device should answer now, and is known to be Offline.
+    pub fn is_missing(&self) -> bool {
+        self.is_expected() && self.status.as_ref().is_some_and(|status| status.state == State::Offline)
+    }
+
+    /// Whether someone should be told if the device can't be observed. That holds for one that should answer, unless it has
     /// never been heard and is on a network that no agent is asked to watch.
     pub fn must_be_observed(&self) -> bool {
         let is_elsewhere = |status: &DeviceStatus| {
             let not_ready = condition(&status.conditions, "Ready", false);
             status.ip.is_none() && not_ready.is_some_and(|ready| ready.reason == "NotCovered")
         };
-        self.spec.presence == Presence::Required && self.status.as_ref().is_some_and(|status| !is_elsewhere(status))
+        self.is_expected() && self.status.as_ref().is_some_and(|status| !is_elsewhere(status))
     }
 }
 
@@ -165,6 +173,8 @@ pub enum Presence {
     Required,
     /// The device is known, and may come and go.
     Optional,
+    /// The device should answer while its Site is open.
+    DuringHours,
 }
 
 /// A port of a Device's Service.
@@ -208,6 +218,9 @@ pub struct DeviceStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "State", default)]
     pub last_known_state: Option<State>,
+    /// True while a DuringHours device does not answer, and its Site is closed or has only just opened.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub off_duty: bool,
     /// The device's current IP address, or the last one that it had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ip: Option<Ipv4Addr>,

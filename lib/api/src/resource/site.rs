@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_model::Fault;
 use arpscope_notation::{AddressOrMac, Mac, Span};
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use k8s_openapi::apimachinery::pkg::{
     apis::meta::v1::{Condition, LabelSelector},
     util::intstr::IntOrString,
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{GuestRule, ScanSettings, Written, is_default};
+use crate::Opening;
 
 /// The Site's settings: which nodes share the LAN, and how they watch it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,11 +49,35 @@ use super::{GuestRule, ScanSettings, Written, is_default};
     printcolumn(name = "Fault", type_ = "string", json_path = ".status.faults[0].kind", priority = "1")
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.timeZone) || ((!has(self.hours) || size(self.hours) == 0) && (!has(self.closedOn) || size(self.closedOn) == 0))",
+    "fieldPath": ".timeZone",
+    "message": "is needed for hours and closedOn: write a name such as Europe/London",
+}]))]
 pub struct SiteSpec {
     /// A name for the Site, for people to read.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 200))]
     pub display_name: String,
+    /// The Site's time zone, such as Europe/London. The Site's hours and the times in messages are in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^(UTC|[A-Za-z]+/[-+/_A-Za-z0-9]+)$') && timestamp('2020-01-01T00:00:00Z').getHours(self) >= 0",
+        "message": "must be a name such as Europe/London, America/New_York or UTC",
+    }]))]
+    pub time_zone: Option<String>,
+    /// When the Site is open, such as "Mon-Sat 07:00-22:00". An entry may run past midnight. A DuringHours Device is missing
+    /// only while the Site is open. If unset, the Site is always open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 21))]
+    pub hours: Vec<Written<Opening>>,
+    /// Dates on which the Site does not open, such as 2027-12-25.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 400))]
+    pub closed_on: Vec<Date>,
+    /// How long after opening a DuringHours Device may stay off. Default: 15m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opening_grace: Option<Written<Span>>,
     /// Selects the Site's nodes by label. An empty selector matches every node. If the selector is left out, no node
     /// matches.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -7,6 +7,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::Opening;
+
 /// Text that should parse as a `T`, kept exactly as it was typed.
 ///
 /// A CRD can't check everything. Because the text is parsed when it is used, one bad value becomes a condition that
@@ -102,6 +104,33 @@ impl Notation for Span {
         "self.matches('^([0-9]{1,6}([.][0-9]{1,3})?(ms|s|m|h|d))+$')",
         "must be a duration such as 500ms, 30s, 5m, 1h30m or 7d",
     )];
+}
+
+macro_rules! days {
+    () => {
+        "(mon|tue|wed|thu|fri|sat|sun)(-(mon|tue|wed|thu|fri|sat|sun))?"
+    };
+}
+
+impl Notation for Opening {
+    const MAX_LENGTH: usize = 48;
+    const RULES: &[(&str, &str)] = &[
+        (
+            concat!(
+                "self.matches('^(?i)",
+                days!(),
+                "(, ?",
+                days!(),
+                ")* ([01]?[0-9]|2[0-3]):[0-5][0-9]-(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$')"
+            ),
+            "must be days and times, such as Mon-Sat 07:00-22:00 or Fri,Sat 20:00-02:00",
+        ),
+        (
+            "!self.matches(' [0-9]{1,2}:[0-9]{2}-[0-9]{1,2}:[0-9]{2}$') \
+             || [self.find('[0-9:]+-[0-9:]+$').replace(':', '').split('-')].all(n, int(n[0]) != int(n[1]))",
+            "opens and closes at the same time: write 00:00-24:00 for the whole day",
+        ),
+    ];
 }
 
 impl Notation for Ipv4Addr {

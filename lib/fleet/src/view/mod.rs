@@ -93,7 +93,7 @@ impl LanView {
     }
 
     /// The Site's Switches.
-    pub fn wiring(&self) -> &Wiring {
+    pub fn wiring(&self) -> &Arc<Wiring> {
         &self.wiring
     }
 

@@ -1,0 +1,12 @@
+{{- if (.Values.console).enabled }}
+# For whoever may acknowledge incidents and set maintenance, at the Sites that they may see. No such objects exist: the
+# console asks RBAC about these names.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: arpscope-responder
+  labels: {{- include "arpscope.labels" (list . "responder") | nindent 4 }}
+rules:
+  - {apiGroups: [edge.arpscope.dev], resources: [incidents], verbs: [patch]}
+  - {apiGroups: [edge.arpscope.dev], resources: [maintenance], verbs: [create]}
+{{- end }}

@@ -1,0 +1,71 @@
+//! All that is kept of one Site's incidents between two reviews.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Incident;
+
+/// What is remembered of a Site, besides its incidents. It is stored as JSON, so a new field needs a default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Memory {
+    /// When the Site was first reviewed while it could be seen.
+    pub(super) began: Option<i64>,
+    /// When its first sweep was known to be done. Machines that were there by then are no newcomers.
+    pub(super) swept_at: Option<i64>,
+    pub(super) dark_since: Option<i64>,
+    /// The missing Devices that are in no incident yet, and since when each has waited for others.
+    pub(super) waiting: BTreeMap<String, i64>,
+}
+
+/// Someone's word that they are seeing to an incident.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Acknowledgement {
+    pub(crate) by: String,
+    pub(crate) note: String,
+    pub(crate) at: i64,
+}
+
+/// A time in which no message is sent about a Site or a Device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Maintenance {
+    pub(crate) id: String,
+    pub(crate) site: String,
+    /// The Device, as `namespace/name`. None for the whole Site.
+    pub(crate) device: Option<String>,
+    pub(crate) since: i64,
+    pub(crate) until: i64,
+    pub(crate) reason: String,
+    pub(crate) author: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Casebook {
+    pub(crate) memory: Memory,
+    /// The open incidents, and those that closed so lately that they may open again.
+    pub(crate) incidents: Vec<Incident>,
+    /// The windows that have not ended.
+    pub(crate) maintenance: Vec<Maintenance>,
+}
+
+/// The earliest of the times at which a Site must be reviewed again, though nothing changes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Timer {
+    pub(super) now: i64,
+    pub(super) next: Option<i64>,
+}
+
+impl Timer {
+    pub(super) fn new(now: i64) -> Self {
+        Self { now, next: None }
+    }
+
+    /// Whether a time has come. If not, a review is due then.
+    pub(super) fn has_reached(&mut self, at: i64) -> bool {
+        if at > self.now {
+            self.next = Some(self.next.map_or(at, |next| next.min(at)));
+        }
+        at <= self.now
+    }
+}

@@ -1,0 +1,206 @@
+//! What a review is given: how a Site stands at one moment.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+    sync::Arc,
+};
+
+use arpscope_api::{Device, ObjectKey, Presence};
+use arpscope_fleet::{Blindness, LanView, MachineView, Role, Wiring};
+use arpscope_model::{Attachment, State, timestamp};
+use arpscope_notation::Mac;
+use jiff::tz::TimeZone;
+use kube::ResourceExt;
+
+use super::alarm::Alarm;
+
+/// For how long a machine counts as a newcomer.
+pub(super) const NEW_FOR: i64 = 86_400;
+
+/// It stands in while no report has a segment.
+const USUAL_OFFLINE_WITHIN: i64 = 150;
+
+/// Whether the console has a Site's latest reports.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Contact {
+    /// It has, and a controller vouches for them.
+    Followed,
+    /// It has not, for a reason that is not the Site's, such as the console's own restart.
+    Unsure,
+    /// The Site's cluster is out of reach, for this reason.
+    Lost(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Sight {
+    #[default]
+    Clear,
+    /// Nobody sees the LAN, for this reason.
+    Dark(String),
+    /// A loop hides everything but itself.
+    Looped,
+    /// Nothing may be concluded.
+    Undecided,
+    /// There is no such Site.
+    Deleted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Whereabouts {
+    Present,
+    Missing {
+        /// When that became known.
+        since: i64,
+        /// When it was last heard or, if that is later, when it was due.
+        went: i64,
+        last_heard: Option<i64>,
+    },
+    /// It is not observed, or is off duty. That neither opens an incident nor closes one.
+    Unsettled,
+}
+
+/// A Device that is not Optional.
+#[derive(Clone, Debug)]
+pub(super) struct Standing {
+    pub(super) title: String,
+    pub(super) whereabouts: Whereabouts,
+    pub(super) place: Option<Attachment>,
+}
+
+/// An unknown machine that may be a newcomer.
+#[derive(Clone, Debug)]
+pub(super) struct Stranger {
+    pub(super) mac: Mac,
+    /// It has no host name, since messages can't be called back.
+    pub(super) description: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Situation {
+    pub(super) site: String,
+    pub(super) display_name: Option<String>,
+    pub(super) group: Option<String>,
+    pub(super) zone: Option<TimeZone>,
+    pub(super) sight: Sight,
+    /// When the Site next opens or closes, if that matters now.
+    pub(super) changes_at: Option<i64>,
+    /// For how many seconds a node may go on listing a machine that has gone. Every wait is in proportion to this.
+    pub(super) offline_within: i64,
+    pub(super) has_swept: bool,
+    pub(super) wiring: Arc<Wiring>,
+    /// The switches and ports on which some machine answers.
+    pub(super) answering: BTreeSet<(String, String)>,
+    /// The Devices, by `namespace/name`.
+    pub(super) devices: BTreeMap<String, Standing>,
+    pub(super) alarms: Vec<Alarm>,
+    /// The addresses that were in use, and that nobody watches now.
+    pub(super) unobserved: BTreeSet<Ipv4Addr>,
+    pub(super) strangers: Vec<Stranger>,
+}
+
+pub(super) fn key_of(device: &Device) -> String {
+    ObjectKey::of(&device.metadata).to_string()
+}
+
+impl Standing {
+    fn of(view: &LanView, device: &Device, due_since: Option<i64>, now: i64) -> Self {
+        let row = view.device_row(device);
+        let whereabouts = if row.profile.state.is_present() {
+            Whereabouts::Present
+        } else if row.is_missing {
+            let due_since = due_since.filter(|_| device.spec.presence == Presence::DuringHours).unwrap_or(i64::MIN);
+            let since = row.since.unwrap_or(now).min(now);
+            let went = row.last_heard.unwrap_or(since).min(now).max(due_since);
+            Whereabouts::Missing { since: since.max(due_since), went, last_heard: row.last_heard }
+        } else {
+            Whereabouts::Unsettled
+        };
+        let title = Some(device.spec.display_name.clone()).filter(|name| !name.is_empty());
+        Self { title: title.unwrap_or_else(|| device.name_any()), whereabouts, place: row.profile.attachment }
+    }
+}
+
+impl Stranger {
+    fn of(row: &MachineView) -> Self {
+        let place = row.profile.attachment.as_ref().map(|place| format!("on {place}"));
+        let details = [row.profile.addresses.first().map(ToString::to_string), row.profile.vendor.clone(), place];
+        let details: Vec<String> = details.into_iter().flatten().collect();
+        Self { mac: row.mac, description: format!("{} ({})", row.mac, details.join(", ")) }
+    }
+}
+
+impl Situation {
+    /// `machines` has a row for each MAC of the view.
+    pub(crate) fn new(
+        site: &str,
+        view: &LanView,
+        machines: &BTreeMap<Mac, MachineView>,
+        (contact, blindness): (Contact, Option<Blindness>),
+        now: i64,
+    ) -> Self {
+        let Some(spec) = view.site().map(|site| &site.spec) else {
+            return Self { site: site.to_owned(), sight: Sight::Deleted, ..Self::default() };
+        };
+        let duty = spec.duty(now);
+        let mut sight = match (contact, blindness) {
+            (Contact::Lost(reason), _) => Sight::Dark(reason),
+            (Contact::Unsure, _) => Sight::Undecided,
+            (Contact::Followed, None) => Sight::Clear,
+            (Contact::Followed, Some(Blindness::Loop)) => Sight::Looped,
+            (Contact::Followed, Some(blindness)) => Sight::Dark(blindness.advice().to_owned()),
+        };
+        // A shop may switch everything off at night, its nodes included.
+        let is_closed = duty.is_some_and(|duty| duty.since.is_none());
+        let changes_at = duty.filter(|_| matches!(sight, Sight::Dark(_))).map(|duty| duty.until);
+        let needs_nothing = view.devices().all(|device| device.spec.presence != Presence::Required);
+        if changes_at.is_some() && is_closed && needs_nothing {
+            sight = Sight::Undecided;
+        }
+        let expected = view.devices().filter(|device| device.spec.presence != Presence::Optional);
+        let due_since = duty.and_then(|duty| duty.since);
+        let devices = expected.map(|device| (key_of(device), Standing::of(view, device, due_since, now))).collect();
+        let present = machines.values().filter(|row| row.profile.state.is_present());
+        let places = present.filter_map(|row| row.profile.attachment.as_ref());
+        let is_stranger = |row: &&MachineView| row.profile.role == Role::Unknown && row.since > Some(now - NEW_FOR);
+        let unobserved = view.lan().addresses().filter(|&(_, state)| state == State::Unknown);
+        Self {
+            site: site.to_owned(),
+            display_name: None,
+            group: None,
+            zone: spec.zone(),
+            sight,
+            changes_at,
+            offline_within: view
+                .lan()
+                .segments()
+                .map(|segment| segment.offline_within.as_secs().cast_signed())
+                .max()
+                .unwrap_or(USUAL_OFFLINE_WITHIN),
+            has_swept: view.lan().current_segments().all(|segment| segment.first_sweep_done || !segment.is_probing()),
+            wiring: view.wiring().clone(),
+            answering: places.map(|place| (place.switch.clone(), place.port.to_string())).collect(),
+            alarms: Alarm::all(view, machines, &devices),
+            devices,
+            unobserved: unobserved.filter_map(|(bindings, _)| Some(bindings.first()?.ip)).collect(),
+            strangers: machines.values().filter(is_stranger).map(Stranger::of).collect(),
+        }
+    }
+
+    /// Adds what only the console knows of the Site.
+    pub(crate) fn known_as(self, display_name: Option<String>, group: Option<String>) -> Self {
+        Self { display_name, group, ..self }
+    }
+
+    /// How long to wait for more Devices to be confirmed missing, and to see whether a recovery lasts.
+    pub(super) fn settling(&self) -> i64 {
+        (self.offline_within / 4).clamp(2, 40)
+    }
+
+    /// A time as people at the Site would say it, on the day of `seen_from`.
+    pub(super) fn clock(&self, at: i64, seen_from: i64) -> String {
+        let [at, seen_from] =
+            [at, seen_from].map(|time| timestamp(time).to_zoned(self.zone.clone().unwrap_or(TimeZone::UTC)));
+        at.strftime(if at.date() == seen_from.date() { "%H:%M %Z" } else { "%H:%M %Z on %-d %b" }).to_string()
+    }
+}
