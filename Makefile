@@ -28,7 +28,7 @@ CLUSTER_TOOLS := ip nft unshare nsenter openssl curl etcd kube-apiserver kubectl
 FLEET_TOOLS := kube-controller-manager kube-scheduler kubelet helm containerd runc cni busybox umoci skopeo setcap
 DEMO_TOOLS := $(CLUSTER_TOOLS) snmpd lldpd dnsmasq busybox $(if $(filter 0,$(shell id -u)),$(FLEET_TOOLS))
 TALKERS := dnsmasq avahi-daemon wsdd lldpd radvd keepalived lab-python
-CONSOLE_TOOLS := chromium chromedriver postgres sqlite3 faketime oidc-provider-mock nginx
+CONSOLE_TOOLS := chromium chromedriver postgres sqlite3 faketime oidc-provider-mock nginx prometheus-alertmanager mailpit webhooks-python
 TEST_TOOLS := $(CLUSTER_TOOLS) $(FLEET_TOOLS) oldest-kube-apiserver tc setpriv script prometheus promtool amtool $(TALKERS) snmpd $(CONSOLE_TOOLS)
 
 .PHONY: build static image dist lab demo-tools test-tools demo screenshots test test-unit e2e test-slow lint generate record-release bench microbench soak fuzz toolchain triple

@@ -360,6 +360,15 @@ tests:
               description: "Objects that it can't decode, and leaves as they are: 1."
               runbook: docs/alerts.md#arpscopeunreadableobject
 
+  - name: a receiver that keeps failing raises an alert
+    interval: 1m
+    input_series:
+      - {series: 'arpscope_console_failing_receivers{pod="a"}', values: 0x4 1x20}
+      - {series: 'arpscope_console_notify_file_refused{pod="a"}', values: 0x25}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="ArpscopeReceiverFailing", alertstate="firing"})', eval_time: 14m, exp_samples: []}
+      - {expr: 'count(ALERTS{alertname="ArpscopeReceiverFailing", alertstate="firing"})', eval_time: 15m, exp_samples: [{value: 1}]}
+
   - name: a standby console is no trouble, but a database that stays away is
     interval: 1m
     input_series:

@@ -24,6 +24,7 @@ mod fleet;
 mod generated;
 mod hub;
 mod imports;
+mod incidents;
 mod lan;
 mod lan_faults;
 mod netbox;
@@ -46,7 +47,7 @@ struct Tier {
 const LANES: usize = 3;
 
 /// The longest first, so that no lane is left to finish alone.
-const TIERS: [Tier; 17] = [
+const TIERS: [Tier; 18] = [
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
     Tier { name: "console", threads: 4, trials: console::trials },
     Tier { name: "hub", threads: 2, trials: hub::trials },
@@ -55,6 +56,7 @@ const TIERS: [Tier; 17] = [
     Tier { name: "cluster", threads: 5, trials: cluster::trials },
     Tier { name: "switches", threads: 4, trials: switches::trials },
     Tier { name: "lan faults", threads: 4, trials: lan_faults::trials },
+    Tier { name: "incidents", threads: 3, trials: incidents::trials },
     Tier { name: "restores", threads: 1, trials: restores::trials },
     Tier { name: "lan", threads: 6, trials: lan::trials },
     Tier { name: "released", threads: 1, trials: released::trials },

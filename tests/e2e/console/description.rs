@@ -5,14 +5,11 @@ use std::collections::BTreeSet;
 use arpscope_lab::{Console, Json, eventually, repository};
 use serde_json::{Value, json};
 
-/// Checks every route on a Site that has something for each to list, and that once used 198.18.0.70.
-pub(super) fn check(console: &Console, site: &str) {
+/// Checks these routes on a Site that has something for each to list.
+pub(crate) fn check_lists(console: &Console, paths: &[&str], site: &str) {
     let description = Json::parse(&console.get("/api/v1/openapi.json").1);
-    let paths = description.at("paths").as_object().unwrap();
-    assert_eq!(paths.keys().cloned().collect::<BTreeSet<_>>(), routes_in_the_manual());
-
-    // This console has no other clusters to list.
-    for (path, operation) in paths.iter().filter(|(path, _)| *path != "/clusters") {
+    for &path in paths {
+        let operation = &description.at("paths")[path];
         let route = format!("{}?site={site}{}", &path[1..], if path == "/holders" { "&ip=198.18.0.70" } else { "" });
         console.wait(&route, |items| !items.is_empty());
         let page = Json::parse(&console.get(&format!("/api/v1/{route}")).1);
@@ -20,7 +17,7 @@ pub(super) fn check(console: &Console, site: &str) {
         assert_conforms(&page.0, schema, &description, path);
 
         let keys = |route: &str| {
-            let key = |item: &Json| ["name", "mac", "at", "from"].map(|key| item.text(key).to_owned());
+            let key = |item: &Json| ["id", "name", "mac", "at", "from"].map(|key| item.text(key).to_owned());
             console.items(route).iter().map(key).collect::<Vec<_>>()
         };
         eventually(|| keys(&route) == keys(&format!("{route}&limit=1")));
@@ -31,6 +28,16 @@ pub(super) fn check(console: &Console, site: &str) {
         let (status, body) = console.get(&format!("/api/v1/{route}&sight=a"));
         assert!(status == 400 && body.contains(&format!("is not one of {described}.")), "{body}");
     }
+}
+
+/// Checks the routes of history on a Site that has something for each to list, and that once used 198.18.0.70.
+pub(super) fn check(console: &Console, site: &str) {
+    let description = Json::parse(&console.get("/api/v1/openapi.json").1);
+    let mut paths: BTreeSet<String> = description.at("paths").as_object().unwrap().keys().cloned().collect();
+    assert_eq!(paths, routes_in_the_manual());
+    // This console has no other clusters to list, and nobody has responded to an incident.
+    paths.retain(|path| !["/clusters", "/incidents", "/acknowledgements", "/maintenance"].contains(&path.as_str()));
+    check_lists(console, &Vec::from_iter(paths.iter().map(String::as_str)), site);
     for (query, cause) in [("mac=till", "a MAC address"), ("since=Tuesday", "a time"), ("kind=Lost", "one of")] {
         let (status, body) = console.get(&format!("/api/v1/changes?{query}"));
         assert!(status == 400 && body.contains(cause), "{body}");

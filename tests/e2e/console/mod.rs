@@ -3,7 +3,7 @@
 mod access;
 mod answers;
 mod database;
-mod description;
+pub(crate) mod description;
 mod faults;
 mod forms;
 pub(crate) mod history;

@@ -11,7 +11,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
     [site::trials(), alone::trials()].into_iter().flatten().collect()
 }
 
-fn write_keys(folder: &Path, keys: &[(&str, &str)]) {
+pub(crate) fn write_keys(folder: &Path, keys: &[(&str, &str)]) {
     fs::create_dir_all(folder).unwrap();
     for (key, value) in keys {
         fs::write(folder.join(key), format!("{value}\n")).unwrap();
@@ -25,16 +25,16 @@ fn credentials(keys: &[(&str, &str)]) -> String {
     folder.display().to_string()
 }
 
-fn mac(n: u8) -> String {
+pub(crate) fn mac(n: u8) -> String {
     format!("00:40:8c:00:00:{n}")
 }
 
 /// The machine 198.18.0.N on a port.
-fn machine(lan: &Lan, port: &str, n: u8) -> Host {
+pub(crate) fn machine(lan: &Lan, port: &str, n: u8) -> Host {
     lan.plug_into(port, &format!("198.18.0.{n}/24"), &mac(n))
 }
 
-fn manage(lan: &Lan, name: &str, n: u8, has_lldp: bool) -> ManagedSwitch {
+pub(crate) fn manage(lan: &Lan, name: &str, n: u8, has_lldp: bool) -> ManagedSwitch {
     ManagedSwitch::start(lan, name, &format!("198.18.0.{n}/24"), &format!("00:aa:00:00:00:0{n}"), has_lldp)
 }
 
