@@ -284,13 +284,15 @@ mod tests {
             vendor: Label::new("TP-Link"),
             leases: "192.168.0.0/24".parse().ok(),
             clients: vec![Mac::ZERO; 3],
-            ..Evidence::new(FaultKind::RogueDhcpServer, "192.168.0.1".parse().ok(), None)
+            ..Evidence::new(FaultKind::RogueDhcpServer, "192.168.0.1".parse().ok(), Some(Mac::ZERO))
         };
         assert_eq!(
             evidence.explain(Some("core port 7"), Some("till-2")),
             "192.168.0.1 (TP-Link, on core port 7) is handing out addresses in 192.168.0.0/24. Three machines took one, \
              among them till-2. Unplug it, or add it to the Site's dhcpServers."
         );
+        let unheard = Evidence::new(FaultKind::RogueDhcpServer, evidence.fault.ip, None);
+        assert!(unheard.explain(None, None).contains("list it by its address"));
     }
 
     #[test]
