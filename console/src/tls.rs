@@ -1,6 +1,6 @@
 //! Whom the console's own requests trust.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use arpscope_api::read_certificates;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
@@ -11,5 +11,7 @@ pub(crate) fn trusting(ca_file: Option<&Path>) -> std::io::Result<TlsConfig> {
         Some(path) => read_certificates(path)?.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
         None => RootCerts::WebPki,
     };
-    Ok(TlsConfig::builder().root_certs(roots).build())
+    #[expect(deprecated, reason = "ring is the provider of the Kubernetes client too")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    Ok(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots).build())
 }

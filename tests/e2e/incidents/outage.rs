@@ -159,10 +159,13 @@ fn a_dead_switch_is_one_message_to_each_receiver_and_names_the_switch() {
     assert!(hook.posts("/elsewhere").is_empty() && browser.complaints().is_empty());
 
     hook.answer("/hush-slow", Some(302));
+    let over_tls = "  - {name: secure, slack: {url: 'https://127.0.0.1:9093/hush'}}\n";
+    office.write(&(fs::read_to_string(&office.file).unwrap() + over_tls));
     let tried = host
         .run(&format!("arpscope-console notify-test --notify-file {}", office.file.display()))
-        .fails_with(&["2 of 8"]);
+        .fails_with(&["3 of 9"]);
     for line in [
+        "secure: FAILED: TLS failed",
         "mail: delivered (SMTP 250)",
         "alerts: delivered (HTTP 200)",
         "slow: FAILED: it answered 302 Found, and redirects are not",

@@ -30,7 +30,7 @@ fn cause(error: &Error) -> String {
         Error::Timeout(_) => format!("it did not answer within {} s", DEADLINE.as_secs()),
         Error::HostNotFound => "its host name is not found".to_owned(),
         Error::Io(error) if error.kind() == std::io::ErrorKind::InvalidData => {
-            "TLS failed: if its certificate is from your own authority, set caFile".to_owned()
+            "TLS failed: it doesn't speak TLS on that port, or its certificate is not trusted".to_owned()
         }
         Error::Io(error) if error.raw_os_error().is_some() => format!("it can't be reached: {}", error.kind()),
         Error::Io(_) | Error::ConnectionFailed => "it can't be reached: check its host name and its port".to_owned(),
