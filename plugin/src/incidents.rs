@@ -68,7 +68,7 @@ pub(crate) struct MaintenanceArgs {
     #[arg(long = "for", value_name = "DURATION", group = "change", requires = "reason")]
     length: Option<Span>,
 
-    /// Why
+    /// Why. It is needed with --for
     #[arg(long, value_name = "TEXT", requires = "length")]
     reason: Option<String>,
 
@@ -180,6 +180,9 @@ pub(crate) async fn maintenance(args: &MaintenanceArgs, source: &Source) -> anyh
         remote
             .post("/api/v1/maintenance", &[("site", site), ("device", &device), ("for", &length), ("reason", reason)])
             .await?;
+        if args.end {
+            return Ok(say("the maintenance has ended")?);
+        }
     }
     let windows: Vec<Item<Window>> = list(&console, "maintenance", &site, MAX_ITEMS).await?;
     if windows.is_empty() {

@@ -77,8 +77,8 @@ impl Console {
             return Vec::new();
         }
         let failing = self.store.failing_receivers().await.unwrap_or_default().into_iter().map(|failing| {
-            let length = wording::length((now() - failing.since).max(60) / 60 * 60);
-            format!("The receiver {} has been failing for about {length}: {}.", failing.name, failing.cause)
+            let since = arpscope_model::timestamp(failing.since).strftime("%-d %b, %H:%M UTC");
+            format!("The receiver {} has been failing since {since}: {}.", failing.name, failing.cause)
         });
         let refusal =
             self.notifier.refusal().map(|refusal| format!("The console {refusal}. The last good receivers stay."));
