@@ -191,6 +191,8 @@ fn shows_what_a_silent_shop_last_said(hub: &Hub) {
     let page =
         |path: &str| until(|| hub.console().get(path), |(status, page)| *status == 200 && page.contains("ilent")).1;
     let fleet = page("/");
+    // Open incidents come before the Sites.
+    let (_, fleet) = fleet.split_once("<table class=\"sites\">").unwrap();
     assert!(fleet.find("/sites/store@leeds").unwrap() < fleet.find("/sites/store\"").unwrap(), "{fleet}");
     let site = page("/sites/store@leeds");
     let last_said = site.split("id=\"last-said\"").nth(1).unwrap().split("</p>").next().unwrap();
