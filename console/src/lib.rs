@@ -45,7 +45,7 @@ use crate::{
     index::Index,
     intake::Limits,
     metrics::Metrics,
-    notify::Notifier,
+    notify::{Dispatch, Notifier},
     store::{Retention, Store, ThisCluster},
     web::Console,
 };
@@ -190,17 +190,20 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let console =
         Arc::new(Console { index, store, hub, notifier, access, oidc, secure_origin, metrics, kube, namespace });
     let follow_and_record = async {
-        let Console { index, store, hub, access, kube, .. } = &*console;
+        let Console { index, store, hub, notifier, access, metrics, kube, .. } = &*console;
         // Every journal holds entries that are recorded already, and they need not be kept in memory.
         if store.writer().await.is_ok() {
             index.acknowledge(store.positions().await.unwrap_or_default());
         }
         let client = arpscope_api::Live::new(kube.clone(), NAME);
+        let tries = metrics.messages.clone();
+        let dispatch =
+            Arc::new(Dispatch { notifier: notifier.clone(), index: index.clone(), store: store.clone(), tries });
         tokio::join!(
             index.follow(kube),
             access.follow_grants(kube),
             hub.run(&client),
-            notify::run(&console),
+            notify::run(&dispatch),
             recorder::run(&console, &client)
         );
     };

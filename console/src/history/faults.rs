@@ -1,20 +1,11 @@
 //! Recording the faults of a LAN itself. Journals give their times, and the reports say which go on.
 
 use arpscope_model::{Event, Evidence, Fault, FaultId};
-use serde::{Deserialize, Serialize};
 
-use super::{Ledger, SiteSnapshot};
+use super::{Ledger, SiteSnapshot, record::RecordedFault};
 
 /// How many faults are remembered. A Site lists fewer at once.
 const MAX_REMEMBERED: usize = 128;
-
-/// The latest time that one fault was open.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct RecordedFault {
-    /// The fault, without its message.
-    fault: Fault,
-    until: Option<i64>,
-}
 
 impl Ledger {
     fn recorded_fault(&mut self, id: FaultId) -> Option<&mut RecordedFault> {

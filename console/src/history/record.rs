@@ -3,11 +3,9 @@
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_fleet::{MachineView, Profile, Role, Words};
-use arpscope_model::Label;
+use arpscope_model::{Fault, Label};
 use arpscope_notation::Mac;
 use serde::{Deserialize, Serialize};
-
-use super::faults::RecordedFault;
 
 /// How many of a machine's former addresses are kept for searches.
 const MAX_RELEASED: usize = 32;
@@ -177,6 +175,14 @@ impl Record {
         self.former_names.insert(0, name.to_owned());
         self.former_names.truncate(MAX_FORMER_NAMES);
     }
+}
+
+/// The latest time that one fault was open.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct RecordedFault {
+    /// The fault, without its message.
+    pub(super) fault: Fault,
+    pub(super) until: Option<i64>,
 }
 
 /// The current state of one Site's history.

@@ -9,8 +9,9 @@ use arpscope_notation::Mac;
 
 use super::{
     Severity,
-    incident::{Cause, Subject, listed},
-    situation::{Standing, Stranger, Whereabouts, key_of},
+    diagnosis::Cause,
+    incident::{Subject, listed},
+    standing::{Standing, Stranger, Whereabouts, key_of},
 };
 
 /// The most conflicts of a Site that get an incident, and the most replacements.

@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Incident;
+use super::{Incident, Situation};
+
+/// No incident opens again after it has been closed for this long.
+pub(crate) const REOPENS_WITHIN: i64 = 2 * 3600;
+/// With so many open at a Site, further troubles wait.
+const MAX_OPEN: usize = 200;
 
 /// What is remembered of a Site, besides its incidents. It is stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,14 +22,6 @@ pub(crate) struct Memory {
     pub(super) dark_since: Option<i64>,
     /// The missing Devices that are in no incident yet, and since when each has waited for others.
     pub(super) waiting: BTreeMap<String, i64>,
-}
-
-/// Someone's word that they are seeing to an incident.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Acknowledgement {
-    pub(crate) by: String,
-    pub(crate) note: String,
-    pub(crate) at: i64,
 }
 
 /// A time in which no message is sent about a Site or a Device.
@@ -47,6 +44,15 @@ pub(crate) struct Casebook {
     pub(crate) incidents: Vec<Incident>,
     /// The windows that have not ended.
     pub(crate) maintenance: Vec<Maintenance>,
+}
+
+pub(super) fn has_room(casebook: &Casebook) -> bool {
+    casebook.incidents.iter().filter(|incident| incident.is_open()).count() < MAX_OPEN
+}
+
+/// Whether a trouble that comes now would be this incident's flapping, and not a new one.
+pub(super) fn may_reopen(incident: &Incident, situation: &Situation, now: i64) -> bool {
+    incident.closed_at.is_none_or(|at| now - at <= REOPENS_WITHIN.min(12 * situation.offline_within))
 }
 
 /// The earliest of the times at which a Site must be reviewed again, though nothing changes.

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Acknowledgement, culprit::Diagnosis};
+use super::diagnosis::{Cause, Diagnosis};
 
 const MAX_TIMELINE: usize = 100;
 
@@ -37,17 +37,6 @@ pub(super) enum Subject {
     Newcomers,
 }
 
-/// What the evidence says of an incident.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Cause {
-    /// The Switch at fault, or the one that has the port.
-    pub(crate) switch: Option<String>,
-    /// The port at fault.
-    pub(crate) port: Option<String>,
-    /// What was seen, and what to do.
-    pub(crate) text: String,
-}
-
 /// A Device in an incident.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,6 +47,14 @@ pub(crate) struct Member {
     pub(crate) last_heard: Option<i64>,
     /// When it answered again, or ceased to be expected.
     pub(crate) back: Option<i64>,
+}
+
+/// Someone's word that they are seeing to an incident.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Acknowledgement {
+    pub(crate) by: String,
+    pub(crate) note: String,
+    pub(crate) at: i64,
 }
 
 /// A line of an incident's timeline.

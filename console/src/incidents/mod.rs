@@ -7,19 +7,21 @@ mod alarm;
 mod announce;
 mod casebook;
 mod culprit;
+mod diagnosis;
 mod incident;
 mod outage;
 mod review;
 mod situation;
+mod standing;
 mod summary;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use self::{
     announce::{Audience, Message, News, announce},
-    casebook::{Acknowledgement, Casebook, Maintenance, Memory},
-    incident::{Incident, Severity},
-    review::{REOPENS_WITHIN, review},
+    casebook::{Casebook, Maintenance, Memory, REOPENS_WITHIN},
+    incident::{Acknowledgement, Incident, Severity},
+    review::review,
     situation::{Contact, Situation},
     summary::{Kind, Summary},
 };

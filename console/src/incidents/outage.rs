@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Casebook, Incident, Severity, Situation,
-    casebook::Timer,
-    culprit::{Culprit, Diagnosis},
+    casebook::{Timer, has_room, may_reopen},
+    diagnosis::{Culprit, Diagnosis},
     incident::{Member, Subject, listed},
-    review::{has_room, may_reopen},
-    situation::Whereabouts,
+    standing::Whereabouts,
 };
 
 /// Devices that were last heard within so many seconds of each other went together.

@@ -5,25 +5,12 @@ use arpscope_notation::Mac;
 use super::{
     Casebook, Incident, Situation,
     alarm::Alarm,
-    casebook::Timer,
+    casebook::{Timer, has_room, may_reopen},
     incident::{Member, Subject},
     outage,
-    situation::{NEW_FOR, Sight, Whereabouts},
+    situation::{NEW_FOR, Sight},
+    standing::Whereabouts,
 };
-
-/// No incident opens again after it has been closed for this long.
-pub(crate) const REOPENS_WITHIN: i64 = 2 * 3600;
-/// With so many open at a Site, further troubles wait.
-const MAX_OPEN: usize = 200;
-
-pub(super) fn has_room(casebook: &Casebook) -> bool {
-    casebook.incidents.iter().filter(|incident| incident.is_open()).count() < MAX_OPEN
-}
-
-/// Whether a trouble that comes now would be this incident's flapping, and not a new one.
-pub(super) fn may_reopen(incident: &Incident, situation: &Situation, now: i64) -> bool {
-    incident.closed_at.is_none_or(|at| now - at <= REOPENS_WITHIN.min(12 * situation.offline_within))
-}
 
 fn raise(casebook: &mut Casebook, situation: &Situation, alarm: &Alarm, began: i64, now: i64) {
     let is_it = |incident: &Incident| {

@@ -8,7 +8,8 @@ use strum::Display;
 
 use super::{
     Incident, Severity,
-    incident::{Cause, Subject, listed},
+    diagnosis::Cause,
+    incident::{Subject, listed},
 };
 
 /// The most Devices that a summary lists.

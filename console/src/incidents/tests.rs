@@ -9,7 +9,8 @@ use arpscope_notation::Mac;
 use serde_json::json;
 
 use super::{
-    situation::{Sight, Standing, Whereabouts},
+    situation::Sight,
+    standing::{Standing, Whereabouts},
     *,
 };
 

@@ -7,18 +7,19 @@ use arpscope_api::Backoff;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
+    Dispatch,
     file::Receiver,
     output::{Output, Refusal},
     pace::Pace,
 };
-use crate::{incidents::News, now, store::Posted, web::Console};
+use crate::{incidents::News, now, store::Posted};
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), longest: Duration::from_secs(60) };
 /// How often Alertmanager is reminded of what is open. It keeps no alerts through a restart.
 const REMIND: Duration = Duration::from_secs(60);
 
 pub(super) struct Courier {
-    console: Arc<Console>,
+    dispatch: Arc<Dispatch>,
     receiver: Arc<Receiver>,
     pace: Pace,
     failures: u32,
@@ -34,8 +35,8 @@ enum Next {
 }
 
 impl Courier {
-    pub(super) fn new(console: Arc<Console>, receiver: Arc<Receiver>) -> Self {
-        Self { console, receiver, pace: Pace::default(), failures: 0, noted: None, remind_at: Instant::now() }
+    pub(super) fn new(dispatch: Arc<Dispatch>, receiver: Arc<Receiver>) -> Self {
+        Self { dispatch, receiver, pace: Pace::default(), failures: 0, noted: None, remind_at: Instant::now() }
     }
 
     fn name(&self) -> &str {
@@ -43,7 +44,7 @@ impl Courier {
     }
 
     pub(super) async fn run(mut self) {
-        let mut posted = self.console.notifier.posted.subscribe();
+        let mut posted = self.dispatch.notifier.posted.subscribe();
         loop {
             posted.mark_unchanged();
             // The recorder reports what is wrong with the database.
@@ -55,8 +56,8 @@ impl Courier {
     }
 
     async fn step(&mut self) -> anyhow::Result<Next> {
-        let console = self.console.clone();
-        let store = &console.store;
+        let dispatch = self.dispatch.clone();
+        let store = &dispatch.store;
         if self.noted.is_none() {
             let failing = store.failing_receivers().await?.into_iter().find(|failing| failing.name == self.name());
             self.set_failing(failing.map(|failing| failing.cause));
@@ -88,7 +89,7 @@ impl Courier {
             .note_attempt(&batch, is_finished.then(now), refusal.as_ref().map(|refusal| refusal.cause.as_str()))
             .await?;
         for posted in &batch {
-            console.index.lock().refresh_pages(Some(&posted.message.incident.site));
+            dispatch.index.lock().refresh_pages(Some(&posted.message.incident.site));
         }
         if let Some(news) = digest.filter(|_| refusal.is_none()) {
             self.pace.on_sent(news, now());
@@ -102,15 +103,15 @@ impl Courier {
 
     async fn send(&self, batch: &[Posted]) -> Result<(), Refusal> {
         let messages = Vec::from_iter(batch.iter().map(|posted| posted.message.clone()));
-        let (receiver, url) = (self.receiver.clone(), self.console.notifier.url.clone());
+        let (receiver, url) = (self.receiver.clone(), self.dispatch.notifier.url.clone());
         let sending = tokio::task::spawn_blocking(move || receiver.output.send(&messages, url.as_ref()).map(drop));
         let outcome = sending.await.unwrap_or_else(|_| Err(Refusal::passing("sending was cut short")));
-        self.console.metrics.messages.with_label_values(&[arpscope_daemon::outcome(outcome.is_ok())]).inc();
+        self.dispatch.tries.with_label_values(&[arpscope_daemon::outcome(outcome.is_ok())]).inc();
         outcome
     }
 
     fn set_failing(&mut self, cause: Option<String>) {
-        let failing = &mut self.console.notifier.roll.lock().failing;
+        let failing = &mut self.dispatch.notifier.roll.lock().failing;
         let name = &self.receiver.audience.receiver;
         if cause.is_some() {
             failing.insert(name.clone())
@@ -127,9 +128,9 @@ impl Courier {
                 Some(cause) => tracing::warn!(receiver = self.name(), "cannot deliver a message: {cause}"),
                 None => tracing::info!(receiver = self.name(), "messages are delivered again"),
             }
-            self.console.store.set_failing(self.name(), cause.as_deref(), now()).await?;
+            self.dispatch.store.set_failing(self.name(), cause.as_deref(), now()).await?;
             self.set_failing(cause);
-            self.console.index.lock().refresh_pages(None);
+            self.dispatch.index.lock().refresh_pages(None);
         }
         Ok(())
     }

@@ -20,10 +20,11 @@ use std::{
 use arpscope_notation::text;
 use openidconnect::url::Url;
 use parking_lot::Mutex;
+use prometheus::IntCounterVec;
 use tokio::{sync::watch, task::AbortHandle};
 
 use self::{courier::Courier, file::Receiver};
-use crate::{incidents::Audience, now, web::Console};
+use crate::{incidents::Audience, index::Index, now, store::Store};
 
 /// How often the file is read.
 const RELOAD: Duration = Duration::from_secs(1);
@@ -45,6 +46,15 @@ pub(crate) struct Notifier {
     roll: Mutex<Roll>,
     /// Wakes the couriers.
     posted: watch::Sender<()>,
+}
+
+/// What the couriers work with.
+pub(crate) struct Dispatch {
+    pub(crate) notifier: Arc<Notifier>,
+    pub(crate) index: Arc<Index>,
+    pub(crate) store: Store,
+    /// Counts the tries to deliver a message, by their result.
+    pub(crate) tries: IntCounterVec,
 }
 
 fn read(path: &std::path::Path) -> Result<Vec<Arc<Receiver>>, String> {
@@ -102,25 +112,25 @@ impl Notifier {
 }
 
 /// Forgets the failures of receivers that the file no longer has.
-async fn forget_former(console: &Console, receivers: &[Arc<Receiver>]) -> anyhow::Result<()> {
-    for failing in console.store.failing_receivers().await? {
+async fn forget_former(dispatch: &Dispatch, receivers: &[Arc<Receiver>]) -> anyhow::Result<()> {
+    for failing in dispatch.store.failing_receivers().await? {
         if receivers.iter().all(|receiver| receiver.audience.receiver != failing.name) {
-            console.store.set_failing(&failing.name, None, now()).await?;
+            dispatch.store.set_failing(&failing.name, None, now()).await?;
         }
     }
     Ok(())
 }
 
 /// Follows the file for ever, and keeps a courier for each receiver while this replica records.
-pub(crate) async fn run(console: &Arc<Console>) {
-    let notifier = &console.notifier;
+pub(crate) async fn run(dispatch: &Arc<Dispatch>) {
+    let notifier = &dispatch.notifier;
     let mut couriers = BTreeMap::<String, (Arc<Receiver>, AbortHandle)>::new();
     let mut tidied_for = None;
     loop {
         if notifier.reload() {
-            console.index.lock().refresh_pages(None);
+            dispatch.index.lock().refresh_pages(None);
         }
-        let is_recorder = console.index.lock().is_recorder;
+        let is_recorder = dispatch.index.lock().is_recorder;
         let wanted = if is_recorder { notifier.roll.lock().receivers.clone() } else { Vec::new() };
         for (name, (_, task)) in couriers.extract_if(.., |_, (receiver, _)| !wanted.contains(receiver)) {
             task.abort();
@@ -128,10 +138,10 @@ pub(crate) async fn run(console: &Arc<Console>) {
         }
         for receiver in &wanted {
             couriers.entry(receiver.audience.receiver.clone()).or_insert_with(|| {
-                (receiver.clone(), tokio::spawn(Courier::new(console.clone(), receiver.clone()).run()).abort_handle())
+                (receiver.clone(), tokio::spawn(Courier::new(dispatch.clone(), receiver.clone()).run()).abort_handle())
             });
         }
-        if is_recorder && tidied_for.as_ref() != Some(&wanted) && forget_former(console, &wanted).await.is_ok() {
+        if is_recorder && tidied_for.as_ref() != Some(&wanted) && forget_former(dispatch, &wanted).await.is_ok() {
             tidied_for = Some(wanted);
         }
         tokio::time::sleep(RELOAD).await;

@@ -1,10 +1,6 @@
 //! The scanner's part in finding faults of the LAN itself: running the lookout of every segment.
 
-use std::{
-    collections::BTreeMap,
-    net::Ipv4Addr,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, net::Ipv4Addr, time::Instant};
 
 use arpscope_api::Report;
 use arpscope_faults::{Inventory, KnownServer, Lookout, Terms};
@@ -37,22 +33,6 @@ impl DefaultRoutes {
         self.gateways = netlink::gateways().unwrap_or_default();
         self.rests_until = Some(began + began.elapsed() * SHARE_FOR_ROUTES);
         None
-    }
-}
-
-/// When a segment's next DHCP probe is due.
-#[derive(Default)]
-pub(super) struct DhcpProbes {
-    last_sent: Option<Instant>,
-}
-
-impl DhcpProbes {
-    pub(super) fn due_at(&self, interval: Duration, now: Instant) -> Instant {
-        self.last_sent.map_or(now, |sent| sent + interval)
-    }
-
-    pub(super) fn on_sent(&mut self, now: Instant) {
-        self.last_sent = Some(now);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod altnames;
 mod copy;
+mod dhcp_probes;
 mod faults;
 mod identifier;
 mod identities;

@@ -20,7 +20,7 @@ use arpscope_scan::{
 use rustix::event::epoll;
 
 use super::{
-    faults::DhcpProbes,
+    dhcp_probes::DhcpProbes,
     identifier::{Identifier, Lan, PendingRequest},
     plan::SegmentPlan,
 };

@@ -5,8 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use arpscope_notation::AddressSet;
 
 use crate::{
-    DEFAULT_RATE, MAX_INTERFACES, Mode, ResolvedInterface, Revision, ScanSettings, Settings, SettingsError,
-    resource::dhcp_probe,
+    DEFAULT_RATE, MAX_INTERFACES, Mode, ResolvedInterface, Revision, ScanSettings, Settings, SettingsError, dhcp_probe,
 };
 
 /// The lowest layer of settings, below every Site and override: the agents' flags and their ceiling on the rate.
