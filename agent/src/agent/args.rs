@@ -120,7 +120,7 @@ pub(crate) struct Args {
 }
 
 fn object_key(text: &str) -> Result<ObjectKey, &'static str> {
-    text.split_once('/').map(|(namespace, name)| ObjectKey::new(namespace, name)).ok_or("write NAMESPACE/NAME")
+    ObjectKey::from_path(text).ok_or("write NAMESPACE/NAME")
 }
 
 impl Args {

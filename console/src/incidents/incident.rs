@@ -6,6 +6,7 @@ use std::{
 };
 
 use arpscope_model::FaultId;
+use arpscope_notation::text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -169,11 +170,6 @@ impl Incident {
 }
 
 /// Names a few, and counts the rest.
-pub(super) fn listed(names: &[impl AsRef<str>]) -> String {
-    const NAMED: usize = 12;
-    let named: Vec<&str> = names.iter().take(NAMED).map(AsRef::as_ref).collect();
-    match names.len() - named.len() {
-        0 => named.join(", "),
-        rest => format!("{} and {rest} more", named.join(", ")),
-    }
+pub(super) fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
+    text::listed(names, 12)
 }

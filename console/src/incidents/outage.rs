@@ -52,10 +52,7 @@ impl Incident {
     fn take_in(&mut self, group: Vec<Absence<'_>>, began: i64, now: i64) {
         self.persist(now);
         self.is_inherited &= group.iter().all(|absence| absence.since <= began);
-        self.note(
-            now,
-            format!("Missing: {}", listed(&Vec::from_iter(group.iter().map(|absence| &absence.member.title)))),
-        );
+        self.note(now, format!("Missing: {}", listed(group.iter().map(|absence| &absence.member.title))));
         self.members.extend(group.into_iter().map(|absence| (absence.key.clone(), absence.member)));
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arpscope_notation::{
     roughly,
-    text::{printable, shortened},
+    text::{listed, printable, shortened},
 };
 use openidconnect::url::Url;
 
@@ -52,9 +52,7 @@ fn of_one(message: &Message) -> (String, Vec<String>) {
 
 fn of_several(messages: &[Message]) -> (String, Vec<String>) {
     let count = messages.len();
-    let named: Vec<String> = messages.iter().take(SITES_NAMED).map(|message| message.incident.place()).collect();
-    let rest = if count > SITES_NAMED { format!(" and {} more", count - SITES_NAMED) } else { String::new() };
-    let sites = format!("Sites: {}{rest}", named.join(", "));
+    let sites = format!("Sites: {}", listed(messages.iter().map(|message| message.incident.place()), SITES_NAMED));
     if messages.iter().all(|message| message.news == News::Closed) {
         return (format!("Closed: {count} Sites are no longer dark"), vec![sites]);
     }

@@ -102,10 +102,6 @@ impl Writer {
         outbox.run(&mut self.connection).await
     }
 
-    async fn site_names(&mut self, sql: Sql) -> anyhow::Result<BTreeSet<String>> {
-        sql.fetch(&mut self.connection).await?.iter().map(|row| Ok(row.try_get("site")?)).collect()
-    }
-
     /// A number that changes when an incident opens, closes, grows or is acknowledged, or when maintenance does.
     pub(crate) async fn incidents_mark(&mut self, now: i64) -> anyhow::Result<i64> {
         let sql = Sql::new("SELECT CAST(COALESCE(SUM(mark), 0) AS BIGINT) FROM (")

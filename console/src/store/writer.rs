@@ -117,9 +117,11 @@ impl Writer {
 
     /// The Sites that had machines when they were last recorded.
     pub(crate) async fn sites(&mut self) -> anyhow::Result<BTreeSet<String>> {
-        let rows =
-            Sql::new("SELECT DISTINCT site FROM machines WHERE is_listed = 1").fetch(&mut self.connection).await?;
-        rows.iter().map(|row| Ok(row.try_get("site")?)).collect()
+        self.site_names(Sql::new("SELECT DISTINCT site FROM machines WHERE is_listed = 1")).await
+    }
+
+    pub(super) async fn site_names(&mut self, sql: Sql) -> anyhow::Result<BTreeSet<String>> {
+        sql.fetch(&mut self.connection).await?.iter().map(|row| Ok(row.try_get("site")?)).collect()
     }
 
     /// Begins a transaction. After an error the writer must be dropped, which rolls the transaction back.

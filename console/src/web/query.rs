@@ -123,7 +123,7 @@ impl Parameter for ObjectKey {
     }
 
     fn read(text: &str) -> Option<Self> {
-        text.split_once('/').map(|(namespace, name)| Self::new(namespace, name))
+        Self::from_path(text)
     }
 }
 

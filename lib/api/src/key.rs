@@ -20,6 +20,11 @@ impl ObjectKey {
         Self { namespace: namespace.to_owned(), name: name.to_owned() }
     }
 
+    /// Reads `NAMESPACE/NAME`. None if the text has no slash.
+    pub fn from_path(text: &str) -> Option<Self> {
+        text.split_once('/').map(|(namespace, name)| Self::new(namespace, name))
+    }
+
     /// The key of the object with this metadata.
     pub fn of(metadata: &ObjectMeta) -> Self {
         Self {

@@ -120,6 +120,16 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", printable(&shortened(text, 60)))
 }
 
+/// Lists the first `most` names, and counts the rest.
+pub fn listed(names: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let first: Vec<String> = names.by_ref().take(most).map(|name| name.to_string()).collect();
+    match names.count() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
 /// Cuts text to at most `bytes`, marking the cut.
 pub fn shortened(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {

@@ -38,8 +38,7 @@ struct DeviceRow {
 impl DeviceRow {
     fn all(incident: &Incident, view: &LanView) -> Vec<Self> {
         let row = |(key, title): (&str, &str)| {
-            let device =
-                key.split_once('/').and_then(|(namespace, name)| view.device(&ObjectKey::new(namespace, name)));
+            let device = ObjectKey::from_path(key).and_then(|key| view.device(&key));
             let machine =
                 device.map(|device| wording::MachineRow { site: incident.site.clone(), view: view.device_row(device) });
             Self {
