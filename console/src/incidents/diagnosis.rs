@@ -80,6 +80,11 @@ impl Diagnosis {
         self.symptom == Symptom::LinkDown { is_direct: true }
     }
 
+    /// Whether a Device's own diagnosis is a case of this one.
+    pub(super) fn takes_in(&self, own: &Self) -> bool {
+        self.culprit == own.culprit || (self.culprit == Culprit::Power && own.is_own_link())
+    }
+
     /// Ends a headline such as "4 Devices missing".
     pub(super) fn whereabouts(&self) -> String {
         match &self.culprit {

@@ -30,13 +30,16 @@ impl Incident {
         if let Subject::Outage(diagnosis) = &self.subject { Some(diagnosis) } else { None }
     }
 
+    /// The diagnosis of an outage that is open.
+    fn open_diagnosis(&self) -> Option<&Diagnosis> {
+        self.diagnosis().filter(|_| self.is_open())
+    }
+
     /// Whether a Device went for the cause that this incident is open for.
     fn accounts_for(&self, absence: &Absence<'_>) -> bool {
-        let Some(Diagnosis { culprit, .. }) = self.diagnosis().filter(|_| self.is_open()) else { return false };
-        let is_alike =
-            *culprit == absence.diagnosis.culprit || (*culprit == Culprit::Power && absence.diagnosis.is_own_link());
+        let Some(diagnosis) = self.open_diagnosis() else { return false };
         let is_together = || self.absent().any(|(_, member)| (member.went - absence.member.went).abs() <= TOGETHER);
-        is_alike && (!culprit.is_timed() || is_together())
+        diagnosis.takes_in(&absence.diagnosis) && (!diagnosis.culprit.is_timed() || is_together())
     }
 
     /// Whether a group is this incident's trouble once again.
@@ -77,7 +80,7 @@ fn take_returns(incident: &mut Incident, situation: &Situation, now: i64) {
 
 /// The missing Devices that nothing accounts for yet, in the order in which they went.
 fn absences<'a>(casebook: &mut Casebook, situation: &'a Situation, now: i64) -> Vec<Absence<'a>> {
-    let outages = casebook.incidents.iter().filter(|incident| incident.is_open() && incident.diagnosis().is_some());
+    let outages = casebook.incidents.iter().filter(|incident| incident.open_diagnosis().is_some());
     let in_outages = outages.flat_map(|incident| incident.absent().map(|(key, _)| key));
     let covered: BTreeSet<&String> =
         in_outages.chain(situation.alarms.iter().flat_map(|alarm| &alarm.devices)).collect();
@@ -115,7 +118,9 @@ fn by_cause(absences: Vec<Absence<'_>>) -> Vec<Vec<Absence<'_>>> {
     for mut group in by_time(unplugged) {
         let links: BTreeSet<&Culprit> = group.iter().map(|absence| &absence.diagnosis.culprit).collect();
         if links.len() >= LINKS_OF_A_POWER_CUT {
-            group.iter_mut().for_each(|absence| absence.diagnosis = Diagnosis::OF_POWER);
+            for absence in &mut group {
+                absence.diagnosis = Diagnosis::OF_POWER;
+            }
         }
         others.append(&mut group);
     }
@@ -145,8 +150,7 @@ fn revise(incidents: &mut [Incident], index: usize, situation: &Situation, now: 
     let is_whole = found.len() == incident.members.len() && found.iter().all(|other| other.culprit == first.culprit);
     let says_more = known.culprit == Culprit::Time
         || matches!((&known.culprit, &first.culprit), (Culprit::Switch(_), Culprit::Switch(_)));
-    let is_taken =
-        |other: &Incident| other.is_open() && other.diagnosis().is_some_and(|other| other.culprit == first.culprit);
+    let is_taken = |other: &Incident| other.open_diagnosis().is_some_and(|other| other.culprit == first.culprit);
     let is_new = known.culprit != first.culprit;
     if !is_whole || (is_new && (!says_more || incidents.iter().any(is_taken))) {
         return;
@@ -159,7 +163,7 @@ fn revise(incidents: &mut [Incident], index: usize, situation: &Situation, now: 
 }
 
 fn describe(incident: &mut Incident, situation: &Situation) {
-    let Some(diagnosis) = incident.diagnosis().cloned() else { return };
+    let Some(diagnosis) = incident.open_diagnosis().cloned() else { return };
     let who = match Vec::from_iter(incident.members.values())[..] {
         [only] => only.title.clone(),
         ref several => format!("{} Devices", several.len()),
@@ -168,9 +172,7 @@ fn describe(incident: &mut Incident, situation: &Situation) {
         Some(last_heard) => format!("went at {}", situation.clock(last_heard, incident.opened_at)),
         None => "never answered".to_owned(),
     };
-    let holds = diagnoses(incident, situation)
-        .iter()
-        .any(|now| now.culprit == diagnosis.culprit || now.is_own_link() && diagnosis.culprit == Culprit::Power);
+    let holds = diagnoses(incident, situation).iter().any(|current| diagnosis.takes_in(current));
     incident.headline = format!("{who} missing{}", diagnosis.whereabouts());
     incident.cause = diagnosis.cause((&who, incident.members.len()), &went, holds);
 }
@@ -178,9 +180,8 @@ fn describe(incident: &mut Incident, situation: &Situation) {
 /// Brings the outages of a Site that can be seen up to date.
 pub(super) fn review(casebook: &mut Casebook, situation: &Situation, began: i64, timer: &mut Timer) {
     let now = timer.now;
-    let is_open_outage = |incident: &Incident| incident.is_open() && incident.diagnosis().is_some();
     for index in 0..casebook.incidents.len() {
-        if is_open_outage(&casebook.incidents[index]) {
+        if casebook.incidents[index].open_diagnosis().is_some() {
             take_returns(&mut casebook.incidents[index], situation, now);
             revise(&mut casebook.incidents, index, situation, now);
         }
@@ -213,7 +214,7 @@ pub(super) fn review(casebook: &mut Casebook, situation: &Situation, began: i64,
         casebook.memory.waiting.retain(|key, _| group.iter().all(|absence| absence.key != key));
         casebook.incidents[index].take_in(group, began, now);
     }
-    for incident in casebook.incidents.iter_mut().filter(|incident| is_open_outage(incident)) {
+    for incident in &mut casebook.incidents {
         describe(incident, situation);
     }
 }
