@@ -12,7 +12,7 @@ pub(crate) mod trial;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
@@ -33,6 +33,8 @@ const RELOAD: Duration = Duration::from_secs(1);
 struct Roll {
     /// The receivers in the last good file.
     receivers: Vec<Arc<Receiver>>,
+    /// What the last reload found.
+    contents: Option<Contents>,
     /// Why the present file is refused.
     refusal: Option<String>,
     /// The receivers that this replica fails to reach.
@@ -57,9 +59,19 @@ pub(crate) struct Dispatch {
     pub(crate) tries: IntCounterVec,
 }
 
-fn read(path: &std::path::Path) -> Result<Vec<Arc<Receiver>>, String> {
-    let text = std::fs::File::open(path).and_then(text::read).map_err(|error| error.to_string());
-    let receivers = text.and_then(|text| file::parse(&text));
+fn read(path: &Path) -> Result<Vec<Arc<Receiver>>, String> {
+    parse(path, &contents(path))
+}
+
+/// A file's text, or why it can't be read.
+type Contents = Result<String, String>;
+
+fn contents(path: &Path) -> Contents {
+    std::fs::File::open(path).and_then(text::read).map_err(|error| error.to_string())
+}
+
+fn parse(path: &Path, contents: &Contents) -> Result<Vec<Arc<Receiver>>, String> {
+    let receivers = contents.as_deref().map_err(String::clone).and_then(file::parse);
     let receivers = receivers.map_err(|cause| format!("cannot use {}: {cause}", path.display()))?;
     Ok(receivers.into_iter().map(Arc::new).collect())
 }
@@ -96,8 +108,13 @@ impl Notifier {
     /// Reads the file again. Says whether its refusal has changed.
     fn reload(&self) -> bool {
         let Some(path) = &self.file else { return false };
-        let read = read(path);
+        let contents = contents(path);
         let mut roll = self.roll.lock();
+        if roll.contents.as_ref() == Some(&contents) {
+            return false;
+        }
+        let read = parse(path, &contents);
+        roll.contents = Some(contents);
         let has_changed = std::mem::replace(&mut roll.refusal, read.clone().err()) != roll.refusal;
         match read {
             Ok(receivers) if receivers != roll.receivers => {
