@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{row, table, wait_long};
 
-/// One node, whose gateway serves DHCP and advertises IPv6.
+/// A Site with one node, whose gateway serves DHCP and advertises IPv6.
 struct Shop {
     cluster: Cluster,
     lan: Lan,

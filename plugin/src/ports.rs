@@ -92,7 +92,10 @@ pub(crate) async fn run(args: &Args, cluster: &Cluster) -> anyhow::Result<()> {
     let mut ports = Vec::new();
     for view in &views {
         let site = view.id().site().unwrap_or_default();
-        for branch in view.wiring().tree().iter().filter(|it| args.switch.as_ref().is_none_or(|name| it.name == name)) {
+        for branch in &view.wiring().tree() {
+            if args.switch.as_ref().is_some_and(|name| branch.name != name) {
+                continue;
+            }
             has_found = true;
             warn_unless_ready(branch);
             ports.extend(view.ports(branch).into_iter().map(|port| (site, branch.name, port)));

@@ -31,7 +31,7 @@ impl Inventory for Unwatched {
     }
 }
 
-/// One VLAN of a capture.
+/// The search for faults in one VLAN of a capture.
 struct Segment {
     lookout: Lookout,
     /// The capture's time, which never goes back even if its timestamps do.

@@ -115,7 +115,7 @@ impl Fake {
         let poll = self.poll(&mut Reader::default()).await;
         assert_eq!(poll.state, SwitchState::Ready, "{}", poll.message);
         let learnt = poll.reading.unwrap().learnt.into_iter();
-        learnt.map(|it| format!("{} {} {}", it.mac.0[5], it.port, it.vlan.unwrap_or(0))).collect()
+        learnt.map(|entry| format!("{} {} {}", entry.mac.0[5], entry.port, entry.vlan.unwrap_or(0))).collect()
     }
 }
 

@@ -72,7 +72,7 @@ pub(crate) fn own_macs() -> Vec<Mac> {
     netlink::host().map(|host| host.macs().collect()).unwrap_or_default()
 }
 
-/// One switch, while it is being read.
+/// A switch that the command is reading.
 struct Source {
     address: String,
     reader: Reader,

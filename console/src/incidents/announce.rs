@@ -39,7 +39,7 @@ pub(crate) enum News {
     Test,
 }
 
-/// One message to one receiver. The outbox stores it as JSON.
+/// News of an incident, for one receiver. The outbox stores it as JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Message {
     pub(crate) receiver: String,
@@ -51,7 +51,7 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    /// It is the same at each try.
+    /// The message's id, which is the same at each try.
     pub(crate) fn id(&self) -> String {
         format!("msg_{}_{}", self.incident.id, self.number)
     }

@@ -20,15 +20,15 @@ use super::{
 /// For how long a machine counts as a newcomer.
 pub(super) const NEW_FOR: i64 = 86_400;
 
-/// It stands in while no report has a segment.
+/// The `offline_within` of a Site whose reports have no segment.
 const USUAL_OFFLINE_WITHIN: i64 = 150;
 
 /// Whether the console has a Site's latest reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Contact {
-    /// It has, and a controller vouches for them.
+    /// The reports are the latest, and a controller vouches for them.
     Followed,
-    /// It has not, for a reason that is not the Site's, such as the console's own restart.
+    /// The reports may be old, for a reason that is not the Site's, such as the console's own restart.
     Unsure,
     /// The Site's cluster is out of reach, for this reason.
     Lost(String),

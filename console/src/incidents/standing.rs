@@ -16,7 +16,7 @@ pub(super) enum Whereabouts {
         went: i64,
         last_heard: Option<i64>,
     },
-    /// It is not observed, or is off duty. That neither opens an incident nor closes one.
+    /// The Device is not observed, or is off duty. That neither opens an incident nor closes one.
     Unsettled,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct Standing {
 #[derive(Clone, Debug)]
 pub(super) struct Stranger {
     pub(super) mac: Mac,
-    /// It has no host name, since messages can't be called back.
+    /// The description has no host name, since messages can't be called back.
     pub(super) description: String,
 }
 

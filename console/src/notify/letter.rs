@@ -16,7 +16,7 @@ const MAX_SUBJECT_BYTES: usize = 300;
 const SITES_NAMED: usize = 15;
 
 pub(super) struct Letter {
-    /// It is the same at each try.
+    /// The letter's id, which is the same at each try.
     pub(super) id: String,
     /// The incident that it is about. None for a digest.
     pub(super) thread: Option<String>,

@@ -164,7 +164,8 @@ fn print_table(drift: &[DriftItem]) -> std::io::Result<()> {
         ]
         .map(or_none);
         let place = item.attachment.as_ref().map(|place| format!("last seen on {place}"));
-        let details: Vec<String> = [item.detail.clone()].into_iter().chain(place).filter(|it| !it.is_empty()).collect();
+        let details: Vec<String> =
+            [item.detail.clone()].into_iter().chain(place).filter(|detail| !detail.is_empty()).collect();
         [format!("{:?}", item.kind), name, mac, netbox_ip, ip, details.join(", ")]
     };
     let header = ["DRIFT", "NAME", "MAC", "IN-NETBOX", "ANSWERS-AT", "DETAIL"];

@@ -124,7 +124,9 @@ fn held_requests_displace_nobody(hub: &Hub) {
                 });
             }
             hub.own.cluster.sh("kubectl delete --raw '/apis/edge.arpscope.dev/v1alpha1/edgeclusters'");
-            waits.into_iter().for_each(|wait| assert_eq!(wait.join().unwrap(), Some(401)));
+            for wait in waits {
+                assert_eq!(wait.join().unwrap(), Some(401));
+            }
         });
     });
 }

@@ -37,8 +37,9 @@ fn a_device_is_missing_only_while_its_site_is_open() {
     let is_up =
         || try_metric(&CLUSTER.sh("curl --silent 127.0.0.1:9712/metrics"), "arpscope_device_up", &["name=\"oven\""]);
     till.sh("ip link set eth0 down");
-    CLUSTER.wait("devices/oven", |it| it.condition("Ready").contains("OutsideHours"));
-    CLUSTER.wait("sites/bakery", |it| it.at("status/summary/offline") == 1 && it.at("status/summary/missing") == 0);
+    CLUSTER.wait("devices/oven", |oven| oven.condition("Ready").contains("OutsideHours"));
+    CLUSTER
+        .wait("sites/bakery", |site| site.at("status/summary/offline") == 1 && site.at("status/summary/missing") == 0);
     until(is_up, Option::is_none);
     assert_eq!(CLUSTER.wait_for_event("oven", "DeviceOffline").text("type"), "Normal");
 

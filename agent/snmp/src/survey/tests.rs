@@ -146,7 +146,9 @@ impl Shop {
     }
 
     fn poll_all(&mut self) {
-        self.read().into_iter().for_each(|switch| self.poll(switch));
+        for switch in self.read() {
+            self.poll(switch);
+        }
     }
 
     fn reports(&self) -> Vec<SwitchReport> {

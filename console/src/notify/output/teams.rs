@@ -19,7 +19,10 @@ pub(in crate::notify) struct Teams {
 fn escaped(text: &str) -> String {
     let mut escaped = String::new();
     for letter in text.chars() {
-        escaped.extend("\\`*_[]<>{}~&".contains(letter).then_some('\\').into_iter().chain([letter]));
+        if "\\`*_[]<>{}~&".contains(letter) {
+            escaped.push('\\');
+        }
+        escaped.push(letter);
     }
     escaped
 }
