@@ -69,8 +69,8 @@ impl Names {
     /// The register's entry for a Device that has gone on to another MAC, or has been deleted.
     fn declared(&self, site: &str, Membership { device, present_mac, .. }: &Membership) -> Option<Declared> {
         let present = present_mac.and_then(|mac| self.profiles.get(&(site.to_owned(), mac))?.device.clone());
-        let (namespace, name) = device.split_once('/')?;
-        present.or_else(|| Some(Declared::named(arpscope_api::ObjectKey::new(namespace, name))))
+        let key = arpscope_api::ObjectKey::from_path(device)?;
+        present.or_else(|| Some(Declared::named(key)))
     }
 }
 
