@@ -12,7 +12,7 @@ RUN rustup target add "$(make --silent triple ARCH="$TARGETARCH")" \
     && cd "target/$(make --silent triple ARCH="$TARGETARCH")/release" \
     && install -D arpscope /out/usr/local/bin/arpscope \
     && install arpscope-multicall /out/usr/local/bin/arpscope-controller \
-    && install arpscope-console /out/usr/local/bin/arpscope-console \
+    && ln -s arpscope-controller /out/usr/local/bin/arpscope-console \
     && ln -s arpscope-controller /out/usr/local/bin/kubectl-arpscope \
     && install -m 644 /src/LICENSE /out/LICENSE \
     && setcap cap_net_raw=p /out/usr/local/bin/arpscope

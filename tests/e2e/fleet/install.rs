@@ -48,7 +48,7 @@ pub(super) fn the_image_is_small_and_the_archive_runs() {
         .collect();
     let console = fs::metadata(arpscope_lab::program("arpscope-console")).unwrap().len();
     let total: u64 = sizes.iter().sum();
-    assert!(sizes.len() == 4 && total - console <= 30_000_000 && total <= 45_000_000, "{layer}");
+    assert!(sizes.len() == 3 && total - console <= 30_000_000 && total <= 45_000_000, "{layer}");
 
     let (dist, elsewhere) = (repository("target/dist"), scratch("unpacked"));
     let unpacked = format!(
