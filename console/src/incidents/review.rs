@@ -115,8 +115,9 @@ pub(crate) fn review(
             // An agent's restart is over sooner.
             let patience = (situation.offline_within / 3).clamp(5, 45);
             // A Site that has never been seen is still being set up.
-            if casebook.memory.began.is_some() && timer.has_reached(since + patience) {
-                let alarm = Alarm::of_darkness(reason, since.max(began + 1), &situation.devices);
+            if (casebook.memory.began.is_some() || situation.was_seen) && timer.has_reached(since + patience) {
+                let since = casebook.memory.began.map_or(since, |began| since.max(began + 1));
+                let alarm = Alarm::of_darkness(reason, since, &situation.devices);
                 raise(casebook, situation, &alarm, began, now);
             }
         }

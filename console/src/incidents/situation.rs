@@ -60,6 +60,8 @@ pub(crate) struct Situation {
     /// For how many seconds a node may go on listing a machine that has gone. Every wait is in proportion to this.
     pub(super) offline_within: i64,
     pub(super) has_swept: bool,
+    /// Whether some report, however old, lists another machine than a node.
+    pub(super) was_seen: bool,
     pub(super) wiring: Arc<Wiring>,
     /// The switches and ports on which some machine answers.
     pub(super) answering: BTreeSet<(String, String)>,
@@ -119,6 +121,7 @@ impl Situation {
                 .max()
                 .unwrap_or(USUAL_OFFLINE_WITHIN),
             has_swept: view.lan().current_segments().all(|segment| segment.first_sweep_done || !segment.is_probing()),
+            was_seen: machines.values().any(|row| row.profile.role != Role::Node && !row.bindings.is_empty()),
             wiring: view.wiring().clone(),
             answering: places.map(|place| (place.switch.clone(), place.port.to_string())).collect(),
             alarms: Alarm::all(view, machines, &devices),

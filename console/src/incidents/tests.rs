@@ -356,6 +356,22 @@ fn nobody_is_told_of_what_was_wrong_before_the_first_review() {
 }
 
 #[test]
+fn a_site_that_is_dark_from_the_first_review_is_shown_if_it_was_ever_seen() {
+    for was_seen in [false, true] {
+        let mut shop = Shop::default();
+        for now in [START, START + 60] {
+            shop.now = now;
+            shop.step(&Situation {
+                sight: Sight::Dark("no agent is reporting".into()),
+                was_seen,
+                ..Situation::default()
+            });
+        }
+        assert_eq!((shop.casebook.incidents.len(), shop.told()), (usize::from(was_seen), vec![]));
+    }
+}
+
+#[test]
 fn a_quiet_site_changes_nothing_that_is_stored() {
     let mut shop = Shop::random(8);
     shop.suffer(Fault::CablePulled(1, 0), 100_000);
