@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use arpscope_notation::text::printable;
 use serde::Deserialize;
 use serde_saphyr::{Error, Spanned};
 
@@ -39,9 +40,8 @@ struct Entry {
 
 impl Entry {
     fn check(self) -> Result<Receiver, &'static str> {
-        let is_plain = |letter: char| letter.is_alphanumeric() || "-_. ".contains(letter);
-        if self.name.is_empty() || self.name.len() > 63 || !self.name.chars().all(is_plain) {
-            return Err("name must be up to 63 letters, digits, spaces and - _ .");
+        if self.name.is_empty() || self.name.len() > 63 || printable(&self.name) != self.name {
+            return Err("name must be plain text of up to 63 bytes");
         }
         let names_none = |list: &Option<BTreeSet<String>>| list.as_ref().is_none_or(BTreeSet::is_empty);
         // An empty list could mean no Site or every Site.

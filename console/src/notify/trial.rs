@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use arpscope_notation::text::quoted;
+use arpscope_notation::text::{listed, quoted};
 use openidconnect::url::Url;
 
 use crate::incidents::{Message, News, Summary};
@@ -27,8 +27,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let mut receivers = super::read(&args.notify_file).map_err(anyhow::Error::msg)?;
+    let all = listed(receivers.iter().map(|receiver| &receiver.audience.receiver), 20);
     receivers.retain(|receiver| args.receiver.as_ref().is_none_or(|name| receiver.audience.receiver == *name));
-    let named = args.receiver.as_ref().map(|name| format!(" named {}", quoted(name))).unwrap_or_default();
+    let named = args.receiver.as_ref().map(|name| format!(" named {}, only: {all}", quoted(name))).unwrap_or_default();
     anyhow::ensure!(!receivers.is_empty(), "the file has no receiver{named}");
     let now = crate::now();
     let mut failed = 0;
