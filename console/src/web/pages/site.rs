@@ -30,6 +30,7 @@ use crate::{
     web::{
         Failure, Shared,
         cluster_health::ClusterHealth,
+        now,
         params::{Params, require_site_access},
     },
 };
@@ -102,6 +103,8 @@ impl LastSaid {
 struct About {
     display_name: Option<String>,
     group: Option<String>,
+    /// Whether the Site is outside its hours, or within the grace after opening.
+    is_off_duty: bool,
     /// The other cluster that the Site is in.
     cluster: Option<ClusterHealth>,
     /// The Site's counts as they last were, if its cluster is no longer heard.
@@ -114,6 +117,7 @@ impl About {
         Self {
             display_name: state.display_name(site),
             group: state.group_of(site).map(String::from),
+            is_off_duty: view.site().and_then(|site| site.spec.duty(now())).is_some_and(|duty| duty.since.is_none()),
             cluster: cluster.map(|(name, cluster)| ClusterHealth::of(name, cluster, viewer)),
             last_said: cluster.and_then(|(_, cluster)| cluster.stale_since()).and_then(|_| LastSaid::of(site, view)),
         }
