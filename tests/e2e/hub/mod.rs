@@ -5,9 +5,13 @@ mod edits;
 mod enrolling;
 mod groups;
 pub(crate) mod hostile;
+mod incidents;
 mod uplink;
 
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::{
+    path::PathBuf,
+    sync::{LazyLock, Mutex, MutexGuard},
+};
 
 use arpscope_lab::{
     Agent, Cluster, Console, FAST, FakeDevices, Host, Lan, Process, TlsProxy, ip, repository, scratch, until,
@@ -31,7 +35,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
             })
         })
     };
-    [uplink::TESTS, edits::TESTS, hostile::TESTS, enrolling::TESTS, groups::TESTS]
+    [uplink::TESTS, edits::TESTS, hostile::TESTS, enrolling::TESTS, groups::TESTS, incidents::TESTS]
         .concat()
         .into_iter()
         .flat_map(on_each)
@@ -48,7 +52,7 @@ struct Shop {
     as_relay: String,
     /// A cluster can have one hub at a time, since a hub writes the status of every EdgeCluster.
     turn: Mutex<()>,
-    _lan: Lan,
+    lan: Lan,
 }
 
 impl Shop {
@@ -73,7 +77,7 @@ impl Shop {
         let line = format!("arpscope agent --node-name store-1 {FAST} --state-dir {}", scratch("state").display());
         let agents = [Agent::start_line(&node(&cluster, &lan, "store", 1), &cluster.command(&line))];
         cluster.wait_for("sites/store", "status/summary/online", 6);
-        Self { cluster, fakes, agents, as_console, as_relay, turn: Mutex::new(()), _lan: lan }
+        Self { cluster, fakes, agents, as_console, as_relay, turn: Mutex::new(()), lan }
     }
 }
 
@@ -97,6 +101,8 @@ struct Hub {
     /// The replicas. The first records, and on PostgreSQL the last does not.
     consoles: Vec<Console>,
     database: Database,
+    /// The file of receivers, which has none at first.
+    notify_file: PathBuf,
     proxy: TlsProxy,
     /// Where the shop's relay runs. It reaches the hub only over `wan`.
     back_office: Host,
@@ -122,9 +128,15 @@ impl Hub {
             host
         });
         let database = Database::start(engine, &host);
+        let notify_file = scratch("notify").join("notify.yaml");
+        std::fs::write(&notify_file, "receivers: []").unwrap();
         let start = |&port: &u16| {
-            let flags =
-                format!("--database '{}' --metrics-listen 127.0.0.1:{} --max-sites 3", database.url(), port + 2);
+            let flags = format!(
+                "--database '{}' --metrics-listen 127.0.0.1:{} --max-sites 3 --notify-file {}",
+                database.url(),
+                port + 2,
+                notify_file.display()
+            );
             let console =
                 Console::start(&host, &format!("env KUBECONFIG={} arpscope-console {flags}", own.as_console), port);
             if port == ports[0] {
@@ -135,7 +147,7 @@ impl Hub {
         let consoles = ports.iter().map(start).collect();
         let backends: Vec<String> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
         let proxy = TlsProxy::start(&host, "203.0.113.1", &backends.iter().map(String::as_str).collect::<Vec<_>>());
-        Self { own, shop, host, consoles, database, proxy, back_office, _wan: wan, _turn: turn }
+        Self { own, shop, host, consoles, database, notify_file, proxy, back_office, _wan: wan, _turn: turn }
     }
 
     /// The replica that is the last to hear of anything.

@@ -3,6 +3,7 @@
 mod delivery;
 mod hours;
 mod outage;
+mod troubles;
 
 use std::{fs, path::PathBuf, sync::LazyLock};
 
@@ -16,7 +17,7 @@ use crate::{
 };
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [outage::trials(), delivery::trials(), hours::trials()].into_iter().flatten().collect()
+    [outage::trials(), delivery::trials(), hours::trials(), troubles::trials()].into_iter().flatten().collect()
 }
 
 const SECRET: &str = "whsec_aHVzaGh1c2hodXNoaHVzaGh1c2hodXNo";
