@@ -13,6 +13,7 @@ mod history;
 mod hub;
 mod identity;
 mod import;
+mod incidents;
 mod load;
 mod order;
 mod rig;
@@ -27,7 +28,7 @@ use std::time::{Duration, Instant};
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 29] = [
+const PARTS: [(&str, fn()); 30] = [
     ("scan-live", scan::speed),
     ("scan-read", scan::read),
     ("order", order::run),
@@ -57,6 +58,7 @@ const PARTS: [(&str, fn()); 29] = [
     ("switches-hints", switches::hints),
     ("faults-times", faults::times),
     ("faults-cost", faults::cost),
+    ("incidents", incidents::run),
 ];
 
 fn main() {
