@@ -3,24 +3,32 @@
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_api::{DeviceSpec, Presence};
-use arpscope_fleet::{Field, TooLong};
+use arpscope_fleet::{Field, TooLong, own_fields};
 use arpscope_notation::{Mac, can_be_held};
 
 /// Fields' texts, by their headings.
 pub(crate) type Values = BTreeMap<String, String>;
 
 /// The fields of the form, in order.
-pub(crate) const EDITABLE: [Field; 9] = [
+pub(crate) const EDITABLE: [Field; 13] = [
     Field::DisplayName,
     Field::Location,
     Field::Owner,
-    Field::AssetTag,
+    Field::Category,
+    Field::Make,
+    Field::Model,
     Field::Serial,
+    Field::AssetTag,
     Field::Address,
     Field::Mac,
     Field::Presence,
     Field::Description,
+    Field::Fields,
 ];
+
+pub(crate) fn has_lines(field: Field) -> bool {
+    matches!(field, Field::Description | Field::Fields)
+}
 
 pub(crate) fn label(field: Field) -> &'static str {
     if field == Field::Presence { "When it is away" } else { field.label() }
@@ -30,6 +38,8 @@ pub(crate) fn hint(field: Field) -> &'static str {
     match field {
         Field::Address => "Leave it empty if any address will do.",
         Field::Mac => "Change it when the machine is replaced. The history goes on.",
+        Field::Category => "Such as Card terminal. Reports can be by category.",
+        Field::Fields => "One on each line, such as Warranty until: 2029-03-31",
         _ => "",
     }
 }
@@ -37,7 +47,7 @@ pub(crate) fn hint(field: Field) -> &'static str {
 /// A value as a browser sends it back: a box of one line drops line ends, and a larger one makes them CRLF.
 fn tidy(field: Field, value: &str) -> String {
     let value = value.replace(['\r', '\0'], "");
-    if field == Field::Description { value } else { value.replace('\n', "") }.trim().to_owned()
+    if has_lines(field) { value } else { value.replace('\n', "") }.trim().to_owned()
 }
 
 fn store(field: Field, spec: &mut DeviceSpec, value: &str) -> Result<(), String> {
@@ -63,6 +73,9 @@ fn store(field: Field, spec: &mut DeviceSpec, value: &str) -> Result<(), String>
                 "DuringHours" => Presence::DuringHours,
                 _ => Presence::Required,
             }
+        }
+        Field::Fields => {
+            spec.fields = own_fields::parse(value, &spec.fields).map_err(|fault| format!("Here {fault}."))?
         }
         _ => field
             .set_text(spec, value)

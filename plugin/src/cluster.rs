@@ -50,6 +50,11 @@ impl Cluster {
         Ok(Self { kube, writer, named_namespace: args.namespace.clone() })
     }
 
+    /// Has the log of edits give NetBox as the tool.
+    pub(crate) fn writing_for_netbox(self) -> Self {
+        Self { writer: Live::new(self.kube.clone(), "arpscope-netbox"), ..self }
+    }
+
     /// The Site of this name, without any field that a newer release wrote and this one can't read.
     pub(crate) async fn site(&self, name: &str) -> anyhow::Result<Option<Site>> {
         let api = Api::<Guarded<Site>>::all(self.kube.clone());

@@ -128,7 +128,7 @@ fn run(Args { cluster, command }: Args) -> anyhow::Result<ExitCode> {
             Command::Import(args) => import::run(&args, cluster).await,
             Command::Adopt(args) => adopt::run(&args, &cluster.await?).await,
             Command::Export(args) => export::run(&args, namespace, &source.await?).await,
-            Command::Netbox(args) => return netbox::run(&args, &cluster.await?).await,
+            Command::Netbox(args) => return netbox::run(&args, &cluster.await?.writing_for_netbox()).await,
             Command::Enroll(args) => enroll::run(&args, &cluster.await?).await,
             Command::Doctor(args) => doctor::run(&args, &cluster.await?).await,
             Command::Completion(args) => completion::run(&args, Args::command()),

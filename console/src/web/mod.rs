@@ -37,8 +37,8 @@ use crate::{
     store::Store,
 };
 
-/// The largest form. A description is 2,000 characters, sent twice, and a character can take 20 bytes.
-const MAX_BODY_BYTES: usize = 128 << 10;
+/// The largest form. A Device has up to 17,000 characters, sent twice, and a character can take 20 bytes.
+const MAX_BODY_BYTES: usize = 640 << 10;
 
 /// The state that all requests share.
 pub(crate) struct Console {

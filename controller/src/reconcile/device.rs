@@ -3,7 +3,7 @@
 use std::{net::Ipv4Addr, sync::Arc};
 
 use arpscope_api::{
-    Conditions, Device, DeviceSpec, DeviceStatus, Handle, Notice, ObjectKey, Presence, SITE_LABEL, Write,
+    Conditions, Device, DeviceSpec, DeviceStatus, Handle, Notice, ObjectKey, Presence, SITE_LABEL, Write, condition,
 };
 use arpscope_fleet::{Finding, Lan, MergedBinding, UnknownReason};
 use arpscope_model::{Attachment, EventKind, Machine, State, timestamp};
@@ -106,6 +106,9 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
         "UnexpectedAddress",
         elsewhere.map(|(expected, ip)| ("UnexpectedAddress", format!("it has {ip}, not {expected}"))),
     );
+    if !device.spec.serial.is_empty() || !device.spec.model.is_empty() {
+        conditions.warn("RecordMismatch", mismatch(&device.spec, &status));
+    }
     let twins = mac
         .into_iter()
         .flat_map(|mac| cache.declared.group(&(site_name.to_owned(), mac)))
@@ -126,6 +129,20 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
         Some(write) => plan.write_with_events(Some(write.if_unchanged()), notices),
         None => plan.write(deletion::disown(device)),
     }
+}
+
+/// How the machine differs from the register, which is how a swapped one is caught.
+fn mismatch(spec: &DeviceSpec, status: &DeviceStatus) -> Trouble {
+    let differences = [
+        spec.other_serial(&status.facts).map(|given| ("SerialDiffers", "serial number", given, &spec.serial)),
+        spec.other_model(&status.facts).map(|given| ("ModelDiffers", "model", given, &spec.model)),
+    ];
+    let (reasons, sentences): (Vec<_>, Vec<_>) = (differences.into_iter().flatten())
+        .map(|(reason, what, given, declared)| {
+            (reason, format!("it gives the {what} {given}, and the register has {declared}"))
+        })
+        .unzip();
+    Some((reasons.first()?, sentences.join("; ")))
 }
 
 /// Fills in the status from the inventory. Returns a reason and a message if the Device is not Online.
@@ -228,7 +245,11 @@ fn notices(
         let message = format!("it moved from {} to {place}", place.plugged.moved_from.as_ref()?);
         Some(Notice::of_event(EventKind::PortChanged, message, now))
     });
-    changed.into_iter().chain(moved).chain(replugged)
+    let [differed, differs] = [before, after].map(|status| condition(&status.conditions, "RecordMismatch", true));
+    let swapped = differs
+        .filter(|_| differed.is_none())
+        .map(|found| Notice::new("RecordMismatch", found.message.clone(), true, now));
+    changed.into_iter().chain(moved).chain(replugged).chain(swapped)
 }
 
 /// Keeps a headless Service and its EndpointSlice if the Device has ports, and removes them if it has none.

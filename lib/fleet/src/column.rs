@@ -35,8 +35,10 @@ impl Column {
     /// Every column, in an export's order.
     pub fn all() -> impl Iterator<Item = Self> {
         let standing = [Self::Role, Self::State, Self::Since, Self::LastSeen, Self::Address];
-        let register = Field::all().filter(|field| !Field::OF_BACKUP.contains(field));
-        register.map(Self::Register).chain(standing).chain(Self::identity()).chain([Self::Switch, Self::SwitchPort])
+        let first =
+            Field::all().filter(|field| !Field::OF_BACKUP.contains(field) && !Field::AFTER_OBSERVED.contains(field));
+        let observed = standing.into_iter().chain(Self::identity()).chain([Self::Switch, Self::SwitchPort]);
+        first.map(Self::Register).chain(observed).chain(Field::AFTER_OBSERVED.map(Self::Register))
     }
 
     /// The columns that say what a machine is.
@@ -48,6 +50,8 @@ impl Column {
     /// The column's heading in an export.
     pub fn heading(self) -> &'static str {
         match self {
+            // The column `model` has the observed one.
+            Self::Register(Field::Model) => "declaredModel",
             Self::Register(field) => field.heading(),
             Self::Role => "kind",
             Self::State => "state",

@@ -1,11 +1,14 @@
 //! Rows as a file that `kubectl arpscope import` reads back. The plugin and the Site page write the same one.
 
-use std::collections::BTreeMap;
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use arpscope_api::Device;
 use arpscope_notation::{table::guarded_lines, text::printable_json};
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{Column, Field, MachineView, Version};
@@ -21,31 +24,39 @@ pub enum ExportError {
     Xlsx(#[from] XlsxError),
 }
 
+/// A CSV file of cells that are guarded already.
+pub(crate) fn csv_file(
+    headings: &[&str],
+    rows: impl Iterator<Item = impl Iterator<Item = String>>,
+) -> Result<Vec<u8>, ExportError> {
+    let mut file = Vec::new();
+    let mut writer = csv::Writer::from_writer(&mut file);
+    writer.write_record(headings)?;
+    for cells in rows {
+        writer.write_record(cells)?;
+    }
+    // Dropping the writer flushes it, and writing to memory can't fail.
+    drop(writer);
+    // Without a byte-order mark, Excel reads the file in the system's code page.
+    Ok(if file.is_ascii() { file } else { ["\u{feff}".as_bytes(), &file].concat() })
+}
+
 fn columns() -> impl Iterator<Item = Column> {
-    Column::all().chain(Field::OF_BACKUP.map(Column::Register))
+    Column::all()
+        .filter(|&column| column != Column::Register(Field::Fields))
+        .chain(Field::OF_BACKUP.map(Column::Register))
 }
 
-/// A table with a cell for each [`Column`], and for each field of a backup.
-#[derive(Debug, Default)]
-pub struct Export(Vec<Vec<String>>);
+/// A row's filled cells by their headings. That is also how it travels, so the two ends may have different columns.
+type Row = BTreeMap<Cow<'static, str>, String>;
 
-/// A row travels as its filled cells by their headings, so the two ends may have different columns.
-impl Serialize for Export {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(|cells| {
-            BTreeMap::from_iter(columns().map(Column::heading).zip(cells).filter(|(_, cell)| !cell.is_empty()))
-        }))
-    }
+fn cell<'a>(row: &'a Row, heading: &str) -> &'a str {
+    row.get(heading).map_or("", String::as_str)
 }
 
-impl<'de> Deserialize<'de> for Export {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let cells = |mut row: BTreeMap<String, String>| {
-            columns().map(|column| row.remove(column.heading()).unwrap_or_default()).collect()
-        };
-        Ok(Self(Vec::deserialize(deserializer)?.into_iter().map(cells).collect()))
-    }
-}
+/// A table with a cell for each [`Column`], for each field of a backup, and for each heading of the user's own.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Export(Vec<Row>);
 
 impl Export {
     /// Adds another table's rows.
@@ -60,7 +71,16 @@ impl Export {
             (Column::Register(field @ (Field::Ports | Field::Labels)), Some(device)) => field.of(device),
             _ => column.cell(site, row).into_owned(),
         };
-        self.0.push(columns().map(cell).collect());
+        let own = device.iter().flat_map(|device| &device.spec.fields);
+        let own = own.map(|(heading, text)| (format!("{}{heading}", Field::OWN_PREFIX).into(), text.clone()));
+        let cells = columns().map(|column| (column.heading().into(), cell(column))).chain(own);
+        self.0.push(cells.filter(|(_, cell): &(_, String)| !cell.is_empty()).collect());
+    }
+
+    fn headings(&self) -> Vec<&str> {
+        let filled = self.0.iter().flat_map(Row::keys).map(|heading| &**heading);
+        let own: BTreeSet<&str> = filled.filter(|heading| heading.starts_with(Field::OWN_PREFIX)).collect();
+        columns().map(|column| column.heading() as &str).chain(own).collect()
     }
 
     /// How many rows there are.
@@ -70,16 +90,8 @@ impl Export {
 
     /// As CSV, in which no cell is a formula.
     pub fn csv(&self) -> Result<Vec<u8>, ExportError> {
-        let mut file = Vec::new();
-        let mut writer = csv::Writer::from_writer(&mut file);
-        writer.write_record(columns().map(Column::heading))?;
-        for cells in &self.0 {
-            writer.write_record(cells.iter().map(|cell| guarded_lines(cell)))?;
-        }
-        // Dropping the writer flushes it, and writing to memory can't fail.
-        drop(writer);
-        // Without a byte-order mark, Excel reads the file in the system's code page.
-        Ok(if file.is_ascii() { file } else { ["\u{feff}".as_bytes(), &file].concat() })
+        let headings = self.headings();
+        csv_file(&headings, self.0.iter().map(|row| headings.iter().map(|heading| guarded_lines(cell(row, heading)))))
     }
 
     /// As JSON: `{"devices": [...]}`.
@@ -90,8 +102,13 @@ impl Export {
             _ if cell.is_empty() => Value::Null,
             _ => json!(cell),
         };
-        let object = |cells: &Vec<String>| -> Map<String, Value> {
-            columns().zip(cells).map(|(column, cell)| (column.heading().to_owned(), value(column, cell))).collect()
+        let object = |row: &Row| -> Map<String, Value> {
+            let own = row
+                .iter()
+                .filter_map(|(heading, text)| Some((heading.strip_prefix(Field::OWN_PREFIX)?, text.as_str())));
+            let cells =
+                columns().map(|column| (column.heading().to_owned(), value(column, cell(row, column.heading()))));
+            cells.chain([(Field::Fields.to_string(), own.collect())]).collect()
         };
         let document = json!({"devices": self.0.iter().map(object).collect::<Vec<_>>()});
         format!("{}\n", printable_json(&format!("{document:#}"))).into_bytes()
@@ -101,12 +118,13 @@ impl Export {
     pub fn xlsx(&self) -> Result<Vec<u8>, ExportError> {
         let mut workbook = Workbook::new();
         let as_text = Format::new().set_num_format("@");
-        let last_column = columns().count() as u16 - 1;
+        let headings = self.headings();
+        let last_column = u16::try_from(headings.len() - 1).unwrap_or(u16::MAX);
         let sheet = workbook.add_worksheet().set_name("Register")?;
         sheet.set_column_range_format(0, last_column, &as_text)?;
-        sheet.write_row_with_format(0, 0, columns().map(Column::heading), &as_text.clone().set_bold())?;
-        for (row, cells) in (1..).zip(&self.0) {
-            sheet.write_row_with_format(row, 0, cells, &as_text)?;
+        sheet.write_row_with_format(0, 0, headings.iter().copied(), &as_text.clone().set_bold())?;
+        for (number, row) in (1..).zip(&self.0) {
+            sheet.write_row_with_format(number, 0, headings.iter().map(|heading| cell(row, heading)), &as_text)?;
         }
         sheet.set_freeze_panes(1, 3)?;
         sheet.autofilter(0, 0, self.0.len() as u32, last_column)?;

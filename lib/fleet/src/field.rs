@@ -4,7 +4,9 @@ use arpscope_api::{Device, DevicePort, DeviceSpec, SITE_LABEL};
 use kube::ResourceExt;
 use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
 
-/// A column of the register. It prints as its heading in an export.
+use crate::own_fields;
+
+/// A column of the register. It prints as its name in a spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "camelCase")]
 #[expect(missing_docs, reason = "the fields of DeviceSpec say what each is")]
@@ -23,6 +25,11 @@ pub enum Field {
     AssetTag,
     Serial,
     Description,
+    Make,
+    Model,
+    Category,
+    /// The fields that have headings of the user's own. As one text, each is a line of the form `Heading: text`.
+    Fields,
     /// Whether the row is a Device. The cell is `no` for a machine that is only observed.
     Declared,
     Ports,
@@ -44,7 +51,7 @@ impl Field {
     /// The fields that say which Device a row is about.
     pub const OF_METADATA: [Self; 3] = [Self::Site, Self::Namespace, Self::Name];
     /// The fields of a Device's spec.
-    pub const OF_SPEC: [Self; 10] = [
+    pub const OF_SPEC: [Self; 14] = [
         Self::DisplayName,
         Self::Mac,
         Self::OtherMacs,
@@ -55,7 +62,15 @@ impl Field {
         Self::AssetTag,
         Self::Serial,
         Self::Description,
+        Self::Make,
+        Self::Model,
+        Self::Category,
+        Self::Fields,
     ];
+    /// The fields that an export has after what was observed, so that the columns before them keep their places.
+    pub(crate) const AFTER_OBSERVED: [Self; 4] = [Self::Make, Self::Model, Self::Category, Self::Fields];
+    /// In a sheet, this comes before the heading of each of [`Self::Fields`].
+    pub const OWN_PREFIX: &str = "fields.";
 
     /// The fields that only an export has, so that it can restore a Device and knows when it is out of date.
     pub const OF_BACKUP: [Self; 3] = [Self::Ports, Self::Labels, Self::Version];
@@ -70,7 +85,7 @@ impl Field {
         Self::iter()
     }
 
-    /// The field's heading in an export, which is also its name in a spec and a form.
+    /// The field's name in a spec and a form.
     pub fn heading(self) -> &'static str {
         self.into()
     }
@@ -91,6 +106,10 @@ impl Field {
             Self::AssetTag => "Asset tag",
             Self::Serial => "Serial number",
             Self::Description => "Notes",
+            Self::Make => "Make",
+            Self::Model => "Model",
+            Self::Category => "Category",
+            Self::Fields => "Other fields",
             Self::Declared => "Declared",
             Self::Ports => "Ports",
             Self::Labels => "Labels",
@@ -124,6 +143,10 @@ impl Field {
             Self::AssetTag => spec.asset_tag.clone(),
             Self::Serial => spec.serial.clone(),
             Self::Description => spec.description.clone(),
+            Self::Make => spec.make.clone(),
+            Self::Model => spec.model.clone(),
+            Self::Category => spec.category.clone(),
+            Self::Fields => own_fields::text(&spec.fields),
             Self::Ports => {
                 let written = |DevicePort { name, port, protocol }: &DevicePort| {
                     format!("{name}:{port}/{}", format!("{protocol:?}").to_uppercase())
@@ -152,7 +175,10 @@ impl Field {
             Self::AssetTag => (&mut spec.asset_tag, DeviceSpec::MAX_TEXT),
             Self::Serial => (&mut spec.serial, DeviceSpec::MAX_TEXT),
             Self::Description => (&mut spec.description, DeviceSpec::MAX_DESCRIPTION),
-            Self::Mac | Self::OtherMacs | Self::Address | Self::Presence => return Ok(()),
+            Self::Make => (&mut spec.make, DeviceSpec::MAX_TEXT),
+            Self::Model => (&mut spec.model, DeviceSpec::MAX_TEXT),
+            Self::Category => (&mut spec.category, DeviceSpec::MAX_TEXT),
+            Self::Mac | Self::OtherMacs | Self::Address | Self::Presence | Self::Fields => return Ok(()),
             Self::Site | Self::Namespace | Self::Name | Self::Declared => return Ok(()),
             Self::Ports | Self::Labels | Self::Version => return Ok(()),
         };

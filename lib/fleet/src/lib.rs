@@ -26,6 +26,7 @@ mod grouped;
 mod index;
 mod lan;
 mod observer;
+pub mod own_fields;
 mod question;
 mod search;
 mod sight;

@@ -40,8 +40,10 @@ pub(super) fn find(row: &Row, stored: &Device, wanted: &Device) -> Vec<String> {
 /// Records on a Device the values that this row has given it.
 pub(super) fn remember(row: &Row, device: &mut Device) {
     let mut imported = imported(device);
-    let has_given =
-        |field: &Field| row.values.get(field).is_some_and(|cell| !cell.is_empty() || field.of(device).is_empty());
+    let has_given = |field: &Field| match field {
+        Field::Fields => !row.own.is_empty(),
+        _ => row.values.get(field).is_some_and(|cell| !cell.is_empty() || field.of(device).is_empty()),
+    };
     for field in Field::editable().filter(has_given) {
         imported.add(field, device);
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use arpscope_api::{Device, DeviceSpec, SITE_LABEL};
-use arpscope_fleet::Field;
+use arpscope_fleet::{Field, own_fields};
 use arpscope_notation::{Mac, text::quoted};
 use kube::ResourceExt;
 
@@ -91,15 +91,35 @@ struct Planner<'a, 'b> {
     existing: &'a Existing,
     indices: HashMap<Destination, DeviceIndex<'a>>,
     policy: &'b Policy,
+    /// The namespaces and names that rows of several Sites have.
+    shared_names: BTreeSet<(String, String)>,
     /// The line number of the row that claimed each Device, by namespace and name.
     lines: HashMap<(String, String), usize>,
     remarks: Vec<Remark>,
 }
 
+fn shared_names(rows: &[PlacedRow]) -> BTreeSet<(String, String)> {
+    let mut sites = HashMap::new();
+    let mut shared = BTreeSet::new();
+    for PlacedRow { to, row } in rows {
+        let name = (to.namespace.clone(), slug(row.get(Field::Name)));
+        if *sites.entry(name.clone()).or_insert(&to.site) != &to.site {
+            shared.insert(name);
+        }
+    }
+    shared
+}
+
 impl<'a> ImportPlan<'a> {
     pub(super) fn new(rows: &[PlacedRow], existing: &'a Existing, policy: &Policy) -> Self {
-        let mut planner =
-            Planner { existing, indices: HashMap::new(), policy, lines: HashMap::new(), remarks: Vec::new() };
+        let mut planner = Planner {
+            existing,
+            indices: HashMap::new(),
+            policy,
+            shared_names: shared_names(rows),
+            lines: HashMap::new(),
+            remarks: Vec::new(),
+        };
         for device in &existing.devices {
             let index = planner.indices.entry(Destination::of(device)).or_default();
             index.by_name.insert(device.name_any(), device);
@@ -167,12 +187,18 @@ impl<'a> Planner<'a, '_> {
         as_name(slug(&format!("{} {cell}", self.policy.prefix)))
     }
 
+    /// The name of a Device that other Sites have too, such as `store-12-till-1`.
+    fn name_at(&self, site: &str, cell: &str) -> String {
+        self.name(&format!("{site} {cell}"))
+    }
+
     /// The stored Device that has the row's name, as its own or as its display name.
     fn named(&self, PlacedRow { to, row }: &PlacedRow, mac: Option<Mac>) -> Option<&'a Device> {
         let index = self.indices.get(to)?;
         let cell = Some(row.get(Field::Name)).filter(|cell| !slug(cell).is_empty() && !row.is_observed)?;
         let as_typed = index.by_name.get(cell).filter(|_| self.policy.prefix.is_empty());
-        as_typed.or_else(|| index.by_name.get(&self.name(cell))).copied().or_else(|| {
+        let made = || [self.name(cell), self.name_at(&to.site, cell)].iter().find_map(|name| index.by_name.get(name));
+        as_typed.or_else(made).copied().or_else(|| {
             match &index.by_display_name.get(&slug(cell))?[..] {
                 // A Device that was imported with another prefix is a different device with the same name.
                 &[only] if row.get(Field::DisplayName).is_empty() && !only.name_any().ends_with(&slug(cell)) => {
@@ -255,7 +281,8 @@ impl<'a> Planner<'a, '_> {
                 |name: &str| is_stored(name) || self.lines.contains_key(&(to.namespace.clone(), name.to_owned()));
             return Ok(naming::adopted(&to.site, mac, vendor.as_deref(), host_name.as_deref(), is_taken));
         }
-        let mut name = self.name(cell);
+        let is_shared = self.shared_names.contains(&(to.namespace.clone(), slug(cell)));
+        let mut name = if is_shared { self.name_at(&to.site, cell) } else { self.name(cell) };
         if let Some(mac) = mac.filter(|_| row.is_observed && (is_stored(&name) || name.len() > MAX_NAME)) {
             name = slug(&format!("{name:.56}-{}", naming::last_digits(mac)));
         }
@@ -264,7 +291,8 @@ impl<'a> Planner<'a, '_> {
                 Err(format!("the name {} is longer than {MAX_NAME} characters", quoted(&name)))
             }
             name if is_stored(&name) => Err(format!(
-                "another Site has a Device named {name}: use --prefix or, if it has moved, delete it there"
+                "another Site has a Device named {name}: use --prefix {} or, if it has moved, delete it there",
+                to.site
             )),
             name => Ok(name),
         }
@@ -307,6 +335,18 @@ impl<'a> Planner<'a, '_> {
                 faults.extend(store(field, &mut wanted.device, &cell).err().map(|fault| fault + &way_out));
             }
         }
+        let own = &mut wanted.device.spec.fields;
+        for (heading, cell) in &row.own {
+            let is_kept = |stored: &String| {
+                is_as_exported(Field::Description, cell, stored) || (!self.policy.overwrite && is_spoilt(cell, stored))
+            };
+            if cell.is_empty() && self.policy.update {
+                own.remove(heading);
+            } else if !cell.is_empty() && !own.get(heading).is_some_and(is_kept) {
+                own.insert(heading.clone(), cell.clone());
+            }
+        }
+        faults.extend(own_fields::check(own).err());
         faults
     }
 }

@@ -56,9 +56,17 @@ fn fill(spec: &mut DeviceSpec, asset: &Asset, mac: Mac) {
         (&mut spec.asset_tag, &asset.asset_tag),
         (&mut spec.serial, &asset.serial),
         (&mut spec.location, &asset.location),
+        (&mut spec.make, &asset.make),
+        (&mut spec.model, &asset.model),
+        (&mut spec.category, &asset.role),
     ] {
         if !value.trim().is_empty() {
             *field = value.chars().take(DeviceSpec::MAX_TEXT).collect();
+        }
+    }
+    for (heading, text) in asset.custom_fields.iter().filter(|(_, text)| !text.trim().is_empty()) {
+        if spec.fields.len() < DeviceSpec::MAX_FIELDS || spec.fields.contains_key(heading) {
+            spec.fields.insert(heading.clone(), text.chars().take(DeviceSpec::MAX_TEXT).collect());
         }
     }
 }

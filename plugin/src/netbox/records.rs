@@ -1,12 +1,16 @@
 //! The objects that are read from NetBox, and a site's devices put together from them.
 
-use std::{collections::HashMap, net::Ipv4Addr};
+use std::{
+    collections::{BTreeMap, HashMap},
+    net::Ipv4Addr,
+};
 
 use arpscope_api::Device;
 use arpscope_fleet::LanView;
 use arpscope_notation::{Mac, text::quoted};
 use ipnet::{IpNet, Ipv4Net};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::client::{Endpoint, Netbox};
 
@@ -14,7 +18,7 @@ const DEVICES: Endpoint = Endpoint {
     app: "dcim",
     path: "devices",
     model: "device",
-    fields: "id,name,status,serial,asset_tag,location,rack,primary_ip4,oob_ip",
+    fields: "id,name,status,serial,asset_tag,location,rack,primary_ip4,oob_ip,device_type,role,custom_fields",
 };
 const INTERFACES: Endpoint = Endpoint {
     app: "dcim",
@@ -118,6 +122,28 @@ struct NetboxDevice {
     primary_ip4: Option<PrimaryAddress>,
     /// The address of the device's management card.
     oob_ip: Option<Reference>,
+    device_type: Option<DeviceType>,
+    role: Option<Named>,
+    #[serde(default)]
+    custom_fields: BTreeMap<String, Value>,
+}
+
+#[derive(Deserialize)]
+struct DeviceType {
+    model: String,
+    manufacturer: Named,
+}
+
+/// A custom field's value as text. None if it is not set.
+fn custom_text(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        Value::Array(items) => Some(Vec::from_iter(items.iter().filter_map(custom_text)).join(", ")),
+        // A reference to another object.
+        Value::Object(object) if object.contains_key("display") => custom_text(&value["display"]),
+        other => Some(other.to_string()),
+    }
 }
 
 #[derive(Deserialize)]
@@ -158,6 +184,10 @@ pub(super) struct Asset {
     pub(super) serial: String,
     pub(super) asset_tag: String,
     pub(super) location: String,
+    pub(super) make: String,
+    pub(super) model: String,
+    pub(super) role: String,
+    pub(super) custom_fields: BTreeMap<String, String>,
 }
 
 impl Asset {
@@ -192,7 +222,14 @@ impl Asset {
         }
         let places: Vec<String> =
             [device.location, device.rack].into_iter().flatten().map(|place| place.name).collect();
+        let (make, model) = device.device_type.map(|kind| (kind.manufacturer.name, kind.model)).unwrap_or_default();
+        let custom_fields =
+            device.custom_fields.into_iter().filter_map(|(name, value)| Some((name, custom_text(&value)?)));
         Self {
+            make,
+            model,
+            role: device.role.map(|role| role.name).unwrap_or_default(),
+            custom_fields: custom_fields.collect(),
             id: device.id,
             name: device.name.filter(|name| !name.trim().is_empty()),
             is_active: device.status.value == "active",

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, str::FromStr};
 
-use arpscope_fleet::Field;
+use arpscope_fleet::{Column, Field};
 use arpscope_notation::text::quoted;
 
 use super::{
@@ -18,7 +18,7 @@ const PORTS: &str = "eth ether ethernet en eno ens enps em igb ix bond vlan lan 
                      gi gigabitethernet fa fastethernet ge te xe";
 
 /// `--column FIELD=HEADING`. An empty heading says that the field has no column.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Choice {
     field: Field,
     heading: String,
@@ -31,13 +31,18 @@ impl FromStr for Choice {
         let (name, heading) = text.split_once('=').ok_or("write FIELD=HEADING, such as mac=Hardware")?;
         let field =
             Field::all().find(|&field| headings(field).any(|known| known == letters(name))).ok_or_else(|| {
-                format!("the fields are {}", Field::all().map(|field| field.to_string()).collect::<Vec<_>>().join(", "))
+                let named = Field::all().filter(|&field| field != Field::Fields).map(Field::heading);
+                format!("the fields are {}", Vec::from_iter(named).join(", "))
             })?;
         Ok(Self { field, heading: heading.trim().to_owned() })
     }
 }
 
 impl Choice {
+    pub(crate) fn none_for(field: Field) -> Self {
+        Self { field, heading: String::new() }
+    }
+
     /// The columns that this choice names. An exact match of the heading wins over one that only has the same letters.
     fn columns(&self, header: &[String]) -> Vec<usize> {
         let those = |fits: &dyn Fn(&str) -> bool| {
@@ -55,7 +60,7 @@ impl Choice {
 /// How well a heading fits a field. Lower is better, and None is no fit. A heading such as "MAC (LAN)" is matched by
 /// the text before the bracket, and ranks below a plain one.
 fn rank(field: Field, cell: &str) -> Option<(bool, usize)> {
-    let stem = cell.split(['(', '[']).next().unwrap_or_default();
+    let stem = cell.split(['(', '[']).next().filter(|stem| !stem.starts_with(Field::OWN_PREFIX))?;
     let is_qualified = !matches!(slug(&cell[stem.len()..]).as_str(), "" | "required" | "mandatory" | "optional");
     Some((is_qualified, headings(field).position(|heading| heading == letters(stem))?))
 }
@@ -72,6 +77,9 @@ fn candidates(field: Field, header: &[String], choices: &[Choice]) -> Vec<usize>
     }
     let chosen: Vec<usize> = choices.iter().flat_map(|choice| choice.columns(header)).collect();
     let free = (0..header.len()).filter(|index| !chosen.contains(index));
+    // In an export, `model` is what the machine says of itself.
+    let is_export = header.iter().any(|heading| rank(Field::Declared, heading).is_some());
+    let free = free.filter(|&index| !(is_export && letters(&header[index]) == "model"));
     let ranked: Vec<_> = free.filter_map(|index| Some((rank(field, &header[index])?, index))).collect();
     let best = ranked.iter().map(|&(rank, _)| rank).min();
     ranked
@@ -83,8 +91,7 @@ fn candidates(field: Field, header: &[String], choices: &[Choice]) -> Vec<usize>
 
 /// The required fields, name and MAC, for which a row has no heading. A row that lacks neither is the header.
 pub(super) fn missing_headings(row: &[String], choices: &[Choice]) -> Vec<Field> {
-    let has_no_names = choices.iter().any(|choice| choice.field == Field::Name && choice.heading.is_empty());
-    let needed = [Field::Name, Field::Mac].into_iter().filter(|&field| field == Field::Mac || !has_no_names);
+    let needed = [Field::Name, Field::Mac].into_iter().filter(|&field| !choices.contains(&Choice::none_for(field)));
     needed.filter(|&field| candidates(field, row, choices).is_empty()).collect()
 }
 
@@ -190,7 +197,6 @@ impl Columns {
         if !is_chosen(Field::Name) {
             columns.check_names(header, data, remarks)?;
         }
-        columns.explain(header, remarks);
         if let Some(&unused) =
             with_addresses.first().filter(|_| !columns.0.contains_key(&Field::Address) && !is_chosen(Field::Address))
         {
@@ -231,8 +237,29 @@ impl Columns {
         }
     }
 
-    fn explain(&self, header: &[String], remarks: &mut Vec<Remark>) {
-        let is_read = |index: &usize| self.0.values().flatten().any(|read| read == index);
+    fn is_read(&self, index: usize) -> bool {
+        self.0.values().flatten().any(|&read| read == index)
+    }
+
+    /// The columns that are fields of the user's own, by their headings. `keeps_all` takes every column that is left.
+    pub(super) fn own(&self, header: &[String], keeps_all: bool) -> anyhow::Result<BTreeMap<String, usize>> {
+        let is_export = self.first(Field::Declared).is_some();
+        let mut own = BTreeMap::new();
+        for (index, cell) in
+            header.iter().map(|cell| plain(cell)).enumerate().filter(|&(index, _)| !self.is_read(index))
+        {
+            let is_observed = is_export && Column::all().any(|column| column.heading() == cell);
+            let heading = cell.strip_prefix(Field::OWN_PREFIX).or(Some(cell).filter(|_| keeps_all && !is_observed));
+            if let Some(heading) = heading.filter(|heading| !heading.is_empty()) {
+                let is_new = own.insert(heading.to_owned(), index).is_none();
+                anyhow::ensure!(is_new, "two columns have the heading {}: rename one", quoted(heading));
+            }
+        }
+        Ok(own)
+    }
+
+    pub(super) fn explain(&self, header: &[String], own: &BTreeMap<String, usize>, remarks: &mut Vec<Remark>) {
+        let is_read = |&index: &usize| self.is_read(index) || own.values().any(|&kept| kept == index);
         let [read, others] = [true, false].map(|wanted| {
             listed((0..header.len()).filter(|index| is_read(index) == wanted).map(|index| &header[index]))
         });

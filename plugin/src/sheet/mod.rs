@@ -13,7 +13,7 @@ mod workbook;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arpscope_fleet::Field;
+use arpscope_fleet::{Field, own_fields::OwnFields};
 use arpscope_notation::{
     Mac,
     text::{self, Encoding, quoted},
@@ -65,7 +65,7 @@ impl Remark {
 }
 
 /// How to read a file whose headings don't say.
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub(crate) struct Options {
     /// Read a field from the column with this heading, or with no heading from none
     #[arg(long = "column", value_name = "FIELD=HEADING")]
@@ -82,6 +82,10 @@ pub(crate) struct Options {
     /// In a list of DHCP leases, take every address as the expected one, and not only the reservations
     #[arg(long)]
     pub(crate) keep_addresses: bool,
+
+    /// Keep every other column as a field of each Device, under its heading
+    #[arg(long)]
+    pub(crate) keep_columns: bool,
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
@@ -104,6 +108,8 @@ pub(crate) struct Row {
     pub(crate) line: usize,
     /// The row's values. A field has no entry if it has no column, or if its cell holds only a placeholder.
     pub(crate) values: BTreeMap<Field, String>,
+    /// The cells of the columns that are fields of the user's own, empty ones included.
+    pub(crate) own: OwnFields,
     /// Whether a program made the row from what it met on the network. Its name then doesn't say which Device it is.
     pub(crate) is_observed: bool,
 }
@@ -185,6 +191,8 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
     anyhow::ensure!(data.len() <= MAX_ROWS && !is_cut_short, source::too_many_rows());
 
     let columns = Columns::find(header, &data, &options.choices, &mut sheet.remarks)?;
+    let own_columns = columns.own(header, options.keep_columns)?;
+    columns.explain(header, &own_columns, &mut sheet.remarks);
     for column in [Field::AssetTag, Field::Serial].into_iter().filter_map(|field| columns.first(field)) {
         if numeric_columns.contains(&column) {
             let heading = quoted(&header[column]);
@@ -222,7 +230,9 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
             (!known.is_empty()).then(|| filled.join("\n"))
         };
         let values = columns.0.iter().filter_map(|(&field, indices)| Some((field, value(field, indices)?))).collect();
-        let mut row = Row { line, values, is_observed: markers.is_observed };
+        let text = |&index: &usize| cell::value(Field::Description, cells.get(index).map_or("", String::as_str));
+        let own = own_columns.iter().map(|(heading, index)| (heading.clone(), text(index))).collect();
+        let mut row = Row { line, values, own, is_observed: markers.is_observed };
         if let Some(reason) = markers.why_skipped(&cells, &row) {
             *sheet.skipped.entry(reason.to_owned()).or_default() += 1;
             continue;

@@ -2,6 +2,7 @@
 
 use std::{io::Read, net::Ipv4Addr};
 
+use arpscope_fleet::Field;
 use arpscope_notation::{Mac, text};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, value::RawValue};
@@ -106,7 +107,10 @@ fn json(text: &str) -> anyhow::Result<Table> {
     let mut lines = Vec::new();
     for (line, entry) in (1..).zip(serde_json::from_str::<Export<&RawValue>>(text)?.devices) {
         anyhow::ensure!(entry.get().len() <= MAX_ROW_BYTES, "entry {line} is longer than the limit of 1 MiB");
-        let entry: Map<String, Value> = serde_json::from_str(entry.get())?;
+        let mut entry: Map<String, Value> = serde_json::from_str(entry.get())?;
+        if let Some(Value::Object(own)) = entry.remove(Field::Fields.heading()) {
+            entry.extend(own.into_iter().map(|(heading, text)| (format!("{}{heading}", Field::OWN_PREFIX), text)));
+        }
         for key in entry.keys() {
             if header.len() < MAX_COLUMNS && !header.contains(key) {
                 budget.spend(1, key.len())?;

@@ -119,7 +119,7 @@ fn register(device: &Device) -> Vec<(&'static str, String)> {
 
 fn problems(device: &Device) -> Vec<String> {
     let conditions = device.status.as_ref().map_or(&[][..], |status| &status.conditions);
-    let amiss = [("Ready", false), ("UnexpectedAddress", true), ("DuplicateMac", true)];
+    let amiss = [("Ready", false), ("UnexpectedAddress", true), ("DuplicateMac", true), ("RecordMismatch", true)];
     let found = amiss.into_iter().filter_map(|(kind, status)| condition(conditions, kind, status));
     found.map(|condition| condition.message.clone()).collect()
 }

@@ -1,9 +1,9 @@
 //! Device: equipment that is expected on a site's LAN.
 
-use std::net::Ipv4Addr;
+use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use arpscope_model::{Attachment, Facts, State};
-use arpscope_notation::Mac;
+use arpscope_notation::{Mac, name::letters};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
@@ -43,7 +43,10 @@ use crate::condition;
     printcolumn(name = "Location", type_ = "string", json_path = ".spec.location", priority = "1"),
     printcolumn(name = "Asset-Tag", type_ = "string", json_path = ".spec.assetTag", priority = "1"),
     printcolumn(name = "Switch", type_ = "string", json_path = ".status.attachment.switch", priority = "1"),
-    printcolumn(name = "Port", type_ = "string", json_path = ".status.attachment.port", priority = "1")
+    printcolumn(name = "Port", type_ = "string", json_path = ".status.attachment.port", priority = "1"),
+    printcolumn(name = "Make", type_ = "string", json_path = ".spec.make", priority = "1"),
+    printcolumn(name = "Declared-Model", type_ = "string", json_path = ".spec.model", priority = "1"),
+    printcolumn(name = "Category", type_ = "string", json_path = ".spec.category", priority = "1")
 )]
 #[serde(rename_all = "camelCase")]
 pub struct DeviceSpec {
@@ -83,6 +86,30 @@ pub struct DeviceSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = DeviceSpec::MAX_TEXT))]
     pub serial: String,
+    /// Who made the device.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = DeviceSpec::MAX_TEXT))]
+    pub make: String,
+    /// The device's model, according to your records. If the device reports another model or serial number, the
+    /// condition RecordMismatch becomes True.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = DeviceSpec::MAX_TEXT))]
+    pub model: String,
+    /// What the device is for, such as Card terminal. Reports can be by category.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = DeviceSpec::MAX_TEXT))]
+    pub category: String,
+    /// Any other facts, by headings of your own. There may be 32, and a heading and a text may each have 200 characters.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend(
+        "maxProperties" = DeviceSpec::MAX_FIELDS,
+        "additionalProperties" = {"type": "string", "maxLength": DeviceSpec::MAX_TEXT},
+        "x-kubernetes-validations" = [{
+            "rule": "self.all(heading, size(heading) >= 1 && size(heading) <= 200)",
+            "message": "a heading must have from 1 to 200 characters",
+        }]
+    ))]
+    pub fields: BTreeMap<String, String>,
     /// The IP address that the device should have. If it answers at another address, the condition UnexpectedAddress
     /// becomes True.
     #[serde(rename = "expectedIP", skip_serializing_if = "Option::is_none")]
@@ -105,6 +132,8 @@ impl DeviceSpec {
     pub const MAX_DESCRIPTION: usize = 2000;
     /// The most characters in any other free-text field.
     pub const MAX_TEXT: usize = 200;
+    /// The most entries in `fields`.
+    pub const MAX_FIELDS: usize = 32;
 
     /// A spec with only `mac` set.
     pub fn new(mac: Mac) -> Self {
@@ -118,6 +147,10 @@ impl DeviceSpec {
             location: String::new(),
             asset_tag: String::new(),
             serial: String::new(),
+            make: String::new(),
+            model: String::new(),
+            category: String::new(),
+            fields: BTreeMap::new(),
             expected_ip: None,
             ports: Vec::new(),
         }
@@ -136,6 +169,20 @@ impl DeviceSpec {
     /// `expected_ip`, if it is set and parses.
     pub fn expected(&self) -> Option<Ipv4Addr> {
         self.expected_ip.as_ref()?.parse().ok()
+    }
+
+    /// The serial number that a machine gives, if it is not the declared one. Case and punctuation don't count.
+    pub fn other_serial<'a>(&self, observed: &'a Facts) -> Option<&'a str> {
+        observed.serial.as_deref().filter(|given| !self.serial.is_empty() && letters(given) != letters(&self.serial))
+    }
+
+    /// The model that a machine gives, if it is not the declared one. Either may have more words, such as the make.
+    pub fn other_model<'a>(&self, observed: &'a Facts) -> Option<&'a str> {
+        let declared = letters(&self.model);
+        observed
+            .model
+            .as_deref()
+            .filter(|given| !letters(given).contains(&declared) && !declared.contains(&letters(given)))
     }
 }
 
@@ -245,7 +292,31 @@ pub struct DeviceStatus {
     /// The metadata.generation of the Device that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// The Device's conditions: Ready, UnexpectedAddress, DuplicateMac and, if spec.ports is set, ServiceReady.
+    /// The Device's conditions: Ready, UnexpectedAddress, DuplicateMac, RecordMismatch if spec.serial or spec.model is
+    /// set, and ServiceReady if spec.ports is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+}
+
+#[cfg(test)]
+mod tests {
+    use arpscope_model::Label;
+
+    use super::*;
+
+    #[test]
+    fn only_another_serial_or_model_differs_from_the_record() {
+        let observed =
+            Facts { serial: Label::new("AC-CC8E01"), model: Label::new("AXIS P3245-LVE"), ..Facts::default() };
+        for (serial, model, differs) in [
+            ("", "", [false, false]),
+            ("accc8e01", "p3245 lve", [false, false]),
+            ("ACCC8E0", "Axis P3245-LVE dome", [true, false]),
+            ("ACCC8E01", "P3265-LVE", [false, true]),
+        ] {
+            let spec = DeviceSpec { serial: serial.into(), model: model.into(), ..DeviceSpec::new(Mac::ZERO) };
+            assert_eq!([spec.other_serial(&observed).is_some(), spec.other_model(&observed).is_some()], differs);
+            assert_eq!([spec.other_serial(&Facts::default()), spec.other_model(&Facts::default())], [None, None]);
+        }
+    }
 }
