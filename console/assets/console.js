@@ -193,3 +193,10 @@ document.addEventListener("keydown", (event) => {
   }
 });
 if (main.dataset.revisionUrl) follow();
+
+document.addEventListener("click", ({ target }) => {
+  if (target.id !== "tick-all") return;
+  const boxes = [...document.querySelectorAll(".tick")];
+  const areAllTicked = boxes.every((box) => box.checked);
+  for (const box of boxes) box.checked = !areAllTicked;
+});

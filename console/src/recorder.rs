@@ -22,6 +22,7 @@ use crate::{
     metrics::Metrics,
     notify::Notifier,
     now,
+    register::Register,
     store::{Store, Updated, Writer},
     web::Console,
 };
@@ -68,6 +69,7 @@ async fn connect_and_record(console: &Console, client: &dyn Client) -> anyhow::R
         marked_at,
         due: BTreeMap::new(),
         budgets: HashMap::new(),
+        unwatched: HashMap::new(),
     }
     .run()
     .await
@@ -75,12 +77,12 @@ async fn connect_and_record(console: &Console, client: &dyn Client) -> anyhow::R
 
 /// Waits until no other replica records.
 async fn stand_by(index: &Index, store: &Store, writer: &mut Writer) -> anyhow::Result<()> {
-    let mut last_change = (0, 0);
+    let mut last_change = (0, 0, 0);
     let mut trimmed_at = now();
     while !writer.try_lead().await? {
         store.check(writer).await?;
         index.lock().set_database_trouble(None);
-        let latest = (writer.last_change().await?, writer.incidents_mark(now()).await?);
+        let latest = (writer.last_change().await?, writer.last_edit().await?, writer.incidents_mark(now()).await?);
         if std::mem::replace(&mut last_change, latest) != latest {
             index.lock().refresh_pages(None);
         }
@@ -107,6 +109,8 @@ struct Recorder<'a> {
     due: BTreeMap<String, i64>,
     /// How many more rows each other cluster may add. One that forges changes would otherwise fill the disk for all.
     budgets: HashMap<String, Budget>,
+    /// The Sites whose edits may have gone unseen, and since when.
+    unwatched: HashMap<String, i64>,
 }
 
 impl Recorder<'_> {
@@ -140,6 +144,11 @@ impl Recorder<'_> {
                 sites.extend(self.writer.sites().await?);
                 sites.extend(self.index.lock().fleet.sites().map(|(name, _)| name.to_owned()));
             }
+            if let Some(since) = self.marked_at.filter(|_| is_first || blind.is_some()) {
+                for site in &sites {
+                    self.unwatched.entry(site.clone()).or_insert(since);
+                }
+            }
             sites.extend(self.writer.take_news().await?);
             if std::mem::replace(&mut audiences, self.notifier.audiences()) != audiences || is_first {
                 sites.extend(self.writer.sites_with_open_incidents().await?);
@@ -165,6 +174,16 @@ impl Recorder<'_> {
         self.budgets.get(ClusterName::of(site)?)?.debt(Instant::now().into_std())
     }
 
+    /// A Site's register. Its edits count as found until the first pass in which its cluster is heard again.
+    fn register(&mut self, site: &str, now: i64) -> Register {
+        let register = self.index.register(site, now);
+        let since = self.unwatched.remove(site).into_iter().chain(register.unwatched_since).min();
+        if let Some(since) = since.filter(|_| register.unwatched_since.is_some()) {
+            self.unwatched.insert(site.to_owned(), since);
+        }
+        Register { unwatched_since: since, ..register }
+    }
+
     fn charge(&mut self, site: &str, rows: usize) {
         let Some(cluster) = ClusterName::of(site) else { return };
         let budget = self.budgets.entry(cluster.to_owned()).or_insert_with(|| self.hub.limits.history());
@@ -178,17 +197,20 @@ impl Recorder<'_> {
         while !sites.is_empty() {
             let mut batch = BTreeMap::<String, SiteSnapshot>::new();
             let mut situations = BTreeMap::new();
+            let mut registers = BTreeMap::new();
             let mut size = 0;
             let now = now();
             while size < BATCH
                 && let Some(site) = sites.pop_first()
             {
                 if let Some(wait) = self.must_wait(&site) {
+                    self.unwatched.entry(site.clone()).or_insert(now);
                     self.due.insert(site, now + wait.as_secs().cast_signed() + 1);
                     continue;
                 }
                 let (observed, situation) = self.index.observe(&site, now);
                 situations.insert(site.clone(), situation);
+                registers.insert(site.clone(), self.register(&site, now));
                 size += 1 + observed.machines.len();
                 size += observed.observers.iter().map(|observer| 1 + observer.entries.len()).sum::<usize>();
                 batch.insert(site, observed);
@@ -207,7 +229,7 @@ impl Recorder<'_> {
                 has_posted |= !messages.is_empty();
                 messages
             };
-            let updated = self.writer.update(&batch, record, review, now).await;
+            let updated = self.writer.update(&batch, &registers, record, review, now).await;
             self.due.retain(|site, _| !batch.contains_key(site));
             for (site, at) in history_due.into_iter().chain(incidents_due).filter_map(|(site, at)| Some((site, at?))) {
                 self.due.entry(site).and_modify(|due| *due = at.min(*due)).or_insert(at);

@@ -42,8 +42,8 @@ impl Cluster {
     pub(crate) async fn connect(args: &ClusterArgs) -> anyhow::Result<Self> {
         anyhow::ensure!(
             args.console.is_none(),
-            "--console is only for devices, whohas, history, export, incidents, acknowledge and maintenance: \
-             for this command, pass the cluster's --context"
+            "--console is only for devices, whohas, history, export, report, replace, incidents, acknowledge and \
+             maintenance: for this command, pass the cluster's --context"
         );
         let kube = args.client().await?;
         let writer = Live::new(kube.clone(), "kubectl-arpscope");

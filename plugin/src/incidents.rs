@@ -1,14 +1,13 @@
 //! `incidents`, `acknowledge` and `maintenance`.
 
 use anyhow::bail;
-use arpscope_api::ObjectKey;
 use arpscope_notation::{Span, text::printable};
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::{
     history::time,
-    lists::{Console, Item, MAX_ITEMS, Query, list},
+    lists::{Console, Item, MAX_ITEMS, Query, device_key, list},
     output::{Document, local, say, table, tell},
     remote::Remote,
     source::Source,
@@ -104,11 +103,6 @@ struct Window {
     author: String,
 }
 
-#[derive(Deserialize)]
-struct Machine {
-    device: Option<arpscope_fleet::Declared>,
-}
-
 fn of_site(site: Option<&String>) -> Query {
     site.into_iter().map(|site| ("site", site.clone())).collect()
 }
@@ -148,23 +142,6 @@ pub(crate) async fn print(args: &ListArgs, source: &Source) -> anyhow::Result<()
 pub(crate) async fn acknowledge(args: &AcknowledgeArgs, source: &Source) -> anyhow::Result<()> {
     signed_in(source)?.post("/api/v1/acknowledgements", &[("incident", &args.id), ("note", &args.note)]).await?;
     Ok(say(format_args!("acknowledged {}", printable(&args.id)))?)
-}
-
-/// A Device's `namespace/name`, from its name alone if the Site has only one of that name.
-async fn device_key(console: &Console, site: &Query, given: &str) -> anyhow::Result<String> {
-    if given.contains('/') {
-        return Ok(given.to_owned());
-    }
-    let query = [site.clone(), vec![("q", given.to_owned())]].concat();
-    let machines: Vec<Item<Machine>> = list(console, "machines", &query, 2000).await?;
-    let mut keys: Vec<ObjectKey> = machines.iter().filter_map(|machine| Some(machine.device.as_ref()?.key())).collect();
-    keys.retain(|key| key.name == given);
-    keys.dedup();
-    match &keys[..] {
-        [key] => Ok(key.to_string()),
-        [] => bail!("that Site has no Device named {}", printable(given)),
-        _ => bail!("several namespaces have a Device named {}: write NAMESPACE/NAME", printable(given)),
-    }
 }
 
 pub(crate) async fn maintenance(args: &MaintenanceArgs, source: &Source) -> anyhow::Result<()> {

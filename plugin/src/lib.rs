@@ -24,6 +24,8 @@ mod netbox;
 mod output;
 mod ports;
 mod remote;
+mod replace;
+mod report;
 mod rescan;
 mod sheet;
 mod source;
@@ -81,7 +83,9 @@ enum Command {
     Rescan(rescan::Args),
     Import(import::Args),
     Adopt(adopt::Args),
+    Replace(replace::Args),
     Export(export::Args),
+    Report(report::Args),
     Netbox(netbox::Args),
     Enroll(enroll::Args),
     Doctor(doctor::Args),
@@ -128,6 +132,8 @@ fn run(Args { cluster, command }: Args) -> anyhow::Result<ExitCode> {
             Command::Import(args) => import::run(&args, cluster).await,
             Command::Adopt(args) => adopt::run(&args, &cluster.await?).await,
             Command::Export(args) => export::run(&args, namespace, &source.await?).await,
+            Command::Replace(args) => replace::run(&args, &source.await?).await,
+            Command::Report(args) => report::run(&args, &source.await?).await,
             Command::Netbox(args) => return netbox::run(&args, &cluster.await?.writing_for_netbox()).await,
             Command::Enroll(args) => enroll::run(&args, &cluster.await?).await,
             Command::Doctor(args) => doctor::run(&args, &cluster.await?).await,

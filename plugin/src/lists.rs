@@ -2,7 +2,9 @@
 
 use std::ops::Deref;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
+use arpscope_api::ObjectKey;
+use arpscope_notation::text::printable;
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, Error},
@@ -84,5 +86,27 @@ pub(crate) async fn list<T: DeserializeOwned>(
             }
             _ => return Ok(items),
         }
+    }
+}
+
+#[derive(Deserialize)]
+struct Machine {
+    device: Option<arpscope_fleet::Declared>,
+}
+
+/// A Device's `namespace/name`, from its name alone if the Site has only one of that name.
+pub(crate) async fn device_key(console: &Console, site: &Query, given: &str) -> anyhow::Result<String> {
+    if given.contains('/') {
+        return Ok(given.to_owned());
+    }
+    let query = [site.clone(), vec![("q", given.to_owned())]].concat();
+    let machines: Vec<Item<Machine>> = list(console, "machines", &query, 2000).await?;
+    let mut keys: Vec<ObjectKey> = machines.iter().filter_map(|machine| Some(machine.device.as_ref()?.key())).collect();
+    keys.retain(|key| key.name == given);
+    keys.dedup();
+    match &keys[..] {
+        [key] => Ok(key.to_string()),
+        [] => bail!("that Site has no Device named {}", printable(given)),
+        _ => bail!("several namespaces have a Device named {}: write NAMESPACE/NAME", printable(given)),
     }
 }

@@ -9,7 +9,7 @@ use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use serde_json::Value;
 
-pub(crate) const MAX_ANSWER_BYTES: usize = 32 << 20;
+pub(crate) const MAX_ANSWER_BYTES: usize = 128 << 20;
 pub(crate) const DEADLINE: Duration = Duration::from_secs(45);
 
 #[derive(Clone)]

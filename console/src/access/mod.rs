@@ -51,6 +51,11 @@ impl Viewer {
         Self { user: None, scope: Scope::All, groups: BTreeSet::new() }
     }
 
+    /// The user's name in RBAC. Empty on the local port.
+    pub(crate) fn name(&self) -> &str {
+        self.user.as_ref().map_or("", |user| &user.name)
+    }
+
     /// Whether the viewer may know of another cluster, which may have no Sites yet.
     pub(crate) fn may_see(&self, cluster: &Cluster) -> bool {
         self.scope == Scope::All

@@ -113,13 +113,8 @@ impl Timeline {
         device
     }
 
-    /// Leaves out all but these times, which are in order.
-    pub(crate) fn keep_to(&mut self, expected: &[Range<i64>]) {
-        let starts = [i64::MIN].into_iter().chain(expected.iter().map(|time| time.end));
-        let ends = expected.iter().map(|time| time.start).chain([i64::MAX]);
-        for off_duty in starts.zip(ends).filter(|(start, end)| start < end) {
-            self.0.remove(off_duty.0..off_duty.1);
-        }
+    pub(crate) fn leave_out(&mut self, time: Range<i64>) {
+        self.0.remove(time);
     }
 
     fn was_away_throughout(&self, time: Range<i64>) -> bool {

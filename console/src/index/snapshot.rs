@@ -6,10 +6,11 @@ use arpscope_api::{ClusterName, ObjectKey, edit_time};
 use arpscope_fleet::{Currency, LanId, LanView, MachineView, Observer};
 use arpscope_notation::{AddressSet, Mac};
 
-use super::{Index, State};
+use super::{Cluster, Index, State};
 use crate::{
     history::{Inbox, Liveness, ObserverJournal, SiteSnapshot},
     incidents::{Contact, Situation},
+    register::{Register, Terms},
 };
 
 impl State {
@@ -27,6 +28,19 @@ impl State {
 }
 
 impl Index {
+    /// What a Site's register has now. `unwatched_since` is set while the Site's cluster is not heard.
+    pub(crate) fn register(&self, site: &str, now: i64) -> Register {
+        let state = self.lock();
+        let cluster = state.clusters.of(site).map(|(_, cluster)| cluster);
+        let group = state.group_of(site).map(String::from);
+        Register {
+            devices: state.fleet.devices().group(site).map(|(key, device)| (key.to_string(), device.clone())).collect(),
+            terms: state.fleet.site(site).map(|site| Terms::new(&site.spec, group)),
+            is_unenrolled: ClusterName::of(site).is_some() && cluster.is_none(),
+            unwatched_since: (!state.is_heard(site)).then(|| cluster.and_then(Cluster::stale_since).unwrap_or(now)),
+        }
+    }
+
     /// A copy of all that the recorder needs to know of a Site.
     pub(crate) fn observe(&self, site: &str, now: i64) -> (SiteSnapshot, Situation) {
         let lan_id = LanId::Site(site.to_owned());

@@ -1,6 +1,8 @@
 //! Cutting an object down to what a hub shows. The rest stays in the cluster, and a change to it costs no traffic.
 
-use arpscope_api::{Arpscan, CustomNodeConfig, Device, NodeConfigSpec, Report, SITE_LABEL, Site, Switch};
+use arpscope_api::{
+    Arpscan, CustomNodeConfig, Device, NodeConfigSpec, REPLACED_ANNOTATION, Report, SITE_LABEL, Site, Switch,
+};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 use crate::wire::Kind;
@@ -18,10 +20,12 @@ pub(super) trait Relayed: Resource<DynamicType = ()> + Sized {
     }
 }
 
-/// The key says which object this is, and annotations may hold anything.
+/// The key says which object this is, and other annotations than these few may hold anything.
 fn trim_metadata(metadata: &mut ObjectMeta) {
-    let ObjectMeta { labels, generation, uid, managed_fields, .. } = std::mem::take(metadata);
-    *metadata = ObjectMeta { labels, generation, uid, managed_fields, ..ObjectMeta::default() };
+    let ObjectMeta { labels, generation, uid, managed_fields, mut annotations, .. } = std::mem::take(metadata);
+    annotations.iter_mut().for_each(|all| all.retain(|key, _| key == REPLACED_ANNOTATION));
+    let annotations = annotations.filter(|kept| !kept.is_empty());
+    *metadata = ObjectMeta { annotations, labels, generation, uid, managed_fields, ..ObjectMeta::default() };
 }
 
 fn trim_report(report: &mut Report) {

@@ -19,9 +19,9 @@ use crate::{
 
 /// A timeline is built from at most this many of the latest outages, and as many gaps.
 pub(super) const MAX_INTERVALS: usize = 20_000;
-const DAY: i64 = 86_400;
+pub(super) const DAY: i64 = 86_400;
 /// Selects by the indexes of long intervals, which need this very condition.
-const IS_LONG: &str = "AND (until IS NULL OR until - since > 86400)";
+pub(super) const IS_LONG: &str = "AND (until IS NULL OR until - since > 86400)";
 
 /// An interval or an outage, with the machine that it belongs to.
 #[derive(Clone, Debug)]

@@ -3,6 +3,7 @@
 mod casebooks;
 mod changes;
 mod channel;
+mod edits;
 mod file;
 mod holdings;
 mod incidents;
@@ -12,6 +13,8 @@ mod maintenance;
 mod names;
 mod outbox;
 mod owner;
+mod past;
+mod register;
 mod relayed;
 mod retention;
 mod sessions;
@@ -33,6 +36,7 @@ use tokio::sync::OwnedMutexGuard;
 
 pub(crate) use self::{
     changes::{ChangeFilter, StoredChange},
+    edits::{EditFilter, StoredEdit},
     holdings::StoredHolding,
     incidents::IncidentFilter,
     intervals::{IntervalFilter, MachinePeriod},
@@ -49,12 +53,13 @@ use self::{file::DatabaseFile, sql::Sql};
 use crate::history::{Cursor, Position};
 
 /// The versions of the schema. Never change one that has been released: the database holds its checksum.
-const MIGRATIONS: [(i64, &str, &str); 5] = [
+const MIGRATIONS: [(i64, &str, &str); 6] = [
     (1, "history", include_str!("../../migrations/0001_history.sql")),
     (2, "cluster", include_str!("../../migrations/0002_cluster.sql")),
     (3, "indexes", include_str!("../../migrations/0003_indexes.sql")),
     (4, "relays", include_str!("../../migrations/0004_relays.sql")),
     (5, "incidents", include_str!("../../migrations/0005_incidents.sql")),
+    (6, "register", include_str!("../../migrations/0006_register.sql")),
 ];
 
 /// With a write-ahead log, pages are read while history is written. A power cut may then undo the last transactions,

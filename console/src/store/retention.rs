@@ -5,7 +5,7 @@ use std::time::Duration;
 use arpscope_notation::Span;
 use sqlx::Row;
 
-use super::{Writer, sql::Sql};
+use super::{Writer, edits::SIGNATURES_LAST, sql::Sql};
 
 /// The most machines, among those that no agent lists any more, whose history a Site keeps. This bounds the damage from
 /// a flood of forged MACs.
@@ -69,6 +69,10 @@ impl Writer {
             }
         }
         has_more |= self.expire_incidents(horizon, MACHINES_A_STEP, now).await?;
+        Sql::new("DELETE FROM signatures")
+            .with("WHERE at < ?", [now - SIGNATURES_LAST])
+            .fetch(&mut self.connection)
+            .await?;
         Sql::new("DELETE FROM sessions").with("WHERE expires < ?", [now]).fetch(&mut self.connection).await?;
 
         let former = Sql::new("SELECT site, mac FROM machines WHERE is_listed = 0 AND");

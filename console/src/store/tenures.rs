@@ -51,7 +51,7 @@ impl Tenure {
 
 /// A row of the table `links`.
 #[derive(Debug, PartialEq, Eq)]
-struct Link {
+pub(super) struct Link {
     site: String,
     device: String,
     mac: Mac,
@@ -59,7 +59,7 @@ struct Link {
 }
 
 impl Link {
-    fn read(row: &AnyRow) -> anyhow::Result<Self> {
+    pub(super) fn read(row: &AnyRow) -> anyhow::Result<Self> {
         let time = Interval { since: row.try_get("since")?, until: row.try_get("until")? };
         Ok(Self { site: row.try_get("site")?, device: row.try_get("device")?, mac: sql::parsed(row, "mac")?, time })
     }
@@ -69,7 +69,7 @@ impl Link {
 pub(super) type Tenures = BTreeMap<(String, String), Vec<Tenure>>;
 
 /// Works out each link's tenure. `replacements` has the times at which each MAC took another's place.
-fn tenures_of(mut links: Vec<Link>, replacements: &BTreeSet<(String, Mac, i64)>) -> Tenures {
+pub(super) fn tenures_of(mut links: Vec<Link>, replacements: &BTreeSet<(String, Mac, i64)>) -> Tenures {
     links.retain(|link| link.time.until != Some(link.time.since));
     links.sort_by_key(|link| (link.time.since, link.mac));
     let mut tenures = Tenures::new();

@@ -16,11 +16,12 @@ use super::{
 use crate::{
     history::{Cursor, Ledger, Record, SiteSnapshot},
     incidents::{Casebook, Message},
+    register::Register,
 };
 
 /// The PostgreSQL advisory lock that the recording replica holds. The number spells "arpscope" in ASCII.
 const RECORDER_LOCK: i64 = 0x6172_7073_636f_7065;
-const ROWS_A_STATEMENT: usize = 200;
+pub(super) const ROWS_A_STATEMENT: usize = 200;
 
 pub(crate) struct Writer {
     pub(super) connection: AnyConnection,
@@ -136,11 +137,12 @@ impl Writer {
         Ok(())
     }
 
-    /// Loads these Sites' ledgers, calls `record` on each and then `review`, and stores what changed, all in one
+    /// Loads these Sites' ledgers, calls `record` on each and then `review`, and stores what changed there and in their registers, all in one
     /// transaction.
     pub(crate) async fn update(
         &mut self,
         sites: &BTreeMap<String, SiteSnapshot>,
+        registers: &BTreeMap<String, Register>,
         mut record: impl FnMut(&str, &mut Ledger),
         mut review: impl FnMut(&str, &Ledger, &mut Casebook) -> Vec<Message>,
         now: i64,
@@ -177,7 +179,8 @@ impl Writer {
         let names: Vec<&str> = sites.keys().map(String::as_str).collect();
         let reviewed =
             self.update_casebooks(&names, |site, casebook| review(site, &ledgers[site], casebook), now).await?;
-        for (site, rows) in reviewed.into_iter().filter(|&(_, rows)| rows > 0) {
+        let edited = self.update_registers(registers, now).await?;
+        for (site, rows) in reviewed.into_iter().chain(edited).filter(|&(_, rows)| rows > 0) {
             *written.entry(site).or_default() += rows;
         }
         self.commit().await?;
@@ -259,11 +262,11 @@ impl Tables {
             cursors: Upsert::new("INSERT INTO cursors (name, record)", replace_record),
             machines: Upsert::new(
                 "INSERT INTO machines \
-                 (site, mac, record, title, words, state, type, is_listed, is_guest, last_heard, unobserved_since)",
+                 (site, mac, record, title, words, state, type, is_listed, is_guest, last_heard, unobserved_since, first_seen)",
                 "ON CONFLICT (site, mac) DO UPDATE SET record = excluded.record, title = excluded.title, \
                  words = excluded.words, state = excluded.state, type = excluded.type, is_listed = excluded.is_listed, \
                  is_guest = excluded.is_guest, last_heard = excluded.last_heard, \
-                 unobserved_since = excluded.unobserved_since",
+                 unobserved_since = excluded.unobserved_since, first_seen = excluded.first_seen",
             ),
             changes: Upsert::new(
                 "INSERT INTO changes (id, at, site, kind, mac, ip, other_mac, other_ip, since, old, new)",
@@ -313,6 +316,7 @@ impl Tables {
             i64::from(record.is_guest()).into(),
             record.last_heard().into(),
             record.gap.as_ref().map(|gap| gap.since).into(),
+            record.first_seen.into(),
         ]);
     }
 

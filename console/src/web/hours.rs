@@ -1,24 +1,25 @@
-//! Counting a DuringHours Device's past only within its Site's hours.
+//! Counting a Device's past only within the hours that it kept at the time.
 
-use arpscope_api::{Device, Presence};
-
-use super::{Console, now};
-use crate::history::Timeline;
+use super::{Console, Failure, now};
+use crate::{history::Timeline, scope::Scope, store::Subject};
 
 impl Console {
-    /// Cuts a timeline down to the times in which the Device is expected, by the hours that its Site has now.
-    pub(super) fn keep_to_hours(&self, site: &str, device: Option<&Device>, timeline: &mut Timeline) {
-        if device.is_none_or(|device| device.spec.presence != Presence::DuringHours) {
-            return;
-        }
-        let hours = self.index.lock().fleet.site(site).and_then(|site| site.spec.opening_hours().ok()?);
-        let Some(hours) = hours else { return };
+    /// Takes out of a timeline the times in which its Device was off duty.
+    pub(super) async fn keep_to_hours(
+        &self,
+        site: &str,
+        subject: &Subject,
+        timeline: &mut Timeline,
+    ) -> Result<(), Failure> {
+        let Subject::Device(key) = subject else { return Ok(()) };
+        let past =
+            self.store.terms(&Scope::of(site)).await.map_err(Failure::of_store)?.remove(site).unwrap_or_default();
+        let device = self.store.entries(site, key).await.map_err(Failure::of_store)?;
         let now = now();
-        let mut expected = hours.expected(self.store.retention.horizon(false, now)..now);
-        // What lasts has no end yet.
-        if let Some(current) = expected.last_mut().filter(|last| last.end > now) {
-            current.end = i64::MAX;
+        for time in past.off_duty(&device, &(self.store.retention.horizon(false, now)..now + 1)) {
+            // What lasts has no end yet.
+            timeline.leave_out(time.start..if time.end > now { i64::MAX } else { time.end });
         }
-        timeline.keep_to(&expected);
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod cluster_health;
+mod edits;
 mod failure;
 mod filters;
 mod guard;
@@ -11,6 +12,7 @@ mod pages;
 mod params;
 mod query;
 mod questions;
+mod reports;
 mod responses;
 mod silence;
 mod site_health;

@@ -1,6 +1,6 @@
 //! The fields of a query or a form.
 
-use std::collections::BTreeMap;
+use std::{borrow::Borrow, collections::BTreeMap};
 
 use arpscope_notation::text::quoted;
 use axum::{extract::FromRequestParts, http::request::Parts};
@@ -75,6 +75,14 @@ impl Params {
     /// The names of the fields, blank ones included.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
+    }
+
+    /// Refuses a field that is not known. A filter with a misspelt name would otherwise match everything.
+    pub(super) fn refuse_unknown(&self, known: &[impl Borrow<str>]) -> Result<(), Failure> {
+        match self.names().find(|&name| known.iter().all(|known| known.borrow() != name)) {
+            Some(name) => Err(Failure::bad_request(format!("{} is not one of {}.", quoted(name), known.join(", ")))),
+            None => Ok(()),
+        }
     }
 
     /// Reads the fields that a type of [`super::query`] has. A blank field counts as absent.

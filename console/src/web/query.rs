@@ -7,11 +7,16 @@ use arpscope_api::ObjectKey;
 use arpscope_fleet::{Role, Search};
 use arpscope_model::{EventKind, State};
 use arpscope_notation::{Mac, Span, text::quoted};
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::{
+    Timestamp,
+    civil::{Date, DateTime},
+    tz::TimeZone,
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{Failure, now};
+use crate::reports::Month;
 
 const DEFAULT_LIMIT: usize = 500;
 const MAX_LIMIT: usize = 2000;
@@ -73,6 +78,8 @@ parsed_parameter!(Mac, "a MAC address");
 parsed_parameter!(IpAddr, "an address");
 parsed_parameter!(Span, "a length of time such as 30m, 2h or 1d");
 parsed_parameter!(NonZeroU32, "a number from 1");
+parsed_parameter!(Month, "a month such as 2027-01");
+parsed_parameter!(Date, "a date such as 2027-01-31");
 
 impl Parameter for State {
     fn expected() -> String {
@@ -263,6 +270,12 @@ pub(super) struct HistoryQuery {
     /// Only this MAC, in any spelling.
     pub(super) mac: Option<Given<Mac>>,
     /// Only this Device, as NAMESPACE/NAME, across all the MACs that it has had. This needs site.
+    pub(super) device: Option<Given<ObjectKey>>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(super) struct EditQuery {
+    /// Only this Device, as NAMESPACE/NAME. It may have been removed.
     pub(super) device: Option<Given<ObjectKey>>,
 }
 

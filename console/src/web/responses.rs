@@ -46,11 +46,11 @@ pub(super) struct Maintain {
     reason: Option<String>,
 }
 
-fn needed<T>(name: &str, value: Option<T>) -> Result<T, Failure> {
+pub(super) fn needed<T>(name: &str, value: Option<T>) -> Result<T, Failure> {
     value.ok_or_else(|| Failure::bad_request(format!("{name} is needed.")))
 }
 
-fn short(name: &str, text: String) -> Result<String, Failure> {
+pub(super) fn short(name: &str, text: String) -> Result<String, Failure> {
     if text.chars().count() > MAX_NOTE {
         return Err(Failure::bad_request(format!("{name} must be at most {MAX_NOTE} characters.")));
     }

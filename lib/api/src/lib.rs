@@ -44,6 +44,8 @@ pub const GROUP_LABEL: &str = "arpscope.dev/group";
 pub const CONTROLLER_LEASE: &str = "arpscope-controller";
 /// An annotation on a CustomNodeConfig or an Arpscan. Giving it a new value starts a sweep.
 pub const RESCAN_ANNOTATION: &str = "arpscope.dev/rescan";
+/// An annotation on a Device: the MAC of the machine that has replaced its earlier one, a space, and why.
+pub const REPLACED_ANNOTATION: &str = "arpscope.dev/replaced";
 /// An annotation on a CustomNodeConfig or an Arpscan. Its value is the number of the first change that a reader lacks.
 pub const BACKLOG_ANNOTATION: &str = "arpscope.dev/backlog";
 

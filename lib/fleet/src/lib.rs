@@ -28,6 +28,7 @@ mod lan;
 mod observer;
 pub mod own_fields;
 mod question;
+mod report;
 mod search;
 mod sight;
 #[cfg(test)]
@@ -53,6 +54,7 @@ pub use self::{
     question::{
         AnswerPage, Answered, Candidate, Candidates, Filter, LabelSelector, Line, Lines, Lookup, Question, Register,
     },
+    report::{CellKind, Heading, Report},
     search::{Reading, Search, Within, Words},
     sight::Blindness,
     updates::{Update, updates},

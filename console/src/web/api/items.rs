@@ -13,7 +13,8 @@ use serde::Serialize;
 use crate::{
     history::{self, Interval},
     incidents::Maintenance,
-    store::{MachinePeriod, StoredChange, StoredHolding, StoredMachine},
+    register::{Action, FieldChange},
+    store::{MachinePeriod, StoredChange, StoredEdit, StoredHolding, StoredMachine},
     web::{now, query::Given},
 };
 
@@ -228,5 +229,50 @@ pub(super) struct Window {
 impl From<Maintenance> for Window {
     fn from(Maintenance { site, device, since, until, reason, author, .. }: Maintenance) -> Self {
         Self { place: site.into(), device, from: timestamp(since), until: timestamp(until), reason, author }
+    }
+}
+
+/// An edit of a Device.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Edit {
+    /// A number that no other edit has.
+    id: i64,
+    #[serde(flatten)]
+    place: Place,
+    /// The Device, as NAMESPACE/NAME.
+    device: String,
+    /// When the edit was made or, if since is set, when it was found.
+    at: Timestamp,
+    /// Set if the console did not see the edit being made. It, or several, were made between this time and at.
+    since: Option<Timestamp>,
+    /// What happened to the Device.
+    action: Action,
+    /// The person, or else the tool. Null if neither is known.
+    by: Option<String>,
+    /// Who made the edit, if the console has proof of that.
+    person: Option<String>,
+    /// The field manager that the API server has for the edit, such as kubectl-edit.
+    tool: Option<String>,
+    /// The reason that was given.
+    reason: Option<String>,
+    /// Each field that changed.
+    changes: Vec<FieldChange>,
+}
+
+impl From<StoredEdit> for Edit {
+    fn from(StoredEdit { id, site, device, edit }: StoredEdit) -> Self {
+        Self {
+            id,
+            place: site.into(),
+            device,
+            at: timestamp(edit.at),
+            since: edit.since.map(timestamp),
+            action: edit.action,
+            by: edit.by().map(String::from),
+            person: edit.person,
+            tool: edit.tool,
+            reason: edit.reason,
+            changes: edit.changes,
+        }
     }
 }

@@ -10,7 +10,7 @@ use axum::Router;
 
 pub(super) use self::routes::PREFIX;
 use self::{
-    items::{Change, Gap, Holding, Machine, Observation, Outage, Window},
+    items::{Change, Edit, Gap, Holding, Machine, Observation, Outage, Window},
     routes::{Asked, List, NothingMore, Routes},
 };
 use super::{
@@ -18,17 +18,19 @@ use super::{
     cluster_health::ClusterHealth,
     filters::interval_filter,
     now,
+    pages::Replace,
     query::{
-        ChangeQuery, Given, HistoryQuery, HolderQuery, IncidentQuery, MachineQuery, MaintenanceQuery, PeriodQuery,
-        SiteQuery, seconds,
+        ChangeQuery, EditQuery, Given, HistoryQuery, HolderQuery, IncidentQuery, MachineQuery, MaintenanceQuery,
+        PeriodQuery, SiteQuery, seconds,
     },
+    reports::Kind,
     responses::{Acknowledge, Maintain},
     site_health::SiteHealth,
 };
 use crate::{
     access::Viewer,
     incidents::Summary,
-    store::{IntervalFilter, MachinePeriod, Page},
+    store::{IntervalFilter, MachinePeriod, Page, Subject},
 };
 
 type Answer<Item, More = NothingMore> = Result<List<Item, More>, Failure>;
@@ -46,6 +48,12 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .action("acknowledgements", "Says that the caller is seeing to an incident.", acknowledge)
         .list("maintenance", "The maintenance windows that have not ended.", maintenance)
         .action("maintenance", "Begins or ends the maintenance of a Site or a Device.", maintain)
+        .list("edits", "The edits of Devices, the latest first.", edits)
+        .action("replacements", "Gives a Device the machine that has replaced its own.", replace)
+        .report(Kind::Availability)
+        .report(Kind::Flakiest)
+        .report(Kind::Models)
+        .report(Kind::Register)
         .finish()
 }
 
@@ -66,6 +74,14 @@ async fn maintenance(Asked { console, scope, list, .. }: Asked, (query,): (Maint
 
 async fn maintain(console: Arc<Console>, viewer: Arc<Viewer>, form: Maintain) -> Result<(), Failure> {
     console.maintain(&viewer, form).await
+}
+
+async fn edits(Asked { console, scope, list, .. }: Asked, query: (EditQuery, PeriodQuery)) -> Answer<Edit> {
+    Ok(console.edits(&scope, &list, query, list.limit()).await?.map(Edit::from).into())
+}
+
+async fn replace(console: Arc<Console>, viewer: Arc<Viewer>, form: Replace) -> Result<(), Failure> {
+    form.apply(&console, &viewer).await.map(drop)
 }
 
 async fn sites(Asked { console, scope, list, .. }: Asked, _: (SiteQuery,)) -> Answer<SiteHealth> {
@@ -114,8 +130,9 @@ async fn outages(
     let tenures = console.tenures(&list, &whose).await?.unwrap_or_default();
     let site = list.site.as_deref().unwrap_or_default();
     let (mut timeline, _) = console.store.timeline(site, &tenures, now()).await.map_err(Failure::of_store)?;
-    let device = whose.device.and_then(|Given(key)| console.index.lock().fleet.device(site, &key).cloned());
-    console.keep_to_hours(site, device.as_ref(), &mut timeline);
+    if let Some(Given(key)) = whose.device {
+        console.keep_to_hours(site, &Subject::Device(key), &mut timeline).await?;
+    }
     let mut outages = timeline.outages(now());
     outages.retain(|outage| filter.admits(outage.time));
     let page = Page::new(outages, list.limit(), |last| format!("{},{},{site}", last.time.since, Mac::ZERO));

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arpscope_notation::text::quoted;
+use arpscope_fleet::Report;
 use axum::{
     Extension, Form, Json, Router,
     extract::State,
@@ -17,7 +17,12 @@ use crate::{
     access::Viewer,
     scope::Scope,
     store::Page,
-    web::{Console, Failure, Shared, params::Params, query::ListQuery},
+    web::{
+        Console, Failure, Shared,
+        params::Params,
+        query::ListQuery,
+        reports::{Kind, ReportQuery},
+    },
 };
 
 pub(in crate::web) const PREFIX: &str = "/api/v1";
@@ -73,14 +78,6 @@ fn parameters<Query: JsonSchema>() -> Vec<Value> {
         json!({"name": name, "in": "query", "description": description, "required": is_required, "schema": property})
     };
     schema["properties"].as_object().into_iter().flatten().map(describe).collect()
-}
-
-/// Refuses a parameter that the route does not know. A filter with a misspelt name would otherwise match everything.
-fn refuse_unknown(params: &Params, known: &[String]) -> Result<(), Failure> {
-    match params.names().find(|&name| known.iter().all(|known| known != name)) {
-        Some(name) => Err(Failure::bad_request(format!("{} is not one of {}.", quoted(name), known.join(", ")))),
-        None => Ok(()),
-    }
 }
 
 /// One page of a list.
@@ -152,7 +149,7 @@ impl Routes {
         let serve = move |State(console): Shared,
                           Extension(viewer): Extension<Arc<Viewer>>,
                           Form(typed): Form<Params>| async move {
-            refuse_unknown(&typed, &names)?;
+            typed.refuse_unknown(&names)?;
             let fields = typed.parse()?;
             handler(console, viewer, fields).await.map(|()| Json(NothingMore {}))
         };
@@ -186,7 +183,7 @@ impl Routes {
         self.describe(name, "get", operation);
 
         let serve = move |State(console): Shared, Extension(viewer): Extension<Arc<Viewer>>, params: Params| async move {
-            refuse_unknown(&params, &names)?;
+            params.refuse_unknown(&names)?;
             let scope = console.scope(&viewer, &params).await?;
             let asked = Asked { console, viewer, scope, list: params.parse()? };
             let query = Query::parse(&params)?;
@@ -195,6 +192,24 @@ impl Routes {
             Ok::<_, Failure>(Json(list))
         };
         self.router = self.router.route(&format!("/{name}"), get(serve));
+        self
+    }
+
+    /// Serves a report, whole, at `/reports/KIND`.
+    pub(super) fn report(mut self, kind: Kind) -> Self {
+        let mut parameters = parameters::<ReportQuery>();
+        parameters.retain(|parameter| kind.parameters().iter().any(|&name| parameter["name"] == name));
+        let report = self.schemas.subschema_for::<Report>();
+        let responses = json!({
+            "200": {"description": "The report.", "content": {"application/json": {"schema": report}}},
+            "default": {"$ref": "#/components/responses/Failure"},
+        });
+        let operation = json!({"operationId": format!("report-{kind}"), "summary": kind.summary(), "parameters": parameters, "responses": responses});
+        self.describe(&format!("reports/{kind}"), "get", operation);
+        let serve = move |State(console): Shared, Extension(viewer): Extension<Arc<Viewer>>, params: Params| async move {
+            console.report(&viewer, kind, &params).await.map(Json)
+        };
+        self.router = self.router.route(&format!("/reports/{kind}"), get(serve));
         self
     }
 

@@ -18,20 +18,14 @@ use crate::{
     },
 };
 
-#[derive(Clone, Copy)]
-enum Format {
+#[derive(Clone, Copy, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Format {
     Csv,
     Xlsx,
 }
 
 impl Format {
-    fn extension(self) -> &'static str {
-        match self {
-            Self::Csv => "csv",
-            Self::Xlsx => "xlsx",
-        }
-    }
-
     fn media_type(self) -> &'static str {
         match self {
             Self::Csv => "text/csv; charset=utf-8",
@@ -39,11 +33,11 @@ impl Format {
         }
     }
 
-    fn write(self, export: &Export) -> Result<Vec<u8>, ExportError> {
-        match self {
-            Self::Csv => export.csv(),
-            Self::Xlsx => export.xlsx(),
-        }
+    /// Answers with a file to save.
+    pub(super) fn attach(self, stem: &str, file: Result<Vec<u8>, ExportError>) -> Answer {
+        let file = file.map_err(|error| Failure::unavailable(error.to_string()))?;
+        let disposition = format!(r#"attachment; filename="{stem}.{self}""#);
+        Ok(([(CONTENT_TYPE, self.media_type().to_owned()), (CONTENT_DISPOSITION, disposition)], file).into_response())
     }
 }
 
@@ -68,9 +62,11 @@ fn download(console: &Console, viewer: &Viewer, site: &str, params: &Params, for
         let device = machine.view.profile.device.as_ref().and_then(|declared| view.device(&declared.key()));
         export.push(site, &machine.view, device);
     }
-    let file = format.write(&export).map_err(|error| Failure::unavailable(error.to_string()))?;
-    let disposition = format!(r#"attachment; filename="{}.{}""#, file_stem(site, params), format.extension());
-    Ok(([(CONTENT_TYPE, format.media_type().to_owned()), (CONTENT_DISPOSITION, disposition)], file).into_response())
+    let file = match format {
+        Format::Csv => export.csv(),
+        Format::Xlsx => export.xlsx(),
+    };
+    format.attach(&file_stem(site, params), file)
 }
 
 pub(super) async fn csv(

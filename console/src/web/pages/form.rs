@@ -25,7 +25,11 @@ use crate::{
     fields,
     scope::Scope,
     store::Subject,
-    web::{Console, Failure, Shared, params::Params},
+    web::{
+        Console, Failure, Shared,
+        params::Params,
+        responses::{MAX_NOTE, short},
+    },
     wire::Action,
 };
 
@@ -149,6 +153,24 @@ pub(super) async fn save(
     }
 }
 
+/// Saves some fields as the form would, for a page that has no boxes to mark. Gives the page to show next.
+pub(super) async fn save_fields(
+    console: &Console,
+    viewer: &Viewer,
+    found: &Found,
+    typed: Params,
+) -> Result<String, Failure> {
+    let before = stored(found)?;
+    let mut page = FormPage::new(console, viewer, found, &before);
+    let mut seen = fields::values(&before);
+    seen.retain(|name, _| typed.values().contains_key(name));
+    let typed = typed.with("seen", Params::from(seen).query());
+    write(console, viewer, found, &typed, &mut page).await.map_err(|failure| match &page.problems[..] {
+        [] => failure,
+        [(field, problem), ..] => Failure::new(failure.status, format!("{}: {problem}", field.label())),
+    })
+}
+
 /// Lays what was typed over a spec. After a refusal, `page` says which fields are at fault.
 async fn merge(
     console: &Console,
@@ -158,8 +180,8 @@ async fn merge(
     page: &mut FormPage,
 ) -> Result<DeviceSpec, Failure> {
     let merged = fields::merge(before, Params::read(typed.text("seen")).values(), typed.values());
-    page.values =
-        Params::from(merged.values).with("name", typed.text("name")).with("namespace", typed.text("namespace"));
+    let besides = ["name", "namespace", "reason"].into_iter();
+    page.values = besides.fold(Params::from(merged.values), |values, name| values.with(name, typed.text(name)));
     page.seen = Params::from(fields::values(before)).query();
     let status = if merged.clashes.is_empty() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::CONFLICT };
     page.problems = [merged.clashes, merged.invalid].concat();
@@ -184,10 +206,11 @@ async fn write(
     page: &mut FormPage,
 ) -> Result<String, Failure> {
     let before = stored(found)?;
+    short("The reason", typed.text("reason").to_owned())?;
     let cluster = relayed_edits::editable_cluster(console, found)?;
     let allowed = writable(console, viewer, found).await?;
     let Some(cluster) = cluster else {
-        let (key, spec) = write_here(console, found, &allowed, typed, page).await?;
+        let (key, spec) = write_here(console, viewer, found, &allowed, typed, page).await?;
         tracing::info!(user = viewer.user.as_ref().map(|user| user.name.as_str()), device = %key, "saved a Device");
         console.index.catch_up(&found.site, &key, Some(&spec)).await;
         return Ok(wording::device_url(&found.site, &key.namespace, &key.name));
@@ -206,6 +229,7 @@ async fn write(
         }
     };
     let url = wording::device_url(&found.site, &edit.0.namespace, &edit.0.name);
+    console.sign(viewer, &found.site, &edit.0, Some(&spec), typed.get("reason")).await;
     let is_applied = relayed_edits::order(console, viewer, found, &cluster, edit).await?;
     Ok(if is_applied { url } else { found.url() })
 }
@@ -213,6 +237,7 @@ async fn write(
 /// Writes a Device of the console's own cluster, and gives its key and its spec.
 async fn write_here(
     console: &Console,
+    viewer: &Viewer,
     found: &Found,
     allowed: &[String],
     typed: &Params,
@@ -233,7 +258,12 @@ async fn write_here(
             .as_ref()
             .map_or(Some(Write::create(&device)), |old| Write::patch(old, &device).map(Write::if_unchanged));
         let Some(write) = write else { return Ok((key, device.spec)) };
-        match client.send(&write).await {
+        console.sign(viewer, &found.site, &key, Some(&device.spec), typed.get("reason")).await;
+        let outcome = client.send(&write).await;
+        if outcome.as_ref().is_err_and(|error| error.is_conflict() || error.is_refusal()) {
+            console.unsign(viewer.name(), &found.site, &key).await;
+        }
+        match outcome {
             Ok(_) => return Ok((key, device.spec)),
             Err(error) if error.is_conflict() && old.is_some() => {}
             Err(error) if error.is_conflict() => {

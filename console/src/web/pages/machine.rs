@@ -9,6 +9,7 @@ use askama::Template;
 use axum::{
     Extension,
     extract::{Path, State},
+    response::{IntoResponse, Redirect},
 };
 
 use super::{
@@ -21,12 +22,14 @@ use crate::{
     history::{Outage, Stay},
     incidents::Maintenance,
     scope::Scope,
-    store::{ChangeFilter, StoredMachine, Subject, Tenure},
-    web::{Console, Failure, Shared, now, params::Params},
+    store::{ChangeFilter, EditFilter, StoredEdit, StoredMachine, Subject, Tenure},
+    web::{Console, Failure, Shared, now, params::Params, responses::MAX_NOTE},
 };
 
 const OUTAGES_A_PAGE: usize = 25;
 const MAX_STAYS: usize = 20;
+const MAX_EDITS: usize = 10;
+const MAX_SUCCESSORS: usize = 3;
 
 struct History {
     first_seen: Option<Moment>,
@@ -56,7 +59,7 @@ impl History {
             Some(Moment(stored.record.first_seen?.max(tenure.since)))
         };
         let last_return = timeline.outages(now).first().and_then(|outage| outage.time.until);
-        console.keep_to_hours(site, found.device.as_ref(), &mut timeline);
+        console.keep_to_hours(site, &found.subject, &mut timeline).await?;
         let mut outages = timeline.outages(now);
         let mut stays = store.stays(site, &tenures).await.map_err(Failure::of_store)?;
         stays.truncate(MAX_STAYS);
@@ -92,6 +95,13 @@ struct MachinePage {
     windows: Vec<Maintenance>,
     history: Result<History, Failure>,
     changes_url: String,
+    /// The Device, as `namespace/name`.
+    key: Option<String>,
+    /// The machines that may have replaced the Device's, if the reader could say so.
+    successors: Vec<MachineRow>,
+    /// The latest edits of a Device, which may have been removed.
+    logged: Vec<StoredEdit>,
+    edits_url: String,
 }
 
 fn filled(facts: impl IntoIterator<Item = (&'static str, String)>) -> Vec<(&'static str, String)> {
@@ -124,6 +134,17 @@ fn problems(device: &Device) -> Vec<String> {
     found.map(|condition| condition.message.clone()).collect()
 }
 
+async fn latest_edits(console: &Console, found: &Found) -> Vec<StoredEdit> {
+    let Subject::Device(key) = &found.subject else { return Vec::new() };
+    let filter = EditFilter { device: Some(key.clone()), ..EditFilter::default() };
+    console.store.edits(&Scope::of(&found.site), &filter, MAX_EDITS).await.map(|page| page.items).unwrap_or_default()
+}
+
+fn successors(console: &Console, found: &Found) -> Vec<MachineRow> {
+    let rows = found.device.iter().flat_map(|device| console.index.view(&found.site).successors(device));
+    rows.take(MAX_SUCCESSORS).map(|view| MachineRow { site: found.site.clone(), view }).collect()
+}
+
 pub(super) async fn page(
     State(console): Shared,
     Extension(viewer): Reader,
@@ -133,6 +154,12 @@ pub(super) async fn page(
     let frame = Frame::new(&console, &viewer, "", Some(&named.site));
     let mut found = named.find(&console, &viewer)?;
     let history = History::read(&console, &found, &params).await;
+    let of_subject = match &found.subject {
+        Subject::Machine(mac) => Params::default().with("mac", mac),
+        Subject::Device(key) => Params::default().with("device", key),
+    };
+    let of_subject = of_subject.with("site", &found.site);
+    let logged = latest_edits(&console, &found).await;
     let stored = |mac: Option<Mac>| {
         let records = &history.as_ref().ok()?.records;
         records.iter().find(|stored| mac.is_none_or(|mac| stored.mac == mac)).cloned().map(MachineRow::stored)
@@ -143,6 +170,10 @@ pub(super) async fn page(
                 machine.view.profile = machine.view.profile.or(&earlier.view.profile);
             }
             machine
+        }
+        // Its edits outlast the history of a Device that was removed.
+        None if stored(None).is_none() && !logged.is_empty() => {
+            return Ok(Redirect::to(&of_subject.url("/edits")).into_response());
         }
         None => stored(None).ok_or_else(|| {
             let unknown = Failure::not_found("No such machine has been seen at this Site, or its history has expired.");
@@ -155,17 +186,17 @@ pub(super) async fn page(
     {
         machine.view.since = machine.view.since.max(Some(back));
     }
-    let of_subject = match &found.subject {
-        Subject::Machine(mac) => Params::default().with("mac", mac),
-        Subject::Device(key) => Params::default().with("device", key),
-    };
     let is_editable = found.device.is_some() || matches!(found.subject, Subject::Machine(_));
     let key = found.device.as_ref().map(|device| ObjectKey::of(&device.metadata).to_string());
     let mut windows = console.windows(&Scope::of(&found.site)).await;
     windows.retain(|window| window.device.is_none() || window.device == key);
     let maintenance_url = |key| Params::default().with("device", key).url(&wording::maintenance_url(&found.site));
     Ok(render(&MachinePage {
-        maintenance_url: key.filter(|_| viewer.user.is_some()).map(maintenance_url),
+        maintenance_url: key.clone().filter(|_| viewer.user.is_some()).map(maintenance_url),
+        key,
+        successors: if viewer.user.is_some() { successors(&console, &found) } else { Vec::new() },
+        logged,
+        edits_url: of_subject.url("/edits"),
         windows,
         frame: Frame { title: format!("{} at {}", machine.title(), found.site), ..frame.about_one(&found.url()) },
         identity: identity(&machine, &found.seen_by),
@@ -173,7 +204,7 @@ pub(super) async fn page(
         problems: found.device.as_ref().map(problems).unwrap_or_default(),
         port_verdict: found.port_verdict.as_deref().map(wording::sentence),
         edit_url: (viewer.user.is_some() && is_editable).then(|| format!("{}/edit", found.url())),
-        changes_url: of_subject.with("site", &found.site).url("/changes"),
+        changes_url: of_subject.url("/changes"),
         machine,
         history,
     }))

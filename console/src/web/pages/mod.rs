@@ -3,6 +3,9 @@
 mod address;
 mod address_map;
 mod changes;
+mod chart;
+mod declare;
+mod edits;
 mod export;
 mod fleet;
 mod form;
@@ -12,6 +15,8 @@ mod machine;
 mod maintenance;
 mod relayed_edits;
 mod remove;
+mod replace;
+mod reports;
 mod search;
 pub(super) mod sign_in;
 mod site;
@@ -29,11 +34,12 @@ use axum::{
     Extension, Router,
     extract::State,
     http::StatusCode,
-    response::{Html, IntoResponse, Response},
+    response::{Html, IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 
 use self::relayed_edits::EditNotice;
+pub(super) use self::replace::Replace;
 use super::{
     Console, Failure, Shared,
     params::Params,
@@ -59,7 +65,12 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/changes", get(changes::page))
         .route("/incidents", get(incidents::page))
         .route("/incidents/{id}", get(incident::page).post(incident::acknowledge))
+        .route("/edits", get(edits::page))
+        .route("/reports", get(async || Redirect::to("/reports/availability?by=site")))
+        .route("/reports/{name}", get(reports::page))
+        .route("/replacements", post(replace::post))
         .route("/sites/{site}", get(site::page))
+        .route("/sites/{site}/declare", post(declare::post))
         .route("/sites/{site}/maintenance", get(maintenance::page).post(maintenance::set))
         .route("/sites/{site}/machines.csv", get(export::csv))
         .route("/sites/{site}/machines.xlsx", get(export::xlsx))

@@ -127,8 +127,8 @@ pub(super) async fn order(
     let order = Edit {
         id: format!("{:016x}", fastrand::u64(..)),
         site: ClusterName::strip(&found.site).to_owned(),
-        by: viewer.user.as_ref().map(|user| user.name.clone()).unwrap_or_default(),
-        device,
+        by: viewer.name().to_owned(),
+        device: device.clone(),
         action,
     };
     tracing::info!(user = order.by, device = %order.device, %cluster, "sent an edit of a Device");
@@ -139,6 +139,7 @@ pub(super) async fn order(
         Fate::Applied => Ok(true),
         Fate::Pending => Ok(false),
         Fate::Refused(cause) => {
+            console.unsign(viewer.name(), &found.site, &device).await;
             Err(Failure::new(StatusCode::CONFLICT, format!("Nothing was changed at {cluster}. {cause}")))
         }
     }
@@ -164,5 +165,6 @@ pub(super) async fn withdraw(
         return Err(Failure::forbidden("This is someone else's edit, and you may not write its Device."));
     }
     console.hub.withdraw(&cluster, &id).await.map_err(Failure::of_store)?;
+    console.unsign(&order.by, &site, &order.device).await;
     Ok(Redirect::to(&url).into_response())
 }

@@ -77,6 +77,7 @@ pub(super) async fn delete(
         ));
     }
     let key = ObjectKey::of(&device.metadata);
+    console.sign(&viewer, &found.site, &key, None, None).await;
     if let Some(cluster) = relayed_edits::editable_cluster(&console, &found)? {
         let removal = Action::Remove { uid: typed.text("uid").to_owned() };
         relayed_edits::order(&console, &viewer, &found, &cluster, (key, removal)).await?;
@@ -84,6 +85,7 @@ pub(super) async fn delete(
     }
     let client = Live::new(console.kube.clone(), crate::NAME);
     if let Err(error) = client.send(&Write::delete(Handle::of(device))).await {
+        console.unsign(viewer.name(), &found.site, &key).await;
         return Err(Failure::unavailable(format!("It may not be removed, so try again: {}", error.cause())));
     }
     tracing::info!(user = viewer.user.as_ref().map(|user| user.name.as_str()), device = %key, "removed a Device");

@@ -35,7 +35,6 @@ use crate::{
     },
 };
 
-const MACHINES_A_PAGE: usize = 250;
 const MAX_NAMED: usize = 12;
 const MAX_NODES: usize = 50;
 
@@ -138,6 +137,8 @@ struct SitePage {
     kinds: BTreeSet<String>,
     columns: Vec<Choice>,
     has_machines: bool,
+    /// Whether the reader is signed in, and some machine here could be declared.
+    offers_declaring: bool,
     machines: Vec<MachineRow>,
     pager: Pager,
     csv_url: String,
@@ -247,7 +248,8 @@ pub(super) async fn page(
         kinds,
         columns: columns(&params, &path),
         has_machines,
-        pager: Pager::cut(&mut machines, MACHINES_A_PAGE, &params, &path)?,
+        offers_declaring: viewer.user.is_some() && machines.iter().any(MachineRow::can_be_declared),
+        pager: Pager::cut(&mut machines, site_rows::A_PAGE, &params, &path)?,
         machines,
         csv_url: params.with("page", "").url(&format!("{path}/machines.csv")),
         xlsx_url: params.with("page", "").url(&format!("{path}/machines.xlsx")),

@@ -12,6 +12,9 @@ use crate::web::{
     query::{Given, MachineQuery, Typed},
 };
 
+/// How many rows the page shows at once.
+pub(super) const A_PAGE: usize = 250;
+
 pub(super) fn view(console: &Console, site: &str) -> Result<LanView, Failure> {
     let view = console.index.view(site);
     if view.site().is_none() {

@@ -44,6 +44,14 @@ impl Found {
 }
 
 impl Named {
+    pub(super) fn machine(site: &str, mac: Mac) -> Self {
+        Self { site: site.to_owned(), mac: Some(mac.to_string()), namespace: None, name: None }
+    }
+
+    pub(super) fn device(site: &str, ObjectKey { namespace, name }: ObjectKey) -> Self {
+        Self { site: site.to_owned(), mac: None, namespace: Some(namespace), name: Some(name) }
+    }
+
     pub(super) fn find(self, console: &Console, viewer: &Viewer) -> Result<Found, Failure> {
         let Self { site, mac, namespace, name } = self;
         require_site_access(viewer, &site)?;

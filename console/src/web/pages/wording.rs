@@ -2,14 +2,15 @@
 
 use std::{fmt, net::IpAddr};
 
-use arpscope_fleet::{Declared, Field, Group, MachineView};
+use arpscope_api::ObjectKey;
+use arpscope_fleet::{Declared, Field, Group, MachineView, Role};
 use arpscope_model::{Change, EventKind, NewValue, State, timestamp};
 use arpscope_notation::Mac;
 use askama::filters::HtmlSafe;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{
-    store::{StoredChange, StoredMachine},
+    store::{StoredChange, StoredEdit, StoredMachine},
     web::now,
 };
 
@@ -109,6 +110,12 @@ pub(super) fn port_anchor(port: &str) -> String {
     format!("port-{}", segment(port).to_string().replace('%', "_"))
 }
 
+/// The page of the Device that an edit is of.
+pub(super) fn edited_url(stored: &StoredEdit) -> String {
+    let key = ObjectKey::from_path(&stored.device).unwrap_or_default();
+    device_url(&stored.site, &key.namespace, &key.name)
+}
+
 pub(super) fn device_url(site: &str, namespace: &str, name: &str) -> String {
     format!("{}/devices/{}/{}", site_url(site), segment(namespace), segment(name))
 }
@@ -203,6 +210,10 @@ impl MachineRow {
 
     pub(super) fn badge(&self) -> Badge {
         Badge::of_machine(&self.view)
+    }
+
+    pub(super) fn can_be_declared(&self) -> bool {
+        matches!(self.view.profile.role, Role::Unknown | Role::Guest | Role::Stray | Role::Overheard)
     }
 
     pub(super) fn role(&self) -> &'static str {

@@ -213,7 +213,7 @@ impl Device {
 }
 
 /// Whether a device counts as missing while it is away.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
 pub enum Presence {
     /// The device should always answer.
     #[default]

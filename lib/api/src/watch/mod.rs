@@ -97,7 +97,7 @@ where
     })
 }
 
-/// Like [`watch`], but [`edit_time`] works on the objects. They must not be written back.
+/// Like [`watch`], but the objects' `managedFields` say which tools last wrote their specs, and when. They must not be written back.
 pub fn watch_with_edit_times<K>(
     api: Api<Guarded<K>>,
     config: watcher::Config,
@@ -110,7 +110,7 @@ where
     events(reflector)
 }
 
-/// When anything but an object's status was last changed, by the API server's clock.
+/// When a value in an object's spec was last set, by the API server's clock.
 pub fn edit_time(metadata: &kube::api::ObjectMeta) -> Option<jiff::Timestamp> {
     Some(metadata.managed_fields.as_ref()?.first()?.time.as_ref()?.0)
 }

@@ -27,6 +27,19 @@ const LONGEST_CATCH_UP: Duration = Duration::from_secs(10);
 /// A watch that ends sooner than this counts as failed. Otherwise reopening it would be a busy loop.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 
+/// The most writers of a spec that are remembered.
+const MAX_WRITERS: usize = 3;
+
+/// Who last wrote to a spec and when, the latest first.
+fn latest_edits(mut managed: Vec<ManagedFieldsEntry>) -> Vec<ManagedFieldsEntry> {
+    managed.retain(|entry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0.get("f:spec").is_some()));
+    managed.sort_by(|one, other| other.time.cmp(&one.time));
+    let latest = managed.drain(..).take(MAX_WRITERS);
+    latest
+        .map(|ManagedFieldsEntry { manager, time, .. }| ManagedFieldsEntry { manager, time, ..Default::default() })
+        .collect()
+}
+
 enum Position<K> {
     /// Nothing is known to be current, so the next step is a list.
     Start,
@@ -59,7 +72,7 @@ pub(super) struct Reflector<K> {
     /// The end of the backoff after a failure.
     not_before: Option<Instant>,
     page_deadline: ReadDeadline,
-    /// Whether an object keeps the time of its latest edit, as the only entry of its `managedFields`.
+    /// Whether an object keeps its [`latest_edits`] in its `managedFields`.
     pub(super) keeps_edit_time: bool,
 }
 
@@ -199,10 +212,7 @@ impl<K: Resource + Clone + DeserializeOwned + fmt::Debug + Send + 'static> Refle
     fn apply(&mut self, mut object: Guarded<K>) -> WatchEvent<K> {
         self.known.insert(ObjectKey::of(object.meta()));
         let managed = object.meta_mut().managed_fields.take().filter(|_| self.keeps_edit_time);
-        let edits = managed.into_iter().flatten().filter(|entry| entry.subresource.is_none());
-        let latest = edits.filter_map(|entry| entry.time).max();
-        object.meta_mut().managed_fields =
-            latest.map(|time| vec![ManagedFieldsEntry { time: Some(time), ..Default::default() }]);
+        object.meta_mut().managed_fields = managed.map(latest_edits);
         object.0.map_or_else(WatchEvent::Unreadable, WatchEvent::Apply)
     }
 

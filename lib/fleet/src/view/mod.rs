@@ -5,6 +5,7 @@ mod guests;
 mod machine;
 mod owner;
 mod ports;
+mod successors;
 #[cfg(test)]
 mod tests;
 
