@@ -5,12 +5,11 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, fs::File, io, path::PathBuf};
+use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::Context;
 use arpscope_api::ClusterName;
 use arpscope_fleet::{Field, LanId};
-use arpscope_notation::text::{self, quoted};
+use arpscope_notation::text::quoted;
 
 use self::plan::{Destination, Existing, ImportPlan, NamingFacts, PlacedRow, Policy};
 use crate::{
@@ -148,13 +147,7 @@ fn with_destination((site, row): (String, Row)) -> PlacedRow {
 /// Runs `import`. Bad rows are reported even if the cluster can't be reached.
 pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Result<Cluster>>) -> anyhow::Result<()> {
     let file = args.file.display();
-    let bytes = if args.file == *"-" {
-        text::read_bytes(io::stdin())
-    } else {
-        File::open(&args.file).and_then(text::read_bytes)
-    };
-    let sheet = bytes.map_err(anyhow::Error::from).and_then(|bytes| sheet::read(&bytes, &args.sheet));
-    let mut sheet = sheet.with_context(|| format!("cannot read {file}"))?;
+    let mut sheet = sheet::read_file(&args.file, &args.sheet)?;
     let names_sites = sheet.rows.iter().any(|row| row.values.contains_key(&Field::Site));
     anyhow::ensure!(
         sheet.rows.len() + sheet.faults.len() + sheet.skipped.len() > 0,

@@ -241,15 +241,23 @@ impl Columns {
         self.0.values().flatten().any(|&read| read == index)
     }
 
-    /// The columns that are fields of the user's own, by their headings. `keeps_all` takes every column that is left.
-    pub(super) fn own(&self, header: &[String], keeps_all: bool) -> anyhow::Result<BTreeMap<String, usize>> {
+    /// The columns that are fields of the user's own, by their headings. `keeps_all` takes every column that is left, and `named`
+    /// those with such headings.
+    pub(super) fn own(
+        &self,
+        header: &[String],
+        keeps_all: bool,
+        named: &[&str],
+    ) -> anyhow::Result<BTreeMap<String, usize>> {
         let is_export = self.first(Field::Declared).is_some();
         let mut own = BTreeMap::new();
         for (index, cell) in
             header.iter().map(|cell| plain(cell)).enumerate().filter(|&(index, _)| !self.is_read(index))
         {
             let is_observed = is_export && Column::all().any(|column| column.heading() == cell);
-            let heading = cell.strip_prefix(Field::OWN_PREFIX).or(Some(cell).filter(|_| keeps_all && !is_observed));
+            let named = named.iter().copied().find(|name| letters(name) == letters(cell));
+            let heading =
+                named.or(cell.strip_prefix(Field::OWN_PREFIX)).or(Some(cell).filter(|_| keeps_all && !is_observed));
             if let Some(heading) = heading.filter(|heading| !heading.is_empty()) {
                 let is_new = own.insert(heading.to_owned(), index).is_none();
                 anyhow::ensure!(is_new, "two columns have the heading {}: rename one", quoted(heading));
@@ -258,12 +266,12 @@ impl Columns {
         Ok(own)
     }
 
-    pub(super) fn explain(&self, header: &[String], own: &BTreeMap<String, usize>, remarks: &mut Vec<Remark>) {
+    pub(super) fn explain(&self, header: &[String], own: &BTreeMap<String, usize>) -> Remark {
         let is_read = |&index: &usize| self.is_read(index) || own.values().any(|&kept| kept == index);
         let [read, others] = [true, false].map(|wanted| {
             listed((0..header.len()).filter(|index| is_read(index) == wanted).map(|index| &header[index]))
         });
         let ignored = if others.is_empty() { others } else { format!(", and ignoring {others}") };
-        remarks.push(Remark::note(format!("reading the columns {read}{ignored}")));
+        Remark::note(format!("reading the columns {read}{ignored}"))
     }
 }

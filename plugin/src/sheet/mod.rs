@@ -11,8 +11,14 @@ mod table;
 mod tests;
 mod workbook;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io,
+    path::Path,
+};
 
+use anyhow::Context;
 use arpscope_fleet::{Field, own_fields::OwnFields};
 use arpscope_notation::{
     Mac,
@@ -86,6 +92,10 @@ pub(crate) struct Options {
     /// Keep every other column as a field of each Device, under its heading
     #[arg(long)]
     pub(crate) keep_columns: bool,
+
+    /// The columns that are kept in any case, under these headings.
+    #[arg(skip)]
+    pub(crate) also_keeps: Vec<&'static str>,
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
@@ -179,6 +189,13 @@ fn tables(bytes: &[u8], options: &Options, remarks: &mut Vec<Remark>) -> anyhow:
     source::tables(&text::decode_as(bytes, encoding)?, |head| header_position(head, &options.choices).is_some())
 }
 
+/// Reads a file, or standard input for `-`.
+pub(crate) fn read_file(path: &Path, options: &Options) -> anyhow::Result<Sheet> {
+    let bytes = if path == "-" { text::read_bytes(io::stdin()) } else { File::open(path).and_then(text::read_bytes) };
+    let sheet = bytes.map_err(anyhow::Error::from).and_then(|bytes| read(&bytes, options));
+    sheet.with_context(|| format!("cannot read {}", path.display()))
+}
+
 pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
     let mut sheet = Sheet::default();
     let tables = tables(bytes, options, &mut sheet.remarks)?;
@@ -190,9 +207,11 @@ pub(crate) fn read(bytes: &[u8], options: &Options) -> anyhow::Result<Sheet> {
     data.retain(|row| row.cells != *header);
     anyhow::ensure!(data.len() <= MAX_ROWS && !is_cut_short, source::too_many_rows());
 
-    let columns = Columns::find(header, &data, &options.choices, &mut sheet.remarks)?;
-    let own_columns = columns.own(header, options.keep_columns)?;
-    columns.explain(header, &own_columns, &mut sheet.remarks);
+    let mut doubts = Vec::new();
+    let columns = Columns::find(header, &data, &options.choices, &mut doubts)?;
+    let own_columns = columns.own(header, options.keep_columns, &options.also_keeps)?;
+    sheet.remarks.push(columns.explain(header, &own_columns));
+    sheet.remarks.extend(doubts);
     for column in [Field::AssetTag, Field::Serial].into_iter().filter_map(|field| columns.first(field)) {
         if numeric_columns.contains(&column) {
             let heading = quoted(&header[column]);
