@@ -71,6 +71,7 @@ console:
     size: 10Gi
     storageClass: ""
     existingClaim: ""
+    file: history.db
   url: ""
   ingress:
     host: ""

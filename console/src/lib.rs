@@ -4,6 +4,7 @@
 //! `history`, which does no I/O. `web` reads the index and the store, for those whom `access` lets in.
 //!
 //! In the same transaction, `incidents` finds one for each cause and fills an outbox, which `notify` delivers.
+//! `register` logs each edit of a Device there too, and `reports` are worked out from all of that.
 //!
 //! Another cluster's `relay` speaks the protocol in `wire` to the `hub`, which adds that cluster to the same index.
 
@@ -11,8 +12,10 @@
 
 mod access;
 mod backlog;
+mod backup;
 mod cluster;
 mod cluster_metrics;
+mod erasures;
 mod fields;
 mod history;
 mod hub;
@@ -48,7 +51,7 @@ use crate::{
     intake::Limits,
     metrics::Metrics,
     notify::{Dispatch, Notifier},
-    store::{Retention, Store, ThisCluster},
+    store::{DatabaseArg, Retention, Store, ThisCluster},
     web::Console,
 };
 
@@ -66,10 +69,8 @@ struct Args {
     #[arg(long, value_name = "NS")]
     namespace: Option<String>,
 
-    /// Where history is kept: sqlite:PATH, or postgres://USER:PASSWORD@HOST/DATABASE
-    #[arg(long, value_name = "URL", default_value = "sqlite:arpscope-history.db")]
-    #[arg(env = "ARPSCOPE_DATABASE", hide_env_values = true)]
-    database: String,
+    #[command(flatten)]
+    database: DatabaseArg,
 
     /// Take over a PostgreSQL database from this cluster, which is gone. The console's refusal gives the UID
     #[arg(long, value_name = "UID")]
@@ -112,6 +113,8 @@ struct Args {
 enum Command {
     Relay(relay::Args),
     NotifyTest(notify::trial::Args),
+    Backup(backup::BackupArgs),
+    Restore(backup::RestoreArgs),
 }
 
 /// For the project's own fuzzers. Not a stable interface.
@@ -123,6 +126,11 @@ pub mod internals {
     pub fn take_pushes(bodies: impl IntoIterator<Item = Vec<u8>>, now: i64) -> usize {
         let mut hub = Rehearsal::new(Limits::DEFAULT);
         bodies.into_iter().filter(|body| hub.push(body, now).is_ok()).count()
+    }
+
+    /// Reads a backup, and says whether it is sound.
+    pub fn read_backup(bytes: &[u8]) -> bool {
+        crate::backup::is_sound(bytes)
     }
 
     /// Reads a file of receivers, and says whether it is good.
@@ -159,6 +167,8 @@ pub fn main() -> ExitCode {
         let result = match command {
             Some(Command::Relay(args)) => runtime.block_on(relay::run(args)),
             Some(Command::NotifyTest(args)) => notify::trial::run(&args),
+            Some(Command::Backup(args)) => runtime.block_on(backup::backup(&args)),
+            Some(Command::Restore(args)) => runtime.block_on(backup::restore(&args)),
             None => runtime.block_on(run(args)),
         };
         runtime.shutdown_background();

@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
     backlog,
+    erasures::Eraser,
     history::{self, Ledger, SiteSnapshot},
     hub::Hub,
     incidents::{self, Casebook},
@@ -70,6 +71,7 @@ async fn connect_and_record(console: &Console, client: &dyn Client) -> anyhow::R
         due: BTreeMap::new(),
         budgets: HashMap::new(),
         unwatched: HashMap::new(),
+        eraser: Eraser::new(index, store, hub, client),
     }
     .run()
     .await
@@ -111,6 +113,7 @@ struct Recorder<'a> {
     budgets: HashMap<String, Budget>,
     /// The Sites whose edits may have gone unseen, and since when.
     unwatched: HashMap<String, i64>,
+    eraser: Eraser<'a>,
 }
 
 impl Recorder<'_> {
@@ -150,6 +153,7 @@ impl Recorder<'_> {
                 }
             }
             sites.extend(self.writer.take_news().await?);
+            sites.extend(self.eraser.step(&mut self.writer).await?);
             if std::mem::replace(&mut audiences, self.notifier.audiences()) != audiences || is_first {
                 sites.extend(self.writer.sites_with_open_incidents().await?);
             }
@@ -208,7 +212,10 @@ impl Recorder<'_> {
                     self.due.insert(site, now + wait.as_secs().cast_signed() + 1);
                     continue;
                 }
-                let (observed, situation) = self.index.observe(&site, now);
+                let (mut observed, situation) = self.index.observe(&site, now);
+                for erasure in self.eraser.of(&site) {
+                    observed.leave_out(&erasure.marker, erasure.cluster.is_some(), now);
+                }
                 situations.insert(site.clone(), situation);
                 registers.insert(site.clone(), self.register(&site, now));
                 size += 1 + observed.machines.len();

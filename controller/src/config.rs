@@ -73,9 +73,14 @@ pub(crate) struct Config {
     #[arg(long)]
     pub(crate) machine_metrics: bool,
 
-    /// Say in a metric that a console should be running, so that an alert fires if none is
+    /// Say in a metric that a console should be running, so that an alert fires if none is, and keep each marker of
+    /// `forget` until it has acted
     #[arg(long)]
     pub(crate) expect_console: bool,
+
+    /// Keep each marker of `forget` until the hub that this cluster reports to has acted on it
+    #[arg(long)]
+    pub(crate) expect_hub: bool,
 
     /// The cluster's DNS domain, for the hosts files
     #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]

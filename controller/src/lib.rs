@@ -10,6 +10,7 @@ mod children;
 mod config;
 mod desired;
 mod engine;
+mod erasures;
 mod key;
 mod kind;
 mod lease;

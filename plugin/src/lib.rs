@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod adopt;
+mod blueprint;
 mod cluster;
 mod completion;
 mod console;
@@ -12,6 +13,7 @@ mod doctor;
 mod enroll;
 mod export;
 mod fleet;
+mod forget;
 mod history;
 mod import;
 mod incidents;
@@ -83,7 +85,9 @@ enum Command {
     Rescan(rescan::Args),
     Import(import::Args),
     Adopt(adopt::Args),
+    Template(blueprint::Args),
     Replace(replace::Args),
+    Forget(forget::Args),
     Export(export::Args),
     Report(report::Args),
     Netbox(netbox::Args),
@@ -133,6 +137,8 @@ fn run(Args { cluster, command }: Args) -> anyhow::Result<ExitCode> {
             Command::Adopt(args) => adopt::run(&args, &cluster.await?).await,
             Command::Export(args) => export::run(&args, namespace, &source.await?).await,
             Command::Replace(args) => replace::run(&args, &source.await?).await,
+            Command::Template(args) => return blueprint::run(&args, &cluster.await?).await,
+            Command::Forget(args) => forget::run(&args, &cluster.await?).await,
             Command::Report(args) => report::run(&args, &source.await?).await,
             Command::Netbox(args) => return netbox::run(&args, &cluster.await?.writing_for_netbox()).await,
             Command::Enroll(args) => enroll::run(&args, &cluster.await?).await,

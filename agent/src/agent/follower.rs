@@ -129,6 +129,7 @@ impl<'a> Follower<'a> {
                 self.follow_site(site, now);
             }
         }
+        let has_erased = self.publisher.erase(&object_ref.erasures(object), now);
         let is_new_request = self.publisher.serve_backlog(object.backlog_request());
 
         let token = object.rescan_token().map(|token| shortened(token, 256).into_owned());
@@ -143,7 +144,7 @@ impl<'a> Follower<'a> {
             scanner.start_rescan(now);
             self.rescan = token;
         }
-        if is_new_spec || is_new_rescan || is_new_request {
+        if is_new_spec || has_erased || is_new_rescan || is_new_request {
             self.publisher.acknowledge(generation, self.rescan.clone());
             self.publisher.publish();
         }

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::Notice;
+use arpscope_api::{Erasure, Notice};
 use arpscope_model::{Event, Machine, timestamp};
 use arpscope_notation::Mac;
 use arpscope_scan::Vendors;
@@ -62,6 +62,15 @@ impl Journal {
 
     pub(super) fn resume_from(&mut self, recent: &[String]) {
         self.recent = recent.iter().cloned().collect();
+    }
+
+    /// Takes a machine out of the numbered changes, the recent lines and the Events that wait.
+    pub(super) fn erase(&mut self, erasure: &Erasure) {
+        self.log.erase(erasure);
+        self.recent.retain(|line| erasure.find_in(line).is_none());
+        if let Some(outbox) = &self.outbox {
+            outbox.retain(|notice| erasure.find_in(&notice.message).is_none());
+        }
     }
 
     /// Corrects the time that each recent line starts with.

@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use arpscope_api::{InterfaceReport, JOURNAL_LANDMARKS, JOURNAL_LENGTH, JOURNAL_LULL, Journal, Sequence, Written};
+use arpscope_api::{
+    Erasure, InterfaceReport, JOURNAL_LANDMARKS, JOURNAL_LENGTH, JOURNAL_LULL, Journal, Sequence, Written,
+};
 use arpscope_model::{Change, Event, Fact, Label, LinkState, NewValue};
 use arpscope_notation::Mac;
 
@@ -107,6 +109,11 @@ impl JournalLog {
         while self.entries.len() > JOURNAL_LENGTH + JOURNAL_LANDMARKS {
             self.entries.pop_first();
         }
+    }
+
+    /// Blanks the entries that a marker covers.
+    pub(super) fn erase(&mut self, erasure: &Erasure) {
+        self.rewrite(|event| erasure.covers(&event).then(|| Event::new(event.at, Change::Erased)));
     }
 
     /// Blanks the entries that hold a host name.

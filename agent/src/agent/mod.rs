@@ -169,7 +169,7 @@ async fn agent(args: Args) -> Result<(), Failure> {
             saved: saved_digest,
             writes: metrics.checkpoints.clone(),
         };
-        let checkpoints = writer.run(|| publisher.checkpoint(), built.clone(), stop.clone());
+        let checkpoints = writer.run(|| publisher.checkpoint(), built.clone(), &shared.erased, stop.clone());
         let (Some(file), Some(mark), false) = (backlog_file, &mark, args.dry_run) else { return checkpoints.await };
         let backlog = || MutexGuard::map(shared.journal(), |journal| &mut journal.log.backlog);
         tokio::select! {

@@ -6,8 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arpscope_api::{AgentInfo, BacklogPart, Report, Rescan, Sequence};
+use arpscope_api::{AgentInfo, BacklogPart, Erasure, Report, Rescan, Sequence};
 use arpscope_model::timestamp;
+use arpscope_scan::Now;
 use tokio::sync::watch;
 
 use super::{
@@ -34,6 +35,8 @@ struct Requested {
     site: Option<String>,
     /// The part of the backlog that a reader asks for.
     backlog: Option<BacklogPart>,
+    /// The ids of the erasures that this process has carried out.
+    erased: Vec<String>,
 }
 
 /// Builds and publishes reports. The publisher lives on the async thread, whose tasks all borrow it.
@@ -106,6 +109,22 @@ impl Publisher {
             *served = from.map(|from| self.shared.journal().log.backlog.part(from));
         }
         is_new
+    }
+
+    /// Forgets the machines of those markers that are new. Returns whether the markers have changed.
+    pub(super) fn erase(&self, erasures: &[Erasure], now: Now) -> bool {
+        let requested = &mut *self.requested.borrow_mut();
+        for erasure in erasures.iter().filter(|erasure| !requested.erased.contains(&erasure.id)) {
+            let mut scanner = self.shared.scanner();
+            scanner.erase(erasure, now);
+            let mut journal = self.shared.journal();
+            drop(scanner);
+            journal.erase(erasure);
+            requested.backlog = requested.backlog.as_ref().map(|part| journal.log.backlog.part(part.from));
+            self.shared.erased.notify_one();
+        }
+        let ids = Vec::from_iter(erasures.iter().map(|erasure| erasure.id.clone()));
+        std::mem::replace(&mut requested.erased, ids) != requested.erased
     }
 
     /// Corrects the times in the last report that later ones build on.
@@ -199,6 +218,7 @@ impl Publisher {
             faults: snapshot.faults,
             overview: None,
             keeps_no_names: copy.keeps_no_names,
+            erased: requested.erased.clone(),
             recent_changes,
             journal: journal_entries,
             interfaces: snapshot.interfaces,

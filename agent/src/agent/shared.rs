@@ -28,6 +28,8 @@ pub(super) struct Shared {
     journal: Mutex<Journal>,
     /// Notified when a report may differ from the last.
     pub(super) changed: Notify,
+    /// Notified when a machine has been forgotten, which the checkpoint must not wait with.
+    pub(super) erased: Notify,
     pub(super) vendors: Arc<Vendors>,
     pub(super) rules: Arc<Rules>,
     pub(super) metrics: Arc<Metrics>,
@@ -42,6 +44,7 @@ impl Shared {
             scanner: scanner.into(),
             journal: journal.into(),
             changed: Notify::new(),
+            erased: Notify::new(),
             vendors,
             rules,
             metrics,

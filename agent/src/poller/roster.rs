@@ -80,6 +80,9 @@ impl Roster {
                     Entry { stored: switch, polling: None, outcome: None, written_over: None }
                 }
             };
+        for erasure in entry.stored.status.iter().flat_map(|status| &status.erasures) {
+            self.survey.erase(|mac| erasure.is_of(mac), erasure.at.as_second());
+        }
         if entry.is_held() {
             entry.polling = None;
             entry.outcome = None;

@@ -278,6 +278,30 @@ spec:
                       The name in the arpscope.dev/site label, set while no such Site exists. Until
                       the Site exists, the scanner only listens.
                     type: string
+                  erasures:
+                    description: The machines that the scanner must forget.
+                    items:
+                      description: A request to erase what was known of one machine up to a time.
+                      properties:
+                        at:
+                          description: When the request was made. What is heard of the machine later is new.
+                          format: date-time
+                          type: string
+                        hash:
+                          description: The SHA-256 of the salt and the machine's MAC address.
+                          maxLength: 64
+                          type: string
+                        id:
+                          description: A random name, which is also the salt of the hash.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - at
+                      - hash
+                      - id
+                      type: object
+                    maxItems: 32
+                    type: array
                   exclude:
                     description: >-
                       Addresses that the scanner must not probe, because the chart or the Arpscan's
@@ -401,6 +425,13 @@ spec:
                   - type
                   type: object
                 maxItems: 16
+                type: array
+              erased:
+                description: The ids of the erasures that the agent has been given, and has carried out.
+                items:
+                  maxLength: 32
+                  type: string
+                maxItems: 32
                 type: array
               faults:
                 description: >-

@@ -69,6 +69,18 @@ spec:
       name: Port
       priority: 1
       type: string
+    - jsonPath: .spec.make
+      name: Make
+      priority: 1
+      type: string
+    - jsonPath: .spec.model
+      name: Declared-Model
+      priority: 1
+      type: string
+    - jsonPath: .spec.category
+      name: Category
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -81,6 +93,10 @@ spec:
             properties:
               assetTag:
                 description: The number on the device's asset label.
+                maxLength: 200
+                type: string
+              category:
+                description: What the device is for, such as Card terminal. Reports can be by category.
                 maxLength: 200
                 type: string
               description:
@@ -101,6 +117,18 @@ spec:
                 - message: must be an IPv4 address
                   rule: >-
                     self.matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9]?)[0-9])$')
+              fields:
+                additionalProperties:
+                  maxLength: 200
+                  type: string
+                description: >-
+                  Any other facts, by headings of your own. There may be 32, and a heading and a
+                  text may each have 200 characters.
+                maxProperties: 32
+                type: object
+                x-kubernetes-validations:
+                - message: a heading must have from 1 to 200 characters
+                  rule: self.all(heading, size(heading) >= 1 && size(heading) <= 200)
               location:
                 description: The device's physical location.
                 maxLength: 200
@@ -117,6 +145,16 @@ spec:
                     0040.8c00.0050 or 00408c000050
                   rule: >-
                     self.matches('^(?i)(([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}[.-]){2}[0-9a-f]{4}|[0-9a-f]{12})$')
+              make:
+                description: Who made the device.
+                maxLength: 200
+                type: string
+              model:
+                description: >-
+                  The device's model, according to your records. If the device reports another
+                  model or serial number, the condition RecordMismatch becomes True.
+                maxLength: 200
+                type: string
               otherMacs:
                 description: >-
                   Other MAC addresses that count as this device, such as a second NIC, a dock, or
@@ -259,7 +297,7 @@ spec:
                 - switch
                 type: object
               conditions:
-                description: "The Device's conditions: Ready, UnexpectedAddress, DuplicateMac and, if spec.ports is set, ServiceReady."
+                description: "The Device's conditions: Ready, UnexpectedAddress, DuplicateMac, RecordMismatch if spec.serial or spec.model is set, and ServiceReady if spec.ports is."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -622,6 +622,30 @@ spec:
                   - seenBy
                   type: object
                 type: array
+              erasures:
+                description: How far each request to forget a machine has got.
+                items:
+                  description: A request to forget a machine, while its marker is on the Site.
+                  properties:
+                    doneAt:
+                      description: When the last one acted. The marker is deleted shortly afterwards.
+                      format: date-time
+                      type: string
+                    id:
+                      description: The marker's id.
+                      type: string
+                    refused:
+                      description: True if nothing is erased, because the MAC address is or was a Device's.
+                      type: boolean
+                    waitingFor:
+                      description: "The first 50 of those who have yet to act: nodes, scanners, Switches, the console and the hub."
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - id
+                  type: object
+                type: array
               faults:
                 description: The faults of the LAN itself, the worst first. Lists up to 5 of each kind.
                 items:

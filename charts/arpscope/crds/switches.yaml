@@ -109,6 +109,32 @@ spec:
                 maxProperties: 4096
                 type: object
                 x-kubernetes-map-type: atomic
+              erasures:
+                description: >-
+                  The machines that the poller must forget. The controller adds them, and the
+                  poller takes them out again.
+                items:
+                  description: A request to erase what was known of one machine up to a time.
+                  properties:
+                    at:
+                      description: When the request was made. What is heard of the machine later is new.
+                      format: date-time
+                      type: string
+                    hash:
+                      description: The SHA-256 of the salt and the machine's MAC address.
+                      maxLength: 64
+                      type: string
+                    id:
+                      description: A random name, which is also the salt of the hash.
+                      maxLength: 32
+                      type: string
+                  required:
+                  - at
+                  - hash
+                  - id
+                  type: object
+                maxItems: 32
+                type: array
               firmware:
                 description: The version of the switch's software.
                 maxLength: 64

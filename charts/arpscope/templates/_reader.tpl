@@ -21,8 +21,8 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
-  # To ask an agent for its backlog. The policy below allows no other change.
-  - {apiGroups: [edge.arpscope.dev], resources: [customnodeconfigs, arpscans], verbs: [patch]}
+  # To ask an agent for its backlog, and to answer a marker of `forget`. The policy below allows no other change.
+  - {apiGroups: [edge.arpscope.dev], resources: [customnodeconfigs, arpscans, sites], verbs: [patch]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -33,7 +33,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [edge.arpscope.dev], apiVersions: ["*"], resources: [customnodeconfigs, arpscans], operations: [CREATE, UPDATE]}
+      - {apiGroups: [edge.arpscope.dev], apiVersions: ["*"], resources: [customnodeconfigs, arpscans, sites], operations: [CREATE, UPDATE]}
   matchConditions:
     - name: from-the-{{ $name }}
       expression: request.userInfo.username == 'system:serviceaccount:{{ $root.Release.Namespace }}:arpscope-{{ $name }}'
@@ -47,8 +47,8 @@ spec:
         dyn(object).?spec == dyn(oldObject).?spec
         && ['labels', 'ownerReferences', 'finalizers'].all(field, dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field])
         && [variables.before, variables.after].all(annotations, annotations.all(key,
-          key == 'arpscope.dev/backlog' || variables.before[?key] == variables.after[?key]))
-      message: the {{ $name }} may change only the annotation arpscope.dev/backlog
+          key == 'arpscope.dev/backlog' || key.startsWith('forget.arpscope.dev/') || variables.before[?key] == variables.after[?key]))
+      message: the {{ $name }} may change only the annotation arpscope.dev/backlog, and those of forget
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -25,7 +25,7 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 {{- end }}
 {{- $honoured := include "arpscope.namespaces" . | splitList "," }}
-{{- range $namespace := append $honoured .Release.Namespace | uniq }}
+{{- range $namespace := concat $honoured (list .Release.Namespace "default") | uniq }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -38,6 +38,10 @@ rules:
   # It writes only for someone whom RBAC would let do the same.
   - {apiGroups: [edge.arpscope.dev], resources: [devices], verbs: [create, patch, delete]}
   {{- end }}
+  {{- if or (has $namespace $honoured) (eq $namespace "default") }}
+  # To delete the Events that name a forgotten machine. The policy below keeps it to arpscope's own.
+  - {apiGroups: [""], resources: [events], verbs: [list, delete]}
+  {{- end }}
   {{- if eq $namespace $.Release.Namespace }}
   # To say why an agent is not running.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
@@ -49,6 +53,33 @@ metadata:
   namespace: {{ quote $namespace }}
   labels: {{- $labels | nindent 4 }}
 {{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: arpscope-console-events
+  labels: {{- $labels | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [events], operations: [DELETE]}
+  matchConditions:
+    - name: from-the-console
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:arpscope-console'
+  validations:
+    - expression: oldObject.involvedObject.?apiVersion.orValue('').startsWith('edge.arpscope.dev/')
+      message: the console may delete only the Events of arpscope's resources
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: arpscope-console-events
+  labels: {{- $labels | nindent 4 }}
+spec:
+  policyName: arpscope-console-events
+  validationActions: [Deny]
 ---
 # For `kubectl arpscope history` and `console`. The port that they reach shows every Site, as the viewer role does.
 apiVersion: rbac.authorization.k8s.io/v1

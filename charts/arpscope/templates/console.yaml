@@ -45,9 +45,6 @@ spec:
             {{- range $flag, $count := dict "max-sites" $console.maxSites "max-machines" $console.maxMachines }}
             {{- $_ := set $flags $flag (and $count (toString (int $count))) }}
             {{- end }}
-            {{- if not $console.databaseSecret }}
-            {{- $_ := set $flags "database" "sqlite:/database/history.db" }}
-            {{- end }}
             {{- $_ := set $flags "url" ($console.url | default (and $host (print "https://" $host))) }}
             {{- if $oidc.issuer }}
             {{- if $oidc.trustEmail }}
@@ -66,6 +63,8 @@ spec:
           env:
             {{- with $console.databaseSecret }}
             - {name: ARPSCOPE_DATABASE, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}}
+            {{- else }}
+            - {name: ARPSCOPE_DATABASE, value: {{ $console.persistence.file | default "history.db" | print "sqlite:/database/" | quote }}}
             {{- end }}
             {{- if $console.notifySecret }}
             - {name: ARPSCOPE_NOTIFY_FILE, value: /notify/notify.yaml}

@@ -35,6 +35,9 @@ spec:
             {{- if (.Values.console).enabled }}
             - --expect-console
             {{- end }}
+            {{- if (.Values.relay).hub }}
+            - --expect-hub
+            {{- end }}
             {{- if .Values.openshift }}
             - --assigned-user
             {{- end }}

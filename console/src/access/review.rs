@@ -34,11 +34,12 @@ pub(crate) enum Verb {
     Delete,
 }
 
-/// What someone can do about a Site's incidents. RBAC grants each by a resource of which no objects exist.
+/// What someone can do about a Site's incidents and history. RBAC grants each by a resource of which no objects exist.
 #[derive(Clone, Copy)]
 pub(crate) enum Response {
     Acknowledge,
     Maintain,
+    Forget,
 }
 
 pub(super) struct Reviewer {
@@ -124,6 +125,7 @@ impl Reviewer {
         let (verb, resource) = match response {
             Response::Acknowledge => ("patch", "incidents"),
             Response::Maintain => ("create", "maintenance"),
+            Response::Forget => ("create", "erasures"),
         };
         let resource = Some(resource.to_owned());
         self.is_allowed(user, ResourceAttributes { resource, ..attributes::<Site>(verb, Some(site)) }).await

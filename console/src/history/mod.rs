@@ -3,6 +3,7 @@
 //! Times are seconds since 1970.
 
 mod cursor;
+mod erased;
 mod faults;
 mod gaps;
 mod inbox;

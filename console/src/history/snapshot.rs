@@ -28,6 +28,8 @@ pub(crate) struct ObserverJournal {
     pub(crate) liveness: Liveness,
     /// Whether the report is between the parts of a large change.
     pub(crate) is_uploading: bool,
+    /// The ids of the erasures that the observer has carried out.
+    pub(crate) erased: Box<[String]>,
     /// The MACs that the report lists, by the key of their segment.
     pub(crate) segments: BTreeMap<String, BTreeSet<Mac>>,
     /// The journal's entries, including all that are not yet recorded.

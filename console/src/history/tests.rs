@@ -79,6 +79,7 @@ fn observe(nodes: &[Node], now: i64) -> SiteSnapshot {
         is_current: !node.is_stale,
         liveness: if node.is_stale { Liveness::Unconfirmed { since: now } } else { Liveness::Confirmed },
         is_uploading: false,
+        erased: Box::default(),
         segments: [("eth0".to_owned(), [MAC].into())].into(),
         entries: node.inbox.ready().to_vec(),
         whole_until: node.inbox.whole_until(),

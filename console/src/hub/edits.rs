@@ -47,6 +47,11 @@ impl Hub {
         self.commit(&cluster, amendment).await.map(drop)
     }
 
+    /// Has every replica read a cluster's orders again.
+    pub(crate) async fn renew_orders(&self, cluster: &ClusterName) -> anyhow::Result<()> {
+        self.commit(cluster, self.store.amend(cluster).await?).await.map(drop)
+    }
+
     /// Sends an edit to its cluster, and waits a moment for the answer.
     pub(crate) async fn order(&self, cluster: &ClusterName, edit: RelayedEdit) -> anyhow::Result<Fate> {
         let mut amendment = self.store.amend(cluster).await?;

@@ -372,6 +372,22 @@ fn a_site_that_is_dark_from_the_first_review_is_shown_if_it_was_ever_seen() {
 }
 
 #[test]
+fn after_a_restore_nothing_is_told_again_and_a_later_end_is_told() {
+    let mut shop = Shop { has_switches: false, ..Shop::random(9) };
+    shop.suffer(Fault::Freezes(3), 900);
+    shop.run(300);
+    shop.suffer(Fault::Freezes(4), 5000);
+    shop.run(300);
+    let backup = shop.casebook.incidents.clone();
+    shop.suffer(Fault::Freezes(5), 9000);
+    shop.run(900);
+    shop.casebook = Casebook { incidents: backup, ..Casebook::default() };
+    shop.messages.clear();
+    shop.run(5000);
+    assert_eq!(shop.told(), ["closed till-4 missing"]);
+}
+
+#[test]
 fn a_quiet_site_changes_nothing_that_is_stored() {
     let mut shop = Shop::random(8);
     shop.suffer(Fault::CablePulled(1, 0), 100_000);

@@ -86,7 +86,11 @@ impl Cluster {
 
     pub(crate) fn orders(&self) -> Orders {
         let pending = self.rows.edits.iter().filter(|edit| edit.refusal.is_none());
-        Orders { backlogs: self.rows.requests.clone(), edits: pending.map(|edit| edit.order.clone()).collect() }
+        Orders {
+            backlogs: self.rows.requests.clone(),
+            edits: pending.map(|edit| edit.order.clone()).collect(),
+            erased: self.rows.erased.clone(),
+        }
     }
 
     /// Takes up from the status, before anything is read of the cluster's objects.

@@ -109,6 +109,7 @@ impl Index {
             is_current: observer.staleness().is_none(),
             liveness,
             is_uploading: reported.is_uploading,
+            erased: reported.erased.clone(),
             segments: BTreeMap::new(),
         })
     }

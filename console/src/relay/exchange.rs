@@ -150,6 +150,7 @@ impl Relay {
             }
             state.backlogs.on_orders(orders.backlogs);
             state.edits.on_orders(orders.edits);
+            state.erased = orders.erased;
             state.mirror.has() == holds
         });
         self.backlogs_changed.notify_one();

@@ -1,10 +1,11 @@
 //! `arpscope-console relay`: reports this cluster to another cluster's console, the hub.
 //!
 //! The `watches` keep a `mirror` of what the hub should hold, and the `exchange` sends what differs, over the `link`. The
-//! hub's orders come back the same way: requests for `backlogs`, and `edits`. The relay stores nothing.
+//! hub's orders come back the same way: requests for `backlogs`, `edits`, and answers to `erasures`. The relay stores nothing.
 
 mod backlogs;
 mod edits;
+mod erasures;
 mod exchange;
 mod link;
 mod mirror;
@@ -23,7 +24,7 @@ pub(crate) use self::mirror::Mirror;
 use self::{backlogs::Backlogs, edits::Edits, link::Link};
 use crate::{
     cluster::{cluster_uid, connect},
-    wire::{Key, RelayReport},
+    wire::{Erased, Key, RelayReport},
 };
 
 /// The field manager of the relay's writes.
@@ -77,6 +78,8 @@ struct State {
     report: RelayReport,
     backlogs: Backlogs,
     edits: Edits,
+    /// The hub's answers to the markers of machines to forget.
+    erased: Vec<Erased>,
     /// Whether every watch has caught up once. Before that, a push would delete what has yet to be read.
     has_loaded: bool,
 }
@@ -132,7 +135,14 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
             backlogs_changed: Notify::new(),
             edits_changed: Notify::new(),
         };
-        tokio::join!(relay.follow(), relay.push(), relay.take_orders(), relay.ask_for_backlogs(), relay.apply_edits());
+        tokio::join!(
+            relay.follow(),
+            relay.push(),
+            relay.take_orders(),
+            relay.ask_for_backlogs(),
+            relay.apply_edits(),
+            relay.answer_markers()
+        );
     };
     tokio::select! {
         () = work => {}

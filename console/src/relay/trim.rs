@@ -1,7 +1,7 @@
 //! Cutting an object down to what a hub shows. The rest stays in the cluster, and a change to it costs no traffic.
 
 use arpscope_api::{
-    Arpscan, CustomNodeConfig, Device, NodeConfigSpec, REPLACED_ANNOTATION, Report, SITE_LABEL, Site, Switch,
+    Arpscan, CustomNodeConfig, Device, Erasure, NodeConfigSpec, REPLACED_ANNOTATION, Report, SITE_LABEL, Site, Switch,
 };
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
@@ -23,7 +23,9 @@ pub(super) trait Relayed: Resource<DynamicType = ()> + Sized {
 /// The key says which object this is, and other annotations than these few may hold anything.
 fn trim_metadata(metadata: &mut ObjectMeta) {
     let ObjectMeta { labels, generation, uid, managed_fields, mut annotations, .. } = std::mem::take(metadata);
-    annotations.iter_mut().for_each(|all| all.retain(|key, _| key == REPLACED_ANNOTATION));
+    annotations
+        .iter_mut()
+        .for_each(|all| all.retain(|key, _| key == REPLACED_ANNOTATION || key.starts_with(Erasure::PREFIX)));
     let annotations = annotations.filter(|kept| !kept.is_empty());
     *metadata = ObjectMeta { annotations, labels, generation, uid, managed_fields, ..ObjectMeta::default() };
 }
@@ -77,6 +79,7 @@ impl Relayed for Site {
             status.rollout = None;
             status.rate_shares.clear();
             status.modules.clear();
+            status.erasures.clear();
         }
         Some(self)
     }

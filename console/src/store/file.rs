@@ -56,6 +56,13 @@ impl DatabaseFile {
         format!("sqlite:{}?mode=rwc", utf8_percent_encode(&self.path.to_string_lossy(), NON_ALPHANUMERIC))
     }
 
+    /// The statements after which SQLite sorts and copies beside the file. It would otherwise do that in memory, or in a
+    /// folder that the chart's pod can't write to.
+    pub(super) fn working_on_disk(&self) -> String {
+        let folder = self.directory().to_string_lossy().replace('\'', "''");
+        format!("PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '{folder}'")
+    }
+
     fn directory(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("/"))
     }
@@ -95,6 +102,16 @@ impl DatabaseFile {
             _ => *seen = now.filter(|now| now.bytes > 0),
         }
         Ok(())
+    }
+
+    pub(super) fn require(&self) -> anyhow::Result<()> {
+        ensure!(self.path.exists(), "there is no file {}: name the console's in --database", self.path.display());
+        Ok(())
+    }
+
+    /// Notes that the console itself has made the file shorter.
+    pub(super) fn on_rewritten(&self) {
+        self.seen.lock().iter_mut().for_each(|seen| seen.bytes = 1);
     }
 
     /// Notes that the database has its tables.

@@ -4,6 +4,7 @@ mod casebooks;
 mod changes;
 mod channel;
 mod edits;
+mod erasures;
 mod file;
 mod holdings;
 mod incidents;
@@ -19,6 +20,7 @@ mod relayed;
 mod retention;
 mod sessions;
 mod sql;
+mod tables;
 mod tenures;
 mod trigrams;
 mod writer;
@@ -37,6 +39,7 @@ use tokio::sync::OwnedMutexGuard;
 pub(crate) use self::{
     changes::{ChangeFilter, StoredChange},
     edits::{EditFilter, StoredEdit},
+    erasures::StoredErasure,
     holdings::StoredHolding,
     incidents::IncidentFilter,
     intervals::{IntervalFilter, MachinePeriod},
@@ -46,6 +49,7 @@ pub(crate) use self::{
     relayed::{Amendment, ClusterRows, RelayedEdit, Revision},
     retention::Retention,
     sessions::StoredSession,
+    tables::{Cell, TABLES},
     tenures::{Subject, Tenure},
     writer::{Updated, Writer},
 };
@@ -65,11 +69,19 @@ const MIGRATIONS: [(i64, &str, &str); 6] = [
 /// With a write-ahead log, pages are read while history is written. A power cut may then undo the last transactions,
 /// but it undoes their cursors too, so the journals are read again.
 const SQLITE_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; \
-    PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 33554432";
+    PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = ON";
 /// The server must notice a recorder whose node has died, or its lock is never freed. The best plan for a statement depends
 /// on its values, and no statement takes long enough to gain from being compiled.
 const POSTGRES_SETTINGS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; \
     SET plan_cache_mode = force_custom_plan; SET jit = off";
+
+#[derive(clap::Args)]
+pub(crate) struct DatabaseArg {
+    /// Where history is kept: sqlite:PATH, or postgres://USER:PASSWORD@HOST/DATABASE
+    #[arg(long, value_name = "URL", default_value = "sqlite:arpscope-history.db")]
+    #[arg(env = "ARPSCOPE_DATABASE", hide_env_values = true)]
+    pub(crate) database: String,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Dialect {
@@ -141,7 +153,7 @@ impl<T> Page<T> {
 impl Store {
     /// Sets up the store. The connection is made on first use, so that the console can start while the database is
     /// down.
-    pub(crate) fn new(url: &str, retention: Retention) -> anyhow::Result<Self> {
+    pub(crate) fn new(DatabaseArg { database: url }: &DatabaseArg, retention: Retention) -> anyhow::Result<Self> {
         let (dialect, file) = match url.trim().split_once(':') {
             Some(("postgres" | "postgresql", _)) => (Dialect::Postgres, None),
             Some(("sqlite", path)) => (Dialect::Sqlite, Some(Arc::new(DatabaseFile::new(path)?))),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arpscope_api::{ClusterName, Sequence};
+use arpscope_api::{ClusterName, Erasure, Sequence};
 use serde::{Deserialize, Serialize};
 use sqlx::{Any, Row, Transaction, any::AnyRow};
 use tokio::sync::OwnedMutexGuard;
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     intake::amend::{Amended, Tally},
-    wire::{Digest, Edit, Key, Outcome, Trouble},
+    wire::{Digest, Edit, Erased, Key, Outcome, Trouble},
 };
 
 /// The most keys in one statement.
@@ -50,6 +50,8 @@ pub(crate) struct ClusterRows {
     pub(crate) requests: BTreeMap<String, Sequence>,
     /// The oldest first.
     pub(crate) edits: Vec<RelayedEdit>,
+    /// What the hub has done about the markers on the cluster's Sites.
+    pub(crate) erased: Vec<Erased>,
 }
 
 /// One object, as its relay sent it.
@@ -105,6 +107,16 @@ impl Store {
         rows.edits.sort_by_key(|edit| edit.at);
         for row in self.fetch(of_cluster("SELECT observer, number FROM relayed_requests", cluster)).await? {
             rows.requests.insert(row.try_get("observer")?, sql::parsed(&row, "number")?);
+        }
+        let erased = of_cluster("SELECT site, marker, outcome FROM erasures", cluster)
+            .push("AND outcome IS NOT NULL ORDER BY id");
+        for row in self.fetch(erased).await? {
+            let site = ClusterName::strip(row.try_get("site")?).to_owned();
+            rows.erased.push(Erased {
+                site,
+                id: sql::json::<Erasure>(&row, "marker")?.id,
+                outcome: sql::parsed(&row, "outcome")?,
+            });
         }
         rows.digests = self.digests(cluster).await?;
         Ok(rows)

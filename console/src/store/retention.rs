@@ -14,7 +14,7 @@ const MAX_FORMER_MACHINES: i64 = 20_000;
 const ROWS_A_STEP: i64 = 2000;
 const MACHINES_A_STEP: i64 = 100;
 
-#[derive(Clone, Copy, Debug, clap::Args)]
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub(crate) struct Retention {
     /// How long history is kept
     #[arg(long = "retention", value_name = "DURATION", default_value = "400d")]
@@ -99,11 +99,7 @@ impl Writer {
     async fn forget(&mut self, machines: Sql, limit: i64) -> anyhow::Result<bool> {
         let rows = machines.with("LIMIT ?", [limit]).fetch(&mut self.connection).await?;
         for row in &rows {
-            let key: [&str; 2] = [row.try_get("mac")?, row.try_get("site")?];
-            for table in ["changes", "outages", "gaps", "holdings", "links", "machines"] {
-                let delete = Sql::new("DELETE FROM").push(table).with("WHERE mac = ? AND site = ?", key);
-                delete.fetch(&mut self.connection).await?;
-            }
+            self.delete_machine(row.try_get("site")?, row.try_get("mac")?).await?;
         }
         Ok(!rows.is_empty())
     }

@@ -47,7 +47,7 @@ mod tests {
     async fn a_search_finds_what_a_scan_would_as_machines_come_change_and_go() {
         let folder = tempfile::tempdir().unwrap();
         let defaults = Retention::augment_args(Command::new("console")).get_matches_from(["console"]);
-        let url = format!("sqlite:{}/history.db", folder.path().display());
+        let url = crate::store::DatabaseArg { database: format!("sqlite:{}/history.db", folder.path().display()) };
         let store = Store::new(&url, Retention::from_arg_matches(&defaults).unwrap()).unwrap();
         let mut writer = store.writer().await.unwrap();
         // The lines are in the form of an earlier release, and lack the firmware.

@@ -25,7 +25,7 @@ pub(super) const ROWS_A_STATEMENT: usize = 200;
 
 pub(crate) struct Writer {
     pub(super) connection: AnyConnection,
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
     turns: Turns,
     /// Held from the start of a transaction to its end.
     turn: Option<OwnedMutexGuard<()>>,
@@ -63,12 +63,17 @@ impl Upsert {
 }
 
 impl Store {
-    /// Opens a dedicated connection for the recorder, and migrates the database to this release's schema.
-    pub(crate) async fn writer(&self) -> anyhow::Result<Writer> {
+    /// A connection that is not from the pool, which would hide why it fails.
+    pub(super) async fn connect(&self) -> anyhow::Result<AnyConnection> {
         self.check_file()?;
-        // The connection is not from the pool, which would hide why it fails.
         let mut connection = with_deadline(AnyConnection::connect_with(&self.pool.connect_options())).await?;
         with_deadline(connection.execute(self.dialect.settings())).await?;
+        Ok(connection)
+    }
+
+    /// Opens a dedicated connection for the recorder, and migrates the database to this release's schema.
+    pub(crate) async fn writer(&self) -> anyhow::Result<Writer> {
+        let connection = self.connect().await?;
         let mut writer = Writer { connection, dialect: self.dialect, turns: self.turns.clone(), turn: None };
         // A database that is locked or read-only can't be migrated, and should still be read. A new one fails this check.
         drop(self.check(&mut writer).await);

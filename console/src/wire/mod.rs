@@ -143,6 +143,17 @@ pub(crate) struct Orders {
     pub(crate) backlogs: BTreeMap<String, Sequence>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) edits: Vec<Edit>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) erased: Vec<Erased>,
+}
+
+/// The hub's answer to a marker of a machine to forget.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Erased {
+    /// The Site, as its own cluster calls it.
+    pub(crate) site: String,
+    pub(crate) id: String,
+    pub(crate) outcome: arpscope_api::ErasureOutcome,
 }
 
 /// The body of any answer but a success.

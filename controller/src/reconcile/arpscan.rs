@@ -21,7 +21,9 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
     }
     let before = arpscan.status.clone().unwrap_or_default();
 
-    let assigned = assigned(cache, arpscan.labels().get(SITE_LABEL), before.assigned.as_ref());
+    let site = arpscan.labels().get(SITE_LABEL);
+    let erasures = site.map(|site| crate::erasures::in_force(cache, site, now, plan)).unwrap_or_default();
+    let assigned = Assigned { erasures, ..assigned(cache, site, before.assigned.as_ref()) };
     let pods = || cache.own_pods.group(&Purpose::Scanner(key.clone()));
     let pod_names = pods().map(|(key, _)| key.name.clone()).take(16).collect();
     let mut status = ArpscanStatus { assigned: Some(assigned), pod_names, phase: None, ..before.clone() };
@@ -50,7 +52,7 @@ pub(super) fn reconcile(cache: &Cache, key: &ObjectKey, now: Timestamp, plan: &m
 fn silence(arpscan: &Arpscan, now: Timestamp) -> Option<Write> {
     let mut status = arpscan.status.clone().unwrap_or_default();
     status.phase = Some(Phase::Failed);
-    status.assigned = Some(Assigned { exclude: vec!["0.0.0.0/0".parse().ok()?], awaited_site: None });
+    status.assigned = Some(Assigned { exclude: vec!["0.0.0.0/0".parse().ok()?], ..Assigned::default() });
     let report = status.report.get_or_insert_default();
     let mut conditions = Conditions::after(&report.conditions, now);
     let message = "its namespace is not in the chart's scannerNamespaces, so it probes nothing: add that, or delete it";
@@ -68,7 +70,11 @@ fn assigned(cache: &Cache, site_name: Option<&String>, before: Option<&Assigned>
         let had =
             AddressSet::all(before.iter().flat_map(|before| &before.exclude).filter_map(|target| target.parse().ok()));
         let awaited_site = before.map_or(site_name, |before| before.awaited_site.as_ref()).cloned();
-        return Assigned { exclude: arpscope_api::ranges(&excluded.union(&had)), awaited_site };
+        return Assigned { exclude: arpscope_api::ranges(&excluded.union(&had)), awaited_site, erasures: Vec::new() };
     }
-    Assigned { exclude: arpscope_api::ranges(&excluded), awaited_site: site_name.filter(|_| site.is_none()).cloned() }
+    Assigned {
+        exclude: arpscope_api::ranges(&excluded),
+        awaited_site: site_name.filter(|_| site.is_none()).cloned(),
+        erasures: Vec::new(),
+    }
 }

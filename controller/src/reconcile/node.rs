@@ -9,7 +9,7 @@ use serde_json::json;
 use super::retention;
 use crate::{
     cache::Cache,
-    desired,
+    desired, erasures,
     plan::{ReconcilePlan, Step},
     priorities,
 };
@@ -33,6 +33,8 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Re
     let current = std::mem::take(&mut wanted.spec);
     wanted.spec = desired::node_spec(cache, name, &current);
     priorities::assign(cache, name, &current, &mut wanted.spec, now);
+    wanted.spec.erasures =
+        wanted.spec.site.as_ref().map(|site| erasures::in_force(cache, site, now, plan)).unwrap_or_default();
     wanted.metadata.labels = Some(node.labels.clone()).filter(|labels| !labels.is_empty());
     let owners = wanted.metadata.owner_references.get_or_insert_default();
     if !owners.contains(&node.as_owner) {

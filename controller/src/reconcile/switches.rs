@@ -1,10 +1,10 @@
-//! Says in a Switch's status when no poller reads it. A poller leaves such a Switch alone, so the two never write at once.
+//! Says in a Switch's status when no poller reads it, and which machines its poller must forget.
 
 use arpscope_api::{Handle, ModuleState, SwitchStatus, Write};
 use arpscope_model::SwitchState;
 use jiff::Timestamp;
 
-use crate::{cache::Cache, plan::ReconcilePlan, polling};
+use crate::{cache::Cache, erasures, plan::ReconcilePlan, polling};
 
 /// Why the Site's poller is not running. None if it is.
 fn absence(cache: &Cache, site: &str) -> Option<String> {
@@ -21,9 +21,11 @@ fn absence(cache: &Cache, site: &str) -> Option<String> {
 }
 
 pub(super) fn reconcile(cache: &Cache, site: &str, now: Timestamp, plan: &mut ReconcilePlan) {
+    let in_force = erasures::in_force(cache, site, now, plan);
     for (switch, refusal) in polling::verdicts(cache, site) {
         let head = |status: &SwitchStatus| SwitchStatus {
             message: status.message.clone(),
+            erasures: status.erasures.clone(),
             report: Default::default(),
             ..*status
         };
@@ -34,8 +36,9 @@ pub(super) fn reconcile(cache: &Cache, site: &str, now: Timestamp, plan: &mut Re
             None if before.is_none() || after.state == SwitchState::NotPolled => {
                 after.set_state(SwitchState::Pending, "", now)
             }
-            None => continue,
+            None => {}
         }
+        after.erasures = in_force.iter().filter(|erasure| erasures::remembers(switch, erasure)).cloned().collect();
         plan.write(Write::patch_status(&Handle::of(switch), &before, &after).map(Write::if_unchanged));
     }
 }

@@ -112,6 +112,8 @@ pub struct Reported {
     pub swept_generation: Option<i64>,
     /// The last sweep that was asked for.
     pub rescan: Option<Rescan>,
+    /// The ids of the erasures that the agent has carried out.
+    pub erased: Box<[String]>,
     /// Whether the report is between the parts of a large change, and so lacks some devices.
     pub is_uploading: bool,
     /// Whether the agent runs in a pod.
@@ -144,6 +146,7 @@ impl Reported {
             observed_generation: report.observed_generation,
             swept_generation: report.swept_generation,
             rescan: report.rescan.clone(),
+            erased: report.erased.as_slice().into(),
             is_uploading: condition(&report.conditions, "Behind", true).is_some(),
             in_pod: report.agent.as_ref().is_some_and(|agent| agent.pod),
             has_lease: report.agent.as_ref().is_some_and(|agent| agent.lease),

@@ -5,7 +5,7 @@ use std::{str::FromStr, time::Duration};
 use crate::text::quoted;
 
 /// A duration of at most ten years, so that adding it to a clock never overflows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(Duration);
 
 /// Text that is not a duration.

@@ -356,6 +356,16 @@ impl Directory {
         }
     }
 
+    /// Every machine that the directory holds, listed or not.
+    pub fn macs(&self) -> impl Iterator<Item = Mac> {
+        self.entries.keys().copied()
+    }
+
+    /// Forgets all that a machine has said.
+    pub fn erase(&mut self, mac: Mac) {
+        self.revision += u64::from(self.entries.remove(&mac).is_some());
+    }
+
     /// The machines that have become strays since the last call.
     pub fn take_new_strays(&mut self) -> Vec<Mac> {
         std::mem::take(&mut self.new_strays)

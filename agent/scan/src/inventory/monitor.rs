@@ -346,6 +346,20 @@ impl Monitor {
         bindings.collect()
     }
 
+    /// Drops the bindings that a machine had by a time, with no event. One that is in a conflict is being heard, and stays.
+    /// Returns whether there were any.
+    pub fn erase(&mut self, mac: Mac, until: i64) -> bool {
+        let is_contested = |ip| self.bindings_at(ip).iter().any(|binding| binding.state == State::Conflict);
+        let old = self.bindings_of(mac).filter(|binding| binding.since.min(binding.last_seen) <= until);
+        let addresses: Vec<Ipv4Addr> = old.map(|binding| binding.ip).filter(|&ip| !is_contested(ip)).collect();
+        for &ip in &addresses {
+            if self.parts.table.get((ip, mac)).is_some_and(|entry| !entry.is_own()) {
+                self.parts.table.remove((ip, mac));
+            }
+        }
+        !addresses.is_empty()
+    }
+
     /// A MAC's bindings in address order. Other holders are ignored, so no binding has flags or the state Conflict.
     pub fn bindings_of(&self, mac: Mac) -> impl Iterator<Item = Binding> {
         let table = &self.parts.table;

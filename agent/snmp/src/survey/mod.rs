@@ -62,6 +62,11 @@ impl Survey {
         }
     }
 
+    /// Forgets where a machine was up to a time. While a switch still has it in its table, it is placed anew.
+    pub fn erase(&mut self, is_meant: impl Fn(Mac) -> bool, until: i64) {
+        self.places.erase(is_meant, until);
+    }
+
     /// Takes in a poll. With no reading, nothing that was known of the switch changes.
     pub fn record(&mut self, switch: &str, reading: Option<Reading>, now: i64) {
         let Some(bridge) = self.bridges.get_mut(switch) else { return };

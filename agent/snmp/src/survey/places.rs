@@ -191,6 +191,10 @@ impl Places {
         }
     }
 
+    pub(super) fn erase(&mut self, is_meant: impl Fn(Mac) -> bool, until: i64) {
+        self.0.retain(|&mac, place| place.since > until || !is_meant(mac));
+    }
+
     pub(super) fn forget(&mut self, switch: &str) {
         self.0.retain(|_, place| place.spot.switch != switch);
     }

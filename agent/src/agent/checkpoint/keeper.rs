@@ -1,11 +1,11 @@
-//! When the checkpoint is written: after a change, at most once a minute, and on exit.
+//! When the checkpoint is written: after a change, at most once a minute unless a machine is forgotten, and on exit.
 
 use std::{io, path::PathBuf, time::Duration};
 
 use arpscope_api::safety::Fallback;
 use arpscope_daemon::outcome;
 use prometheus::IntCounterVec;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::Checkpoint;
 
@@ -22,10 +22,12 @@ pub(in crate::agent) struct CheckpointWriter {
 
 impl CheckpointWriter {
     /// Runs until `stop`. `current` makes a checkpoint, and `changed` signals when the checkpoint may have changed.
+    /// `urgent` ends the wait between two writes.
     pub(in crate::agent) async fn run(
         mut self,
         current: impl Fn() -> Option<Checkpoint>,
         mut changed: watch::Receiver<()>,
+        urgent: &Notify,
         stop: impl Future<Output = ()>,
     ) {
         // A checkpoint with no settings is not worth the one write that a minute allows.
@@ -34,7 +36,7 @@ impl CheckpointWriter {
         let mut not_before = tokio::time::Instant::now();
         loop {
             let due = async {
-                tokio::time::sleep_until(not_before).await;
+                drop(tokio::time::timeout_at(not_before, urgent.notified()).await);
                 changed.changed().await
             };
             tokio::select! {
@@ -100,7 +102,7 @@ mod tests {
             }
             assert_eq!(writes.with_label_values(&["success"]).get(), 4);
         };
-        writer.run(|| Some(checkpoint.borrow().clone()), changed, an_hour).await;
+        writer.run(|| Some(checkpoint.borrow().clone()), changed, &Notify::new(), an_hour).await;
         assert_eq!(Checkpoint::load(folder.path(), false), Some(checkpoint.into_inner()));
     }
 }

@@ -3,9 +3,9 @@
 use std::{borrow::Cow, time::Duration};
 
 use arpscope_api::{
-    AgentInfo, Arpscan, ArpscanSpec, Assigned, BACKLOG_ANNOTATION, CustomNodeConfig, Guarded, Handle, Liveness,
-    LivenessState, NodeConfigSpec, ObjectKey, Phase, RESCAN_ANNOTATION, Report, ScanSettings, Sequence, WatchEvent,
-    safety::Assignment,
+    AgentInfo, Arpscan, ArpscanSpec, Assigned, BACKLOG_ANNOTATION, CustomNodeConfig, Erasure, Guarded, Handle,
+    Liveness, LivenessState, NodeConfigSpec, ObjectKey, Phase, RESCAN_ANNOTATION, Report, ScanSettings, Sequence,
+    WatchEvent, safety::Assignment,
 };
 use futures::Stream;
 use kube::{
@@ -27,6 +27,12 @@ pub enum ObjectRef {
     Node(String),
     /// This Arpscan.
     Arpscan(ObjectKey),
+}
+
+/// The part of an Arpscan's status that is for its scanner.
+#[derive(Default, Deserialize)]
+struct Status {
+    assigned: Option<Assigned>,
 }
 
 impl ObjectRef {
@@ -110,18 +116,28 @@ impl ObjectRef {
         }
     }
 
+    /// The machines that the agent must forget.
+    pub(in crate::agent) fn erasures(&self, object: &Stored) -> Vec<Erasure> {
+        match self {
+            Self::Node(_) => decode::<NodeConfigSpec>(object.spec.as_deref()).unwrap_or_default().erasures,
+            Self::Arpscan(_) => {
+                decode::<Status>(object.status.as_deref())
+                    .ok()
+                    .and_then(|status| status.assigned)
+                    .unwrap_or_default()
+                    .erasures
+            }
+        }
+    }
+
     /// The settings that the object asks for. For an Arpscan, None until the controller has assigned what its scanner
     /// must obey.
     pub(in crate::agent) fn assignment(&self, object: &Stored) -> Option<Result<Assignment, String>> {
-        #[derive(Default, Deserialize)]
-        struct Status {
-            assigned: Option<Assigned>,
-        }
         if let Self::Node(_) = self {
             return Some(decode::<NodeConfigSpec>(object.spec.as_deref()).map(Assignment::from));
         }
         let assigned = decode::<Status>(object.status.as_deref()).map(|status| status.assigned).transpose()?;
-        Some(assigned.and_then(|Assigned { exclude, awaited_site }| {
+        Some(assigned.and_then(|Assigned { exclude, awaited_site, .. }| {
             let spec: ArpscanSpec = decode(object.spec.as_deref())?;
             Ok(Assignment {
                 hash: Some(arpscope_api::digest(&spec.scan)),

@@ -49,6 +49,10 @@ impl Outbox {
         self.queues().remove(reason);
     }
 
+    pub(in crate::agent) fn retain(&self, keeps: impl Fn(&Notice) -> bool) {
+        self.queues().values_mut().for_each(|queue| queue.waiting.retain(&keeps));
+    }
+
     /// When [`Self::take`] will have an Event.
     pub(super) fn ready_at(&self, now: Instant) -> Option<Instant> {
         let ready_at = |queue: &Queue| queue.bucket.as_ref().map_or(now, |bucket| bucket.holds_at(1));

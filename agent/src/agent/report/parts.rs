@@ -173,6 +173,7 @@ fn without_new_entries(mut stored: Report, wanted: &Report) -> Report {
         backlog: stored.backlog,
         overview: stored.overview,
         keeps_no_names: stored.keeps_no_names,
+        erased: stored.erased.clone(),
         summary: stored.summary.or(Some(Default::default())),
         interfaces,
         ..wanted.clone()

@@ -3,6 +3,7 @@
 mod altnames;
 mod copy;
 mod dhcp_probes;
+mod erasure;
 mod faults;
 mod identifier;
 mod identities;

@@ -91,6 +91,7 @@ struct MachinePage {
     problems: Vec<String>,
     port_verdict: Option<String>,
     edit_url: Option<String>,
+    forget_url: Option<String>,
     maintenance_url: Option<String>,
     windows: Vec<Maintenance>,
     history: Result<History, Failure>,
@@ -197,6 +198,8 @@ pub(super) async fn page(
         successors: if viewer.user.is_some() { successors(&console, &found) } else { Vec::new() },
         logged,
         edits_url: of_subject.url("/edits"),
+        forget_url: (viewer.user.is_some() && matches!(found.subject, Subject::Machine(_)))
+            .then(|| format!("{}/forget", found.url())),
         windows,
         frame: Frame { title: format!("{} at {}", machine.title(), found.site), ..frame.about_one(&found.url()) },
         identity: identity(&machine, &found.seen_by),

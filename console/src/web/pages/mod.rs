@@ -8,6 +8,7 @@ mod declare;
 mod edits;
 mod export;
 mod fleet;
+mod forget;
 mod form;
 mod incident;
 mod incidents;
@@ -78,6 +79,7 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/sites/{site}/switches/{name}", get(switch::page))
         .route("/sites/{site}/machines/{mac}", get(machine::page))
         .route("/sites/{site}/machines/{mac}/edit", get(form::page).post(form::save))
+        .route("/sites/{site}/machines/{mac}/forget", get(forget::page).post(forget::erase))
         .route("/sites/{site}/devices/{namespace}/{name}", get(machine::page))
         .route("/sites/{site}/devices/{namespace}/{name}/edit", get(form::page).post(form::save))
         .route("/sites/{site}/devices/{namespace}/{name}/remove", get(remove::page).post(remove::delete))

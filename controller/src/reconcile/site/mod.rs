@@ -9,7 +9,9 @@ mod workloads;
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
-use arpscope_api::{AddressConflict, Conditions, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, Write};
+use arpscope_api::{
+    AddressConflict, Conditions, Erasure, Handle, LivenessState, NodeCounts, Notice, Site, SiteStatus, Write,
+};
 use arpscope_fleet::{Counts, Lan};
 use jiff::Timestamp;
 use serde_json::json;
@@ -17,7 +19,7 @@ use serde_json::json;
 use super::{deletion, inventory, rollout};
 use crate::{
     cache::Cache,
-    desired,
+    desired, erasures,
     modules::{self, Context},
     plan::ReconcilePlan,
     reconcile::handover,
@@ -35,7 +37,9 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Re
     let lan = inventory::lan(cache, name, now, plan);
     let deal = shares::deal(cache, site, now, plan);
 
+    let (erasures, erased) = erasures::progress(cache, site, now, plan);
     let mut status = SiteStatus {
+        erasures,
         observed_generation: site.metadata.generation,
         nodes: Some(count_nodes(cache, name, site)),
         node_addresses: unreported_addresses(cache, name),
@@ -72,6 +76,7 @@ pub(super) fn reconcile(cache: &Cache, name: &str, now: Timestamp, plan: &mut Re
     let stored = cache.unreadable.stored_status("Site", &handle.key(), &site.status);
     // The status is the only record of the rollout and the shares, so it is never written from a stale copy.
     plan.write_with_events(Write::patch_status_json(&handle, &stored, &json!(status)).map(Write::if_unchanged), events);
+    plan.write(Erasure::remove(site, &erased));
 }
 
 /// Reports that a Site can't be decoded in full, and changes nothing else.

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, ModuleStatus, Phase, Report, ScanSettings, Written, is_default};
+use super::{Erasure, Labels, ModuleStatus, Phase, Report, ScanSettings, Written, is_default};
 
 /// The scanner's settings: what to scan, and where its pod runs.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -114,4 +114,8 @@ pub struct Assigned {
     /// listens.
     #[serde(rename = "awaitedSite", skip_serializing_if = "Option::is_none")]
     pub awaited_site: Option<String>,
+    /// The machines that the scanner must forget.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Erasure::MAX_A_SITE))]
+    pub erasures: Vec<Erasure>,
 }

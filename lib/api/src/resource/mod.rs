@@ -14,6 +14,7 @@ mod backlog;
 mod crd;
 mod device;
 mod edge_cluster;
+mod erasure;
 mod guests;
 mod journal;
 mod node_config;
@@ -32,6 +33,7 @@ pub use self::{
     crd::crds,
     device::*,
     edge_cluster::*,
+    erasure::{Erasure, ErasureOutcome, Historian},
     guests::GuestRule,
     journal::*,
     node_config::*,

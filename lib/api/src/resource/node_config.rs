@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_INTERFACES, MAX_LISTED, Report, ScanSettings, Written, is_default};
+use super::{Erasure, MAX_INTERFACES, MAX_LISTED, Report, ScanSettings, Written, is_default};
 
 /// The node's settings. The controller writes every field except override, which is for users.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,6 +69,10 @@ pub struct NodeConfigSpec {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>", extend("x-kubernetes-map-type" = "atomic", "maxProperties" = MAX_LISTED))]
     pub hints: BTreeMap<Ipv4Addr, Mac>,
+    /// The machines that the agent must forget.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Erasure::MAX_A_SITE))]
+    pub erasures: Vec<Erasure>,
     /// Scan settings for this node only, which take precedence over the Site's. Only users change this field. If the
     /// Node is deleted, the override is kept for a day.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]

@@ -10,7 +10,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{BacklogPart, JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Mode, Overview, Written, addresses, is_default};
+use super::{
+    BacklogPart, Erasure, JOURNAL_LANDMARKS, JOURNAL_LENGTH, Journal, Mode, Overview, Written, addresses, is_default,
+};
 use crate::safety::Fallback;
 
 /// The most bindings that a report lists.
@@ -70,6 +72,10 @@ pub struct Report {
     /// learnt there are erased from Devices and from the console's history.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keeps_no_names: bool,
+    /// The ids of the erasures that the agent has been given, and has carried out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Erasure::MAX_A_SITE), inner(length(max = 32)))]
+    pub erased: Vec<String>,
     /// The last 20 changes, oldest first. They remain here after the matching Events expire, which takes an hour.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]

@@ -270,6 +270,26 @@ pub struct SiteStatus {
     /// The number of Silent and WrongMac verdicts that did not fit in the workloads list.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unlisted_workload_faults: u32,
+    /// How far each request to forget a machine has got.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub erasures: Vec<ErasureProgress>,
+}
+
+/// A request to forget a machine, while its marker is on the Site.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ErasureProgress {
+    /// The marker's id.
+    pub id: String,
+    /// The first 50 of those who have yet to act: nodes, scanners, Switches, the console and the hub.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<String>,
+    /// True if nothing is erased, because the MAC address is or was a Device's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refused: bool,
+    /// When the last one acted. The marker is deleted shortly afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub done_at: Option<Timestamp>,
 }
 
 /// One node's share of the Site's lanRate.

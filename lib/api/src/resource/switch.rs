@@ -12,7 +12,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Written, is_default};
+use super::{Erasure, Written, is_default};
 
 /// Where the switch is, and how to sign in to it. The label arpscope.dev/site names the switch's Site.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,6 +103,10 @@ pub struct SwitchStatus {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = SwitchStatus::MAX_MESSAGE))]
     pub message: String,
+    /// The machines that the poller must forget. The controller adds them, and the poller takes them out again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Erasure::MAX_A_SITE))]
+    pub erasures: Vec<Erasure>,
     /// What is known of the switch.
     #[serde(flatten)]
     pub report: SwitchReport,

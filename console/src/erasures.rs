@@ -1,0 +1,146 @@
+//! The recorder's part in forgetting a machine: it erases the history once, and answers the marker.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use arpscope_api::{Client, ClusterName, Erasure, ErasureOutcome, Historian};
+use tokio::time::Instant;
+
+use crate::{
+    hub::Hub,
+    index::Index,
+    now,
+    store::{Store, StoredErasure, Writer},
+};
+
+const RETRY: Duration = Duration::from_mins(1);
+
+pub(crate) struct Eraser<'a> {
+    index: &'a Index,
+    store: &'a Store,
+    hub: &'a Hub,
+    client: &'a dyn Client,
+    /// The markers in force, as of the last step.
+    erasures: Vec<StoredErasure>,
+    /// When SQLite's file must next be written afresh.
+    scrub_at: Option<Instant>,
+    answer_at: Instant,
+}
+
+impl<'a> Eraser<'a> {
+    pub(crate) fn new(index: &'a Index, store: &'a Store, hub: &'a Hub, client: &'a dyn Client) -> Self {
+        Self { index, store, hub, client, erasures: Vec::new(), scrub_at: None, answer_at: Instant::now() }
+    }
+
+    /// The markers of a Site whose machines must not be recorded again from old reports.
+    pub(crate) fn of(&self, site: &str) -> impl Iterator<Item = &StoredErasure> {
+        self.erasures
+            .iter()
+            .filter(move |erasure| erasure.site == site && erasure.outcome == Some(ErasureOutcome::Erased))
+    }
+
+    /// The markers that Sites carry.
+    fn carried(&self) -> Vec<StoredErasure> {
+        let mut carried = Vec::new();
+        for (name, site) in self.index.lock().fleet.sites() {
+            let cluster = ClusterName::of(name).unwrap_or_default();
+            let stored = |marker| StoredErasure {
+                site: name.to_owned(),
+                marker,
+                cluster: Some(cluster.to_owned()),
+                outcome: None,
+            };
+            carried.extend(Erasure::all(site).into_iter().map(stored));
+        }
+        carried
+    }
+
+    async fn erase(&self, erasure: &StoredErasure, writer: &mut Writer) -> anyhow::Result<ErasureOutcome> {
+        let site = erasure.site.as_str();
+        let is_a_devices =
+            self.index.view(site).devices().flat_map(|device| device.spec.macs()).any(|mac| erasure.marker.is_of(mac));
+        match self.store.find_erased(erasure).await? {
+            _ if is_a_devices => return Ok(ErasureOutcome::Declared),
+            Some(mac) if self.store.was_declared(site, mac).await? => return Ok(ErasureOutcome::Declared),
+            Some(mac) => writer.erase(site, mac).await?,
+            None => {}
+        }
+        Ok(ErasureOutcome::Erased)
+    }
+
+    /// Acts on new markers, and drops those that are over. Returns the Sites whose history it has changed.
+    pub(crate) async fn step(&mut self, writer: &mut Writer) -> anyhow::Result<BTreeSet<String>> {
+        let is_same =
+            |one: &StoredErasure, other: &StoredErasure| one.site == other.site && one.marker.id == other.marker.id;
+        let carried = self.carried();
+        self.erasures = self.store.erasures().await?;
+        for erasure in carried.iter().filter(|erasure| erasure.marker.at.as_second() <= now()) {
+            if !self.erasures.iter().any(|known| is_same(known, erasure)) {
+                self.store.add_erasure(erasure).await?;
+                self.erasures.push(erasure.clone());
+            }
+        }
+
+        let mut concluded = Vec::new();
+        for mut erasure in std::mem::take(&mut self.erasures) {
+            let is_over = match erasure.cluster {
+                Some(_) => !carried.iter().any(|marked| is_same(marked, &erasure)),
+                None => erasure.marker.at.as_second() + Erasure::LONGEST.as_secs().cast_signed() < now(),
+            };
+            if erasure.outcome.is_none() {
+                erasure.outcome = Some(self.erase(&erasure, writer).await?);
+                concluded.push(erasure.clone());
+            } else if is_over {
+                self.store.remove_erasure(&erasure).await?;
+            } else {
+                self.erasures.push(erasure);
+                continue;
+            }
+            // Once a marker is over, another cluster's reports have lost the machine too.
+            if erasure.outcome == Some(ErasureOutcome::Erased) {
+                self.scrub_at = Some(Instant::now());
+            }
+        }
+        self.scrub(writer).await;
+        for erasure in &concluded {
+            self.store.conclude_erasure(erasure).await?;
+            tracing::info!(site = erasure.site, outcome = ?erasure.outcome, "acted on a request to forget a machine");
+            self.index.lock().refresh_pages(Some(&erasure.site));
+            if let Some(cluster) = erasure.cluster.as_ref().filter(|cluster| !cluster.is_empty()) {
+                self.hub.renew_orders(&ClusterName::new(cluster)).await?;
+            }
+        }
+        let sites = concluded.iter().map(|erasure| erasure.site.clone()).collect();
+        self.erasures.append(&mut concluded);
+        self.answer().await;
+        Ok(sites)
+    }
+
+    async fn scrub(&mut self, writer: &mut Writer) {
+        if self.scrub_at.take_if(|at| *at <= Instant::now()).is_some()
+            && let Err(error) = self.store.scrub(writer).await
+        {
+            tracing::warn!(
+                "cannot write the database's file afresh, so it may keep bytes of a forgotten machine: {error:#}"
+            );
+            self.scrub_at = Some(Instant::now() + 10 * RETRY);
+        }
+    }
+
+    /// Answers the markers of this cluster's Sites. A hub answers through the orders of each relay.
+    async fn answer(&mut self) {
+        for StoredErasure { site, marker, cluster, outcome } in &self.erasures {
+            let Some(outcome) = outcome.filter(|_| cluster.as_deref() == Some("") && self.answer_at <= Instant::now())
+            else {
+                continue;
+            };
+            let write =
+                self.index.lock().fleet.site(site).and_then(|site| marker.answer(site, Historian::Console, outcome));
+            if let Some(write) = write
+                && let Err(error) = self.client.send(&write).await
+            {
+                tracing::warn!("{error}, and will try again");
+                self.answer_at = Instant::now() + RETRY;
+            }
+        }
+    }
+}
