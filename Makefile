@@ -88,7 +88,7 @@ test-slow: lab test-tools image dist ## The released build on a LAN and in a fle
 	$(ON_RELEASE) $(E2E) lan::
 	$(ON_RELEASE) $(E2E) --include-ignored fleet::
 	$(E2E) --ignored netbox::
-	$(E2E) --ignored cluster::register::
+	$(E2E) --ignored register::
 	for release in $(RELEASES); do \
 		scripts/build-release $$release && ARPSCOPE_FROM=$$release $(ON_RELEASE) $(E2E) --ignored upgrade:: || exit; \
 	done
@@ -110,7 +110,7 @@ generate: lab test-tools ## The CRDs, the reference tables and the golden scrape
 record-release: lab test-tools ## Pins HEAD as a release, in tests/released
 	ARPSCOPE_RECORD=$$(git rev-parse --short=7 HEAD) $(E2E) released::
 
-bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, uplink, loss, agent, identity, throughput, controller, access, import, fleet, history, console, hub, switches, faults or incidents picks a part
+bench: static ## The figures in docs/performance.md. ONLY=scan, order, load, watchers, uplink, loss, agent, identity, throughput, controller, access, import, fleet, history, console, hub, switches, faults, incidents or register picks a part
 	scripts/tools $(CLUSTER_TOOLS) tc arp-scan nmap masscan arp-scan-rs tshark iperf3 time sqlite3 postgres chromium chromedriver nginx snmpd snmpbulkwalk lldpd dnsmasq busybox radvd
 	$(STATIC_CARGO) build $(RELEASE) --bin bench
 	$(ON_RELEASE) $(BIN)/bench $(ONLY)

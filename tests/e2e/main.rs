@@ -29,6 +29,7 @@ mod lan;
 mod lan_faults;
 mod netbox;
 mod oldest;
+mod register;
 mod released;
 mod restores;
 mod soak;
@@ -47,13 +48,14 @@ struct Tier {
 const LANES: usize = 3;
 
 /// The longest first, so that no lane is left to finish alone.
-const TIERS: [Tier; 18] = [
+const TIERS: [Tier; 19] = [
     Tier { name: "fleet", threads: 1, trials: fleet::trials },
     Tier { name: "console", threads: 4, trials: console::trials },
     Tier { name: "hub", threads: 2, trials: hub::trials },
     Tier { name: "controller", threads: 1, trials: cluster::controller::trials },
     Tier { name: "uplinks", threads: 1, trials: uplinks::trials },
     Tier { name: "cluster", threads: 5, trials: cluster::trials },
+    Tier { name: "register", threads: 1, trials: register::trials },
     Tier { name: "switches", threads: 4, trials: switches::trials },
     Tier { name: "lan faults", threads: 4, trials: lan_faults::trials },
     Tier { name: "incidents", threads: 3, trials: incidents::trials },

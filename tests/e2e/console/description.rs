@@ -37,6 +37,8 @@ pub(super) fn check(console: &Console, site: &str) {
     assert_eq!(paths, routes_in_the_manual());
     // This console has no other clusters to list, and nobody has responded to an incident.
     paths.retain(|path| !["/clusters", "/incidents", "/acknowledgements", "/maintenance"].contains(&path.as_str()));
+    // The tests of the register have what these need.
+    paths.retain(|path| !["/edits", "/replacements"].contains(&path.as_str()) && !path.starts_with("/reports/"));
     check_lists(console, &Vec::from_iter(paths.iter().map(String::as_str)), site);
     for (query, cause) in [("mac=till", "a MAC address"), ("since=Tuesday", "a time"), ("kind=Lost", "one of")] {
         let (status, body) = console.get(&format!("/api/v1/changes?{query}"));

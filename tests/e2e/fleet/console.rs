@@ -67,3 +67,14 @@ pub(super) fn a_viewer_reads_history_that_outlasts_the_pod() {
     cluster.sh("kubectl delete devices.edge.arpscope.dev till-3");
     FLEET.lan.set_cable(&till, false);
 }
+
+pub(super) fn the_manuals_commands_work_in_the_pod() {
+    let cluster = &FLEET.cluster;
+    let console = "kubectl exec -i arpscope-console-0 -- arpscope-console";
+    until(|| cluster.run("kubectl arpscope report register").out, |register| register.contains("arpscope/door"));
+    cluster.run(&format!("{console} notify-test")).fails_with(&["1 of 1"]);
+    cluster.sh(&format!("{console} backup - >/run/lab/history.backup"));
+    let restore = format!("{console} restore - --database sqlite:/database/restored.db </run/lab/history.backup");
+    assert!(cluster.run(&restore).err.contains("rows are restored"));
+    cluster.run(&restore).fails_with(&["has data already"]);
+}

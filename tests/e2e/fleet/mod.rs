@@ -28,6 +28,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
         modules::the_client_scans_and_the_baseline_adopts,
         monitoring::prometheus_finds_everything,
         console::a_viewer_reads_history_that_outlasts_the_pod,
+        console::the_manuals_commands_work_in_the_pod,
         relay::the_charts_relay_reports_and_may_change_nothing,
         poller::a_secret_and_a_switch_are_all_that_it_takes,
         install::an_upgrade_loses_nothing_even_with_an_uplink_cut,
@@ -62,7 +63,8 @@ static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
     // The controller stays on edge-1, because it is edge-2 that gets cut off.
     let controller = json!({"replicas": 2, "nodeSelector": {"kubernetes.io/hostname": "edge-1"}});
     let agent = json!({"scan": scan, "minReadySeconds": 2});
-    let console = json!({"enabled": true, "nodeSelector": controller["nodeSelector"]});
+    cluster.sh("kubectl create secret generic notify --from-literal 'notify.yaml=receivers: [{name: desk, sites: [none], slack: {url: \"http://127.0.0.1:9/\"}}]'");
+    let console = json!({"enabled": true, "notifySecret": "notify", "nodeSelector": controller["nodeSelector"]});
     let viewers = json!([{"kind": "ServiceAccount", "namespace": "default", "name": "reader"}]);
     cluster.add_volume();
     cluster.helm(&chart, &json!({"console": console, "viewers": viewers, "agent": agent, "controller": controller, "client": {"allowedSecrets": ["plc-login"]}, "monitoring": {"machineMetrics": true}}));

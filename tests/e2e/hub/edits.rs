@@ -37,6 +37,12 @@ fn an_edit_is_pending_until_the_shop_answers(hub: Hub) {
         ["Till <b>4</b>", "store"]
     );
 
+    let logged = hub.console().wait("edits?site=store@leeds&device=arpscope/till", |edits| !edits.is_empty());
+    assert_eq!(
+        [logged[0].text("person"), logged[0].text("tool")],
+        ["system:serviceaccount:arpscope:editor", "arpscope-relay"]
+    );
+
     // The shop changes the same field while the edit is on its way.
     relay.signal("SIGSTOP");
     browser.open(&form);

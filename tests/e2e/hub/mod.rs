@@ -3,6 +3,7 @@
 
 mod edits;
 mod enrolling;
+mod forgetting;
 mod groups;
 pub(crate) mod hostile;
 mod incidents;
@@ -35,7 +36,7 @@ pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
             })
         })
     };
-    [uplink::TESTS, edits::TESTS, hostile::TESTS, enrolling::TESTS, groups::TESTS, incidents::TESTS]
+    [uplink::TESTS, edits::TESTS, hostile::TESTS, enrolling::TESTS, groups::TESTS, incidents::TESTS, forgetting::TESTS]
         .concat()
         .into_iter()
         .flat_map(on_each)
@@ -60,7 +61,7 @@ impl Shop {
         let cluster = cluster.with_crds();
         let host = Host::bare();
         cluster.connect(&host);
-        cluster.keep(host.start(&cluster.command(r#"arpscope-controller --scan '{"rate": 1000}'"#)));
+        cluster.keep(host.start(&cluster.command(r#"arpscope-controller --scan '{"rate": 1000}' --expect-hub"#)));
         cluster.sh(&format!(
             "helm template arpscope {} -n arpscope --set console.enabled=true,relay.hub=https://hub,relay.allowEdits=true \
              -s templates/viewer.yaml -s templates/console-rbac.yaml -s templates/relay-rbac.yaml | kubectl apply -f -",
