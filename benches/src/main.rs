@@ -6,6 +6,7 @@ mod access;
 mod agent;
 mod console;
 mod controller;
+mod database;
 mod faults;
 mod fleet;
 mod floor;
@@ -16,6 +17,7 @@ mod import;
 mod incidents;
 mod load;
 mod order;
+mod register;
 mod rig;
 mod scan;
 mod simulated;
@@ -28,7 +30,7 @@ use std::time::{Duration, Instant};
 
 use arpscope_lab::ip;
 
-const PARTS: [(&str, fn()); 30] = [
+const PARTS: [(&str, fn()); 31] = [
     ("scan-live", scan::speed),
     ("scan-read", scan::read),
     ("order", order::run),
@@ -59,6 +61,7 @@ const PARTS: [(&str, fn()); 30] = [
     ("faults-times", faults::times),
     ("faults-cost", faults::cost),
     ("incidents", incidents::run),
+    ("register", register::run),
 ];
 
 fn main() {

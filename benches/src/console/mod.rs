@@ -1,6 +1,5 @@
 //! The console on each database, with a large fleet and a long past.
 
-mod database;
 mod machines;
 mod routes;
 
@@ -13,8 +12,9 @@ use std::{
 use arpscope_lab::{Browser, Console, Host, repository};
 use tokio::time::sleep;
 
-use self::{database::Database, machines::Machine};
+use self::machines::Machine;
 use crate::{
+    database::Database,
     percentile, row,
     simulated::{Fleet, NODES_A_SITE, poll},
     table,
@@ -42,6 +42,22 @@ async fn until_recording(console: &Console) {
     poll(Duration::from_millis(250), || console.process.log().contains("recording")).await;
 }
 
+fn add_past(database: &Database) {
+    let address = match database {
+        Database::Sqlite(_) => "record ->> '$.profile.addresses[0]'",
+        Database::Postgres(..) => "record::json #>> '{profile,addresses,0}'",
+    };
+    database.fill(&format!(
+        "CREATE TEMP TABLE numbered AS SELECT site, mac, {address} AS ip, ROW_NUMBER() OVER () AS number FROM machines;
+         CREATE TEMP TABLE past AS SELECT site, mac, ip, number, value AS turn,
+             {} - value * 8 * 86400 + number * 7919 % (7 * 86400) AS since FROM numbered, {};
+         {}",
+        now(),
+        database.series(29),
+        include_str!("past.sql")
+    ));
+}
+
 /// Starts a console that has recorded the fleet, and gives it a long past.
 async fn start(fleet: &Fleet, open: fn(&Host, &Path) -> Database, folder: &Path) -> (Console, Database) {
     let host = Host::bare();
@@ -54,7 +70,7 @@ async fn start(fleet: &Fleet, open: fn(&Host, &Path) -> Database, folder: &Path)
     let figure = format!("{:.0?}, with {:.0} MB of memory", began.elapsed(), peak_megabytes(&console));
     row(&format!("{engine}: from an empty database, until every machine is recorded"), figure);
     console.process.stop();
-    database.add_past();
+    add_past(&database);
     let [machines, changes] =
         ["machines", "changes"].map(|name| database.ask(&format!("SELECT COUNT(*) FROM {name};")));
     let size = format!("{} machines, {} changes, {:.1} GB", machines.trim(), changes.trim(), database.gigabytes());
