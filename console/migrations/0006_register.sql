@@ -43,3 +43,9 @@ ALTER TABLE machines ADD COLUMN first_seen BIGINT;
 {postgres} UPDATE machines SET first_seen = CAST(substring(record FROM '"firstSeen":(-?[0-9]+)') AS BIGINT);
 CREATE INDEX machines_first_seen ON machines (site, mac, first_seen, unobserved_since);
 CREATE INDEX links_by_site ON links (site, mac, device, since, until);
+
+-- A report reads a month of these, which is several times as fast from an index that has every column.
+DROP INDEX outages_by_site;
+CREATE INDEX outages_by_site ON outages (site, since, mac, until);
+DROP INDEX gaps_by_site;
+CREATE INDEX gaps_by_site ON gaps (site, since, mac, until);

@@ -1,17 +1,17 @@
 //! Reading what reports are worked out from.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     ops::Range,
 };
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use arpscope_api::{ObjectKey, Presence};
 use arpscope_notation::Mac;
 use sqlx::{Row, any::AnyRow};
 
 use super::{
-    MachinePeriod, Store, incidents,
+    Store, incidents,
     intervals::{DAY, IS_LONG},
     sql::{self, Sql},
     tenures::{Link, tenures_of},
@@ -24,6 +24,7 @@ use crate::{
 };
 
 type Pasts = BTreeMap<String, SitePast>;
+type Histories<'a> = BTreeMap<&'a str, BTreeMap<Mac, MachineHistory>>;
 
 const ENTRIES: &str = "SELECT site, device, since, until, is_first, presence, category, title FROM entries WHERE TRUE";
 
@@ -36,6 +37,28 @@ fn read_entry(row: &AnyRow) -> anyhow::Result<Held<Entry>> {
         time: since..row.try_get::<Option<i64>, _>("until")?.unwrap_or(i64::MAX),
         what: Entry { presence, category: row.try_get("category")?, title: row.try_get("title")? },
     })
+}
+
+fn read_interval(text: &str) -> Option<(Mac, Interval)> {
+    let mut words = text.split(' ');
+    let (mac, since) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+    Some((mac, Interval { since, until: words.next().map(str::parse).transpose().ok()? }))
+}
+
+/// `rows` are from [`Store::of_devices`].
+fn add_intervals(
+    histories: &mut Histories<'_>,
+    rows: &[AnyRow],
+    list: fn(&mut MachineHistory) -> &mut Vec<Interval>,
+) -> anyhow::Result<()> {
+    for row in rows {
+        let Some(macs) = histories.get_mut(row.try_get::<&str, _>("site")?) else { continue };
+        for text in row.try_get::<&str, _>("intervals")?.split(',') {
+            let (mac, interval) = read_interval(text).context("a stored interval is damaged")?;
+            macs.entry(mac).and_modify(|history| list(history).push(interval));
+        }
+    }
+    Ok(())
 }
 
 impl Store {
@@ -59,24 +82,22 @@ impl Store {
         })
     }
 
-    /// The intervals of a table that overlap a window, and are of MACs that some Device has had.
-    async fn of_devices(
-        &self,
-        table: &'static str,
-        scope: &Scope,
-        window: &Range<i64>,
-    ) -> anyhow::Result<Vec<MachinePeriod<Interval>>> {
+    /// The intervals of a table that overlap a window, and are of MACs that some Device has had. A row has a Site, and a text
+    /// of many, since the cost of a row would otherwise be most of a report's time.
+    async fn of_devices(&self, table: &'static str, scope: &Scope, window: &Range<i64>) -> anyhow::Result<Vec<AnyRow>> {
         let select = |sql: Sql| {
-            sql.push("SELECT site, mac, since, until FROM")
-                .push(table)
-                .push("AS times WHERE EXISTS (SELECT 1 FROM links WHERE links.site = times.site AND links.mac = times.mac)")
-                .in_scope(scope)
+            sql.push(
+                "SELECT site, string_agg(mac || ' ' || since || COALESCE(' ' || until, ''), ',') AS intervals FROM",
+            )
+            .push(table)
+            .push("AS times WHERE EXISTS (SELECT 1 FROM links WHERE links.site = times.site AND links.mac = times.mac)")
+            .in_scope(scope)
         };
         let recent = select(Sql::new("")).with("AND since >= ? AND since < ?", [window.start - DAY, window.end]);
-        let long = select(recent.push("UNION ALL"))
+        let long = select(recent.push("GROUP BY site UNION ALL"))
             .with("AND since < ? AND (until IS NULL OR until > ?)", [window.start - DAY, window.start])
             .push(IS_LONG);
-        self.fetch(long).await?.iter().map(MachinePeriod::read).collect()
+        self.fetch(long.push("GROUP BY site")).await
     }
 
     /// Gives each Device its MACs' histories.
@@ -95,20 +116,16 @@ impl Store {
             self.of_devices("outages", scope, window),
             self.of_devices("gaps", scope, window),
         )?;
-        let mut histories: HashMap<(String, Mac), MachineHistory> = HashMap::new();
+        let mut histories = Histories::new();
         for row in &link_rows {
             let Some(first_seen) = row.try_get("first_seen")? else { continue };
             let open_gap =
                 row.try_get::<Option<i64>, _>("unobserved_since")?.map(|since| Interval { since, until: None });
             let history = MachineHistory { first_seen, outages: Vec::new(), gaps: Vec::from_iter(open_gap) };
-            histories.insert((row.try_get("site")?, sql::parsed(row, "mac")?), history);
+            histories.entry(row.try_get("site")?).or_default().insert(sql::parsed(row, "mac")?, history);
         }
-        for MachinePeriod { site, mac, period } in outages {
-            histories.entry((site, mac)).and_modify(|history| history.outages.push(period));
-        }
-        for MachinePeriod { site, mac, period } in gaps {
-            histories.entry((site, mac)).and_modify(|history| history.gaps.push(period));
-        }
+        add_intervals(&mut histories, &outages, |history| &mut history.outages)?;
+        add_intervals(&mut histories, &gaps, |history| &mut history.gaps)?;
         let replacements =
             replacements.iter().map(|row| Ok((row.try_get("site")?, sql::parsed(row, "mac")?, row.try_get("at")?)));
         let replacements: BTreeSet<_> = replacements.collect::<anyhow::Result<_>>()?;
@@ -120,7 +137,9 @@ impl Store {
                 entry.time.start = if entry.time.start == i64::MIN { first.declared.since } else { entry.time.start };
             }
             for tenure in tenures {
-                let Some(history) = histories.get(&(site.clone(), tenure.mac)) else { continue };
+                let Some(history) = histories.get(site.as_str()).and_then(|macs| macs.get(&tenure.mac)) else {
+                    continue;
+                };
                 let first_seen = history.first_seen.max(tenure.since);
                 past.macs.push((tenure.declared, MachineHistory { first_seen, ..history.clone() }));
             }
