@@ -33,9 +33,7 @@ impl<'a> Eraser<'a> {
 
     /// The markers of a Site whose machines must not be recorded again from old reports.
     pub(crate) fn of(&self, site: &str) -> impl Iterator<Item = &StoredErasure> {
-        self.erasures
-            .iter()
-            .filter(move |erasure| erasure.site == site && erasure.outcome == Some(ErasureOutcome::Erased))
+        self.erasures.iter().filter(move |erasure| erasure.site == site && erasure.is_granted())
     }
 
     /// The markers that Sites carry.
@@ -62,7 +60,7 @@ impl<'a> Eraser<'a> {
             _ if is_a_devices => return Ok(ErasureOutcome::Declared),
             Some(mac) if self.store.was_declared(site, mac).await? => return Ok(ErasureOutcome::Declared),
             Some(mac) => writer.erase(site, mac).await?,
-            None => {}
+            None => return Ok(ErasureOutcome::Unknown),
         }
         Ok(ErasureOutcome::Erased)
     }
@@ -96,7 +94,7 @@ impl<'a> Eraser<'a> {
                 continue;
             }
             // Once a marker is over, another cluster's reports have lost the machine too.
-            if erasure.outcome == Some(ErasureOutcome::Erased) {
+            if erasure.is_granted() {
                 self.scrub_at = Some(Instant::now());
             }
         }

@@ -24,6 +24,9 @@ const OUT_OF_REACH: &str = "it stays in backups, exports, logs, Prometheus and m
 /// Nodes that are offline erase it when they are back. If the machine is heard again, it is a new one. A MAC that a Device
 /// ever had is refused. It needs the rights to patch the Site and to delete Events.
 #[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 0 it is forgotten everywhere, 1 not yet, or it was refused, or nothing was known of it."
+)]
 pub(crate) struct Args {
     /// The machine
     mac: Mac,
@@ -66,19 +69,28 @@ pub(crate) async fn run(Args { mac, site: name, timeout }: &Args, cluster: &Clus
         progress.is_none_or(|progress| !progress.refused),
         "{mac} was once a Device's, so it stays in the register's past"
     );
-    if let Err(error) = marker.delete_events(&cluster.kube, site).await {
+    let events = marker.delete_events(&cluster.kube, site).await.unwrap_or_else(|error| {
         tell("warning", &format!("its Events are left until they expire: {}", explain(&error)));
-    }
-    if marker.answer_of(site, Historian::Hub) == Some(ErasureOutcome::Declared) {
+        0
+    });
+    let answers = [Historian::Console, Historian::Hub].map(|historian| marker.answer_of(site, historian));
+    if answers.contains(&Some(ErasureOutcome::Declared)) {
         tell("warning", "the hub keeps its history, since the MAC was once a Device's");
     }
     tell("note", OUT_OF_REACH);
     let progress =
         progress.context("the controller has not taken it up: the marker waits for that, so check that it runs")?;
-    Ok(match progress.waiting_for.join(", ") {
-        nobody if nobody.is_empty() => say(format_args!("{mac} is forgotten at {name}")),
-        waiting => say(format_args!(
-            "{mac} has yet to be forgotten by {waiting}. Each acts once it is back, if that is within 30 days"
-        )),
-    }?)
+    ensure!(
+        progress.waiting_for.is_empty(),
+        "{mac} has yet to be forgotten by {}. Each acts once it is back, if that is within 30 days. A console refuses a MAC that \
+         was once a Device's",
+        progress.waiting_for.join(", ")
+    );
+    // A mistyped MAC must not pass for an erased one.
+    let was_in_history = answers.into_iter().flatten().any(|answer| answer != ErasureOutcome::Unknown);
+    ensure!(
+        view.row_of_mac(*mac).is_some() || was_in_history || events > 0,
+        "nothing was known of {mac} at {name}: unless it was forgotten before, check the MAC and the Site with `whohas`"
+    );
+    Ok(say(format_args!("{mac} is forgotten at {name}"))?)
 }

@@ -22,6 +22,11 @@ pub(crate) struct StoredErasure {
 }
 
 impl StoredErasure {
+    /// Whether the recorder has acted, and has not refused.
+    pub(crate) fn is_granted(&self) -> bool {
+        self.outcome.is_some_and(|outcome| outcome != ErasureOutcome::Declared)
+    }
+
     fn insert(&self) -> Sql {
         let values = [
             self.site.as_str().into(),

@@ -83,6 +83,7 @@ fn the_plugin_erases_a_phone_from_sqlite_and_from_a_node_that_was_offline() {
     forget(FORMER, "").fails_with(&["a MAC of the Device cafe"]);
     CLUSTER.sh("kubectl delete devices.edge.arpscope.dev cafe");
     forget(FORMER, "").fails_with(&["was once a Device's"]);
+    forget("5e:0b:7c:21:90:1a", "").fails_with(&["nothing was known of"]);
     cafe.agents[1].process.stop();
     let before = cafe.traces();
     assert!(
@@ -92,13 +93,11 @@ fn the_plugin_erases_a_phone_from_sqlite_and_from_a_node_that_was_offline() {
         "{before}"
     );
 
-    let told = forget(&PHONE.to_uppercase().replace(':', "-"), "--timeout 4s");
-    assert!(
-        told.out.contains("has yet to be forgotten by")
-            && told.out.contains("the agent of cafe-2")
-            && told.err.contains("backups"),
-        "{told:?}"
-    );
+    forget(&PHONE.to_uppercase().replace(':', "-"), "--timeout 4s").fails_with(&[
+        "has yet to be forgotten by",
+        "the agent of cafe-2",
+        "backups",
+    ]);
     CLUSTER.wait("sites/cafe", |site| {
         site.list("status/erasures").iter().any(|erasure| erasure.at("waitingFor") == &json!(["the agent of cafe-2"]))
     });

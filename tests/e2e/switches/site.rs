@@ -172,6 +172,15 @@ fn a_devices_port_is_shown_everywhere_and_outlasts_faults() {
     let families = scrape.split("# HELP ").filter(is_of_switches);
     check_scrape("switches", &families.flat_map(|family| ["# HELP ", family]).collect::<String>());
 
+    // A Switch remembers who was on a port that is down, until it is asked to forget.
+    core.switch().sh("ip link set p5 down");
+    browser.open("http://127.0.0.1:9714/sites/shop/switches/core");
+    browser.wait_for("#port-p5", "Down");
+    let remembered = || CLUSTER.sh("kubectl get switches.edge.arpscope.dev,cnc -o json");
+    assert!(CLUSTER.get("switches/core").0.to_string().contains(&mac(46)));
+    assert!(CLUSTER.sh(&format!("kubectl arpscope forget {} --site shop", mac(46))).contains("is forgotten"));
+    assert!(!remembered().contains(&mac(46)) && remembered().contains(&mac(45)));
+
     drop(polling);
     CLUSTER.sh("kubectl -n default delete lease arpscope-poller-shop");
     wait_for_state("core", "NotPolled", "poller is not running");

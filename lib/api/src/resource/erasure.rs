@@ -49,6 +49,8 @@ pub enum Historian {
 pub enum ErasureOutcome {
     /// It has nothing of the machine any more.
     Erased,
+    /// It had nothing of the machine.
+    Unknown,
     /// It has kept everything, because the MAC is or was a Device's.
     Declared,
 }
