@@ -63,7 +63,8 @@ enum Finding {
 }
 
 impl Slot {
-    fn new(row: &Row) -> Result<Self, String> {
+    /// Fields of the user's own often belong to one unit, so they are taken only with `keeps_fields`.
+    fn new(row: &Row, keeps_fields: bool) -> Result<Self, String> {
         let cell = row.get(Field::Name);
         let name = slug(cell);
         let name = name.strip_prefix(&format!("{}-", slug(row.get(Field::Site)))).unwrap_or(&name).to_owned();
@@ -71,13 +72,14 @@ impl Slot {
         if cell != slug(cell) {
             sheet::store(Field::DisplayName, &mut device, cell)?;
         }
-        for field in Field::editable().filter(|field| !OF_A_UNIT.contains(field) && !row.get(*field).is_empty()) {
+        for field in Field::editable().filter(|field| !row.get(*field).is_empty()) {
             sheet::store(field, &mut device, row.get(field))?;
         }
         let mut spec = device.spec;
         spec.fields = row.own.clone().into_iter().filter(|(_, text)| !text.is_empty()).collect();
         let [switch, port] =
             [Column::Switch, Column::SwitchPort].map(|column| spec.fields.remove(column.heading()).unwrap_or_default());
+        spec.fields.retain(|_, _| keeps_fields);
         own_fields::check(&spec.fields)?;
         match (name.is_empty(), spec.expected().is_none() && port.is_empty()) {
             (true, _) => Err("it has no name".to_owned()),
@@ -97,11 +99,15 @@ impl Slot {
         is_the_switch && letters(&place.port) == letters(&self.port)
     }
 
+    /// One may be more exact than the other, or empty.
+    fn admits_model(&self, model: &str) -> bool {
+        let [ours, theirs] = [&self.spec.model, model].map(letters);
+        ours.contains(&theirs) || theirs.contains(&ours)
+    }
+
     fn find(&self, site: &str, view: &LanView, machines: &[MachineView]) -> Finding {
         let name = self.name_at(site);
-        if view.devices().any(|device| device.name_any() == name) {
-            return Finding::Declared;
-        }
+        let declared = view.devices().find(|device| device.name_any() == name);
         let address: Option<Ipv4Addr> = self.spec.expected();
         let is_there = |row: &&MachineView| match address {
             Some(ip) => row.at(ip).is_some_and(|held| held.state.is_present()),
@@ -112,15 +118,26 @@ impl Slot {
         };
         let place = address.map_or_else(|| format!("on the port {}", self.port), |ip| format!("at {ip}"));
         match Vec::from_iter(machines.iter().filter(is_there))[..] {
+            [] if address.is_none() && machines.iter().all(|row| row.profile.attachment.is_none()) => {
+                Finding::Differs("no machine's port is known here: declare the Site's Switches".to_owned())
+            }
             [] => Finding::Differs(format!("nothing answers {place}")),
-            [only] if only.profile.role == Role::Device => Finding::Declared,
-            [only] if only.profile.role != Role::Unknown => {
+            [only] if declared.is_some_and(|device| device.spec.macs().all(|mac| mac != only.mac)) => {
+                Finding::Differs(format!("{} answers {place}, and is not the Device {name}", only.mac))
+            }
+            [only] if ![Role::Unknown, Role::Device].contains(&only.profile.role) => {
                 Finding::Differs(format!("what answers {place} is a {}", only.profile.role))
             }
             [only] if let Some(model) = self.spec.other_model(&only.profile.facts) => {
                 Finding::Differs(format!("{} answers {place}, and gives the model {model}", only.mac))
             }
-            [only] => Finding::Found(only.mac),
+            [only] => match view.device_with_mac(only.mac) {
+                Some(device) if !self.admits_model(&device.spec.model) => {
+                    Finding::Differs(format!("the Device {} has the model {}", device.name_any(), device.spec.model))
+                }
+                Some(_) => Finding::Declared,
+                None => Finding::Found(only.mac),
+            },
             ref several => Finding::Differs(format!(
                 "several machines answer {place}: {}",
                 listed(several.iter().map(|row| row.mac), 5)
@@ -131,7 +148,7 @@ impl Slot {
 
 fn read(args: &Args) -> anyhow::Result<Vec<Slot>> {
     let mut options = args.sheet.clone();
-    options.choices.push(Choice::none_for(Field::Mac));
+    options.choices.extend(OF_A_UNIT.map(Choice::none_for));
     options.also_keeps = vec![Column::Switch.heading(), Column::SwitchPort.heading()];
     let sheet = sheet::read_file(&args.file, &options)?;
     for Remark { level, message } in &sheet.remarks {
@@ -140,7 +157,7 @@ fn read(args: &Args) -> anyhow::Result<Vec<Slot>> {
     let mut faults = Vec::from_iter(sheet.faults.iter().map(|fault| (fault.line, fault.message.clone())));
     let mut slots: Vec<Slot> = Vec::new();
     for row in &sheet.rows {
-        match Slot::new(row) {
+        match Slot::new(row, options.keep_columns) {
             Ok(slot) if slots.iter().any(|other| other.name == slot.name) => {
                 faults.push((row.line, format!("another row has the name {}", slot.name)))
             }
