@@ -46,7 +46,10 @@ async fn in_cluster(args: &Args, cluster: &Cluster) -> anyhow::Result<String> {
         |device: &&Device| [device.name_any(), ObjectKey::of(&device.metadata).to_string()].contains(&args.device);
     let device = match Vec::from_iter(view.devices().filter(is_meant))[..] {
         [only] => only,
-        [] => bail!("that Site has no Device named {}", printable(&args.device)),
+        [] => bail!(
+            "that Site has no Device named {}: `kubectl arpscope whohas` gives a Device's name",
+            printable(&args.device)
+        ),
         _ => bail!("several namespaces have a Device named {}: write NAMESPACE/NAME", printable(&args.device)),
     };
     let (mac, serial) = view.replacement(device, args.mac, args.serial.clone()).map_err(|refusal| anyhow!(refusal))?;

@@ -93,6 +93,7 @@ impl Timeline {
     /// arrival if that fell in an outage that still lasted then. Nothing that a MAC did at any other time counts.
     pub(crate) fn of_device(macs: &[(Interval, MachineHistory)]) -> Self {
         let mut device = Self::default();
+        let mut latest_end = i64::MIN;
         for (link, history) in macs {
             let own = Self::of_machine(history);
             let stay =
@@ -109,6 +110,11 @@ impl Timeline {
                     if availability == Availability::Absent && time.end > end { i64::MAX } else { time.end.min(end) };
                 device.overlay(time.start.max(start)..until, availability);
             }
+            // This MAC has ended any such outage, which must not go on when its own link ends.
+            if (latest_end..i64::MAX).contains(&end) && device.0.get(&(end - 1)) == Some(&Availability::Present) {
+                device.leave_out(end..i64::MAX);
+            }
+            latest_end = latest_end.max(end);
         }
         device
     }

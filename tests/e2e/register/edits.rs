@@ -17,7 +17,7 @@ fn every_edit_is_logged_and_a_swap_is_one_step() {
     let fakes = lan.fake_devices(None);
     fakes.crowd([ip(1)]);
     CLUSTER.apply(&site("audit", json!({})));
-    let _agent = agent(&CLUSTER, &lan, "audit", 1);
+    let agent = agent(&CLUSTER, &lan, "audit", 1);
     CLUSTER.wait_for("sites/audit", "status/summary/online", 2);
     let database = Database::start(Engine::Sqlite, &host);
     let mut console = start_console(&host, &database.url());
@@ -75,6 +75,8 @@ fn every_edit_is_logged_and_a_swap_is_one_step() {
     let directly = |line: &str| CLUSTER.run(&format!("kubectl arpscope {line}"));
     CLUSTER.wait_for("devices/door", "status/state", "Online");
     directly(replace).fails_with(&["the Device answers"]);
+    let node = agent.host.sh("ip -brief link show eth0 | awk '{printf $3}'");
+    directly(&format!("{replace} {node}")).fails_with(&["is a node"]);
     as_ada(&host, &format!("{replace} 00:40:8c:00:09:99")).fails_with(&["has not been heard"]);
     for (mac, by) in [(CAMERAS[2], "kubectl-arpscope"), (CAMERAS[3], ADA)] {
         plug(&fakes, 50, mac, "door", "");
@@ -99,6 +101,11 @@ fn every_edit_is_logged_and_a_swap_is_one_step() {
     assert_eq!([removed.text("action"), removed.text("by")], ["Removed", ADA]);
     browser.open(page);
     browser.wait_for("#log", "Lens cracked");
+    browser.wait_for("#title", "Removed from the register");
+    browser.wait_for("#identity", CAMERAS[3]);
+    assert!(
+        console.items("outages?site=audit&device=arpscope/door").iter().all(|outage| !outage.at("until").is_null())
+    );
     description::check_lists(&console, &["/edits"], "audit");
 
     let then =

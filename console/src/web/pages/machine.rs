@@ -21,6 +21,7 @@ use super::{
 use crate::{
     history::{Outage, Stay},
     incidents::Maintenance,
+    register::Action,
     scope::Scope,
     store::{ChangeFilter, EditFilter, StoredEdit, StoredMachine, Subject, Tenure},
     web::{Console, Failure, Shared, now, params::Params, responses::MAX_NOTE},
@@ -83,6 +84,9 @@ impl History {
 struct MachinePage {
     frame: Frame,
     machine: MachineRow,
+    title: String,
+    /// When the Device was removed, if it was.
+    removed_at: Option<Exact>,
     /// The facts that the machine has announced about itself.
     identity: Vec<(&'static str, String)>,
     /// The fields of the machine's Device, if it has one.
@@ -162,8 +166,9 @@ pub(super) async fn page(
     let of_subject = of_subject.with("site", &found.site);
     let logged = latest_edits(&console, &found).await;
     let stored = |mac: Option<Mac>| {
-        let records = &history.as_ref().ok()?.records;
-        records.iter().find(|stored| mac.is_none_or(|mac| stored.mac == mac)).cloned().map(MachineRow::stored)
+        let History { records, tenures, .. } = history.as_ref().ok()?;
+        let mac = mac.or(tenures.last().map(|tenure| tenure.mac))?;
+        records.iter().find(|stored| stored.mac == mac).cloned().map(MachineRow::stored)
     };
     let mut machine = match found.machine.take() {
         Some(mut machine) => {
@@ -192,22 +197,31 @@ pub(super) async fn page(
     let mut windows = console.windows(&Scope::of(&found.site)).await;
     windows.retain(|window| window.device.is_none() || window.device == key);
     let maintenance_url = |key| Params::default().with("device", key).url(&wording::maintenance_url(&found.site));
+    let removal = logged.first().filter(|last| last.edit.action == Action::Removed && found.device.is_none());
+    let title = removal.map_or_else(|| machine.title(), |removal| removal.device.clone());
+    let may_be_forgotten = match found.subject {
+        Subject::Machine(mac) if viewer.user.is_some() => {
+            console.store.was_declared(&found.site, mac).await.is_ok_and(|was| !was)
+        }
+        _ => false,
+    };
     Ok(render(&MachinePage {
+        removed_at: removal.map(|removal| Exact(removal.edit.at)),
         maintenance_url: key.clone().filter(|_| viewer.user.is_some()).map(maintenance_url),
         key,
         successors: if viewer.user.is_some() { successors(&console, &found) } else { Vec::new() },
         logged,
         edits_url: of_subject.url("/edits"),
-        forget_url: (viewer.user.is_some() && matches!(found.subject, Subject::Machine(_)))
-            .then(|| format!("{}/forget", found.url())),
+        forget_url: may_be_forgotten.then(|| format!("{}/forget", found.url())),
         windows,
-        frame: Frame { title: format!("{} at {}", machine.title(), found.site), ..frame.about_one(&found.url()) },
+        frame: Frame { title: format!("{title} at {}", found.site), ..frame.about_one(&found.url()) },
         identity: identity(&machine, &found.seen_by),
         register: found.device.as_ref().map(register),
         problems: found.device.as_ref().map(problems).unwrap_or_default(),
         port_verdict: found.port_verdict.as_deref().map(wording::sentence),
         edit_url: (viewer.user.is_some() && is_editable).then(|| format!("{}/edit", found.url())),
         changes_url: of_subject.url("/changes"),
+        title,
         machine,
         history,
     }))

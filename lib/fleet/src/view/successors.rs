@@ -59,6 +59,9 @@ impl LanView {
         }
         let row =
             self.row_of_mac(mac).ok_or_else(|| format!("{mac} has not been heard at this Site: plug it in first"))?;
+        if matches!(row.profile.role, Role::Node | Role::Pod | Role::Switch) {
+            return Err(format!("{mac} is a {}", row.profile.role));
+        }
         Ok((mac, serial.or_else(|| Some(row.profile.facts.serial?.to_string())).unwrap_or_default()))
     }
 }
