@@ -19,7 +19,9 @@ function localiseTimes(root) {
   const full = new Intl.DateTimeFormat(undefined, { dateStyle: "full", timeStyle: "long" });
   for (const element of root.querySelectorAll("time")) {
     const time = new Date(element.dateTime);
-    if (!element.matches(".age") || showsExactTimes) element.textContent = (time.getFullYear() === thisYear ? recent : old).format(time);
+    // Reports and edits are printed and filed, so they always have the year.
+    const format = time.getFullYear() === thisYear && !element.closest(".report, #log") ? recent : old;
+    if (!element.matches(".age") || showsExactTimes) element.textContent = format.format(time);
     element.title = full.format(time);
   }
 }
@@ -196,7 +198,7 @@ if (main.dataset.revisionUrl) follow();
 
 document.addEventListener("click", ({ target }) => {
   if (target.id !== "tick-all") return;
-  const boxes = [...document.querySelectorAll(".tick")];
+  const boxes = [...document.querySelectorAll(".tick.newcomer")];
   const areAllTicked = boxes.every((box) => box.checked);
   for (const box of boxes) box.checked = !areAllTicked;
 });

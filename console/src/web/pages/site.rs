@@ -248,7 +248,7 @@ pub(super) async fn page(
         kinds,
         columns: columns(&params, &path),
         has_machines,
-        offers_declaring: viewer.user.is_some() && machines.iter().any(MachineRow::can_be_declared),
+        offers_declaring: viewer.user.is_some() && machines.iter().any(MachineRow::can_be_ticked),
         pager: Pager::cut(&mut machines, site_rows::A_PAGE, &params, &path)?,
         machines,
         csv_url: params.with("page", "").url(&format!("{path}/machines.csv")),

@@ -212,8 +212,13 @@ impl MachineRow {
         Badge::of_machine(&self.view)
     }
 
-    pub(super) fn can_be_declared(&self) -> bool {
-        matches!(self.view.profile.role, Role::Unknown | Role::Guest | Role::Stray | Role::Overheard)
+    /// A guest that is declared by a slip can never be forgotten, so guests are declared only one at a time.
+    pub(super) fn can_be_ticked(&self) -> bool {
+        matches!(self.view.profile.role, Role::Unknown | Role::Stray | Role::Overheard)
+    }
+
+    pub(super) fn is_unknown_and_present(&self) -> bool {
+        self.view.profile.role == Role::Unknown && self.view.profile.state.is_present()
     }
 
     pub(super) fn role(&self) -> &'static str {
