@@ -25,8 +25,8 @@ type Build = [Option<String>; 3];
 
 pub(crate) struct ModelsReport {
     question: Question,
-    /// How many each Site has.
-    builds: BTreeMap<Build, BTreeMap<String, usize>>,
+    /// By its lower case: a build as it was first spelt, and how many each Site has.
+    builds: BTreeMap<Build, (Build, BTreeMap<String, usize>)>,
 }
 
 /// The register's words count, unless the machine says that it is another model.
@@ -48,12 +48,15 @@ impl ModelsReport {
 
     pub(crate) fn add(&mut self, site: &str, group: Option<&str>, device: &Device) {
         if self.question.admits(group, &device.spec.category) {
-            *self.builds.entry(build(device)).or_default().entry(site.to_owned()).or_default() += 1;
+            let build = build(device);
+            let key = build.each_ref().map(|part| part.as_ref().map(|part| part.to_lowercase()));
+            let (_, sites) = self.builds.entry(key).or_insert((build, BTreeMap::new()));
+            *sites.entry(site.to_owned()).or_default() += 1;
         }
     }
 
     pub(crate) fn finish(self) -> Report {
-        let mut builds = Vec::from_iter(self.builds);
+        let mut builds = Vec::from_iter(self.builds.into_values());
         builds.sort_by_cached_key(|(_, sites)| Reverse(sites.values().sum::<usize>()));
         let cells = |(build, sites): (Build, BTreeMap<String, usize>)| {
             let places = Vec::from_iter(sites.iter().map(|(site, count)| format!("{site} ({count})"))).join(", ");

@@ -33,6 +33,8 @@ pub(crate) struct RegisterReport {
     /// The Sites that were first recorded after the date, each with when that was.
     unrecorded: BTreeMap<String, i64>,
     has_a_recorded_site: bool,
+    /// Whether the period has yet to end at some Site.
+    is_of_now: bool,
 }
 
 /// An edit on one line.
@@ -57,7 +59,7 @@ fn lines(texts: impl Iterator<Item = String>) -> Value {
 
 impl RegisterReport {
     pub(crate) fn new(question: Question) -> Self {
-        Self { question, rows: Vec::new(), unrecorded: BTreeMap::new(), has_a_recorded_site: false }
+        Self { question, rows: Vec::new(), unrecorded: BTreeMap::new(), has_a_recorded_site: false, is_of_now: false }
     }
 
     /// The moment that is asked about, at a Site.
@@ -73,6 +75,7 @@ impl RegisterReport {
             return;
         }
         self.has_a_recorded_site = true;
+        self.is_of_now |= moment == self.question.now;
         let group = site.terms_at(moment).and_then(|terms| terms.group.as_deref());
         for (device, edits) in edits {
             let Some((first, rest)) = edits.split_first() else { continue };
@@ -87,6 +90,7 @@ impl RegisterReport {
                 (true, Some(_)) if rest.iter().any(|edit| edit.action == Action::Replaced) => "Replaced since",
                 (true, Some(_)) => "Changed since",
             };
+            let standing = Some(standing).filter(|_| moment < self.question.now);
             let was_made = was_there && first.action != Action::Present;
             let mut row: Vec<Value> = vec![name.into(), device.as_str().into(), standing.into()];
             row.extend(FIELDS.map(|field| first.cells.get(field).into()));
@@ -102,13 +106,14 @@ impl RegisterReport {
         let first = [
             Heading::new("site", "Site", Text),
             Heading::new("device", "Device", Text),
-            Heading::new("standing", "Standing", Text),
+            Heading::new("standing", "Since then", Text),
         ];
+        let label = |field: Field| if field == Field::DisplayName { "Name" } else { field.label() };
         let fields =
-            FIELDS.into_iter().chain([Field::Fields]).map(|field| Heading::new(field.heading(), field.label(), Text));
+            FIELDS.into_iter().chain([Field::Fields]).map(|field| Heading::new(field.heading(), label(field), Text));
         let last = [
-            Heading::new("editedAt", "Last edit by then", Time),
-            Heading::new("editedBy", "By", Text),
+            Heading::new("editedAt", "Last edit", Time),
+            Heading::new("editedBy", "Edited by", Text),
             Heading::new("changesSince", "Changes since", Text),
         ];
         let note = self.unrecorded.values().min().map(|&began| match self.has_a_recorded_site {
@@ -120,6 +125,7 @@ impl RegisterReport {
         });
         let when = match &self.question.period {
             Period::Times(times) => format!("on {}", in_words(times.end - 1)),
+            period if self.is_of_now => format!("on {}, before the end of {period}", in_words(self.question.now)),
             period => format!("at the end of {period}"),
         };
         Report {

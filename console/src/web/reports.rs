@@ -113,7 +113,9 @@ type Pasts = BTreeMap<String, SitePast>;
 
 impl Console {
     pub(super) async fn report(&self, viewer: &Viewer, kind: Kind, params: &Params) -> Result<Report, Failure> {
-        params.refuse_unknown(&kind.parameters())?;
+        params.refuse_unknown(&kind.parameters()).map_err(|Failure { status, message }| {
+            Failure::new(status, format!("The report {kind} has no such filter: {message}"))
+        })?;
         let query: ReportQuery = params.parse()?;
         let scope = params.scope(viewer)?;
         if let Some(site) = &query.site {

@@ -91,8 +91,10 @@ pub(super) fn bars(kind: Kind, report: &Report) -> Vec<Bar> {
         }
         Kind::Register => {
             let mut standings = BTreeMap::new();
-            all.for_each(|row| *standings.entry(row.label(&["standing"])).or_default() += 1.0);
-            counts(standings.into_iter(), "count")
+            // The register of now has no standings.
+            let label = |row: Row<'_>| row.text("standing").unwrap_or_else(|| row.label(&["category"]));
+            all.for_each(|row| *standings.entry(label(row)).or_default() += 1.0);
+            counts(standings.into_iter().take(MAX_BARS), "count")
         }
     }
 }
