@@ -64,7 +64,7 @@ impl Demo {
                 "Starting an API server. Without root there are no kubelets, so arpscope runs as plain processes."
             );
             let cluster = Cluster::start().with_crds();
-            cluster.keep(Process::start("arpscope-controller"));
+            cluster.keep(Process::start("arpscope-controller --expect-console"));
             cluster.keep(Process::start("arpscope-console --database sqlite:/run/lab/history.db"));
             cluster
         };

@@ -4,7 +4,7 @@ use std::fs;
 
 use arpscope_lab::{Browser, repository};
 
-const PAGES: [(&str, &str); 12] = [
+const PAGES: [(&str, &str); 17] = [
     ("fleet", "/"),
     ("search", "/search?q=cam"),
     ("site", "/sites/store-12"),
@@ -16,6 +16,11 @@ const PAGES: [(&str, &str); 12] = [
     ("address", "/sites/depot-3/addresses/198.18.0.20"),
     ("changes", "/changes"),
     ("switch", "/sites/store-12/switches/shop-floor"),
+    ("edits", "/edits"),
+    ("availability", "/reports/availability"),
+    ("flakiest", "/reports/flakiest"),
+    ("models", "/reports/models"),
+    ("register", "/reports/register"),
     ("not-found", "/sites/store-13"),
 ];
 
@@ -38,7 +43,7 @@ pub(crate) fn take(browser: &Browser, console: &str, token: &str) {
 
     browser.open(&format!("http://{console}/sites/store-12"));
     browser.resize(1280, 720);
-    browser.wait_for("#groups", "Missing");
+    browser.wait_for("#incidents", "Till 3");
     browser.screenshot(&folder.join("readme.png"));
     for (name, path) in PAGES {
         browser.open(&format!("http://{console}{path}"));

@@ -35,22 +35,22 @@ const LAPTOP: Machine = (20, "54:ee:75:3b:9a:04", "service-laptop", "MSFT 5.0");
 /// A new camera, still at its factory address.
 const STRAY: (Ipv4Addr, &str) = (Ipv4Addr::new(192, 168, 0, 90), "00:40:8c:00:00:90");
 
-/// The declared Devices. A row has the Site, name, MAC, display name, location and owner.
-const REGISTER: [[&str; 6]; 14] = [
-    ["store-12", "store-12-gateway", "00:00:5e:00:01:01", "Gateway", "Back office", "IT"],
-    ["store-12", "shop-floor-ap", "74:ac:b9:5e:10:02", "Shop floor Wi-Fi", "Ceiling, aisle 4", "IT"],
-    ["store-12", "cold-room-plc", "00:01:05:41:7c:20", "Cold room controller", "Cold room", "Facilities"],
-    ["store-12", "receipts", "00:26:ab:90:2d:30", "Receipt printer", "Lane 1", "Retail"],
-    ["store-12", "shelf-labels", "00:07:4d:6a:11:31", "Label printer", "Stockroom", "Retail"],
-    ["store-12", "till-1", "18:66:da:07:51:40", "Till 1", "Lane 1", "Retail"],
-    ["store-12", "till-3", TILL.1, "Till 3", "Lane 3", "Retail"],
-    ["store-12", "lobby-cam", "00:40:8c:00:00:50", "Lobby camera", "Entrance", "Security"],
-    ["store-12", "yard-cam", "00:40:8c:00:00:51", "Yard camera", "Yard", "Security"],
-    ["store-12", "stock-scanner", SCANNER.1, "Stock scanner", "Stockroom", "Retail"],
-    ["depot-3", "depot-3-gateway", DEPOT[0].1, "Gateway", "Office", "IT"],
-    ["depot-3", "conveyor-plc", DEPOT[1].1, "Conveyor controller", "Bay 2", "Facilities"],
-    ["depot-3", "dock-cam", DEPOT[3].1, "Dock camera", "Bay 1", "Security"],
-    ["depot-3", "gate-cam", DEPOT[4].1, "Gate camera", "Gate", "Security"],
+/// The declared Devices. A row has the Site, name, MAC, display name, location, owner and category.
+const REGISTER: [[&str; 7]; 14] = [
+    ["store-12", "store-12-gateway", "00:00:5e:00:01:01", "Gateway", "Back office", "IT", "Network"],
+    ["store-12", "shop-floor-ap", "74:ac:b9:5e:10:02", "Shop floor Wi-Fi", "Ceiling, aisle 4", "IT", "Network"],
+    ["store-12", "cold-room-plc", "00:01:05:41:7c:20", "Cold room controller", "Cold room", "Facilities", "Controller"],
+    ["store-12", "receipts", "00:26:ab:90:2d:30", "Receipt printer", "Lane 1", "Retail", "Printer"],
+    ["store-12", "shelf-labels", "00:07:4d:6a:11:31", "Label printer", "Stockroom", "Retail", "Printer"],
+    ["store-12", "till-1", "18:66:da:07:51:40", "Till 1", "Lane 1", "Retail", "Till"],
+    ["store-12", "till-3", TILL.1, "Till 3", "Lane 3", "Retail", "Till"],
+    ["store-12", "lobby-cam", "00:40:8c:00:00:50", "Lobby camera", "Entrance", "Security", "Camera"],
+    ["store-12", "yard-cam", "00:40:8c:00:00:51", "Yard camera", "Yard", "Security", "Camera"],
+    ["store-12", "stock-scanner", SCANNER.1, "Stock scanner", "Stockroom", "Retail", "Scanner"],
+    ["depot-3", "depot-3-gateway", DEPOT[0].1, "Gateway", "Office", "IT", "Network"],
+    ["depot-3", "conveyor-plc", DEPOT[1].1, "Conveyor controller", "Bay 2", "Facilities", "Controller"],
+    ["depot-3", "dock-cam", DEPOT[3].1, "Dock camera", "Bay 1", "Security", "Camera"],
+    ["depot-3", "gate-cam", DEPOT[4].1, "Gate camera", "Gate", "Security", "Camera"],
 ];
 
 pub(crate) fn resource(kind: &str, metadata: &Value, spec: &Value) -> Value {
@@ -114,10 +114,14 @@ impl Story {
             home_router: HomeRouter::new(store, floor),
         };
         story.play(0);
-        let devices = REGISTER.iter().zip(1001..).map(|([site, name, mac, display_name, location, owner], tag)| {
-            let spec = json!({"mac": mac, "displayName": display_name, "location": location, "owner": owner, "assetTag": format!("A-{tag}")});
-            resource("Device", &json!({"name": name, "labels": {"arpscope.dev/site": site}}), &spec)
-        });
+        let devices =
+            REGISTER.iter().zip(1001..).map(|([site, name, mac, display_name, location, owner, category], tag)| {
+                let spec = json!({
+                    "mac": mac, "displayName": display_name, "location": location, "owner": owner, "category": category,
+                    "assetTag": format!("A-{tag}"),
+                });
+                resource("Device", &json!({"name": name, "labels": {"arpscope.dev/site": site}}), &spec)
+            });
         cluster.apply(&json!({"apiVersion": "v1", "kind": "List", "items": devices.collect::<Vec<_>>()}));
         story
     }
