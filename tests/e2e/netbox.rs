@@ -29,12 +29,15 @@ from ipam.models import *
 import ipaddress
 site = Site.objects.create(name='Store 12', slug='store-12')
 Site.objects.create(name='Empty', slug='empty')
-kind = DeviceType.objects.create(manufacturer=Manufacturer.objects.create(name='m', slug='m'), model='t', slug='t')
-role, room = DeviceRole.objects.create(name='r', slug='r'), Location.objects.create(site=site, name='Back office', slug='back')
+kind = DeviceType.objects.create(manufacturer=Manufacturer.objects.create(name='Dell', slug='m'), model='OptiPlex', slug='t')
+role, room = DeviceRole.objects.create(name='Till', slug='r'), Location.objects.create(site=site, name='Back office', slug='back')
+from core.models import ObjectType
+from extras.models import CustomField
+CustomField.objects.create(name='lane', type='integer').object_types.set([ObjectType.objects.get_for_model(Device)])
 for name in ['north', 'south']:
     VRF.objects.create(name=name)
 devices = Device.objects.bulk_create(Device(site=site, location=room, device_type=kind, role=role, name=f'Till {n}',
-    serial=f'S{n}', asset_tag=f'IT-{n}', status='planned' if n == 4 else 'active') for n in range(1, len(MACS) + 1))
+    custom_field_data={'lane': n}, serial=f'S{n}', asset_tag=f'IT-{n}', status='planned' if n == 4 else 'active') for n in range(1, len(MACS) + 1))
 dock, *ports = Interface.objects.bulk_create(Interface(device=device, _site=site, name=name, type='1000base-t')
     for device, name in [(devices[6], 'dock')] + [(device, 'eth0') for device in devices])
 for n, (port, mac) in enumerate(zip([dock] + ports, ['00:40:8c:77:77:77'] + MACS)):
@@ -130,6 +133,7 @@ fn pull_declares_a_sites_devices_and_leaves_the_rest_alone() {
     let spec = json!({
         "mac": device(7).mac, "otherMacs": ["00:40:8c:77:77:77"], "expectedIP": ip(107), "displayName": "Till 7",
         "assetTag": "IT-7", "serial": "S7", "location": "Back office",
+        "make": "Dell", "model": "OptiPlex", "category": "Till", "fields": {"lane": "7"},
     });
     assert_eq!(cluster.get("devices/till-7").at("spec"), &spec);
     // One is only planned, and the other has no address and has never been heard.
