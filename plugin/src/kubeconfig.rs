@@ -54,7 +54,8 @@ pub(crate) struct ClusterArgs {
     #[arg(long, global = true, value_name = "DURATION", value_parser = timeout, help_heading = HEADING)]
     request_timeout: Option<Duration>,
 
-    /// Ask this console, so that devices, whohas, history and export answer for all its clusters. It gets your token
+    /// Ask this console, which answers for all its clusters, and gets your token. It is for devices, whohas, history, export,
+    /// report, replace, incidents, acknowledge and maintenance
     #[arg(long, global = true, value_name = "URL", help_heading = "Many clusters")]
     #[arg(conflicts_with_all = ["server", "as_user"])]
     pub(crate) console: Option<ConsoleUrl>,
