@@ -90,7 +90,10 @@ impl Store {
                 "SELECT site, string_agg(mac || ' ' || since || COALESCE(' ' || until, ''), ',') AS intervals FROM",
             )
             .push(table)
-            .push("AS times WHERE EXISTS (SELECT 1 FROM links WHERE links.site = times.site AND links.mac = times.mac)")
+            // The concatenation has each database filter a scan by time, and not look each MAC up.
+            .push("WHERE mac || site IN (SELECT mac || site FROM links WHERE TRUE")
+            .in_scope(scope)
+            .push(")")
             .in_scope(scope)
         };
         let recent = select(Sql::new("")).with("AND since >= ? AND since < ?", [window.start - DAY, window.end]);

@@ -168,7 +168,7 @@ impl Restore {
         }
         self.writer.connection.execute("COMMIT").await.map_err(sql::cause)?;
         if self.writer.dialect == Dialect::Postgres {
-            drop(self.writer.connection.execute("ANALYZE").await);
+            drop(self.writer.connection.execute("VACUUM ANALYZE").await);
         }
         sqlx::Connection::close(self.writer.connection).await.map_err(sql::cause)
     }
