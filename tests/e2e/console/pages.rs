@@ -205,7 +205,7 @@ fn going_back_and_going_wrong_say_what_is_true() {
     browser.wait_for(".connection", "too many requests");
 
     browser.open(&format!("{URL}/sites/wayward/devices/arpscope/wayward/edit"));
-    browser.evaluate("document.querySelector('textarea').value = 'x'.repeat(140_000)");
+    browser.evaluate("document.querySelector('textarea').value = 'x'.repeat(700_000)");
     browser.click("#editor button");
     browser.wait_for("#failure", "too large, so nothing was saved");
 }
