@@ -34,7 +34,12 @@ impl Index {
         let cluster = state.clusters.of(site).map(|(_, cluster)| cluster);
         let group = state.group_of(site).map(String::from);
         Register {
-            devices: state.fleet.devices().group(site).map(|(key, device)| (key.to_string(), device.clone())).collect(),
+            devices: state
+                .fleet
+                .devices()
+                .group(site)
+                .map(|(_, device)| (ObjectKey::of(&device.metadata).to_string(), device.clone()))
+                .collect(),
             terms: state.fleet.site(site).map(|site| Terms::new(&site.spec, group)),
             is_unenrolled: ClusterName::of(site).is_some() && cluster.is_none(),
             unwatched_since: (!state.is_heard(site)).then(|| cluster.and_then(Cluster::stale_since).unwrap_or(now)),

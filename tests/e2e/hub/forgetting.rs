@@ -13,9 +13,9 @@ fn the_hub_erases_its_copy_and_the_shops_command_does_the_rest(hub: Hub) {
     let (phone, shop) = ("5e:0b:7c:21:90:a1", &hub.shop.cluster);
     let _relay = hub.connect(&hub.enrolled_relay());
     let changes = format!("changes?site=store@leeds&mac={phone}");
-    hub.shop.fakes.set(ip(141), &[FakeDevice::new(phone)]);
+    hub.shop.fakes.set(ip(91), &[FakeDevice::new(phone)]);
     hub.console().wait(&changes, |changes| changes.len() == 1);
-    hub.shop.fakes.set(ip(141), &[]);
+    hub.shop.fakes.set(ip(91), &[]);
     hub.console().wait(&changes, |changes| changes.len() == 2);
 
     let erasing = json!({"apiGroups": ["edge.arpscope.dev"], "resources": ["erasures"], "verbs": ["create"]});

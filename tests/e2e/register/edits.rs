@@ -183,7 +183,7 @@ fn availability_is_by_the_hours_and_the_group_of_the_time() {
         ("availability?since=1h&", "=1+1 <i>"),
         ("flakiest?since=1h&", "=1+1 <i>"),
         ("models?", "Miwe"),
-        ("register?", "Unchanged"),
+        ("register?", "Oven"),
     ] {
         browser.open(&format!("http://127.0.0.1:9713/reports/{name}site=bakery"));
         browser.wait_for("#chart", part);

@@ -175,7 +175,7 @@ fn a_devices_port_is_shown_everywhere_and_outlasts_faults() {
     // A Switch remembers who was on a port that is down, until it is asked to forget.
     core.switch().sh("ip link set p5 down");
     browser.open("http://127.0.0.1:9714/sites/shop/switches/core");
-    browser.wait_for("#port-p5", "Down");
+    browser.wait_for("#port-p5", "Disabled");
     let remembered = || CLUSTER.sh("kubectl get switches.edge.arpscope.dev,cnc -o json");
     assert!(CLUSTER.get("switches/core").0.to_string().contains(&mac(46)));
     assert!(CLUSTER.sh(&format!("kubectl arpscope forget {} --site shop", mac(46))).contains("is forgotten"));
