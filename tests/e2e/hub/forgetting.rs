@@ -31,6 +31,7 @@ fn the_hub_erases_its_copy_and_the_shops_command_does_the_rest(hub: Hub) {
 
     assert!(shop.sh(&format!("{command} --timeout 60s")).contains("is forgotten at store"));
     until(|| copies("relayed_objects", "object"), |count| count == "0");
-    assert_eq!([copies("machines", "mac"), copies("changes", "mac")], ["0", "0"]);
     shop.wait("sites/store", |site| !site.0.to_string().contains("forget.arpscope.dev"));
+    let rows = |table| hub.database.run(&format!("SELECT * FROM {table} WHERE mac = '{phone}'"));
+    until(|| ["machines", "changes"].map(rows).concat(), |left| left.trim().is_empty());
 }
