@@ -120,7 +120,9 @@ impl AvailabilityReport {
         let rank = |row: &Row| row.tally.availability().unwrap_or(f64::INFINITY);
         rows.sort_by(|one, other| rank(one).total_cmp(&rank(other)));
         let cells = |Row { mut labels, devices, outages, tally }| {
-            labels.extend((self.by != By::Device).then_some(devices.into()));
+            if self.by != By::Device {
+                labels.push(devices.into());
+            }
             labels.extend([tally.availability().into(), outages.into()]);
             labels.extend([tally.up, tally.down, tally.maintenance, tally.unobserved].map(Value::from));
             labels

@@ -11,7 +11,7 @@ use crate::{
     register::{DevicePast, Entry, SitePast},
 };
 
-/// Each second in which a Device was expected is in exactly one of these.
+/// The seconds in which a Device was expected. Each is counted in exactly one field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Tally {
     pub(super) up: i64,

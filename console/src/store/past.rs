@@ -62,7 +62,7 @@ fn add_intervals(
 }
 
 impl Store {
-    /// Each Site whose register was ever recorded, with only its terms filled in.
+    /// The past of each Site whose register was ever recorded. Only the terms are filled in.
     pub(crate) async fn terms(&self, scope: &Scope) -> anyhow::Result<Pasts> {
         let mut pasts = Pasts::new();
         let sql =
