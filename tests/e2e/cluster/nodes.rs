@@ -67,6 +67,7 @@ fn devices_and_their_changes_show_in_describe() {
     lan.set_cable(&camera, true);
     camera.announce();
     CLUSTER.wait_for_event("seen", "DeviceOnline");
+    CLUSTER.wait("cnc/seen", |config| config.at("status/recentChanges").to_string().contains("DeviceOnline"));
 
     let described = CLUSTER.sh("kubectl describe cnc seen");
     let (status, events) = described.split_once("\nEvents:").unwrap();
