@@ -52,10 +52,6 @@ impl<'a> Eraser<'a> {
         carried
     }
 
-    fn is_listed(&self, StoredErasure { site, marker, .. }: &StoredErasure) -> bool {
-        self.index.view(site).by_mac().any(|machine| marker.is_of(machine.mac))
-    }
-
     async fn erase(&self, erasure: &StoredErasure, writer: &mut Writer) -> anyhow::Result<ErasureOutcome> {
         let site = erasure.site.as_str();
         let is_a_devices =
@@ -92,10 +88,6 @@ impl<'a> Eraser<'a> {
                 erasure.outcome = Some(self.erase(&erasure, writer).await?);
                 concluded.push(erasure.clone());
             } else if is_over {
-                // A report that was on its way may have had the machine recorded again. One that is really back is listed.
-                if erasure.cluster.is_some() && erasure.is_granted() && !self.is_listed(&erasure) {
-                    self.erase(&erasure, writer).await?;
-                }
                 self.store.remove_erasure(&erasure).await?;
             } else {
                 self.erasures.push(erasure);

@@ -31,7 +31,10 @@ fn the_hub_erases_its_copy_and_the_shops_command_does_the_rest(hub: Hub) {
 
     assert!(shop.sh(&format!("{command} --timeout 60s")).contains("is forgotten at store"));
     until(|| copies("relayed_objects", "object"), |count| count == "0");
+    // The hub's own cluster is the other test's shop, and has the same phone.
+    let rows =
+        |table| hub.database.run(&format!("SELECT * FROM {table} WHERE mac = '{phone}' AND site = 'store@leeds'"));
+    assert_eq!(["machines", "changes"].map(rows).concat().trim(), "");
     shop.wait("sites/store", |site| !site.0.to_string().contains("forget.arpscope.dev"));
-    let rows = |table| hub.database.run(&format!("SELECT * FROM {table} WHERE mac = '{phone}'"));
-    until(|| ["machines", "changes"].map(rows).concat(), |left| left.trim().is_empty());
+    assert_eq!(["machines", "changes"].map(rows).concat().trim(), "");
 }
