@@ -99,12 +99,6 @@ impl Slot {
         is_the_switch && letters(&place.port) == letters(&self.port)
     }
 
-    /// One may be more exact than the other, or empty.
-    fn admits_model(&self, model: &str) -> bool {
-        let [ours, theirs] = [&self.spec.model, model].map(letters);
-        ours.contains(&theirs) || theirs.contains(&ours)
-    }
-
     fn find(&self, site: &str, view: &LanView, machines: &[MachineView]) -> Finding {
         let name = self.name_at(site);
         let declared = view.devices().find(|device| device.name_any() == name);
@@ -132,7 +126,7 @@ impl Slot {
                 Finding::Differs(format!("{} answers {place}, and gives the model {model}", only.mac))
             }
             [only] => match view.device_with_mac(only.mac) {
-                Some(device) if !self.admits_model(&device.spec.model) => {
+                Some(device) if !self.spec.admits_model(&device.spec.model) => {
                     Finding::Differs(format!("the Device {} has the model {}", device.name_any(), device.spec.model))
                 }
                 Some(_) => Finding::Declared,

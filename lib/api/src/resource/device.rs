@@ -176,13 +176,15 @@ impl DeviceSpec {
         observed.serial.as_deref().filter(|given| !self.serial.is_empty() && letters(given) != letters(&self.serial))
     }
 
-    /// The model that a machine gives, if it is not the declared one. Either may have more words, such as the make.
+    /// Whether a model may be the declared one. Either may be empty, or have more words, such as the make.
+    pub fn admits_model(&self, model: &str) -> bool {
+        let [declared, given] = [&self.model, model].map(letters);
+        declared.contains(&given) || given.contains(&declared)
+    }
+
+    /// The model that a machine gives, if it is not the declared one.
     pub fn other_model<'a>(&self, observed: &'a Facts) -> Option<&'a str> {
-        let declared = letters(&self.model);
-        observed
-            .model
-            .as_deref()
-            .filter(|given| !letters(given).contains(&declared) && !declared.contains(&letters(given)))
+        observed.model.as_deref().filter(|given| !self.admits_model(given))
     }
 }
 
