@@ -26,17 +26,18 @@ const OF_A_UNIT: [Field; 4] = [Field::Mac, Field::OtherMacs, Field::Serial, Fiel
 /// The template is a sheet with the column name, and for each row an address or a switchPort. Its Devices are called
 /// SITE-NAME. Those that are declared already stay as they are, so it is safe to repeat.
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("which").args(["sites", "all_sites"]).required(true))]
 #[command(after_help = "Exit status: 0 every Site has all that the template names, 1 some differ, or it failed.")]
 pub(crate) struct Args {
     /// The template, or - for standard input. The export of a Site is one
     file: PathBuf,
 
     /// The Sites
-    #[arg(long = "site", value_name = "NAME", value_delimiter = ',', value_parser = naming::site_name, required_unless_present = "all_sites")]
+    #[arg(long = "site", value_name = "NAME", value_delimiter = ',', value_parser = naming::site_name)]
     sites: Vec<String>,
 
     /// Every Site of the cluster
-    #[arg(long, conflicts_with = "sites")]
+    #[arg(long)]
     all_sites: bool,
 
     #[command(flatten)]
