@@ -202,6 +202,12 @@ impl Store {
             let first_seen = cut.into_iter().flatten().fold(record.first_seen?.max(known_from).max(since), i64::max);
             Some((declared, MachineHistory { first_seen, outages, gaps }))
         });
-        Ok((Timeline::of_device(&histories.collect::<Vec<_>>()), records))
+        let mut timeline = Timeline::of_device(&histories.collect::<Vec<_>>());
+        // Nobody waits for a Device that has been removed.
+        let ends: Option<Vec<i64>> = tenures.iter().map(|tenure| tenure.declared.until).collect();
+        if let Some(removed_at) = ends.into_iter().flatten().max() {
+            timeline.leave_out(removed_at..i64::MAX);
+        }
+        Ok((timeline, records))
     }
 }

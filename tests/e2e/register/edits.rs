@@ -95,6 +95,9 @@ fn every_edit_is_logged_and_a_swap_is_one_step() {
     let found = next(&console);
     assert!(time(&found, "since") <= edited_after && edited_after <= time(&found, "at"), "{found:?}");
 
+    let (outages, is_open) = ("outages?site=audit&device=arpscope/door", |outage: &Json| outage.at("until").is_null());
+    fakes.set(ip(50), &[]);
+    console.wait(outages, |outages| outages.iter().any(is_open));
     browser.open(&format!("{page}/remove"));
     browser.click("#remover button");
     let removed = next(&console);
@@ -103,9 +106,7 @@ fn every_edit_is_logged_and_a_swap_is_one_step() {
     browser.wait_for("#log", "Lens cracked");
     browser.wait_for("#title", "Removed from the register");
     browser.wait_for("#identity", CAMERAS[3]);
-    assert!(
-        console.items("outages?site=audit&device=arpscope/door").iter().all(|outage| !outage.at("until").is_null())
-    );
+    assert!(!console.items(outages).iter().any(is_open));
     description::check_lists(&console, &["/edits"], "audit");
 
     let then =
