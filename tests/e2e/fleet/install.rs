@@ -90,7 +90,10 @@ pub(super) fn an_upgrade_loses_nothing_even_with_an_uplink_cut() {
     let cluster = &FLEET.cluster;
     let memory = |node: &str| {
         let config = cluster.get(&format!("cnc/{node}"));
-        (["198.18.0.50", "198.18.0.51"].map(|ip| config.device(ip, "since").to_owned()), cluster.events(node).len())
+        // The kubelet has Events of its own, and the switch of another test may only now be reported gone.
+        let events = cluster.events(node).into_iter().filter(|event| event.text("involvedObject/kind") != "Node");
+        let told = events.map(|event| event.text("message").to_owned()).filter(|text| !text.starts_with("198.18.0.2 "));
+        (["198.18.0.50", "198.18.0.51"].map(|ip| config.device(ip, "since").to_owned()), Vec::from_iter(told))
     };
     let upgrade = |mark: &str| {
         cluster.sh(&format!(
@@ -117,7 +120,8 @@ pub(super) fn an_upgrade_loses_nothing_even_with_an_uplink_cut() {
     eventually(|| FLEET.nodes.iter().all(|node| node.host.get("127.0.0.1:9711/metrics").1.contains("sweep_complete")));
     assert_eq!(["edge-1", "edge-2"].map(memory), before);
     // The tap also counts the kernel's replies to the other node. Two agents would send 600.
-    assert!(Tap::busiest_second([&tap]) <= 320, "two agents probed at once");
+    let busiest = Tap::busiest_second([&tap]);
+    assert!(busiest <= 320, "two agents probed at once: {busiest} frames in a second");
 
     cluster.set_uplink(&FLEET.nodes[1].host, false);
     cluster.wait_for("cnc/edge-2", "status/liveness/state", "Unreachable");
