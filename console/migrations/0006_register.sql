@@ -49,3 +49,8 @@ DROP INDEX outages_by_site;
 CREATE INDEX outages_by_site ON outages (site, since, mac, until);
 DROP INDEX gaps_by_site;
 CREATE INDEX gaps_by_site ON gaps (site, since, mac, until);
+-- SQLite would prefer those to an index of long intervals that lacks a column.
+DROP INDEX outages_long_by_site;
+CREATE INDEX outages_long_by_site ON outages (site, since, mac, until) WHERE until IS NULL OR until - since > 86400;
+DROP INDEX gaps_long_by_site;
+CREATE INDEX gaps_long_by_site ON gaps (site, since, mac, until) WHERE until IS NULL OR until - since > 86400;

@@ -92,6 +92,9 @@ impl Timeline {
     /// The Device's first MACs contribute their whole past. A later MAC counts from when it was declared, or from its
     /// arrival if that fell in an outage that still lasted then. Nothing that a MAC did at any other time counts.
     pub(crate) fn of_device(macs: &[(Interval, MachineHistory)]) -> Self {
+        if let [(Interval { until: None, .. }, only)] = macs {
+            return Self::of_machine(only);
+        }
         let mut device = Self::default();
         let mut latest_end = i64::MIN;
         for (link, history) in macs {

@@ -52,14 +52,14 @@ impl Tenure {
 /// A row of the table `links`.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Link {
-    site: String,
-    device: String,
-    mac: Mac,
-    time: Interval,
+    pub(super) site: String,
+    pub(super) device: String,
+    pub(super) mac: Mac,
+    pub(super) time: Interval,
 }
 
 impl Link {
-    pub(super) fn read(row: &AnyRow) -> anyhow::Result<Self> {
+    fn read(row: &AnyRow) -> anyhow::Result<Self> {
         let time = Interval { since: row.try_get("since")?, until: row.try_get("until")? };
         Ok(Self { site: row.try_get("site")?, device: row.try_get("device")?, mac: sql::parsed(row, "mac")?, time })
     }

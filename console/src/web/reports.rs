@@ -9,7 +9,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use super::{
     Console, Failure, now,
@@ -25,6 +25,8 @@ use crate::{
 
 /// How many Sites are read at once.
 const SITES_A_STEP: usize = 25;
+/// How many steps are read ahead. Each uses one of the database's connections.
+const STEPS_AHEAD: usize = 3;
 
 /// A large fleet's report takes seconds and megabytes, so only a few are worked out at once.
 static TURNS: Semaphore = Semaphore::const_new(2);
@@ -151,26 +153,31 @@ impl Console {
         .map_err(Failure::of_store)
     }
 
-    /// Reads Sites a few at a time. The database reads the next ones while these are counted.
+    /// Reads Sites a few at a time. The next ones are read while these are counted.
     fn filled_in(&self, sites: Pasts, question: &Question) -> impl Stream<Item = anyhow::Result<Pasts>> {
         let window = question.period.anywhere();
         let fill = move |some: Vec<(String, SitePast)>| {
             let (store, window) = (self.store.clone(), window.clone());
-            async move {
+            let filling = tokio::spawn(async move {
                 let mut some = Pasts::from_iter(some);
                 store.fill_in(&mut some, &window).await.map(|()| some)
-            }
+            });
+            async { filling.await? }
         };
-        stream::iter(sites).chunks(SITES_A_STEP).map(fill).buffered(2)
+        stream::iter(sites).chunks(SITES_A_STEP).map(fill).buffered(STEPS_AHEAD)
     }
 
     async fn availability(&self, sites: Pasts, question: Question, by: By) -> anyhow::Result<Report> {
         let mut report = AvailabilityReport::new(question.clone(), by);
         let mut steps = std::pin::pin!(self.filled_in(sites, &question));
         while let Some(some) = steps.try_next().await? {
-            some.iter().for_each(|(name, site)| report.add(name, site));
+            let count = move || {
+                some.iter().for_each(|(name, site)| report.add(name, site));
+                report
+            };
+            report = spawn_blocking(count).await?;
         }
-        Ok(report.finish())
+        Ok(spawn_blocking(|| report.finish()).await?)
     }
 
     async fn flakiest(&self, sites: Pasts, question: Question) -> anyhow::Result<Report> {

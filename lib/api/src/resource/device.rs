@@ -215,7 +215,7 @@ impl Device {
 }
 
 /// Whether a device counts as missing while it is away.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Presence {
     /// The device should always answer.
     #[default]
