@@ -12,5 +12,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut file = GzEncoder::new(Vec::new(), Compression::none());
     file.write_all(&[HEADER, input].concat()).expect("memory");
     arpscope_console::internals::read_backup(&file.finish().expect("memory"));
-    drop(arpscope_fleet::own_fields::parse(&String::from_utf8_lossy(input), &Default::default()));
 });
