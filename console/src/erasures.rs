@@ -13,6 +13,8 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_mins(1);
+/// Recording waits while SQLite's file is written afresh. Other clusters get at most one part in this many of its time.
+const RELAYED_SCRUB_SHARE: u32 = 20;
 
 pub(crate) struct Eraser<'a> {
     index: &'a Index,
@@ -23,12 +25,24 @@ pub(crate) struct Eraser<'a> {
     erasures: Vec<StoredErasure>,
     /// When SQLite's file must next be written afresh.
     scrub_at: Option<Instant>,
+    /// The earliest time for that, if it is for another cluster's marker.
+    relayed_scrub_from: Instant,
     answer_at: Instant,
 }
 
 impl<'a> Eraser<'a> {
     pub(crate) fn new(index: &'a Index, store: &'a Store, hub: &'a Hub, client: &'a dyn Client) -> Self {
-        Self { index, store, hub, client, erasures: Vec::new(), scrub_at: None, answer_at: Instant::now() }
+        let now = Instant::now();
+        Self {
+            index,
+            store,
+            hub,
+            client,
+            erasures: Vec::new(),
+            scrub_at: None,
+            relayed_scrub_from: now,
+            answer_at: now,
+        }
     }
 
     /// The markers of a Site whose machines must not be recorded again from old reports.
@@ -95,7 +109,8 @@ impl<'a> Eraser<'a> {
             }
             // Once a marker is over, another cluster's reports have lost the machine too.
             if erasure.is_granted() {
-                self.scrub_at = Some(Instant::now());
+                let at = if erasure.relayed_from().is_some() { self.relayed_scrub_from } else { Instant::now() };
+                self.scrub_at = self.scrub_at.into_iter().chain([at]).min();
             }
         }
         self.scrub(writer).await;
@@ -103,7 +118,7 @@ impl<'a> Eraser<'a> {
             self.store.conclude_erasure(erasure).await?;
             tracing::info!(site = erasure.site, outcome = ?erasure.outcome, "acted on a request to forget a machine");
             self.index.lock().refresh_pages(Some(&erasure.site));
-            if let Some(cluster) = erasure.cluster.as_ref().filter(|cluster| !cluster.is_empty()) {
+            if let Some(cluster) = erasure.relayed_from() {
                 self.hub.renew_orders(&ClusterName::new(cluster)).await?;
             }
         }
@@ -116,9 +131,13 @@ impl<'a> Eraser<'a> {
     }
 
     async fn scrub(&mut self, writer: &mut Writer) {
-        if self.scrub_at.take_if(|at| *at <= Instant::now()).is_some()
-            && let Err(error) = self.store.scrub(writer).await
-        {
+        let began = Instant::now();
+        if self.scrub_at.take_if(|at| *at <= began).is_none() {
+            return;
+        }
+        let scrubbed = self.store.scrub(writer).await;
+        self.relayed_scrub_from = began + began.elapsed() * RELAYED_SCRUB_SHARE;
+        if let Err(error) = scrubbed {
             tracing::warn!(
                 "cannot write the database's file afresh, so it may keep bytes of a forgotten machine: {error:#}"
             );

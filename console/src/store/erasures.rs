@@ -27,6 +27,11 @@ impl StoredErasure {
         self.outcome.is_some_and(|outcome| outcome != ErasureOutcome::Declared)
     }
 
+    /// The other cluster that the marker has come from.
+    pub(crate) fn relayed_from(&self) -> Option<&str> {
+        self.cluster.as_deref().filter(|cluster| !cluster.is_empty())
+    }
+
     fn insert(&self) -> Sql {
         let values = [
             self.site.as_str().into(),
