@@ -42,7 +42,8 @@ libfuzzer_sys::fuzz_target!(|frame: &[u8]| {
     Classifier::new(RULES.clone()).classify(&mut announcement, None);
     let mut directory = Directory::new(DirectoryLimits::at_once(8));
     directory.hear(&announcement, &EmptyLan, 0);
-    let machine = directory.machine(announcement.mac()).unwrap();
+    // LLDP and CDP are filed under the chassis, which need not be the sender.
+    let machine = directory.macs().next().and_then(|mac| directory.machine(mac)).unwrap();
     for fact in arpscope_model::Fact::all().filter_map(|fact| machine.facts[fact].as_ref()) {
         assert!(fact.len() <= 64 && !fact.contains(char::is_control));
     }
