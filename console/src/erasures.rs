@@ -1,6 +1,6 @@
 //! The recorder's part in forgetting a machine: it erases the history once, and answers the marker.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, ops::Range, time::Duration};
 
 use arpscope_api::{Client, ClusterName, Erasure, ErasureOutcome, Historian};
 use tokio::time::Instant;
@@ -16,6 +16,34 @@ const RETRY: Duration = Duration::from_mins(1);
 /// Recording waits while SQLite's file is written afresh. Other clusters get at most one part in this many of its time.
 const RELAYED_SCRUB_SHARE: u32 = 20;
 
+/// When SQLite's file is written afresh.
+struct Scrubs {
+    next: Option<Instant>,
+    /// The earliest time for a scrub that another cluster's marker calls for.
+    relayed_from: Instant,
+}
+
+impl Scrubs {
+    /// The first is due at once, since an earlier recorder may have left one owing.
+    fn new(now: Instant) -> Self {
+        Self { next: Some(now), relayed_from: now }
+    }
+
+    fn ask(&mut self, is_relayed: bool, now: Instant) {
+        let at = if is_relayed { self.relayed_from } else { now };
+        self.next = self.next.into_iter().chain([at]).min();
+    }
+
+    fn is_due(&self, now: Instant) -> bool {
+        self.next.is_some_and(|at| at <= now)
+    }
+
+    fn on_tried(&mut self, Range { start, end }: Range<Instant>, has_failed: bool) {
+        self.relayed_from = start + (end - start) * RELAYED_SCRUB_SHARE;
+        self.next = has_failed.then(|| end + 10 * RETRY);
+    }
+}
+
 pub(crate) struct Eraser<'a> {
     index: &'a Index,
     store: &'a Store,
@@ -23,26 +51,14 @@ pub(crate) struct Eraser<'a> {
     client: &'a dyn Client,
     /// The markers in force, as of the last step.
     erasures: Vec<StoredErasure>,
-    /// When SQLite's file must next be written afresh.
-    scrub_at: Option<Instant>,
-    /// The earliest time for that, if it is for another cluster's marker.
-    relayed_scrub_from: Instant,
+    scrubs: Scrubs,
     answer_at: Instant,
 }
 
 impl<'a> Eraser<'a> {
     pub(crate) fn new(index: &'a Index, store: &'a Store, hub: &'a Hub, client: &'a dyn Client) -> Self {
         let now = Instant::now();
-        Self {
-            index,
-            store,
-            hub,
-            client,
-            erasures: Vec::new(),
-            scrub_at: None,
-            relayed_scrub_from: now,
-            answer_at: now,
-        }
+        Self { index, store, hub, client, erasures: Vec::new(), scrubs: Scrubs::new(now), answer_at: now }
     }
 
     /// The markers of a Site whose machines must not be recorded again from old reports.
@@ -98,19 +114,21 @@ impl<'a> Eraser<'a> {
                 Some(_) => !carried.iter().any(|marked| is_same(marked, &erasure)),
                 None => erasure.marker.at.as_second() + Erasure::LONGEST.as_secs().cast_signed() < now(),
             };
-            if erasure.outcome.is_none() {
+            let is_new = erasure.outcome.is_none();
+            if is_new {
                 erasure.outcome = Some(self.erase(&erasure, writer).await?);
-                concluded.push(erasure.clone());
+            }
+            // Once a marker is over, another cluster's reports have lost the machine too.
+            if (is_new || is_over) && erasure.is_granted() {
+                self.store.owe_scrub().await?;
+                self.scrubs.ask(erasure.relayed_from().is_some(), Instant::now());
+            }
+            if is_new {
+                concluded.push(erasure);
             } else if is_over {
                 self.store.remove_erasure(&erasure).await?;
             } else {
                 self.erasures.push(erasure);
-                continue;
-            }
-            // Once a marker is over, another cluster's reports have lost the machine too.
-            if erasure.is_granted() {
-                let at = if erasure.relayed_from().is_some() { self.relayed_scrub_from } else { Instant::now() };
-                self.scrub_at = self.scrub_at.into_iter().chain([at]).min();
             }
         }
         self.scrub(writer).await;
@@ -132,16 +150,15 @@ impl<'a> Eraser<'a> {
 
     async fn scrub(&mut self, writer: &mut Writer) {
         let began = Instant::now();
-        if self.scrub_at.take_if(|at| *at <= began).is_none() {
+        if !self.scrubs.is_due(began) {
             return;
         }
         let scrubbed = self.store.scrub(writer).await;
-        self.relayed_scrub_from = began + began.elapsed() * RELAYED_SCRUB_SHARE;
+        self.scrubs.on_tried(began..Instant::now(), scrubbed.is_err());
         if let Err(error) = scrubbed {
             tracing::warn!(
                 "cannot write the database's file afresh, so it may keep bytes of a forgotten machine: {error:#}"
             );
-            self.scrub_at = Some(Instant::now() + 10 * RETRY);
         }
     }
 
@@ -161,5 +178,39 @@ impl<'a> Eraser<'a> {
                 self.answer_at = Instant::now() + RETRY;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn shops_that_ask_without_pause_get_a_twentieth_of_the_time() {
+        let start = Instant::now();
+        let (mut scrubs, mut now, mut spent) = (Scrubs::new(start), start, Duration::ZERO);
+        while now < start + 2000 * SECOND {
+            scrubs.ask(true, now);
+            if scrubs.is_due(now) {
+                scrubs.on_tried(now..now + 10 * SECOND, false);
+                now += 10 * SECOND;
+                spent += 10 * SECOND;
+            }
+            now += SECOND;
+        }
+        assert_eq!(spent, 100 * SECOND);
+    }
+
+    #[test]
+    fn the_consoles_own_cluster_does_not_wait_for_the_shops_turn() {
+        let start = Instant::now();
+        let (mut scrubs, now) = (Scrubs::new(start), start + 10 * SECOND);
+        scrubs.on_tried(start..now, false);
+        scrubs.ask(true, now);
+        assert!(!scrubs.is_due(now));
+        scrubs.ask(false, now);
+        assert!(scrubs.is_due(now));
     }
 }

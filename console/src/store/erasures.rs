@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use arpscope_api::{Erasure, ErasureOutcome};
 use arpscope_notation::Mac;
-use sqlx::{AssertSqlSafe, Executor, Row};
+use sqlx::{AssertSqlSafe, Executor, Row, any::AnyRow};
 
 use super::{
     Store, Writer,
@@ -45,6 +45,11 @@ impl StoredErasure {
     fn only(&self, sql: Sql) -> Sql {
         sql.with("WHERE site = ? AND id = ?", [self.site.as_str(), &self.marker.id])
     }
+}
+
+/// Whether a pragma's answer begins with a 0.
+fn is_zero(answer: &[AnyRow]) -> bool {
+    answer.first().is_some_and(|row| row.try_get(0).ok() == Some(0_i64))
 }
 
 impl Store {
@@ -100,10 +105,21 @@ impl Store {
         Ok(None)
     }
 
-    /// Writes SQLite's file afresh, since its pages and its log keep copies of rows that are gone. That takes room for two
-    /// more copies, and nothing else is written meanwhile.
+    /// Notes that SQLite's file must be scrubbed. The note is in the file's header, so it outlasts a restart.
+    pub(crate) async fn owe_scrub(&self) -> anyhow::Result<()> {
+        if self.file.is_some() {
+            self.write(Sql::new("PRAGMA user_version = 1")).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes SQLite's file afresh if that is owed, since its pages and its log keep copies of rows that are gone. That
+    /// takes room for two more copies, and nothing else is written meanwhile.
     pub(crate) async fn scrub(&self, writer: &mut Writer) -> anyhow::Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
+        if is_zero(&self.fetch(Sql::new("PRAGMA user_version")).await?) {
+            return Ok(());
+        }
         let _turn = self.turns.take().await;
         let connection = &mut writer.connection;
         let on_disk = format!("{}; VACUUM", file.working_on_disk());
@@ -112,10 +128,8 @@ impl Store {
         connection.execute(self.dialect.settings()).await.map_err(sql::cause)?;
         let checkpoint = Sql::new("PRAGMA wal_checkpoint(TRUNCATE)").fetch(connection).await?;
         rewritten?;
-        ensure!(
-            checkpoint.first().is_some_and(|row| row.try_get(0).ok() == Some(0_i64)),
-            "a backup or another reader holds it"
-        );
+        ensure!(is_zero(&checkpoint), "a backup or another reader holds it");
+        Sql::new("PRAGMA user_version = 0").fetch(connection).await?;
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use super::*;
 pub(super) fn trials() -> Vec<libtest_mimic::Trial> {
     trials![
         the_plugin_erases_a_phone_from_sqlite_and_from_a_node_that_was_offline,
+        a_rewrite_that_a_reader_held_up_outlasts_a_crash,
         the_button_erases_a_phone_from_postgres
     ]
 }
@@ -120,6 +121,24 @@ fn the_plugin_erases_a_phone_from_sqlite_and_from_a_node_that_was_offline() {
     assert!(again.iter().all(|change| crate::console::time(change, "at") >= asked_at), "{again:?}");
     cafe.fakes.set(ip(141), &[]);
     CLUSTER.sh("kubectl delete node cafe-1 cafe-2; kubectl delete sites.edge.arpscope.dev cafe");
+}
+
+fn a_rewrite_that_a_reader_held_up_outlasts_a_crash() {
+    let mut cafe = Cafe::open("bistro", Engine::Sqlite);
+    let Database::Sqlite { folder, .. } = &cafe.database else { unreachable!() };
+    let script = "'.timeout 20000' BEGIN 'SELECT COUNT(*) FROM changes' '.shell echo reading; exec sleep 600'";
+    let mut reader = Process::start(&format!("sqlite3 '{folder}/history.db' {script}"));
+    reader.wait_for_log("reading");
+
+    CLUSTER.sh(&format!("kubectl arpscope forget {PHONE} --site bistro --timeout 90s"));
+    cafe.wait_until_the_marker_is_gone();
+    cafe.console.process.kill();
+    reader.kill();
+    assert!(cafe.traces().contains("history.db"));
+
+    cafe.console.restart();
+    until(|| cafe.traces(), String::is_empty);
+    CLUSTER.sh("kubectl delete node bistro-1 bistro-2; kubectl delete sites.edge.arpscope.dev bistro");
 }
 
 fn the_button_erases_a_phone_from_postgres() {
