@@ -7,7 +7,7 @@ use sqlx::Row;
 
 use super::{
     IntervalFilter, MachinePeriod, Page, Store, StoredMachine, Tenure,
-    intervals::MAX_INTERVALS,
+    intervals::{Ends, MAX_INTERVALS},
     sql::{self, Sql},
 };
 use crate::{
@@ -38,8 +38,9 @@ impl Store {
         filter: &IntervalFilter,
         limit: usize,
     ) -> anyhow::Result<Page<StoredHolding>> {
-        let Page { items, next } =
-            self.intervals(Sql::new(HOLDINGS).with("WHERE ip = ?", [ip]), scope, filter, limit).await?;
+        let Page { items, next } = self
+            .intervals(Sql::new(HOLDINGS).with("WHERE ip = ?", [ip]), Ends::MayBeOpen, scope, filter, limit)
+            .await?;
         let moment = filter.since.filter(|_| filter.since == filter.until);
         Ok(Page { items: self.describe_holdings(scope, ip, items, moment).await?, next })
     }

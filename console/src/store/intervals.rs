@@ -20,8 +20,24 @@ use crate::{
 /// A timeline is built from at most this many of the latest outages, and as many gaps.
 pub(super) const MAX_INTERVALS: usize = 20_000;
 pub(super) const DAY: i64 = 86_400;
-/// Selects by the indexes of long intervals, which need this very condition.
-pub(super) const IS_LONG: &str = "AND (until IS NULL OR until - since > 86400)";
+
+/// Whether a table's `until` may be null.
+#[derive(Clone, Copy)]
+pub(super) enum Ends {
+    MayBeOpen,
+    Known,
+}
+
+impl Ends {
+    /// Selects by the indexes of long intervals, which need this very condition. SQLite rewrites `IS NULL` on a column
+    /// that can't be null, and then no longer sees that the index fits.
+    pub(super) fn only_long(self) -> &'static str {
+        match self {
+            Self::MayBeOpen => "AND (until IS NULL OR until - since > 86400)",
+            Self::Known => "AND until - since > 86400",
+        }
+    }
+}
 
 /// An interval or an outage, with the machine that it belongs to.
 #[derive(Clone, Debug)]
@@ -73,6 +89,7 @@ impl Store {
     pub(super) async fn intervals(
         &self,
         table: Sql,
+        ends: Ends,
         scope: &Scope,
         filter: &IntervalFilter,
         limit: usize,
@@ -98,7 +115,7 @@ impl Store {
             // Of all that began long before the time asked about, only the long intervals can have lasted until then.
             (None, Some(since)) => vec![
                 sql.clone().with("AND since >= ?", [since - DAY]).push(latest_first),
-                sql.with("AND since < ?", [since - DAY]).push(IS_LONG).push(latest_first),
+                sql.with("AND since < ?", [since - DAY]).push(ends.only_long()).push(latest_first),
             ],
             (None, None) => vec![sql.push(latest_first)],
         };
@@ -119,8 +136,8 @@ impl Store {
         limit: usize,
     ) -> anyhow::Result<Page<MachinePeriod<Interval>>> {
         let mut gaps = Vec::new();
-        for table in [ENDED_GAPS, OPEN_GAPS] {
-            gaps.extend(self.intervals(Sql::new(table), scope, filter, limit + 1).await?.items);
+        for (table, ends) in [(ENDED_GAPS, Ends::Known), (OPEN_GAPS, Ends::MayBeOpen)] {
+            gaps.extend(self.intervals(Sql::new(table), ends, scope, filter, limit + 1).await?.items);
         }
         gaps.sort_by_cached_key(|gap| Reverse((gap.period.since, gap.mac, gap.site.clone())));
         Ok(Page::new(gaps, limit, MachinePeriod::position))
@@ -134,7 +151,7 @@ impl Store {
         limit: usize,
         now: i64,
     ) -> anyhow::Result<Page<MachinePeriod<Outage>>> {
-        let Page { items, next } = self.intervals(Sql::new(OUTAGES), scope, filter, limit).await?;
+        let Page { items, next } = self.intervals(Sql::new(OUTAGES), Ends::MayBeOpen, scope, filter, limit).await?;
         let macs = Vec::from_iter(BTreeSet::from_iter(items.iter().map(|outage| outage.mac)));
         let replaced = self.replaced(scope, &macs).await?;
         let since = items.last().map(|last| last.period.since);
@@ -185,7 +202,7 @@ impl Store {
         let macs = Vec::from_iter(tenures.iter().map(|tenure| tenure.mac));
         let records = self.records(&scope, &macs).await?;
         let filter = IntervalFilter { macs: Some(macs), ..IntervalFilter::default() };
-        let outages = self.intervals(Sql::new(OUTAGES), &scope, &filter, MAX_INTERVALS).await?;
+        let outages = self.intervals(Sql::new(OUTAGES), Ends::MayBeOpen, &scope, &filter, MAX_INTERVALS).await?;
         let gaps = self.gaps(&scope, &filter, MAX_INTERVALS).await?;
         // Start the timeline after any history that was not read or has expired. That time would otherwise look like
         // presence.

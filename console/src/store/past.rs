@@ -12,7 +12,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{
     Dialect, Store, incidents,
-    intervals::{DAY, IS_LONG},
+    intervals::{DAY, Ends},
     sql::{self, Sql},
     tenures::{Link, tenures_of},
 };
@@ -26,7 +26,11 @@ use crate::{
 type Pasts = BTreeMap<String, SitePast>;
 /// By Site and MAC. A MAC stays text, since a report would otherwise parse a million.
 type Histories<'a> = BTreeMap<&'a str, HashMap<&'a str, MachineHistory>>;
+/// A table of intervals, by its name.
+type Table = (&'static str, Ends);
 
+const OUTAGES: Table = ("outages", Ends::MayBeOpen);
+const GAPS: Table = ("gaps", Ends::Known);
 const ENTRY_COLUMNS: &str = "device, since, until, is_first, presence, category, title";
 
 #[derive(Deserialize)]
@@ -69,7 +73,7 @@ fn read_interval(text: &str) -> Option<(&str, Interval)> {
 
 /// Adds to `sql` the query for a table's intervals that overlap a window, and are of MACs that some Device has had. A row has
 /// a Site, and a text of many, since the cost of a row would otherwise be most of a report's time.
-fn select_intervals(sql: Sql, table: &'static str, scope: &Scope, window: &Range<i64>) -> Sql {
+fn select_intervals(sql: Sql, (table, ends): Table, scope: &Scope, window: &Range<i64>) -> Sql {
     let select = |sql: Sql| {
         sql.push("SELECT site, string_agg(concat_ws(' ', mac, since, until), ',') AS intervals FROM")
             .push(table)
@@ -82,7 +86,7 @@ fn select_intervals(sql: Sql, table: &'static str, scope: &Scope, window: &Range
     let recent = select(sql).with("AND since >= ? AND since < ?", [window.start - DAY, window.end]);
     select(recent.push("GROUP BY site UNION ALL"))
         .with("AND since < ? AND (until IS NULL OR until > ?)", [window.start - DAY, window.start])
-        .push(IS_LONG)
+        .push(ends.only_long())
         .push("GROUP BY site")
 }
 
@@ -155,8 +159,8 @@ impl Store {
             .push("AND kind NOT IN ('DeviceOffline', 'DeviceOnline')");
         let link_rows = self.links_by_site(scope).await?;
         let replacements = self.fetch(replacements.in_scope(scope)).await?;
-        let outages = self.fetch(select_intervals(Sql::new(""), "outages", scope, window)).await?;
-        let gaps = self.fetch(select_intervals(Sql::new(""), "gaps", scope, window)).await?;
+        let outages = self.fetch(select_intervals(Sql::new(""), OUTAGES, scope, window)).await?;
+        let gaps = self.fetch(select_intervals(Sql::new(""), GAPS, scope, window)).await?;
         let mut histories = Histories::new();
         let mut links = Vec::new();
         for (site, rows) in &link_rows {
@@ -245,12 +249,12 @@ mod tests {
         let database = DatabaseArg { database: format!("sqlite:{}/history.db", folder.path().display()) };
         let mut writer = Store::new(&database, Retention::default()).unwrap().writer().await.unwrap();
         let scope = Scope::Sites(["north", "south"].map(String::from).into());
-        for table in ["outages", "gaps"] {
+        for table @ (name, _) in [OUTAGES, GAPS] {
             let explain = select_intervals(Sql::new("EXPLAIN QUERY PLAN"), table, &scope, &(10 * DAY..40 * DAY));
             let steps = explain.fetch(&mut writer.connection).await.unwrap();
             let plan = String::from_iter(steps.iter().map(|step| step.get::<&str, _>("detail")));
             for search in ["by_site (site=? AND since>? AND since<?)", "long_by_site (site=? AND since<?)"] {
-                assert!(plan.contains(&format!("COVERING INDEX {table}_{search}")), "{plan}");
+                assert!(plan.contains(&format!("COVERING INDEX {name}_{search}")), "{plan}");
             }
         }
     }
