@@ -51,9 +51,9 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    /// The message's id, which is the same at each try.
+    /// The message's id, which is the same at each try. It has the time, since a restore takes the numbers back.
     pub(crate) fn id(&self) -> String {
-        format!("msg_{}_{}", self.incident.id, self.number)
+        format!("msg_{}_{}_{}", self.incident.id, self.number, self.at)
     }
 
     /// Whether people get this together with the same news of other Sites.

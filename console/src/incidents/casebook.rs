@@ -22,6 +22,14 @@ pub(crate) struct Memory {
     pub(super) dark_since: Option<i64>,
     /// The missing Devices that are in no incident yet, and since when each has waited for others.
     pub(super) waiting: BTreeMap<String, i64>,
+    /// Whether this has come from a backup, and the Site has yet to be reviewed.
+    pub(super) is_restored: bool,
+}
+
+impl Memory {
+    pub(crate) fn restored(self) -> Self {
+        Self { is_restored: true, ..self }
+    }
 }
 
 /// A time in which no message is sent about a Site or a Device.

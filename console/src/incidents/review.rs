@@ -77,7 +77,7 @@ fn review_in_sight(
     casebook: &mut Casebook,
     situation: &Situation,
     first_seen: impl Fn(Mac) -> Option<i64>,
-    is_first: bool,
+    is_restored: bool,
     timer: &mut Timer,
 ) {
     let now = timer.now;
@@ -89,8 +89,8 @@ fn review_in_sight(
     }
     outage::review(casebook, situation, began, timer);
     for incident in casebook.incidents.iter_mut().filter(|incident| incident.is_open()) {
-        if is_first && is_over(incident, situation, &alarms) {
-            // Only a restored backup has incidents before a first review, and their end may have been told already.
+        if is_restored && is_over(incident, situation, &alarms) {
+            // Its end may have been told since the backup.
             incident.told.receivers.clear();
             incident.close(now, "it was over when the backup was restored");
         } else if is_over(incident, situation, &alarms) {
@@ -113,9 +113,9 @@ pub(crate) fn review(
     let mut timer = Timer::new(now);
     let began = casebook.memory.began.unwrap_or(i64::MAX);
     let dark_since = casebook.memory.dark_since.take();
-    let is_first = casebook.memory.began.is_none() && dark_since.is_none();
+    let is_restored = situation.sight != Sight::Undecided && std::mem::take(&mut casebook.memory.is_restored);
     match &situation.sight {
-        Sight::Clear => review_in_sight(casebook, situation, first_seen, is_first, &mut timer),
+        Sight::Clear => review_in_sight(casebook, situation, first_seen, is_restored, &mut timer),
         Sight::Dark(reason) => {
             let since = *casebook.memory.dark_since.insert(dark_since.unwrap_or(now));
             // An agent's restart is over sooner.

@@ -372,19 +372,24 @@ fn a_site_that_is_dark_from_the_first_review_is_shown_if_it_was_ever_seen() {
 }
 
 #[test]
-fn after_a_restore_nothing_is_told_again_and_a_later_end_is_told() {
+fn after_a_restore_only_what_the_backup_lacks_and_still_holds_is_told() {
     let mut shop = Shop { has_switches: false, ..Shop::random(9) };
     shop.suffer(Fault::Freezes(3), 900);
     shop.run(300);
     shop.suffer(Fault::Freezes(4), 5000);
     shop.run(300);
-    let backup = shop.casebook.incidents.clone();
+    let backup = shop.casebook.clone();
+    shop.suffer(Fault::Freezes(6), 300);
+    shop.run(120);
     shop.suffer(Fault::Freezes(5), 9000);
     shop.run(900);
-    shop.casebook = Casebook { incidents: backup, ..Casebook::default() };
+    shop.casebook = Casebook { memory: backup.memory.restored(), ..backup };
     shop.messages.clear();
+    shop.sight = Sight::Undecided;
+    shop.run(20);
+    shop.sight = Sight::Clear;
     shop.run(5000);
-    assert_eq!(shop.told(), ["closed till-4 missing"]);
+    assert_eq!(shop.told(), ["opened till-5 missing", "closed till-4 missing"]);
 }
 
 #[test]

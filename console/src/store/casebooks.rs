@@ -9,12 +9,25 @@ use super::{
     sql::{Sql, Value},
     writer::{Upsert, to_json},
 };
-use crate::incidents::{Casebook, Message, REOPENS_WITHIN};
+use crate::incidents::{Casebook, Memory, Message, REOPENS_WITHIN};
 
 /// A message that could not be delivered for this long is given up.
 const GIVE_UP_AFTER: i64 = 7 * 86_400;
 
+fn memories() -> Upsert {
+    Upsert::new("INSERT INTO casebooks (name, record)", "ON CONFLICT (name) DO UPDATE SET record = excluded.record")
+}
+
 impl Writer {
+    /// Within a restore, notes in each casebook that messages may have been sent since it was written.
+    pub(super) async fn mark_casebooks_restored(&mut self) -> anyhow::Result<()> {
+        let mut marked = memories();
+        for (site, memory) in self.by_name::<Memory>(Sql::new("SELECT name, record FROM casebooks")).await? {
+            marked.rows.push(vec![site.as_str().into(), to_json(&memory.restored())]);
+        }
+        marked.run(&mut self.connection).await
+    }
+
     async fn load_casebooks(&mut self, sites: &[&str], now: i64) -> anyhow::Result<BTreeMap<String, Casebook>> {
         let names = || sites.iter().copied();
         let mut memories =
@@ -46,10 +59,7 @@ impl Writer {
         mut review: impl FnMut(&str, &mut Casebook) -> Vec<Message>,
         now: i64,
     ) -> anyhow::Result<BTreeMap<String, usize>> {
-        let mut memories = Upsert::new(
-            "INSERT INTO casebooks (name, record)",
-            "ON CONFLICT (name) DO UPDATE SET record = excluded.record",
-        );
+        let mut memories = memories();
         let mut incidents = Upsert::new(
             "INSERT INTO incidents (id, site, severity, opened_at, closed_at, record)",
             "ON CONFLICT (id) DO UPDATE SET severity = excluded.severity, closed_at = excluded.closed_at, record = excluded.record",

@@ -34,7 +34,7 @@ pub(crate) struct Table {
 
 /// What a backup holds. The other tables have sessions, markers of machines to forget, and what must not be done or
 /// believed a second time.
-pub(crate) const TABLES: [Table; 17] = [
+pub(crate) const TABLES: [Table; 18] = [
     Table { name: "alive", columns: "#id #at" },
     Table { name: "sites", columns: "name record" },
     Table { name: "cursors", columns: "name record" },
@@ -49,6 +49,7 @@ pub(crate) const TABLES: [Table; 17] = [
     Table { name: "links", columns: "site mac device #since #until" },
     Table { name: "relays", columns: "name #revision sites refusal" },
     Table { name: "relayed_objects", columns: "cluster name digest site #machines #weight object" },
+    Table { name: "casebooks", columns: "name record" },
     Table { name: "incidents", columns: "id site #severity #opened_at #closed_at record acknowledgement #is_news" },
     Table { name: "maintenance", columns: "id site device #since #until reason author #is_news" },
     Table { name: "outbox", columns: "#id receiver incident digest #at message #attempts #finished_at failure" },
@@ -145,6 +146,7 @@ impl Restore {
         for index in self.indexes {
             self.writer.connection.execute(AssertSqlSafe(index)).await.map_err(sql::cause)?;
         }
+        self.writer.mark_casebooks_restored().await?;
         // They may have been sent since the backup.
         let unsent = Sql::new("UPDATE outbox SET failure = 'it was waiting when the backup was taken',");
         let mut statements = vec![unsent.with("finished_at = ? WHERE finished_at IS NULL", [lost.end])];
@@ -244,7 +246,8 @@ mod tests {
         let mut writer = Store::new(&database, Retention::default()).unwrap().writer().await.unwrap();
         let all = Sql::new("SELECT tables.name, group_concat(columns.name, ' ') FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns")
             .push("WHERE tables.type = 'table' AND tables.name NOT LIKE 'trigrams%' AND columns.name != 'number' GROUP BY 1");
-        let left_out = "_sqlx_migrations casebooks cluster erasures failing_receivers relayed_edits relayed_requests sessions signatures";
+        let left_out =
+            "_sqlx_migrations cluster erasures failing_receivers relayed_edits relayed_requests sessions signatures";
         for row in all.fetch(&mut writer.connection).await.unwrap() {
             let (name, columns): (&str, &str) = (row.get(0), row.get(1));
             match TABLES.iter().find(|table| table.name == name) {

@@ -97,11 +97,21 @@ fn sqlite_to_postgres_and_back_gives_the_same_answers() {
         "zcat {file} | sed '1s/\"takenAt\":\"[^\"]*/\"takenAt\":\"{}/' | gzip >{file}.old",
         arpscope_model::timestamp(end - 600)
     ));
+    CLUSTER.apply(&resource("Device", "alarm", Some("vault"), json!({"mac": FakeDevice::at(ip(44)).mac})));
+    CLUSTER.wait_for("devices/alarm", "status/state", "Offline");
     run(&format!("restore {file}.old"), &later).ok();
     console.process.stop();
     let console = start_console(&host, &later.url());
-    let row = &report(&console, &format!("availability?site=vault&since=1d&until={}", arpscope_model::timestamp(end)))
-        .list("items")[0];
+    let rows = report(&console, &format!("availability?site=vault&since=1d&until={}", arpscope_model::timestamp(end)))
+        .list("items");
+    let row = rows.iter().find(|row| row.text("device") == "arpscope/safe").unwrap();
     assert!(row.at("upSeconds") == 0 && row.at("unobservedSeconds").as_i64() > Some(0), "{row:?}");
     assert_eq!(console.items("changes?site=vault&kind=Unobserved").len(), 1);
+
+    // What has gone wrong since the backup is news.
+    let is_the_alarms = |incident: &Json| incident.at("devices") == &json!(["arpscope/alarm"]);
+    let open = console.wait("incidents?site=vault&state=open", |open| open.iter().any(is_the_alarms));
+    let (status, page) =
+        console.get(&format!("/incidents/{}", open.into_iter().find(is_the_alarms).unwrap().text("id")));
+    assert!(status == 200 && !page.contains("before the console first saw"), "{page}");
 }
