@@ -143,7 +143,7 @@ impl Reconciler<'_> {
     /// Begins the history of a machine that is already silent. The machine was present when it was last heard.
     fn begin_with_silence(&mut self, listed: &MachineView) {
         let latest = listed.bindings.iter().max_by_key(|bound| bound.since);
-        match (latest, listed.last_heard) {
+        match (latest, listed.last_heard.or(listed.is_heard.then_some(self.now))) {
             (Some(bound), heard) => {
                 self.ledger.arrive(listed.mac, bound.ip, heard.unwrap_or(bound.since).min(bound.since).min(self.now));
             }
@@ -230,20 +230,19 @@ impl Reconciler<'_> {
                 self.ledger.set_fact(mac, fact, value, self.now);
             }
         }
-        if profile.state.is_present() {
-            let is_bound = !self.ledger.machine(mac).held.is_empty();
-            if profile.role == Role::Stray || is_bound {
-                self.ledger.set_stray(mac, ip, profile.role == Role::Stray, self.now);
-            }
-            if !bindings.iter().any(|bound| bound.state.is_present()) {
-                self.ledger.mark_heard(mac, ip, self.now);
-            }
+        let is_stray = *is_heard && profile.role == Role::Stray;
+        let is_bound = profile.state.is_present() && !self.ledger.machine(mac).held.is_empty();
+        if is_stray || is_bound {
+            self.ledger.set_stray(mac, ip, is_stray, self.now);
+        }
+        if profile.state.is_present() && !bindings.iter().any(|bound| bound.state.is_present()) {
+            self.ledger.mark_heard(mac, ip, self.now);
         }
         if let Some(place) = &profile.attachment {
             self.ledger.set_attachment(mac, place, self.now);
         }
         let stray_address = match ip {
-            Some(IpAddr::V4(ip)) if *is_heard && profile.role == Role::Stray => Some(ip),
+            Some(IpAddr::V4(ip)) if is_stray => Some(ip),
             _ => None,
         };
         self.ledger.set_stray_address(mac, stray_address, last_heard.unwrap_or(self.now).min(self.now));

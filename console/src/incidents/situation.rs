@@ -103,7 +103,7 @@ impl Situation {
         let expected = view.devices().filter(|device| device.spec.presence != Presence::Optional);
         let due_since = duty.and_then(|duty| duty.since);
         let devices = expected.map(|device| (key_of(device), Standing::of(view, device, due_since, now))).collect();
-        let present = machines.values().filter(|row| row.profile.state.is_present());
+        let present = machines.values().filter(|row| row.is_heard);
         let places = present.filter_map(|row| row.profile.attachment.as_ref());
         let is_stranger = |row: &&MachineView| row.profile.role == Role::Unknown && row.since > Some(now - NEW_FOR);
         let unobserved = view.lan().addresses().filter(|&(_, state)| state == State::Unknown);

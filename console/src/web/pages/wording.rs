@@ -214,7 +214,8 @@ impl MachineRow {
 
     /// A guest that is declared by a slip can never be forgotten, so guests are declared only one at a time.
     pub(super) fn can_be_ticked(&self) -> bool {
-        matches!(self.view.profile.role, Role::Unknown | Role::Stray | Role::Overheard)
+        let profile = &self.view.profile;
+        profile.device.is_none() && matches!(profile.role, Role::Unknown | Role::Stray | Role::Overheard)
     }
 
     pub(super) fn is_unknown_and_present(&self) -> bool {

@@ -191,7 +191,14 @@ impl LanView {
         match device {
             Some(device) => {
                 let is_offline = device.status.as_ref().is_some_and(|status| status.state == State::Offline);
-                let has_no_evidence = !view.is_heard && (bindings.is_empty() || view.profile.role == Role::Stray);
+                let is_stray = view.profile.role == Role::Stray;
+                // Nobody can reach a Device that is a stray, so being heard doesn't make it present.
+                if is_stray && view.is_heard {
+                    let last = best_of(&bindings);
+                    view.profile.state = last.map_or(State::Unknown, |binding| binding.state);
+                    view.since = last.map(|binding| binding.since().as_second());
+                }
+                let has_no_evidence = is_stray || (!view.is_heard && bindings.is_empty());
                 if is_offline && has_no_evidence {
                     view.profile.state = State::Offline;
                 }
