@@ -6,6 +6,7 @@ use arpscope_model::{Attachment, Poe, PortLink, SwitchState};
 use super::{
     Situation,
     diagnosis::{Culprit, Diagnosis, Symptom},
+    incident::Member,
 };
 
 /// A switch that stopped answering this much before a Device went is no evidence of why it went.
@@ -74,12 +75,22 @@ impl Situation {
     }
 
     /// The highest switch or port that explains why the Device in this place went.
-    pub(super) fn diagnose(&self, place: Option<&Attachment>, went: i64) -> Diagnosis {
-        let Some(place) = place else { return Diagnosis::OF_TIME };
+    fn blame_wiring(&self, place: &Attachment, went: i64) -> Option<Diagnosis> {
         let failed = |step: &Branch<'_>| {
             Some(Diagnosis { symptom: self.failure_of(step, went)?, culprit: Culprit::Switch(step.name.to_owned()) })
         };
         let of_switch = self.way_up(&place.switch).iter().rev().find_map(failed);
-        of_switch.or_else(|| self.port_evidence(place, went)).unwrap_or(Diagnosis::OF_TIME)
+        of_switch.or_else(|| self.port_evidence(place, went))
+    }
+
+    /// Why a Device is missing. None if it is no longer expected.
+    pub(super) fn diagnose(&self, key: &str, member: &Member) -> Option<Diagnosis> {
+        let place = self.devices.get(key)?.place.as_ref();
+        Some(match place.and_then(|place| self.blame_wiring(place, member.went)) {
+            _ if self.strays.contains(key) => Diagnosis::of(Culprit::Addressing),
+            Some(diagnosis) => diagnosis,
+            None if member.last_heard.is_none() => Diagnosis::of(Culprit::Register),
+            None => Diagnosis::of(Culprit::Time),
+        })
     }
 }

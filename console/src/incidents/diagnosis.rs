@@ -28,6 +28,10 @@ pub(super) enum Culprit {
     Poe(String),
     /// Several links that went down together.
     Power,
+    /// They are heard only as strays.
+    Addressing,
+    /// They were declared, and have never answered.
+    Register,
     /// Nothing but the time at which they went.
     Time,
 }
@@ -35,7 +39,7 @@ pub(super) enum Culprit {
 impl Culprit {
     /// Whether Devices share this culprit only if they also went together.
     pub(super) fn is_timed(&self) -> bool {
-        matches!(self, Self::Poe(_) | Self::Power | Self::Time)
+        matches!(self, Self::Poe(_) | Self::Power | Self::Addressing | Self::Register | Self::Time)
     }
 }
 
@@ -72,8 +76,10 @@ pub(super) struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub(super) const OF_TIME: Self = Self { culprit: Culprit::Time, symptom: Symptom::None };
-    pub(super) const OF_POWER: Self = Self { culprit: Culprit::Power, symptom: Symptom::None };
+    /// A diagnosis that no switch has evidence for.
+    pub(super) fn of(culprit: Culprit) -> Self {
+        Self { culprit, symptom: Symptom::None }
+    }
 
     /// Whether this is a Device's own cable or power, which others may have lost at the same time.
     pub(super) fn is_own_link(&self) -> bool {
@@ -91,7 +97,7 @@ impl Diagnosis {
             Culprit::Switch(name) => format!(" behind the switch {name}"),
             Culprit::Port { switch, port } => format!(" on {}", Attachment::place(switch, port)),
             Culprit::Poe(switch) => format!(" after a PoE fault on {switch}"),
-            Culprit::Power | Culprit::Time => String::new(),
+            Culprit::Power | Culprit::Addressing | Culprit::Register | Culprit::Time => String::new(),
         }
     }
 
@@ -103,7 +109,7 @@ impl Diagnosis {
             (_, Symptom::UplinkDown { switch, port }) | (Culprit::Port { switch, port }, _) => at(switch, Some(port)),
             (Culprit::Poe(switch), Symptom::PoeFault { port }) if count == 1 => at(switch, Some(port)),
             (Culprit::Switch(switch) | Culprit::Poe(switch), _) => at(switch, None),
-            (Culprit::Power | Culprit::Time, _) => (None, None),
+            (Culprit::Power | Culprit::Addressing | Culprit::Register | Culprit::Time, _) => (None, None),
         };
         let who = match &self.culprit {
             Culprit::Poe(switch) => format!("{who} on {switch}"),
@@ -129,6 +135,13 @@ impl Diagnosis {
             ),
             _ if self.culprit == Culprit::Power => {
                 (", and their links went down together".to_owned(), "Look for a power supply that they share.")
+            }
+            _ if self.culprit == Culprit::Addressing => (
+                format!(". The cause {is} a wrong address, or none"),
+                "Check the address settings, the VLAN and the DHCP server.",
+            ),
+            _ if self.culprit == Culprit::Register => {
+                (String::new(), "Check the MAC in the register, the power and the cable.")
             }
             Symptom::LinkUp { .. } | Symptom::None if count == 1 => (String::new(), ""),
             Symptom::LinkUp { .. } | Symptom::None => (". No switch or port is known to explain it".to_owned(), ""),

@@ -90,10 +90,10 @@ fn absences<'a>(casebook: &mut Casebook, situation: &'a Situation, now: i64) -> 
         let Whereabouts::Missing { since, went, last_heard } = device.whereabouts else { continue };
         let waits_since = waiting.get(key).copied().unwrap_or(now);
         casebook.memory.waiting.insert(key.clone(), waits_since);
-        let diagnosis = situation.diagnose(device.place.as_ref(), went);
+        let member = Member { title: device.title.clone(), went, last_heard, back: None };
+        let Some(diagnosis) = situation.diagnose(key, &member) else { continue };
         let awaits_a_poll = device.place.is_some() && diagnosis.culprit == Culprit::Time;
         let ripe_at = waits_since + situation.settling() * if awaits_a_poll { 2 } else { 1 };
-        let member = Member { title: device.title.clone(), went, last_heard, back: None };
         absences.push(Absence { key, member, since, diagnosis, ripe_at });
     }
     absences.sort_by_key(|absence| absence.member.went);
@@ -119,7 +119,7 @@ fn by_cause(absences: Vec<Absence<'_>>) -> Vec<Vec<Absence<'_>>> {
         let links: BTreeSet<&Culprit> = group.iter().map(|absence| &absence.diagnosis.culprit).collect();
         if links.len() >= LINKS_OF_A_POWER_CUT {
             for absence in &mut group {
-                absence.diagnosis = Diagnosis::OF_POWER;
+                absence.diagnosis = Diagnosis::of(Culprit::Power);
             }
         }
         others.append(&mut group);
@@ -136,10 +136,7 @@ fn by_cause(absences: Vec<Absence<'_>>) -> Vec<Vec<Absence<'_>>> {
 
 /// What the evidence now says of each Device that is still missing.
 fn diagnoses(incident: &Incident, situation: &Situation) -> Vec<Diagnosis> {
-    let diagnose = |(key, member): (&String, &Member)| {
-        Some(situation.diagnose(situation.devices.get(key)?.place.as_ref(), member.went))
-    };
-    incident.absent().filter_map(diagnose).collect()
+    incident.absent().filter_map(|(key, member)| situation.diagnose(key, member)).collect()
 }
 
 /// Names a cause that has come to light, as when a switch's poll was late.
@@ -148,7 +145,7 @@ fn revise(incidents: &mut [Incident], index: usize, situation: &Situation, now: 
     let found = diagnoses(incident, situation);
     let (Some(known), Some(first)) = (incident.diagnosis(), found.first()) else { return };
     let is_whole = found.len() == incident.members.len() && found.iter().all(|other| other.culprit == first.culprit);
-    let says_more = known.culprit == Culprit::Time
+    let says_more = matches!(known.culprit, Culprit::Time | Culprit::Register)
         || matches!((&known.culprit, &first.culprit), (Culprit::Switch(_), Culprit::Switch(_)));
     let is_taken = |other: &Incident| other.open_diagnosis().is_some_and(|other| other.culprit == first.culprit);
     let is_new = known.culprit != first.culprit;
@@ -157,7 +154,7 @@ fn revise(incidents: &mut [Incident], index: usize, situation: &Situation, now: 
     }
     let incident = &mut incidents[index];
     incident.subject = Subject::Outage(first.clone());
-    if is_new {
+    if is_new && !first.whereabouts().is_empty() {
         incident.note(now, format!("Traced to a cause: missing{}", first.whereabouts()));
     }
 }

@@ -67,6 +67,8 @@ pub(crate) struct Situation {
     pub(super) answering: BTreeSet<(String, String)>,
     /// The Devices, by `namespace/name`.
     pub(super) devices: BTreeMap<String, Standing>,
+    /// Those of them that are heard as strays.
+    pub(super) strays: BTreeSet<String>,
     pub(super) alarms: Vec<Alarm>,
     /// The addresses that were in use, and that nobody watches now.
     pub(super) unobserved: BTreeSet<Ipv4Addr>,
@@ -105,6 +107,7 @@ impl Situation {
         let devices = expected.map(|device| (key_of(device), Standing::of(view, device, due_since, now))).collect();
         let present = machines.values().filter(|row| row.is_heard);
         let places = present.filter_map(|row| row.profile.attachment.as_ref());
+        let strays = machines.values().filter(|row| row.is_heard && row.profile.role == Role::Stray);
         let is_stranger = |row: &&MachineView| row.profile.role == Role::Unknown && row.since > Some(now - NEW_FOR);
         let unobserved = view.lan().addresses().filter(|&(_, state)| state == State::Unknown);
         Self {
@@ -126,6 +129,7 @@ impl Situation {
             answering: places.map(|place| (place.switch.clone(), place.port.to_string())).collect(),
             alarms: Alarm::all(view, machines, &devices),
             devices,
+            strays: strays.filter_map(|row| Some(row.profile.device.as_ref()?.key().to_string())).collect(),
             unobserved: unobserved.filter_map(|(bindings, _)| Some(bindings.first()?.ip)).collect(),
             strangers: machines.values().filter(is_stranger).map(Stranger::of).collect(),
         }

@@ -302,6 +302,25 @@ fn with_no_switches_devices_are_grouped_by_when_they_went() {
 }
 
 #[test]
+fn a_device_that_never_answered_and_one_with_a_wrong_address_join_no_other_outage() {
+    let mut shop = Shop { has_switches: false, ..Shop::random(3) };
+    (1..=3).for_each(|device| shop.suffer(Fault::Freezes(device), 1000));
+    for now in (START + 300..START + 400).step_by(10) {
+        shop.now = now;
+        let mut situation = Situation { strays: [key(2)].into(), ..shop.situation() };
+        situation.devices.get_mut(&key(3)).unwrap().whereabouts =
+            Whereabouts::Missing { since: START, went: START, last_heard: None };
+        shop.step(&situation);
+    }
+    let mut causes = Vec::from_iter(shop.messages.iter().map(|message| &message.incident.cause.text));
+    causes.sort();
+    let [frozen, stray, unheard] = causes[..] else { panic!("{causes:?}") };
+    assert!(frozen.starts_with("till-1 went at"), "{frozen}");
+    assert!(stray.starts_with("till-2 went at") && stray.contains("a wrong address"), "{stray}");
+    assert_eq!(unheard, "till-3 never answered. Check the MAC in the register, the power and the cable.");
+}
+
+#[test]
 fn a_flapping_device_is_one_incident_that_says_so() {
     let mut shop = Shop { has_switches: false, ..Shop::random(4) };
     for _ in 0..10 {

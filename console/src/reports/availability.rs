@@ -6,6 +6,7 @@ use arpscope_fleet::{
     CellKind::{Count, Seconds, Share, Text},
     Heading, Report,
 };
+use arpscope_notation::text::listed;
 use serde_json::Value;
 use strum::{Display, EnumIter, EnumString};
 
@@ -54,6 +55,8 @@ pub(crate) struct AvailabilityReport {
     by: By,
     rows: BTreeMap<String, Row>,
     beginnings: Beginnings,
+    /// The Devices that were expected, and never seen to be up or down. A Site's figure would hide them.
+    unobserved: Vec<String>,
 }
 
 impl By {
@@ -90,12 +93,19 @@ impl By {
 
 impl AvailabilityReport {
     pub(crate) fn new(question: Question, by: By) -> Self {
-        Self { question, by, rows: BTreeMap::new(), beginnings: Beginnings::default() }
+        Self { question, by, rows: BTreeMap::new(), beginnings: Beginnings::default(), unobserved: Vec::new() }
     }
 
     pub(crate) fn add(&mut self, name: &str, site: &SitePast) {
         self.beginnings.add(name, site, &self.question);
         for account in Account::all(site, &self.question) {
+            let mut whole = Tally::default();
+            account.stretches.iter().for_each(|stretch| whole += stretch.tally);
+            if let Some(last) =
+                account.stretches.last().filter(|_| whole.availability().is_none() && whole.unobserved > 0)
+            {
+                self.unobserved.push(format!("{} at {name}", last.entry.title));
+            }
             let mut by_row: BTreeMap<String, Vec<&Stretch<'_>>> = BTreeMap::new();
             for stretch in &account.stretches {
                 by_row.entry(self.by.key(name, account.device, stretch)).or_default().push(stretch);
@@ -127,9 +137,14 @@ impl AvailabilityReport {
             labels.extend([tally.up, tally.down, tally.maintenance, tally.unobserved].map(Value::from));
             labels
         };
+        let mut notes = self.beginnings.notes(&self.question);
+        if !self.unobserved.is_empty() {
+            let names = listed(&self.unobserved, 10);
+            notes.push(format!("Never heard or observed in this period, and so in no availability: {names}."));
+        }
         Report {
             title: self.question.title(&format!("Availability by {}, {}", self.by, self.question.period)),
-            notes: self.beginnings.notes(&self.question),
+            notes,
             columns: [self.by.headings(), FIGURES.into()].concat(),
             rows: rows.into_iter().map(cells).collect(),
         }

@@ -1,5 +1,6 @@
 //! The register's past, its reports, forgetting a machine, and backups. The tests take turns, since a cluster has one console.
 
+mod availability;
 mod backups;
 mod edits;
 mod forgetting;
@@ -19,7 +20,10 @@ use crate::{
 };
 
 pub(crate) fn trials() -> Vec<libtest_mimic::Trial> {
-    [edits::trials(), shops::trials(), backups::trials(), forgetting::trials()].into_iter().flatten().collect()
+    [edits::trials(), shops::trials(), availability::trials(), backups::trials(), forgetting::trials()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 const KUBECONFIG: &str = "/run/lab/kubeconfig-console";
