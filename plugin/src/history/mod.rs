@@ -66,6 +66,8 @@ pub(crate) fn time(text: &str) -> Result<Timestamp, &'static str> {
 /// A machine or a Device, with its outages and gaps.
 struct Subject {
     machine: Item<Machine>,
+    /// When it was first heard. A Device that was swapped is older than its machine.
+    known_since: Option<Timestamp>,
     outages: Vec<Item<Interval>>,
     gaps: Vec<Item<Interval>>,
 }
@@ -133,10 +135,17 @@ pub(crate) async fn run(args: &Args, source: &Source) -> anyhow::Result<()> {
         history.changes = list(&console, "changes", &[address, period].concat(), MAX_ITEMS).await?;
     } else {
         for machine in find(&console, what, site).await? {
-            let query = [vec![("site", machine.site.clone()), machine.selector()], period.clone()].concat();
-            history.changes.extend(list(&console, "changes", &query, MAX_ITEMS).await?);
-            let outages = list(&console, "outages", &query, MAX_ITEMS).await?;
-            history.subjects.push(Subject { machine, outages, gaps: list(&console, "gaps", &query, MAX_ITEMS).await? });
+            let whose = vec![("site", machine.site.clone()), machine.selector()];
+            let query = [whose.clone(), period.clone()].concat();
+            let changes: Vec<Item<RecordedChange>> = list(&console, "changes", &query, MAX_ITEMS).await?;
+            let outages: Vec<Item<Interval>> = list(&console, "outages", &query, MAX_ITEMS).await?;
+            let gaps = list(&console, "gaps", &query, MAX_ITEMS).await?;
+            let earlier = list(&console, "changes", &[whose, vec![("until", since.to_string())]].concat(), 1).await?;
+            let of_its_own = changes.iter().chain(&earlier).filter(|change| change.mac.is_some());
+            let times = of_its_own.map(|change| change.at).chain(outages.iter().map(|outage| outage.from));
+            let known_since = times.chain(machine.first_seen).min();
+            history.changes.extend(changes);
+            history.subjects.push(Subject { machine, known_since, outages, gaps });
         }
         // Two Devices that share a MAC have the same changes.
         let mut listed = HashSet::new();

@@ -55,7 +55,7 @@ fn json_of<T>(items: &[Item<T>]) -> Vec<&Value> {
 
 impl Subject {
     fn print(&self, since: Timestamp, at: Option<Timestamp>) -> io::Result<()> {
-        let Self { machine, outages, gaps } = self;
+        let Self { machine, known_since, outages, gaps } = self;
         let address = text(machine.profile.addresses.first().map(|ip| format!(", {ip}")));
         let title = machine.title();
         let state = machine.profile.state.name();
@@ -73,11 +73,10 @@ impl Subject {
         }
         let total = length(outages.iter().map(|outage| outage.seconds).sum());
         // Nothing is known of the time before the machine was first heard.
-        let earliest = outages.iter().map(|outage| outage.from).chain(machine.first_seen).min();
-        let since = since.max(earliest.unwrap_or(since));
+        let since = since.max(known_since.unwrap_or(since));
         match outages.len() {
-            0 if earliest.is_none() && !machine.profile.state.is_present() => say("It has never been heard.")?,
-            0 if earliest.is_none() => say("No outages have been recorded.")?,
+            0 if known_since.is_none() && !machine.profile.state.is_present() => say("It has never been heard.")?,
+            0 if known_since.is_none() => say("No outages have been recorded.")?,
             0 => say(format_args!("No outages since {}.", local(since)))?,
             1 => say(format_args!("1 outage since {}, of {total}.", local(since)))?,
             count => say(format_args!("{count} outages since {}, {total} in all.", local(since)))?,
