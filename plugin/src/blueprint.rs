@@ -82,11 +82,10 @@ impl Slot {
             [Column::Switch, Column::SwitchPort].map(|column| spec.fields.remove(column.heading()).unwrap_or_default());
         spec.fields.retain(|_, _| keeps_fields);
         own_fields::check(&spec.fields)?;
-        match (name.is_empty(), spec.expected().is_none() && port.is_empty()) {
-            (true, _) => Err("it has no name".to_owned()),
-            (_, true) => Err("it has neither an address nor a switchPort".to_owned()),
-            _ => Ok(Self { name, switch: slug(&switch), port, spec }),
+        if name.is_empty() {
+            return Err("it has no name".to_owned());
         }
+        Ok(Self { name, switch: slug(&switch), port, spec })
     }
 
     fn name_at(&self, site: &str) -> String {
@@ -104,6 +103,12 @@ impl Slot {
         let name = self.name_at(site);
         let declared = view.devices().find(|device| device.name_any() == name);
         let address: Option<Ipv4Addr> = self.spec.expected();
+        if address.is_none() && self.port.is_empty() {
+            return match declared {
+                Some(_) => Finding::Declared,
+                None => Finding::Differs("the template gives it neither an address nor a switchPort".to_owned()),
+            };
+        }
         let is_there = |row: &&MachineView| match address {
             Some(ip) => row.at(ip).is_some_and(|held| held.state.is_present()),
             None => {
