@@ -111,7 +111,10 @@ fn of_site(site: Option<&String>) -> Query {
 fn signed_in(source: &Source) -> anyhow::Result<&Remote> {
     match source {
         Source::Console(remote) => Ok(remote),
-        Source::Cluster(_) => bail!("the console must know who you are: pass its address as --console"),
+        Source::Cluster(_) => bail!(
+            "the console must know who you are: pass its address as --console. If it has no Ingress, run `kubectl -n arpscope \
+             port-forward svc/arpscope-console 9713`, and pass http://127.0.0.1:9713"
+        ),
     }
 }
 

@@ -85,13 +85,15 @@ impl Demo {
         name
     }
 
-    /// A token for someone who may see every Site and write its Devices.
+    /// A token for someone who may see every Site, write its Devices, respond to incidents and forget machines.
     fn token(&self) -> String {
         let script = format!(
             "exec 3>&1 >/dev/null
              kubectl create serviceaccount helpdesk
              kubectl create clusterrole demo --verb get,create,patch --resource devices.edge.arpscope.dev,sites.edge.arpscope.dev
              kubectl create clusterrolebinding demo --clusterrole demo --serviceaccount arpscope:helpdesk
+             kubectl create clusterrolebinding demo-responder --clusterrole arpscope-responder --serviceaccount arpscope:helpdesk
+             kubectl create clusterrolebinding demo-eraser --clusterrole arpscope-eraser --serviceaccount arpscope:helpdesk
              kubectl create token helpdesk --duration {}s >&3",
             LIFETIME.as_secs()
         );

@@ -104,7 +104,8 @@ async fn read(store: &Store, source: impl Read) -> anyhow::Result<FileReader<imp
 
 pub(crate) async fn restore(RestoreArgs { file, database }: &RestoreArgs) -> anyhow::Result<()> {
     let store = Store::new(database, Retention::default())?;
-    let failure = || format!("nothing was restored from {}", file.display());
+    let origin = if *file == *"-" { "standard input".to_owned() } else { file.display().to_string() };
+    let failure = || format!("nothing was restored from {origin}");
     let source: Box<dyn Read> =
         if *file == *"-" { Box::new(io::stdin()) } else { Box::new(File::open(file).with_context(failure)?) };
     let FileReader { rows, taken_at, .. } = read(&store, source).await.with_context(failure)?;

@@ -195,7 +195,7 @@ pub(crate) async fn run(args: &Args, cluster: impl Future<Output = anyhow::Resul
     }
     anyhow::ensure!(
         faults.is_empty() || args.skip_bad_rows,
-        "nothing was created: correct those rows, or pass --skip-bad-rows"
+        "nothing was imported: correct those rows, or pass --skip-bad-rows"
     );
     match &connected {
         Ok((_, cluster)) => args.declare.declare(cluster, &plan.devices, args.policy.update).await,
