@@ -80,21 +80,37 @@ fn counts(counts: impl Iterator<Item = (String, f64)>, class: &'static str) -> V
     counts.into_iter().map(bar).collect()
 }
 
-pub(super) fn bars(kind: Kind, report: &Report) -> Vec<Bar> {
-    let all = report.rows.iter().map(|cells| Row(report, cells));
-    let first = all.clone().take(MAX_BARS);
-    match kind {
-        Kind::Availability => first.map(|row| row.availability()).collect(),
-        Kind::Flakiest => counts(first.map(|row| (row.label(&["name", "site"]), row.number("outages"))), "down"),
+/// The register's Devices by their standing or, since the register of now has none, by their category.
+fn of_register(report: &Report) -> (&'static str, Vec<(String, f64)>) {
+    let rows = report.rows.iter().map(|cells| Row(report, cells));
+    let has_standings = rows.clone().any(|row| row.text("standing").is_some());
+    let mut counts = BTreeMap::new();
+    for row in rows {
+        *counts.entry(row.label(&[if has_standings { "standing" } else { "category" }])).or_default() += 1.0;
+    }
+    let mut counts: Vec<(String, f64)> = counts.into_iter().collect();
+    counts.sort_by(|(_, one), (_, other)| other.total_cmp(one));
+    (if has_standings { "Devices, by what has become of them since" } else { "Devices by category" }, counts)
+}
+
+/// A caption, and the bars.
+pub(super) fn of(kind: Kind, report: &Report) -> (String, Vec<Bar>) {
+    let first = report.rows.iter().map(|cells| Row(report, cells)).take(MAX_BARS);
+    let mut all = report.rows.len();
+    let (subject, bars) = match kind {
+        Kind::Availability => ("Availability, from the worst", first.map(|row| row.availability()).collect()),
+        Kind::Flakiest => {
+            ("Outages", counts(first.map(|row| (row.label(&["name", "site"]), row.number("outages"))), "down"))
+        }
         Kind::Models => {
-            counts(first.map(|row| (row.label(&["make", "model", "firmware"]), row.number("devices"))), "count")
+            let builds = first.map(|row| (row.label(&["make", "model", "firmware"]), row.number("devices")));
+            ("Devices by model", counts(builds, "count"))
         }
         Kind::Register => {
-            let mut standings = BTreeMap::new();
-            // The register of now has no standings.
-            let label = |row: Row<'_>| row.text("standing").unwrap_or_else(|| row.label(&["category"]));
-            all.for_each(|row| *standings.entry(label(row)).or_default() += 1.0);
-            counts(standings.into_iter().take(MAX_BARS), "count")
+            let (subject, devices) = of_register(report);
+            all = devices.len();
+            (subject, counts(devices.into_iter().take(MAX_BARS), "count"))
         }
-    }
+    };
+    (if all > MAX_BARS { format!("{subject}: the first {MAX_BARS} of {all}") } else { subject.to_owned() }, bars)
 }

@@ -63,6 +63,7 @@ struct ReportPage {
     groups: Vec<String>,
     /// The month in the form. Empty if another period was asked for.
     month: String,
+    caption: String,
     bars: Vec<Bar>,
     report: Report,
     /// Which columns have a value in some row of this page.
@@ -102,7 +103,7 @@ pub(super) async fn page(
         };
         return format.attach(&slug(&format!("{} {:.80}", params.text("site"), report.title)), file);
     }
-    let bars = chart::bars(kind, &report);
+    let (caption, bars) = chart::of(kind, &report);
     let pager = Pager::cut(&mut report.rows, ROWS_A_PAGE, &all, &format!("/reports/{kind}"))?;
     let has_a_period = ["month", "date", "since"].iter().any(|name| params.get(name).is_some());
     let groups = viewer.visible_groups(&console.index.lock());
@@ -117,6 +118,7 @@ pub(super) async fn page(
         is_filled: (0..report.columns.len())
             .map(|column| report.rows.iter().any(|row| !row[column].is_null()))
             .collect(),
+        caption,
         bars,
         report,
         pager,
