@@ -87,6 +87,13 @@ fn every_edit_is_logged_and_a_swap_is_one_step() {
         assert_eq!([swap.text("by"), swap.text("reason"), swap.text("changes/0/new")], [by, "Stolen", mac]);
     }
     assert_eq!(CLUSTER.get("devices/door").at("spec/serial"), &Value::Null);
+    let first_heard = &console.items(&format!("changes?site=audit&mac={}&kind=DeviceDiscovered", CAMERAS[0]))[0];
+    let history = host.sh(&format!(
+        "TZ=UTC kubectl arpscope --console http://127.0.0.1:9713 --token {} history door --site audit",
+        token("ada")
+    ));
+    let since = first_heard.text("at").replace('T', " ").replace('Z', "");
+    assert!(history.contains(&format!("outages since {since}")), "{since}: {history}");
 
     console.process.stop();
     let edited_after = now();

@@ -72,10 +72,16 @@ fn a_new_shop_is_checked_against_a_template_and_adopted() {
     assert_eq!(check("").ok(), "");
     CLUSTER.sh(&format!("kubectl arpscope export --site bath >{template}"));
     assert!(check("").err.contains("0 found, 3 declared already, 0 not"));
-    fs::write(&template, "Name,IP,fields.ID\nTill 1,198.18.0.71,\nTill 2,198.18.0.60,\nScale,198.18.0.61,S-1\n")
-        .unwrap();
-    let changed =
-        check("--dry-run -o yaml").fails_with(&["nothing answers at 198.18.0.71", "is not the Device bath-till-2"]);
+    fs::write(
+        &template,
+        "Name,IP,fields.ID\nTill 1,198.18.0.71,\nTill 2,198.18.0.60,\nScale,198.18.0.61,S-1\nScanner,,\n",
+    )
+    .unwrap();
+    let changed = check("--dry-run -o yaml").fails_with(&[
+        "nothing answers at 198.18.0.71",
+        "is not the Device bath-till-2",
+        "scanner: the template gives it neither",
+    ]);
     assert!(changed.out.contains("bath-scale") && !changed.out.contains("S-1"), "{changed:?}");
 
     let database = Database::start(Engine::Sqlite, &host);
