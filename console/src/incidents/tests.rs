@@ -309,7 +309,7 @@ fn a_device_that_never_answered_and_one_with_a_wrong_address_join_no_other_outag
         shop.now = now;
         let mut situation = Situation { strays: [key(2)].into(), ..shop.situation() };
         situation.devices.get_mut(&key(3)).unwrap().whereabouts =
-            Whereabouts::Missing { since: START, went: START, last_heard: None };
+            Whereabouts::Missing { since: START + 130, went: START + 10, last_heard: None };
         shop.step(&situation);
     }
     let mut causes = Vec::from_iter(shop.messages.iter().map(|message| &message.incident.cause.text));
