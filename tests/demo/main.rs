@@ -87,13 +87,20 @@ impl Demo {
 
     /// A token for someone who may see every Site, write its Devices, respond to incidents and forget machines.
     fn token(&self) -> String {
+        self.cluster.apply(&json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRole",
+            "metadata": {"name": "demo"},
+            "rules": [{
+                "apiGroups": ["edge.arpscope.dev"],
+                "resources": ["sites", "devices", "incidents", "maintenance", "erasures"],
+                "verbs": ["get", "create", "patch"],
+            }],
+        }));
         let script = format!(
             "exec 3>&1 >/dev/null
              kubectl create serviceaccount helpdesk
-             kubectl create clusterrole demo --verb get,create,patch --resource devices.edge.arpscope.dev,sites.edge.arpscope.dev
              kubectl create clusterrolebinding demo --clusterrole demo --serviceaccount arpscope:helpdesk
-             kubectl create clusterrolebinding demo-responder --clusterrole arpscope-responder --serviceaccount arpscope:helpdesk
-             kubectl create clusterrolebinding demo-eraser --clusterrole arpscope-eraser --serviceaccount arpscope:helpdesk
              kubectl create token helpdesk --duration {}s >&3",
             LIFETIME.as_secs()
         );
