@@ -101,7 +101,7 @@ pub(super) fn catch_up(saved: &mut Inventories, events: impl Iterator<Item = Eve
         if let Some(event) = latest.get(&(binding.ip, binding.mac)).filter(|event| event.at >= binding.since) {
             binding.state = if event.change == Change::DeviceOnline { State::Online } else { State::Offline };
             binding.since = event.at;
-            binding.last_seen = event.since.unwrap_or(event.at);
+            binding.last_seen = binding.last_seen.max(event.since.unwrap_or(event.at));
         }
     }
 }
@@ -190,6 +190,16 @@ mod tests {
         catch_up(&mut saved, line.parse().into_iter());
         let Binding { state, since, last_seen, .. } = saved["eth0"].bindings[0];
         assert_eq!((state, since, last_seen), (State::Offline, 1200, 1050));
+    }
+
+    #[test]
+    fn a_return_that_the_checkpoint_has_takes_back_no_later_answer() {
+        let mut answering = inventory("Online", json!({}));
+        answering.bindings[0].last_seen = 90_000;
+        let mut saved = Inventories::from([("eth0".to_owned(), answering.clone())]);
+        let line = format!("{} DeviceOnline 198.18.0.50 {MAC}", timestamp(1000));
+        catch_up(&mut saved, [line.parse().unwrap()].into_iter());
+        assert_eq!(saved["eth0"], answering);
     }
 
     #[test]
