@@ -73,7 +73,7 @@ pub(super) fn add_blind_periods(
     }
 }
 
-fn store(ledger: &mut Ledger, mac: Mac, time: Range<i64>) -> bool {
+pub(super) fn store(ledger: &mut Ledger, mac: Mac, time: Range<i64>) -> bool {
     let first_seen = ledger.machine(mac).first_seen;
     let is_in_its_life = !time.is_empty() && first_seen.is_some_and(|first_seen| first_seen < time.end);
     if is_in_its_life {

@@ -7,6 +7,7 @@
 use std::{
     collections::BTreeMap,
     net::{IpAddr, Ipv4Addr},
+    ops::Range,
 };
 
 use arpscope_model::{Attachment, Change, Event, Fact, Label, Move, NewValue};
@@ -105,6 +106,7 @@ impl Ledger {
         let was_released = self.release(mac, ip, last_heard, at);
         if was_released && self.machine(mac).held.is_empty() {
             self.machine(mac).absent_since = Some(since);
+            self.machine(mac).overruled.settle(&(since..at));
             self.rows.outages.insert((mac, since), None);
         }
         was_released
@@ -150,6 +152,14 @@ impl Ledger {
     pub(super) fn depart(&mut self, mac: Mac, ip: Ipv4Addr, last_heard: i64, at: i64) {
         if self.lose(mac, ip, last_heard, at) {
             self.add_event(at, Change::DeviceOffline, mac, Some(ip.into())).since = Some(last_heard);
+        }
+    }
+
+    /// Records an outage that was over before it was believed.
+    pub(super) fn add_past_outage(&mut self, mac: Mac, ip: Ipv4Addr, time: Range<i64>, missed_at: i64) {
+        self.rows.outages.insert((mac, time.start), Some(time.end));
+        for (at, change) in [(missed_at, Change::DeviceOffline), (time.end, Change::DeviceOnline)] {
+            self.add_event(at, change, mac, Some(ip.into())).since = Some(time.start);
         }
     }
 

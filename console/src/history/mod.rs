@@ -8,6 +8,7 @@ mod faults;
 mod gaps;
 mod inbox;
 mod ledger;
+mod overruled;
 mod pass;
 mod reconcile;
 mod record;

@@ -13,6 +13,7 @@ use super::{
     Cursor, Ledger, Liveness, ObserverJournal, SiteSnapshot, faults,
     gaps::{self, BlindPeriod},
     inbox::{self, NumberedEvent},
+    overruled,
     reconcile::reconcile,
 };
 
@@ -89,7 +90,8 @@ pub(crate) fn record(ledger: &mut Ledger, observed: &SiteSnapshot, blind: Option
         if let Some(time) = &blind {
             cursor.begin_lapse(time.start);
         }
-        entries.extend(read(observer, cursor, whole_until, &mut blinds).into_iter().filter(belongs));
+        let changes = read(observer, cursor, whole_until, &mut blinds).into_iter().filter(belongs);
+        entries.extend(changes.map(|entry| (&observer.name, entry)));
         if observer.liveness == Liveness::Confirmed && whole_until.is_none() {
             cursor.end_lapse(now);
         }
@@ -98,15 +100,16 @@ pub(crate) fn record(ledger: &mut Ledger, observed: &SiteSnapshot, blind: Option
         }
     }
 
-    entries.sort_by_key(|entry| entry.at);
+    entries.sort_by_key(|(_, entry)| entry.at);
     let mut replay = Replay { ledger, observed, now, first_sweep: None };
-    for entry in &entries {
-        replay.apply(entry);
+    for (observer, entry) in &entries {
+        replay.apply(observer, entry);
     }
     // The reports show the outcome of the entries that are still to come.
     let again = if whole_until.is_some() { Some(now + BACKLOG_CHECK) } else { reconcile(ledger, observed, now) };
     ledger.site.has_had_machines |= !observed.machines.is_empty();
     gaps::add_blind_periods(ledger, observed, blinds, now);
+    overruled::reconsider(ledger, observed);
     ledger.site.keeps_no_names = observed.keeps_no_names;
     if observed.keeps_no_names {
         ledger.erase_names();
@@ -124,7 +127,7 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    fn apply(&mut self, event: &Event) {
+    fn apply(&mut self, observer: &str, event: &Event) {
         let observed = self.observed;
         // A node's clock may be ahead.
         let at = event.at.min(self.now);
@@ -152,9 +155,16 @@ impl Replay<'_> {
             (Change::DeviceDiscovered, _, Some((ip, mac))) if observed.is_shared => {
                 self.ledger.arrive_in_a_share(mac, ip, at)
             }
-            (Change::DeviceDiscovered | Change::DeviceOnline, _, Some((ip, mac))) => self.ledger.arrive(mac, ip, at),
+            (Change::DeviceDiscovered | Change::DeviceOnline, _, Some((ip, mac))) => {
+                self.ledger.machine(mac).overruled.end(observer, at);
+                self.ledger.arrive(mac, ip, at);
+            }
             (Change::DeviceOffline, _, Some((ip, mac))) => {
                 if observed.is_heard_through(mac, ip, event.at) {
+                    let record = self.ledger.machine(mac);
+                    if record.held.keys().eq([&ip]) {
+                        record.overruled.begin(observer, ip, last_heard, at);
+                    }
                     return;
                 }
                 if let Some(new) = self.next_address(mac, ip, last_heard..=event.at) {

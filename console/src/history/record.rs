@@ -7,6 +7,8 @@ use arpscope_model::{Fault, Label};
 use arpscope_notation::Mac;
 use serde::{Deserialize, Serialize};
 
+use super::overruled::Overruled;
+
 /// How many of a machine's former addresses are kept for searches.
 const MAX_RELEASED: usize = 32;
 /// How many of a machine's former names are kept for searches.
@@ -39,6 +41,8 @@ pub(crate) struct Record {
     /// An address that the machine took in another node's share, and when. It is not yet known whether that was a move.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) undecided: Option<(Ipv4Addr, i64)>,
+    #[serde(skip_serializing_if = "Overruled::is_empty")]
+    pub(super) overruled: Overruled,
     pub(super) renamed: Option<Replaced>,
     pub(super) updated: Option<Replaced>,
     pub(super) former_names: Vec<String>,

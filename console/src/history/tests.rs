@@ -166,6 +166,47 @@ fn one_nodes_loss_is_no_outage_while_another_hears_the_machine() {
 }
 
 #[test]
+fn a_node_that_restarted_during_a_silence_cannot_vouch_for_the_machine() {
+    // Each is when the second node was away, when the first heard the machine again, and the outages and gaps.
+    for (away, until, expected) in [
+        (200..210, 300, (vec![], vec![(100, 300)])),
+        (20..30, 300, (vec![], vec![])),
+        (200..210, 9000, (vec![], vec![])),
+        (150..8950, 9000, (vec![(100, Some(9000))], vec![])),
+    ] {
+        for order in [[0, 1], [1, 0]] {
+            let mut ledger = Ledger::default();
+            let mut nodes = [Node::new(), Node::new()];
+            pass(&mut ledger, &nodes, 1);
+            nodes[0].note(Change::DeviceOffline, 100, 250);
+            nodes[0].note(Change::DeviceOnline, 100, until);
+            nodes[1].push(unobserved(away.start, away.end));
+            for n in order {
+                nodes[n].upload();
+                record(&mut ledger, &observe(&nodes, until), Some(1..until), until);
+            }
+            assert_eq!((outages(&ledger), gaps(&ledger)), expected);
+        }
+    }
+}
+
+#[test]
+fn an_outage_that_a_restarted_node_confirms_is_no_gap() {
+    let mut ledger = Ledger::default();
+    let mut nodes = [Node::new(), Node::new()];
+    pass(&mut ledger, &nodes, 1);
+    nodes[1].push(unobserved(200, 210));
+    let (gone, back) = (Change::DeviceOffline, Change::DeviceOnline);
+    for (n, change, at) in [(0, &gone, 250), (1, &gone, 360), (0, &back, 400), (1, &back, 400)] {
+        nodes[n].note(change.clone(), 100, at);
+        nodes[n].upload();
+        pass(&mut ledger, &nodes, at);
+    }
+    assert_eq!((outages(&ledger), gaps(&ledger)), (vec![(100, Some(400))], vec![]));
+    assert!(ledger.machine(MAC).overruled.is_empty());
+}
+
+#[test]
 fn a_restart_is_a_gap_only_while_no_other_node_watched() {
     let mut ledger = Ledger::default();
     let mut nodes = [Node::new(), Node::new()];
