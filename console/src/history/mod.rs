@@ -12,6 +12,7 @@ mod overruled;
 mod pass;
 mod reconcile;
 mod record;
+mod silence;
 mod snapshot;
 mod stays;
 mod swaps;

@@ -7,7 +7,7 @@ use arpscope_model::{Fault, Label};
 use arpscope_notation::Mac;
 use serde::{Deserialize, Serialize};
 
-use super::overruled::Overruled;
+use super::silence::Overruled;
 
 /// How many of a machine's former addresses are kept for searches.
 const MAX_RELEASED: usize = 32;
