@@ -24,7 +24,7 @@ impl Silence {
     }
 }
 
-/// One machine's overruled silences, oldest first.
+/// `Overruled` lists the times that one observer missed a machine which another still listed, oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Overruled(Vec<Silence>);
 
